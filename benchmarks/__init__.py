@@ -1,0 +1,1 @@
+"""Run with `make benchmark`. Each module in `suites/` has `run(bench)`."""

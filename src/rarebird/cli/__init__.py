@@ -1,0 +1,40 @@
+"""The `rarebird` command. Nothing heavy is imported until a command runs."""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from rarebird.core.errors import InputError
+
+_COMMANDS = ("inspect", "detect", "sweep", "classify", "forecast", "apply", "export", "ui")
+
+app = typer.Typer(
+    help="Find, explain and forecast rare events in tables.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _group() -> None:
+    pass
+
+
+for _name in _COMMANDS:
+    if find_spec(f"rarebird.cli.{_name}"):
+        app.command(_name)(import_module(f"rarebird.cli.{_name}").command)
+
+
+def main() -> None:
+    """Run a command. The user's faults end it with one message and exit status 2."""
+    try:
+        app()
+    except InputError as error:
+        from rarebird.reports.terminal import printable
+
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,52 @@
+"""Options that several commands share."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from rarebird.core.errors import InputError
+
+File = Annotated[str, Argument(metavar="FILE", help="A table, or - for standard input.")]
+Out = Annotated[
+    Path | None, Option(metavar="FILE", help="Write the rows to a .csv, .parquet or .xlsx file.")
+]
+Report = Annotated[
+    Path | None, Option(metavar="FILE", help="Write an HTML report that opens offline.")
+]
+Save = Annotated[Path | None, Option(metavar="MODEL", help="Save the model, for `apply`.")]
+Seed = Annotated[int, Option(metavar="N", min=0, help="The same seed gives the same result.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="PARAMETER=VALUE", help="Set a parameter of the method; repeatable."),
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")
+]
+
+
+def parse_settings(settings: list[str] | None) -> dict[str, Any]:
+    """Turn `--set name=value` pairs into `params`. `8,4` is a tuple; `none` and `true` are read."""
+    params = {}
+    for setting in settings or ():
+        name, equals, text = setting.partition("=")
+        if not equals:
+            raise InputError(f'--set takes PARAMETER=VALUE, not "{setting}".')
+        params[name.strip().replace("-", "_")] = _parse_value(text.strip())
+    return params
+
+
+def _parse_value(text: str) -> Any:
+    words = {"none": None, "true": True, "false": False}
+    if text.lower() in words:
+        return words[text.lower()]
+    for parse in (int, float, json.loads):
+        try:
+            return parse(text)
+        except ValueError:
+            continue
+    if "," in text:
+        return tuple(_parse_value(part.strip()) for part in text.strip("()").split(",") if part)
+    return text

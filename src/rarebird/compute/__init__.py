@@ -1,0 +1,1 @@
+"""Data structures and kernels that several methods share."""

@@ -1,0 +1,31 @@
+"""Numbers and lists, as they appear in sentences and tables."""
+
+import math
+from collections.abc import Sequence
+from datetime import date, datetime
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """Return "1 row" or "1,200 rows"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(names: Sequence[str], limit: int = 6) -> str:
+    """Return "a, b and c", or past `limit` names "a, b and 9 more"."""
+    shown = [*names[:limit], f"{len(names) - limit:,} more"] if len(names) > limit else list(names)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def cell_text(value: object) -> str:
+    """Show a cell. Floats keep two decimals, or more where four significant digits need them."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, datetime):
+        return value.isoformat(" ", "seconds")
+    if isinstance(value, date):
+        return value.isoformat()
+    if not isinstance(value, float):
+        return str(value)
+    if value.is_integer() and abs(value) < 1e15:
+        return f"{value:.0f}"
+    return f"{value:.2f}" if 10 <= abs(value) < 1e15 else f"{value:.4g}"

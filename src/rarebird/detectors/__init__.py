@@ -1,0 +1,1 @@
+"""Methods that score how unusual a row is."""

@@ -1,0 +1,1 @@
+"""Methods that predict counts by area and period."""

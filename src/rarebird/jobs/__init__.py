@@ -1,0 +1,1 @@
+"""Options in, a frozen result out. Every interface calls these and nothing below them."""

@@ -1,0 +1,50 @@
+"""What every job returns."""
+
+from dataclasses import dataclass
+from html import escape
+from typing import Any, ClassVar
+
+import polars as pl
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Result:
+    """`summary` says what was found in a sentence, and `notes` each decision made for the user.
+
+    `metrics` holds only what JSON can: numbers, text, lists and dicts.
+    """
+
+    job: ClassVar[str]
+
+    source_name: str
+    summary: str
+    rows: pl.DataFrame
+    metrics: dict[str, Any]
+    notes: list[str]
+
+    def preview(self) -> pl.DataFrame:
+        """Return the few rows most worth a first look."""
+        return self.rows.head(10)
+
+    def __repr__(self) -> str:
+        return f"{self.summary}\n{self.preview()}"
+
+    def _repr_html_(self) -> str:
+        notes = "".join(f"<li>{escape(note)}</li>" for note in self.notes)
+        table = self.preview()._repr_html_()
+        return f"<p><strong>{escape(self.summary)}</strong></p>{table}<ul>{notes}</ul>"
+
+
+def with_added_columns(rows: pl.DataFrame, added: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    """Put a job's columns after the input's, renaming any input column that is in the way."""
+    taken = {name.casefold() for name in (*rows.columns, *added.columns)}
+    added_names = {name.casefold() for name in added.columns}
+    renamed = {}
+    for name in rows.columns:
+        if name.casefold() in added_names:
+            new_name = f"{name}_input"
+            while new_name.casefold() in taken:
+                new_name += "_input"
+            renamed[name] = new_name
+            notes.append(f'The input\'s own column "{name}" is kept as "{new_name}".')
+    return rows.rename(renamed).hstack(added)

@@ -1,0 +1,1 @@
+"""What a job learned, the registry of methods, and the model file."""

@@ -1,0 +1,29 @@
+"""All that a job learned."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from rarebird.tables.schema import Schema
+from rarebird.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Model:
+    """How to read a file, and how to score its rows. Subclasses are stored field by field."""
+
+    schema: Schema
+    method: str
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that a table must have to be scored."""
+        raise NotImplementedError
+
+    def score(self, table: Table) -> pl.DataFrame:
+        """Return the columns that this model adds to a chunk of rows, read with `schema`."""
+        raise NotImplementedError
+
+    def holds_training_rows(self) -> bool:
+        """Tell whether whoever gets the model file could read training rows from it."""
+        raise NotImplementedError

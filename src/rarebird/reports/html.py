@@ -1,0 +1,63 @@
+"""A page as HTML: one self-contained file, or a fragment for the workbench."""
+
+from functools import cache
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from rarebird.core.files import PathLike, atomic_write
+from rarebird.core.words import cell_text
+from rarebird.jobs.result import Result
+from rarebird.reports.page import Page, page_for
+
+_EXPORTS = "window.vegaEmbed = vegaEmbed;"
+
+
+def write_report(result: Result, path: PathLike) -> None:
+    """Write a job's result as one HTML file that opens offline."""
+    content = render_report(page_for(result))
+    with atomic_write(path) as temporary:
+        temporary.write_text(content, encoding="utf-8")
+
+
+def render_report(page: Page) -> str:
+    """Return the whole document, with its style and scripts inline."""
+    template = _environment().get_template("report.html")
+    return template.render(page=page, style=report_style(), script=chart_script())
+
+
+def render_sections(page: Page) -> str:
+    """Return the sections and notes alone. They need `report_style` and `chart_script`."""
+    return _environment().get_template("sections.html").render(page=page)
+
+
+def report_style() -> str:
+    return _asset("report.css")
+
+
+@cache
+def chart_script() -> str:
+    """Return Vega and `drawCharts(element)`, which is called once on the whole document."""
+    import vl_convert
+
+    bundle = vl_convert.javascript_bundle(_EXPORTS).replace("</script", r"<\/script")
+    return f"{bundle}\n;{_asset('charts.js')}"
+
+
+def _asset(name: str) -> str:
+    return (files("rarebird.reports") / "templates" / name).read_text(encoding="utf-8")
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("rarebird.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["cell"] = cell_text
+    environment.filters["kind"] = lambda block: type(block).__name__
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment

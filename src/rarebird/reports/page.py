@@ -1,0 +1,89 @@
+"""A report as plain data, which the HTML file, the workbench and the terminal each draw."""
+
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+import polars as pl
+
+from rarebird.jobs.result import Result
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A Vega-Lite spec with its data inline; see `charts.chart`."""
+
+    title: str
+    spec: dict[str, Any]
+    caption: str = ""
+    wide: bool = False
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A small table. `marked` rows are highlighted."""
+
+    frame: pl.DataFrame
+    title: str = ""
+    caption: str = ""
+    marked: tuple[int, ...] = ()
+    wide: bool = True
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Headline numbers, by label."""
+
+    values: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Text:
+    """A paragraph, or with `code` a block whose spaces and line breaks matter."""
+
+    text: str
+    code: bool = False
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """HTML or SVG that goes into the page as it is: its maker must have escaped all user text."""
+
+    title: str
+    markup: str
+    caption: str = ""
+
+
+Block = Chart | Grid | Figures | Text | Drawing
+
+
+@dataclass(frozen=True)
+class Section:
+    """Blocks that are not `wide` sit two to a line."""
+
+    title: str
+    blocks: list[Block]
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    summary: str
+    sections: list[Section]
+    notes: list[str] = field(default_factory=list)
+
+
+def page_for(result: Result) -> Page:
+    """Lay out the full report: each job has its own `reports/<job>/html.py`."""
+    page: Page = _module_for(result, "html").page(result)
+    return page
+
+
+def brief_for(result: Result) -> list[Block]:
+    """Lay out what the terminal shows, without importing any chart library."""
+    blocks: list[Block] = _module_for(result, "brief").brief(result)
+    return blocks
+
+
+def _module_for(result: Result, name: str) -> Any:
+    return import_module(f"rarebird.reports.{result.job}.{name}")

@@ -1,0 +1,13 @@
+// Draws each chart whose spec sits, as JSON, inside a `.chart` element below `root`.
+window.drawCharts = (root) =>
+  Promise.all(
+    [...root.querySelectorAll(".chart > script")].map(async (source) => {
+      const holder = source.parentElement;
+      const options = { actions: false, renderer: "svg" };
+      const { view } = await vegaEmbed(holder, JSON.parse(source.textContent), options);
+      holder.view = view;
+      holder.dataset.drawn = "true";
+    }),
+  );
+
+drawCharts(document);

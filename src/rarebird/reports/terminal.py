@@ -1,0 +1,84 @@
+"""Results on a terminal, or as JSON."""
+
+import json
+import math
+import re
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text as Plain
+
+from rarebird.core.words import cell_text
+from rarebird.jobs.result import Result
+from rarebird.reports.page import Block, Figures, Grid, Text, brief_for
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_PIPE_WIDTH = 200
+
+
+def printable(text: str) -> str:
+    """Blank out control characters, with which a cell could steer the terminal."""
+    return _CONTROL.sub("�", text)
+
+
+def print_result(result: Result) -> None:
+    """Print the summary and the job's brief to standard output."""
+    console = Console(highlight=False, markup=False, emoji=False)
+    if not console.is_terminal:
+        console.width = max(console.width, _PIPE_WIDTH)
+    console.print(Plain(printable(result.summary), style="bold"), soft_wrap=True)
+    for block in brief_for(result):
+        console.print()
+        _print_block(console, block)
+
+
+def as_json(result: Result) -> str:
+    """Return the summary, metrics, notes and preview rows as strict JSON."""
+    content = {
+        "summary": result.summary,
+        "metrics": result.metrics,
+        "notes": result.notes,
+        "rows": result.preview().to_dicts(),
+    }
+    return json.dumps(_finite(content), indent=2, ensure_ascii=False, default=str)
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value
+
+
+def _print_block(console: Console, block: Block) -> None:
+    if isinstance(block, Text):
+        console.print(printable(block.text), soft_wrap=True)
+    elif isinstance(block, Figures):
+        width = max(map(len, block.values))
+        for label, value in block.values.items():
+            console.print(printable(f"{label:<{width}}  {value}"), soft_wrap=True)
+    elif isinstance(block, Grid):
+        if block.title:
+            console.print(Plain(printable(block.title), style="bold"))
+        console.print(_table(block))
+        if block.caption:
+            console.print(Plain(printable(block.caption), style="dim"), soft_wrap=True)
+
+
+def _table(grid: Grid) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name, dtype in grid.frame.schema.items():
+        header = Plain(printable(name))
+        if dtype.is_numeric():
+            table.add_column(header, justify="right", no_wrap=True)
+        else:
+            table.add_column(header, overflow="fold")
+    for position, row in enumerate(grid.frame.iter_rows()):
+        cells = (Plain(printable(cell_text(cell))) for cell in row)
+        table.add_row(*cells, style="bold" if position in grid.marked else None)
+    return table

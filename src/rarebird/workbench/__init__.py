@@ -1,0 +1,1 @@
+"""The three jobs in a browser, served on this computer only."""
