@@ -1,0 +1,89 @@
+"""A robust centre and spread for each column."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from rarebird.core.arrays import Bools, Floats
+from rarebird.core.checks import require
+
+# Far beyond any real value, yet its square, summed over columns, is finite in float32.
+SCALED_LIMIT = 1e15
+
+_SAMPLE_ROWS = 20_000
+_NORMAL_MAD = 0.6744897501960817
+_FLOAT = np.finfo(np.float64)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Puts columns on one footing, whatever their units and however wild a few values are.
+
+    `centre` is the median of a column's finite values. `spread` is the median distance from it of
+    the values that differ from it, times the root of their share, in units that make it the
+    standard deviation of a normal column. So it stays near the standard deviation for a 0/1 or a
+    mostly-zero column, where the usual robust spreads are zero. It is always positive: a
+    `constant` column, which has at most one finite value, gets that value's size, or 1.
+    """
+
+    centre: Floats
+    spread: Floats
+    constant: Bools
+
+    @classmethod
+    def fit(cls, matrix: Floats) -> Self:
+        """Measure a matrix of any layout; a long one is measured on a fixed sample of its rows."""
+        sample = matrix
+        if len(matrix) > _SAMPLE_ROWS:
+            picked = np.random.default_rng(0).choice(len(matrix), _SAMPLE_ROWS, replace=False)
+            sample = matrix[np.sort(picked)]
+        centre, spread = _measure(sample)
+        if sample is not matrix:
+            # The sample can miss the few values that differ.
+            for column in np.flatnonzero(spread == 0):
+                one = slice(column, column + 1)
+                centre[one], spread[one] = _measure(matrix[:, one])
+        constant = spread == 0
+        spread[constant] = np.where(centre == 0, 1.0, np.abs(centre))[constant]
+        return cls(centre, spread, constant)
+
+    def transform(self, matrix: Floats, limit: float = SCALED_LIMIT) -> Floats:
+        """Return (value - centre) / spread in a new C-ordered matrix, clipped to ±`limit`.
+
+        Blanks stay NaN, and infinities become ±`limit`.
+        """
+        with np.errstate(over="ignore"):
+            scaled: Floats = np.subtract(matrix, self.centre, order="C")
+            scaled /= self.spread
+        return np.clip(scaled, -limit, limit, out=scaled)
+
+    def check(self) -> None:
+        shapes = {self.centre.shape, self.spread.shape, self.constant.shape}
+        require(len(shapes) == 1 and self.centre.ndim == 1, "the scaling's shape")
+        finite = np.isfinite(self.centre).all() and np.isfinite(self.spread).all()
+        require(finite and (self.spread > 0).all(), "the scaling's values")
+
+
+def _measure(matrix: Floats) -> tuple[Floats, Floats]:
+    """Return each column's centre and spread; the spread of a constant column is zero."""
+    values = np.array(matrix.T, dtype=np.float64, order="C")
+    values[np.isinf(values)] = np.nan
+    centre, n_finite = _medians(values)
+    with np.errstate(over="ignore"):
+        distances = np.abs(values - centre[:, None])
+        distances[distances == 0] = np.nan
+        typical, n_different = _medians(distances)
+        spread = typical * np.sqrt(n_different / np.maximum(n_finite, 1)) / _NORMAL_MAD
+    return centre, np.where(n_different > 0, np.clip(spread, _FLOAT.tiny, _FLOAT.max), 0.0)
+
+
+def _medians(values: Floats) -> tuple[Floats, Floats]:
+    """Sort each row in place; return its lower median (0 if all NaN) and its count, NaN aside.
+
+    The lower median is one of the values, so it neither overflows nor falls between two clusters.
+    """
+    values.sort(axis=1)
+    counts = np.count_nonzero(~np.isnan(values), axis=1)
+    middle = values[np.arange(len(values)), np.maximum(counts - 1, 0) // 2]
+    return np.where(counts > 0, middle, 0.0), counts.astype(np.float64)
