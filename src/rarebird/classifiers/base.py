@@ -1,24 +1,35 @@
 """The interface that every classifier shares."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rarebird.classifiers.targets import BLANK, read_target, read_weights, weigh_classes
 from rarebird.core.arrays import Floats, Ints
+from rarebird.core.checks import require
+from rarebird.core.errors import InputError
 from rarebird.core.method import Method
 from rarebird.tables.encode import Encoder
 from rarebird.tables.frames import as_rows
 
 
 class Classifier(Method):
-    """A classifier supplies `_fit` and `_predict_proba`, on matrices as `Encoder` describes."""
+    """A classifier supplies `_fit` and `_predict_proba`, on matrices as `Encoder` describes.
+
+    If it has a `class_weight` parameter, that is already part of the weights that `_fit` gets.
+    """
 
     encoder_: Encoder
     classes_: NDArray[Any]
+    declared_: tuple[str, ...]
 
     def _fit(self, matrix: Floats, codes: Ints, weights: Floats) -> None:
-        """Learn from `matrix`. `codes` index `classes_`, and some classes may have no rows."""
+        """Learn from `matrix`. `codes` index `classes_`, and some classes may have no rows.
+
+        There is at least one row, and every weight is positive.
+        """
         raise NotImplementedError
 
     def _predict_proba(self, matrix: Floats) -> Floats:
@@ -26,11 +37,18 @@ class Classifier(Method):
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn `y` from `X`: a frame, which may hold text and blanks, or an array."""
+        """Learn `y` from `X`: a frame, which may hold text and blanks, or an array.
+
+        Rows with a blank label are left out. A weight counts as that many copies of its row;
+        weights that add up to 1 or less are taken as shares, and scaled to average 1.
+        """
         rows = as_rows(self._check_input(X, fitting=True))
-        classes, codes = np.unique(np.asarray(y), return_inverse=True)
+        if 0 in rows.shape:
+            raise InputError(f"X has shape {rows.shape}, but needs a row and a column at least.")
+        classes, codes, declared = read_target(y, len(rows))
+        weights = read_weights(sample_weight, len(rows))
         encoder = Encoder.fit(rows)
-        return self.fit_encoded(encoder.transform(rows), encoder, codes, classes, sample_weight)
+        return self.fit_encoded(encoder.transform(rows), encoder, codes, classes, weights, declared)
 
     def fit_encoded(
         self,
@@ -39,11 +57,29 @@ class Classifier(Method):
         codes: Ints,
         classes: NDArray[Any],
         weights: Floats | None = None,
+        declared: Sequence[str] = (),
     ) -> Self:
-        """Fit on a matrix that `encoder` made, so that folds and methods share one encoding."""
-        self.encoder_ = encoder
-        self.classes_ = classes
-        self._fit(matrix, codes, np.ones(len(codes)) if weights is None else weights)
+        """Fit on a matrix that `encoder` made, so that folds and methods share one encoding.
+
+        `declared` lists the categories of a `pl.Enum` target in their order, unused ones included.
+        """
+        weights = np.where(codes == BLANK, 0.0, 1.0 if weights is None else weights)
+        class_weight = getattr(self, "class_weight", None)
+        weights = weigh_classes(class_weight, classes, np.maximum(codes, 0), weights)
+        used = weights > 0
+        if not used.any():
+            raise InputError("Every labelled row has a weight of zero. Give some rows weight.")
+        if not used.all():
+            matrix, codes, weights = matrix[used], codes[used], weights[used]
+        if weights.sum() < 1 + 1e-9:
+            weights = weights / weights.mean()
+        self.encoder_, self.classes_, self.declared_ = encoder, classes, tuple(declared)
+        try:
+            self._fit(matrix, codes, weights)
+        except BaseException:
+            # An earlier fit's arrays must never meet the new encoder in a kernel.
+            del self.encoder_
+            raise
         return self
 
     def predict_encoded(self, matrix: Floats) -> Floats:
@@ -52,12 +88,19 @@ class Classifier(Method):
 
     def predict_proba(self, X: Any) -> Floats:
         """Return each row's probability of each of `classes_`."""
-        self._check_fitted()
-        rows = as_rows(self._check_input(X, fitting=False))
-        return self._predict_proba(self.encoder_.transform(rows))
+        return self._predict_proba(self._encoded(X))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's most probable class; a tie goes to the first of `classes_`."""
         best = self.predict_proba(X).argmax(axis=1)
         predicted: NDArray[Any] = self.classes_[best]
         return predicted
+
+    def check(self) -> None:
+        """Check the classes. A subclass calls this, then checks its own arrays."""
+        classes = self.classes_
+        require(classes.ndim == 1 and 0 < len(classes) == len(np.unique(classes)), "the classes")
+
+    def _encoded(self, X: Any) -> Floats:
+        self._check_fitted()
+        return self.encoder_.transform(as_rows(self._check_input(X, fitting=False)))
