@@ -22,23 +22,35 @@ Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="PARAMETER=VALUE", help="Set a parameter of the method; repeatable."),
 ]
+Top = Annotated[int, Option(metavar="N", help="How many rows to show and explain.")]
+Label = Annotated[
+    str | None, Option(metavar="COL", help="Judge the result by this column; never a feature.")
+]
+Positive = Annotated[
+    str | None, Option(metavar="VALUE", help="The label of anomalies; by default the rarest.")
+]
+Stream = Annotated[
+    bool | None,
+    Option("--stream/--in-memory", help="Read a part at a time; by default only large files."),
+]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")
 ]
 
 
 def parse_settings(settings: list[str] | None) -> dict[str, Any]:
-    """Turn `--set name=value` pairs into `params`. `8,4` is a tuple; `none` and `true` are read."""
+    """Turn `--set name=value` pairs into `params`."""
     params = {}
     for setting in settings or ():
         name, equals, text = setting.partition("=")
         if not equals:
             raise InputError(f'--set takes PARAMETER=VALUE, not "{setting}".')
-        params[name.strip().replace("-", "_")] = _parse_value(text.strip())
+        params[name.strip().replace("-", "_")] = parse_value(text.strip())
     return params
 
 
-def _parse_value(text: str) -> Any:
+def parse_value(text: str) -> Any:
+    """Read a number, a tuple, JSON, `none`, `true` or `false`; anything else is text."""
     words = {"none": None, "true": True, "false": False}
     if text.lower() in words:
         return words[text.lower()]
@@ -48,5 +60,5 @@ def _parse_value(text: str) -> Any:
         except ValueError:
             continue
     if "," in text:
-        return tuple(_parse_value(part.strip()) for part in text.strip("()").split(",") if part)
+        return tuple(parse_value(part.strip()) for part in text.strip("()").split(",") if part)
     return text

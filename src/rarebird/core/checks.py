@@ -21,7 +21,8 @@ def check_number(
             return
     kind = "a whole number" if whole else "a number"
     span = f"of at least {low:,}" if high == float("inf") else f"from {low:,} to {high:,}"
-    raise InputError(f"{name} must be {kind} {span}, not {value!r}.")
+    wanted = kind if (low, high) == (float("-inf"), float("inf")) else f"{kind} {span}"
+    raise InputError(f"{name} must be {wanted}, not {value!r}.")
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:

@@ -1,6 +1,7 @@
 """Limits that more than one package obeys. docs/limits.md lists every limit."""
 
-# A detection job fits on all rows up to this many, and on a seeded sample of this size beyond.
+# A detection job fits on all of a table up to this size, and on a seeded sample of it beyond.
 FIT_ROWS = 300_000
+FIT_CELLS = 12_000_000
 
 MODEL_UNPACKED_BYTES = 2 * 1024**3

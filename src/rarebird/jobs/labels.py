@@ -1,10 +1,11 @@
 """The column that says which rows really are anomalies. It judges a detector, and is no feature."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
-from rarebird.core.arrays import Bools
+from rarebird.core.arrays import Bools, Ints
 from rarebird.core.errors import InputError, unknown_name
 from rarebird.core.words import counted
 from rarebird.tables.table import Table
@@ -20,6 +21,16 @@ class Label:
     positive: str
     is_anomaly: Bools
     known: Bools
+
+    def at(self, positions: Ints) -> "Label":
+        """Return the label of some rows."""
+        return replace(self, is_anomaly=self.is_anomaly[positions], known=self.known[positions])
+
+    def known_only_at(self, positions: Ints) -> "Label":
+        """Return the label with all other rows left out of the metrics."""
+        known = np.zeros_like(self.known)
+        known[positions] = True
+        return replace(self, known=known)
 
 
 def read_label(table: Table, label: str, positive: object, notes: list[str]) -> Label:

@@ -1,0 +1,124 @@
+"""The little that a result needs to remember about scored rows, however many there were."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from rarebird.core.arrays import Floats, Ints
+from rarebird.core.sampling import lowest_hashed
+from rarebird.evaluation.ranking import Confusion, Tally
+from rarebird.jobs.labels import Label
+from rarebird.model.detector import FLAG, RANK, SCORE, highest
+from rarebird.model.ranks import Ranks
+
+KEPT_ROWS = 100
+_SAMPLE_ROWS = 3_000
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Some rows: their `positions` from 0, as output `rows`, as `features`, and what was `added`."""
+
+    positions: Ints
+    rows: pl.DataFrame
+    features: pl.DataFrame
+    added: pl.DataFrame
+
+    @property
+    def scores(self) -> Floats:
+        return self.added[SCORE].to_numpy()
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, picked: Ints | slice) -> "Scored":
+        return Scored(*(part[picked] for part in vars(self).values()))
+
+    def __add__(self, other: "Scored") -> "Scored":
+        return Scored(
+            np.append(self.positions, other.positions),
+            pl.concat([self.rows, other.rows], how="diagonal_relaxed"),
+            pl.concat([self.features, other.features], how="diagonal_relaxed"),
+            pl.concat([self.added, other.added]),
+        )
+
+    def strangest(self, count: int) -> "Scored":
+        return self[highest(self.scores, count)]
+
+    def most_ordinary(self, count: int) -> "Scored":
+        return self[highest(-self.scores, count)]
+
+    def sampled(self) -> "Scored":
+        return self[lowest_hashed(self.positions, _SAMPLE_ROWS, seed=0)]
+
+    def detached(self) -> "Scored":
+        """Copy the rows: a few picked from a frame keep all of that frame's text in memory."""
+        frames = (self.rows, self.features, self.added)
+        return Scored(self.positions, *(pl.read_ipc(frame.write_ipc(None)) for frame in frames))
+
+    def ranked(self, ranks: Ranks) -> "Scored":
+        return replace(
+            self, added=self.added.with_columns(pl.Series(RANK, ranks.place(self.scores)))
+        )
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """How the scores and flags compare with a label."""
+
+    tally: Tally
+    confusion: Confusion
+
+    @classmethod
+    def of(cls, added: pl.DataFrame, label: Label, *, coarse: bool = False) -> Self:
+        scores, flags = (added[name].to_numpy()[label.known] for name in (SCORE, FLAG))
+        truth = label.is_anomaly[label.known]
+        return cls(Tally.of(scores, truth, coarse=coarse), Confusion.of(truth, flags))
+
+    def __add__(self, other: "Judgement") -> "Judgement":
+        return Judgement(self.tally + other.tally, self.confusion + other.confusion)
+
+
+@dataclass(frozen=True)
+class Digest:
+    """The digests of consecutive chunks add up to that of the whole file."""
+
+    n_flagged: int
+    tally: Tally
+    top: Scored
+    bottom: Scored
+    sample: Scored
+    judgement: Judgement | None
+    kept: int
+
+    @classmethod
+    def of(cls, scored: Scored, label: Label | None, top: int, *, chunk: bool = False) -> Self:
+        kept = max(top, KEPT_ROWS)
+        picks = scored.strangest(kept), scored.most_ordinary(kept), scored.sampled()
+        strangest, most_ordinary, sample = (pick.detached() if chunk else pick for pick in picks)
+        return cls(
+            int(scored.added[FLAG].sum()),
+            Tally.of(scored.scores, coarse=True),
+            strangest,
+            most_ordinary,
+            sample,
+            label and Judgement.of(scored.added, label, coarse=chunk),
+            kept,
+        )
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.tally.rows.sum())
+
+    def __add__(self, other: "Digest") -> "Digest":
+        return Digest(
+            self.n_flagged + other.n_flagged,
+            self.tally + other.tally,
+            (self.top + other.top).strangest(self.kept).detached(),
+            (self.bottom + other.bottom).most_ordinary(self.kept).detached(),
+            (self.sample + other.sample).sampled().detached(),
+            self.judgement and other.judgement and self.judgement + other.judgement,
+            self.kept,
+        )

@@ -1,0 +1,76 @@
+"""A fitted detector, with its threshold and the scores that give ranks their meaning."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.core.checks import require
+from rarebird.detectors.base import Detector
+from rarebird.model.base import Model
+from rarebird.model.ranks import Ranks, with_margin
+from rarebird.tables.table import Table
+
+SCORE, RANK, FLAG = "anomaly_score", "anomaly_rank", "anomaly_flag"
+REASONS, P_VALUE = "anomaly_reasons", "anomaly_p_value"
+EXPLAINED_ROWS = 20
+
+
+@dataclass(frozen=True)
+class DetectorModel(Model):
+    """Rows that score above `threshold` are flagged.
+
+    `held_out` ranks normal rows that the detector never saw, where there are any, for p-values.
+    `verdicts` maps a row's number in the training file, from 1, to whether it is an anomaly.
+    """
+
+    estimator: Detector
+    threshold: float
+    ranks: Ranks
+    held_out: Ranks | None = None
+    verdicts: dict[int, bool] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.estimator.encoder_.columns
+
+    def score(self, table: Table, top: int = EXPLAINED_ROWS) -> pl.DataFrame:
+        features = self.features(table)
+        return self.describe(features, self.estimator.anomaly_scores(features), top)
+
+    def features(self, table: Table) -> pl.DataFrame:
+        """Return the columns of `table` that the detector reads."""
+        return table.values[list(self.columns)]
+
+    def describe(self, features: pl.DataFrame, scores: Floats, top: int) -> pl.DataFrame:
+        """Return the added columns for scored rows, explaining the flagged and the `top` ones."""
+        flags = self.flags(scores)
+        explained = np.union1d(np.flatnonzero(flags), highest(scores, max(top, EXPLAINED_ROWS)))
+        reasons = pl.repeat(None, len(scores), dtype=pl.String, eager=True)
+        if len(explained):
+            lines = self.estimator.explain(features[explained])
+            joined = lines.group_by("row", maintain_order=True).agg(pl.col("reason").str.join("; "))
+            reasons = reasons.scatter(explained[joined["row"].to_numpy()], joined["reason"])
+        added = {SCORE: scores, RANK: self.ranks.place(scores), FLAG: flags, REASONS: reasons}
+        if self.held_out is not None:
+            added[P_VALUE] = self.held_out.p_values(scores)
+        return pl.DataFrame(added)
+
+    def flags(self, scores: Floats) -> Bools:
+        return scores > with_margin(self.threshold)
+
+    def holds_training_rows(self) -> bool:
+        return self.estimator.holds_training_rows()
+
+    def check(self) -> None:
+        require(not math.isnan(self.threshold), "the threshold")
+        require(set(self.columns) <= {column.name for column in self.schema.columns}, "the columns")
+
+
+def highest(scores: Floats, count: int) -> Ints:
+    """Return the positions of the `count` highest scores: highest first, then earliest first."""
+    cut = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
+    candidates = np.flatnonzero(scores >= cut)
+    return candidates[np.argsort(-scores[candidates], kind="stable")[:count]]

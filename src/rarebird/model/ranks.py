@@ -1,0 +1,78 @@
+"""A score's place among the training scores."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+
+from rarebird.core.arrays import Floats, Ints
+from rarebird.core.checks import require
+
+# Arithmetic on batches of different sizes can differ in its last digits. Scores this close, in
+# proportion, are one score, so that a row's rank and flag never depend on its batch.
+_SAME_SCORE = 1e-11
+
+
+def with_margin(scores: Floats | float) -> Floats:
+    """Return the most that a score can be while still counting as each of `scores`."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.asarray(scores + _SAME_SCORE * np.abs(scores))
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """Ascending `scores`, and for each the number of rows that score `at_least` that."""
+
+    scores: Floats
+    at_least: Ints
+
+    @classmethod
+    def of(cls, scores: Floats, counts: Ints | None = None) -> Self:
+        """Rank `scores`, each of which stands for `counts` rows, or for one."""
+        if counts is None:
+            return cls(np.sort(scores), np.arange(len(scores), 0, -1))
+        order = np.argsort(scores)
+        return cls(scores[order], np.cumsum(counts[order][::-1])[::-1].copy())
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.at_least[0])
+
+    @property
+    def is_exact(self) -> bool:
+        return self.n_rows == len(self.scores)
+
+    def place(self, scores: Floats) -> Ints:
+        """Return one more than the number of rows that score higher: ties share the best place."""
+        return self._count_from(with_margin(scores), "right") + 1
+
+    def p_values(self, scores: Floats) -> Floats:
+        """Return conformal p-values, where these are the ranks of held-out normal rows."""
+        return (self._count_from(-with_margin(-scores), "left") + 1) / (self.n_rows + 1)
+
+    def thinned(self, size: int) -> "Ranks":
+        """Keep at most `size` scores: the highest half of that exactly, and the rest evenly."""
+        if len(self.scores) <= size:
+            return self
+        exact_from = len(self.scores) - size // 2
+        spread = np.linspace(0, exact_from, size // 2, endpoint=False).astype(np.int64)
+        kept = np.append(spread, np.arange(exact_from, len(self.scores)))
+        return Ranks(self.scores[kept], self.at_least[kept])
+
+    def check(self) -> None:
+        shaped = self.scores.ndim == 1 and self.scores.shape == self.at_least.shape
+        require(shaped and len(self.scores), "the training scores")
+        ordered = (self.scores[1:] >= self.scores[:-1]).all() and (
+            np.diff(self.at_least) <= 0
+        ).all()
+        require(ordered and self.at_least[-1] > 0, "the training scores")
+
+    def _count_from(self, scores: Floats, side: Literal["left", "right"]) -> Ints:
+        # Searching in order is several times faster than at random, sorting included.
+        order = np.argsort(scores)
+        found = np.searchsorted(self.scores, scores[order], side)
+        counts = np.empty(len(scores), np.int64)
+        counts[order] = np.where(
+            found < len(self.scores), self.at_least.take(found, mode="clip"), 0
+        )
+        return counts

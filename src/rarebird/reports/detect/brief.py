@@ -1,0 +1,60 @@
+"""A detection in tables and figures, for the terminal and the report alike."""
+
+import polars as pl
+
+from rarebird.jobs.detect.digest import Scored
+from rarebird.jobs.detect.result import DetectResult
+from rarebird.model.detector import FLAG, RANK, REASONS, SCORE
+from rarebird.reports.confusion import confusion_grid
+from rarebird.reports.page import Block, Figures, Grid
+from rarebird.tables.schema import Role
+
+CLASSES = ("anomaly", "normal")
+
+
+def brief(result: DetectResult) -> list[Block]:
+    shown = result.digest.top[: result.top]
+    identifiers = [c.name for c in result.model.schema.columns if c.role is Role.IDENTIFIER]
+    columns = [*identifiers[:1], *([result.label.column] if result.label else [])]
+    blocks: list[Block] = [ranked_grid(shown, list(dict.fromkeys(columns)))]
+    if result.digest.judgement is not None:
+        counts = result.digest.judgement.confusion.counts
+        blocks += [label_figures(result), confusion_grid(counts, CLASSES)]
+    return blocks
+
+
+def ranked_grid(shown: Scored, columns: list[str], title: str = "", *, why: bool = True) -> Grid:
+    """Tabulate rows by rank, with `columns` of the input. Rows are numbered from 1."""
+    flags = shown.added[FLAG]
+    lead = {"rank": shown.added[RANK], "row": shown.positions + 1, "score": shown.added[SCORE]}
+    if why:
+        lead["flag"] = flags.replace_strict({True: "yes", False: ""}, return_dtype=pl.String)
+    own = shown.rows[[name for name in columns if name in shown.rows.columns]]
+    reasons = {"why": shown.added[REASONS]} if why else {}
+    # Reasons lead a wide table and end a narrow one, so that they never need scrolling to.
+    parts = (lead | reasons, own) if own.width > 2 else (lead, own, reasons)
+    series = []
+    for part in parts:
+        for column in pl.DataFrame(part):
+            clashes = part is not own and column.name in own.columns
+            series.append(column.alias(f"({column.name})") if clashes else column)
+    return Grid(pl.DataFrame(series), title, marked=tuple(flags.arg_true()))
+
+
+def label_figures(result: DetectResult) -> Figures:
+    """Show how the ranking and the flags compare with the label."""
+    metrics = result.metrics
+    names = {
+        "AUROC": "auroc",
+        "Average precision": "average_precision",
+        f"Precision at {metrics['k']:,}": "precision_at_k",
+        "Precision of flags": "precision",
+        "Recall of flags": "recall",
+        "F1 of flags": "f1",
+    }
+    return Figures(
+        {
+            name: "none" if metrics[key] is None else f"{metrics[key]:.3f}"
+            for name, key in names.items()
+        }
+    )

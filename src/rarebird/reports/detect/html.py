@@ -1,0 +1,154 @@
+"""The report of a detection."""
+
+import numpy as np
+import polars as pl
+from markupsafe import Markup
+
+from rarebird.core.words import counted, listed
+from rarebird.jobs.contrast import contrast
+from rarebird.jobs.detect.digest import Scored
+from rarebird.jobs.detect.result import DetectResult
+from rarebird.model.detector import FLAG, RANK
+from rarebird.reports.charts import precision_recall_chart, roc_chart
+from rarebird.reports.confusion import confusion_chart
+from rarebird.reports.contrast import contrast_blocks
+from rarebird.reports.detect.brief import CLASSES, label_figures, ranked_grid
+from rarebird.reports.detect.charts import scatter_chart, score_chart
+from rarebird.reports.detect.places import places
+from rarebird.reports.page import Block, Drawing, Figures, Grid, Page, Section, Text
+
+_DRAWN_ROWS = 100
+_OPEN_ROWS = 3
+_GROUPED_ROWS = 2_000
+_TABLE_COLUMNS = 60
+
+
+def page(result: DetectResult) -> Page:
+    digest = result.digest
+    focus = _focus(result)
+    reasons = result.model.estimator.explain(focus.features)
+    k = max(min(result.top, digest.n_rows // 2), 1)
+    differences = contrast(digest.top.features[:k], digest.bottom.features[:k], _population(result))
+    columns = digest.top.rows.columns[:_TABLE_COLUMNS]
+    sections = [
+        Section("", [_figures(result), *_overview(result, reasons, differences)]),
+        Section("The most unusual rows", [ranked_grid(digest.top[: result.top], columns)]),
+        Section("Why they are unusual", _explanations(result, focus, reasons)),
+        *_label_sections(result),
+        Section("The strangest beside the most ordinary", contrast_blocks(differences, k)),
+        Section("The most ordinary rows", [ranked_grid(digest.bottom[:10], columns, why=False)]),
+    ]
+    title = f"Unusual rows in {result.source_name}"
+    return Page(title, result.summary, [s for s in sections if s.blocks], result.notes)
+
+
+def _focus(result: DetectResult) -> Scored:
+    """Return the flagged rows, up to a limit, or with none flagged the top rows."""
+    count = min(result.digest.n_flagged, _GROUPED_ROWS) or result.top
+    return (result.scored or result.digest.top).strangest(count)
+
+
+def _population(result: DetectResult) -> pl.DataFrame:
+    """Return all rows where that is quick, so that a rare category shows its true share."""
+    small = result.scored is not None and len(result.scored) <= 50_000
+    return (result.scored if small and result.scored else result.digest.sample).features
+
+
+def _figures(result: DetectResult) -> Figures:
+    return Figures(
+        {
+            "Rows": f"{result.digest.n_rows:,}",
+            "Flagged": f"{result.digest.n_flagged:,}",
+            "Columns used": f"{len(result.model.columns):,}",
+            "Method": result.model.method,
+        }
+    )
+
+
+def _overview(
+    result: DetectResult, reasons: pl.DataFrame, differences: pl.DataFrame
+) -> list[Block]:
+    share = pl.col("weight") / pl.col("weight").sum().over("row")
+    weights = reasons.with_columns(share.fill_nan(0)).group_by("column").agg(pl.col("weight").sum())
+    by_reasons = weights.sort("weight", "column", descending=True)["column"]
+    dtypes = result.digest.top.features.schema
+    telling = [
+        name
+        for name in dict.fromkeys([*by_reasons, *differences["column"]])
+        if name in dtypes and not dtypes[name].is_temporal()
+    ]
+    telling.sort(key=lambda name: not dtypes[name].is_numeric())
+    if not telling:
+        return [score_chart(result)]
+    return [score_chart(result), scatter_chart(result, telling[0], [*telling, None][1])]
+
+
+def _explanations(result: DetectResult, focus: Scored, reasons: pl.DataFrame) -> list[Block]:
+    by_row = reasons.partition_by("row", as_dict=True)
+    population = _population(result)
+    cards = [
+        _row_card(focus[row : row + 1], lines, population, is_open=row < _OPEN_ROWS)
+        for (row,), lines in sorted(by_row.items())[:_DRAWN_ROWS]
+    ]
+    which = "flagged row" if focus.added[FLAG].any() else "top row"
+    caption = "Open a row to see its cells, in orange, among their columns' values."
+    if len(cards) < result.digest.n_flagged:
+        caption += f" These are the first {len(cards)} of {result.digest.n_flagged:,} flagged rows."
+    drawing = Drawing(f"Each {which} against its columns", Markup().join(cards), caption)
+    return [_shared_reasons(focus, reasons, which), drawing]
+
+
+def _shared_reasons(focus: Scored, reasons: pl.DataFrame, which: str) -> Grid:
+    first = reasons.unique("row", keep="first", maintain_order=True)
+    numbered = first.with_columns(number=focus.positions[first["row"].to_numpy()] + 1)
+    groups = (
+        numbered.group_by("column", "kind", maintain_order=True)
+        .agg(pl.len(), pl.col("number"), pl.col("reason").first())
+        .sort("len", descending=True, maintain_order=True)
+    )
+    numbers = [listed([str(number) for number in rows], 5) for rows in groups["number"].to_list()]
+    frame = groups.select(
+        rows="len",
+        column="column",
+        kind="kind",
+        example="reason",
+        **{"row numbers": pl.Series(numbers)},
+    )
+    caption = f"The {counted(len(focus), which)} that score highest, by their first reason."
+    return Grid(frame, "Rows that share a reason", caption)
+
+
+def _row_card(row: Scored, lines: pl.DataFrame, population: pl.DataFrame, is_open: bool) -> Markup:
+    named = [name for name in dict.fromkeys(lines["column"]) if name in population.columns]
+    template = Markup(
+        '<details class="row"{}><summary><b>{}.</b> <strong>Row {}</strong> {}</summary>{}</details>'
+    )
+    return template.format(
+        Markup(" open" * is_open),
+        row.added[RANK][0],
+        row.positions[0] + 1,
+        "; ".join(lines["reason"]),
+        places(row.features, population, named),
+    )
+
+
+def _label_sections(result: DetectResult) -> list[Section]:
+    judgement, label = result.digest.judgement, result.label
+    if judgement is None or label is None:
+        return []
+    tally = judgement.tally
+    blocks: list[Block] = [
+        Text(
+            f"{np.sum(tally.positives):,} of the {np.sum(tally.rows):,} rows judged have "
+            f"{label.column} = {label.positive}. The label was not a feature."
+        ),
+        label_figures(result),
+    ]
+    if tally.has_both_classes:
+        method = result.model.method
+        blocks.append(roc_chart({method: tally.roc_curve()}))
+        blocks.append(
+            precision_recall_chart({method: tally.precision_recall_curve()}, tally.prevalence)
+        )
+    blocks.append(confusion_chart(judgement.confusion.counts, CLASSES))
+    return [Section("Against the label", blocks)]
