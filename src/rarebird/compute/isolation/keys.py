@@ -1,0 +1,91 @@
+"""Cells to positions, and positions to the 64-bit keys that trees compare.
+
+A key keeps its position's order. It is linear near the column's centre and logarithmic far from
+it, so its first two bytes settle nearly every split, however long the column's tails.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numba import njit
+
+from rarebird.compute.isolation.axes import Axes
+from rarebird.compute.isolation.cells import Cells
+from rarebird.compute.isolation.views import Views
+from rarebird.compute.simd import bits_float, float_bits
+from rarebird.core.arrays import Floats, Ints
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+BLANK = -(2**63)
+_ONE = 0x3FF << 52
+
+
+def inlined(function: Function) -> Function:
+    """Compile a part of a kernel. It cannot allocate, which spares it counting references."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(Function, njit(error_model="numpy", forceinline=True, **options)(function))
+
+
+@inlined
+def to_key(position: float, shift: int) -> int:
+    size: int = (float_bits(abs(position) + 1.0) - _ONE) << shift
+    key = ~size if position < 0 else size
+    return key if position == position else BLANK
+
+
+@inlined
+def from_key(key: int, shift: int) -> float:
+    size: float = bits_float(((~key if key < 0 else key) >> shift) + _ONE) - 1.0
+    return -size if key < 0 else size
+
+
+@inlined
+def read_view(
+    cells: Cells, origin: int, offsets: Ints, views: Views, view: int, positions: Floats
+) -> None:
+    """Place the rows that start at `origin + offsets` in `cells`, without clamping them."""
+    flat = cells.flat[origin + views.column[view] * cells.column_step :]
+    start, n_places = views.starts[view], views.starts[view + 1] - views.starts[view]
+    if n_places:
+        for row in range(len(offsets)):
+            code = flat[np.uint64(offsets[row])]
+            place = views.places[start + category_entry(code, n_places)]
+            positions[row] = place if code == code else np.nan
+    else:
+        centre, scale = views.centre[view], views.scale[view]
+        for row in range(len(offsets)):
+            positions[row] = (flat[np.uint64(offsets[row])] - centre) * scale
+
+
+@inlined
+def category_entry(code: float, n_places: int) -> int:
+    return np.int64(code) if 0 <= code < n_places else n_places - 1  # type: ignore[return-value]
+
+
+@inlined
+def clamp(position: float, low: float, high: float) -> float:
+    """Unlike `min` and `max`, this is sure to keep NaN."""
+    position = low if position < low else position
+    return high if position > high else position
+
+
+@inlined
+def write_keys(
+    views: Views, axes: Axes, axis: int, first: Floats, second: Floats, keys: Ints
+) -> None:
+    """Fill `keys` from the positions of an axis's terms; `second` matters only if it has two."""
+    shift, view, other = axes.shift[axis], axes.terms[axis, 0], axes.terms[axis, -1]
+    low, high = views.low[view], views.high[view]
+    if axes.terms.shape[1] == 1:
+        for row in range(len(keys)):
+            keys[row] = to_key(clamp(first[row], low, high), shift)
+        return
+    other_low, other_high = views.low[other], views.high[other]
+    weight, other_weight = axes.weights[axis, 0], axes.weights[axis, 1]
+    for row in range(len(keys)):
+        position = weight * clamp(first[row], low, high)
+        keys[row] = to_key(
+            position + other_weight * clamp(second[row], other_low, other_high), shift
+        )

@@ -1,0 +1,150 @@
+"""The kernel that scores rows, a block at a time."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarebird.compute.isolation.axes import Axes
+from rarebird.compute.isolation.cells import Cells
+from rarebird.compute.isolation.keys import category_entry, clamp, inlined, read_view, write_keys
+from rarebird.compute.isolation.shuffle import PLANES, Bytes, Program, run_tree, write_planes
+from rarebird.compute.isolation.trees import Paths, walk
+from rarebird.compute.isolation.views import Views
+from rarebird.compute.simd import LANES
+from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.core.kernels import kernel_with
+
+# Leaving the range by this many times its width adds log 2 to a row's excess. Ordinary new rows
+# from a long-tailed column overshoot by one or two.
+_OVERSHOOT = 3.0
+_LARGEST = 1e308
+_CACHE_LINE = 64
+
+
+class Block(NamedTuple):
+    """One thread's working space for `LANES` rows."""
+
+    offsets: Ints
+    positions: Floats  # per view if axes mix views, else one row that each view uses in turn
+    keys: Ints  # per axis for walking, else likewise
+    planes: Bytes
+    view_has_blanks: Bools
+    axis_has_blanks: Bools
+    reached: Ints
+    totals: NDArray[np.uint32]
+    excess: Floats
+
+
+def make_block(views: Views, axes: Axes, row_step: int, *, walking: bool) -> Block:
+    n_views, (n_axes, n_terms) = len(views.column), axes.terms.shape
+    planes = np.empty((0 if walking else n_axes * PLANES * LANES) + _CACHE_LINE, np.int8)
+    return Block(
+        np.arange(LANES) * row_step,
+        np.empty((n_views if n_terms > 1 else 1, LANES)),
+        np.zeros((n_axes if walking else 1, LANES), np.int64),
+        planes[-planes.__array_interface__["data"][0] % _CACHE_LINE :],
+        np.empty(n_views, np.bool_),
+        np.empty(n_axes, np.bool_),
+        np.empty(LANES, np.int64),
+        np.empty(LANES, np.uint32),
+        np.empty(LANES),
+    )
+
+
+@kernel_with(_nrt=False)
+def score_rows(
+    cells: Cells,
+    start: int,
+    stop: int,
+    views: Views,
+    axes: Axes,
+    program: Program | None,
+    paths: Paths | None,
+    stages: Ints,
+    block: Block,
+    means: Floats,
+) -> None:
+    """Set `means[stage, start:stop]` to the mean leaf value of the first `stages[stage]` trees.
+
+    Each mean is divided by one plus the row's excess. Exactly one of `program` and `paths` is
+    given, and only its code is compiled.
+    """
+    for first in range(start, stop, LANES):
+        n_rows = stop - first if stop - first < LANES else LANES
+        origin = first * cells.row_step
+        _read_block(cells, origin, n_rows, views, axes, program, block)
+        tree = 0
+        for stage in range(len(stages)):
+            while tree < stages[stage]:
+                if program is not None:
+                    run_tree(program, tree, block.planes, block.axis_has_blanks, block.totals)
+                if paths is not None:
+                    walk(paths, tree, block.keys, block.reached[:n_rows], block.totals)
+                tree += 1
+            written = means[stage, first:]
+            for row in range(n_rows):
+                written[row] = block.totals[row] / (tree * (1.0 + block.excess[row]))
+
+
+@inlined
+def _read_block(
+    cells: Cells,
+    origin: int,
+    n_rows: int,
+    views: Views,
+    axes: Axes,
+    program: Program | None,
+    block: Block,
+) -> None:
+    """Prepare the keys and the excess of the rows from `origin` on, and clear their totals."""
+    for row in range(LANES):
+        block.totals[row], block.excess[row] = 0, 0.0
+    # A plain axis is keyed as soon as its view is read, while that is still in the nearest cache.
+    mixed = axes.terms.shape[1] > 1
+    n_views = len(views.column)
+    for turn in range(n_views + mixed * len(axes.terms)):
+        if turn < n_views:
+            positions = block.positions[turn * mixed, :n_rows]
+            read_view(cells, origin, block.offsets[:n_rows], views, turn, positions)
+            _inspect(cells, origin, views, turn, positions, block)
+        axis = turn - mixed * n_views
+        if axis < 0:
+            continue
+        view, other = axes.terms[axis, 0], axes.terms[axis, -1]
+        first, second = block.positions[view * mixed], block.positions[other * mixed]
+        if program is None:
+            write_keys(views, axes, axis, first, second, block.keys[axis, :n_rows])
+        elif program.n_bytes[axis]:
+            write_keys(views, axes, axis, first, second, block.keys[0, :n_rows])
+            has_blanks = block.view_has_blanks[view] | block.view_has_blanks[other]
+            block.axis_has_blanks[axis] = has_blanks
+            planes = block.planes[axis * PLANES * LANES :]
+            write_planes(block.keys[0], program.n_bytes[axis], has_blanks, planes)
+
+
+@inlined
+def _inspect(
+    cells: Cells, origin: int, views: Views, view: int, positions: Floats, block: Block
+) -> None:
+    """Note a view's blanks, and add to the excess of rows outside what training showed of it."""
+    low, high = views.low[view], views.high[view]
+    n_blank = n_outside = 0
+    for row in range(len(positions)):
+        n_blank += positions[row] != positions[row]
+        n_outside += (positions[row] < low) | (positions[row] > high)
+    block.view_has_blanks[view] = n_blank > 0
+    if n_outside:
+        unit = _OVERSHOOT * (high - low if high > low else 1.0)
+        for row in range(len(positions)):
+            distance = abs(positions[row] - clamp(positions[row], low, high)) / unit
+            if distance > 0:
+                block.excess[row] += 2 * math.log(math.hypot(1.0, clamp(distance, 0.0, _LARGEST)))
+    start, n_places = views.starts[view], views.starts[view + 1] - views.starts[view]
+    if n_places and views.surprises[start + n_places - 1]:
+        flat = cells.flat[origin + views.column[view] * cells.column_step :]
+        for row in range(len(positions)):
+            code = flat[np.uint64(block.offsets[row])]
+            if code == code:
+                block.excess[row] += views.surprises[start + category_entry(code, n_places)]

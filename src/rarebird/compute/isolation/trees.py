@@ -1,0 +1,99 @@
+"""Trees as they are stored, and laid out for walking one row at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rarebird.compute.isolation.keys import BLANK, inlined
+from rarebird.core.arrays import Bools, Ints
+from rarebird.core.checks import require
+
+NODE, AXIS, THRESHOLD, BLANK_RIGHT = range(4)
+_LEFT = NODE
+
+
+class Trees(NamedTuple):
+    """The splits of all trees in a row each, and the number of them in each tree.
+
+    Within a tree, node 0 is the root, and split s parts its NODE into nodes 2s + 1 and 2s + 2. A
+    row goes to the second if its key on AXIS is above THRESHOLD, or is blank and BLANK_RIGHT is 1.
+    Arrays with an entry per node list the trees' nodes one tree after another.
+    """
+
+    splits: Ints
+    counts: Ints
+
+    @property
+    def n_nodes(self) -> int:
+        return 2 * len(self.splits) + len(self.counts)
+
+    def roots(self) -> Ints:
+        """Return where each tree's nodes start."""
+        sizes = 2 * self.counts + 1
+        return np.cumsum(sizes) - sizes
+
+    def parents(self) -> Ints:
+        """Return the node of each split, numbered across all trees."""
+        parents: Ints = self.splits[:, NODE] + np.repeat(self.roots(), self.counts)
+        return parents
+
+    def left_children(self) -> Ints:
+        """Return the first child of each split, numbered across all trees."""
+        tree = np.repeat(np.arange(len(self.counts)), self.counts)
+        return 2 * np.arange(len(self.splits)) + tree + 1
+
+    def leaves(self) -> Bools:
+        """Tell which nodes are leaves."""
+        is_leaf = np.ones(self.n_nodes, dtype=np.bool_)
+        is_leaf[self.parents()] = False
+        return is_leaf
+
+    def check(self) -> None:
+        counts, splits = self.counts, self.splits
+        require(counts.ndim == 1 and len(counts) and splits.shape[1:] == (4,), "the trees' shape")
+        require(counts.min() >= 0 and counts.max() <= len(splits) == counts.sum(), "a tree's size")
+        require((splits[:, NODE] >= 0).all(), "a split's node")
+        parents = self.parents()
+        require(((parents >= 0) & (parents < self.left_children())).all(), "a split's node")
+        require(len(np.unique(parents)) == len(parents), "a node that splits twice")
+        require(np.isin(splits[:, BLANK_RIGHT], (0, 1)).all(), "the side for blanks")
+
+
+class Paths(NamedTuple):
+    """Per node, a row like a split's, with its left child in place of NODE. A leaf is its own."""
+
+    nodes: Ints
+    roots: Ints
+    values: Ints
+
+
+def lay_out_paths(trees: Trees, values: Ints) -> Paths:
+    nodes = np.zeros((trees.n_nodes, 4), dtype=np.int64)
+    nodes[:, _LEFT], nodes[:, THRESHOLD] = np.arange(len(nodes)), np.iinfo(np.int64).max
+    parents = trees.parents()
+    nodes[parents] = trees.splits
+    nodes[parents, _LEFT] = trees.left_children()
+    return Paths(nodes, trees.roots(), values)
+
+
+@inlined
+def walk(paths: Paths, tree: int, keys: Ints, reached: Ints, totals: Ints) -> None:
+    """Add a tree's leaf values to `totals`, for as many rows of `keys[axis]` as fit `reached`.
+
+    The rows descend together, a level at a time, so that none waits for its own memory reads.
+    """
+    nodes = paths.nodes
+    for row in range(len(reached)):
+        reached[row] = paths.roots[tree]
+    moved = 1
+    while moved:
+        moved = 0
+        for row in range(len(reached)):
+            node = np.uint64(reached[row])
+            key = keys[np.uint64(nodes[node, AXIS]), row]
+            right = (key > nodes[node, THRESHOLD]) | ((key == BLANK) & nodes[node, BLANK_RIGHT])
+            child = nodes[node, _LEFT] + right
+            moved |= child ^ reached[row]
+            reached[row] = child
+    for row in range(len(reached)):
+        totals[row] += paths.values[np.uint64(reached[row])]

@@ -1,0 +1,216 @@
+"""Vectors of signed bytes for kernels, one lane per row of a block.
+
+LLVM will not turn a plain loop into byte shuffles, nor keep its state in registers, so kernels
+spell these steps out. Every operation gives the same result on every CPU. None checks bounds.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils, codegen
+from numba.extending import intrinsic, models, register_model
+
+TABLE_SIZE = 16
+
+_SHUFFLES = {
+    "+avx512bw": (64, "llvm.x86.avx512.pshuf.b.512"),
+    "+avx2": (32, "llvm.x86.avx2.pshuf.b"),
+    "+ssse3": (16, "llvm.x86.ssse3.pshuf.b.128"),
+    "+neon": (16, "llvm.aarch64.neon.tbl1.v16i8"),
+}
+
+
+def _native_shuffle() -> tuple[int, str]:
+    """Return the register width in bytes, and the shuffle, of the CPU that Numba compiles for."""
+    features = config.CPU_FEATURES
+    present = (codegen.get_host_cpu_features() if features is None else features).split(",")
+    return next((found for name, found in _SHUFFLES.items() if name in present), (TABLE_SIZE, ""))
+
+
+_WIDTH, _SHUFFLE = _native_shuffle()
+
+# Four registers hide each instruction's latency, and three such vectors fit in AVX2's sixteen.
+LANES = 4 * _WIDTH
+
+_I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+_VECTOR = ir.VectorType(_I8, LANES)
+
+
+class _Bytes(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__(f"Bytes{LANES}")
+
+
+@register_model(_Bytes)
+class _BytesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+_BYTES = _Bytes()
+
+
+def _operation(returns: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Make a function that emits LLVM code callable from kernels.
+
+    It gets the builder and its arguments: an array as a pointer to its data, an integer as int64.
+    """
+
+    def decorate(emit: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            values = []
+            for kind, value in zip(signature.args, arguments, strict=True):
+                if isinstance(kind, types.Array):
+                    value = context.make_array(kind)(context, builder, value).data
+                elif isinstance(kind, types.Integer):
+                    value = context.cast(builder, value, kind, types.int64)
+                values.append(value)
+            result = emit(builder, *values)
+            return context.get_dummy_value() if returns is types.none else result
+
+        # Numba reads the number of arguments from the typing function's signature.
+        typers: list[Callable[..., Any]] = [
+            lambda _, a: (returns(a), generate),
+            lambda _, a, b: (returns(a, b), generate),
+            lambda _, a, b, c: (returns(a, b, c), generate),
+            lambda _, a, b, c, d: (returns(a, b, c, d), generate),
+        ]
+        return intrinsic(typers[emit.__code__.co_argcount - 2])
+
+    return decorate
+
+
+def _pointer(builder: Any, array: Any, start: Any, kind: Any) -> Any:
+    return builder.bitcast(builder.gep(array, [start]), kind.as_pointer())
+
+
+def _pick(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
+    chosen = list(lanes)
+    return builder.shuffle_vector(first, second, ir.VectorType(_I32, len(chosen))(chosen))
+
+
+def _repeat(builder: Any, value: Any) -> Any:
+    single = builder.insert_element(ir.VectorType(value.type, 1)(None), value, _I32(0))
+    return _pick(builder, single, single, [0] * LANES)
+
+
+def _call(builder: Any, name: str, returns: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(returns, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+def _shuffle(builder: Any, table: Any, positions: Any) -> Any:
+    """Look up one register of positions, each 0x70 to 0x7F or else negative, which gives zero."""
+    if "x86" in _SHUFFLE:
+        return _call(builder, _SHUFFLE, table.type, table, positions)
+    if _SHUFFLE:
+        low_bits = builder.xor(positions, table.type([0x70] * _WIDTH))
+        return _call(builder, _SHUFFLE, table.type, table, low_bits)
+    found = table.type(None)
+    for entry in range(TABLE_SIZE):
+        wanted = builder.icmp_signed("==", positions, table.type([0x70 + entry] * _WIDTH))
+        value = _pick(builder, table, table, [entry] * _WIDTH)
+        found = builder.or_(found, builder.and_(value, builder.sext(wanted, table.type)))
+    return found
+
+
+@_operation(_BYTES)
+def broadcast(builder: Any, value: Any) -> Any:
+    """Put the low byte of `value` in every lane."""
+    return _repeat(builder, builder.trunc(value, _I8))
+
+
+@_operation(_BYTES)
+def load(builder: Any, array: Any, start: Any) -> Any:
+    """Read `LANES` bytes of a contiguous byte array."""
+    return builder.load(_pointer(builder, array, start, _VECTOR), align=1)
+
+
+@_operation(types.none)
+def store(builder: Any, array: Any, start: Any, vector: Any) -> None:
+    """Write `LANES` bytes of a contiguous byte array."""
+    builder.store(vector, _pointer(builder, array, start, _VECTOR), align=1)
+
+
+@_operation(_BYTES)
+def load_byte_of(builder: Any, array: Any, start: Any, shift: Any) -> Any:
+    """Read `LANES` int64 values, and keep the low byte of each `value >> shift`."""
+    wide = builder.load(_pointer(builder, array, start, ir.VectorType(_I64, LANES)), align=8)
+    return builder.trunc(builder.lshr(wide, _repeat(builder, shift)), _VECTOR)
+
+
+@_operation(_BYTES)
+def add(builder: Any, left: Any, right: Any) -> Any:
+    """Add, wrapping around."""
+    return builder.add(left, right)
+
+
+@_operation(_BYTES)
+def subtract_saturating(builder: Any, left: Any, right: Any) -> Any:
+    """Subtract, stopping at -128 and 127, so that the sign is always right."""
+    return _call(builder, f"llvm.ssub.sat.v{LANES}i8", _VECTOR, left, right)
+
+
+@_operation(_BYTES)
+def both(builder: Any, left: Any, right: Any) -> Any:
+    """Bitwise and."""
+    return builder.and_(left, right)
+
+
+@_operation(_BYTES)
+def greater(builder: Any, left: Any, right: Any) -> Any:
+    """Return -1 where `left` is greater, and 0 elsewhere."""
+    return builder.sext(builder.icmp_signed(">", left, right), _VECTOR)
+
+
+@_operation(_BYTES)
+def window(builder: Any, values: Any, first: Any) -> Any:
+    """Return positions for `look_up`: each value's place among the 16 from `first` on."""
+    places = builder.xor(values, _repeat(builder, builder.trunc(first, _I8)))
+    return _call(builder, f"llvm.uadd.sat.v{LANES}i8", _VECTOR, places, _VECTOR([0x70] * LANES))
+
+
+@_operation(_BYTES)
+def look_up(builder: Any, array: Any, start: Any, positions: Any) -> Any:
+    """Read the 16-byte table at `start` at each position; a lane outside the window gets 0."""
+    table = builder.load(_pointer(builder, array, start, ir.VectorType(_I8, TABLE_SIZE)), align=1)
+    table = _pick(builder, table, table, [lane % TABLE_SIZE for lane in range(_WIDTH)])
+    parts = [
+        _shuffle(builder, table, _pick(builder, positions, positions, range(at, at + _WIDTH)))
+        for at in range(0, LANES, _WIDTH)
+    ]
+    while len(parts) > 1:
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        parts = [_pick(builder, a, b, range(2 * a.type.count)) for a, b in pairs]
+    return parts[0]
+
+
+@_operation(types.none)
+def accumulate(builder: Any, totals: Any, low: Any, high: Any) -> None:
+    """Add the 16-bit numbers made of bytes `low` and `high` to `LANES` uint32 totals."""
+    wide = ir.VectorType(_I32, LANES)
+    pairs = _pick(builder, low, high, [lane // 2 + lane % 2 * LANES for lane in range(2 * LANES)])
+    numbers = builder.zext(builder.bitcast(pairs, ir.VectorType(ir.IntType(16), LANES)), wide)
+    pointer = _pointer(builder, totals, _I64(0), wide)
+    builder.store(builder.add(builder.load(pointer, align=4), numbers), pointer, align=4)
+
+
+@_operation(types.none)
+def prefetch(builder: Any, array: Any, position: Any) -> None:
+    """Start moving an element into the second-level cache. Any position is safe."""
+    address = _pointer(builder, array, position, _I8)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(2), _I32(1))
+
+
+@_operation(types.int64)
+def float_bits(builder: Any, value: Any) -> Any:
+    """Reinterpret a float64."""
+    return builder.bitcast(value, _I64)
+
+
+@_operation(types.float64)
+def bits_float(builder: Any, bits: Any) -> Any:
+    """Reinterpret an int64."""
+    return builder.bitcast(bits, ir.DoubleType())

@@ -1,0 +1,129 @@
+"""Isolation Forest (Liu, Ting and Zhou 2008). See docs/isolation-forest.md."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from rarebird.compute.isolation.axes import Axes, plain_axes
+from rarebird.compute.isolation.forest import MAX_TREES, Forest
+from rarebird.compute.isolation.grow import grow_trees
+from rarebird.compute.isolation.views import Views, fit_views
+from rarebird.core.arrays import Floats
+from rarebird.core.checks import check_number
+from rarebird.core.errors import InputError
+from rarebird.core.method import Seed, make_rng
+from rarebird.detectors.base import Detector
+
+_DEFAULT_SAMPLES = 256
+# Trees times rows per tree; a forest of this size can take a few gigabytes to grow.
+MAX_SAMPLED_ROWS = 100_000_000
+
+
+class IsolationForest(Detector):
+    """Score rows by how few random splits it takes to isolate them.
+
+    A row inside the training range gets the textbook score, 2^(-E[h] / c(max_samples)): about 0.5
+    or less if ordinary, near 1 if strange. Outside that range the score climbs on toward 1.
+    Splits see one column at a time, so a broken relation between ordinary values is easily missed.
+
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        The number of trees.
+    max_samples : int, float or "auto", default=256
+        Rows drawn for each tree, without replacement: a count, or a share of all. "auto" is 256.
+    contamination : float or "auto", default="auto"
+        The share of training rows to flag; "auto" flags only rows that stand apart.
+    random_state : int, RandomState or None, default=None
+        A seed gives the same forest on any number of threads.
+    n_jobs : int or None, default=None
+        Threads to use; None means all.
+
+    Examples
+    --------
+    >>> X = [[1.0], [1.1], [1.2], [1.3], [9.0]]
+    >>> int(IsolationForest(random_state=0).fit(X).score_samples(X).argmin())
+    4
+    """
+
+    _order = "any"
+
+    forest_: Forest
+    max_samples_: int
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        max_samples: int | float | str = _DEFAULT_SAMPLES,
+        contamination: float | str = "auto",
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.max_samples = max_samples
+        self.contamination = contamination
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _fit(self, matrix: Floats) -> None:
+        self._check_parameters()
+        self.max_samples_ = n_samples = self._sample_size(len(matrix))
+        rng = make_rng(self.random_state)
+        views = fit_views(matrix, self.encoder_.n_categories, rng, self.n_jobs)
+        axes = self._axes(views, rng)
+        seeds = rng.integers(2**63, size=self.n_estimators)
+        grown = grow_trees(matrix, views, axes, seeds, n_samples, self.n_jobs)
+        usual = average_path_lengths(n_samples)
+        lengths = (grown.depth + usual[grown.size]) / usual[-1]
+        self.forest_ = Forest.with_values(views, axes, grown.trees, lengths)
+
+    def _axes(self, views: Views, rng: np.random.Generator) -> Axes:
+        return plain_axes(views)
+
+    def _score(self, matrix: Floats) -> Floats:
+        scores: Floats = self.staged_scores(matrix, ())[0]
+        return scores
+
+    def staged_scores(self, matrix: Floats, n_trees: Sequence[int]) -> Floats:
+        """Score an encoded matrix by the first so many trees, for each of the rising `n_trees`."""
+        return self.forest_.mean_values(matrix, self.n_jobs, n_trees, _lengths_to_scores)
+
+    def check(self) -> None:
+        super().check()
+        self._check_parameters()
+        self.forest_.check_columns(len(self.encoder_.features))
+
+    def _check_parameters(self) -> None:
+        check_number("n_estimators", self.n_estimators, 1, MAX_TREES, whole=True)
+        if self.n_jobs is not None:
+            check_number("n_jobs", self.n_jobs, whole=True)
+
+    def _sample_size(self, n_rows: int) -> int:
+        wanted: Any = _DEFAULT_SAMPLES if self.max_samples == "auto" else self.max_samples
+        if isinstance(wanted, Real) and not isinstance(wanted, Integral) and 0 < float(wanted) <= 1:
+            wanted = max(int(float(wanted) * n_rows), 2)
+        if not isinstance(wanted, Integral) or int(wanted) < 2:
+            raise InputError(
+                "max_samples must be a whole number of at least 2, or a share above 0 and up to "
+                f"1.0, not {self.max_samples!r}."
+            )
+        size = min(int(wanted), n_rows)
+        if size * self.n_estimators > MAX_SAMPLED_ROWS:
+            raise InputError(
+                f"{self.n_estimators:,} trees of {size:,} rows exceed the limit of "
+                f"{MAX_SAMPLED_ROWS:,} rows in all. Lower n_estimators or max_samples."
+            )
+        return size
+
+
+def average_path_lengths(n_samples: int) -> Floats:
+    """Return c(n), the mean depth of a failed search among n keys, for n from 0 to `n_samples`."""
+    sizes = np.arange(3, n_samples + 1)
+    return np.concatenate([[0, 0, 1], 2 * (np.log(sizes - 1) + np.euler_gamma - 1 + 1 / sizes)])
+
+
+def _lengths_to_scores(lengths: Floats) -> None:
+    np.exp2(np.negative(lengths, out=lengths), out=lengths)
