@@ -1,10 +1,27 @@
 """What every job returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from html import escape
 from typing import Any, ClassVar
 
 import polars as pl
+
+
+class _Rows:
+    """Holds a frame, or a function that makes it when first asked: it may not fit in memory."""
+
+    def __get__(self, result: object, owner: type) -> pl.DataFrame:
+        if result is None:
+            raise AttributeError("rows has no default")
+        held = vars(result)
+        if callable(held["rows"]):
+            held["rows"] = held["rows"]()
+        rows: pl.DataFrame = held["rows"]
+        return rows
+
+    def __set__(self, result: object, rows: pl.DataFrame | Callable[[], pl.DataFrame]) -> None:
+        vars(result)["rows"] = rows
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -18,7 +35,7 @@ class Result:
 
     source_name: str
     summary: str
-    rows: pl.DataFrame
+    rows: _Rows = _Rows()
     metrics: dict[str, Any]
     notes: list[str]
 

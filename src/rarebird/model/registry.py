@@ -26,12 +26,14 @@ CLASSIFIERS = {
     "naive-bayes": "rarebird.classifiers.naive_bayes:NaiveBayesClassifier",
     "svm": "rarebird.classifiers.svm:SVMClassifier",
     "forest": "rarebird.classifiers.forest:ForestClassifier",
+    "boosting": "rarebird.classifiers.boosting:BoostingClassifier",
     "vote": "rarebird.classifiers.vote:VoteClassifier",
 }
 
 # Methods that wrap another. They are stored in model files, but are not a `--method`.
 WRAPPERS = {
     "reduced": "rarebird.detectors.reduced:ReducedDetector",
+    "filled": "rarebird.classifiers.filled:FilledClassifier",
 }
 
 METHODS = DETECTORS | CLASSIFIERS | WRAPPERS

@@ -1,9 +1,11 @@
 """Running a job the same way from every interface: outputs checked first, the report last."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from importlib import import_module
 from typing import Any
 
+from rarebird.core.cluster import on_cluster
 from rarebird.core.files import PathLike, check_outputs
 from rarebird.core.progress import silent
 
@@ -28,7 +30,10 @@ def run_job(
     """Run a job, on a Dask cluster if `scheduler` or `client` is given, and write its report."""
     inputs = [*sources, *(value for key, value in options.items() if key not in _OUTPUTS)]
     check_outputs([report, *(options.get(key) for key in _OUTPUTS)], _flattened(inputs))
-    result = job_function(name)(*sources, **options)
+    with ExitStack() as connection:
+        if scheduler is not None or client is not None:
+            options["executor"] = connection.enter_context(on_cluster(scheduler, client))
+        result = job_function(name)(*sources, **options)
     if report is not None:
         from rarebird.reports.html import write_report
 
@@ -39,4 +44,7 @@ def run_job(
 
 def _flattened(values: Iterable[Any]) -> Iterator[Any]:
     for value in values:
-        yield from value if isinstance(value, list | tuple) else [value]
+        if isinstance(value, dict):
+            yield from value.values()
+        else:
+            yield from value if isinstance(value, list | tuple) else [value]

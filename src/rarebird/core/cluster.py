@@ -1,0 +1,114 @@
+"""Running a job's tasks on Dask distributed."""
+
+import os
+import pickle
+import uuid
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import contextmanager
+from functools import lru_cache
+from itertools import islice
+from typing import Any, TypeVar
+
+from rarebird.core.errors import InputError
+from rarebird.core.progress import Progress, silent
+from rarebird.core.threads import thread_limit
+
+Shared = TypeVar("Shared")
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+_CONNECT_SECONDS = 10
+_POLL_SECONDS = 0.5
+_TASKS_AHEAD_PER_THREAD = 3
+
+
+@contextmanager
+def on_cluster(scheduler: str | None, client: Any) -> Iterator["ClusterExecutor"]:
+    """Yield an executor for the caller's client, or for a connection that is closed afterwards."""
+    if client is not None:
+        if scheduler is not None:
+            raise InputError("Give either scheduler or client, not both.")
+        yield ClusterExecutor(client)
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            '--scheduler needs the extra "cluster". In rarebird\'s source folder, run: '
+            'pip install ".[cluster]" (it installs rarebird[cluster], that is, Dask distributed).'
+        ) from None
+    try:
+        connection = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {scheduler}: {error}.") from error
+    with connection:
+        yield ClusterExecutor(connection)
+
+
+class ClusterExecutor:
+    """An `Executor` over a Dask client. Dask reruns the tasks of a worker that dies."""
+
+    def __init__(self, client: Any) -> None:
+        self.client = client
+
+    def map(
+        self,
+        function: Callable[[Shared, Item], Value],
+        shared: Shared,
+        items: Iterable[Item],
+        progress: Progress = silent,
+        stage: str = "",
+    ) -> Iterator[Value]:
+        total = len(items) if isinstance(items, Sized) else 0
+        waiting = iter(items)
+        # As a task's result rather than scattered data, it can be remade if its holders die.
+        common = self._submit(bytes, pickle.dumps((function, shared)))
+        running: deque[Any] = deque()
+        n_done = 0
+        try:
+            while True:
+                n_threads = sum(self.client.nthreads().values())
+                room = max(n_threads, 1) * _TASKS_AHEAD_PER_THREAD - len(running)
+                running.extend(
+                    self._submit(_run_task, common, pickle.dumps(item))
+                    for item in islice(waiting, max(room, 0))
+                )
+                if not running:
+                    return
+                progress(stage if n_threads else "Waiting for workers", total and n_done / total)
+                if _finishes(running[0]):
+                    n_done += 1
+                    yield pickle.loads(running.popleft().result())
+        finally:
+            self.client.cancel(list(running))
+
+    def _submit(self, function: Callable[..., bytes], *arguments: Any) -> Any:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self.client.submit(function, *arguments, key=f"rarebird-{uuid.uuid4().hex}")
+
+
+def _finishes(future: Any) -> bool:
+    try:
+        future.exception(timeout=_POLL_SECONDS)
+    except TimeoutError:
+        return False
+    return True
+
+
+def _run_task(common: bytes, item: bytes) -> bytes:
+    """Run one task on a worker. Its parts come pickled so that Polars is first imported here."""
+    from distributed import get_worker
+
+    # A worker is given its share of the cores, and runs that many tasks at once.
+    os.environ.setdefault("POLARS_MAX_THREADS", str(get_worker().state.nthreads))
+    function, shared = _unpickled(common)
+    with thread_limit(1):
+        return pickle.dumps(function(shared, pickle.loads(item)))
+
+
+@lru_cache(maxsize=1)
+def _unpickled(common: bytes) -> Any:
+    return pickle.loads(common)
