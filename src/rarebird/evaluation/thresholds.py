@@ -3,12 +3,27 @@
 import numpy as np
 
 from rarebird.core.arrays import Floats
+from rarebird.evaluation.tails import fit_tail
+
+# More rows than this share are a part of the population, however far from the rest.
+_MOST_FLAGGED = 0.125
+_ROUNDING = 1e-9
 
 
-def stand_apart(scores: Floats) -> float:
-    """Return the score above which a row stands apart from the tail of `scores`."""
-    low, high = np.quantile(scores, [0.75, 0.95])
-    return float(high + (high - low) * np.log(0.05 * len(scores) * 20) / np.log(5))
+def stand_apart(scores: Floats, *, surprises: bool = False) -> float:
+    """Return the score above which a row stands apart from the tail of `scores`.
+
+    That is where the tail, fitted to the other rows, expects a row in only one table out of 50.
+    Scores that are `surprises` are known to have an exponential tail, on a scale of about 1.
+    """
+    ordered = np.sort(scores)
+    tail = fit_tail(
+        ordered,
+        most_apart=max(int(_MOST_FLAGGED * len(ordered)), 1),
+        least_scale=0.9 if surprises else 0.0,
+        heavy=not surprises,
+    )
+    return tail.limit + _ROUNDING * abs(tail.limit)
 
 
 def share_threshold(scores: Floats, share: float) -> float:

@@ -1,0 +1,129 @@
+"""The upper tail of a sample, measured without the few values that stand apart from it.
+
+The tail is a generalised Pareto distribution, exponential or heavier (Pickands 1975). Surprise is
+minus the natural log of a tail probability: a surprise of 7 is met about once in 1,100 rows.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from rarebird.core.arrays import Floats
+from rarebird.core.checks import require
+
+# A value stands apart if only one sample in 50 would reach it.
+CHANCE = 0.02
+
+_TAIL_SHARE = 0.05
+_TAIL_ROWS = (25, 1_000)
+# A tail's scale is at least this share of its distance from the median, even if it ends abruptly.
+_LEAST_SCALE_SHARE = 0.08
+# Sums of values this large are still finite.
+_LIMIT = 1e290
+# Where a curve has knots beyond the start of its tail, in units of the tail's scale.
+_REACH = np.concatenate([2.0 ** np.arange(10), 1e3 * 30.0 ** np.arange(1, 18)])
+
+
+class Tail(NamedTuple):
+    """`size` values lie beyond `start`, not counting the `n_apart` that are above `limit`."""
+
+    start: float
+    scale: float
+    shape: float
+    size: int
+    limit: float
+    n_apart: int
+
+
+def fit_tail(
+    ordered: Floats, *, most_apart: int, least_scale: float = 0.0, heavy: bool = True
+) -> Tail:
+    """Fit the tail of ascending values, setting aside as many as stand apart from the rest.
+
+    Each count up to `most_apart` is tried, so that a group cannot hide by widening the tail. The
+    tail is exponential unless it may be `heavy`.
+    """
+    n_values = len(ordered)
+    size = max(min(int(np.clip(_TAIL_SHARE * n_values, *_TAIL_ROWS)), n_values // 2), 1)
+    aside = np.arange(max(min(most_apart, n_values - size - 1), 0) + 1)
+    middle = ordered[(n_values - 1) // 2]
+    top = np.clip(ordered[-len(aside) - size :], -_LIMIT, _LIMIT) - middle
+    top = np.concatenate([np.zeros(len(aside) + size - len(top)), top])
+    sums = np.concatenate([[0], np.cumsum(top)])
+    ends = len(top) - aside
+
+    def mean_excess(count: int) -> Floats:
+        return (sums[ends] - sums[ends - count]) / count - top[ends - count - 1]
+
+    starts = top[ends - size - 1]
+    floor = np.maximum(_LEAST_SCALE_SHARE * starts, least_scale)
+    means = np.maximum(mean_excess(size), floor)
+    shapes = np.zeros(len(aside))
+    if heavy and size >= 20:
+        # Further out, a heavy tail's mean excess grows. Growth within its own error is ignored.
+        growth = np.maximum(mean_excess(size // 4), 1e-300) / np.maximum(means, 1e-300)
+        shapes = np.clip(np.log(np.maximum(growth, 1)) / np.log(4) - size**-0.5 / 2, 0, 0.7)
+    scales = np.maximum(means * (1 - shapes), floor)
+    limits = starts + scales * _excess(np.log(size / CHANCE), shapes)
+    apart = (top[np.minimum(ends, len(top) - 1)] > limits) | (aside == 0)
+    if not least_scale:
+        # Scores that take few values always leave gaps, so past such a gap only a handful count.
+        steps = np.concatenate([[0], np.cumsum(np.diff(top) > 0)])
+        varied = steps[ends - 1] - steps[ends - size - 1] >= size / 4
+        apart &= varied | (aside <= max(n_values // 1_000, 1))
+    at = int(np.flatnonzero(apart)[-1])
+    limit = max(limits[at], top[ends[at] - 1])
+    start, scale, shape = float(middle + starts[at]), float(scales[at]), float(shapes[at])
+    return Tail(start, scale, shape, size, float(middle + limit), at)
+
+
+def _excess(surprise: float, shapes: Floats) -> Floats:
+    """Return how many scales beyond its start a tail becomes rarer by `surprise`."""
+    shapes = np.maximum(shapes, 1e-9)
+    return np.expm1(shapes * surprise) / shapes
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Turns values into surprises, by straight lines between the columns of `knots`."""
+
+    knots: Floats
+
+    @classmethod
+    def upper(cls, values: Floats, *, apart_share: float, least_scale: float) -> Self:
+        """Learn how surprising high values are. Up to `apart_share` of them may be anomalies."""
+        return cls(_upper_knots(np.sort(values), apart_share, least_scale))
+
+    @classmethod
+    def two_sided(cls, values: Floats, *, apart_share: float, least_scale: float) -> Self:
+        """Learn how surprising both high and low values are."""
+        ordered = np.sort(values)
+        high = _upper_knots(ordered, apart_share, least_scale)
+        low = _upper_knots(-ordered[::-1], apart_share, least_scale)[:, ::-1] * [[-1], [1]]
+        return cls(np.hstack([low[:, low[0] < high[0, 0]], high]))
+
+    def __call__(self, values: Floats) -> Floats:
+        return np.interp(values, self.knots[0], self.knots[1])
+
+    def check(self) -> None:
+        require(self.knots.ndim == 2 and len(self.knots) == 2 and self.knots.size, "a curve")
+        in_range = np.abs(self.knots[0]).max() < 1e100 and np.abs(self.knots[1]).max() < 1e6
+        require(in_range and (np.diff(self.knots[0]) > 1e-100).all(), "a curve's knots")
+
+
+def _upper_knots(ordered: Floats, apart_share: float, least_scale: float) -> Floats:
+    """Follow the sample from its median to the start of the tail, and the fitted tail from there."""
+    n_values = len(ordered)
+    most_apart = max(int(apart_share * n_values), min(n_values // 10, 6), 1)
+    tail = fit_tail(ordered, most_apart=most_apart, least_scale=least_scale)
+    middle = ordered[(n_values - 1) // 2]
+    ranks = n_values - 1 - (n_values * 0.6 ** np.arange(2, 10)).astype(np.int64)
+    body = np.unique(np.clip([middle, *ordered[ranks], tail.start], middle, tail.start))
+    surprises = np.log(n_values / (n_values - np.searchsorted(ordered, body - 1e-12 * abs(body))))
+    surprises -= surprises[0]
+    # Even a light tail is bent a little, which keeps the wildest values finite and in order.
+    shape = max(tail.shape, 0.01)
+    far = surprises[-1] + np.log1p(shape * _REACH) / shape
+    knots = np.array([[*body, *(tail.start + tail.scale * _REACH)], [*surprises, *far]])
+    return knots[:, np.concatenate([[True], np.diff(knots[0]) > 1e-50])]
