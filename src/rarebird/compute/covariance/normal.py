@@ -1,0 +1,111 @@
+"""Distances under a multivariate normal, marginalised over blanks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.core.checks import require
+
+# The variance, in standardised units, left to a relation that holds exactly. It is far above
+# rounding error, and so small that a row which breaks the relation is far from all the rest.
+EXACT_VARIANCE = 1e-9
+
+_BATCH_CELLS = 1 << 20
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """A normal distribution: `(rows - centre) @ whitener` has the identity as its covariance.
+
+    `shrinkage` is the share by which correlations were pulled toward zero.
+    """
+
+    centre: Floats
+    whitener: Floats
+    shrinkage: float = 0.0
+
+    @classmethod
+    def of(cls, centre: Floats, scatter: Floats, floor: float = EXACT_VARIANCE) -> Self:
+        """Factor a covariance matrix, raising the variance in every direction to `floor`."""
+        variances, axes = np.linalg.eigh(scatter)
+        return cls(centre, axes / np.sqrt(np.maximum(variances, floor)))
+
+    @cached_property
+    def precision(self) -> Floats:
+        """The inverse of the covariance matrix."""
+        return self.whitener @ self.whitener.T
+
+    @cached_property
+    def log_determinant(self) -> float:
+        """The log determinant of the covariance matrix."""
+        return -2 * float(np.linalg.slogdet(self.whitener)[1])
+
+    def whiten(self, rows: Floats) -> Floats:
+        """Return complete rows in coordinates that are uncorrelated and of variance 1."""
+        return (rows - self.centre) @ self.whitener
+
+    def squared_distances(self, rows: Floats) -> Floats:
+        """Return each row's squared Mahalanobis distance on the cells that it has."""
+        whitened = self.whiten(self.fill(rows))
+        squares: Floats = np.einsum("ij,ij->i", whitened, whitened)
+        return squares
+
+    def log_densities(self, rows: Floats) -> Floats:
+        """Return each row's log density under the marginal of the cells that it has."""
+        blank = np.isnan(rows)
+        constants = self.log_determinant + np.log(2 * np.pi) * (~blank).sum(axis=1)
+        for positions, columns in _batches(blank):
+            constants[positions] += np.linalg.slogdet(self._blocks(columns))[1]
+        densities: Floats = -0.5 * (constants + self.squared_distances(rows))
+        return densities
+
+    def fill(self, rows: Floats) -> Floats:
+        """Replace blanks by their means given the other cells; return `rows` if it has none.
+
+        Those values minimise the distance, and the minimum is the marginal distance.
+        """
+        blank = np.isnan(rows)
+        if not blank.any():
+            return rows
+        offsets = np.where(blank, 0.0, rows - self.centre)
+        for positions, columns in _batches(blank):
+            cells, blocks = (positions[:, None], columns), self._blocks(columns)
+            # Exact relations make the blocks ill-conditioned; a second step removes the error.
+            for _ in range(2):
+                slopes = offsets[positions] @ self.whitener @ self.whitener.T
+                pull = np.take_along_axis(slopes, columns, axis=1)
+                offsets[cells] -= np.linalg.solve(blocks, pull[..., None])[..., 0]
+        return np.where(blank, offsets + self.centre, rows)
+
+    def fill_scatter(self, rows: Floats) -> Floats:
+        """Return the covariance that `fill` hides, by putting each blank exactly at its mean."""
+        hidden = np.zeros_like(self.precision)
+        for _, columns in _batches(np.isnan(rows)):
+            cells = (columns[:, :, None], columns[:, None, :])
+            np.add.at(hidden, cells, np.linalg.inv(self._blocks(columns)))
+        return hidden / len(rows)
+
+    def check(self) -> None:
+        size = self.centre.size
+        require(self.centre.ndim == 1 and self.whitener.shape == (size, size), "the covariance")
+        require(np.abs(self.whitener).max(initial=0) < 1e30, "the covariance's values")
+        require(np.abs(self.centre).max(initial=0) < 1e30, "the covariance's centre")
+        require(np.isfinite(self.log_determinant), "the covariance's rank")
+
+    def _blocks(self, columns: Ints) -> Floats:
+        return self.precision[columns[:, :, None], columns[:, None, :]]
+
+
+def _batches(blank: Bools) -> list[tuple[Ints, Ints]]:
+    """Group rows by how many blanks they have; return their positions and blank columns."""
+    counts = blank.sum(axis=1)
+    batches = []
+    for count in np.unique(counts[counts > 0]):
+        rows = np.flatnonzero(counts == count)
+        step = max(_BATCH_CELLS // count**2, 1)
+        for positions in np.split(rows, range(step, len(rows), step)):
+            batches.append((positions, np.nonzero(blank[positions])[1].reshape(-1, count)))
+    return batches

@@ -1,0 +1,78 @@
+"""The columns of a table as the two Gaussian detectors see them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from rarebird.compute.rarity import category_counts, category_surprises, look_up
+from rarebird.compute.reshape import Reshape, choose_reshape
+from rarebird.compute.scaling import Scaling
+from rarebird.compute.standard import standard_scaling
+from rarebird.core.arrays import Floats, Ints
+from rarebird.core.checks import require
+from rarebird.core.words import listed
+from rarebird.tables.encode import Encoder
+
+
+@dataclass(frozen=True)
+class NormalColumns:
+    """Numbers, reshaped if asked and standardised; and each category's share of the rows.
+
+    `numeric` lists the columns of numbers, which `scaling` and `wild` follow. `reshapes` and
+    `surprises` (minus the log of each category's share) are keyed by column of the matrix.
+    """
+
+    numeric: Ints
+    reshapes: dict[int, Reshape]
+    scaling: Scaling
+    wild: Floats
+    surprises: dict[int, Floats]
+
+    @classmethod
+    def fit(cls, matrix: Floats, n_categories: Ints, *, reshape: bool) -> Self:
+        numeric = np.flatnonzero(n_categories == 0)
+        choices = {int(at): choose_reshape(matrix[:, at]) for at in numeric if reshape}
+        reshapes = {column: choice for column, choice in choices.items() if choice}
+        surprises = {
+            int(at): category_surprises(category_counts(matrix[:, at], n_categories[at]))
+            for at in np.flatnonzero(n_categories)
+        }
+        scaling, wild = standard_scaling(_reshaped(matrix, numeric, reshapes))
+        return cls(numeric, reshapes, scaling, wild, surprises)
+
+    def standardise(self, matrix: Floats) -> Floats:
+        """Return the numbers in standard deviations from their means. Blanks stay NaN."""
+        return self.scaling.transform(_reshaped(matrix, self.numeric, self.reshapes))
+
+    def category_surprises(self, matrix: Floats, blank: float | None = None) -> Floats:
+        """Return the surprise of each category cell; of a blank, by default, its column's mean."""
+        cells = np.empty((len(matrix), len(self.surprises)))
+        for position, (column, table) in enumerate(self.surprises.items()):
+            usual = float(table @ np.exp(-table)) if blank is None else blank
+            cells[:, position] = look_up(table, matrix[:, column], usual)
+        return cells
+
+    def notes(self, encoder: Encoder) -> list[str]:
+        """Say which transform each reshaped column got."""
+        named = [f"{encoder.features[at].name} ({how.name})" for at, how in self.reshapes.items()]
+        return [f"Reshaped to be closer to normal: {listed(named, len(named))}."] if named else []
+
+    def check_against(self, encoder: Encoder) -> None:
+        sizes = encoder.n_categories
+        require(np.array_equal(self.numeric, np.flatnonzero(sizes == 0)), "the numeric columns")
+        require(self.scaling.centre.shape == self.wild.shape == self.numeric.shape, "the scaling")
+        require(set(self.reshapes) <= set(self.numeric), "the reshaped columns")
+        require(list(self.surprises) == list(np.flatnonzero(sizes)), "the category columns")
+        for column, table in self.surprises.items():
+            in_range = ((table >= 0) & (table < 1e3)).all()
+            require(table.shape == (sizes[column] + 1,) and in_range, "the categories' shares")
+
+
+def _reshaped(matrix: Floats, numeric: Ints, reshapes: dict[int, Reshape]) -> Floats:
+    if len(numeric) == matrix.shape[1] and not reshapes:
+        return matrix
+    numbers = matrix[:, numeric]
+    for column, reshape in reshapes.items():
+        numbers[:, np.searchsorted(numeric, column)] = reshape.transform(matrix[:, column])
+    return numbers
