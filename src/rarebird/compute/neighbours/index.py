@@ -1,0 +1,156 @@
+"""The search: a k-d tree where it can skip leaves, and every pair once where it cannot.
+
+Either way, rows rounded to 16 bits are compared first, with a margin that covers the rounding.
+The few that pass are measured in float64.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from rarebird.compute.neighbours.packed import Packed, aligned, pack_rows, padded
+from rarebird.compute.neighbours.scan import (
+    LEAST_SQUARE,
+    MAX_DEPTH,
+    Found,
+    compare_leaves,
+    confirm,
+    nearby_minima,
+    start_within,
+    walk_tree,
+)
+from rarebird.compute.neighbours.tree import build_tree, home_leaves
+from rarebird.compute.neighbours.vectors import LEAF_ROWS, WIDTH
+from rarebird.core.arrays import Floats, Ints
+from rarebird.core.threads import map_ranges, map_threads, thread_count
+
+# The tree is used if this many trial queries read less than this share of its leaves.
+_TRIAL_ROWS = 16
+_TREE_SHARE = 0.22
+# How many leaves around its own give a query its first radius.
+_TREE_GUESS_LEAVES = 9
+_ALL_PAIRS_GUESS_LEAVES = 9
+_SPARE_CANDIDATES = 3
+_GROUP_LEAVES = 128
+# Beyond any squared distance, yet finite in float32.
+_FAR = 1e37
+_STEP_ROWS = 8 * LEAF_ROWS
+
+
+class Neighbours(NamedTuple):
+    """One line for each query, nearest first. Distances are right to about ten digits."""
+
+    distances: Floats
+    positions: Ints
+
+
+class NeighbourIndex:
+    """Finds the nearest of `points`. Ties are settled alike whatever the batch or the threads.
+
+    Points and queries are free of NaN and within `SCALED_LIMIT`. The search is fastest
+    when they are centred, of about unit scale, and not repeated (see `distinct_rows`).
+    """
+
+    def __init__(self, points: Floats, n_jobs: int | None = None) -> None:
+        self._points = np.require(points, np.float64, "CW")
+        self._tree, self._order = build_tree(self._points, n_jobs)
+        self._n_leaves = len(self._tree.cuts)
+
+    def query(self, rows: Floats, k: int, n_jobs: int | None = None) -> Neighbours:
+        """Return the `k` nearest points to each row. There must be that many."""
+        order, found, _ = self._search(np.require(rows, np.float64, "CW"), k, n_jobs)
+        return self._unpack(found, order, n_jobs)
+
+    def query_self(self, k: int, n_jobs: int | None = None) -> Neighbours:
+        """Return what `query` would for the points themselves, sooner."""
+        count = len(self._points)
+        trial = self._points[self._order[:: max(count // _TRIAL_ROWS, 1)]]
+        n_read = self._search(trial, k, n_jobs)[2]
+        homes = np.arange(count) // LEAF_ROWS
+        n_candidates = padded(k + _SPARE_CANDIDATES + k // 32, WIDTH)
+        found = self._nothing_found(count, k)
+        if n_read < _TREE_SHARE * len(trial) * self._n_leaves or n_candidates > count:
+            self._walk(self._tree.rows, found, homes, n_jobs)
+        else:
+            self._confirm(self._compare_all(homes, n_candidates, n_jobs), found, n_jobs)
+        return self._unpack(found, self._order, n_jobs)
+
+    def _search(self, rows: Floats, k: int, n_jobs: int | None) -> tuple[Ints, Found, int]:
+        homes = home_leaves(self._tree, rows)
+        order = np.argsort(homes)
+        found = self._nothing_found(len(rows), k)
+        return order, found, self._walk(pack_rows(rows, order, n_jobs), found, homes[order], n_jobs)
+
+    def _nothing_found(self, count: int, k: int) -> Found:
+        if not 1 <= k <= len(self._points):
+            raise ValueError(f"cannot find {k} neighbours among {len(self._points)} points")
+        keys = aligned((count, padded(k, WIDTH)), np.float64)
+        bounds = aligned((count,), np.float32)
+        keys[:], bounds[:] = _FAR, _FAR
+        return Found(keys, bounds, k - 1, (1 << len(self._points).bit_length()) - 1)
+
+    def _guess(
+        self, queries: Packed, found: Found, homes: Ints, span: int, start: int, stop: int
+    ) -> None:
+        """Start each query with a radius that is sure to hold its neighbours."""
+        minima = np.full((stop - start, LEAF_ROWS), _FAR, np.float32)
+        if found.last < LEAF_ROWS:
+            nearby_minima(self._tree, queries, homes, start, min(span, self._n_leaves), minima)
+            minima.sort(axis=1)
+        start_within(found, queries, start, minima[:, min(found.last, LEAF_ROWS - 1)].copy())
+
+    def _walk(self, queries: Packed, found: Found, homes: Ints, n_jobs: int | None) -> int:
+        def walk(start: int, stop: int) -> int:
+            self._guess(queries, found, homes, _TREE_GUESS_LEAVES, start, stop)
+            active = np.empty((MAX_DEPTH, LEAF_ROWS), np.int64)
+            stack = np.empty((MAX_DEPTH, 4), np.int64)
+            rows = np.arange(start, stop)
+            return walk_tree(self._tree, queries, found, rows, active, stack)
+
+        return sum(map_ranges(walk, len(homes), _STEP_ROWS, n_jobs))
+
+    def _compare_all(self, homes: Ints, k: int, n_jobs: int | None) -> Found:
+        """Pair off groups of leaves in rounds, so that no two threads write to the same row."""
+        wanted = max(2 * thread_count(n_jobs), self._n_leaves // _GROUP_LEAVES)
+        n_groups = 1 << (min(wanted, self._n_leaves) - 1).bit_length()
+        edges = [group * self._n_leaves // n_groups for group in range(n_groups + 1)]
+        found = self._nothing_found(self._n_leaves * LEAF_ROWS, k)
+        guess = partial(self._guess, self._tree.rows, found, homes, _ALL_PAIRS_GUESS_LEAVES)
+        map_ranges(guess, len(homes), _STEP_ROWS, n_jobs)
+
+        def compare(groups: tuple[int, int]) -> None:
+            own, other = ((edges[group], edges[group + 1]) for group in groups)
+            squares = aligned((2, LEAF_ROWS), np.float32)
+            compare_leaves(self._tree, found, len(homes), own, other, squares)
+
+        # Groups whose numbers differ in low bits are close in the tree, and meet first.
+        for bits in range(n_groups):
+            pairs = [(group, group ^ bits) for group in range(n_groups) if group <= group ^ bits]
+            map_threads(compare, pairs, n_jobs)
+        return found
+
+    def _confirm(self, rounded: Found, found: Found, n_jobs: int | None) -> None:
+        """Measure the candidates, and search again wherever one left out might still be nearer."""
+        count, candidates = len(self._points), rounded.keys.view(np.int64)
+        map_ranges(partial(confirm, self._tree.rows, candidates, found), count, _STEP_ROWS, n_jobs)
+        unsure = np.flatnonzero(found.bounds >= rounded.bounds[:count])
+        if len(unsure):
+            rows = self._points[self._order[unsure]]
+            order, again, _ = self._search(rows, found.last + 1, n_jobs)
+            found.keys[unsure[order]] = again.keys
+
+    def _unpack(self, found: Found, order: Ints, n_jobs: int | None) -> Neighbours:
+        """Split the keys into distances and positions, and put the queries back in their order."""
+        shape = (len(order), found.last + 1)
+        result = Neighbours(np.empty(shape), np.empty(shape, np.int64))
+
+        def unpack(start: int, stop: int) -> None:
+            bits = found.keys[start:stop, : shape[1]].view(np.int64)
+            squares = (bits & ~found.label_mask).view(np.float64)
+            squares -= LEAST_SQUARE
+            result.distances[order[start:stop]] = np.sqrt(squares, out=squares)
+            result.positions[order[start:stop]] = self._order.take(bits & found.label_mask)
+
+        map_ranges(unpack, len(order), 4 * _STEP_ROWS, n_jobs)
+        return result

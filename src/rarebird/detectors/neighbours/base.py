@@ -1,0 +1,136 @@
+"""Fitting and scoring by neighbours, with identical rows merged."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from rarebird.compute.neighbours import NeighbourIndex, Neighbours, RowTable, distinct_rows
+from rarebird.compute.scaling import SCALED_LIMIT
+from rarebird.core.arrays import Floats, Ints
+from rarebird.core.checks import check_number, require
+from rarebird.core.method import deferred
+from rarebird.core.words import counted
+from rarebird.detectors.base import Detector
+from rarebird.detectors.neighbours.space import Space
+
+_CHUNK_NEIGHBOURS = 1 << 21
+
+
+@dataclass(frozen=True)
+class Crowd:
+    """The different training rows as points, and how many times each occurs."""
+
+    points: Floats
+    counts: Ints
+
+    @cached_property
+    def index(self) -> NeighbourIndex:
+        return NeighbourIndex(self.points)
+
+    @cached_property
+    def table(self) -> RowTable:
+        return RowTable(np.ascontiguousarray(self.points))
+
+    def check(self) -> None:
+        require(self.points.ndim == 2 and self.counts.shape == self.points.shape[:1], "the rows")
+        require(self.points.size and np.abs(self.points).max() <= SCALED_LIMIT, "the rows' values")
+        require(((self.counts > 0) & (self.counts < 2**40)).all(), "the rows' counts")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The index is larger than the rows, and quicker to build than to send.
+        return Crowd, (self.points, self.counts)
+
+
+class NeighbourDetector(Detector):
+    """A subclass turns neighbours into scores, for the training points and for new ones.
+
+    A row equal to a training row is given that row's score without a search.
+    """
+
+    # Exact search takes time in proportion to rows times training rows when columns are many.
+    job_fit_rows: ClassVar[int] = 100_000
+
+    space_: Space
+    crowd_: Crowd
+    n_neighbors_: int
+    point_scores_: Floats
+    training_scores_: Floats
+
+    def __init__(
+        self,
+        n_neighbors: int = 20,
+        *,
+        scale: bool = True,
+        contamination: float | str = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.scale = scale
+        self.contamination = contamination
+        self.n_jobs = n_jobs
+
+    def _n_available(self) -> int:
+        """Return how many neighbours a training row has to choose from."""
+        raise NotImplementedError
+
+    def _fit_points(self, nearest: Neighbours) -> Floats:
+        """Score the training points. The first neighbour of each is the point itself."""
+        raise NotImplementedError
+
+    def _score_points(self, nearest: Neighbours) -> Floats:
+        """Score points that are not among the training points."""
+        raise NotImplementedError
+
+    @deferred
+    def offset_(self) -> float:
+        """The value of `score_samples` below which a row is an anomaly."""
+        return -self.threshold(-self.training_scores_)
+
+    def holds_training_rows(self) -> bool:
+        return True
+
+    def notes(self) -> list[str]:
+        if self.n_neighbors_ in (0, self.n_neighbors):
+            return []
+        used = counted(self.n_neighbors_, "neighbour")
+        return [f"There are too few different rows for {self.n_neighbors:,}, so each has {used}."]
+
+    def check(self) -> None:
+        super().check()
+        self.space_.check_against(self.encoder_.n_categories)
+        require(self.crowd_.points.shape[1] == len(self.space_.donors), "the rows' width")
+        require(0 <= self.n_neighbors_ <= self._n_available(), "the number of neighbours")
+        require(self.point_scores_.shape == self.crowd_.counts.shape, "the rows' scores")
+        require(np.isfinite(self.point_scores_).all(), "the rows' scores")
+
+    def _fit(self, matrix: Floats) -> None:
+        check_number("n_neighbors", self.n_neighbors, 1, whole=True)
+        self.space_, places = Space.fit_place(
+            matrix, self.encoder_.n_categories, scale=self.scale, n_jobs=self.n_jobs
+        )
+        points, which = distinct_rows(places)
+        del places
+        self.crowd_ = Crowd(points, np.bincount(which))
+        available = self._n_available()
+        self.n_neighbors_ = min(int(self.n_neighbors), available)
+        if self.scale:
+            # An outlier that is among every row's neighbours sets the standard for them all.
+            self.n_neighbors_ = min(self.n_neighbors_, max(3 * available // 4, 1))
+        k = min(self.n_neighbors_ + 1, len(points))
+        self.point_scores_ = self._fit_points(self.crowd_.index.query_self(k, self.n_jobs))
+        self.training_scores_ = -self.point_scores_[which]
+
+    def _score(self, matrix: Floats) -> Floats:
+        k = max(min(self.n_neighbors_, len(self.crowd_.points)), 1)
+        step = max(_CHUNK_NEIGHBOURS // (k + matrix.shape[1]), 1)
+        scores = np.empty(len(matrix))
+        for start in range(0, len(matrix), step):
+            points = self.space_.place(matrix[start : start + step], self.n_jobs)
+            equal = self.crowd_.table.find(points)
+            scores[start : start + step] = self.point_scores_[equal]
+            if len(new := np.flatnonzero(equal < 0)):
+                nearest = self.crowd_.index.query(points[new], k, self.n_jobs)
+                scores[start + new] = self._score_points(nearest)
+        return scores
