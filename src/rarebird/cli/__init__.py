@@ -26,7 +26,8 @@ def _group() -> None:
 
 for _name in _COMMANDS:
     if find_spec(f"rarebird.cli.{_name}"):
-        app.command(_name)(import_module(f"rarebird.cli.{_name}").command)
+        _module = import_module(f"rarebird.cli.{_name}")
+        app.command(_name, cls=getattr(_module, "Command", None))(_module.command)
 
 
 def main() -> None:

@@ -1,12 +1,12 @@
 """Options that several commands share."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from rarebird.core.errors import InputError
+from rarebird.core.params import parse_value
 
 File = Annotated[str, Argument(metavar="FILE", help="A table, or - for standard input.")]
 Out = Annotated[
@@ -47,18 +47,3 @@ def parse_settings(settings: list[str] | None) -> dict[str, Any]:
             raise InputError(f'--set takes PARAMETER=VALUE, not "{setting}".')
         params[name.strip().replace("-", "_")] = parse_value(text.strip())
     return params
-
-
-def parse_value(text: str) -> Any:
-    """Read a number, a tuple, JSON, `none`, `true` or `false`; anything else is text."""
-    words = {"none": None, "true": True, "false": False}
-    if text.lower() in words:
-        return words[text.lower()]
-    for parse in (int, float, json.loads):
-        try:
-            return parse(text)
-        except ValueError:
-            continue
-    if "," in text:
-        return tuple(parse_value(part.strip()) for part in text.strip("()").split(",") if part)
-    return text

@@ -9,15 +9,17 @@ import polars as pl
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.progress import Progress
 from rarebird.core.sampling import lowest_hashed
+from rarebird.core.words import listed
 from rarebird.detectors.base import Detector
 from rarebird.evaluation.ranking import Tally
 from rarebird.jobs.detect.settings import Settings
 from rarebird.jobs.detect.splits import Split, split_rows
 from rarebird.jobs.detect.verdicts import Verdicts, refined
 from rarebird.jobs.labels import Label
-from rarebird.model.detector import DetectorModel
+from rarebird.model.detector import FLAG, P_VALUE, RANK, REASONS, SCORE, DetectorModel
 from rarebird.model.ranks import Ranks
 from rarebird.tables.schema import Schema
+from rarebird.tables.table import Table
 
 _CHUNK_ROWS = 100_000
 
@@ -42,6 +44,16 @@ class Trained:
     split: Split
     settings: Settings
     notes: list[str]
+
+
+def choose_features(table: Table, label: str | None, notes: list[str]) -> pl.DataFrame:
+    """Return the columns to learn from: not the label, nor the scores of an earlier run."""
+    features = table.features(without=label)
+    earlier = [name for name in features.columns if name in (SCORE, RANK, FLAG, REASONS, P_VALUE)]
+    if not earlier or len(earlier) == features.width:
+        return features
+    notes.append(f"Left out of the model, as the output of an earlier run: {listed(earlier)}.")
+    return features.drop(earlier)
 
 
 def train(sample: Sample, settings: Settings, notes: list[str], progress: Progress) -> Trained:

@@ -11,7 +11,14 @@ from rarebird.core.limits import FIT_ROWS
 from rarebird.core.progress import Progress, silent
 from rarebird.core.sampling import lowest_hashed
 from rarebird.jobs.detect.digest import Digest, Scored
-from rarebird.jobs.detect.fitting import Sample, Trained, make_model, score_rows, train
+from rarebird.jobs.detect.fitting import (
+    Sample,
+    Trained,
+    choose_features,
+    make_model,
+    score_rows,
+    train,
+)
 from rarebird.jobs.detect.result import DetectResult, make_result
 from rarebird.jobs.detect.settings import Settings
 from rarebird.jobs.detect.splits import sample_size
@@ -31,7 +38,7 @@ def detect_in_memory(
     label = None
     if settings.label is not None:
         label = read_label(table, settings.label, settings.positive, notes)
-    features = table.features(without=label.column if label else None)
+    features = choose_features(table, label.column if label else None, notes)
     marked = _find_verdicts(verdicts, table.schema, table.values, features)
     n_rows = features.height
     picked = lowest_hashed(np.arange(n_rows), sample_size(features.width), settings.seed)
