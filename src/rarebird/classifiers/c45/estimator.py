@@ -1,0 +1,175 @@
+"""The C4.5 estimator."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rarebird.classifiers.base import Classifier
+from rarebird.classifiers.c45.decision import Costs, decide
+from rarebird.classifiers.c45.growth import Grower, make_rules
+from rarebird.classifiers.c45.pruning import prune
+from rarebird.classifiers.c45.sql import select_statement
+from rarebird.classifiers.c45.tree import Tree
+from rarebird.classifiers.c45.wording import Wording
+from rarebird.classifiers.targets import ClassWeight
+from rarebird.core.arrays import Floats, Ints
+from rarebird.core.checks import check_choice, check_number, require
+from rarebird.core.threads import thread_count
+
+
+class C45Classifier(Classifier):
+    """Quinlan's C4.5 decision tree. At its defaults it gives the tree of Weka's J48.
+
+    A category splits into a branch per value, a number at a threshold, and a row with a blank goes
+    down every branch in part. Pruning counts errors, so a very rare class is pruned away unless it
+    is given weight: pass `class_weight="balanced"`.
+
+    The exports take `costs`, which changes how probabilities become a class: either a multiplier
+    for each of `classes_`, or a matrix with the cost of each [actual, predicted] pair.
+
+    Parameters
+    ----------
+    confidence : float, default=0.25
+        Smaller values prune more. At most 0.5.
+    min_leaf : float, default=2
+        The weight that two branches of a split must each hold.
+    criterion : {"gain_ratio", "hellinger"}, default="gain_ratio"
+        Hellinger distance judges a split by the share of each class that it sets apart, so the
+        classes' sizes do not sway it.
+    prune : bool, default=True
+        Whether to prune at all.
+    class_weight : dict, "balanced" or None, default=None
+        Multiplies each row's weight by its class's.
+    n_jobs : int or None, default=None
+        Threads; None means every core. The tree is the same on any number.
+
+    Examples
+    --------
+    >>> X, y = [[1], [2], [3], [7], [8], [9]], ["low"] * 3 + ["high"] * 3
+    >>> print(C45Classifier().fit(X, y).to_text())
+    x0 <= 3: low (3.0)
+    x0 > 3: high (3.0)
+    """
+
+    tree_: Tree
+
+    def __init__(
+        self,
+        *,
+        confidence: float = 0.25,
+        min_leaf: float = 2,
+        criterion: str = "gain_ratio",
+        prune: bool = True,
+        class_weight: ClassWeight = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.confidence = confidence
+        self.min_leaf = min_leaf
+        self.criterion = criterion
+        self.prune = prune
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+
+    @property
+    def n_leaves_(self) -> int:
+        """The number of leaves, counting empty ones as J48 does."""
+        return int(np.count_nonzero(self.tree_.n_children == 0))
+
+    @property
+    def n_nodes_(self) -> int:
+        """The number of tests and leaves: J48's "size of the tree"."""
+        return len(self.tree_)
+
+    @property
+    def depth_(self) -> int:
+        """The most tests on the way to a leaf."""
+        return int(self.tree_.depth[-1])
+
+    def to_text(self, costs: Costs = None) -> str:
+        """Return the tree as J48 prints it: each leaf with its class, weight and errors."""
+        return self.wording(costs).text(self.declared_ if costs is None else ())
+
+    def to_rules(self, costs: Costs = None) -> str:
+        """Return an if-then rule per line, with coverage and confidence, the widest first."""
+        return self.wording(costs).rules()
+
+    def rule_table(self, costs: Costs = None) -> pl.DataFrame:
+        """Return the rules as a frame: rule, if, then, rows, coverage and confidence."""
+        return self.wording(costs).rule_table()
+
+    def to_dot(self, costs: Costs = None) -> str:
+        """Return the tree in Graphviz's language."""
+        return self.wording(costs).dot()
+
+    def to_sql(
+        self,
+        table: str = "data",
+        costs: Costs = None,
+        probabilities: bool = False,
+        expressions: Mapping[int, str] | None = None,
+    ) -> str:
+        """Return a SELECT that adds `predicted` to the rows of `table`, for DuckDB and SQLite.
+
+        With `probabilities` it also adds `probability_<class>`. `expressions` gives, by position
+        in `encoder_.features`, SQL to read in place of a feature's column; see `sql.cell`.
+        """
+        self._check_fitted()
+        model = (self.tree_, self.encoder_.features, self.classes_)
+        return select_statement(*model, table, costs, probabilities, expressions or {})
+
+    def explain(self, X: Any, costs: Costs = None) -> pl.Series:
+        """Return the rule behind each row's prediction."""
+        return self.explain_encoded(self._encoded(X), costs)
+
+    def explain_encoded(self, matrix: Floats, costs: Costs = None) -> pl.Series:
+        """Do as `explain`, for a matrix that `encoder_` made."""
+        stops, probabilities = self.tree_.descend(matrix, self.n_jobs)
+        return self.wording(costs).reasons(stops, decide(probabilities, costs))
+
+    def wording(self, costs: Costs = None) -> Wording:
+        """Return the tree with its tests and classes in words, for writing other views of it."""
+        self._check_fitted()
+        return Wording(self.tree_, self.encoder_.features, self.classes_, costs)
+
+    def check(self) -> None:
+        super().check()
+        self.tree_.check_columns(self.encoder_.n_categories)
+        require(self.tree_.counts.shape[1] == len(self.classes_), "the tree's classes")
+
+    def _fit(self, matrix: Floats, codes: Ints, weights: Floats) -> None:
+        check_number("confidence", self.confidence, 1e-12, 0.5)
+        check_number("min_leaf", self.min_leaf, 0.001)
+        check_choice("criterion", self.criterion, ("gain_ratio", "hellinger"))
+        matrix, n_categories = (
+            np.require(matrix, np.float64, ("C", "W")),
+            self.encoder_.n_categories,
+        )
+        n_classes = len(self.classes_)
+        n_declared = max(len(self.declared_), n_classes)
+        hellinger = self.criterion == "hellinger"
+        rules = make_rules(n_categories, weights, n_declared, self.min_leaf, hellinger)
+        grower = Grower.at_root(matrix, n_categories, codes, weights, rules, self.n_jobs)
+        nodes = grower.grow(self.n_jobs)
+        del grower
+        confidence = self.confidence if self.prune else None
+        counts = prune(nodes, matrix, codes, weights, n_classes, confidence)
+        self.tree_ = Tree.from_nodes(nodes, counts)
+
+    def _predict_proba(self, matrix: Floats) -> Floats:
+        return self.tree_.descend(matrix, self.n_jobs)[1]
+
+
+def gain_ratios(
+    matrix: Floats, n_categories: Ints, codes: Ints, n_classes: int, weights: Floats | None = None
+) -> Floats:
+    """Return each column's gain ratio at the root of a tree, or 0 where it offers no split."""
+    weights = np.ones(len(codes)) if weights is None else weights
+    matrix = np.require(matrix, np.float64, ("C", "W"))
+    rules = make_rules(n_categories, weights, n_classes, 2, hellinger=False)
+    grower = Grower.at_root(matrix, n_categories, codes, weights, rules, None)
+    if not grower.stores.state["n_tasks"]:
+        return np.zeros(matrix.shape[1])
+    ratios: Floats = np.maximum(grower.score_last(thread_count())["ratio"], 0.0)
+    return ratios

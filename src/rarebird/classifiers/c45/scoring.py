@@ -1,0 +1,299 @@
+"""The best split that each column offers at one node."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rarebird.classifiers.c45.columns import BLANK_RANK, ROW_BITS, Columns
+from rarebird.classifiers.c45.measures import (
+    Groups,
+    Rows,
+    Search,
+    best_cut_of_many,
+    best_cut_of_two,
+    count_classes,
+    furthest_cut,
+    information,
+    information_of_two,
+    measure_branches,
+    x_log_x,
+)
+from rarebird.classifiers.c45.numerics import EPS, Records, entry, inner
+from rarebird.core.arrays import Floats, Ints, Ints32
+
+# `gain` is NaN where the column has no valid split. `rank` is the last one left of a numeric cut.
+OFFER = np.dtype([("gain", np.float64), ("ratio", np.float64), ("rank", np.int64)])
+
+
+class Rules(NamedTuple):
+    """What holds for the whole tree. `table[n]` is n log2 n.
+
+    A column with `many_categories` or more is left out of the average gain.
+    """
+
+    min_leaf: float
+    n_declared: int
+    many_categories: float
+    hellinger: bool
+    table: Floats
+
+
+class Totals(NamedTuple):
+    """A node's number of rows and of classes, its weight and its signed weight."""
+
+    n_rows: int
+    n_classes: int
+    weight: float
+    signed: float
+
+
+class OpenNode(NamedTuple):
+    """The node being split: its rows as in `Rows`, its weight by class, and each column's offer."""
+
+    label: Ints32
+    signed: Floats
+    totals: Floats
+    offers: Records
+
+
+class Scratch(NamedTuple):
+    """What one thread scores with: room for a group per row, and four counts per class."""
+
+    groups: Groups
+    counts: Floats
+
+
+def make_scratch(n_rows: int, n_classes: int) -> Scratch:
+    ranks, ends = np.empty((2, n_rows + 1), np.int32)
+    weights, signed = np.empty((2, n_rows + 1))
+    # The padding keeps two threads' counts out of one cache line.
+    return Scratch(Groups(ranks, ends, weights, signed), np.empty((4, n_classes + 16)))
+
+
+@entry
+def score_columns(
+    columns: Columns,
+    rules: Rules,
+    entries: Ints,
+    spans: Ints,
+    node: OpenNode,
+    totals: Totals,
+    scratch: Scratch,
+    first: int,
+    last: int,
+) -> None:
+    """Fill `node.offers[first:last]`. `spans` holds each column's start and stop in `entries`."""
+    groups, counts = scratch
+    n = totals.n_classes
+    known, usual_counts, part, spare = counts[0][:n], counts[1][:n], counts[2][:n], counts[3][:n]
+    rows = Rows(node.label, node.signed, node.totals[:n], known, usual_counts, part, spare)
+    for column in range(first, last):
+        offer, fact = node.offers[column], columns.facts[column]
+        offer["gain"], offer["ratio"] = np.nan, 0.0
+        own = entries[spans[2 * column] : spans[2 * column + 1]]
+        if len(own) == 0:
+            continue
+        n_known = count_below(own, BLANK_RANK)
+        has_usual = len(own) < totals.n_rows
+        if n_known == 0 or (own[0] >> ROW_BITS == own[n_known - 1] >> ROW_BITS and not has_usual):
+            # Constant here, so constant in every node below: stop handing it down.
+            spans[2 * column + 1] = spans[2 * column]
+            continue
+        usual_rank = fact["usual_rank"] if has_usual else -1
+        n_groups, usual = _group(own, n_known, usual_rank, rows.signed, totals, groups)
+        if totals.n_classes > 2 or rules.hellinger:
+            _count_known(own, n_known, has_usual, rows)
+        if fact["n_categories"]:
+            gain, split = _score_categories(own, rows, totals, groups, n_groups, usual, rules)
+        else:
+            if fact["reach"]:
+                values = columns.values[column]
+                n_groups, usual = _merge(
+                    groups, n_groups, usual, values, fact["reach"], fact["gap"]
+                )
+            cut, gain, split = _score_cuts(own, rows, totals, groups, n_groups, usual, rules)
+            offer["rank"] = groups.rank[cut]
+        if gain == gain:
+            blank = totals.weight - groups.weight[n_groups - 1]
+            split += x_log_x(totals.weight, rules.table) - x_log_x(blank, rules.table)
+            offer["gain"] = gain
+            if rules.hellinger:
+                offer["ratio"] = gain
+            elif split > EPS:
+                offer["ratio"] = gain * totals.weight / split
+
+
+@inner
+def count_below(entries: Ints, rank: int) -> int:
+    """Count the sorted entries whose rank is below `rank`."""
+    low, high = 0, len(entries)
+    if high and entries[high - 1] >> ROW_BITS < rank:
+        return high
+    while low < high:
+        middle = (low + high) >> 1
+        if entries[middle] >> ROW_BITS < rank:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@inner
+def _group(
+    entries: Ints, n_known: int, usual_rank: int, signed: Floats, totals: Totals, groups: Groups
+) -> tuple[int, int]:
+    """Sum up the known rows by value. Return the number of groups, and the usual value's."""
+    n_below = count_below(entries, usual_rank) if usual_rank >= 0 else n_known
+    group, usual, weight, balance = -1, -1, 0.0, 0.0
+    for side in range(2):
+        previous = -1
+        for position in range(n_below * side, n_known if side else n_below):
+            item = entries[np.uint64(position)]
+            rank, value = item >> ROW_BITS, signed[np.uint32(item)]
+            # Overwriting the open group on every entry avoids an unpredictable branch.
+            group += rank != previous
+            weight, balance, previous = weight + abs(value), balance + value, rank
+            at = np.uint64(group)
+            groups.rank[at], groups.end[at] = rank, position + 1
+            groups.weight[at], groups.signed[at] = weight, balance
+        if side == 0 and usual_rank >= 0:
+            usual = group = group + 1
+            groups.rank[usual], groups.end[usual] = usual_rank, n_below
+            groups.weight[usual], groups.signed[usual] = weight, balance
+    if usual >= 0:
+        for position in range(n_known, len(entries)):
+            value = signed[np.uint32(entries[position])]
+            weight, balance = weight + abs(value), balance + value
+        for later in range(usual, group + 1):
+            groups.weight[np.uint64(later)] += totals.weight - weight
+            groups.signed[np.uint64(later)] += totals.signed - balance
+    return group + 1, usual
+
+
+@inner
+def _merge(
+    groups: Groups, n_groups: int, usual: int, values: Floats, reach: int, gap: float
+) -> tuple[int, int]:
+    """Join neighbouring groups whose values are too close to cut between."""
+    kept, merged_usual = 0, min(usual, 0)
+    for group in range(1, n_groups):
+        at = np.uint64(group)
+        low, high = groups.rank[np.uint64(kept)], groups.rank[at]
+        kept += high - low > reach or values[low] + gap < values[high]
+        if kept != group:
+            to = np.uint64(kept)
+            groups.rank[to], groups.end[to] = high, groups.end[at]
+            groups.weight[to], groups.signed[to] = groups.weight[at], groups.signed[at]
+        if group == usual:
+            merged_usual = kept
+    return kept + 1, merged_usual
+
+
+@inner
+def _count_known(entries: Ints, n_known: int, has_usual: bool, rows: Rows) -> None:
+    """Count by class the rows whose value is known, and those with the usual value."""
+    known, usual = rows.known, rows.usual
+    for label in range(len(known)):
+        known[label] = rows.totals[label]
+    count_classes(entries[n_known:], rows, known, -1.0)
+    if has_usual:
+        for label in range(len(known)):
+            usual[label] = known[label]
+        count_classes(entries[:n_known], rows, usual, -1.0)
+
+
+@inner
+def _before(rows: Rows, totals: Totals, groups: Groups, n_groups: int, table: Floats) -> float:
+    known = groups.weight[n_groups - 1]
+    if totals.n_classes > 2:
+        return information(rows.known, known, table)
+    return information_of_two(known, groups.signed[n_groups - 1], table)
+
+
+@inner
+def _score_categories(
+    entries: Ints,
+    rows: Rows,
+    totals: Totals,
+    groups: Groups,
+    n_groups: int,
+    usual: int,
+    rules: Rules,
+) -> tuple[float, float]:
+    """Return the gain of a branch per category, and the branches' part of the split information."""
+    known = balance = left = split = 0.0
+    n_large = 0
+    for group in range(n_groups):
+        weight, signed = groups.weight[group] - known, groups.signed[group] - balance
+        known, balance = groups.weight[group], groups.signed[group]
+        n_large += weight > rules.min_leaf - EPS
+        split -= x_log_x(weight, rules.table)
+        left += information_of_two(weight, signed, rules.table)
+    if n_large < 2:
+        return np.nan, 0.0
+    if totals.n_classes > 2 or rules.hellinger:
+        left, distance = measure_branches(entries, rows, groups, n_groups, usual, rules.table)
+        if rules.hellinger:
+            return distance * known / totals.weight, split
+    return (_before(rows, totals, groups, n_groups, rules.table) - left) / totals.weight, split
+
+
+@inner
+def _score_cuts(
+    entries: Ints,
+    rows: Rows,
+    totals: Totals,
+    groups: Groups,
+    n_groups: int,
+    usual: int,
+    rules: Rules,
+) -> tuple[int, float, float]:
+    """Return the best cut, its gain, and its two sides' part of the split information."""
+    known, table = groups.weight[n_groups - 1], rules.table
+    # A side that grows with the node would keep a small class from being set apart.
+    side = 0.0 if rules.hellinger else min(0.1 * known / rules.n_declared, 25.0)
+    side = max(side, rules.min_leaf) - EPS
+    low, high = 0, n_groups - 1
+    while low < high and groups.weight[low] <= side:
+        low += 1
+    while low < high and known - groups.weight[high - 1] <= side:
+        high -= 1
+    if low == high:
+        return 0, np.nan, 0.0
+    # A cut must pay for naming which of the allowed cuts it is.
+    price, slack = math.log(high - low) / math.log(2), EPS * totals.weight
+    before = 0.0 if rules.hellinger else _before(rows, totals, groups, n_groups, table)
+    search = Search(low, high, usual, known, before - price - slack, slack)
+    if rules.hellinger:
+        cut, distance = furthest_cut(entries, rows, groups, search)
+        gain = distance * known
+    elif search.ceiling <= 0:
+        return 0, np.nan, 0.0
+    else:
+        if totals.n_classes > 2:
+            cut, left = best_cut_of_many(entries, rows, groups, before, search, table)
+        else:
+            weights, signed = groups.weight[:n_groups], groups.signed[:n_groups]
+            cut, left = best_cut_of_two(weights, signed, before, search, table)
+        gain = before - left - price
+    if cut < 0:
+        return 0, np.nan, 0.0
+    split = -x_log_x(groups.weight[cut], table) - x_log_x(known - groups.weight[cut], table)
+    return cut, gain / totals.weight, split
+
+
+@inner
+def choose_column(offers: Records, facts: Records, many_categories: float) -> int:
+    """Return the column with the best ratio among those of at least average gain, or -1."""
+    total, count = 0.0, 0
+    for column in range(len(offers)):
+        gain = offers[column]["gain"]
+        if gain == gain and facts[column]["n_categories"] < many_categories:
+            total, count = total + gain, count + 1
+    best, best_ratio = -1, 0.0
+    for column in range(len(offers) if count else 0):
+        offer = offers[column]
+        if offer["gain"] >= total / count - 1e-3 and offer["ratio"] > best_ratio + EPS:
+            best, best_ratio = column, offer["ratio"]
+    return best

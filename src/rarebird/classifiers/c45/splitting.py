@@ -1,0 +1,337 @@
+"""Splitting one node after another, handing each child its rows and its sorted entries.
+
+Rows are renumbered at every split, so that each node reads compact arrays and a row with a blank
+can weigh differently in each child. The largest child takes over its parent's memory; the others
+are stacked above it and grown first.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rarebird.classifiers.c45.columns import BLANK_RANK, ROW_BITS, Columns
+from rarebird.classifiers.c45.numerics import EPS, LEAF, Records, entry, inner
+from rarebird.classifiers.c45.scoring import (
+    OpenNode,
+    Rules,
+    Scratch,
+    Totals,
+    choose_column,
+    count_below,
+    score_columns,
+)
+from rarebird.core.arrays import Floats, Ints, Ints32
+
+# A node that waits to be split. `rows` and `spans` say where its data starts, and all from
+# `free_rows` and `free_entries` on may be overwritten once its turn has come.
+TASK = np.dtype(
+    [(name, np.int64) for name in ("node", "rows", "n_rows", "spans", "free_rows", "free_entries")]
+)
+BRANCH = np.dtype(
+    [("share", np.float64), *((name, np.int64) for name in ("n_rows", "rows", "spans", "grows"))]
+)
+# The `room_` fields say how long the stores must be for the split that could not be made.
+STATE = np.dtype(
+    [(name, np.int64) for name in ("n_nodes", "n_tasks", "room_nodes", "room_rows", "room_entries")]
+)
+OUT_OF_ROOM = -1
+_BLANK = -1
+
+
+class Stores(NamedTuple):
+    """The tree so far, and the stacks of tasks, rows and entries. `state` is one `STATE`."""
+
+    state: Records
+    nodes: Records
+    tasks: Records
+    labels: Ints32
+    weights: Floats
+    entries: Ints
+
+
+class Routes(NamedTuple):
+    """Each row's branch, and its number there times four plus a bit per side of a two-way split."""
+
+    branch: Ints32
+    number: Ints32
+    branches: Records
+    class_number: Ints32
+
+
+@entry
+def grow(
+    columns: Columns, rules: Rules, stores: Stores, node: OpenNode, routes: Routes, scratch: Scratch
+) -> bool:
+    """Split nodes until none is waiting and return True, or until a store is too short."""
+    first, last = np.int64(0), len(columns.facts)
+    while stores.state[0]["n_tasks"]:
+        start = stores.tasks[stores.state[0]["n_tasks"] - 1]["spans"]
+        totals = open_node(stores, node, routes)
+        spans = stores.entries[start:]
+        score_columns(columns, rules, stores.entries, spans, node, totals, scratch, first, last)
+        n_branches = split_node(columns, rules, stores, node, routes)
+        if n_branches == OUT_OF_ROOM:
+            return False
+        if n_branches:
+            deal_entries(stores.entries, start, routes, n_branches, first, last)
+    return True
+
+
+@entry
+def open_node(stores: Stores, node: OpenNode, routes: Routes) -> Totals:
+    """Copy the last task's rows into `node`, numbering their classes as they first appear."""
+    task = stores.tasks[stores.state[0]["n_tasks"] - 1]
+    labels, weights = stores.labels[task["rows"] :], stores.weights[task["rows"] :]
+    for label in range(len(node.totals)):
+        routes.class_number[label], node.totals[label] = -1, 0.0
+    n_classes = 0
+    for row in range(task["n_rows"]):
+        number = routes.class_number[np.uint32(labels[row])]
+        if number < 0:
+            number = routes.class_number[labels[row]] = n_classes
+            n_classes += 1
+        node.label[row], node.signed[row] = number, weights[row] * (1 - 2 * min(number, 1))
+        node.totals[np.uint32(number)] += weights[row]
+    weight = 0.0
+    for label in range(n_classes):
+        weight += node.totals[label]
+    return Totals(task["n_rows"], n_classes, weight, 2 * node.totals[0] - weight)
+
+
+@entry
+def split_node(
+    columns: Columns, rules: Rules, stores: Stores, node: OpenNode, routes: Routes
+) -> int:
+    """Replace the last task by its children's. Return its number of branches, or `OUT_OF_ROOM`."""
+    state = stores.state[0]
+    task = stores.tasks[state["n_tasks"] - 1]
+    column = choose_column(node.offers, columns.facts, rules.many_categories)
+    if column < 0:
+        state["n_tasks"] -= 1
+        return 0
+    spans = stores.entries[task["spans"] : task["spans"] + 2 * len(columns.facts)]
+    own = stores.entries[spans[2 * column] : spans[2 * column + 1]]
+    n_rows, cut = task["n_rows"], node.offers[column]["rank"]
+    branches = routes.branches[: columns.facts[column]["n_categories"] or 2]
+    _assign_branches(columns, column, cut, own, routes.branch[:n_rows])
+    n_blank = _weigh_branches(routes.branch[:n_rows], node.signed, branches)
+    if not _has_room(stores, spans, branches, task["free_rows"], task["free_entries"]):
+        return OUT_OF_ROOM
+    parent = stores.nodes[task["node"]]
+    parent["column"], parent["threshold"] = column, _threshold(columns, column, cut, own, n_rows)
+    parent["first_child"], parent["n_children"] = state["n_nodes"], len(branches)
+    _add_children(stores, spans, node, routes, branches, n_blank, rules.min_leaf)
+    return len(branches)
+
+
+@inner
+def _assign_branches(columns: Columns, column: int, cut: int, own: Ints, branch: Ints32) -> None:
+    fact, values = columns.facts[column], columns.values[column]
+    usual, by_category = max(fact["usual_rank"], 0), fact["n_categories"] > 0
+    usual_branch = int(values[usual]) if by_category else int(usual > cut)
+    for row in range(len(branch)):
+        branch[row] = usual_branch
+    for position in range(len(own)):
+        rank, row = own[position] >> ROW_BITS, np.uint32(own[position])
+        if rank == BLANK_RANK:
+            branch[row] = _BLANK
+        else:
+            branch[row] = int(values[rank]) if by_category else int(rank > cut)
+
+
+@inner
+def _weigh_branches(branch: Ints32, signed: Floats, branches: Records) -> int:
+    """Set each branch's share of the known weight and its number of rows; count the blanks."""
+    for child in branches:
+        child["share"], child["n_rows"] = 0.0, 0
+    n_blank, known = 0, 0.0
+    for row in range(len(branch)):
+        if branch[row] == _BLANK:
+            n_blank += 1
+        else:
+            child = branches[np.uint32(branch[row])]
+            child["share"] += abs(signed[row])
+            child["n_rows"] += 1
+            known += abs(signed[row])
+    for child in branches:
+        child["share"] /= known
+        child["n_rows"] += n_blank if child["n_rows"] else 0
+    return n_blank
+
+
+@inner
+def _has_room(stores: Stores, spans: Ints, branches: Records, rows: int, entries: int) -> bool:
+    state, largest = stores.state[0], _largest(branches)
+    for number in range(len(branches)):
+        n_rows = branches[number]["n_rows"]
+        if n_rows and number != largest:
+            rows += n_rows
+            for column in range(len(spans) // 2):
+                entries += min(spans[2 * column + 1] - spans[2 * column], n_rows) + 3
+    nodes = state["n_nodes"] + len(branches)
+    state["room_nodes"], state["room_rows"], state["room_entries"] = nodes, rows, entries
+    return bool(
+        (nodes <= len(stores.nodes))
+        & (rows <= len(stores.labels))
+        & (entries <= len(stores.entries))
+    )
+
+
+@inner
+def _largest(branches: Records) -> int:
+    largest = 0
+    for number in range(len(branches)):
+        if branches[number]["n_rows"] > branches[largest]["n_rows"]:
+            largest = number
+    return largest
+
+
+@inner
+def _threshold(columns: Columns, column: int, cut: int, own: Ints, n_rows: int) -> float:
+    """Return the training set's largest value up to the middle of the cut; NaN for categories."""
+    fact, values = columns.facts[column], columns.values[column]
+    if fact["n_categories"]:
+        return np.nan
+    n_left = count_below(own, cut + 1)
+    above = own[n_left] >> ROW_BITS if n_left < len(own) else BLANK_RANK
+    if len(own) < n_rows and cut < fact["usual_rank"] < above:
+        above = fact["usual_rank"]
+    # J48's tolerance here is a tenth of the least gap.
+    middle = values[cut] / 2 + values[above] / 2 + fact["gap"] / 10
+    while above - cut > 1 and middle < np.inf:
+        between = (cut + above) >> 1
+        if values[between] <= middle:
+            cut = between
+        else:
+            above = between
+    return float(values[cut])
+
+
+@inner
+def _add_children(
+    stores: Stores,
+    spans: Ints,
+    node: OpenNode,
+    routes: Routes,
+    branches: Records,
+    n_blank: int,
+    min_leaf: float,
+) -> None:
+    """Give each branch a node and its rows, and a task if it may be split in its turn."""
+    state, largest = stores.state[0], _largest(branches)
+    state["n_tasks"] -= 1
+    parent = stores.tasks[state["n_tasks"]]
+    n_rows, free_rows, free_entries = parent["n_rows"], parent["free_rows"], parent["free_entries"]
+    for step in range(len(branches)):
+        number = (largest + step) % len(branches)
+        branch = branches[number]
+        branch["rows"], branch["spans"] = parent["rows"], parent["spans"]
+        if step:
+            branch["rows"] = free_rows
+            free_rows += branch["n_rows"]
+    free_rows = parent["free_rows"]
+    _deal_rows(stores, node, routes, branches, n_rows, n_blank)
+    for step in range(len(branches)):
+        number = (largest + step) % len(branches)
+        branch, child = branches[number], stores.nodes[state["n_nodes"] + number]
+        weight, errors = _weigh(stores, branch["rows"], branch["n_rows"], node.totals)
+        child["column"], child["n_children"], child["errors"] = LEAF, 0, errors
+        branch["grows"] = errors >= EPS and weight > 2 * min_leaf - EPS
+        if step and (branch["grows"] or len(branches) == 2):
+            branch["spans"], free_rows = free_entries, branch["rows"] + branch["n_rows"]
+            free_entries = _reserve(stores.entries, spans, free_entries, branch["n_rows"])
+        if branch["grows"]:
+            task = stores.tasks[state["n_tasks"]]
+            task["node"], task["spans"] = state["n_nodes"] + number, branch["spans"]
+            task["rows"], task["n_rows"] = branch["rows"], branch["n_rows"]
+            task["free_rows"], task["free_entries"] = free_rows, free_entries
+            state["n_tasks"] += 1
+    state["n_nodes"] += len(branches)
+
+
+@inner
+def _deal_rows(
+    stores: Stores, node: OpenNode, routes: Routes, branches: Records, n_rows: int, n_blank: int
+) -> None:
+    """Write the children's rows. Blanks come first, so each has one number in every child."""
+    for branch in branches:
+        branch["n_rows"] = n_blank if branch["n_rows"] else 0
+    n_dealt = 0
+    for row in range(n_rows):
+        taken, label, weight = routes.branch[row], node.label[row], abs(node.signed[row])
+        if taken == _BLANK:
+            for branch in branches:
+                if branch["n_rows"]:
+                    stores.labels[branch["rows"] + n_dealt] = label
+                    stores.weights[branch["rows"] + n_dealt] = weight * branch["share"]
+            routes.number[row] = 4 * n_dealt + 3
+            n_dealt += 1
+        else:
+            branch = branches[np.uint32(taken)]
+            at = np.uint64(branch["rows"] + branch["n_rows"])
+            stores.labels[at], stores.weights[at] = label, weight
+            routes.number[row] = 4 * branch["n_rows"] + 1 + (taken & 1)
+            branch["n_rows"] += 1
+
+
+@inner
+def _weigh(stores: Stores, start: int, n_rows: int, counts: Floats) -> tuple[float, float]:
+    """Return the weight of some rows, and the part of it outside their largest class."""
+    for label in range(len(counts)):
+        counts[label] = 0.0
+    for row in range(start, start + n_rows):
+        counts[np.uint32(stores.labels[np.uint64(row)])] += stores.weights[np.uint64(row)]
+    weight = largest = 0.0
+    for label in range(len(counts)):
+        weight, largest = weight + counts[label], max(largest, counts[label])
+    return weight, weight - largest
+
+
+@inner
+def _reserve(entries: Ints, spans: Ints, start: int, n_rows: int) -> int:
+    """Write a child's spans, all empty, at `start`, and return where the room for them ends."""
+    free = start + len(spans)
+    for at in range(0, len(spans), 2):
+        entries[start + at] = entries[start + at + 1] = free
+        free += min(spans[at + 1] - spans[at], n_rows) + 1
+    return free
+
+
+@entry
+def deal_entries(
+    entries: Ints, spans: int, routes: Routes, n_branches: int, first: int, last: int
+) -> None:
+    """Hand the entries of columns `first` to `last` to the children that will be split."""
+    branches = routes.branches[:n_branches]
+    sides = branches[0]["grows"] + 2 * branches[1]["grows"]
+    if n_branches == 2 and not sides:
+        return
+    for end in range(2 * first + 1, 2 * last, 2):
+        own = entries[entries[spans + end - 1] : entries[spans + end]]
+        entries[spans + end] = entries[spans + end - 1]
+        if n_branches > 2:
+            _deal_to_many(entries, own, end, routes, branches)
+            continue
+        left_end, right_end = branches[0]["spans"] + end, branches[1]["spans"] + end
+        left, right = np.uint64(entries[left_end]), np.uint64(entries[right_end])
+        for position in range(len(own)):
+            number = routes.number[np.uint32(own[position])]
+            # Writing to both sides and advancing one is faster than a branch.
+            entries[left] = entries[right] = own[position] >> ROW_BITS << ROW_BITS | number >> 2
+            left += np.uint64(number & sides & 1)
+            right += np.uint64((number & sides) >> 1)
+        entries[left_end], entries[right_end] = left, right
+
+
+@inner
+def _deal_to_many(entries: Ints, own: Ints, end: int, routes: Routes, branches: Records) -> None:
+    for position in range(len(own)):
+        row = np.uint32(own[position])
+        item = own[position] >> ROW_BITS << ROW_BITS | routes.number[row] >> 2
+        taken = routes.branch[row]
+        for number in range(max(taken, 0), len(branches) if taken == _BLANK else taken + 1):
+            branch = branches[np.uint64(number)]
+            if branch["grows"]:
+                cursor = np.uint64(branch["spans"] + end)
+                entries[np.uint64(entries[cursor])] = item
+                entries[cursor] += 1
