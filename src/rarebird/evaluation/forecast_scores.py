@@ -1,0 +1,78 @@
+"""Scores of forecasts, as Polars expressions over rows that have an `observed` count."""
+
+import polars as pl
+
+LEVELS = (0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975)
+QUANTILE_COLUMNS = tuple(f"q{level}" for level in LEVELS)
+ALARM_PROBABILITY = 0.5
+
+_OBSERVED = pl.col("observed")
+
+
+def weighted_interval_score(*, log: bool = False) -> pl.Expr:
+    """Each row's WIS (Bracher et al. 2021): twice the mean pinball loss of its quantiles."""
+    losses = []
+    for level, name in zip(LEVELS, QUANTILE_COLUMNS, strict=True):
+        error = _OBSERVED.log1p() - pl.col(name).log1p() if log else _OBSERVED - pl.col(name)
+        losses.append(pl.max_horizontal(level * error, (level - 1) * error))
+    return 2 * pl.mean_horizontal(losses)
+
+
+def distribution_scores() -> list[pl.Expr]:
+    """WIS, interval coverage, and how well alarms found the counts above `threshold`."""
+    alarm = pl.col("p_outbreak") >= ALARM_PROBABILITY
+    outbreak = pl.col("threshold") < _OBSERVED
+    precision, recall, _ = _detection(alarm, outbreak)
+    return [
+        weighted_interval_score().mean().alias("wis"),
+        weighted_interval_score(log=True).mean().alias("log_wis"),
+        _OBSERVED.is_between(pl.col("q0.1"), pl.col("q0.9")).mean().alias("cover80"),
+        _OBSERVED.is_between(pl.col("q0.025"), pl.col("q0.975")).mean().alias("cover95"),
+        outbreak.sum().alias("outbreaks"),
+        alarm.sum().alias("alarms"),
+        precision.alias("alarm_precision"),
+        recall.alias("alarm_recall"),
+    ]
+
+
+def point_scores(predicted: pl.Expr) -> list[pl.Expr]:
+    """R² is the squared correlation; the Nash-Sutcliffe efficiency also punishes bias."""
+    error = predicted - _OBSERVED
+    squared = (error**2).mean()
+    correlation = _finite(pl.corr(predicted, _OBSERVED))
+    return [
+        error.abs().mean().alias("mae"),
+        squared.alias("mse"),
+        squared.sqrt().alias("rmse"),
+        correlation.alias("correlation"),
+        (correlation**2).alias("r2"),
+        _finite(1 - squared / _OBSERVED.var(ddof=0)).alias("nse"),
+    ]
+
+
+def level_scores(classes: tuple[str, ...]) -> list[pl.Expr]:
+    """Precision, recall and F1 of `level` against `observed_level`: by class, and their means.
+
+    The means are over the classes that occurred or were predicted, with 0 for an undefined score.
+    """
+    said, seen = pl.col("level"), pl.col("observed_level")
+    by_class = {name: _detection(said == name, seen == name) for name in classes}
+    scores = [(said == seen).mean().alias("accuracy")]
+    for position, score in enumerate(("precision", "recall", "f1")):
+        present = [
+            pl.when(parts[2].is_not_null()).then(parts[position].fill_null(0))
+            for parts in by_class.values()
+        ]
+        scores.append(pl.mean_horizontal(present).alias(score))
+        scores += [parts[position].alias(f"{score}_{name}") for name, parts in by_class.items()]
+    return scores
+
+
+def _detection(said: pl.Expr, happened: pl.Expr) -> tuple[pl.Expr, pl.Expr, pl.Expr]:
+    hits = (said & happened).sum()
+    f1 = 2 * hits / (said.sum() + happened.sum())
+    return _finite(hits / said.sum()), _finite(hits / happened.sum()), _finite(f1)
+
+
+def _finite(score: pl.Expr) -> pl.Expr:
+    return pl.when(score.is_finite()).then(score)

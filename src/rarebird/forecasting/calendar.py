@@ -1,0 +1,88 @@
+"""The periods that a panel is counted in."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarebird.core.arrays import Ints
+
+Dates = NDArray[np.datetime64]
+
+MAX_HORIZON = 52
+YEAR_DAYS = 365.2425
+MONDAY = np.datetime64("1970-01-05")
+
+
+class Step(NamedTuple):
+    """The length of a period, in days or in calendar months."""
+
+    days: int = 0
+    months: int = 0
+
+    @property
+    def per_year(self) -> float:
+        return 12 / self.months if self.months else YEAR_DAYS / self.days
+
+    @property
+    def noun(self) -> str:
+        return _NOUNS.get(self, "period")
+
+    def spanning(self, days: float) -> int:
+        """Return how many whole periods fit in `days`."""
+        return int(days * self.per_year / YEAR_DAYS)
+
+
+DAY, WEEK, MONTH = Step(days=1), Step(days=7), Step(months=1)
+QUARTER, YEAR = Step(months=3), Step(months=12)
+_NOUNS = {DAY: "day", WEEK: "week", Step(14): "fortnight", MONTH: "month"}
+_NOUNS |= {QUARTER: "quarter", YEAR: "year"}
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """`starts` holds each period's first day, and runs on past the data by the longest horizon."""
+
+    starts: Dates
+    step: Step
+
+    @classmethod
+    def regular(cls, days: Dates, step: Step, anchor: np.datetime64 = MONDAY) -> Self:
+        """Cover `days` with periods of equal length. Periods of days line up with `anchor`."""
+        if step.months:
+            unit, length, phase = "M", step.months, 0
+        else:
+            unit, length, phase = "D", step.days, int(anchor.astype(np.int64))
+        first, last = np.array([days.min(), days.max()], f"M8[{unit}]").astype(np.int64)
+        first -= (first - phase) % length
+        ordinals = np.arange(first, last + (MAX_HORIZON + 2) * length, length)
+        return cls(ordinals.astype(f"M8[{unit}]").astype("M8[D]"), step)
+
+    def locate(self, days: Dates) -> Ints:
+        """Return the period that holds each day, or -1 for a day before the first."""
+        return np.searchsorted(self.starts, days, side="right") - 1
+
+    def last_days(self) -> Dates:
+        """Return the last day of each period but the final one."""
+        return self.starts[1:] - np.timedelta64(1, "D")
+
+    def since(self, period: int) -> "Calendar":
+        return Calendar(self.starts[period:], self.step)
+
+    def label(self, period: int) -> str:
+        return period_label(self.starts[period].item(), self.step)
+
+    def years_back(self, years: int) -> Ints:
+        """Return the lags, in periods, of the same season 1 to `years` years earlier."""
+        return np.rint(np.arange(1, years + 1) * self.step.per_year).astype(np.int64)
+
+
+def period_label(start: date, step: Step) -> str:
+    """Name a period in a sentence: "May 2021", or "the week of 3 May 2021"."""
+    if step == MONTH:
+        return f"{start:%B %Y}"
+    if step == YEAR:
+        return str(start.year)
+    return f"the {step.noun} of {start.day} {start:%b %Y}"

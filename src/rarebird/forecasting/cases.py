@@ -1,0 +1,192 @@
+"""A table of cases, long, wide or a line list, as a panel."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from rarebird.core.arrays import Floats
+from rarebird.core.errors import InputError
+from rarebird.core.words import counted
+from rarebird.forecasting import headings
+from rarebird.forecasting.calendar import DAY, WEEK, Calendar, Step
+from rarebird.forecasting.cells import Cells, add_up, in_periods, is_summed, numbers
+from rarebird.forecasting.counts import check_strata, read_counts
+from rarebird.forecasting.layout import Layout, measurements, usable_columns
+from rarebird.forecasting.names import as_names, quoted
+from rarebird.forecasting.panel import Panel, known_mean, otherwise
+from rarebird.forecasting.periods import Periods
+from rarebird.forecasting.smoothing import last_known
+from rarebird.tables.table import Table
+
+MAX_PANEL_CELLS = 10_000_000
+
+
+@dataclass(frozen=True)
+class Cases:
+    """`patients` is the number of cases in each row of a line list, and None for other tables."""
+
+    panel: Panel
+    patients: Floats | None
+
+
+def read_cases(
+    table: Table, layout: Layout, periods: Periods, step: Step | None, notes: list[str]
+) -> Cases:
+    """Build the panel, in periods of `step` or else the table's own; days are summed into weeks."""
+    cells = Cells.of(table, periods, layout.area)
+    if unplaced := int((cells.flat < 0).sum()):
+        notes.append(f"{counted(unplaced, 'row')} with no period or no area left out.")
+    patients = _patients(table, layout, cells)
+    if patients is None:
+        check_strata(table, layout, cells, notes)
+    if layout.wide:
+        areas, counts = _wide_counts(table, layout, cells, notes)
+    else:
+        weights = read_counts(table, layout.count or "") if patients is None else patients
+        areas, counts = cells.places, cells.total(weights)
+    listed = np.broadcast_to(cells.total() > 0, counts.shape)
+    # A list of patients, or of the days that had any, says nothing where there were none.
+    sparse = patients is not None or (cells.calendar.step == DAY and listed.mean() < 0.5)
+    calendar, counts, listed_periods = _regrouped(
+        cells.calendar, counts, listed.astype(np.float64), step, sparse, notes
+    )
+    present = np.logical_or.accumulate(listed_periods > 0) if sparse else listed_periods > 0
+    counts = np.where(present, counts, np.nan)
+    known = np.flatnonzero(np.isfinite(counts).any(axis=1))
+    if not len(known):
+        raise InputError(f"{table.name} has no count for any whole {calendar.step.noun}.")
+    span = slice(known[0], known[-1] + 1)
+    names = as_names(areas).to_list()
+    panel = Panel(
+        calendar=calendar.since(known[0]),
+        areas=areas,
+        names=names,
+        labels=_labels(table, layout, cells) or names,
+        counts=counts[span],
+        unlisted=~present[span] & sparse,
+    )
+    _check_size(table, panel, notes)
+    if patients is None and not layout.wide:
+        panel = _with_covariates(panel, table, layout, cells)
+    return Cases(panel, patients)
+
+
+def _patients(table: Table, layout: Layout, cells: Cells) -> Floats | None:
+    """A line list may have a count too, if it is 1 in nearly every row."""
+    if layout.wide:
+        return None
+    if layout.count is None:
+        return np.ones(table.values.height)
+    if cells.calendar.step != DAY:
+        return None
+    counts = read_counts(table, layout.count)
+    return otherwise(counts, 1) if (counts == 1).mean() > 0.9 else None
+
+
+def _wide_counts(
+    table: Table, layout: Layout, cells: Cells, notes: list[str]
+) -> tuple[pl.Series, Floats]:
+    totals = [name for name in layout.wide if headings.is_only(name, headings.TOTAL)]
+    if totals:
+        notes.append(f"{quoted(totals)} is left out, as a total of the other columns.")
+    names = sorted(set(layout.wide) - set(totals))
+    return pl.Series(names), np.hstack([cells.total(read_counts(table, name)) for name in names])
+
+
+def _regrouped(
+    source: Calendar,
+    counts: Floats,
+    listed: Floats,
+    step: Step | None,
+    sparse: bool,
+    notes: list[str],
+) -> tuple[Calendar, Floats, Floats]:
+    """Sum counts into longer periods. Also return a positive number where a cell has its rows."""
+    step = step or (WEEK if source.step == DAY else source.step)
+    if step == source.step:
+        return source, counts, listed
+    if step.per_year > source.step.per_year:
+        raise InputError(
+            f"Counts by {source.step.noun} cannot be split into {step.noun}s. Leave out --period."
+        )
+    notes.append(f"Cases are summed by {step.noun}{', from Monday' if step == WEEK else ''}.")
+    middles = source.starts[:-1] + np.diff(source.starts) // 2
+    target = Calendar.regular(middles[: len(counts)], step)
+    into = target.locate(middles)
+    last, size = into[len(counts) - 1], len(counts)
+    sums, found = (add_up(values, into[:size], last + 1) for values in (counts, listed))
+    if source.step != DAY and not sparse:
+        found *= found == np.bincount(into)[: last + 1, None]
+    spare = int((into[size:] == last).sum())
+    before = middles[0] - np.timedelta64(source.step.days or 28, "D")
+    if not sparse and target.locate(np.array([before]))[0] == 0:
+        found[0] = 0
+    if spare and _is_unfinished(counts, spare, source.step, sparse):
+        notes.append(f"The data stop partway through {target.label(last)}, so it is forecast.")
+        sums, found = sums[:-1], found[:-1]
+    return target, sums, found
+
+
+def _is_unfinished(counts: Floats, spare: int, step: Step, sparse: bool) -> bool:
+    """Tell whether the `spare` steps that end the last period are still to be reported."""
+    if step != DAY:
+        return not sparse
+    totals = otherwise(counts).sum(axis=1)
+    # A day of the week on which nothing is ever reported is no sign of an early end.
+    weekdays = (np.arange(len(totals), len(totals) + spare) % 7).tolist()
+    expected = sum(totals[day::7][-4:].mean() for day in weekdays if day < len(totals))
+    return bool(expected > (10 if sparse else 0))
+
+
+def _check_size(table: Table, panel: Panel, notes: list[str]) -> None:
+    noun = panel.calendar.step.noun
+    if panel.counts.size > MAX_PANEL_CELLS:
+        raise InputError(
+            f"{table.name} has {panel.n_areas:,} areas by {counted(panel.n_periods, noun)}; the "
+            f"limit is {MAX_PANEL_CELLS:,} counts. Use fewer years, or larger areas or periods."
+        )
+    if unknown := int((np.isnan(panel.counts) & ~panel.unlisted).sum()):
+        notes.append(f"{counted(unknown, 'blank or absent count')} taken as unknown, not as zero.")
+    empty = [panel.labels[area] for area in np.flatnonzero(np.isnan(panel.observed()).all(axis=0))]
+    if empty:
+        notes.append(f"With no counts of its own, {quoted(empty)} is forecast from other areas.")
+
+
+def _labels(table: Table, layout: Layout, cells: Cells) -> list[str]:
+    """Return the areas' names, if `area` holds codes and another column has one name for each."""
+    if layout.area is None or not all(any(map(str.isdigit, name)) for name in cells.names):
+        return []
+    for name in usable_columns(table, [layout.area]):
+        if table.values[name].dtype == pl.String and headings.is_named(
+            name, ("name", *headings.AREA)
+        ):
+            pairs = pl.DataFrame({"area": cells.flat % cells.shape[1], "label": table.values[name]})
+            labels = pairs.filter(cells.flat >= 0).unique().sort("area")["label"]
+            if len(labels) == labels.drop_nulls().n_unique() == cells.shape[1]:
+                return labels.to_list()
+    return []
+
+
+def _with_covariates(panel: Panel, table: Table, layout: Layout, cells: Cells) -> Panel:
+    def by_period(values: Floats, *, summed: bool = False) -> Floats:
+        return in_periods(values, cells.calendar, panel.calendar, panel.n_periods, summed=summed)
+
+    names = measurements(table, [*layout.time, layout.area, layout.count])
+    people = sorted(
+        (name for name in names if headings.is_named(name, headings.POPULATION)), key=len
+    )
+    climate = {}
+    for name in (name for name in names if name not in people):
+        values = cells.mean(numbers(table, name))
+        if (np.abs(values - known_mean(values, axis=0)) > 1e-12 * np.abs(values)).any():
+            climate[name] = by_period(values, summed=is_summed(name))
+    if not people or headings.is_named(people[0], ("density",)):
+        return replace(panel, climate=climate)
+    each = numbers(table, people[0])
+    mean = cells.mean(each)
+    # Strata carry either their own populations, or each the whole area's.
+    own = cells.mean(each**2) > mean**2 * (1 + 1e-9)
+    population = by_period(np.where(own, cells.total(each), mean))
+    population = last_known(np.where(population > 0, population, np.nan))[0]
+    return replace(panel, climate=climate, population=population)

@@ -1,0 +1,206 @@
+"""Adding a climate table, by area or by station, to a panel."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from rarebird.core.arrays import Floats, Ints
+from rarebird.core.errors import InputError
+from rarebird.forecasting import headings
+from rarebird.forecasting.cells import Cells, in_periods, is_summed, numbers
+from rarebird.forecasting.layout import find_time, measurements, usable_columns
+from rarebird.forecasting.names import as_names, match_names, quoted
+from rarebird.forecasting.panel import Panel
+from rarebird.forecasting.periods import read_periods
+from rarebird.forecasting.stations import distances_km, locate, nearest_with_data, positions
+from rarebird.tables.table import Table
+
+ASSIGNMENTS = pl.Schema(
+    {"area": pl.String, "variable": pl.String, "station": pl.String}
+    | {"km": pl.Float64(), "share": pl.Float64()}
+)
+MAX_VARIABLES = 60
+
+_TOO_FAR_KM = 1000
+_NOT_MEASURED = (-999.0, -999.9, -9999.0, -99.9)
+_FILE_WORDS = ("daily", "weekly", "monthly", "wide", "the", "table", "csv", "xlsx", "parquet", "gz")
+
+
+class _Readings(NamedTuple):
+    """Each variable is (period, place), in the panel's periods."""
+
+    column: str | None
+    places: list[str]
+    variables: dict[str, Floats]
+
+
+@dataclass(frozen=True)
+class ClimateReader:
+    """`centres` is each area's (longitude, latitude), and `stations` the lists of stations."""
+
+    centres: Floats | None
+    stations: Sequence[Table]
+    date_order: str | None
+    notes: list[str]
+
+    def add(self, panel: Panel, table: Table) -> tuple[Panel, pl.DataFrame]:
+        """Return the panel with the table's variables, and the stations that each area took."""
+        readings = self._read(panel, table)
+        distances = self._distances(table, readings)
+        by_name = None if distances is not None else self._by_name(panel, table, readings)
+        climate, assignments = dict(panel.climate), [pl.DataFrame(schema=ASSIGNMENTS)]
+        for variable, values in readings.variables.items():
+            name = f"{variable} ({table.name})" if variable in climate else variable
+            if distances is None:
+                chosen = np.broadcast_to(np.asarray(by_name), panel.counts.shape)
+            else:
+                values = np.where(np.isfinite(distances[0]), values, np.nan)
+                chosen = nearest_with_data(values, distances)
+                assignments.append(_assignments(panel, name, readings.places, chosen, distances))
+            climate[name] = np.where(chosen >= 0, np.take_along_axis(values, chosen, 1), np.nan)
+        self._note_coverage(panel, table, [climate[n] for n in climate if n not in panel.climate])
+        return replace(panel, climate=climate), pl.concat(assignments)
+
+    def _read(self, panel: Panel, table: Table) -> _Readings:
+        time = find_time(table, None, 'Call its time column "date".')
+        periods = read_periods(table, time, self.date_order, self.notes)
+        column = _place_column(panel, table, time, self.stations)
+        cells = Cells.of(table, periods, column)
+        names = measurements(table, [*time, column])
+        if not names:
+            raise InputError(f"{table.name} has no column of measurements.")
+        crowded = (cells.total() > 1).any()
+        hourly = crowded and table.values[time[0]].dtype == pl.Datetime
+        if crowded and not hourly:
+            self.notes.append(f"{table.name}: rows for the same place and time are averaged.")
+        wide = column is None and self._has_place_columns(panel, names)
+        stem = " ".join(w for w in headings.words(table.name) if w not in _FILE_WORDS) or "climate"
+        variables = {}
+        for name in names:
+            summed = is_summed(stem if wide else name)
+            values = cells.mean(self._measured(table, name))
+            values = values * cells.total() if hourly and summed else values
+            variables[name] = in_periods(
+                values, cells.calendar, panel.calendar, panel.n_periods, summed=summed
+            )
+        if cells.calendar.step.per_year > panel.calendar.step.per_year:
+            self._note_aggregation(table, [stem] if wide else names, panel.calendar.step.noun)
+        if wide:
+            return _Readings(None, names, {stem: np.hstack(list(variables.values()))})
+        return _Readings(column, cells.names if column else [], variables)
+
+    def _has_place_columns(self, panel: Panel, names: list[str]) -> bool:
+        if self.stations and locate(names, self.stations)[0].pairs:
+            return True
+        return any(match_names(areas, names).pairs for areas in (panel.names, panel.labels))
+
+    def _measured(self, table: Table, name: str) -> Floats:
+        values = numbers(table, name)
+        coded = np.isin(values, _NOT_MEASURED) | (np.abs(values) > 1e100)
+        if coded.any():
+            self.notes.append(f'{table.name}, "{name}": {values[coded][0]:g} is read as a blank.')
+        return np.where(coded, np.nan, values)
+
+    def _distances(self, table: Table, readings: _Readings) -> Floats | None:
+        """Return (area, station) distances, or None if the table is not to be read by station."""
+        known = positions(table, readings.column) if readings.column else {}
+        if not known and self.stations and readings.places:
+            matching, listed = locate(readings.places, self.stations)
+            # Areas are often named after the town that has the station.
+            if 2 * len(matching.pairs) >= len(readings.places):
+                matching.refuse_ambiguity(table.name)
+                known = {ours: listed[theirs] for ours, theirs in matching.pairs.items()}
+        if not known or self.centres is None:
+            return None
+        if lost := [place for place in readings.places if place not in known]:
+            self.notes.append(f"{table.name}: no position is known for {quoted(lost)}; not used.")
+        points = np.array([known.get(place, (np.nan, np.nan)) for place in readings.places])
+        distances = distances_km(self.centres, points)
+        if np.nanmin(distances) > _TOO_FAR_KM:
+            raise InputError(
+                f"The nearest station of {table.name} is {np.nanmin(distances):,.0f} km from any "
+                "area. Check that it covers this map, and that longitude and latitude are right."
+            )
+        return distances
+
+    def _by_name(self, panel: Panel, table: Table, readings: _Readings) -> Ints:
+        """Return each area's place in the table, or -1."""
+        matchings = [(match_names(n, readings.places), n) for n in (panel.names, panel.labels)]
+        matching, names = max(matchings, key=lambda found: len(found[0].pairs))
+        if len(readings.places) <= 1 and not matching.pairs:
+            self.notes.append(f"{table.name} is about one place, so it serves every area.")
+            return np.zeros(panel.n_areas, np.int64)
+        matching.refuse_ambiguity(table.name)
+        if matching.ours_left and matching.theirs_left:
+            lacking = (
+                "--stations with their positions"
+                if self.centres is not None
+                else ("--stations with their positions, and --map in longitude and latitude")
+            )
+            raise InputError(
+                f"{matching.unmatched(table.name)} If they are stations, add {lacking}."
+            )
+        if matching.ours_left:
+            self.notes.append(f"{table.name} has nothing for {quoted(matching.ours_left)}.")
+        position = {place: at for at, place in enumerate(readings.places)}
+        return np.array([position.get(matching.pairs.get(name, ""), -1) for name in names])
+
+    def _note_aggregation(self, table: Table, names: list[str], noun: str) -> None:
+        ways = {"summed": [n for n in names if is_summed(n)]}
+        ways["averaged"] = [n for n in names if not is_summed(n)]
+        done = "; ".join(f"{quoted(these)} {way}" for way, these in ways.items() if these)
+        self.notes.append(f"{table.name}, by {noun}: {done}.")
+
+    def _note_coverage(self, panel: Panel, table: Table, added: list[Floats]) -> None:
+        covered = np.flatnonzero(np.any([np.isfinite(values).any(axis=1) for values in added], 0))
+        if not len(covered):
+            self.notes.append(f"{table.name} has no reading in the period of the cases.")
+        elif covered[-1] < panel.n_periods - 1:
+            self.notes.append(
+                f"The climate in {table.name} ends in {panel.calendar.label(covered[-1])}, before "
+                "the cases do. Later periods are taken to be normal for the season."
+            )
+
+
+def _place_column(
+    panel: Panel, table: Table, time: Sequence[str], stations: Sequence[Table]
+) -> str | None:
+    """Choose the column that names most of the areas or listed stations, or is named like one."""
+    vocabulary = (*headings.STATION, *headings.AREA, *headings.CODE, "name")
+    candidates = [
+        name
+        for name in usable_columns(table, time)
+        if table.values[name].dtype == pl.String
+        or all(word in vocabulary for word in headings.words(name) or ["?"])
+    ]
+
+    def merit(name: str) -> tuple[int, bool, int]:
+        places = as_names(table.rows[name]).drop_nulls().unique().to_list()
+        found = [match_names(areas, places) for areas in (panel.names, panel.labels)]
+        found += [locate(places, stations)[0]] if stations else []
+        known = max(len(matching.pairs) for matching in found)
+        return known, headings.is_named(name, vocabulary), len(places)
+
+    merits = {name: merit(name) for name in candidates}
+    merits = {n: m for n, m in merits.items() if any(m[:2]) and m[2] < table.rows.height}
+    return max(merits, key=merits.__getitem__, default=None)
+
+
+def _assignments(
+    panel: Panel, variable: str, stations: list[str], chosen: Ints, distances: Floats
+) -> pl.DataFrame:
+    """List each area's stations, with the share of its periods that each supplied."""
+    cells = (np.arange(panel.n_areas) * len(stations) + chosen)[chosen >= 0]
+    used, periods = np.unique(cells, return_counts=True)
+    area, station = np.divmod(used, len(stations))
+    columns = {
+        "area": np.array(panel.labels)[area],
+        "variable": [variable] * len(used),
+        "station": np.array(stations)[station],
+        "km": distances[area, station],
+        "share": periods / (chosen >= 0).sum(axis=0)[area],
+    }
+    return pl.DataFrame(columns, ASSIGNMENTS)

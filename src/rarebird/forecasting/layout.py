@@ -1,0 +1,204 @@
+"""Which columns hold the time, the area and the count: guessed where evident, else asked for."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from rarebird.core.errors import InputError
+from rarebird.forecasting import headings
+from rarebird.forecasting.headings import is_named, is_only, words
+from rarebird.forecasting.names import quoted
+from rarebird.forecasting.periods import Periods, reads_as_periods
+from rarebird.tables.table import Table
+
+_PERSONAL = (*headings.AGE, *headings.SEX)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`wide` lists the count columns of a table that has one for each area.
+
+    With neither `count` nor `wide`, each row is a patient. Without `area`, a long table is all
+    about one place.
+    """
+
+    time: tuple[str, ...]
+    area: str | None = None
+    count: str | None = None
+    wide: tuple[str, ...] = ()
+
+
+def usable_columns(table: Table, besides: Collection[str | None] = ()) -> list[str]:
+    ignored = {column.name for column in table.schema.columns if column.ignored}
+    return [name for name in table.values.columns if name not in ignored and name not in besides]
+
+
+def measurements(table: Table, besides: Collection[str | None]) -> list[str]:
+    """Return the number columns that are not part of a date, a code, a position or a person."""
+    return [
+        name
+        for name in usable_columns(table, besides)
+        if table.values[name].dtype.is_numeric()
+        and not is_only(name, (*headings.CALENDAR, *headings.POSITION, *_PERSONAL))
+        and not _is_code(name)
+    ]
+
+
+def find_time(table: Table, given: str | Sequence[str] | None, advice: str) -> tuple[str, ...]:
+    names = usable_columns(table)
+    years = [name for name in names if is_only(name, headings.YEARS)]
+    if given:
+        if isinstance(given, str):
+            given = [given] if given in table.rows.columns else given.split(",")
+        chosen = [table.find(name.strip()) for name in given]
+        chosen.sort(key=lambda name: name not in years)
+        if len(chosen) == 1 and years and _is_part_of_year(table, chosen[0]):
+            return (years[0], chosen[0])
+        return tuple(chosen)
+    dated = [name for name in names if reads_as_periods(table.values[name])]
+    dated = [name for name in dated if table.values[name].n_unique() > 1] or dated
+    if dated:
+        return (_evident_date(table, dated, advice),)
+    for parts in ([headings.WEEKS], [headings.MONTHS, ("day",)], [headings.MONTHS], [("quarter",)]):
+        found = [[name for name in names if is_only(name, part)] for part in parts]
+        if years and all(each and _is_part_of_year(table, each[0]) for each in found):
+            return (years[0], *(each[0] for each in found))
+    named = [name for name in names if is_only(name, headings.TIME)] or years
+    if len(named) != 1:
+        raise InputError(f"{table.name} has no evident time column among {quoted(names)}. {advice}")
+    return (named[0],)
+
+
+def find_layout(
+    table: Table, time: tuple[str, ...], periods: Periods, area: str | None, count: str | None
+) -> Layout:
+    area, count = (table.find(name) if name else None for name in (area, count))
+    numbers = [
+        name
+        for name in measurements(table, [*time, area])
+        if not is_named(name, headings.POPULATION)
+    ]
+    named = [name for name in numbers if is_named(name, headings.COUNT) or name.lower() == "n"]
+    one_row_each = _identifies(table, periods, [])
+    if (
+        one_row_each
+        and not (area or count)
+        and len(numbers) > 1
+        and len(named) in (0, len(numbers))
+    ):
+        places = [n for n in _area_candidates(table, time) if n not in numbers]
+        if not places:
+            return Layout(time, wide=tuple(_wide_columns(table, time)))
+    if not (area or one_row_each) or (not area and not (count or named)):
+        area = _find_area(table, periods, [*time, count, *named], optional=one_row_each)
+    elif not area:
+        area = next((n for n in _area_candidates(table, time) if n not in (count, *named)), None)
+    numbers = [name for name in numbers if name != area]
+    return Layout(time, area, count or _find_count(table, periods, area, numbers, named))
+
+
+def _is_code(name: str) -> bool:
+    return bool(words(name)) and words(name)[-1] in headings.CODE
+
+
+def _is_part_of_year(table: Table, name: str) -> bool:
+    parts = (*headings.WEEKS, *headings.MONTHS, *headings.QUARTERS, "day")
+    return (
+        is_named(name, parts) and not table.rows[name].cast(pl.String).str.contains(r"\d{4}").any()
+    )
+
+
+def _evident_date(table: Table, dated: list[str], advice: str) -> str:
+    for telling in ((), ("onset",), ("start", "begin", "from")):
+        found = [name for name in dated if not telling or is_named(name, telling)]
+        if len(found) == 1:
+            return found[0]
+    plain = [name for name in dated if words(name) in (["date"], ["period"])]
+    if len(plain) != 1:
+        raise InputError(f"{table.name} could be timed by {quoted(dated)}. {advice}")
+    return plain[0]
+
+
+def _wide_columns(table: Table, time: tuple[str, ...]) -> list[str]:
+    """An area's column may be empty, or have a name such as "Mon" that means something else."""
+    return [
+        name
+        for name in usable_columns(table, time)
+        if (table.values[name].dtype.is_numeric() or table.values[name].is_null().all())
+        and name.lower() not in ("", "id", "index", "year", "month", "week")
+    ]
+
+
+def _identifies(table: Table, periods: Periods, names: list[str]) -> bool:
+    """Tell whether the period and these columns leave (next to) one row each."""
+    keys = [pl.Series(periods.index), *(table.values[name] for name in names)]
+    frame = pl.DataFrame({str(i): key for i, key in enumerate(keys)}).filter(periods.dated)
+    return frame.n_unique() >= 0.9 * frame.height
+
+
+def _area_candidates(table: Table, besides: Collection[str | None]) -> list[str]:
+    """Return the columns that are named like an area, the likeliest first."""
+
+    def rank(name: str) -> tuple[int, int]:
+        first = min(headings.AREA.index(word) for word in words(name) if word in headings.AREA)
+        return len(words(name)), first
+
+    named = [
+        name
+        for name in usable_columns(table, besides)
+        if is_named(name, headings.AREA)
+        and not is_named(name, headings.POPULATION)
+        and (table.values[name].dtype == pl.String or table.values[name].dtype.is_integer())
+    ]
+    return sorted(named, key=rank)
+
+
+def _find_area(
+    table: Table, periods: Periods, besides: list[str | None], *, optional: bool
+) -> str | None:
+    texts = [
+        name
+        for name in usable_columns(table, besides)
+        if (table.values[name].dtype == pl.String or _is_code(name))
+        and 1 < table.values[name].n_unique() < table.values.height
+        and not is_named(name, _PERSONAL)
+    ]
+    named = _area_candidates(table, besides)
+    varied = [name for name in named if table.values[name].n_unique() > 1]
+    keys = [] if optional else [n for n in named + texts if _identifies(table, periods, [n])]
+    for found in (keys, varied or named, texts):
+        sizes = {table.values[name].n_unique() for name in found}
+        # Columns that split the rows alike are one area's code and its name.
+        if found and sizes == {table.values.select(pl.selectors.by_name(set(found))).n_unique()}:
+            return found[0]
+        if found:
+            raise InputError(
+                f"{table.name}: the area could be {quoted(list(dict.fromkeys(found)))}. "
+                "Name one with --area."
+            )
+    return None
+
+
+def _find_count(
+    table: Table, periods: Periods, area: str | None, numbers: list[str], named: list[str]
+) -> str | None:
+    plain = [name for name in named if len(words(name)) == 1]
+    if len(named) == 1 or len(plain) == 1:
+        return (plain or named)[0]
+    tabulated = _identifies(table, periods, [area] if area else [])
+    if periods.calendar.step.days == 1:
+        places = table.values[area].n_unique() if area else 1
+        tabulated &= table.values.height > 0.5 * places * periods.index.max()
+    if not named and not tabulated and periods.calendar.step.days == 1:
+        return None
+    whole = [name for name in numbers if (table.values[name] % 1 == 0).all()]
+    if not named and tabulated and len(whole) == 1:
+        return whole[0]
+    if not numbers and (not tabulated or periods.calendar.step.days == 1):
+        return None
+    choices = f"could be {quoted(named or numbers)}" if numbers else "is in no column of numbers"
+    raise InputError(
+        f"{table.name}: the count {choices}. Name it with --count; or, if each row is a patient, "
+        "leave those columns out with --ignore."
+    )

@@ -1,0 +1,156 @@
+"""Matching place names across files: exactly first, then folded, and always one to one."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+from rarebird.core.errors import InputError
+from rarebird.core.words import listed
+
+# Words for a kind of place, with the kinds that each may stand for.
+_KINDS = {
+    "quan": {"urban district"},
+    "huyen": {"rural district"},
+    "district": {"urban district", "rural district"},
+    "thi xa": {"town"},
+    "tx": {"town"},
+    "town": {"town"},
+    "thanh pho": {"city"},
+    "tp": {"city"},
+    "city": {"city"},
+    "tinh": {"province"},
+    "province": {"province"},
+} | {
+    word: {word}
+    for word in ("county", "department", "municipality", "region", "state", "township", "lk", "sk")
+}
+_STROKED = str.maketrans({"đ": "d\u0335", "Đ": "D\u0335", "ł": "l\u0335", "Ł": "L\u0335"})
+_STROKED |= str.maketrans({"ð": "d\u0335", "Ð": "D\u0335", "ø": "o\u0335", "Ø": "O\u0335"})
+
+
+@dataclass(frozen=True)
+class Matching:
+    """`pairs` maps our names to theirs. `ambiguous` describes a name with two likely partners."""
+
+    pairs: dict[str, str]
+    ours_left: list[str]
+    theirs_left: list[str]
+    ambiguous: str = ""
+
+    def refuse_ambiguity(self, file: str) -> None:
+        if self.ambiguous:
+            raise InputError(f"{file}: {self.ambiguous}. Spell the names alike in both files.")
+
+    def unmatched(self, file: str, what: str = "areas") -> InputError:
+        """Build the error that lists the leftovers of both sides."""
+        theirs = quoted(self.theirs_left, 12) or "none"
+        return InputError(
+            f"These {what} are not in {file}: {quoted(self.ours_left, 12)}. Names there that "
+            f"match nothing: {theirs}. Spell them alike in both files, or remove their rows."
+        )
+
+
+class _Reading(NamedTuple):
+    letters: str
+    accents: str
+    kinds: frozenset[str]
+
+
+def match_names(ours: Sequence[str], theirs: Sequence[str]) -> Matching:
+    """Pair two lists of distinct names.
+
+    Case, spacing and punctuation never matter. Accents, and a word such as "district", may be
+    missing on one side; where both sides have them and they differ, the places differ.
+    """
+    pairs = {name: name for name in set(ours) & set(theirs)}
+    candidates = _candidates(
+        [name for name in ours if name not in pairs], [name for name in theirs if name not in pairs]
+    )
+    ambiguous = ""
+    for distance in sorted(candidates):
+        taken = set(pairs.values())
+        free = sorted((a, b) for a, b in candidates[distance] if a not in pairs and b not in taken)
+        ambiguous = ambiguous or _ambiguity(free) or _ambiguity([(b, a) for a, b in free])
+        pairs |= dict(free)
+    taken = set(pairs.values())
+    return Matching(
+        pairs,
+        [name for name in ours if name not in pairs],
+        [name for name in theirs if name not in taken],
+        ambiguous,
+    )
+
+
+def quoted(names: Sequence[str], limit: int = 6) -> str:
+    return listed([f'"{name}"' for name in names], limit)
+
+
+def as_names(cells: pl.Series) -> pl.Series:
+    """Return a column of names or codes as trimmed text, in which 12.0 is "12"."""
+    text = cells.cast(pl.String).str.strip_chars().replace("", None)
+    return text.str.strip_suffix(".0") if cells.dtype.is_float() else text
+
+
+def unaccented(text: str) -> str:
+    return "".join(letter for letter in _decomposed(text) if not _is_accent(letter))
+
+
+def _decomposed(text: str) -> str:
+    return unicodedata.normalize("NFKD", text.translate(_STROKED))
+
+
+def _is_accent(letter: str) -> bool:
+    # Only the marks of alphabets: in Thai or Devanagari, combining signs are vowels.
+    return "\u0300" <= letter <= "\u036f"
+
+
+def _candidates(ours: list[str], theirs: list[str]) -> dict[int, set[tuple[str, str]]]:
+    """Group the possible pairs by how much one side had to leave out."""
+    by_letters = defaultdict(list)
+    for name in theirs if ours else ():
+        for reading in _readings(name):
+            by_letters[reading.letters].append((name, reading))
+    found = defaultdict(set)
+    for name in ours:
+        for own in _readings(name):
+            for partner, other in by_letters[own.letters]:
+                same_accents, same_kind = own.accents == other.accents, own.kinds & other.kinds
+                if own.accents and other.accents and not same_accents:
+                    continue
+                if own.kinds and other.kinds and not same_kind:
+                    continue
+                distance = (not same_accents) + (bool(own.kinds) != bool(other.kinds))
+                found[distance].add((name, partner))
+    return found
+
+
+def _readings(name: str) -> Iterator[_Reading]:
+    """Read a name whole, and without its kind: "Quan Hoa" is not a district called Hoa."""
+    text = _decomposed(name).casefold()
+    parts = "".join(" " if unicodedata.category(c)[0] in "PZSC" else c for c in text).split()
+    yield _reading(parts, set())
+    for size in range(1, min(len(parts), 3)):
+        for kind, rest in ((parts[:size], parts[size:]), (parts[-size:], parts[:-size])):
+            if kinds := _KINDS.get(unaccented(" ".join(kind))):
+                yield _reading(rest, kinds)
+
+
+def _reading(parts: list[str], kinds: set[str]) -> _Reading:
+    # Codes lose their leading zeros in spreadsheets, and "1.11" is not "11.1".
+    letters = "".join(re.sub(r"0*(\d+)", r"\1.", unaccented(part)) for part in parts)
+    # Hoà and Hòa are one word, so accents are compared by word and not by letter.
+    accents = " ".join("".join(sorted(filter(_is_accent, part))) for part in parts)
+    return _Reading(letters, accents if accents.strip() else "", frozenset(kinds))
+
+
+def _ambiguity(pairs: list[tuple[str, str]]) -> str:
+    partners: dict[str, str] = {}
+    for name, partner in pairs:
+        if partners.setdefault(name, partner) != partner:
+            return f'"{name}" could be "{partners[name]}" or "{partner}"'
+    return ""

@@ -1,0 +1,70 @@
+"""Counts by period and area, with all that may help to forecast them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+
+from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.forecasting.calendar import Calendar
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Each array is (period, area), with NaN for what is unknown.
+
+    `areas` keeps the type that the table gave it, `names` is the same as text, and `labels` is
+    what a reader would call each area. `borders` is (pair, 2), each pair once.
+
+    An area enters a line list with its first patient. Its zeros before that are known only in
+    hindsight, so they are NaN in `counts` and marked in `unlisted`.
+    """
+
+    calendar: Calendar
+    areas: pl.Series
+    names: list[str]
+    labels: list[str]
+    counts: Floats
+    unlisted: Bools
+    population: Floats | None = None
+    climate: dict[str, Floats] = field(default_factory=dict)
+    borders: Ints = field(default_factory=lambda: np.empty((0, 2), np.int64))
+
+    @property
+    def n_periods(self) -> int:
+        return len(self.counts)
+
+    @property
+    def n_areas(self) -> int:
+        return len(self.names)
+
+    def observed(self) -> Floats:
+        """Return the counts as hindsight has them: what forecasts are judged against."""
+        return np.where(self.unlisted, 0.0, self.counts)
+
+    def labelled(self, areas: pl.Series) -> pl.Series:
+        return areas.replace_strict(self.areas, self.labels, return_dtype=pl.String)
+
+    def neighbour_mean(self, values: Floats) -> Floats:
+        """Average each area's neighbours, passing over NaN; NaN where none has a value."""
+        ends = np.concatenate([self.borders, self.borders[:, ::-1]]).T
+        links = csr_array((np.ones(ends.shape[1]), tuple(ends)), (self.n_areas, self.n_areas))
+        known = np.isfinite(values)
+        return ratio(np.where(known, values, 0) @ links, known.astype(np.float64) @ links)
+
+
+def ratio(above: Floats, below: Floats) -> Floats:
+    """Divide, giving NaN where there is nothing to divide by."""
+    return above / np.where(below > 0, below, np.nan)
+
+
+def known_mean(values: Floats, axis: int) -> Floats:
+    """Average what is not NaN. Unlike `np.nanmean`, this does not warn when nothing is."""
+    known = np.isfinite(values)
+    return ratio(np.where(known, values, 0).sum(axis), known.sum(axis))
+
+
+def otherwise(values: Floats, fallback: Floats | float = 0.0) -> Floats:
+    """Replace NaN by `fallback`."""
+    return np.where(np.isnan(values), fallback, values)

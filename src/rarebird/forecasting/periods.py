@@ -1,0 +1,213 @@
+"""Reading a table's time columns: dates, `1998-01`, `2020-W53`, ranges, or a year and a number."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NoReturn
+
+import numpy as np
+import polars as pl
+
+from rarebird.core.arrays import Bools, Ints
+from rarebird.core.errors import InputError
+from rarebird.forecasting.calendar import (
+    DAY,
+    MONTH,
+    QUARTER,
+    WEEK,
+    YEAR,
+    Calendar,
+    Dates,
+    Step,
+)
+from rarebird.forecasting.headings import END, MONTHS, QUARTERS, WEEKS, is_named
+from rarebird.forecasting.weeks import date_weeks, january_calendar
+from rarebird.tables.read import load_table
+from rarebird.tables.table import Table
+
+_MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_YEAR = r"(?P<year>(?:1[89]|2[01])\d\d)"
+_PART = rf"(?:(?P<unit>w|wk|week|ew|m|q)[-_ ]?)?(?P<part>\d\d?|(?:{'|'.join(_MONTH_NAMES)})[a-z]*)"
+_NUMBERED = [
+    re.compile(form)
+    for form in (rf"{_YEAR}[-/_. ]*{_PART}", rf"{_PART}[-/_., ]+{_YEAR}", rf"{_YEAR}")
+]
+_RANGE = re.compile(r"(.{6,}?)(?:\s+(?:-|to)\s+|\s*(?:–|—|--|\.\.|~)\s*)(.{6,})")
+_TIGHT_RANGE = re.compile(r"(.{8,10})[-/_](.{8,10})")
+_UNITS = {"w": WEEK, "wk": WEEK, "week": WEEK, "ew": WEEK, "m": MONTH, "q": QUARTER}
+_FORMS = "Use dates, 1998-01, 2020-W53, a range of dates, or a year and a month or week column."
+
+
+@dataclass(frozen=True)
+class Periods:
+    """The table's own calendar, and each row's place in it: -1 where the time is blank."""
+
+    calendar: Calendar
+    index: Ints
+
+    @property
+    def dated(self) -> Bools:
+        return self.index >= 0
+
+
+@dataclass(frozen=True)
+class _Column:
+    """The distinct values of the time columns, in order of first appearance."""
+
+    table: str
+    name: str
+    values: pl.Series
+    date_order: str | None
+
+    def refuse(self, value: object, problem: str) -> NoReturn:
+        raise InputError(f'{self.table}, column "{self.name}": "{value}" {problem}')
+
+
+def read_periods(
+    table: Table, time: Sequence[str], date_order: str | None, notes: list[str]
+) -> Periods:
+    """Read one time column, or year and week, year and quarter, or year, month and perhaps day."""
+    cells = _time_cells(table, time)
+    distinct = cells.drop_nulls().unique(maintain_order=True)
+    if distinct.is_empty():
+        raise InputError(f'{table.name}, column "{time[0]}" is empty. Name another with --time.')
+    column = _Column(table.name, '" and "'.join(time), distinct, date_order)
+    days, calendar = _read_distinct(column, notes)
+    _refuse_strays(column, days)
+    index = cells.replace_strict(distinct, pl.Series(calendar.locate(days)), default=-1)
+    return Periods(calendar, index.to_numpy().astype(np.int64))
+
+
+def reads_as_periods(cells: pl.Series) -> bool:
+    """Tell whether a column holds dates, or text in one of the forms of a period."""
+    if cells.dtype != pl.String:
+        return cells.dtype in (pl.Date, pl.Datetime)
+    sample = cells.drop_nulls().head(20).str.strip_chars().str.to_lowercase().to_list()
+    dated = [text for text in sample if re.search(r"\d{4}\D|\D\d{4}", text)]
+    return bool(sample) and dated == sample and all(_numbered(t) or _ends(t) for t in sample)
+
+
+def _time_cells(table: Table, time: Sequence[str]) -> pl.Series:
+    typed = table.values[time[0]]
+    if len(time) == 1 and typed.dtype in (pl.Date, pl.Datetime):
+        return typed.cast(pl.Date)
+    texts = [
+        table.rows[name].cast(pl.String).str.strip_chars().str.replace(r"^(\d+)\.0$", "$1")
+        for name in time
+    ]
+    if len(time) == 1:
+        return texts[0].str.to_lowercase().replace("", None)
+    if len(time) == 3:
+        return texts[0] + "-" + texts[1].str.zfill(2) + "-" + texts[2].str.zfill(2)
+    unit = "w" if is_named(time[1], WEEKS) else "q" if is_named(time[1], QUARTERS) else "m"
+    part = texts[1].str.to_lowercase().str.replace(r"^\D*(\d+)$", unit + "$1")
+    return texts[0] + " " + part
+
+
+def _read_distinct(column: _Column, notes: list[str]) -> tuple[Dates, Calendar]:
+    if column.values.dtype == pl.Date:
+        days = column.values.to_numpy()
+    elif _numbered(column.values[0]):
+        return _read_numbered(column, notes)
+    else:
+        days = _read_dates(column)
+    days, calendar = _calendar_of(days)
+    if is_named(column.name, END) and calendar.step.days > 1 and column.values.dtype == pl.Date:
+        notes.append(f'"{column.name}" is read as each period\'s last day.')
+        return _calendar_of(days - np.timedelta64(calendar.step.days - 1, "D"))
+    return days, calendar
+
+
+def _numbered(text: str) -> dict[str, str | None] | None:
+    found = next(filter(None, (form.fullmatch(text) for form in _NUMBERED)), None)
+    return {"unit": None, "part": None} | found.groupdict() if found else None
+
+
+def _read_numbered(column: _Column, notes: list[str]) -> tuple[Dates, Calendar]:
+    texts = column.values.to_list()
+    found = [_numbered(text) or column.refuse(text, f"is no period. {_FORMS}") for text in texts]
+    years = [int(parts["year"] or 0) for parts in found]
+    numbers = [_number(parts["part"]) for parts in found]
+    step = _UNITS.get(found[0]["unit"] or "")
+    if found[0]["part"] is None:
+        step = YEAR
+    elif step is None:
+        weekly = is_named(column.name, WEEKS) or sum(number > 12 for number in numbers) > 2
+        step = WEEK if weekly and not is_named(column.name, MONTHS) else MONTH
+    most = 53 if step == WEEK else int(step.per_year)
+    for text, number in zip(texts, numbers, strict=True):
+        if not 1 <= number <= most:
+            column.refuse(text, f"is no {step.noun}: they are numbered 1 to {most}.")
+    if step == WEEK:
+        return date_weeks(list(zip(years, numbers, strict=True)), notes)
+    months = (np.array(years) - 1970) * 12 + (np.array(numbers) - 1) * step.months
+    days = months.astype("M8[M]").astype("M8[D]")
+    return _calendar_of(days) if step == MONTH else (days, Calendar.regular(days, step))
+
+
+def _number(part: str | None) -> int:
+    if part is None:
+        return 1
+    return int(part) if part.isdigit() else _MONTH_NAMES.index(part[:3]) + 1
+
+
+def _ends(text: str) -> tuple[str, ...] | None:
+    if found := _RANGE.fullmatch(text):
+        return found.groups()
+    middle = len(text) // 2
+    tight = _TIGHT_RANGE.fullmatch(text) and text[middle] in "-/_"
+    return (text[:middle], text[middle + 1 :]) if tight else None
+
+
+def _read_dates(column: _Column) -> Dates:
+    """Read dates and ranges. Both ends are read together, since either may settle day and month."""
+    texts = column.values.to_list()
+    ends = [_ends(text) or (text, text) for text in texts]
+    cells = pl.Series(column.name, [end[side] for side in (0, 1) for end in ends])
+    cells = cells.str.replace(r"^(\d{4})(\d\d)(\d\d)$", "$1-$2-$3")
+    typed = load_table(cells.to_frame(), {"date_order": column.date_order}).values.to_series()
+    if typed.dtype not in (pl.Date, pl.Datetime):
+        typed = cells.str.to_date("%Y-%m-%d", strict=False)
+    days = typed.cast(pl.Date).head(len(texts))
+    if days.has_nulls():
+        column.refuse(texts[days.is_null().arg_true()[0]], f"is no period. {_FORMS}")
+    return days.to_numpy()
+
+
+def _calendar_of(days: Dates) -> tuple[Dates, Calendar]:
+    """Find the step that the dates keep to, and return a day inside each one's period."""
+    ordered = np.unique(days)
+    gaps = np.diff(ordered).astype(np.int64)
+    usual = int(np.bincount(gaps).argmax()) if len(gaps) else 1
+    months = ordered.astype("M8[M]").astype(np.int64)
+    if usual >= 28 and (gaps % 7).any() and np.diff(months).all():
+        length = int(np.gcd.reduce([12, *np.diff(months)]))
+        return days, Calendar.regular(days, Step(months=length))
+    if usual == 7 and (gaps % 7).any():
+        if not ((ordered - ordered.astype("M8[Y]")).astype(np.int64) % 7).any():
+            return days, january_calendar(days)
+        if gaps.min() >= 4:
+            return _snapped_to_weeks(days)
+    length = int(np.gcd.reduce(gaps)) if len(gaps) else 1
+    return days, Calendar.regular(days, Step(days=length) if length >= 7 else DAY, ordered[0])
+
+
+def _snapped_to_weeks(days: Dates) -> tuple[Dates, Calendar]:
+    """Move weekly dates that a holiday shifted to the nearest usual weekday."""
+    ordinals = days.astype(np.int64)
+    weekday = np.bincount(ordinals % 7).argmax()
+    snapped = (ordinals - ((ordinals - weekday + 3) % 7 - 3)).astype("M8[D]")
+    return snapped, Calendar.regular(snapped, WEEK, snapped[0])
+
+
+def _refuse_strays(column: _Column, days: Dates) -> None:
+    """One mistyped year would otherwise become the forecast's origin, or decades of zeros."""
+    ordered = np.unique(days)
+    gaps = np.diff(ordered).astype(np.int64)
+    if len(gaps) < 12:
+        return
+    for end in (0, -1):
+        if gaps[end] > max(3 * 365, 5 * np.sort(gaps)[-3]):
+            stray = column.values[int(np.flatnonzero(days == ordered[end])[0])]
+            years = gaps[end] // 365
+            column.refuse(stray, f"is {years} years from any other date. Correct or remove it.")

@@ -1,0 +1,266 @@
+"""What the default model knows at each origin, worked out once for the whole panel.
+
+Most signals are differences of log counts, so that one set of coefficients suits areas of every
+size, and zero means "nothing to add to the recent level". None looks past its own period.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from rarebird.core.arrays import Floats, Floats32, Ints
+from rarebird.core.progress import Progress, silent
+from rarebird.forecasting.calendar import YEAR_DAYS
+from rarebird.forecasting.panel import Panel, known_mean, otherwise, ratio
+from rarebird.forecasting.smoothing import lagged, last_known, seasonal, smoothed
+
+TREND, USUAL, SEASON = "its recent trend", "its usual level", "the season"
+NEIGHBOURS, EVERYWHERE, SIZE = "neighbouring areas", "the trend across all areas", ""
+
+Mean = Callable[[Floats], Floats]
+
+
+class Signal(NamedTuple):
+    """`driver` names it for readers. A `basic` one also serves the ensemble's plainest member.
+
+    One that `fades` gets a second coefficient, for low counts, where much of it is chance.
+    """
+
+    driver: str
+    basic: bool = False
+    fades: bool = True
+
+
+@dataclass(frozen=True)
+class Signals:
+    """Arrays are (period, area, ...); those named `season_` run on past the data."""
+
+    described: list[Signal]
+    values: Floats32
+    unrest: Floats32
+    season_described: list[Signal]
+    season_paths: Floats32
+    season_unrest: Floats32
+    season_reach: int
+    year: int
+    level: Floats
+    record: Floats
+    doubt: Floats
+
+    def at(self, periods: Ints, areas: Ints, horizon: int) -> tuple[Floats, Floats]:
+        """Return the signals of the count and of its spread, for origins and one horizon."""
+        while horizon > self.season_reach:
+            horizon -= self.year
+        targets = np.maximum(periods + horizon, 0)
+        growth = self.season_paths[targets, areas] - self.season_paths[periods, areas]
+        unrest = [self.unrest[periods, areas], self.season_unrest[targets, areas]]
+        return (
+            np.concatenate([self.values[periods, areas], growth], axis=1, dtype=np.float64),
+            np.concatenate(unrest, axis=1, dtype=np.float64),
+        )
+
+
+class _Series(NamedTuple):
+    """`logs` is log(1 + count), NaN where unknown. The others have their blanks filled."""
+
+    logs: Floats
+    filled: Floats
+    counts: Floats
+    level: Floats
+    anomaly: Floats
+
+
+def build_signals(panel: Panel, horizon: int, progress: Progress = silent) -> Signals:
+    step = panel.calendar.step
+    filled, doubt = _filled_logs(panel)
+    series = _series(panel, filled)
+    sources = [
+        _own(panel, series),
+        _around(panel, series, NEIGHBOURS, panel.neighbour_mean, 0.3),
+        _around(panel, series, EVERYWHERE, _overall_mean, 0.03),
+        _harmonics(panel),
+        *(_weather(panel, name, values) for name, values in panel.climate.items()),
+    ]
+    described, planes = [], []
+    for done, source in enumerate(sources):
+        progress("Reading the history", done / len(sources))
+        for signal, plane in source:
+            described.append(signal)
+            planes.append(otherwise(plane).astype(np.float32))
+    paths, season_unrest = _seasons(panel, series, horizon)
+    return Signals(
+        described=described,
+        values=_stacked(planes),
+        unrest=_stacked(list(_unrest(panel, series))),
+        season_described=[Signal(SEASON)] * len(paths),
+        season_paths=_stacked(paths),
+        season_unrest=_stacked(season_unrest),
+        season_reach=max(int(step.per_year) - step.spanning(31), 0),
+        year=max(int(step.per_year), 1),
+        level=series.level,
+        record=np.maximum.accumulate(series.level, axis=0),
+        doubt=doubt,
+    )
+
+
+def _stacked(planes: list[Floats] | list[Floats32]) -> Floats32:
+    shape = np.broadcast_shapes(*(plane.shape for plane in planes))
+    return np.stack([np.broadcast_to(plane, shape) for plane in planes], axis=-1, dtype=np.float32)
+
+
+def _overall_mean(values: Floats) -> Floats:
+    """Average all areas, as one column. One area alone has no others to learn from."""
+    several = np.isfinite(values).sum(axis=1) > 1
+    return np.where(several, known_mean(values, axis=1), np.nan)[:, None]
+
+
+def _filled_logs(panel: Panel) -> tuple[Floats, Floats]:
+    """Fill unknown log counts, and return the variance that the guess adds to a forecast.
+
+    A gap drifts from the last count to the season's norm. An area with no count yet takes the
+    typical area's, by head of population if that is known.
+    """
+    logs = np.log1p(panel.observed())
+    if not np.isnan(logs).any():
+        return logs, np.zeros(logs.shape)
+    latest, age = last_known(logs)
+    norm = seasonal(logs, panel.calendar, panel.calendar.step.spanning(31))[0]
+    filled = otherwise(norm + last_known(logs - norm)[0] * 0.85**age, latest)
+    filled = np.where(age == 0, latest, np.maximum(filled, 0))
+    listed = np.where(panel.unlisted, np.nan, filled)
+    typical = np.broadcast_to(np.expm1(known_mean(listed, axis=1))[:, None], logs.shape)
+    if panel.population is not None:
+        size = last_known(panel.population)[0]
+        usual_size = known_mean(np.where(np.isnan(listed), np.nan, size), axis=1)[:, None]
+        typical = typical * otherwise(ratio(size, usual_size), 1)
+    guess = otherwise(np.log1p(typical))
+    doubt = np.where(np.isnan(filled), 1.5, 1 - 0.85**age)
+    return otherwise(filled, guess), doubt
+
+
+def _series(panel: Panel, filled: Floats) -> _Series:
+    logs, counts = np.log1p(panel.counts), np.expm1(filled)
+    level = np.log1p(smoothed(counts, 0.5))
+    norm, years = seasonal(level + 0 * logs, panel.calendar, panel.calendar.step.spanning(10))
+    return _Series(logs, filled, counts, level, otherwise(level - norm) * _trust(years))
+
+
+def _trust(years: Floats) -> Floats:
+    """Shrink what rests on few past seasons."""
+    return years / (years + 0.8)
+
+
+def _own(panel: Panel, series: _Series) -> Iterator[tuple[Signal, Floats]]:
+    logs, filled, counts, level, anomaly = series
+    year = panel.calendar.step.per_year
+    for lag in range(3):
+        yield Signal(TREND, basic=True), lagged(filled, lag) - level
+    yield Signal(TREND, basic=True), smoothed(filled, 3) - level
+    yield Signal(TREND), np.log1p(smoothed(counts, 3)) - level
+    yield Signal(TREND), anomaly - lagged(anomaly)
+    yield Signal(USUAL), smoothed(logs, year / 2) - level
+    yield Signal(USUAL, basic=True), smoothed(logs, 3 * year) - level
+    yield Signal(USUAL), np.log1p(smoothed(counts, year)) - level
+    for departure in (anomaly, smoothed(anomaly, 3), smoothed(anomaly, year / 2)):
+        yield Signal(USUAL), departure
+    usual_jump, years = seasonal(logs - level, panel.calendar, 0)
+    yield Signal(SEASON), usual_jump * _trust(years)
+    yield Signal(SEASON), _overall_mean(usual_jump * _trust(years))
+    # Log(1 + count) cannot tell a rate of 0.3 from 0.003, which matters when cases are rare.
+    rarity = np.exp(-level / 2)
+    for half_life, floor in ((3, 0.05), (year, 0.02)):
+        yield Signal(SIZE, fades=False), np.log(smoothed(counts, half_life) + floor) * rarity / 2
+    for shape in (level / 2, rarity, rarity**2):
+        yield Signal(SIZE, basic=True, fades=False), shape
+
+
+def _around(
+    panel: Panel, series: _Series, driver: str, mean: Mean, floor: float
+) -> Iterator[tuple[Signal, Floats]]:
+    """Signals from other areas. Only areas that have had a count by then take part."""
+    _, filled, counts, level, anomaly = series
+    year = panel.calendar.step.per_year
+    hidden = 0 * last_known(series.logs)[0]
+    signal = Signal(driver)
+
+    def others(values: Floats) -> Floats:
+        return mean(values + hidden)
+
+    their_counts = others(counts)
+    their_logs = np.log(their_counts + floor)
+    yield signal, their_logs - lagged(their_logs)
+    yield signal, their_logs - smoothed(their_logs, 2)
+    yield signal, others(filled - lagged(filled))
+    yield signal, others(level - smoothed(filled, 3))
+    yield signal, others(level - smoothed(series.logs, year / 2))
+    yield signal, others(anomaly)
+    yield signal, others(anomaly - lagged(anomaly))
+    # The area's usual share of the others' cases is a steadier guide than its own small count.
+    recent = smoothed(their_counts, 0.5)
+    for half_life, least in ((3, 0.1), (year, 0.02)):
+        own = smoothed(counts, half_life)
+        yield signal, np.log1p(recent * (own + least) / (others(own) + least)) - level
+    yield Signal(SIZE, fades=False), np.log(recent + floor) * np.exp(-level / 2) / 2
+
+
+def _harmonics(panel: Panel) -> Iterator[tuple[Signal, Floats]]:
+    days = panel.calendar.starts[: panel.n_periods, None].astype(np.int64)
+    # Within the first year a wave would only be fitted to the trend, and then turn it round.
+    seen = np.clip((days - days[0]) / YEAR_DAYS - 0.5, 0, 1)
+    for cycles in (1, 2):
+        for wave in (np.sin, np.cos):
+            yield Signal(SEASON, basic=True), seen * wave(2 * np.pi * cycles * days / YEAR_DAYS)
+
+
+def _seasons(panel: Panel, series: _Series, horizon: int) -> tuple[list[Floats], list[Floats]]:
+    """Return paths whose rise from origin to target is past years' growth, and its spread."""
+    step = panel.calendar.step
+    change = series.logs - lagged(series.filled)
+    change[0] = np.nan
+    norm = partial(seasonal, calendar=panel.calendar, ahead=horizon)
+    exact, narrow, wide = (
+        mean * _trust(years)
+        for mean, years in (norm(change, width=step.spanning(days)) for days in (0, 10, 31))
+    )
+    growths = [narrow, wide, panel.neighbour_mean(narrow), *map(_overall_mean, (narrow, exact))]
+    surprise = np.abs(series.logs - lagged(series.level) - otherwise(narrow[: panel.n_periods]))
+    usual = norm(surprise, width=step.spanning(31))[0]
+    unrest = [otherwise(_log_spread(spread)) for spread in (usual, _overall_mean(usual))]
+    return [np.cumsum(otherwise(growth), axis=0) for growth in growths], unrest
+
+
+def _weather(panel: Panel, name: str, values: Floats) -> Iterator[tuple[Signal, Floats]]:
+    """Weather against the season's norm, and against the year's. A blank is taken as normal."""
+    step = panel.calendar.step
+    signal = Signal(f"recent {name}", fades=False)
+    norm = seasonal(values, panel.calendar, step.spanning(17))[0]
+
+    def standardised(departure: Floats) -> Floats:
+        # The second term keeps rounding errors in a constant from being blown up into a signal.
+        spread = np.sqrt(smoothed(departure**2, 5 * step.per_year)) + 1e-9 * np.abs(values)
+        return otherwise(np.clip(ratio(departure, last_known(spread)[0]), -3, 3))
+
+    unusual = standardised(values - norm)
+    yield signal, 0.2 * unusual
+    yield signal, 0.3 * smoothed(unusual, 2)
+    current = standardised(otherwise(values, norm) - smoothed(values, 3 * step.per_year))
+    yield signal, 0.2 * current
+    yield signal, 0.2 * lagged(current)
+
+
+def _unrest(panel: Panel, series: _Series) -> Iterator[Floats]:
+    """Signs of how wrong a forecast may be: above all, how much counts have jumped lately."""
+    jump = np.abs(series.logs - lagged(series.level))
+    jump[0] = np.nan
+    lately = smoothed(jump, 3)
+    long_run = smoothed(jump, panel.calendar.step.per_year)
+    for spread in (long_run, lately, panel.neighbour_mean(lately), _overall_mean(lately)):
+        yield otherwise(_log_spread(otherwise(spread, lately)))
+    yield from (series.anomaly, np.abs(series.anomaly), np.exp(-series.level / 2), series.level / 2)
+
+
+def _log_spread(spread: Floats) -> Floats:
+    return np.log((spread + 0.1) / 0.5)

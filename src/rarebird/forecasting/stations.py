@@ -1,0 +1,77 @@
+"""Where stations are, and which one speaks for each area."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rarebird.core.arrays import Floats, Ints
+from rarebird.core.errors import InputError
+from rarebird.forecasting import headings
+from rarebird.forecasting.cells import numbers
+from rarebird.forecasting.names import Matching, as_names, match_names
+from rarebird.tables.table import Table
+
+_EARTH_RADIUS_KM = 6371.0
+
+
+def positions(table: Table, column: str) -> dict[str, tuple[float, float]]:
+    """Return the first (longitude, latitude) of each name in `column`; none if the table has none."""
+    axes = [
+        [
+            name
+            for name, dtype in table.values.schema.items()
+            if dtype.is_numeric() and (headings.is_named(name, words) or name.lower() == letter)
+        ]
+        for words, letter in ((headings.LONGITUDE, "x"), (headings.LATITUDE, "y"))
+    ]
+    if not all(axes):
+        return {}
+    points = np.column_stack([numbers(table, names[0]) for names in axes])
+    if (np.abs(points) > (360, 90)).any():
+        raise InputError(
+            f'{table.name}: "{axes[0][0]}" and "{axes[1][0]}" must be longitude and latitude in '
+            "degrees. Are they swapped?"
+        )
+    names = as_names(table.rows[column])
+    rows = np.flatnonzero(np.isfinite(points).all(axis=1) & names.is_not_null().to_numpy())
+    rows = rows[names.gather(rows).is_first_distinct().to_numpy()]
+    return {names[int(row)]: (points[row, 0], points[row, 1]) for row in rows}
+
+
+def locate(
+    stations: Sequence[str], lists: Sequence[Table]
+) -> tuple[Matching, dict[str, tuple[float, float]]]:
+    """Find the stations in whichever column of whichever list knows most of them."""
+    known = []
+    for table in lists:
+        own = [positions(table, name) for name in table.rows.columns]
+        if not any(own):
+            raise InputError(f"{table.name} needs a longitude and a latitude column, in degrees.")
+        known += own
+    matched = [(match_names(stations, list(places)), places) for places in known]
+    return max(matched, key=lambda found: len(found[0].pairs))
+
+
+def distances_km(centres: Floats, points: Floats) -> Floats:
+    """Return (area, station) great-circle distances between (longitude, latitude) rows."""
+    one, other = np.radians(centres)[:, None], np.radians(points)[None]
+    sines = np.sin((one - other) / 2) ** 2
+    haversine = sines[..., 1] + np.cos(one[..., 1]) * np.cos(other[..., 1]) * sines[..., 0]
+    return 2 * _EARTH_RADIUS_KM * np.arcsin(np.sqrt(np.minimum(haversine, 1)))
+
+
+def nearest_with_data(readings: Floats, distances: Floats) -> Ints:
+    """Return the (period, area) station to use, or -1 where none has a reading.
+
+    The choice is made afresh each period, so it never depends on which stations report later.
+    """
+    reporting = np.isfinite(readings)
+    chosen = np.full((len(readings), len(distances)), -1)
+    unserved = np.broadcast_to(reporting.any(axis=1)[:, None], chosen.shape).copy()
+    for stations in np.argsort(distances, axis=1, kind="stable").T:
+        if not unserved.any():
+            break
+        served = unserved & reporting[:, stations]
+        chosen = np.where(served, stations, chosen)
+        unserved &= ~served
+    return chosen

@@ -1,0 +1,138 @@
+"""The user's files, joined into one panel."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from rarebird.core.arrays import Floats
+from rarebird.core.checks import check_choice
+from rarebird.core.errors import InputError
+from rarebird.core.options import ReadOptions
+from rarebird.core.progress import Progress
+from rarebird.forecasting.calendar import MONTH, WEEK
+from rarebird.forecasting.cases import read_cases
+from rarebird.forecasting.climate import ASSIGNMENTS, MAX_VARIABLES, ClimateReader
+from rarebird.forecasting.geography import AreaMap, MapSource, read_map
+from rarebird.forecasting.layout import Layout, find_layout, find_time
+from rarebird.forecasting.names import quoted
+from rarebird.forecasting.neighbours import read_pairs
+from rarebird.forecasting.panel import Panel
+from rarebird.forecasting.patients import by_age_and_sex
+from rarebird.forecasting.periods import read_periods
+from rarebird.forecasting.stations import positions
+from rarebird.tables.read import Source, load_table
+from rarebird.tables.table import Table
+
+_STEPS = {"week": WEEK, "month": MONTH}
+
+
+@dataclass(frozen=True)
+class Inputs:
+    name: str
+    panel: Panel
+    map: AreaMap | None
+    stations: pl.DataFrame
+    patients: pl.DataFrame | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sources:
+    """The job's options that say what to read."""
+
+    cases: Source
+    time: str | Sequence[str] | None
+    area: str | None
+    count: str | None
+    period: str | None
+    map: MapSource | None
+    map_key: str | None
+    neighbours: Source | None
+    climate: Source | Sequence[Source] | None
+    stations: Source | Sequence[Source] | None
+    reading: ReadOptions
+
+    def read(self, notes: list[str], progress: Progress) -> Inputs:
+        if self.period is not None:
+            check_choice("period", self.period, _STEPS)
+        if self.stations is not None and not _each(self.climate):
+            raise InputError("--stations places the stations of a --climate file. Give that too.")
+        progress("Reading the cases", 0)
+        table = load_table(self.cases, self.reading)
+        notes += table.notes
+        time = find_time(table, self.time, "Name it with --time.")
+        periods = read_periods(table, time, self.reading.get("date_order"), notes)
+        layout = find_layout(table, time, periods, self.area, self.count)
+        cases = read_cases(table, layout, periods, _STEPS.get(self.period or ""), notes)
+        if not (self.time and self.area and self.count):
+            notes.insert(0, _layout_note(layout, cases.patients is not None))
+        progress("Finding neighbours", 0)
+        area_map = None
+        if self.map is not None:
+            area_map = read_map(self.map, cases.panel.names, self.map_key, notes)
+        panel = self._with_borders(cases.panel, area_map, notes)
+        progress("Reading the climate", 0)
+        centres = _centres(table, layout, panel, area_map) if self.climate is not None else None
+        panel, stations = self._with_climate(panel, centres, notes)
+        patients = None if cases.patients is None else by_age_and_sex(table, cases.patients)
+        return Inputs(table.name, panel, area_map, stations, patients)
+
+    def _with_borders(self, panel: Panel, area_map: AreaMap | None, notes: list[str]) -> Panel:
+        if self.neighbours is not None:
+            borders = read_pairs(load_table(self.neighbours), panel.names, notes)
+        elif area_map is not None:
+            borders = area_map.borders()
+        else:
+            return panel
+        alone = np.setdiff1d(np.arange(panel.n_areas), borders)
+        if len(alone):
+            notes.append(f"No neighbour was found for {quoted([panel.labels[a] for a in alone])}.")
+        return replace(panel, borders=borders)
+
+    def _with_climate(
+        self, panel: Panel, centres: Floats | None, notes: list[str]
+    ) -> tuple[Panel, pl.DataFrame]:
+        order = self.reading.get("date_order")
+        lists = [load_table(source) for source in _each(self.stations)]
+        reader = ClimateReader(centres, lists, order, notes)
+        assignments = [pl.DataFrame(schema=ASSIGNMENTS)]
+        for source in _each(self.climate):
+            table = load_table(source, {"date_order": order})
+            notes += table.notes
+            panel, assigned = reader.add(panel, table)
+            assignments.append(assigned)
+        if len(panel.climate) > MAX_VARIABLES:
+            raise InputError(
+                f"There are {len(panel.climate):,} covariates, such as {quoted([*panel.climate])}; "
+                f"the limit is {MAX_VARIABLES}. If they are stations, list them with --stations."
+            )
+        if panel.climate:
+            notes.append(f"The covariates are {quoted(list(panel.climate), 10)}.")
+        return panel, pl.concat(assignments)
+
+
+def _each(sources: Source | Sequence[Source] | None) -> list[Source]:
+    if sources is None:
+        return []
+    return list(sources) if isinstance(sources, list | tuple) else [sources]
+
+
+def _centres(table: Table, layout: Layout, panel: Panel, area_map: AreaMap | None) -> Floats | None:
+    """Place the areas by their shapes, or else by coordinates in the table of cases."""
+    if area_map is not None and area_map.in_degrees:
+        return area_map.centres()
+    known = positions(table, layout.area) if layout.area else {}
+    return (
+        np.array([known[name] for name in panel.names]) if known.keys() >= {*panel.names} else None
+    )
+
+
+def _layout_note(layout: Layout, line_list: bool) -> str:
+    time = f"Time is read from {quoted(layout.time)}"
+    if layout.wide:
+        return f"{time}, and each other column of numbers is an area's counts."
+    area = f'the area from "{layout.area}"' if layout.area else "all rows are about one area"
+    if line_list:
+        return f"{time} and {area}. Each row is a patient, and a period with none counts as zero."
+    return f'{time}, {area} and the count from "{layout.count}".'

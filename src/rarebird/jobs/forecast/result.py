@@ -1,0 +1,64 @@
+"""What the forecast job returns."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+
+from rarebird.forecasting.geography import AreaMap
+from rarebird.forecasting.panel import Panel
+from rarebird.jobs.forecast.hubverse import hubverse_table
+from rarebird.jobs.forecast.skill import Skill
+from rarebird.jobs.result import Result
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Outlook(Result):
+    """`rows` forecasts each area at each horizon; `backtest` does so from past origins.
+
+    `levels` lists the values of their `level` column, lowest first. `stations` says which station
+    served each area, `patients` counts a line list by age and sex, and `comparison` is the table
+    that `compare` asks for.
+    """
+
+    job: ClassVar[str] = "forecast"
+
+    method: str
+    levels: tuple[str, ...]
+    outbreak_rule: str
+    backtest: pl.DataFrame
+    skill: Skill | None
+    comparison: pl.DataFrame | None
+    panel: Panel
+    map: AreaMap | None
+    stations: pl.DataFrame
+    patients: pl.DataFrame | None
+
+    @property
+    def horizon(self) -> int:
+        return self.rows.height // self.panel.n_areas
+
+    @property
+    def history(self) -> pl.DataFrame:
+        """Return the counts as they were read: `area`, `period` and `count`, null if unknown."""
+        areas, periods = np.divmod(np.arange(self.panel.counts.size), self.panel.n_periods)
+        columns = {
+            "area": self.panel.areas.gather(areas),
+            "period": self.panel.calendar.starts[periods],
+            "count": self.panel.observed().T.ravel(),
+        }
+        return pl.DataFrame(columns, nan_to_null=True)
+
+    def hubverse(self) -> pl.DataFrame:
+        """Return the forecast as the forecast hubs' long table of quantiles."""
+        return hubverse_table(self.rows, self.panel.calendar)
+
+    def preview(self) -> pl.DataFrame:
+        return by_risk(self.rows).head(10)
+
+
+def by_risk(rows: pl.DataFrame) -> pl.DataFrame:
+    """Return each area's riskiest horizon, the riskiest area first."""
+    ranked = rows.sort("p_outbreak", "q0.5", descending=True, maintain_order=True)
+    return ranked.unique("area", keep="first", maintain_order=True)

@@ -1,0 +1,1 @@
+"""The forecast job's report and terminal view."""

@@ -1,0 +1,115 @@
+"""Choropleths, drawn from the user's own polygons."""
+
+from typing import Any, NamedTuple
+
+import altair as alt
+import numpy as np
+import polars as pl
+import shapely
+
+from rarebird.forecasting.geography import AreaMap, Shapes
+from rarebird.jobs.forecast.result import Outlook
+from rarebird.reports.charts import chart
+from rarebird.reports.forecast.tables import percent
+from rarebird.reports.page import Chart
+
+# ColorBrewer's OrRd, which stays ordered in greyscale and under colour blindness.
+_RISK_COLOURS = ["#fef7ec", "#fee8c8", "#fdbb84", "#fc8d59", "#d7301f", "#8c0d0a"]
+_RISK_EDGES = [10, 20, 35, 50, 75]
+_HEIGHT = 420
+# Shapes are snapped to a grid this wide, a little finer than the screen.
+_GRID = 1500
+
+
+class _Outlines(NamedTuple):
+    """GeoJSON features for the areas, and for the map's other shapes around them."""
+
+    areas: list[dict[str, Any]]
+    context: list[dict[str, Any]]
+
+
+def choropleth(result: Outlook, horizon: int) -> Chart | None:
+    """Map the chance of an outbreak and the level. Each shape's datum has its `area`, as text."""
+    return None if result.map is None else _draw(result, horizon, _outlines(result.map))
+
+
+def choropleths(result: Outlook) -> list[Chart]:
+    """Return the map of each horizon; none if the forecast has no map."""
+    if result.map is None:
+        return []
+    outlines = _outlines(result.map)
+    return [_draw(result, horizon, outlines) for horizon in range(1, result.horizon + 1)]
+
+
+def _draw(result: Outlook, horizon: int, outlines: _Outlines) -> Chart:
+    panel = result.panel
+    rows = pl.DataFrame({"area": panel.areas}).join(
+        result.rows.filter(horizon=horizon), "area", maintain_order="left"
+    )
+    facts = rows.select(
+        area=pl.Series(panel.names),
+        label=pl.Series(panel.labels),
+        chance=percent(pl.col("p_outbreak")),
+        level="level",
+        forecast="q0.5",
+        threshold="threshold",
+    ).to_dicts()
+    features = [shape | fact for shape, fact in zip(outlines.areas, facts, strict=True)]
+    features.sort(key=lambda feature: feature["level"] == result.levels[-1])
+    colour = alt.Color(
+        "chance:Q",
+        scale=alt.Scale(type="threshold", domain=_RISK_EDGES, range=_RISK_COLOURS),
+        legend=alt.Legend(title="Chance of an outbreak, %", orient="bottom", gradientLength=220),
+    )
+    tips = {"label:N": "Area", "level:N": "Level", "chance:Q": "Chance, %"}
+    tips |= {"forecast:Q": "Forecast cases", "threshold:Q": "Threshold"}
+    is_top = f"datum.level === '{result.levels[-1]}'"
+    layers = [
+        alt.Chart({"values": outlines.context}).mark_geoshape(
+            fill="#eef1f4", stroke="white", strokeWidth=0.5
+        ),
+        alt.Chart({"values": features})
+        .mark_geoshape(strokeJoin="round")
+        .encode(
+            color=colour,
+            stroke=alt.condition(is_top, alt.value("#1f2933"), alt.value("#9aa5b1")),
+            strokeWidth=alt.condition(is_top, alt.value(1.6), alt.value(min(0.6, 60 / len(facts)))),
+            tooltip=[alt.Tooltip(field, title=title) for field, title in tips.items()],
+        ),
+    ]
+    # A plane projection takes rings wound either way; a spherical one would flood the page.
+    drawn = alt.layer(*layers[not outlines.context :]).project("identity", reflectY=True)
+    title = panel.calendar.label(panel.n_periods - 1 + horizon).removeprefix("the ")
+    tally = rows["level"].to_list()
+    caption = ", ".join(f"{level} {tally.count(level):,}" for level in result.levels[::-1])
+    caption = f'Areas by level: {caption}. Those at "{result.levels[-1]}" are outlined.'
+    return chart(title[0].upper() + title[1:], drawn, caption, height=_HEIGHT)
+
+
+def _outlines(area_map: AreaMap) -> _Outlines:
+    """Project the areas, and what else the map has close around them, onto whole numbers."""
+    west, south, east, north = shapely.total_bounds(area_map.shapes)
+    squeeze = np.cos(np.radians((south + north) / 2)) if area_map.in_degrees else 1.0
+    scale = np.array([squeeze, 1]) * _GRID / max((east - west) * squeeze, north - south)
+    context = shapely.clip_by_rect(area_map.others, west, south, east, north)
+
+    def placed(shapes: Shapes) -> list[dict[str, Any]]:
+        plane = shapely.transform(shapes, lambda xy: (xy - (west, south)) * scale)
+        # Holes must wind against their outer ring to be drawn as holes.
+        return [_feature(shape) for shape in shapely.orient_polygons(shapely.simplify(plane, 1.0))]
+
+    return _Outlines(placed(area_map.shapes), placed(context[~shapely.is_empty(context)]))
+
+
+def _feature(shape: Any) -> dict[str, Any]:
+    """Leave out islets too small to see, but never an area's largest part."""
+    parts = shapely.get_parts(shape)
+    sizes = shapely.area(parts)
+    polygons = [
+        [
+            np.rint(shapely.get_coordinates(ring)).astype(int).tolist()
+            for ring in shapely.get_rings(part)
+        ]
+        for part in parts[sizes >= min(4, sizes.max())]
+    ]
+    return {"type": "Feature", "geometry": {"type": "MultiPolygon", "coordinates": polygons}}
