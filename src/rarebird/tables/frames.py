@@ -1,5 +1,9 @@
 """In-memory tables of any library, as Polars frames or plain numeric arrays."""
 
+from collections.abc import Iterable, Mapping
+from datetime import date, datetime
+from decimal import Decimal
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -7,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rarebird.core.errors import InputError
+from rarebird.tables.text import distinct_names
 
 # A two-dimensional numeric array of any dtype and layout, or a frame.
 Rows = NDArray[Any] | pl.DataFrame
@@ -16,19 +21,16 @@ def as_rows(X: Any) -> Rows:
     """Return a numeric array as it is, without a copy, and anything else as a frame."""
     if isinstance(X, pl.DataFrame):
         return X
-    if hasattr(X, "iloc"):
-        return pl.DataFrame(
-            pl.Series(str(name), X[name].to_numpy(), nan_to_null=True)
-            if X[name].dtype.kind in "fiub"
-            else pl.Series(str(name), X[name].to_numpy(object, na_value=None).tolist())
-            for name in X.columns
-        )
-    array = np.asarray(X)
-    if array.ndim != 2:
-        raise InputError(f"A table has rows and columns, but this array has shape {array.shape}.")
+    if isinstance(X, pl.LazyFrame):
+        return X.collect()
+    if hasattr(X, "iloc") and X.ndim == 2:
+        return _from_pandas(X)
+    if isinstance(X, Mapping):
+        return _from_mapping(X)
+    array = _as_array(X)
     if array.dtype.kind in "fiub":
         return array
-    return pl.DataFrame({f"x{i}": column.tolist() for i, column in enumerate(array.T)})
+    return frame_of(array_names(array.shape[1]), map(_from_array, array.T))
 
 
 def as_frame(X: Any) -> pl.DataFrame:
@@ -36,4 +38,131 @@ def as_frame(X: Any) -> pl.DataFrame:
     rows = as_rows(X)
     if isinstance(rows, pl.DataFrame):
         return rows
-    return pl.DataFrame({f"x{i}": column for i, column in enumerate(rows.T)})
+    return frame_of(array_names(rows.shape[1]), map(_from_array, rows.T))
+
+
+def array_names(width: int) -> tuple[str, ...]:
+    """Name the columns of an array."""
+    return tuple(f"x{position}" for position in range(width))
+
+
+def frame_of(names: Iterable[str], columns: Iterable[pl.Series]) -> pl.DataFrame:
+    """Put columns side by side under the given names."""
+    return pl.DataFrame(dict(zip(names, columns, strict=True)))
+
+
+def _as_array(X: Any) -> NDArray[Any]:
+    try:
+        array = np.asarray(X.toarray() if hasattr(X, "toarray") else X)
+    except ValueError as error:
+        raise InputError("The rows of this table are not all of one length.") from error
+    if array.ndim != 2:
+        raise InputError(f"A table has rows and columns, but this array has shape {array.shape}.")
+    if array.dtype.kind == "U" and isinstance(X, list | tuple):
+        # NumPy turns the numbers in rows that also hold text into text.
+        return np.array(X, dtype=object)
+    if isinstance(X, np.ma.MaskedArray) and array.dtype.kind in "fiub":
+        return np.where(np.ma.getmaskarray(X), np.nan, array)
+    return array
+
+
+def _from_mapping(columns: Mapping[Any, Any]) -> pl.DataFrame:
+    arrays = [
+        np.asarray(cells, dtype=getattr(cells, "dtype", object)) for cells in columns.values()
+    ]
+    if len({array.shape for array in arrays}) > 1 or any(array.ndim != 1 for array in arrays):
+        raise InputError("The columns of this table are not all lists of one length.")
+    return frame_of(distinct_names(map(str, columns)), map(_from_array, arrays))
+
+
+def _from_pandas(frame: Any) -> pl.DataFrame:
+    """Convert column by column, because Polars' own conversion needs pyarrow."""
+    names = distinct_names(map(str, frame.columns.tolist()))
+    dtypes = set(frame.dtypes.tolist())
+    if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):
+        # Taking one column out of a pandas frame costs more than converting it.
+        return frame_of(names, map(_from_array, frame.to_numpy().T))
+    return frame_of(names, (_from_pandas_column(column) for _, column in frame.items()))
+
+
+def _from_pandas_column(column: Any) -> pl.Series:
+    dtype = column.dtype
+    if dtype.name == "category":
+        levels = distinct_names(map(_level_text, dtype.categories))
+        codes = pl.Series(column.array.codes).cast(pl.UInt32, strict=False)
+        return pl.Series(levels, dtype=pl.Enum(levels)).gather(codes)
+    if dtype.name.startswith("period"):
+        return _from_array(column.dt.start_time.to_numpy())
+    if getattr(dtype, "tz", None) is not None:
+        return _from_zoned(column)
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return _from_array(column.to_numpy())
+    if dtype.kind in "fiub" and hasattr(dtype, "numpy_dtype"):
+        filled = _from_array(column.to_numpy(dtype.numpy_dtype, na_value=dtype.type(0)))
+        return filled.scatter(np.flatnonzero(column.isna().to_numpy()), None)
+    return _from_objects(column.to_numpy(object, na_value=None).tolist())
+
+
+def _level_text(level: object) -> str:
+    return str(level).lower() if isinstance(level, bool | np.bool_) else str(level)
+
+
+def _from_zoned(column: Any) -> pl.Series:
+    instants = _from_array(column.dt.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC")
+    try:
+        return instants.dt.convert_time_zone(str(column.dtype.tz))
+    except pl.exceptions.PolarsError:
+        # Polars knows named zones only. For a fixed offset, keep the time on the clock.
+        return _from_array(column.dt.tz_localize(None).to_numpy())
+
+
+def _from_array(cells: NDArray[Any]) -> pl.Series:
+    kind = cells.dtype.kind
+    if kind == "c":
+        raise InputError("Complex data not supported: give real and imaginary parts a column each.")
+    if kind == "f":
+        exact = cells.dtype in (np.float32, np.float64)
+        return pl.Series(cells if exact else cells.astype(np.float64), nan_to_null=True)
+    if kind in "iub":
+        return pl.Series(cells.astype(cells.dtype.newbyteorder("="), copy=False))
+    if kind in "mM":
+        exact = np.datetime_data(cells.dtype)[0] == "ns" or cells.dtype == "M8[D]"
+        return pl.Series(cells if exact else cells.astype(f"{kind}8[us]"))
+    return _from_objects(cells.tolist())
+
+
+def _from_objects(cells: list[Any]) -> pl.Series:
+    """Type Python objects: numbers, booleans or dates if that is all there is, and else text."""
+    if set(map(type, cells)) <= {str, type(None)}:
+        return pl.Series(cells, dtype=pl.String)
+    cells = [None if _is_blank(cell) else cell for cell in cells]
+    kinds = set(map(type, cells)) - {type(None)}
+
+    def only(*bases: type) -> bool:
+        return all(issubclass(kind, bases) for kind in kinds)
+
+    def converted(convert: Any, dtype: type[pl.DataType]) -> pl.Series:
+        return pl.Series([None if cell is None else convert(cell) for cell in cells], dtype=dtype)
+
+    if only(bool, np.bool_):
+        return converted(bool, pl.Boolean)
+    if only(Integral) and all(abs(int(cell or 0)) < 2**63 for cell in cells):
+        return converted(int, pl.Int64)
+    if only(Real, Decimal) and not only(Integral):
+        return converted(float, pl.Float64)
+    if kinds == {date}:
+        return pl.Series(cells, dtype=pl.Date)
+    if only(date):
+        return converted(_on_the_clock, pl.Datetime)
+    return converted(str, pl.String)
+
+
+def _is_blank(cell: object) -> bool:
+    if isinstance(cell, float | np.floating | Decimal):
+        return bool(cell != cell)
+    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
+
+
+def _on_the_clock(moment: date) -> datetime:
+    clock = moment.time() if isinstance(moment, datetime) else datetime.min.time()
+    return datetime.combine(moment, clock)

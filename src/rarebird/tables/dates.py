@@ -1,0 +1,144 @@
+"""Dates and times as people write them."""
+
+from datetime import datetime
+from typing import Literal
+
+import polars as pl
+
+Order = Literal["dmy", "mdy", "ymd"]
+
+MONTHS = (
+    *("January", "February", "March", "April", "May", "June", "July"),
+    *("August", "September", "October", "November", "December"),
+)
+_MONTH_NUMBERS = {"sept": "9"} | {
+    spelling.lower(): str(number)
+    for number, month in enumerate(MONTHS, 1)
+    for spelling in (month, month[:3])
+}
+
+_CLOCK = (
+    r"(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2})(?:[.,](?<part>[0-9]+))?)?"
+    r" ?(?<half>[ap]m)?"
+)
+_ZONE = r"(?:z|utc|gmt|[-+][0-9]{2}(?::?[0-9]{2})?)"
+_DATE = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(?<a>[0-9]{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/., ] ?|\., )"
+    r"(?<b>[0-9]{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/., ] ?|\., )"
+    rf"(?<c>[0-9]{{1,4}})\.?(?:(?:t|,? +){_CLOCK} ?{_ZONE}?)?$"
+)
+_YEAR = "((?:19|20)[0-9]{2})"
+# Other ways to write a day, each with how to rewrite it for `_DATE`. A month is its first day.
+_MONTH_FORMS = {
+    rf"^{_YEAR}[-/m]([0-9]{{2}})$": "${1}-${2}-01",
+    rf"^([0-9]{{1,2}}|[a-z]{{3,9}})[-/ ]{_YEAR}$": "${2}-${1}-01",
+}
+_COMPACT = {rf"^{_YEAR}([0-9]{{2}})([0-9]{{2}})$": "${1}-${2}-${3}"}
+_WEEK = rf"^{_YEAR}-?w([0-9]{{2}})$"
+# Spreadsheets count days from here. Five digits reach from 1927 to 2173.
+_SERIAL_ZERO, _SERIAL = datetime(1899, 12, 30), r"^[0-9]{5}(?:\.[0-9]+)?$"
+# Shorter numbers with points, such as 1.2.10, are versions or section numbers.
+_NOT_A_DATE = r"^(?:[0-9]\.[0-9]{1,2}|[0-9]{2}\.[0-9])\.[0-9]{1,2}$|^[0-9]+ [0-9]+ [0-9]+$"
+_ISO_SHAPES = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
+
+
+def is_moment(dtype: pl.DataType) -> bool:
+    """Tell whether a dtype holds dates, dates with times, or times of day."""
+    return isinstance(dtype, pl.Date | pl.Datetime | pl.Time)
+
+
+def parse_dates(text: pl.Series, order: Order | None = None) -> pl.Series:
+    """Read nameless text as Datetime, with null for what is no date.
+
+    Times are those on the writer's clock: a zone is not applied. A date such as 03/04/2024 is read
+    only if there is an `order`.
+    """
+    moments = _parse_iso(text)
+    if moments.null_count() > text.null_count():
+        unread = text.filter(moments.is_null()).drop_nulls().unique()
+        parsed = _parse_any(unread, order)
+        others = text.replace_strict(unread, parsed, default=None, return_dtype=pl.Datetime("us"))
+        return moments.fill_null(others)
+    return moments
+
+
+def parse_times(text: pl.Series) -> pl.Series:
+    """Read nameless text such as "14:05" or "2:05 PM" as Time."""
+    return parse_dates("2000-01-01 " + text).dt.time()
+
+
+def loses_detail(text: pl.Series) -> bool:
+    """Tell whether a typed date would say less, or more, than these cells: zones and periods."""
+    pattern = "|".join([rf":[0-9.,]+ ?{_ZONE}$", _WEEK, *_MONTH_FORMS])
+    return bool(text.str.contains(f"(?i){pattern}").any())
+
+
+def _parse_iso(text: pl.Series) -> pl.Series:
+    """Read the commonest forms at Polars' own speed."""
+    first = text.drop_nulls().first()
+    shape = _ISO_SHAPES.get(len(first)) if isinstance(first, str) and first[4:5] == "-" else None
+    if shape is None:
+        return pl.Series(dtype=pl.Datetime("us")).extend_constant(None, len(text))
+    cell = pl.first()
+    moment = cell.str.to_datetime(
+        shape.replace(" ", str(first)[10:11]), time_unit="us", strict=False
+    )
+    # Polars would take 03-04-05 for a day in the year 3.
+    return text.to_frame().select(pl.when(moment.dt.year() >= 1000).then(moment)).to_series()
+
+
+def _parse_any(text: pl.Series, order: Order | None) -> pl.Series:
+    cell = pl.col("cell")
+    rewritten = cell.str.replace(_NOT_A_DATE, "")
+    for pattern, replacement in (_MONTH_FORMS | _COMPACT).items():
+        rewritten = rewritten.str.replace(pattern, replacement)
+    week = pl.when(cell.str.contains(_WEEK)).then(cell.str.replace(_WEEK, "${1}-${2}-1"))
+    days = pl.when(cell.str.contains(_SERIAL)).then(cell.cast(pl.Float64, strict=False))
+    stamp = pl.concat_str(_day(order), pl.lit(" "), _clock())
+    return (
+        text.str.normalize("NFKC")
+        .to_frame("cell")
+        .select(cell.str.strip_chars().str.to_lowercase())
+        .with_columns(rewritten.str.extract_groups(_DATE).alias("fields"))
+        .unnest("fields")
+        .select(
+            pl.coalesce(
+                stamp.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False),
+                week.str.to_date("%G-%V-%u", strict=False).cast(pl.Datetime("us")),
+                _SERIAL_ZERO + pl.duration(seconds=(days * 86_400).round().cast(pl.Int64)),
+            ).alias("")
+        )
+        .to_series()
+    )
+
+
+def _day(order: Order | None) -> pl.Expr:
+    """Spell the fields `a`, `b` and `c` as year-month-day."""
+    a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
+    spelled = {"ymd": _iso(a, b, c), "dmy": _iso(c, b, a), "mdy": _iso(c, a, b)}
+    day_before_name = b.str.contains("^[a-z]") & pl.lit(order != "ymd").or_(c.str.len_bytes() == 4)
+    return (
+        pl.when(a.str.contains("^[0-9]{4}"))
+        .then(spelled["ymd"])
+        .when(a.str.contains("^[a-z]"))
+        .then(spelled["mdy"])
+        .when(day_before_name)
+        .then(spelled["dmy"])
+        .otherwise(spelled[order] if order else None)
+    )
+
+
+def _iso(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
+    # As in spreadsheets on today's Windows, two digits mean a year from 1950 to 2049.
+    full = year.str.replace("^([0-4][0-9])$", "20${1}").str.replace("^([5-9][0-9])$", "19${1}")
+    parts = [full.str.extract("^([12][0-9]{3})$"), month.replace(_MONTH_NUMBERS), day]
+    return pl.concat_str(parts, separator="-")
+
+
+def _clock() -> pl.Expr:
+    hour, half = pl.col("hour").cast(pl.Int32).fill_null(0), pl.col("half")
+    afternoon = (half == "pm").cast(pl.Int32) * 12
+    hour = pl.when(half.is_null() | (hour > 12)).then(hour).otherwise(hour % 12 + afternoon)
+    minute, second, part = (pl.col(name).fill_null("00") for name in ("minute", "second", "part"))
+    return pl.format("{}:{}:{}.{}", hour, minute, second, part.str.head(6))

@@ -1,0 +1,109 @@
+"""Numbers as people write them: decimal commas, thousands, currencies, percentages and units."""
+
+import re
+from typing import Literal
+
+import polars as pl
+
+Mark = Literal[".", ","]
+
+# From here on a float no longer holds every whole number.
+EXACT_FLOAT = 2**53
+
+_CURRENCY_CODES = "USD|EUR|GBP|VND|VNĐ|BGN|RUB|CHF|JPY|CNY|INR|AUD|CAD|BRL|THB"
+_SIGN = rf"[A-Z]{{0,2}}\p{{Sc}}|%|{_CURRENCY_CODES}|đ|лв\.?|руб\.?|zł|Kč|kr\.?"
+_UNIT = r"^[-+]?[\d.,' ]*\d ?([\p{L}°][\p{L}°/.]{0,11}[23]?)$"
+_EITHER_WAY = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+
+
+def _pattern(decimal: str, thousands: str) -> str:
+    # Groups of two before the last three are the Indian way: 12,34,567.
+    threes = rf"[1-9][0-9]{{0,2}}(?:[{thousands} '’][0-9]{{3}})+"
+    twos = rf"[1-9][0-9]?(?:[{thousands}][0-9]{{2}})+[{thousands}][0-9]{{3}}"
+    return rf"^[-+]?(?:{threes}|{twos}|[0-9]*)(?:[{decimal}][0-9]*)?(?:[eE][-+]?[0-9]+)?$"
+
+
+_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+
+
+def parse_numbers(text: pl.Series, decimal: Mark = ".", unit: str = "") -> pl.Series:
+    """Read nameless text as Float64, with null for what is no number. "12%" is 12."""
+    plain = text
+    if decimal == ",":
+        # Polars would read 1.234 as a fraction, so cells with a point take the careful way.
+        plain = text.str.replace_many([",", "."], [".", "_"])
+    numbers = plain.cast(pl.Float64, strict=False)
+    if numbers.null_count() > text.null_count():
+        unread = (numbers.is_null() & text.is_not_null()).arg_true()
+        numbers = numbers.scatter(unread, _parse_bare(bare(text.gather(unread), unit), decimal))
+    return without_nan(numbers)
+
+
+def without_nan(numbers: pl.Series) -> pl.Series:
+    """Turn NaN into null. The sum finds one far quicker than a query would."""
+    total = numbers.sum()
+    return numbers if total == total else numbers.fill_nan(None)
+
+
+def as_whole(numbers: pl.Series) -> pl.Series | None:
+    """Return floats as Int64, if that changes none of them."""
+    whole = numbers.cast(pl.Int64, strict=False)
+    return whole if whole.cast(numbers.dtype).equals(numbers) else None
+
+
+def largest(numbers: pl.Series) -> float:
+    """Return the greatest magnitude, or 0 if there is no number."""
+    return max(abs(float(end or 0)) for end in (numbers.min(), numbers.max()))  # type: ignore[arg-type]
+
+
+def bare(text: pl.Series, unit: str = "") -> pl.Series:
+    """Strip what surrounds a number, and put an accountant's minus in front: "($5)" is "-5"."""
+    sign = f"{re.escape(unit)}|{_SIGN}" if unit else _SIGN
+    cell = (
+        pl.first()
+        .str.normalize("NFKC")
+        .str.strip_chars()
+        .str.replace(r"^[−–]", "-")
+        .str.replace(rf"^([-+(]?) *(?:{_SIGN}) *", "${1}")
+        .str.replace(rf" *(?:{sign})(\)?)$", "${1}")
+        .str.replace(r"^\((.*)\)$|^([0-9].*)-$", "-${1}${2}")
+    )
+    return text.to_frame().select(cell).to_series()
+
+
+def _parse_bare(text: pl.Series, decimal: Mark) -> pl.Series:
+    cell = pl.first()
+    digits = cell.str.replace_all(f"[^-+0-9eE{decimal}]", "").str.replace(",", ".", literal=True)
+    plain = pl.when(cell.str.contains(_PATTERNS[decimal])).then(digits).otherwise(cell)
+    return text.to_frame().select(plain.cast(pl.Float64, strict=False)).to_series()
+
+
+def decimal_mark(text: pl.Series) -> Mark | None:
+    """Return the decimal mark that most `bare` cells prove, if any does: 1,5 does, 1,500 not."""
+    cell = pl.first()
+    point, comma = (cell.str.contains(_PATTERNS[mark]) for mark in ".,")
+    has_digit = cell.str.contains("[0-9]")
+    votes = (point.cast(pl.Int64) - comma.cast(pl.Int64)).filter(has_digit).sum()
+    balance = text.to_frame().select(votes).item()
+    return None if balance == 0 else "." if balance > 0 else ","
+
+
+def first_doubtful(text: pl.Series) -> int | None:
+    """Find a `bare` cell, such as 1.234, whose value depends on the decimal mark."""
+    found = text.str.contains(_EITHER_WAY).arg_true()
+    return found[0] if len(found) else None
+
+
+def common_unit(text: pl.Series) -> str:
+    """Return the word, such as "kg", that follows the number in nearly every cell."""
+    units = text.str.normalize("NFKC").str.extract(_UNIT).drop_nulls()
+    if len(units) < 0.9 * len(text) or units.n_unique() != 1:
+        return ""
+    # A few values such as 3G, 4G and 5G are names.
+    return str(units[0]) if " " in text[0] or text.n_unique() >= 10 else ""
+
+
+def signs_in(text: pl.Series) -> list[str]:
+    """List the currency and percent signs in a column of numbers."""
+    signs = text.str.extract(rf"^[-+(]? *({_SIGN})").fill_null(text.str.extract(rf"({_SIGN})\)?$"))
+    return sorted(signs.drop_nulls().unique().to_list())

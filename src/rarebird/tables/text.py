@@ -1,0 +1,124 @@
+"""Names and cells as text: when two spellings mean the same, and which mean nothing at all."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import polars as pl
+
+# Among words, case matters: Nan is a province of Thailand, Na is sodium and "none" is an answer.
+MISSING = frozenset(
+    {"", "?", "NA", "na", "N/A", "n/a", "N/a", "#N/A", "n.a.", "N.A.", "<NA>", "NaN", "nan"}
+    | {"null", "NULL", "Null", "(null)", "\\N", "None"}
+)
+# Among numbers and dates it does not, and a few more spellings can mean nothing else.
+MISSING_QUANTITY = frozenset(
+    {word.lower() for word in MISSING} | {"nat", "missing", "-", "--", "–", "—", ".", "..", "..."}
+)
+
+_POINT_ZERO = re.compile(r"(-?\d+)\.0+")
+# Up to this many cells, Python is quicker than the fixed cost of a Polars query.
+_FEW_CELLS = 100
+
+
+def tidy(text: str) -> str:
+    """Return `text` in NFC, with one plain space for each run of white space."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def fold(text: str) -> str:
+    """Return what is left of a name or a category without its case, spacing or a final ".0"."""
+    key = tidy(text).casefold()
+    whole = _POINT_ZERO.fullmatch(key) if key.endswith("0") else None
+    return whole[1] if whole else key
+
+
+def words(name: str) -> list[str]:
+    """Split a column's name: "CustomerID" and "customer_id" both give "customer", "id"."""
+    return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def match_names(wanted: Iterable[str], present: Sequence[str]) -> dict[str, str]:
+    """Pair names one to one: exactly, then folded, then by their words. Doubtful ones stay out."""
+    free = set(present)
+    wanted = list(wanted)
+    pairs = {name: name for name in wanted if name in free}
+    for key in (fold, _without_separators):
+        unpaired = [name for name in wanted if name not in pairs]
+        if not unpaired:
+            break
+        ours, theirs = _grouped(unpaired, key), _grouped(free - set(pairs.values()), key)
+        for shared in ours.keys() & theirs.keys():
+            if len(ours[shared]) == len(theirs[shared]) == 1:
+                pairs[ours[shared][0]] = theirs[shared][0]
+    return pairs
+
+
+def _without_separators(name: str) -> str:
+    return re.sub(r"(?<=\w)[ _-]+(?=\w)", "", fold(name))
+
+
+def _grouped(names: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(key(name), []).append(name)
+    return groups
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """Number the repeats of a name: "a", "a_2", "a_3"."""
+    names = list(names)
+    taken, last_number, result = set(names), dict[str, int](), []
+    for name in names:
+        candidate = name
+        if name in last_number:
+            while candidate in taken:
+                last_number[name] += 1
+                candidate = f"{name}_{last_number[name]}"
+            taken.add(candidate)
+        last_number.setdefault(name, 1)
+        result.append(candidate)
+    return result
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """Return cells of any type as nameless text, with 3.0 as "3".
+
+    Polars reads a name such as `^a$` as a pattern even in a method of the series itself, so this
+    package drops a series' name before working on it.
+    """
+    cells, dtype = cells.alias(""), cells.dtype
+    if dtype == pl.String:
+        return cells
+    if dtype.is_float():
+        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if dtype == pl.Duration:
+        return cells.dt.to_string("iso")
+    if dtype == pl.Binary:
+        return cells.bin.encode("hex")
+    if dtype.is_nested() or dtype == pl.Object:
+        return pl.Series([None if v is None else str(v) for v in cells.to_list()], dtype=pl.String)
+    return cells.cast(pl.String)
+
+
+def recode(text: pl.Series, change: Callable[[str], Any], dtype: type[pl.DataType]) -> pl.Series:
+    """Apply `change` to nameless text, once for each distinct value. Nulls stay null."""
+    if len(text) <= _FEW_CELLS:
+        return pl.Series([None if v is None else change(v) for v in text.to_list()], dtype=dtype)
+    old = text.unique().drop_nulls()
+    new = pl.Series([change(value) for value in old.to_list()], dtype=dtype)
+    if new.equals(old, check_dtypes=True):
+        return text
+    return text.replace_strict(old, new, default=None, return_dtype=dtype)
+
+
+def spells_missing(text: pl.Series) -> pl.Series:
+    """Tell which cells of a column of numbers or dates only say that there is no value."""
+    return text.str.strip_chars().str.to_lowercase().is_in(list(MISSING_QUANTITY))
+
+
+def quoted(value: object) -> str:
+    """Show a cell or a name inside a message."""
+    text = " ".join(str(value).split())
+    return f'"{text[:57]}..."' if len(text) > 60 else f'"{text}"'
