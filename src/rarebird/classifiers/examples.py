@@ -1,0 +1,64 @@
+"""Encoded rows with their classes, as folds, resampling and methods pass them on."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarebird.classifiers.base import Classifier
+from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.core.checks import require
+from rarebird.evaluation.splits import thin
+from rarebird.tables.encode import Encoder
+
+Fitted = TypeVar("Fitted", bound=Classifier)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """The arguments of `Classifier.fit_encoded`, with no blank class."""
+
+    matrix: Floats
+    encoder: Encoder
+    codes: Ints
+    classes: NDArray[Any]
+    weights: Floats
+    declared: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Ints | Bools) -> Self:
+        return replace(
+            self, matrix=self.matrix[rows], codes=self.codes[rows], weights=self.weights[rows]
+        )
+
+    @property
+    def counts(self) -> Ints:
+        """The number of rows of each class."""
+        return np.bincount(self.codes, minlength=len(self.classes))
+
+    def reweighted(self, factors: Floats) -> Self:
+        """Multiply each row's weight by its factor, and scale the weights to average 1."""
+        weights = self.weights * factors
+        return replace(self, weights=weights / weights.mean())
+
+    def thinned(self, limit: int, rng: np.random.Generator) -> Self:
+        """Keep about `limit` rows, rare classes whole, weighted to keep each class's share."""
+        if len(self) <= limit:
+            return self
+        rows, factors = thin(self.codes, limit, rng)
+        return self[rows].reweighted(factors)
+
+    def teach(self, classifier: Fitted) -> Fitted:
+        """Fit `classifier` on these rows."""
+        return classifier.fit_encoded(
+            self.matrix, self.encoder, self.codes, self.classes, self.weights, self.declared
+        )
+
+
+def require_alike(one: Classifier, other: Classifier) -> None:
+    """Require that two stored classifiers were taught the same features and classes."""
+    same = one.encoder_ == other.encoder_ and np.array_equal(one.classes_, other.classes_)
+    require(same, "a classifier's parts")

@@ -1,0 +1,206 @@
+"""The SVM estimator."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rarebird.classifiers.base import Classifier
+from rarebird.classifiers.repeats import merge_repeats
+from rarebird.classifiers.svm.points import Space, gaussian_kernel
+from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.core.checks import check_number, require
+from rarebird.core.method import Seed, make_rng
+from rarebird.core.threads import map_ranges
+from rarebird.evaluation.calibration import fit_sigmoid, sigmoid
+from rarebird.evaluation.splits import stratified_folds, thin
+
+_CALIBRATION_FOLDS = 3
+_TASK_ROWS = 1024
+_ABSENT = -700.0
+
+# Fits one class against the rest on the marked rows; returns a weight per column and an offset.
+Solver = Callable[[Floats, Bools, Floats, Bools, float], tuple[Floats, float]]
+
+
+class SVMClassifier(Classifier):
+    """A support vector machine with a Gaussian kernel, one for each class against the rest.
+
+    A sigmoid, fitted on rows that the machine was not, turns its margin into a probability (Platt
+    1999). A blank takes the column's median or commonest category. The model holds training rows.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The price of a margin error. Higher fits the training rows more closely.
+    gamma : float or None, default=None
+        How quickly a row's influence fades; None is one over the points' total variance.
+    exact_rows : int, default=2_000
+        Past this many distinct rows the kernel is approximated (Williams and Seeger 2001).
+    n_landmarks : int, default=200
+        The rows that the approximation is built on.
+    max_rows : int, default=10_000
+        Past this, it learns from a sample that keeps rare classes whole.
+    random_state : int, RandomState or None, default=None
+    n_jobs : int or None, default=None
+        Threads for predicting; None uses every core.
+    """
+
+    space_: Space
+    gamma_: float
+    centres_: Floats
+    coefficients_: Floats
+    offsets_: Floats
+    n_distinct_: int
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        gamma: float | None = None,
+        exact_rows: int = 2_000,
+        n_landmarks: int = 200,
+        max_rows: int = 10_000,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.C = C
+        self.gamma = gamma
+        self.exact_rows = exact_rows
+        self.n_landmarks = n_landmarks
+        self.max_rows = max_rows
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _fit(self, matrix: Floats, codes: Ints, weights: Floats) -> None:
+        check_number("C", self.C, 1e-6, 10**6)
+        check_number("gamma", 1 if self.gamma is None else self.gamma, 1e-12, 10**6)
+        check_number("exact_rows", self.exact_rows, 0, 20_000, whole=True)
+        check_number("n_landmarks", self.n_landmarks, 1, 20_000, whole=True)
+        check_number("max_rows", self.max_rows, 10, whole=True)
+        rng = make_rng(self.random_state)
+        matrix, codes, weights = merge_repeats(matrix, codes, weights)
+        self.n_distinct_ = len(codes)
+        rows, factors = thin(codes, self.max_rows, rng)
+        matrix, codes, weights = matrix[rows], codes[rows], weights[rows] * factors
+        self.space_ = Space.fit(matrix, self.encoder_.n_categories, weights)
+        points = self.space_.place(matrix, self.encoder_.n_categories)
+        mean = np.average(points, axis=0, weights=weights)
+        variance = np.average(np.square(points - mean).sum(axis=1), weights=weights)
+        self.gamma_ = float(1 / max(variance, 1e-6) if self.gamma is None else self.gamma)
+        if len(points) <= self.exact_rows:
+            self._fit_exact(points, codes, weights, rng)
+        else:
+            self._fit_approximate(points, codes, weights, rng)
+
+    def _fit_exact(
+        self, points: Floats, codes: Ints, weights: Floats, rng: np.random.Generator
+    ) -> None:
+        kernel = gaussian_kernel(points, points, self.gamma_)
+        folds = stratified_folds(codes, _CALIBRATION_FOLDS, rng)
+        held_out = [folds == fold for fold in range(_CALIBRATION_FOLDS)]
+        coefficients = self._calibrated(solve_exact, kernel, codes, weights, held_out)
+        support = coefficients.any(axis=1)
+        self.centres_, self.coefficients_ = points[support], coefficients[support]
+
+    def _fit_approximate(
+        self, points: Floats, codes: Ints, weights: Floats, rng: np.random.Generator
+    ) -> None:
+        from sklearn.kernel_approximation import Nystroem
+
+        # Every class gets its landmarks, however rare it is.
+        landmarks = points[thin(codes, self.n_landmarks, rng)[0]]
+        mapping = Nystroem(gamma=self.gamma_, n_components=len(landmarks), random_state=0)
+        mapping.fit(landmarks)
+        self.centres_, to_features = mapping.components_, mapping.normalization_.T
+        features = gaussian_kernel(points, self.centres_, self.gamma_) @ to_features
+        held_out = [stratified_folds(codes, _CALIBRATION_FOLDS, rng) == 0]
+        linear = self._calibrated(solve_linear, features, codes, weights, held_out)
+        self.coefficients_ = to_features @ linear
+
+    def _calibrated(
+        self, solve: Solver, inputs: Floats, codes: Ints, weights: Floats, held_out: list[Bools]
+    ) -> Floats:
+        """Set `offsets_` and return the weights that, with them, give each class's log odds."""
+        n_classes = len(self.classes_)
+        coefficients = np.zeros((inputs.shape[1], n_classes))
+        self.offsets_ = np.full(n_classes, _ABSENT)
+        present = np.unique(codes).tolist()
+        for code in present[-1:] if len(present) == 2 else present:
+            positive = codes == code
+            margins = np.full(len(codes), np.nan)
+            for held in held_out:
+                if 0 < positive[~held].sum() < (~held).sum():
+                    line, offset = solve(inputs, positive, weights, ~held, self.C)
+                    margins[held] = (inputs @ line + offset)[held]
+            known = ~np.isnan(margins)
+            slope, shift = fit_sigmoid(margins[known], positive[known], weights[known])
+            if slope > 0 and 0 < positive[known].sum() < known.sum():
+                line, offset = solve(inputs, positive, weights, np.ones_like(known), self.C)
+                coefficients[:, code], self.offsets_[code] = slope * line, slope * offset + shift
+            else:
+                # The margins say nothing about rows outside the fit, which leaves the class's share.
+                flat = np.zeros(len(codes))
+                self.offsets_[code] = fit_sigmoid(flat, positive, weights)[1]
+        if len(present) == 2:
+            coefficients[:, present[0]] = -coefficients[:, present[1]]
+            self.offsets_[present[0]] = -self.offsets_[present[1]]
+        return coefficients
+
+    def _predict_proba(self, matrix: Floats) -> Floats:
+        log_odds = np.empty((len(matrix), len(self.classes_)))
+
+        def fill(start: int, stop: int) -> None:
+            points = self.space_.place(matrix[start:stop], self.encoder_.n_categories)
+            kernel = gaussian_kernel(points, self.centres_, self.gamma_)
+            log_odds[start:stop] = kernel @ self.coefficients_ + self.offsets_
+
+        map_ranges(fill, len(matrix), _TASK_ROWS, self.n_jobs)
+        probabilities = sigmoid(log_odds)
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+        return probabilities
+
+    def notes(self) -> list[str]:
+        if min(self.n_distinct_, self.max_rows) <= self.exact_rows:
+            return []
+        sample = f", and learned from a sample of {self.max_rows:,} (max_rows)"
+        return [
+            f"With over {self.exact_rows:,} rows, the SVM approximated its kernel (its parameter "
+            f"exact_rows){sample if self.n_distinct_ > self.max_rows else ''}."
+        ]
+
+    def holds_training_rows(self) -> bool:
+        return True
+
+    def check(self) -> None:
+        super().check()
+        self.space_.check_against(self.encoder_.n_categories)
+        n_centres, n_classes = len(self.centres_), len(self.classes_)
+        arrays = self.centres_, self.coefficients_, self.offsets_
+        shapes = [(n_centres, self.space_.n_axes), (n_centres, n_classes), (n_classes,)]
+        require([array.shape for array in arrays] == shapes, "the SVM's shapes")
+        finite = all(np.isfinite(array).all() for array in arrays)
+        require(finite and 0 < self.gamma_ < np.inf, "the SVM's values")
+
+
+def solve_exact(
+    kernel: Floats, positive: Bools, weights: Floats, rows: Bools, price: float
+) -> tuple[Floats, float]:
+    """A `Solver` on the kernel between every pair of rows."""
+    from sklearn.svm import SVC
+
+    machine = SVC(C=price, kernel="precomputed")
+    machine.fit(kernel[rows].compress(rows, axis=1), positive[rows], weights[rows])
+    line = np.zeros(len(kernel))
+    line[np.flatnonzero(rows)[machine.support_]] = machine.dual_coef_[0]
+    return line, float(machine.intercept_[0])
+
+
+def solve_linear(
+    features: Floats, positive: Bools, weights: Floats, rows: Bools, price: float
+) -> tuple[Floats, float]:
+    """A `Solver` on explicit features. Unlike the dual one, the primal draws no random numbers."""
+    from sklearn.svm import LinearSVC
+
+    machine = LinearSVC(C=price, dual=False, tol=1e-3)
+    machine.fit(features[rows], positive[rows], weights[rows])
+    return machine.coef_[0], float(machine.intercept_[0])

@@ -1,0 +1,83 @@
+"""Where to draw the line on class probabilities.
+
+A line is kept as one multiplier per class: the prediction is the class whose probability, so
+multiplied, is largest. With two classes that is the same as a threshold.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.evaluation.ranking import Tally
+
+# Cuts within about this many standard errors of the best one count as its equals.
+_TOLERANCE = 0.25
+_EDGE = 1e-12
+
+
+def threshold_multipliers(threshold: float, code: int, n_classes: int) -> Floats:
+    """Favour class `code` once it has `threshold` of what it and its closest rival have together."""
+    threshold = min(max(threshold, _EDGE), 1 - _EDGE)
+    multipliers = np.ones(n_classes)
+    multipliers[code] = (1 - threshold) / threshold
+    return multipliers
+
+
+def multipliers_threshold(multipliers: Floats, code: int) -> float:
+    """Return the probability past which class `code`, of two, is predicted."""
+    return float(1 - multipliers[code] / multipliers.sum())
+
+
+def tune_multipliers(
+    probabilities: Floats, codes: Ints, tuned: Sequence[int], costs: Floats | None = None
+) -> Floats:
+    """Set the line of each `tuned` class for its F1, on rows that the model never saw.
+
+    With `costs[actual, predicted]` for two classes, the aim is the least cost instead.
+    """
+    n_classes = probabilities.shape[1]
+    multipliers = np.ones(n_classes)
+    for code in tuned:
+        own = probabilities[:, code]
+        rival = np.delete(probabilities, code, axis=1).max(axis=1)
+        prices = None if costs is None else (costs[code, 1 - code], costs[1 - code, code])
+        threshold = best_threshold(own / (own + rival), codes == code, prices)
+        multipliers *= threshold_multipliers(threshold, code, n_classes)
+    return multipliers
+
+
+def best_threshold(
+    probabilities: Floats, is_positive: Bools, prices: tuple[float, float] | None = None
+) -> float:
+    """Return the threshold for the best F1, or least cost at `prices` (a miss, a false alarm).
+
+    With few positive rows the single best cut is mostly luck, so this takes the middle of all the
+    cuts that the rows cannot tell from it.
+    """
+    tally = Tally.of(probabilities, is_positive)
+    if not tally.has_both_classes or len(tally.scores) == 1:
+        return 0.5 if prices is None else prices[1] / sum(prices)
+    flagged, found = np.append(0, tally.rows.cumsum()), np.append(0, tally.positives.cumsum())
+    merit, error = _merit(flagged, found, prices)
+    belief = np.exp((merit - merit.max()) / (_TOLERANCE * error))
+    bounds = np.concatenate([[1.0], tally.scores, [0.0]])
+    # A cut counts by the share of rows around it, so that a long flat tail cannot outvote a peak.
+    belief *= np.gradient(np.log1p(flagged))
+    belief[bounds[:-1] == bounds[1:]] = 0
+    cut = int(np.searchsorted(belief.cumsum(), belief.sum() / 2))
+    return float(bounds[cut] / 2 + bounds[cut + 1] / 2)
+
+
+def _merit(flagged: Ints, found: Ints, prices: tuple[float, float] | None) -> tuple[Floats, float]:
+    """Return the merit of every cut, and roughly the standard error of the best."""
+    missed, false_alarms = found[-1] - found, flagged - found
+    if prices is None:
+        f1 = 2 * found / (flagged + found[-1])
+        best = f1.argmax()
+        wrong = missed[best] + false_alarms[best]
+        return f1, float(np.sqrt((1 + wrong) * f1[best]) / (flagged[best] + found[-1]))
+    cost = missed * prices[0] + false_alarms * prices[1]
+    best = cost.argmin()
+    variance = missed[best] * prices[0] ** 2 + false_alarms[best] * prices[1] ** 2
+    return -cost, float(np.sqrt(variance + max(prices) ** 2))
