@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rarebird.classifiers.c45.numerics import Records, entry, inner
-from rarebird.core.arrays import Floats, Ints
+from rarebird.core.arrays import Floats, Ints, Ints32
 from rarebird.core.threads import map_ranges
 
 ROW_BITS = 32
@@ -20,7 +20,6 @@ BLANK_RANK = 2**31 - 1
 COLUMN = np.dtype(
     [
         ("n_categories", np.int64),
-        ("n_values", np.int64),
         ("usual_rank", np.int64),
         ("reach", np.int64),
         ("gap", np.float64),
@@ -34,9 +33,10 @@ _THREADED_CELLS = 40_000
 
 
 class Columns(NamedTuple):
-    """`values[column, rank]` is a distinct value, and `facts[column]` a `COLUMN`."""
+    """`values[column, rank]` is a distinct value, first seen in row `first_rows[column, rank]`."""
 
     values: Floats
+    first_rows: Ints32
     facts: Records
 
 
@@ -46,7 +46,8 @@ def sort_columns(matrix: Floats, n_categories: Ints, entries: Ints, n_jobs: int 
     It needs room for `len(matrix) + 3` items a column.
     """
     n_rows, n_columns = matrix.shape
-    columns = Columns(np.empty((n_columns, n_rows + 1)), np.zeros(n_columns, COLUMN))
+    shape = (n_columns, n_rows + 1)
+    columns = Columns(np.empty(shape), np.empty(shape, np.int32), np.zeros(n_columns, COLUMN))
     columns.facts["n_categories"] = n_categories
     spans = entries[: 2 * n_columns].reshape(n_columns, 2)
     spans[:] = 2 * n_columns + (n_rows + 1) * np.arange(n_columns)[:, None]
@@ -68,7 +69,7 @@ def sort_columns(matrix: Floats, n_categories: Ints, entries: Ints, n_jobs: int 
                 known = values[1 : n_known + 1]
                 order = known.argsort(kind="stable")
                 known[:], rows[:n_known] = known[order], rows[order]
-            _write_ranks(rows, n_known, usual[column], values, columns.facts, column)
+            _write_ranks(matrix, column, rows, n_known, usual[column], columns)
 
     threaded = matrix.size > _THREADED_CELLS
     step = min(_COLUMNS_PER_TASK, (n_columns + 1) // 2)
@@ -120,43 +121,42 @@ def _look_up(
 
 @entry
 def _write_ranks(
-    rows: Ints, n_known: int, usual: float, values: Floats, facts: Records, column: int
+    matrix: Floats, column: int, rows: Ints, n_known: int, usual: float, columns: Columns
 ) -> None:
-    """Turn rows into entries, and `values` into the distinct ones, the usual value among them."""
-    rank, usual_rank, previous = -1, -1, np.nan
+    """Turn rows into entries, and the column's values into distinct ones, the usual included."""
+    values, first_rows = columns.values[column], columns.first_rows[column]
+    rank, usual_rank, previous, first_row = -1, -1, np.nan, 0
     for position in range(n_known):
         value = values[position + 1]
         if usual_rank < 0 and value > usual:
             usual_rank = rank = rank + 1
-            values[rank] = usual
+        first_row = rows[position] if value != previous else first_row
         rank += value != previous
-        values[rank] = previous = value
+        values[rank], first_rows[rank], previous = value, first_row, value
         rows[position] |= rank << ROW_BITS
     for position in range(n_known, len(rows)):
         rows[position] |= BLANK_RANK << ROW_BITS
-    if usual_rank < 0 and usual == usual:
-        usual_rank = rank = rank + 1
-        values[rank] = usual
-    fact = facts[column]
-    fact["n_values"], fact["usual_rank"] = rank + 1, usual_rank
-    fact["gap"] = _J48_GAP * _scale(values[: rank + 1])
-    reach = 0
+    if usual == usual:
+        if usual_rank < 0:
+            usual_rank = rank = rank + 1
+        values[usual_rank], first_rows[usual_rank] = usual, 0
+        while matrix[first_rows[usual_rank], column] != usual:
+            first_rows[usual_rank] += 1
+    fact, gap, reach = columns.facts[column], _least_gap(values[: rank + 1]), 0
     for high in range(1, rank + 1):
-        if values[high - reach - 1] + fact["gap"] >= values[high]:
+        if values[high - reach - 1] + gap >= values[high]:
             reach += 1
-    fact["reach"] = reach
+    fact["usual_rank"], fact["gap"], fact["reach"] = usual_rank, gap, reach
 
 
 @inner
-def _scale(values: Floats) -> float:
-    """Return what J48's absolute tolerances are multiplied by: 1, or less for tiny values."""
+def _least_gap(values: Floats) -> float:
+    """Return J48's absolute tolerance, scaled down for a column that it would blur."""
     if len(values) < 2:
-        return 1.0
+        return _J48_GAP
     low = int(values[0] == -np.inf)
     high = len(values) - 1 - int(values[-1] == np.inf)
-    if high <= low:
-        return 1.0
-    # The quartiles keep a few large values from hiding that the rest are tiny.
-    quarter = (high - low) // 4
-    middle = values[high - quarter] - values[low + quarter]
-    return float(min(1.0, values[high] - values[low], 1000 * middle))
+    # Quartiles keep a few large values from hiding that the rest are tiny.
+    quarter = (high - low + 1) // 4
+    spread = values[high - quarter] - values[low + quarter]
+    return _J48_GAP * spread if 0 < spread < 100 * _J48_GAP else _J48_GAP

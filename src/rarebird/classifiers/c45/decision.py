@@ -45,5 +45,5 @@ def decide(probabilities: Floats, costs: Costs = None) -> Ints:
     expected = np.zeros_like(probabilities)
     for actual, row in enumerate(checked):
         expected += snapped(probabilities[:, actual, None] * row)
-    chosen = expected.argmin(axis=1)
-    return chosen
+    cheapest: Ints = expected.argmin(axis=1)
+    return cheapest

@@ -196,15 +196,24 @@ def _threshold(columns: Columns, column: int, cut: int, own: Ints, n_rows: int) 
     above = own[n_left] >> ROW_BITS if n_left < len(own) else BLANK_RANK
     if len(own) < n_rows and cut < fact["usual_rank"] < above:
         above = fact["usual_rank"]
-    # J48's tolerance here is a tenth of the least gap.
-    middle = values[cut] / 2 + values[above] / 2 + fact["gap"] / 10
-    while above - cut > 1 and middle < np.inf:
-        between = (cut + above) >> 1
-        if values[between] <= middle:
-            cut = between
+    tolerance = fact["gap"] / 10
+    middle, top = values[cut] / 2 + values[above] / 2, cut
+    while above - top > 1 and middle < np.inf:
+        between = (top + above) >> 1
+        if values[between] - middle < tolerance:
+            top = between
         else:
             above = between
-    return float(values[cut])
+    # J48 looks for it in row order, and passes over values within its tolerance of an earlier one.
+    first_rows, chosen, low = columns.first_rows[column], top, max(cut, top - 16)
+    while low <= top:
+        chosen = low
+        for rank in range(low, top + 1):
+            chosen = rank if first_rows[rank] < first_rows[chosen] else chosen
+        low = chosen + 1
+        while low <= top and values[low] - values[chosen] <= tolerance:
+            low += 1
+    return float(values[chosen])
 
 
 @inner
