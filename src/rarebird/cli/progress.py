@@ -1,10 +1,23 @@
-"""A progress bar on standard error."""
+"""A progress bar, and remarks that can't wait for the result, on standard error."""
 
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rarebird.core.progress import Progress, silent
+
+
+class _Remarks(logging.Handler):
+    """Prints to whatever standard error now is, so that a remark goes above a running bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)
+
+
+_logger = logging.getLogger("rarebird")
+_logger.addHandler(_Remarks())
+_logger.setLevel(logging.INFO)
 
 
 @contextmanager

@@ -29,3 +29,17 @@ def cell_text(value: object) -> str:
     if value.is_integer() and abs(value) < 1e15:
         return f"{value:.0f}"
     return f"{value:.2f}" if 10 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def column_texts(values: Sequence[object]) -> list[str]:
+    """Show a column's cells, its floats to one number of decimals so that they line up."""
+    floats = [value for value in values if isinstance(value, float) and abs(value) < 1e15]
+    sizes = sorted(abs(value) for value in floats if value) or [1.0]
+    most = min(max(3 - math.floor(math.log10(sizes[len(sizes) // 2])), 2), 6)
+    decimals = next((d for d in range(most) if all(round(v, d) == v for v in floats)), most)
+
+    def text(value: object) -> str:
+        fits = isinstance(value, float) and (value == 0 or 10**-decimals <= abs(value) < 1e15)
+        return f"{value:.{decimals}f}" if fits else cell_text(value)
+
+    return [text(value) for value in values]

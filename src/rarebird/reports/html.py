@@ -1,12 +1,15 @@
 """A page as HTML: one self-contained file, or a fragment for the workbench."""
 
+from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from platformdirs import user_cache_path
 
+from rarebird.core.errors import InputError
 from rarebird.core.files import PathLike, atomic_write
-from rarebird.core.words import cell_text
 from rarebird.jobs.result import Result
 from rarebird.reports.page import Page, page_for
 
@@ -38,10 +41,22 @@ def report_style() -> str:
 @cache
 def chart_script() -> str:
     """Return Vega and `drawCharts(element)`, which is called once on the whole document."""
+    return f"{_vega_bundle()}\n;{_asset('charts.js')}"
+
+
+def _vega_bundle() -> str:
+    """Bundle Vega, which takes over a second, once per user rather than once per report."""
+    cached = user_cache_path("rarebird") / f"vega-{version('vl-convert-python')}.js"
+    with suppress(OSError):
+        return cached.read_text(encoding="utf-8")
     import vl_convert
 
     bundle = vl_convert.javascript_bundle(_EXPORTS).replace("</script", r"<\/script")
-    return f"{bundle}\n;{_asset('charts.js')}"
+    with suppress(OSError, InputError):
+        cached.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(cached) as temporary:
+            temporary.write_text(bundle, encoding="utf-8")
+    return bundle
 
 
 def _asset(name: str) -> str:
@@ -57,7 +72,6 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["cell"] = cell_text
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment

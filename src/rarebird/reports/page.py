@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from rarebird.core.words import column_texts
 from rarebird.jobs.result import Result
 
 
@@ -28,6 +29,10 @@ class Grid:
     caption: str = ""
     marked: tuple[int, ...] = ()
     wide: bool = True
+
+    def texts(self) -> list[tuple[str, ...]]:
+        """Return each row's cells as they are shown."""
+        return list(zip(*(column_texts(column.to_list()) for column in self.frame), strict=True))
 
 
 @dataclass(frozen=True)

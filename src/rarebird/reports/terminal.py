@@ -10,7 +10,6 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text as Plain
 
-from rarebird.core.words import cell_text
 from rarebird.jobs.result import Result
 from rarebird.reports.page import Block, Figures, Grid, Text, brief_for
 
@@ -78,7 +77,7 @@ def _table(grid: Grid) -> Table:
             table.add_column(header, justify="right", no_wrap=True)
         else:
             table.add_column(header, overflow="fold")
-    for position, row in enumerate(grid.frame.iter_rows()):
-        cells = (Plain(printable(cell_text(cell))) for cell in row)
+    for position, row in enumerate(grid.texts()):
+        cells = (Plain(printable(cell)) for cell in row)
         table.add_row(*cells, style="bold" if position in grid.marked else None)
     return table

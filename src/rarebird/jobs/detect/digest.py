@@ -19,7 +19,7 @@ _SAMPLE_ROWS = 3_000
 
 @dataclass(frozen=True)
 class Scored:
-    """Some rows: their `positions` from 0, as output `rows`, as `features`, and what was `added`."""
+    """Some rows: `positions` from 0, output `rows`, `features`, and what it `added`."""
 
     positions: Ints
     rows: pl.DataFrame

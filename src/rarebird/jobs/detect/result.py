@@ -72,7 +72,7 @@ def make_result(
 
 
 def label_metrics(judgement: Judgement) -> dict[str, Any]:
-    """Measure the ranking and the flags. Precision at k takes as many rows as there are anomalies."""
+    """Measure the ranking and the flags. In precision at k, k is the number of anomalies."""
     tally, confusion = judgement.tally, judgement.confusion
     k = int(tally.positives.sum())
     rankable = tally.has_both_classes

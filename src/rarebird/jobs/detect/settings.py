@@ -45,7 +45,7 @@ class Settings:
 
     @property
     def rules(self) -> list[str]:
-        """The options given that set the threshold. With none, rows that stand apart are flagged."""
+        """The given options that set the threshold; with none, rows that stand apart pass it."""
         share = (self.params or {}).get("contamination", self.contamination)
         given = {
             "--contamination": share != "auto",

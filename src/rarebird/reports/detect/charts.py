@@ -124,7 +124,7 @@ def _scale_and_axis(values: Floats, stretched: bool) -> tuple[alt.Scale, alt.Axi
     decades = int(np.log10(np.abs(values[np.isfinite(values)]).max()))
     powers = [10.0**power for power in range(0, decades + 1, decades // 7 + 1)]
     ticks = sorted([0, *powers, *(-power for power in powers)])
-    return alt.Scale(type="symlog", padding=10), alt.Axis(values=ticks, format="~g")
+    return alt.Scale(type="symlog", padding=10), alt.Axis(values=ticks, format=",.10~g")
 
 
 def _colour(colours: dict[str, str]) -> alt.Color:

@@ -5,6 +5,7 @@ import polars as pl
 from markupsafe import Markup
 
 from rarebird.core.words import counted, listed
+from rarebird.evaluation.ranking import Tally
 from rarebird.jobs.contrast import contrast
 from rarebird.jobs.detect.digest import Scored
 from rarebird.jobs.detect.result import DetectResult
@@ -151,4 +152,23 @@ def _label_sections(result: DetectResult) -> list[Section]:
             precision_recall_chart({method: tally.precision_recall_curve()}, tally.prevalence)
         )
     blocks.append(confusion_chart(judgement.confusion.counts, CLASSES))
+    if tally.has_both_classes:
+        blocks.append(_review_effort(tally))
     return [Section("Against the label", blocks)]
+
+
+def _review_effort(tally: Tally) -> Grid:
+    n_rows, n_anomalies = int(tally.rows.sum()), int(tally.positives.sum())
+    sizes = sorted(
+        {max(round(n_rows * share), 1) for share in (0.001, 0.005, 0.01, 0.02, 0.05, 0.1)}
+    )
+    found = [tally.precision_at(size) * size for size in sizes]
+    frame = pl.DataFrame(
+        {
+            "top rows": sizes,
+            "anomalies found": [round(count) for count in found],
+            "precision": [round(count / size, 3) for count, size in zip(found, sizes, strict=True)],
+            "recall": [round(count / n_anomalies, 3) for count in found],
+        }
+    )
+    return Grid(frame, "What reviewing from the top would find", wide=False)
