@@ -68,6 +68,23 @@ def parse_times(text: pl.Series) -> pl.Series:
     return parse_dates("2000-01-01 " + text).dt.time()
 
 
+def has_clock(moments: pl.Series) -> bool:
+    """Tell whether any of these Datetimes is not at midnight."""
+    return not moments.cast(pl.Date).cast(moments.dtype).equals(moments)
+
+
+def are_times(text: pl.Series) -> bool:
+    """Tell whether nearly all of nameless text gives a time of day."""
+    return ":" in text[len(text) // 2] and parse_times(text).null_count() <= len(text) // 10
+
+
+def might_be_dates(text: pl.Series) -> bool:
+    """Rule out, more quickly than parsing would, text that is mostly not dates."""
+    start = text.head(200)
+    likely = start.str.contains(r"(?i)\d[-/.][w\d]|\dw\d|\dm\d|" + "|".join(m[:3] for m in MONTHS))
+    return int(likely.sum()) >= len(start) / 4
+
+
 def loses_detail(text: pl.Series) -> bool:
     """Tell whether a typed date would say less, or more, than these cells: zones and periods."""
     pattern = "|".join([rf":[0-9.,]+ ?{_ZONE}$", _WEEK, *_MONTH_FORMS])

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cached_property
-from typing import Any, Literal, Self
+from functools import cached_property, lru_cache
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -119,12 +119,11 @@ class Encoder:
     features: tuple[Feature, ...]
 
     @classmethod
-    def fit(cls, rows: Rows) -> Self:
+    def fit(cls, rows: Rows) -> "Encoder":
         if rows.shape[1] == 0:
             raise InputError("This table has no columns to learn from.")
         if isinstance(rows, np.ndarray):
-            names = array_names(rows.shape[1])
-            return cls(names, tuple(map(Feature, names)))
+            return _array_encoder(rows.shape[1])
         features = [feature for column in rows.get_columns() for feature in _features(column)]
         return cls(
             tuple(rows.columns), tuple(features or [_date_feature(rows.columns[0], "month")])
@@ -148,11 +147,14 @@ class Encoder:
         """Encode rows, matching columns by name. The result may be `rows` itself: never change it.
 
         Where either side is an array, which has no names, columns match by position. With order
-        "C" the matrix is C-contiguous and writable, so a kernel compiles only once.
+        "C" the matrix is C-contiguous and writable, so a kernel compiles only once. With "any",
+        a float32 array stays as it is too.
         """
         if isinstance(rows, np.ndarray):
             if rows.shape[1] != len(self.columns):
                 raise InputError(f"Expected {len(self.columns)} columns, not {rows.shape[1]}.")
+            if self._only_numbers and order == "any" and rows.dtype in (np.float64, np.float32):
+                return rows
             matrix = rows if self._only_numbers else self._encode(as_frame(rows).get_columns())
         elif self._is_plain(rows):
             matrix = rows.to_numpy(order="c" if order == "C" else "fortran")
@@ -181,6 +183,12 @@ class Encoder:
         for position, feature in enumerate(self.features):
             matrix[:, position] = feature.encode(by_name[feature.column])
         return matrix
+
+
+@lru_cache(maxsize=8)
+def _array_encoder(width: int) -> Encoder:
+    names = array_names(width)
+    return Encoder(names, tuple(map(Feature, names)))
 
 
 def _features(cells: pl.Series) -> list[Feature]:

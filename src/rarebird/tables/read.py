@@ -1,16 +1,22 @@
 """The one reader behind every job and interface."""
 
-import os
+import warnings
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Unpack
 
 import polars as pl
 
+from rarebird.core.errors import InputError
 from rarebird.core.options import ReadOptions
-from rarebird.tables.frames import as_frame
-from rarebird.tables.schema import Column, Role, Schema
+from rarebird.tables.categories import respell
+from rarebird.tables.cells import Strays, notes_from
+from rarebird.tables.convert import type_cells
+from rarebird.tables.formats import checked_options, open_reader
+from rarebird.tables.frames import frame_of
+from rarebird.tables.schema import Reading, Role, Schema
+from rarebird.tables.survey import survey
 from rarebird.tables.table import Table
+from rarebird.tables.widen import stacked
 
 # A path ("-" is standard input), a pandas or Polars frame, or an array.
 Source = Any
@@ -26,29 +32,51 @@ def load_table(
     """Read and type a table.
 
     Columns that `schema` knows are read in its roles and forms, and take its spelling of their
-    names in `values`. A missing one among `required` is named in an `InputError`.
+    names in `values`. A missing one among `required` is named in an `InputError`. A table with no
+    rows is refused, unless there is a `schema`.
     """
-    options = options or {}
-    if isinstance(source, str | os.PathLike):
-        name = Path(source).name
-        read = pl.read_parquet if name.endswith(".parquet") else pl.read_csv
-        rows = read(Path(source))
-    else:
-        name, rows = "the table", as_frame(source)
-    columns = tuple(
-        Column(
-            column,
-            Role.NUMBER if dtype.is_numeric() else Role.CATEGORY,
-            column in options.get("ignore", ()),
-        )
-        for column, dtype in rows.schema.items()
+    options = checked_options(options)
+    reader = open_reader(source, options, schema)
+    reading, decisions = survey(reader, options, schema, required)
+    parts = [type_cells(cells, reading) for cells in reader.chunks(reading)]
+    rows = stacked([part.rows for part in parts])
+    if rows.is_empty() and schema is None:
+        raise InputError(f"{reader.name} has no rows of data.")
+    values = stacked([part.values for part in parts])
+    remarks = (*reader.notes(), *decisions, *(r for part in parts for r in part.remarks))
+    return Table(
+        reader.name,
+        rows,
+        values if len(parts) == 1 else _respelled(values, reading),
+        reading.schema,
+        notes_from(remarks),
+        remarks,
+        reader.facts(),
     )
-    table = Table(name, rows, rows, schema or Schema(columns), [])
-    for column in required:
-        table.find(column)
-    return table
+
+
+def _respelled(values: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    """Reconcile categories that first appear late in a file, spelled differently in two parts."""
+    columns = (
+        respell(cells.alias(""), column.categories) if column.role == Role.CATEGORY else cells
+        for cells, column in zip(values.get_columns(), reading.columns.values(), strict=True)
+    )
+    return frame_of(values.columns, columns)
 
 
 def read_table(source: Source, **options: Unpack[ReadOptions]) -> pl.DataFrame:
-    """Read a file as a typed Polars frame."""
-    return load_table(source, options).values
+    """Read a file, frame or array as a typed Polars frame.
+
+    Numbers and dates are typed, each category has one spelling, and whatever stands for a missing
+    value is null. So is a stray, such as "<5" among numbers: a warning names it and its row.
+    """
+    table = load_table(source, options)
+    for note in notes_from(remark for remark in table.remarks if isinstance(remark, Strays)):
+        warnings.warn(note.replace(" and kept as typed in the output", ""), stacklevel=2)
+    columns = (
+        shown if column.role == Role.IDENTIFIER and shown.dtype.is_numeric() else values
+        for column, shown, values in zip(
+            table.schema.columns, table.rows, table.values, strict=True
+        )
+    )
+    return frame_of(table.values.columns, columns)

@@ -2,6 +2,13 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal
+
+from rarebird.core.checks import require
+from rarebird.tables.dates import Order
+from rarebird.tables.numbers import Mark
+
+Kind = Literal["", "whole", "date", "datetime", "time"]
 
 
 class Role(StrEnum):
@@ -15,13 +22,31 @@ class Role(StrEnum):
 
 @dataclass(frozen=True)
 class Column:
+    """A column's role, and the form in which its cells are written.
+
+    `kind` is the narrowest type that held the cells seen; a later cell may need a wider one.
+    `as_typed` keeps the text in the output, where a typed value would say less: 007, 1998-01.
+    `categories` holds the preferred spellings, and any word such as NA that is a value here.
+    `plain` numbers have no signs, separators or words among them, and can be read a quicker way.
+    """
+
     name: str
     role: Role
     ignored: bool = False
+    kind: Kind = ""
+    as_typed: bool = False
+    decimal: Mark | None = None
+    unit: str = ""
+    date_order: Order | None = None
+    categories: tuple[str, ...] = ()
+    plain: bool = False
 
     @property
     def modelled(self) -> bool:
         return not self.ignored and self.role in (Role.NUMBER, Role.CATEGORY, Role.DATE)
+
+    def check(self) -> None:
+        require(len(self.unit) < 20 and not set(self.unit) & set("<>\0"), "a column's unit")
 
 
 @dataclass(frozen=True)
@@ -29,3 +54,18 @@ class Schema:
     """Roles and forms, which a model remembers so that new files are read as its first was."""
 
     columns: tuple[Column, ...]
+
+    def check(self) -> None:
+        require(len({column.name for column in self.columns}) == len(self.columns), "the columns")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to type one file: for each column to keep, its name there and its role and form there.
+
+    `schema` is the caller's own if there was one. Its names are then those in `columns`.
+    """
+
+    name: str
+    columns: dict[str, Column]
+    schema: Schema

@@ -1,0 +1,89 @@
+"""Bytes in any usual encoding to UTF-8, a piece at a time."""
+
+import codecs
+import re
+from dataclasses import dataclass
+
+from rarebird.core.errors import InputError
+from rarebird.tables.formats.records import positions
+
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1258"),
+    *("cp874", "cp932", "cp949", "gb18030", "big5"),
+)
+_SAMPLE_BYTES = 32_768
+_LONE_RETURN = re.compile(rb"\r(?!\n)")
+
+
+@dataclass
+class Charset:
+    """A file's encoding: given, or guessed once, at the first piece that is not plain ASCII."""
+
+    name: str | None
+    guessed: bool = False
+    mark_bytes: int = 0
+    old_mac_lines: bool = False
+
+    @property
+    def is_utf8(self) -> bool:
+        return self.name is None or codecs.lookup(self.name).name in ("utf-8", "utf-8-sig")
+
+    def guess(self, piece: bytes, source: str) -> str:
+        import chardet
+
+        sample = piece[:_SAMPLE_BYTES]
+        if b"\0" not in sample[:4] and not piece.startswith((b"\xff\xfe", b"\xfe\xff")):
+            # Only the lines beyond ASCII tell encodings apart, and they may be few and far down.
+            sample = b"".join(line for line in piece.splitlines(True) if not line.isascii())
+        found = chardet.detect(
+            sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS, compat_names=False
+        )["encoding"]
+        if found is None:
+            raise InputError(
+                f"{source} is not a table in a format that rarebird reads: CSV or other text, "
+                "xlsx, xls, ods, Parquet, JSON Lines or ARFF. If it is text, pass --encoding."
+            )
+        self.name, self.guessed = found, True
+        return found
+
+    def notes(self, source: str) -> list[str]:
+        if not self.guessed or self.is_utf8:
+            return []
+        return [f"{source} is read as {self.name} text. If letters look wrong, pass --encoding."]
+
+
+class Decoder:
+    """One pass over a file's pieces. What comes out has no byte-order mark and LF line ends."""
+
+    def __init__(self, charset: Charset, source: str) -> None:
+        self.charset, self.source = charset, source
+        self._decoder: codecs.IncrementalDecoder | None = None
+        self._started = False
+        self._line = 1
+
+    def decode(self, piece: bytes, final: bool) -> bytes:
+        """Return the next piece as UTF-8."""
+        first, self._started = not self._started, True
+        if self.charset.name is None and (not piece.isascii() or (first and b"\0" in piece[:4])):
+            self.charset.guess(piece, self.source)
+        if self.charset.name is not None:
+            piece = self._as_utf8(piece, self.charset.name, final)
+        if first:
+            self.charset.mark_bytes = len(codecs.BOM_UTF8) * piece.startswith(codecs.BOM_UTF8)
+            piece, start = piece[self.charset.mark_bytes :], piece[:_SAMPLE_BYTES]
+            self.charset.old_mac_lines = len(_LONE_RETURN.findall(start[:-1])) > start.count(b"\n")
+        self._line += len(positions(piece, "\n"))
+        return _LONE_RETURN.sub(b"\n", piece) if self.charset.old_mac_lines else piece
+
+    def _as_utf8(self, piece: bytes, encoding: str, final: bool) -> bytes:
+        self._decoder = self._decoder or codecs.getincrementaldecoder(encoding)()
+        try:
+            text = self._decoder.decode(piece, final)
+            return piece if self.charset.is_utf8 else text.encode()
+        except UnicodeError as error:
+            line = self._line + piece.count(b"\n", 0, getattr(error, "start", 0))
+            raise InputError(
+                f"{self.source}, line {line}: this is not {encoding} text. Pass --encoding with "
+                "the file's own, such as cp1252, cp1251 or cp1258."
+            ) from error

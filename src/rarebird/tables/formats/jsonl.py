@@ -1,0 +1,97 @@
+"""JSON Lines: one object per line, whose keys are the columns."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import polars as pl
+
+from rarebird.core.errors import InputError
+from rarebird.tables.cells import Cells
+from rarebird.tables.formats.layout import Heading, clean_names
+from rarebird.tables.formats.records import Block
+from rarebird.tables.limits import check_width
+from rarebird.tables.schema import Reading
+
+
+@dataclass(frozen=True)
+class JsonLines:
+    """Values are read as text and typed as any file's are. Nested ones stay JSON."""
+
+    source: str
+    keys: tuple[str, ...] = ()
+    delimiter = ""
+    n_bytes = 0
+
+    @property
+    def heading(self) -> Heading:
+        names, unnamed, notes = clean_names(self.keys)
+        return Heading(names, 0, unnamed, notes)
+
+    def facts(self) -> dict[str, str]:
+        return {"Format": "JSON Lines"}
+
+    def with_keys_of(self, blocks: Iterable[Block]) -> Self:
+        """Add the keys that these blocks hold: any line may bring a new one."""
+        keys = dict.fromkeys(self.keys)
+        for block in filter(lambda block: block.n_rows, blocks):
+            try:
+                found = (
+                    pl.scan_ndjson(block.data, infer_schema_length=None).collect_schema().names()
+                )
+            except pl.exceptions.PolarsError:
+                found = [key for record in self._records(block) for key in record]
+            keys |= dict.fromkeys(found)
+            check_width(self.source, len(keys))
+        return type(self)(self.source, tuple(keys))
+
+    def cells(self, block: Block, reading: Reading | None) -> Cells:
+        schema = dict.fromkeys(self.keys, pl.String)
+        try:
+            frame = pl.read_ndjson(block.data, schema=schema) if block.n_rows else None
+        except pl.exceptions.PolarsError:
+            frame = None
+        if frame is None or frame.height != block.n_rows:
+            rows = [
+                [_text(record.get(key)) for key in self.keys] for record in self._records(block)
+            ]
+            frame = pl.DataFrame(rows, schema, orient="row")
+        frame.columns = self.heading.names
+        return Cells(frame, block.first_row, block.lines[block.filled])
+
+    def _records(self, block: Block) -> list[dict[str, Any]]:
+        """Parse line by line, which takes Python's NaN too, and finds the line at fault."""
+        lines = zip(block.lines.tolist(), block.data.split(b"\n"), block.filled, strict=False)
+        return [_record(text, self.source, line) for line, text, filled in lines if filled]
+
+
+def _loaded(text: bytes, source: str, line: int) -> Any:
+    try:
+        value = json.loads(text)
+        # Half of a surrogate pair is valid JSON, but no text.
+        json.dumps(value, ensure_ascii=False).encode()
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{source}, line {line + getattr(error, 'lineno', 1) - 1}: this is not valid JSON "
+            f"({getattr(error, 'msg', error)}). Each line must hold one whole object."
+        ) from error
+    return value
+
+
+def _record(text: bytes, source: str, line: int) -> dict[str, Any]:
+    record = _loaded(text, source, line)
+    if not isinstance(record, dict):
+        raise InputError(f'{source}, line {line}: each line must be an object, such as {{"a": 1}}.')
+    return record
+
+
+def _text(value: Any) -> str | None:
+    return (
+        value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    )
+
+
+def lines_from_array(text: bytes, source: str) -> bytes:
+    """Rewrite one JSON array of objects as JSON Lines."""
+    return "\n".join(map(json.dumps, _loaded(text, source, 1))).encode()

@@ -1,0 +1,70 @@
+"""A file's bytes, unpacked if they are gzipped."""
+
+import gzip
+import io
+import stat
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePath
+from typing import Self
+
+from rarebird.core.errors import InputError
+
+GZIP_START = b"\x1f\x8b"
+
+
+@contextmanager
+def failure_named(name: str) -> Iterator[None]:
+    """Turn a failure to read or unpack into an `InputError`."""
+    try:
+        yield
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{name} is damaged or cut short ({error}). Get a new copy.") from error
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A file, or the bytes of something that could be read only once."""
+
+    name: str
+    content: Path | bytes
+
+    @classmethod
+    def of_path(cls, path: Path) -> Self:
+        with failure_named(str(path)):
+            try:
+                mode = path.expanduser().stat().st_mode
+            except (FileNotFoundError, ValueError):
+                raise InputError(f"There is no file {path}.") from None
+            if stat.S_ISDIR(mode):
+                raise InputError(f"{path} is a folder. Name a file in it.")
+            path = path.expanduser().absolute()
+            return cls(path.name, path if stat.S_ISREG(mode) else path.read_bytes())
+
+    @property
+    def suffix(self) -> str:
+        return PurePath(self.name.lower().removesuffix(".gz")).suffix
+
+    @cached_property
+    def gzipped(self) -> bool:
+        with failure_named(self.name), self._stored() as stream:
+            return stream.read(2) == GZIP_START
+
+    @contextmanager
+    def opened(self) -> Iterator[io.BufferedReader | gzip.GzipFile]:
+        with failure_named(self.name), self._stored() as stream:
+            yield gzip.GzipFile(fileobj=stream) if self.gzipped else stream
+
+    def start(self, size: int) -> bytes:
+        with self.opened() as stream:
+            return stream.read(size)
+
+    def _stored(self) -> io.BufferedReader:
+        if isinstance(self.content, Path):
+            return self.content.open("rb")
+        return io.BufferedReader(io.BytesIO(self.content))

@@ -1,0 +1,113 @@
+"""CSV or JSON Lines from a pipe, in batches of whatever has arrived."""
+
+import gzip
+import io
+import select
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from rarebird.core.errors import InputError
+from rarebird.core.options import ReadOptions
+from rarebird.tables.formats.base import MemoryReader, Reader
+from rarebird.tables.formats.decoding import Charset, Decoder
+from rarebird.tables.formats.delimited import Delimited, find_dialect
+from rarebird.tables.formats.jsonl import JsonLines
+from rarebird.tables.formats.layout import TOP_ROWS
+from rarebird.tables.formats.origin import GZIP_START, failure_named
+from rarebird.tables.formats.plain import HEAD_BYTES, JSON_LINES, Dialect
+from rarebird.tables.formats.records import Splitter
+from rarebird.tables.limits import RECORD_BYTES
+from rarebird.tables.schema import Schema
+from rarebird.tables.text import match_names, quoted
+
+_NAME = "standard input"
+
+
+def arriving(stream: io.BufferedIOBase, options: ReadOptions, schema: Schema) -> Iterator[Reader]:
+    """Yield a reader for each batch of complete rows, and one without rows if none ever come."""
+    charset = Charset(options.get("encoding"))
+    pieces = _pieces(stream, Decoder(charset, _NAME))
+    dialect, head, last = _opening(pieces, options, [column.name for column in schema.columns])
+    splitter = Splitter(_NAME, dialect.delimiter, line=1 + head.count(b"\n", 0, dialect.n_bytes))
+    piece = head[dialect.n_bytes :]
+    while True:
+        block = splitter.feed(piece, last)
+        if block.n_rows or (last and splitter.row == 0):
+            notes, parser = [*charset.notes(_NAME), *dialect.heading.notes], dialect
+            if isinstance(dialect, JsonLines):
+                dialect = dialect.with_keys_of([block])
+                parser = _with_known_keys(dialect, schema)
+                absent = parser.keys[len(dialect.keys) :]
+                notes += [
+                    f"No line so far has {quoted(key)}: it is read as blank." for key in absent
+                ]
+            reader = MemoryReader(_NAME, parser.cells(block, None), parser.facts(), notes)
+            reader.delimiter = dialect.delimiter
+            yield reader
+        if last:
+            return
+        piece, last = next(pieces)
+
+
+def _with_known_keys(dialect: JsonLines, schema: Schema) -> JsonLines:
+    """JSON leaves a blank out, so among a few rows an absent key is no missing column."""
+    wanted = [column.name for column in schema.columns if column.modelled]
+    found = match_names(wanted, dialect.keys)
+    if 2 * len(found) < len(wanted):
+        return dialect
+    return JsonLines(_NAME, (*dialect.keys, *(name for name in wanted if name not in found)))
+
+
+def _opening(
+    pieces: Iterator[tuple[bytes, bool]], options: ReadOptions, known: Sequence[str]
+) -> tuple[Dialect, bytes, bool]:
+    """Read until the header and a row have come, which titles may precede."""
+    head = b""
+    for piece, last in pieces:
+        head += piece
+        if JSON_LINES.match(head):
+            return JsonLines(_NAME), head, last
+        patient = not last and head.count(b"\n") < TOP_ROWS and len(head) < RECORD_BYTES
+        dialect = find_dialect(
+            head if last else head[: head.rfind(b"\n") + 1], last, _NAME, options, known
+        )
+        if dialect and not (patient and _is_early(dialect, head, known)):
+            return dialect, head, last
+        if len(head) > RECORD_BYTES:
+            break
+    raise InputError(f"No table arrived on {_NAME}.")
+
+
+def _is_early(dialect: Delimited, head: bytes, known: Sequence[str]) -> bool:
+    recognised = 2 * len(match_names(known, dialect.heading.names)) > len(known)
+    return not recognised or b"\n" not in head[dialect.n_bytes :]
+
+
+def _pieces(stream: io.BufferedIOBase, decoder: Decoder) -> Iterator[tuple[bytes, bool]]:
+    with failure_named(_NAME):
+        if isinstance(stream, io.BufferedReader) and stream.peek(2).startswith(GZIP_START):
+            unpacked = gzip.GzipFile(fileobj=stream)
+            pieces = iter(lambda: unpacked.read(HEAD_BYTES), b"")
+        else:
+            pieces = iter(lambda: _available(stream), b"")
+        held = b""
+        for piece in pieces:
+            held += piece
+            # An encoding is never guessed from half a line, which may end in half a letter.
+            size = held.rfind(b"\n") + 1 if decoder.charset.name is None else len(held)
+            if size := size or len(held) * (len(held) > HEAD_BYTES):
+                yield decoder.decode(held[:size], False), False
+                held = held[size:]
+        yield decoder.decode(held, True), True
+
+
+def _available(stream: io.BufferedIOBase) -> bytes:
+    """Wait for some bytes, then take all that are there: a pipe gives only 64 kB at a time."""
+    pieces = [stream.read1(HEAD_BYTES)]
+    size = len(pieces[0])
+    # Where a stream can't be polled, as on Windows, batches are merely smaller.
+    with suppress(OSError, ValueError):
+        while pieces[-1] and size < HEAD_BYTES and select.select([stream], [], [], 0.002)[0]:
+            pieces.append(stream.read1(1 << 16))
+            size += len(pieces[-1])
+    return b"".join(pieces)

@@ -1,0 +1,197 @@
+"""Text files, read a block at a time: the same blocks whether the table is read whole or not."""
+
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from rarebird.core.errors import InputError
+from rarebird.core.options import ReadOptions
+from rarebird.tables.cells import Cells
+from rarebird.tables.formats.arff import is_arff, read_arff
+from rarebird.tables.formats.base import MemoryReader, Reader, Span
+from rarebird.tables.formats.decoding import Charset, Decoder
+from rarebird.tables.formats.delimited import Delimited, find_dialect
+from rarebird.tables.formats.jsonl import JsonLines, lines_from_array
+from rarebird.tables.formats.origin import Origin
+from rarebird.tables.formats.records import Block, Splitter
+from rarebird.tables.limits import RECORD_BYTES
+from rarebird.tables.schema import Reading
+
+Dialect = Delimited | JsonLines
+
+# Roles and forms are decided from the head.
+HEAD_BYTES = 4 * 1024**2
+BLOCK_BYTES = 16 * 1024**2
+JSON_LINES = re.compile(rb'\s*\{\s*["}]')
+_JSON_ARRAY = re.compile(rb"\s*\[\s*\{")
+_MARKUP = re.compile(rb"\s*<(?:!doctype|html|\?xml|table)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Text:
+    """A file's bytes and their encoding."""
+
+    origin: Origin
+    charset: Charset
+
+    def pieces(self) -> Iterator[tuple[bytes, bool]]:
+        """Yield the file as UTF-8, and with each piece whether it is the last."""
+        decoder, size, last = Decoder(self.charset, self.origin.name), HEAD_BYTES, False
+        with self.origin.opened() as stream:
+            while not last:
+                piece = stream.read(size)
+                last = len(piece) < size
+                if not last:
+                    piece += stream.readline(RECORD_BYTES)
+                    last = not stream.peek(1)
+                yield decoder.decode(piece, last), last
+                size = BLOCK_BYTES
+
+    def whole(self) -> bytes:
+        return b"".join(piece for piece, _ in self.pieces())
+
+    def blocks(self, dialect: Dialect) -> Iterator[Block]:
+        """Yield the records below the header."""
+        splitter = None
+        for piece, last in self.pieces():
+            if splitter is None:
+                line = 1 + piece.count(b"\n", 0, dialect.n_bytes)
+                splitter = Splitter(self.origin.name, dialect.delimiter, dialect.n_bytes, line)
+                piece = piece[dialect.n_bytes :]
+            yield splitter.feed(piece, last)
+
+    def facts(self) -> dict[str, str]:
+        packed = {"Compression": "gzip"} if self.origin.gzipped else {}
+        return packed | {"Encoding": self.charset.name or "ascii"}
+
+
+def open_text(origin: Origin, options: ReadOptions, known: Sequence[str]) -> Reader:
+    """Return the reader for CSV, JSON or ARFF, whichever the text is."""
+    text, name = Text(origin, Charset(options.get("encoding"))), origin.name
+    head, whole = next(text.pieces())
+    if is_arff(head) or (origin.suffix == ".arff" and head.strip()):
+        cells = read_arff(head if whole else text.whole(), name)
+        return MemoryReader(
+            name, cells, {"Format": "ARFF"} | text.facts(), text.charset.notes(name)
+        )
+    if _MARKUP.match(head):
+        raise InputError(f"{name} is a web page or XML. Save its table as xlsx or CSV.")
+    if _JSON_ARRAY.match(head):
+        text = Text(Origin(name, lines_from_array(text.whole(), name)), Charset("utf-8"))
+    elif not JSON_LINES.match(head) and not (
+        origin.suffix in (".jsonl", ".ndjson") and head.strip()
+    ):
+        dialect = find_dialect(head, whole, name, options, known)
+        if dialect is None:
+            raise InputError(f"{name} is empty.")
+        return TextReader(text, dialect)
+    keyless = JsonLines(name)
+    return TextReader(text, keyless.with_keys_of(text.blocks(keyless)))
+
+
+class TextReader(Reader):
+    def __init__(self, text: Text, dialect: Dialect) -> None:
+        self.text, self.dialect = text, dialect
+        self.name, self.delimiter = text.origin.name, dialect.delimiter
+        self.unnamed = dialect.heading.unnamed
+
+    @cached_property
+    def _head(self) -> tuple[Cells, bool]:
+        block = next(self.text.blocks(self.dialect))
+        return self.dialect.cells(block, None), block.last
+
+    def _all_cells(self, reading: Reading | None) -> Iterator[Cells]:
+        head, whole = self._head
+        yield head
+        if not whole:
+            blocks = self.text.blocks(self.dialect)
+            next(blocks)
+            yield from (self.dialect.cells(block, reading) for block in blocks)
+
+    def samples(self) -> Iterator[Cells]:
+        return self._all_cells(None)
+
+    def chunks(self, reading: Reading) -> Iterator[Cells]:
+        return self._all_cells(reading)
+
+    def spans(self) -> Sequence[Span]:
+        spans = []
+        for block in self.text.blocks(self.dialect):
+            # Only its cells tell whether the last block ends in totals.
+            n_rows = self.dialect.cells(block, None).frame.height if block.last else block.n_rows
+            line = int(block.lines[0]) if len(block.lines) else 0
+            place = (block.start, len(block.data), line, block.first_row, n_rows, block.last)
+            spans.append(_TextSpan(self.text, self.dialect, *place))
+        return [span for span in spans if span.n_rows] or spans[:1]
+
+    def facts(self) -> dict[str, str]:
+        return self.dialect.facts() | self.text.facts()
+
+    def notes(self) -> list[str]:
+        return [*self.text.charset.notes(self.name), *self.dialect.heading.notes]
+
+
+@dataclass(frozen=True)
+class _TextSpan:
+    text: Text
+    dialect: Dialect
+    start: int
+    size: int
+    first_line: int
+    first_row: int
+    n_rows: int
+    last: bool
+
+    def cells(self, reading: Reading) -> Cells:
+        origin, charset = self.text.origin, self.text.charset
+        stored_as_read = charset.is_utf8 and not (origin.gzipped or charset.old_mac_lines)
+        block = self._sought() if stored_as_read else _CURSOR.advance(self)
+        cells = None if block is None else self.dialect.cells(block, reading)
+        if cells is None or cells.frame.height != self.n_rows:
+            raise InputError(f"{origin.name} changed while it was being read. Run the job again.")
+        return cells
+
+    def _sought(self) -> Block:
+        with self.text.origin.opened() as stream:
+            stream.seek(self.start + self.text.charset.mark_bytes)
+            data = stream.read(self.size)
+        place = (self.start, self.first_line, self.first_row)
+        block = Splitter(self.text.origin.name, self.dialect.delimiter, *place).feed(data, True)
+        return replace(block, last=self.last)
+
+
+class _Cursor:
+    """This process's place in a file that can only be read from its start."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._key: object = None
+        self._blocks: Iterator[Block] = iter(())
+        self._reached = 0
+        # Threads take neighbouring parts in any order, so the latest blocks passed over are kept.
+        self._passed: dict[int, Block] = {}
+
+    def advance(self, span: _TextSpan) -> Block | None:
+        content = span.text.origin.content
+        key = (span.text, span.dialect, isinstance(content, Path) and content.stat().st_mtime_ns)
+        with self._lock:
+            if key == self._key and span.start in self._passed:
+                return self._passed.pop(span.start)
+            if key != self._key or span.start < self._reached:
+                self._key, self._blocks, self._passed = key, span.text.blocks(span.dialect), {}
+            # Until the block is found there is no place to go on from.
+            self._reached = 2**63
+            for block in self._blocks:
+                if block.start == span.start and len(block.data) == span.size:
+                    self._reached = block.start + 1
+                    if block.last:
+                        self._blocks = iter(())
+                    return block
+                self._passed = dict([*self._passed.items(), (block.start, block)][-2:])
+            return None
+
+
+_CURSOR = _Cursor()

@@ -1,0 +1,137 @@
+"""Finding where records end in UTF-8 text, without splitting them into cells."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarebird.core.arrays import Ints
+from rarebird.core.errors import InputError
+from rarebird.tables.limits import RECORD_BYTES
+
+# Comparing this many bytes at a time keeps the mask in the processor's cache.
+_STRIDE = 1 << 18
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole records, each ending in a line feed. The first is at `start` in the decoded text.
+
+    Per record, `ends` is where it ends in `data`, `lines` the line on which it starts, and `filled`
+    whether it holds any value. In a `regular` block, quotes only ever surround whole cells.
+    """
+
+    data: bytes
+    start: int
+    first_row: int
+    ends: Ints
+    lines: Ints
+    filled: NDArray[np.bool_]
+    regular: bool
+    last: bool
+
+    @property
+    def n_rows(self) -> int:
+        return int(np.count_nonzero(self.filled))
+
+
+@dataclass
+class Splitter:
+    """Cuts pieces of text into blocks. With no `delimiter`, a record is a line."""
+
+    source: str
+    delimiter: str
+    start: int = 0
+    line: int = 1
+    row: int = 0
+    pending: bytes = b""
+
+    def feed(self, piece: bytes, last: bool) -> Block:
+        """Return the records that `piece` completes. The `last` piece must complete them all."""
+        data = self.pending + piece
+        if last and data and not data.endswith(b"\n"):
+            data += b"\n"
+        view = np.frombuffer(data, np.uint8)
+        newlines = positions(data, "\n")
+        closing, regular = self._closing(data, view, newlines)
+        ends = newlines[closing] + 1
+        size = int(ends[-1]) if len(ends) else 0
+        lines = self.line + np.concatenate([[0], closing + 1])
+        self.pending, self.line = data[size:], int(lines[-1])
+        self._check_pending(last)
+        filled = self._filled(data, view, ends)
+        block = Block(data[:size], self.start, self.row, ends, lines[:-1], filled, regular, last)
+        self.start += size
+        self.row += block.n_rows
+        return block
+
+    def _check_pending(self, last: bool) -> None:
+        where = f"{self.source}, line {self.line}"
+        if self.pending and (last or len(self.pending) > RECORD_BYTES) and b"\n" in self.pending:
+            raise InputError(
+                f'{where}: a quote (") opens a cell here and is not closed at the end of a cell. '
+                'Close it, or write a quote inside a cell as "".'
+            )
+        if len(self.pending) > RECORD_BYTES:
+            raise InputError(f"{where}: this row is longer than the limit, {RECORD_BYTES:,} bytes.")
+
+    def _closing(self, data: bytes, view: NDArray[np.uint8], newlines: Ints) -> tuple[Ints, bool]:
+        """Return which of the `newlines` end a record, and whether the quoting is regular."""
+        if not self.delimiter or b'"' not in data:
+            return np.arange(len(newlines)), True
+        quotes = positions(data, '"')
+        opening, shutting = quotes[0::2], quotes[1::2]
+        before = view[opening[opening > 0] - 1]
+        after = view[shutting[shutting < len(view) - 1] + 1]
+        edges = _byte_set(self.delimiter + '"\n')
+        if edges[before].all() and (edges[after] | (after == ord("\r"))).all():
+            return np.flatnonzero(np.searchsorted(quotes, newlines) % 2 == 0), True
+        record, ends = _record_pattern(self.delimiter), [0]
+        while match := record.match(data, ends[-1]):
+            ends.append(match.end())
+        return np.searchsorted(newlines, np.array(ends[1:], np.int64) - 1), False
+
+    def _filled(self, data: bytes, view: NDArray[np.uint8], ends: Ints) -> NDArray[np.bool_]:
+        padding = ' \t\r\n"' + self.delimiter
+        is_padding, starts = _byte_set(padding), np.concatenate([[0], ends])[:-1]
+        # A few bytes from each end clear nearly every record, and leave few for the loop.
+        suspects = np.arange(len(ends))
+        for step in range(4):
+            first, final = starts[suspects], ends[suspects] - 1
+            suspects = suspects[
+                is_padding[view[np.minimum(first + step, final)]]
+                & is_padding[view[np.maximum(final - 1 - step, first)]]
+            ]
+        filled = np.ones(len(ends), bool)
+        strip = padding.encode()
+        bounds = zip(starts[suspects].tolist(), ends[suspects].tolist(), strict=True)
+        filled[suspects] = [bool(data[start:end].strip(strip)) for start, end in bounds]
+        return filled
+
+
+def positions(data: bytes, character: str) -> Ints:
+    """Find every occurrence of an ASCII character."""
+    view, byte = np.frombuffer(data, np.uint8), ord(character)
+    found = [
+        np.flatnonzero(view[at : at + _STRIDE] == byte) + at for at in range(0, len(view), _STRIDE)
+    ]
+    return np.concatenate([np.empty(0, np.int64), *found])
+
+
+def _byte_set(characters: str) -> NDArray[np.bool_]:
+    table = np.zeros(256, bool)
+    table[list(characters.encode())] = True
+    return table
+
+
+def _record_pattern(delimiter: str) -> re.Pattern[bytes]:
+    """Match a record as the `csv` module reads it: a quote inside a cell is just a character.
+
+    Text may follow a closing quote only on the line where it opened. Otherwise one stray quote
+    would swallow every row up to the next.
+    """
+    mark = re.escape(delimiter)
+    quoted = rf' *+"(?:[^"\n]++|"")*+"[^{mark}\n]*+| *+"(?:[^"]++|"")*+" *\r?'
+    cell = rf'(?>{quoted}|(?! *")[^{mark}\n]*+)'
+    return re.compile(rf"{cell}(?:{mark}{cell})*+\n".encode())

@@ -1,0 +1,154 @@
+"""Workbooks: xlsx, xls and ods. Cells are read as text, so that none is lost to a guessed type."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+import polars as pl
+
+from rarebird.core.errors import InputError, unknown_name
+from rarebird.core.options import ReadOptions
+from rarebird.core.words import listed
+from rarebird.tables.cells import Cells
+from rarebird.tables.formats.base import MemoryReader, Reader
+from rarebird.tables.formats.layout import TOP_ROWS, find_heading, without_footer
+from rarebird.tables.formats.origin import Origin
+from rarebird.tables.limits import WORKBOOK_UNPACKED_BYTES, check_grid
+from rarebird.tables.text import match_names, quoted
+
+if TYPE_CHECKING:
+    from fastexcel import ExcelReader
+
+_EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="(?:([A-Z]+)(\d+):)([A-Z]+)(\d+)"')
+
+
+def read_workbook(origin: Origin, options: ReadOptions, known: Sequence[str]) -> Reader:
+    """Read the chosen sheet, or else the first that holds a table."""
+    import fastexcel
+
+    content = origin.start(WORKBOOK_UNPACKED_BYTES + 1) if origin.gzipped else origin.start(-1)
+    try:
+        _check_size(content, origin.name)
+        book = fastexcel.read_excel(content)
+        sheet, grid = _choose_sheet(book, options.get("sheet"), origin.name)
+        grid = _with_exact_numbers(book, sheet, grid, options)
+    except (
+        fastexcel.FastExcelError,
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        RuntimeError,
+    ) as error:
+        raise InputError(
+            f"{origin.name} can't be opened as a workbook: it is damaged, has a password or is "
+            "some other kind of archive. Save it again as xlsx or CSV."
+        ) from error
+    others = [quoted(name) for name in book.sheet_names if name != sheet]
+    notes = (
+        [f"Read the sheet {quoted(sheet)}. Pass --sheet for {listed(others)}."] if others else []
+    )
+    return _table_in(
+        grid, origin.name, sheet, notes * (options.get("sheet") is None), options, known
+    )
+
+
+def _check_size(content: bytes, name: str) -> None:
+    size, archive = len(content), None
+    if content.startswith(b"PK"):
+        archive = zipfile.ZipFile(io.BytesIO(content))
+        size = sum(member.file_size for member in archive.infolist())
+    if size > WORKBOOK_UNPACKED_BYTES:
+        raise InputError(
+            f"{name} unpacks to more than the limit of {WORKBOOK_UNPACKED_BYTES:,} bytes. "
+            "Save the sheet as CSV."
+        )
+    for member in archive.namelist() if archive else ():
+        if archive and member.startswith("xl/worksheets/"):
+            with archive.open(member) as sheet:
+                if extent := _EXTENT.search(sheet.read(4096)):
+                    n_columns = _column_number(extent[3]) - _column_number(extent[1]) + 1
+                    check_grid(name, int(extent[4]) - int(extent[2]) + 1, n_columns)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters[::-1]))
+
+
+def _grid(
+    book: "ExcelReader", sheet: str, dtype: Literal["string", "float", "boolean"]
+) -> pl.DataFrame:
+    loaded = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype)
+    return loaded.to_polars() if loaded.width and loaded.height else pl.DataFrame()
+
+
+def _choose_sheet(book: "ExcelReader", wanted: str | None, source: str) -> tuple[str, pl.DataFrame]:
+    names = book.sheet_names
+    if wanted is not None:
+        numbered = {str(number): name for number, name in enumerate(names, 1)}
+        sheet = match_names([str(wanted)], names).get(str(wanted)) or numbered.get(str(wanted))
+        if sheet is None:
+            raise unknown_name(f"sheet of {source} named", wanted, names)
+        return sheet, _grid(book, sheet, "string")
+    best = ("", pl.DataFrame())
+    for sheet in names:
+        grid = _grid(book, sheet, "string")
+        # Covers and notes are small, so a sheet of some size is taken for the data.
+        if grid.width > 2 and grid.height > 20:
+            return sheet, grid
+        best = max(best, (sheet, grid), key=lambda pair: pair[1].height * pair[1].width ** 2)
+    return best
+
+
+def _with_exact_numbers(
+    book: "ExcelReader", sheet: str, text: pl.DataFrame, options: ReadOptions
+) -> pl.DataFrame:
+    """Restore the digits that numbers lose as text, where they are cut at nine decimals."""
+    if text.is_empty():
+        return text
+    cells, exact = _end_to_end(text), _end_to_end(_grid(book, sheet, "float"))
+    rounded = (cells.cast(pl.Float64, strict=False) != exact).fill_null(False)
+    cells = exact.cast(pl.String).zip_with(rounded, cells)
+    if options.get("decimal") == "," or cells.str.contains(r"^-?[0-9.]+,[0-9]+$").any():
+        # Beside text with decimal commas, the true number 1.234 must not pass for thousands.
+        is_number = _end_to_end(_grid(book, sheet, "boolean")).is_not_null()
+        cells = cells.str.replace(r"\.[0-9]{3}$", "${0}0").zip_with(is_number, cells)
+    # A time of day alone is dated the day before the calendar starts.
+    cells = cells.str.strip_prefix("1899-12-31 ")
+    return pl.DataFrame(
+        {str(at): cells.slice(at * text.height, text.height) for at in range(text.width)}
+    )
+
+
+def _end_to_end(grid: pl.DataFrame) -> pl.Series:
+    return pl.concat([column.alias("") for column in grid.get_columns()], rechunk=True)
+
+
+def _table_in(
+    grid: pl.DataFrame,
+    source: str,
+    sheet: str,
+    notes: list[str],
+    options: ReadOptions,
+    known: Sequence[str],
+) -> Reader:
+    has_value = pl.any_horizontal(pl.all().str.contains(r"[^\s\x1c-\x1f]").fill_null(False))
+    rows = np.flatnonzero(grid.select(has_value).to_numpy()) if grid.width else np.empty(0, int)
+    if not len(rows):
+        raise InputError(
+            f"{source} is empty" + (f" in the sheet {quoted(sheet)}." if sheet else ".")
+        )
+    top = grid.slice(rows[0], TOP_ROWS).fill_null("").rows()
+    heading = find_heading(top, options.get("header"), known)
+    rows = rows[rows >= rows[0] + heading.n_rows]
+    frame = grid[rows]
+    frame.columns = heading.names
+    cells = without_footer(Cells(frame, lines=rows + 1, line_word="sheet row"))
+    gaps = ["Blank rows were skipped."] if (np.diff(rows[: cells.frame.height]) > 1).any() else []
+    facts = {"Format": "workbook", "Sheet": sheet}
+    reader = MemoryReader(source, cells, facts, [*notes, *heading.notes, *gaps])
+    reader.unnamed = heading.unnamed
+    return reader

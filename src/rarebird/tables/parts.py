@@ -1,0 +1,111 @@
+"""Reading a table in parts of bounded size: from a file by any worker, or from a pipe.
+
+Parts go through the same steps as a table read whole, and give the same values. A part's types are
+those of the file's first rows, unless one of its cells needs a wider one: see `widen`.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from io import BufferedIOBase
+
+from rarebird.core.errors import InputError
+from rarebird.core.options import ReadOptions
+from rarebird.tables.cells import notes_from
+from rarebird.tables.convert import type_cells
+from rarebird.tables.formats import checked_options, open_reader
+from rarebird.tables.formats.base import Span
+from rarebird.tables.formats.pipe import arriving
+from rarebird.tables.read import Source
+from rarebird.tables.schema import Reading, Schema
+from rarebird.tables.survey import survey
+from rarebird.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Part:
+    """A run of a file's rows. It pickles, and needs nothing else to be read."""
+
+    span: Span
+    reading: Reading
+
+    @property
+    def name(self) -> str:
+        return self.reading.name
+
+    @property
+    def first_row(self) -> int:
+        """The position of the part's first row in its file, from 0."""
+        return self.span.first_row
+
+    @property
+    def n_rows(self) -> int:
+        return self.span.n_rows
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A file's schema and its parts in order, of which there is at least one."""
+
+    name: str
+    schema: Schema
+    notes: list[str]
+    parts: list[Part]
+
+    @property
+    def n_rows(self) -> int:
+        return sum(part.n_rows for part in self.parts)
+
+
+def plan_parts(
+    source: Source,
+    options: ReadOptions | None = None,
+    *,
+    schema: Schema | None = None,
+    required: Sequence[str] = (),
+) -> Plan:
+    """Divide a table into parts, in one pass and in bounded memory. Arguments are `load_table`'s.
+
+    Workbooks, ARFF files and frames are in memory anyway, and their parts carry their cells.
+    """
+    options = checked_options(options)
+    reader = open_reader(source, options, schema)
+    reading, decisions = survey(reader, options, schema, required)
+    parts = [Part(span, reading) for span in reader.spans()]
+    plan = Plan(reader.name, reading.schema, [*reader.notes(), *decisions], parts)
+    if plan.n_rows == 0 and schema is None:
+        raise InputError(f"{reader.name} has no rows of data.")
+    return plan
+
+
+def read_part(part: Part, schema: Schema | None = None) -> Table:
+    """Read and type a part as its plan says. A `schema` only replaces the table's `schema`.
+
+    A compressed or re-encoded file can't be entered in the middle, so each process keeps its place
+    in it: take such parts in order.
+    """
+    table = type_cells(part.span.cells(part.reading), part.reading)
+    return table if schema is None else replace(table, schema=schema)
+
+
+def stream_tables(
+    stream: BufferedIOBase,
+    options: ReadOptions | None,
+    schema: Schema,
+    required: Sequence[str] = (),
+) -> Iterator[Table]:
+    """Yield the rows of CSV or JSON Lines on a pipe as soon as they arrive.
+
+    Each batch is read in the forms that `schema` and earlier batches showed, unless it proves
+    others. A sentence is among the notes only the first time that it applies.
+    """
+    options = checked_options(options)
+    known, said = schema, set[str]()
+    for reader in arriving(stream, options, schema):
+        reading, decisions = survey(reader, options, known, required)
+        learned = {column.name: column for column in reading.columns.values() if column.modelled}
+        known = Schema(tuple(learned.get(column.name, column) for column in known.columns))
+        for cells in reader.chunks(reading):
+            table = type_cells(cells, reading)
+            fresh = [r for r in (*reader.notes(), *decisions, *table.remarks) if r not in said]
+            said.update(remark for remark in fresh if isinstance(remark, str))
+            yield replace(table, schema=schema, notes=notes_from(fresh), remarks=tuple(fresh))
