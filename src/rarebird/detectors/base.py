@@ -1,20 +1,26 @@
 """The interface that every detector shares."""
 
+from dataclasses import replace
+from functools import cache
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
 
 from rarebird.core.arrays import Floats, Ints
-from rarebird.core.checks import check_number
+from rarebird.core.checks import check_number, require
 from rarebird.core.errors import InputError
 from rarebird.core.method import Method, deferred
+from rarebird.detectors.expectations import Expectations
+from rarebird.detectors.reasons import UsualScores, explain_rows
 from rarebird.evaluation.thresholds import share_threshold, stand_apart
 from rarebird.tables.encode import Encoder
 from rarebird.tables.frames import Rows, as_rows
 
 MIN_ROWS = 3
 _CHUNK_CELLS = 1 << 20
+_SAMPLE_ROWS = 10_000
+_USUAL_ROWS = 2_000
 
 
 class Detector(Method):
@@ -22,6 +28,8 @@ class Detector(Method):
 
     # "any" spares a copy for a detector whose kernels take matrices of any layout.
     _order: ClassVar[Literal["C", "any"]] = "C"
+    # True where a score is minus the log of a tail probability, so that its scale is known.
+    _scores_are_surprises: ClassVar[bool] = False
 
     contamination: float | str
     encoder_: Encoder
@@ -51,6 +59,7 @@ class Detector(Method):
         self.encoder_ = encoder
         self._deferred: dict[str, Any] = {}
         self._sample = _bounded_sample(matrix)
+        self._is_sampled = len(self._sample) < len(matrix)
         self._fit(matrix)
         return self
 
@@ -58,8 +67,7 @@ class Detector(Method):
         """Return each row's score, higher for stranger rows: minus `score_samples`."""
         rows = self._rows(X)
         # Encoding a chunk at a time keeps the copy small, where one is needed at all.
-        in_place = isinstance(rows, np.ndarray) and rows.dtype == np.float64 and rows.flags.carray
-        step = max(len(rows) if in_place else _CHUNK_CELLS // rows.shape[1], 1)
+        step = max(len(rows) if self._reads_in_place(rows) else _CHUNK_CELLS // rows.shape[1], 1)
         scores = [
             self._score(self.encoder_.transform(rows[start : start + step], self._order))
             for start in range(0, len(rows), step)
@@ -86,7 +94,7 @@ class Detector(Method):
     def threshold(self, scores: Floats) -> float:
         """Return the anomaly score above which to flag, given those of training rows."""
         if isinstance(self.contamination, str):
-            return stand_apart(scores)
+            return stand_apart(scores, surprises=self._scores_are_surprises)
         return share_threshold(scores, self.contamination)
 
     @deferred
@@ -94,26 +102,64 @@ class Detector(Method):
         """The value of `score_samples` below which a row is an anomaly."""
         return -self.threshold(self._score(self._sample))
 
+    @deferred
+    def expectations_(self) -> Expectations:
+        """What each cell is expected to hold, from which reasons are worded."""
+        rng = np.random.default_rng(0)
+        fitted = Expectations.fit(self._sample, self.encoder_.n_categories, rng)
+        return replace(fitted, sampled=self._is_sampled)
+
+    @deferred
+    def usual_scores_(self) -> UsualScores:
+        """The scores down to which `explain` accounts for a row."""
+        rows = np.ascontiguousarray(self._sample[:: len(self._sample) // _USUAL_ROWS + 1])
+        return UsualScores.of(self._score(rows), -self.offset_)
+
     def explain(self, X: Any) -> pl.DataFrame:
         """Return the cells that drive each row's score, one reason per line, strongest first.
 
         Columns: `row` (position in `X`), `column`, `kind`, `value` and `expected` (both as text),
-        `weight` and `reason` (a sentence).
+        `weight` (how far the score falls with `expected` in the cell) and `reason` (a sentence).
         """
-        names = ["column", "kind", "value", "expected", "reason"]
-        return pl.DataFrame(
-            schema={"row": pl.Int64, "weight": pl.Float64} | dict.fromkeys(names, pl.String)
+        rows = self._rows(X)
+        return explain_rows(
+            rows, self.encoder_, self.expectations_, self._score, self.usual_scores_
         )
+
+    def check(self) -> None:
+        sizes = self.expectations_.layout.n_categories
+        require(np.array_equal(sizes, self.encoder_.n_categories), "the expected columns")
+        require(not np.isnan(self.offset_), "the threshold")
 
     def _rows(self, X: Any) -> Rows:
         self._check_fitted()
         return as_rows(self._check_input(X, fitting=False))
 
+    def _reads_in_place(self, rows: Rows) -> bool:
+        if not isinstance(rows, np.ndarray):
+            return False
+        if self._order == "any":
+            return rows.dtype in (np.float64, np.float32)
+        return bool(rows.dtype == np.float64 and rows.flags.carray)
+
+    def _encoded(self, X: Any) -> Floats:
+        rows = self._rows(X)
+        return self.encoder_.transform(rows, self._order)
+
 
 def _bounded_sample(matrix: Floats) -> Floats:
     """Copy the rows from which the threshold and the reasons are worked out, if asked for."""
-    size = int(np.clip(300_000 // matrix.shape[1], 5_000, 10_000))
+    size = min(max(300_000 // matrix.shape[1], 5_000), _SAMPLE_ROWS)
     if len(matrix) <= size:
         return matrix.copy()
-    picked = np.random.default_rng(0).choice(len(matrix), size, replace=False, shuffle=False)
-    return np.ascontiguousarray(matrix[np.sort(picked)])
+    # One row from each stretch of the table is far quicker to draw than a free sample.
+    bounds = np.arange(size + 1) * len(matrix) // size
+    picked = bounds[:-1] + (_jitter()[:size] * np.diff(bounds)).astype(np.int64)
+    if matrix.flags.c_contiguous:
+        return matrix.take(picked, axis=0)
+    return np.ascontiguousarray(matrix[picked])
+
+
+@cache
+def _jitter() -> Floats:
+    return np.random.default_rng(0).random(_SAMPLE_ROWS)

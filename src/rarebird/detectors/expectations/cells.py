@@ -1,0 +1,183 @@
+"""A table's cells on the three scales that rules use: standardised, logged and binned."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from rarebird.compute.scaling import Scaling
+from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.core.checks import require
+
+# Standardised values closer than this differ by rounding alone.
+HAIRLINE = 1e-9
+
+# A column of numbers with no more values than this may hold codes, so each gets its own bin.
+_FEW_VALUES = 12
+_MAX_BINS = 32
+_ROWS_PER_BIN = 100
+# Further from zero than this many spreads, a column's log is as good as a straight line.
+_FLAT_LOG = 1e4
+
+
+class Axis(NamedTuple):
+    """How one column of numbers is laid out, in standardised units.
+
+    `step` is the finest difference between its values. Its log is taken of the distance from
+    `origin`, and goes on as a straight line below the distance `floor`, which is 0 for a column
+    that has no log. Bin i ends at `edges[i]`; in a `discrete` column, that is its only value.
+    """
+
+    step: float
+    origin: float
+    floor: float
+    edges: tuple[float, ...]
+    discrete: bool
+
+    @classmethod
+    def fit(cls, values: Floats, zero: float) -> Self:
+        """Measure a column, in which the number 0 has become `zero`."""
+        ordered = np.sort(values[~np.isnan(values)])
+        if not len(ordered):
+            return cls(0.0, 0.0, 0.0, (0.0,), True)
+        gaps = np.diff(ordered)
+        distinct = ordered[np.append(gaps > HAIRLINE, True)]
+        step = float(np.diff(distinct).min()) if len(distinct) > 1 else 0.0
+        discrete = len(distinct) <= _FEW_VALUES
+        n_bins = int(np.clip(len(ordered) // _ROWS_PER_BIN, 4, _MAX_BINS))
+        ends = np.arange(1, n_bins + 1) * (len(ordered) - 1) // n_bins
+        edges = distinct if discrete else np.unique(ordered[ends])
+        origin, floor = _log_origin(ordered, zero) if len(distinct) > 2 else (0.0, 0.0)
+        return cls(step, origin, floor, tuple(edges.tolist()), discrete)
+
+    def log(self, values: Floats) -> Floats:
+        distances = values - self.origin
+        logs: Floats = np.log(np.maximum(distances, self.floor))
+        logs += np.minimum(distances - self.floor, 0) / self.floor
+        return logs
+
+    def exp(self, logs: Floats) -> Floats:
+        return np.exp(np.minimum(logs, 40)) + self.origin
+
+    def check(self) -> None:
+        numbers = np.array([self.step, self.origin, self.floor, *self.edges])
+        require(self.edges and np.abs(numbers).max() < 1e30, "a column's layout")
+        require(self.floor == 0 or self.floor >= HAIRLINE, "a column's log")
+
+
+def _log_origin(ordered: Floats, zero: float) -> tuple[float, float]:
+    """Return where a log starts and its floor. A stray negative value does not rule a log out."""
+    low = ordered[len(ordered) // 100]
+    positive = ordered[ordered > zero + HAIRLINE]
+    if low < zero - HAIRLINE or not len(positive) or -zero > _FLAT_LOG:
+        return 0.0, 0.0
+    least = max(float(positive[0] - zero), HAIRLINE)
+    return (zero if low > zero + HAIRLINE else zero - least), least
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Each column's scales. Categories keep their codes, and have no `axes` entry."""
+
+    n_categories: Ints
+    scaling: Scaling
+    axes: dict[int, Axis]
+
+    @classmethod
+    def fit(cls, matrix: Floats, sample: Floats, n_categories: Ints) -> Self:
+        fitted, coded = Scaling.fit(matrix), n_categories > 0
+        centre, spread = np.where(coded, 0, fitted.centre), np.where(coded, 1, fitted.spread)
+        scaling = Scaling(centre, spread, fitted.constant)
+        values = scaling.transform(sample).T
+        zeros = scaling.transform(np.zeros((1, len(coded))))[0]
+        axes = {int(at): Axis.fit(values[at], float(zeros[at])) for at in np.flatnonzero(~coded)}
+        return cls(n_categories, scaling, axes)
+
+    def n_bins(self, column: int) -> int:
+        """Count a column's bins. Blanks and new categories share one more, after these."""
+        return int(self.n_categories[column]) or len(self.axes[column].edges)
+
+    def is_discrete(self, column: int) -> bool:
+        return column not in self.axes or self.axes[column].discrete
+
+    def has_log(self, column: int) -> bool:
+        return column in self.axes and self.axes[column].floor > 0
+
+    def bin_of(self, column: int, value: float) -> int:
+        """Return the bin of one cell that is not blank."""
+        if column not in self.axes:
+            return int(value)
+        scaled = (float(value) - float(self.scaling.centre[column])) / float(
+            self.scaling.spread[column]
+        )
+        return sum(scaled > edge + HAIRLINE for edge in self.axes[column].edges[:-1])
+
+    def check(self) -> None:
+        require(self.n_categories.shape == self.scaling.centre.shape, "the columns' scaling")
+        require(list(self.axes) == list(np.flatnonzero(self.n_categories == 0)), "the columns")
+
+
+class Cells:
+    """Some rows, held a column at a time. `seen` lists the fingerprints of training rows."""
+
+    def __init__(self, layout: Layout, matrix: Floats, seen: Ints | None = None) -> None:
+        self.layout = layout
+        self.n_rows = len(matrix)
+        self._scaled = layout.scaling.transform(matrix)
+        self.values: Floats = np.ascontiguousarray(self._scaled.T)
+        self._seen = seen
+        self._logs: dict[int, Floats] = {}
+        self._bins: dict[int, Ints] = {}
+
+    def numbers(self, column: int, logged: bool) -> Floats:
+        """Return a column, on the log scale if that is asked for and it has one."""
+        if not (logged and self.layout.has_log(column)):
+            return np.asarray(self.values[column])
+        if column not in self._logs:
+            self._logs[column] = self.layout.axes[column].log(self.values[column])
+        return self._logs[column]
+
+    def bins(self, column: int) -> Ints:
+        if column not in self._bins:
+            values = codes = self.values[column]
+            if column in self.layout.axes:
+                codes = np.zeros(self.n_rows, dtype=np.uint8)
+                # Counting the edges passed is several times faster than a binary search.
+                for edge in self.layout.axes[column].edges[:-1]:
+                    codes += (values > edge + HAIRLINE).view(np.uint8)
+            binned = np.where(np.isnan(values), self.layout.n_bins(column), codes)
+            self._bins[column] = binned.astype(np.int64)
+        return self._bins[column]
+
+    def groups(self, columns: tuple[int, ...]) -> Ints:
+        """Number each combination of the columns' bins."""
+        codes = np.zeros(self.n_rows, dtype=np.int64)
+        for column in columns:
+            codes = codes * (self.layout.n_bins(column) + 1) + self.bins(column)
+        return codes
+
+    def unknown(self, column: int) -> Bools:
+        """Mark blanks and new categories."""
+        return np.asarray(self.bins(column) == self.layout.n_bins(column))
+
+    def fingerprints(self) -> Ints:
+        """Hash each row, so that a training row can be known again without being kept."""
+        bits = np.where(np.isnan(self._scaled), np.inf, self._scaled + 0.0).view(np.uint64)
+        bits ^= bits >> np.uint64(29)
+        mixers = np.random.PCG64(0).random_raw(bits.shape[1]) | np.uint64(1)
+        return np.asarray(bits @ mixers).view(np.int64)
+
+    @cached_property
+    def in_training(self) -> Bools:
+        """Mark the rows that the rules were learned from; without `seen`, that is all of them."""
+        if self._seen is None:
+            return np.ones(self.n_rows, dtype=np.bool_)
+        prints = self.fingerprints()
+        nearest = np.minimum(np.searchsorted(self._seen, prints), len(self._seen) - 1)
+        return np.asarray(self._seen[nearest] == prints)
+
+
+def n_groups(layout: Layout, columns: tuple[int, ...]) -> int:
+    """Count the codes that `Cells.groups` can give."""
+    return int(np.prod([layout.n_bins(column) + 1 for column in columns]))

@@ -1,0 +1,102 @@
+"""Fitting a formula whose terms and groups are given, without being led by anomalies."""
+
+from collections.abc import Sequence
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.detectors.expectations.cells import Cells, n_groups
+from rarebird.detectors.expectations.relation import (
+    LEAST_SPREAD,
+    TRIMMED,
+    Effect,
+    Formula,
+    Term,
+    product,
+)
+
+Columns = tuple[int, ...]
+
+_ROUNDS = 4
+_LEAST_PENALTY = 1e-6
+
+
+def robust_spread(errors: Floats) -> float:
+    """Return the standard deviation of normal errors, whatever their largest quarter does."""
+    rank = 3 * len(errors) // 4
+    return float(np.partition(np.abs(errors), rank)[rank]) / 1.15 + LEAST_SPREAD
+
+
+def fit_formula(
+    cells: Cells,
+    column: int,
+    logged: bool,
+    terms: Sequence[Columns],
+    groupings: Sequence[Columns],
+    rows: Bools,
+) -> Formula:
+    """Fit on `rows` by least squares, reweighted with Tukey's biweight.
+
+    A group's offset is shrunk toward zero as far as the noise outweighs the groups' differences.
+    """
+    target = cells.numbers(column, logged)[rows]
+    design = np.array([np.ones(len(target)), *(product(cells, t, logged)[rows] for t in terms)])
+    centres = design.mean(axis=1)
+    design[1:] -= centres[1:, None]
+    occupied, groups = [], []
+    for columns in groupings:
+        codes = cells.groups(columns)[rows]
+        filled = np.bincount(codes, minlength=n_groups(cells.layout, columns)) > 0
+        occupied.append(filled)
+        groups.append((np.cumsum(filled) - 1)[codes])
+    weights, penalties = np.ones(len(target)), [0.01] * len(groups)
+    for remaining in reversed(range(_ROUNDS)):
+        slopes, *offsets = _solve(design, groups, target, weights, penalties)
+        if not remaining:
+            break
+        shifts = [offset[group] for offset, group in zip(offsets, groups, strict=True)]
+        errors = target - slopes @ design - sum(shifts)
+        spread = robust_spread(errors)
+        weights = np.maximum(1 - (errors / (TRIMMED * spread)) ** 2, 0) ** 2
+        penalties = [spread**2 / (s @ s / len(s) + 1e-30) + _LEAST_PENALTY for s in shifts]
+    leverages = 1 / ((design * design) @ weights + 1e-30)
+    numbers = zip(terms, *(part[1:].tolist() for part in (centres, slopes, leverages)), strict=True)
+    effects = [
+        _effect(columns, filled, offset, np.bincount(group, weights), penalty)
+        for columns, filled, offset, group, penalty in zip(
+            groupings, occupied, offsets, groups, penalties, strict=True
+        )
+    ]
+    fitted = tuple(Term(*term) for term in numbers)
+    return Formula(column, logged, float(slopes[0]), fitted, tuple(effects))
+
+
+def _effect(
+    columns: Columns, filled: Bools, offsets: Floats, sizes: Floats, penalty: float
+) -> Effect:
+    table = np.zeros((2, len(filled)))
+    table[:, filled] = offsets, sizes
+    return Effect(columns, table[0], 1 / (table[1] + penalty))
+
+
+def _solve(
+    design: Floats, groups: list[Ints], target: Floats, weights: Floats, penalties: list[float]
+) -> list[Floats]:
+    """Return the slopes, then each grouping's offsets, without building their 0/1 columns."""
+    sizes = [len(design), *(int(group.max()) + 1 for group in groups)]
+    ends = np.cumsum(sizes)
+    dense, *blocks = (slice(end - size, end) for end, size in zip(ends, sizes, strict=True))
+    weighted = design * weights
+    gram, moments = np.zeros((ends[-1], ends[-1])), np.zeros(ends[-1])
+    gram[dense, dense], moments[dense] = weighted @ design.T, weighted @ target
+    for group, block in zip(groups, blocks, strict=True):
+        gram[dense, block] = [np.bincount(group, line) for line in weighted]
+        moments[block] = np.bincount(group, weights * target)
+    for first, second in combinations_with_replacement(range(len(groups)), 2):
+        height, width = sizes[first + 1], sizes[second + 1]
+        both = np.bincount(groups[first] * width + groups[second], weights, height * width)
+        gram[blocks[first], blocks[second]] = both.reshape(height, width)
+    gram = np.triu(gram) + np.triu(gram, 1).T
+    ridge = np.repeat([1e-20, *penalties], sizes) + 1e-12 * np.diag(gram)
+    return np.split(np.linalg.solve(gram + np.diag(ridge), moments), ends[:-1])

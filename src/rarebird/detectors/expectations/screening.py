@@ -1,0 +1,108 @@
+"""Quick tests of which columns, or groups of rows, are worth a place in a formula."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.detectors.expectations.cells import Cells, n_groups
+from rarebird.detectors.expectations.regression import Columns
+
+# A part must explain this share of the variance left, and this many times what chance would.
+_LEAST_GAIN = 0.025
+_SIGNIFICANT = 18
+_MAX_TERMS = 24
+_MAX_CODES = 2_000
+
+
+def tamed(numbers: Floats) -> tuple[Floats, Bools]:
+    """Return each line centred, with blanks at zero and wild values clipped; and mark the rest."""
+    ordered = np.sort(numbers, axis=1)
+    counts = np.count_nonzero(~np.isnan(numbers), axis=1)[:, None]
+    margins = np.minimum(np.maximum(counts // 100, 2), counts // 3)
+    low = np.take_along_axis(ordered, margins, axis=1)
+    high = np.take_along_axis(ordered, np.maximum(counts - 1 - margins, 0), axis=1)
+    clipped = np.clip(numbers, low - (high - low) / 2, high + (high - low) / 2)
+    centres = np.nansum(clipped, axis=1, keepdims=True) / np.maximum(counts, 1)
+    return np.nan_to_num(clipped - centres), clipped == numbers
+
+
+def select_terms(
+    covariance: Floats,
+    target: int,
+    n_rows: int,
+    *,
+    given: Sequence[int] = (),
+    banned: Sequence[int] = (),
+    most: int = _MAX_TERMS,
+) -> list[int]:
+    """Choose predictors of `target` by forward selection, beyond those `given`."""
+    left, floors = covariance.copy(), 1e-10 * np.diag(covariance) + 1e-30
+    chosen: list[int] = []
+
+    def remove(at: int) -> None:
+        if left[at, at] > floors[at]:
+            left[:] -= np.outer(left[at], left[at] / left[at, at])
+
+    for at in given:
+        remove(at)
+    while len(chosen) < most and left[target, target] > floors[target]:
+        variances = np.diag(left)
+        gains = left[target] ** 2 / np.maximum(variances, floors) / left[target, target]
+        gains[variances <= floors] = 0
+        gains[[target, *banned]] = 0
+        best = int(gains.argmax())
+        freedom = n_rows - len(given) - len(chosen) - 2
+        if gains[best] < _LEAST_GAIN or gains[best] * freedom < _SIGNIFICANT * (1 - gains[best]):
+            break
+        chosen.append(best)
+        remove(best)
+    return chosen
+
+
+@dataclass(frozen=True)
+class Groupings:
+    """Many ways to group the rows, numbered end to end so that one pass tests them all."""
+
+    cells: Cells
+    options: list[Columns]
+    codes: Ints
+    starts: Ints
+    counts: Ints
+    _crosses: dict[Columns, "Groupings"] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, cells: Cells, options: list[Columns]) -> Self:
+        options = [columns for columns in options if n_groups(cells.layout, columns) <= _MAX_CODES]
+        starts = np.cumsum([0, *(n_groups(cells.layout, columns) for columns in options)])
+        codes = np.array([cells.groups(columns) for columns in options], dtype=np.int64)
+        codes = (codes.reshape(len(options), cells.n_rows) + starts[:-1, None]).ravel()
+        return cls(cells, options, codes, starts[:-1], np.bincount(codes, minlength=starts[-1]))
+
+    def crossed(self, group: Columns) -> "Groupings":
+        """Split a discrete column's groups further by each other discrete column."""
+        if group not in self._crosses:
+            discrete = [o for o in self.options if self.cells.layout.is_discrete(o[0])]
+            options = [group + other for other in discrete if other != group and group in discrete]
+            self._crosses[group] = Groupings.of(self.cells, options)
+        return self._crosses[group]
+
+    def best(
+        self, errors: Floats, column: int, taken: list[Columns], most_groups: int
+    ) -> tuple[float, Columns]:
+        """Return the share of centred `errors` that the best grouping explains, and its columns."""
+        total = errors @ errors
+        if not self.options or total < 1e-16 * len(errors):
+            return 0.0, ()
+        sums = np.bincount(self.codes, np.tile(errors, len(self.options)), len(self.counts))
+        shares = np.add.reduceat(sums**2 / np.maximum(self.counts, 1), self.starts) / total
+        sizes = np.add.reduceat((self.counts > 0).astype(np.int64), self.starts)
+        chance = np.maximum(1 - shares, 0) / np.maximum(len(errors) - sizes, 1)
+        gains = shares - chance * sizes
+        allowed = np.array([column not in o and o not in taken for o in self.options])
+        allowed &= (sizes <= min(most_groups, len(errors) // 4)) & (gains > _LEAST_GAIN)
+        allowed &= gains > chance * (_SIGNIFICANT + 4 * np.sqrt(2 * sizes))
+        best = int(np.where(allowed, gains, 0).argmax())
+        return (float(gains[best]), self.options[best]) if allowed[best] else (0.0, ())

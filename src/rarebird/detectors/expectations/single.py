@@ -1,0 +1,108 @@
+"""Rules about one column alone: its range, or how common each of its categories is."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from rarebird.core.arrays import Floats, Ints
+from rarebird.core.checks import require
+from rarebird.detectors.expectations.cells import HAIRLINE, Cells, Layout
+from rarebird.evaluation.tails import Curve
+
+# A larger group of far values is a second population, as in a column that mixes two units.
+_APART_SHARE = 0.015
+_SKEWED = 2.5
+_MOSTLY_TIED = 0.9
+# In a column of whole numbers, one more than was ever seen adds at most this much surprise.
+_SURPRISE_PER_STEP = 4
+
+
+@dataclass(frozen=True)
+class Range:
+    """Where a column's numbers lie. `usual` holds its 1st, 50th and 99th percentiles."""
+
+    column: int
+    logged: bool
+    curve: Curve
+    usual: tuple[float, float, float]
+
+    @classmethod
+    def fit(cls, cells: Cells, column: int) -> Self:
+        axis, values = cells.layout.axes[column], cells.values[column]
+        ordered = np.sort(values[~np.isnan(values)])
+        if not len(ordered):
+            return cls(column, False, Curve(np.zeros((2, 1))), (0.0, 0.0, 0.0))
+        margin = max(len(ordered) // 100, min(len(ordered) // 3, 1))
+        low, middle, high = ordered[[margin, (len(ordered) - 1) // 2, -1 - margin]].tolist()
+        logged = axis.floor > 0 and not axis.discrete and high - middle >= _SKEWED * (middle - low)
+        step = 0.0 if logged else axis.step
+        ordered = axis.log(ordered) if logged else ordered
+        least = _least_scale(ordered, step, constant=cells.layout.scaling.constant[column])
+        curve = Curve.two_sided(ordered, apart_share=_APART_SHARE, least_scale=least)
+        return cls(column, logged, curve, (low, middle, high))
+
+    @property
+    def context(self) -> tuple[int, ...]:
+        return ()
+
+    def surprise(self, cells: Cells) -> Floats:
+        return self.curve(cells.numbers(self.column, self.logged))
+
+    def expected(self, cells: Cells) -> Floats:
+        return np.full(cells.n_rows, self.usual[1])
+
+    def check_against(self, layout: Layout) -> None:
+        require(self.column in layout.axes and np.isfinite(self.usual).all(), "a column's range")
+
+
+def _least_scale(ordered: Floats, step: float, *, constant: bool) -> float:
+    """Keep ties from making a tail look steeper than it is."""
+    distances = np.abs(ordered - ordered[(len(ordered) - 1) // 2])
+    others = distances[distances > HAIRLINE]
+    if constant or (len(others) == 1 and len(ordered) > 50):
+        return HAIRLINE
+    if len(others) < (1 - _MOSTLY_TIED) * len(ordered):
+        # In a column of mostly zeros, any other value is only as surprising as it is rare.
+        typical = np.median(others) if len(others) else 1 / np.sqrt(0.5 / len(ordered))
+        return float(typical / np.log(len(ordered) / max(len(others), 0.5)))
+    return max(step / _SURPRISE_PER_STEP, HAIRLINE)
+
+
+@dataclass(frozen=True)
+class Rarity:
+    """How many rows hold each of a column's categories. The last count, for new ones, is 0."""
+
+    column: int
+    counts: Ints
+
+    @property
+    def context(self) -> tuple[int, ...]:
+        return ()
+
+    def surprise(self, cells: Cells) -> Floats:
+        return self._surprises[cells.bins(self.column)]
+
+    def expected(self, cells: Cells) -> Floats:
+        return np.full(cells.n_rows, float(self.counts.argmax()))
+
+    def check_against(self, layout: Layout) -> None:
+        require(0 <= self.column < len(layout.n_categories), "a column of categories")
+        size = layout.n_categories[self.column]
+        require(size and self.counts.shape == (size + 1,), "a column's categories")
+        require(0 <= self.counts.min() <= self.counts.max() < 1e12, "the categories' counts")
+
+    @cached_property
+    def _surprises(self) -> Floats:
+        """Measure each category by the share of rows in those at least as rare.
+
+        The share of rows with a category of their own is the chance of a new one (Good and
+        Turing). Where there are next to none, the list is closed, and leaving it counts extra.
+        """
+        ordered, total = np.sort(self.counts), max(self.counts.sum(), 1)
+        as_rare = np.cumsum(ordered)[np.searchsorted(ordered, self.counts.clip(1), "right") - 1]
+        n_others = np.count_nonzero(self.counts == 1) - (self.counts == 1)
+        closed = 1.5 * np.log(total / max(np.count_nonzero(self.counts), 1)) / (1 + n_others / 2)
+        shares = np.maximum(as_rare - 0.5 * (self.counts == 0), 0.5) / total
+        return np.asarray(np.where(self.counts <= 1, closed, 0) - np.log(shares))

@@ -1,0 +1,49 @@
+"""Rows in, a frame of reasons out."""
+
+from collections import defaultdict
+from functools import cache
+
+import polars as pl
+
+from rarebird.detectors.expectations import Expectations
+from rarebird.detectors.reasons.repair import Repairer, Scorer, UsualScores
+from rarebird.detectors.reasons.wording import Line, Wording
+from rarebird.tables.encode import Encoder
+from rarebird.tables.frames import Rows, as_frame
+from rarebird.tables.text import as_text, match_names
+
+# Each row is tried in up to 16 forms at once.
+_BLOCK_CELLS = 1 << 16
+
+
+def explain_rows(
+    rows: Rows, encoder: Encoder, expectations: Expectations, score: Scorer, usual: UsualScores
+) -> pl.DataFrame:
+    """Return at least one line for each row, in row order and then strongest first."""
+    matrix = encoder.transform(rows)
+
+    @cache
+    def texts(name: str) -> pl.Series:
+        frame = as_frame(rows)
+        found = match_names(encoder.columns, frame.columns).get(name)
+        return as_text(frame[found] if found else frame.to_series(encoder.columns.index(name)))
+
+    wording = Wording(
+        expectations,
+        encoder,
+        matrix,
+        expectations.cells(matrix).in_training,
+        spelling=lambda row, column: str(texts(encoder.features[column].column)[row]),
+    )
+    repairer, step = Repairer(expectations, score, usual), max(_BLOCK_CELLS // matrix.shape[1], 1)
+    found: dict[int, list[Line]] = defaultdict(list)
+    for start in range(0, len(matrix), step):
+        for repair in repairer.repairs(matrix[start : start + step]):
+            line = wording.line(repair._replace(row=start + repair.row))
+            found[line.row].append(line)
+    lines = [
+        line
+        for row in range(len(matrix))
+        for line in sorted(found[row], key=lambda line: -line.weight) or [wording.nothing(row)]
+    ]
+    return pl.DataFrame(lines, schema=Line.__annotations__, orient="row")
