@@ -116,8 +116,8 @@ def test_finite_range_skips_blanks_and_infinities(order):
     matrix[-1, 0] = 9
     least, greatest = finite_range(np.asarray(matrix, order=order), None)
     finite = [column[np.isfinite(column)] for column in matrix.T[:2]]
-    np.testing.assert_equal(least, [*map(np.min, finite), np.nan])
-    np.testing.assert_equal(greatest, [*map(np.max, finite), np.nan])
+    np.testing.assert_equal(least, [*map(np.min, finite), np.inf])
+    np.testing.assert_equal(greatest, [*map(np.max, finite), -np.inf])
 
 
 @pytest.mark.parametrize(

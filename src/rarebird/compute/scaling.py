@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.core.arrays import Bools, Floats
 from rarebird.core.checks import require
 
 # Far beyond any real value, yet its square, summed over columns, is finite in float32.
@@ -65,36 +65,25 @@ class Scaling:
         require(finite and (self.spread > 0).all(), "the scaling's values")
 
 
-def typical_distances(matrix: Floats, share: float) -> tuple[Floats, Floats, Floats]:
-    """Measure each column's finite values, of which those that differ from the median count.
-
-    Returns the median, the distance from it that `share` of the differing values keep within, and
-    the differing values' share of all. Each is zero where there is nothing to measure.
-    """
-    values = np.array(matrix.T, dtype=np.float64, order="C")
-    values[np.isinf(values)] = np.nan
-    centre, n_finite = _quantiles(values, 0.5)
-    with np.errstate(over="ignore"):
-        values -= centre[:, None]
-    values[values == 0] = np.nan
-    distance, n_different = _quantiles(np.abs(values, out=values), share)
-    return centre, distance, n_different / np.maximum(n_finite, 1)
-
-
 def _measure(matrix: Floats) -> tuple[Floats, Floats]:
     """Return each column's centre and spread; the spread of a constant column is zero."""
-    centre, distance, differing = typical_distances(matrix, 0.5)
+    values = np.array(matrix.T, dtype=np.float64, order="C")
+    values[np.isinf(values)] = np.nan
+    centre, n_finite = _medians(values)
     with np.errstate(over="ignore"):
-        spread = distance * np.sqrt(differing) / _NORMAL_MAD
-    return centre, np.where(differing > 0, np.clip(spread, _FLOAT.tiny, _FLOAT.max), 0.0)
+        distances = np.abs(values - centre[:, None])
+        distances[distances == 0] = np.nan
+        typical, n_different = _medians(distances)
+        spread = typical * np.sqrt(n_different / np.maximum(n_finite, 1)) / _NORMAL_MAD
+    return centre, np.where(n_different > 0, np.clip(spread, _FLOAT.tiny, _FLOAT.max), 0.0)
 
 
-def _quantiles(values: Floats, share: float) -> tuple[Floats, Ints]:
-    """Sort each row in place; return its quantile (0 if all NaN) and its count, NaN aside.
+def _medians(values: Floats) -> tuple[Floats, Floats]:
+    """Sort each row in place; return its lower median (0 if all NaN) and its count, NaN aside.
 
-    The quantile is one of the values, so it neither overflows nor falls between two clusters.
+    The lower median is one of the values, so it neither overflows nor falls between two clusters.
     """
     values.sort(axis=1)
-    counts = values.shape[1] - np.isnan(values).sum(axis=1)
-    found = values[np.arange(len(values)), ((counts - 1) * share).astype(np.int64)]
-    return np.where(counts > 0, found, 0.0), counts
+    counts = np.count_nonzero(~np.isnan(values), axis=1)
+    middle = values[np.arange(len(values)), np.maximum(counts - 1, 0) // 2]
+    return np.where(counts > 0, middle, 0.0), counts.astype(np.float64)

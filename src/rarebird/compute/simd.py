@@ -36,6 +36,7 @@ LANES = 4 * _WIDTH
 
 _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 _VECTOR = ir.VectorType(_I8, LANES)
+_PAIRS = ir.VectorType(ir.IntType(16), LANES)
 
 
 class _Bytes(types.Type):  # type: ignore[misc]
@@ -134,23 +135,22 @@ def store(builder: Any, array: Any, start: Any, vector: Any) -> None:
     builder.store(vector, _pointer(builder, array, start, _VECTOR), align=1)
 
 
-@_operation(_BYTES)
-def load_byte_of(builder: Any, array: Any, start: Any, shift: Any) -> Any:
-    """Read `LANES` int64 values, and keep the low byte of each `value >> shift`."""
-    wide = builder.load(_pointer(builder, array, start, ir.VectorType(_I64, LANES)), align=8)
-    return builder.trunc(builder.lshr(wide, _repeat(builder, shift)), _VECTOR)
+@_operation(types.UniTuple(_BYTES, 2))
+def load_top_bytes(builder: Any, array: Any) -> Any:
+    """Read `LANES` int64 values, and return the most significant byte of each, and the next."""
+    halves = builder.load(
+        _pointer(builder, array, _I64(0), ir.VectorType(_I32, 2 * LANES)), align=8
+    )
+    upper = _pick(builder, halves, halves, range(1, 2 * LANES, 2))
+    pairs = builder.trunc(builder.lshr(upper, upper.type([16] * LANES)), _PAIRS)
+    first = builder.lshr(pairs, _PAIRS([8] * LANES))
+    return cgutils.pack_array(builder, [builder.trunc(part, _VECTOR) for part in (first, pairs)])
 
 
 @_operation(_BYTES)
 def add(builder: Any, left: Any, right: Any) -> Any:
     """Add, wrapping around."""
     return builder.add(left, right)
-
-
-@_operation(_BYTES)
-def subtract_saturating(builder: Any, left: Any, right: Any) -> Any:
-    """Subtract, stopping at -128 and 127, so that the sign is always right."""
-    return _call(builder, f"llvm.ssub.sat.v{LANES}i8", _VECTOR, left, right)
 
 
 @_operation(_BYTES)
@@ -163,6 +163,13 @@ def both(builder: Any, left: Any, right: Any) -> Any:
 def greater(builder: Any, left: Any, right: Any) -> Any:
     """Return -1 where `left` is greater, and 0 elsewhere."""
     return builder.sext(builder.icmp_signed(">", left, right), _VECTOR)
+
+
+@_operation(_BYTES)
+def greater_or_tied(builder: Any, left: Any, right: Any, tie_wins: Any) -> Any:
+    """Like `greater`, but a tie also counts in the lanes where `tie_wins` is -1 and not 0."""
+    lead = _call(builder, f"llvm.ssub.sat.v{LANES}i8", _VECTOR, left, right)
+    return builder.sext(builder.icmp_signed(">", lead, tie_wins), _VECTOR)
 
 
 @_operation(_BYTES)
@@ -192,7 +199,7 @@ def accumulate(builder: Any, totals: Any, low: Any, high: Any) -> None:
     """Add the 16-bit numbers made of bytes `low` and `high` to `LANES` uint32 totals."""
     wide = ir.VectorType(_I32, LANES)
     pairs = _pick(builder, low, high, [lane // 2 + lane % 2 * LANES for lane in range(2 * LANES)])
-    numbers = builder.zext(builder.bitcast(pairs, ir.VectorType(ir.IntType(16), LANES)), wide)
+    numbers = builder.zext(builder.bitcast(pairs, _PAIRS), wide)
     pointer = _pointer(builder, totals, _I64(0), wide)
     builder.store(builder.add(builder.load(pointer, align=4), numbers), pointer, align=4)
 

@@ -1,6 +1,7 @@
 """Isolation Forest (Liu, Ting and Zhou 2008). See docs/isolation-forest.md."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any
 
@@ -77,7 +78,9 @@ class IsolationForest(Detector):
         seeds = rng.integers(2**63, size=self.n_estimators)
         grown = grow_trees(matrix, views, axes, seeds, n_samples, self.n_jobs)
         usual = average_path_lengths(n_samples)
-        lengths = (grown.depth + usual[grown.size]) / usual[-1]
+        lengths = usual.take(grown.size)
+        lengths += grown.depth
+        lengths /= usual[-1]
         self.forest_ = Forest.with_values(views, axes, grown.trees, lengths)
 
     def _axes(self, views: Views, rng: np.random.Generator) -> Axes:
@@ -89,7 +92,7 @@ class IsolationForest(Detector):
 
     def staged_scores(self, matrix: Floats, n_trees: Sequence[int]) -> Floats:
         """Score an encoded matrix by the first so many trees, for each of the rising `n_trees`."""
-        return self.forest_.mean_values(matrix, self.n_jobs, n_trees, _lengths_to_scores)
+        return self.forest_.mean_values(matrix, self.n_jobs, n_trees, as_scores=True)
 
     def check(self) -> None:
         super().check()
@@ -119,11 +122,8 @@ class IsolationForest(Detector):
         return size
 
 
+@lru_cache(maxsize=8)
 def average_path_lengths(n_samples: int) -> Floats:
     """Return c(n), the mean depth of a failed search among n keys, for n from 0 to `n_samples`."""
     sizes = np.arange(3, n_samples + 1)
     return np.concatenate([[0, 0, 1], 2 * (np.log(sizes - 1) + np.euler_gamma - 1 + 1 / sizes)])
-
-
-def _lengths_to_scores(lengths: Floats) -> None:
-    np.exp2(np.negative(lengths, out=lengths), out=lengths)

@@ -34,7 +34,8 @@ class Axes(NamedTuple):
 def plain_axes(views: Views) -> Axes:
     """Split on one column at a time."""
     terms = np.arange(len(views.column)).reshape(-1, 1)
-    return _axes(views, terms, np.ones(terms.shape), _column_starts(views))
+    shift = _shift(np.maximum(-views.low, views.high))
+    return Axes(terms, np.ones(terms.shape), shift, _column_starts(views))
 
 
 def oblique_axes(views: Views, n_axes: int, rng: np.random.Generator) -> Axes:
@@ -55,15 +56,16 @@ def oblique_axes(views: Views, n_axes: int, rng: np.random.Generator) -> Axes:
     plain = rng.permutation(n_axes)[: n_axes // _PLAIN_EVERY]
     terms[plain, 1], weights[plain, 1] = terms[plain, 0], 0
     weights /= np.hypot(weights[:, :1], weights[:, 1:])
-    return _axes(views, terms, weights, np.arange(n_axes + 1))
+    furthest = (np.abs(weights) * np.maximum(-views.low, views.high)[terms]).sum(axis=1)
+    return Axes(terms, weights, _shift(furthest), np.arange(n_axes + 1))
 
 
 def _column_starts(views: Views) -> Ints:
-    return np.searchsorted(views.column, np.arange(views.column[-1] + 2))
+    return views.column.searchsorted(np.arange(views.column[-1] + 2))
 
 
-def _axes(views: Views, terms: Ints, weights: Floats, groups: Ints) -> Axes:
-    furthest = (np.abs(weights) * np.maximum(-views.low, views.high)[terms]).sum(axis=1)
-    # A little room, so that rounding cannot carry a key into its sign bit.
-    octaves = np.log2(furthest + 1.01) + 0.1
-    return Axes(terms, weights, 11 - np.frexp(octaves)[1].astype(np.int64), groups)
+def _shift(furthest: Floats) -> Ints:
+    """Return how many of a float's 11 exponent bits positions up to `furthest` leave unused."""
+    # The margin covers rounding, and a float's bits running straight between powers of two.
+    octaves = np.log2(furthest + 1) + 0.1
+    return np.subtract(11, np.frexp(octaves)[1], dtype=np.int64)

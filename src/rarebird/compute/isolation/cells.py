@@ -1,16 +1,17 @@
 """Reading a matrix where it lies, whatever its layout."""
 
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rarebird.core.arrays import Floats
+from rarebird.core.kernels import kernel_with
 from rarebird.core.threads import map_ranges
 
-# A chunk is read twice, so it should stay in the cache.
-_CHUNK_CELLS = 1 << 18
-_FOLDED_CELLS = 1 << 10
+_CHUNK_CELLS = 1 << 19
+_FOLDED_CELLS = 256
 
 
 class Cells(NamedTuple):
@@ -38,19 +39,38 @@ def as_cells(matrix: Floats) -> Cells:
 
 
 def finite_range(matrix: Floats, n_jobs: int | None) -> tuple[Floats, Floats]:
-    """Return each column's least and greatest finite value, or NaN where it has none."""
-    step = max(_CHUNK_CELLS // matrix.shape[1], 1)
-    chunks = map_ranges(lambda start, stop: _range(matrix[start:stop]), len(matrix), step, n_jobs)
-    ends = np.concatenate(chunks, dtype=np.float64)
-    return np.fmin.reduce(ends), np.fmax.reduce(ends)
+    """Return each column's least and greatest finite value; inf and -inf where it has none."""
+    n_columns = matrix.shape[1]
+
+    def measure(start: int, stop: int) -> Floats:
+        chunk = matrix[start:stop]
+        if chunk.strides[0] == chunk.itemsize:
+            runs, width = list(chunk.T), 1
+        else:
+            runs, width = [np.ascontiguousarray(chunk)], n_columns
+        # Rows are laid end to end until there are enough values to fill vectors.
+        fold = _FOLDED_CELLS // width + 1
+        ends = np.full((len(runs), 2, fold * width), np.inf)
+        for run, lowest in zip(runs, ends, strict=True):
+            _lower_ends(as_cells(run.reshape(-1, width)).flat, lowest)
+        found: Floats = ends.reshape(len(runs), 2, fold, width).min(axis=2)
+        return found.transpose(1, 0, 2).reshape(2, n_columns)
+
+    # A column-major chunk costs a call per column, so it must be long.
+    step = _CHUNK_CELLS // (2 if matrix.strides[0] == matrix.itemsize else n_columns) + 1
+    ends = reduce(np.minimum, map_ranges(measure, len(matrix), step, n_jobs))
+    return ends[0], -ends[1]
 
 
-def _range(chunk: Floats) -> Floats:
-    """Return a few rows that hold the finite extremes of `chunk` between them."""
-    # NumPy is slow on short rows, so several are laid end to end.
-    fold = max(_FOLDED_CELLS // chunk.shape[1], 1) if chunk.flags.c_contiguous else 1
-    whole = len(chunk) - len(chunk) % fold
-    folded = chunk[:whole].reshape(-1, fold * chunk.shape[1])
-    extremes = [end.reduce(folded, initial=np.nan) for end in (np.fmin, np.fmax)]
-    ends = np.concatenate([*extremes, chunk[whole:].ravel()]).reshape(-1, chunk.shape[1])
-    return _range(np.where(np.isinf(chunk), np.nan, chunk)) if np.isinf(ends).any() else ends
+@kernel_with(_nrt=False)
+def _lower_ends(flat: NDArray[Any], ends: Floats) -> None:
+    """Lower `ends[0]` to the finite values of `flat`, read as rows, and `ends[1]` to minus them."""
+    lowest, negated = ends[0], ends[1]
+    for start in range(0, len(flat), len(lowest)):
+        row = flat[start : start + len(lowest)]
+        for slot in range(len(row)):
+            # Adding inf - inf turns an infinity into NaN, which no comparison picks.
+            value = row[slot] + (row[slot] - row[slot])
+            # Adding zero keeps LLVM from using masked stores, which are slow on some CPUs.
+            lowest[slot] = (value if value < lowest[slot] else lowest[slot]) + 0.0
+            negated[slot] = (-value if -value < negated[slot] else negated[slot]) + 0.0

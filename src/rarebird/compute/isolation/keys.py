@@ -72,20 +72,12 @@ def clamp(position: float, low: float, high: float) -> float:
 
 
 @inlined
-def write_keys(
-    views: Views, axes: Axes, axis: int, first: Floats, second: Floats, keys: Ints
-) -> None:
-    """Fill `keys` from the positions of an axis's terms; `second` matters only if it has two."""
-    shift, view, other = axes.shift[axis], axes.terms[axis, 0], axes.terms[axis, -1]
-    low, high = views.low[view], views.high[view]
+def write_keys(axes: Axes, axis: int, first: Floats, second: Floats, keys: Ints) -> None:
+    """Fill `keys` from the clamped positions of an axis's terms; it may have no `second`."""
+    shift, weight, second_weight = axes.shift[axis], axes.weights[axis, 0], axes.weights[axis, -1]
     if axes.terms.shape[1] == 1:
         for row in range(len(keys)):
-            keys[row] = to_key(clamp(first[row], low, high), shift)
-        return
-    other_low, other_high = views.low[other], views.high[other]
-    weight, other_weight = axes.weights[axis, 0], axes.weights[axis, 1]
-    for row in range(len(keys)):
-        position = weight * clamp(first[row], low, high)
-        keys[row] = to_key(
-            position + other_weight * clamp(second[row], other_low, other_high), shift
-        )
+            keys[row] = to_key(first[row], shift)
+    else:
+        for row in range(len(keys)):
+            keys[row] = to_key(weight * first[row] + second_weight * second[row], shift)

@@ -12,7 +12,7 @@ from rarebird.compute.isolation.keys import category_entry, clamp, inlined, read
 from rarebird.compute.isolation.shuffle import PLANES, Bytes, Program, run_tree, write_planes
 from rarebird.compute.isolation.trees import Paths, walk
 from rarebird.compute.isolation.views import Views
-from rarebird.compute.simd import LANES
+from rarebird.compute.simd import LANES, prefetch
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.kernels import kernel_with
 
@@ -21,12 +21,14 @@ from rarebird.core.kernels import kernel_with
 _OVERSHOOT = 3.0
 _LARGEST = 1e308
 _CACHE_LINE = 64
+_MAX_LINES = 4_096
 
 
 class Block(NamedTuple):
     """One thread's working space for `LANES` rows."""
 
     offsets: Ints
+    ahead: Ints  # an offset into each cache line of the next block
     positions: Floats  # per view if axes mix views, else one row that each view uses in turn
     keys: Ints  # per axis for walking, else likewise
     planes: Bytes
@@ -37,11 +39,12 @@ class Block(NamedTuple):
     excess: Floats
 
 
-def make_block(views: Views, axes: Axes, row_step: int, *, walking: bool) -> Block:
+def make_block(views: Views, axes: Axes, cells: Cells, n_rows: int, *, walking: bool) -> Block:
     n_views, (n_axes, n_terms) = len(views.column), axes.terms.shape
     planes = np.empty((0 if walking else n_axes * PLANES * LANES) + _CACHE_LINE, np.int8)
     return Block(
-        np.arange(LANES) * row_step,
+        np.arange(LANES) * cells.row_step,
+        _next_lines(cells, views.column) if n_rows > LANES else np.empty(0, np.int64),
         np.empty((n_views if n_terms > 1 else 1, LANES)),
         np.zeros((n_axes if walking else 1, LANES), np.int64),
         planes[-planes.__array_interface__["data"][0] % _CACHE_LINE :],
@@ -51,6 +54,16 @@ def make_block(views: Views, axes: Axes, row_step: int, *, walking: bool) -> Blo
         np.empty(LANES, np.uint32),
         np.empty(LANES),
     )
+
+
+def _next_lines(cells: Cells, columns: Ints) -> Ints:
+    per_line = _CACHE_LINE // cells.flat.itemsize
+    if cells.row_step > cells.column_step:
+        lines = np.arange(0, min(LANES * cells.row_step, _MAX_LINES * per_line), per_line)
+    else:
+        rows = np.arange(0, LANES, per_line) * cells.row_step
+        lines = np.add.outer(columns * cells.column_step, rows).ravel()[:_MAX_LINES]
+    return lines + LANES * cells.row_step
 
 
 @kernel_with(_nrt=False)
@@ -63,14 +76,17 @@ def score_rows(
     program: Program | None,
     paths: Paths | None,
     stages: Ints,
+    unit: float,
+    as_scores: bool,
     block: Block,
     means: Floats,
 ) -> None:
     """Set `means[stage, start:stop]` to the mean leaf value of the first `stages[stage]` trees.
 
-    Each mean is divided by one plus the row's excess. Exactly one of `program` and `paths` is
-    given, and only its code is compiled.
+    A mean is divided by one plus the row's excess, and with `as_scores` becomes 2 ** -mean. Exactly
+    one of `program` and `paths` is given, and only its code is compiled.
     """
+    lines_per_tree = len(block.ahead) // stages[-1] + 1
     for first in range(start, stop, LANES):
         n_rows = stop - first if stop - first < LANES else LANES
         origin = first * cells.row_step
@@ -78,6 +94,9 @@ def score_rows(
         tree = 0
         for stage in range(len(stages)):
             while tree < stages[stage]:
+                # The trees leave memory idle, so the next block is fetched a little at a time.
+                for offset in block.ahead[tree * lines_per_tree : (tree + 1) * lines_per_tree]:
+                    prefetch(cells.flat, origin + offset)
                 if program is not None:
                     run_tree(program, tree, block.planes, block.axis_has_blanks, block.totals)
                 if paths is not None:
@@ -85,7 +104,19 @@ def score_rows(
                 tree += 1
             written = means[stage, first:]
             for row in range(n_rows):
-                written[row] = block.totals[row] / (tree * (1.0 + block.excess[row]))
+                mean = block.totals[row] * unit / (tree * (1.0 + block.excess[row]))
+                written[row] = _half_to_the(mean) if as_scores else mean
+
+
+@inlined
+def _half_to_the(power: float) -> float:
+    """Return 2 ** -power to 14 digits, for powers from 0 to 3. Unlike `exp2`, it vectorises."""
+    exponent, value = (1 - power) * (math.log(2) / 8), 1.0
+    for term in range(11, 0, -1):
+        value = 1 + value * exponent * (1 / term)
+    for _ in range(3):
+        value *= value
+    return value / 2
 
 
 @inlined
@@ -115,9 +146,9 @@ def _read_block(
         view, other = axes.terms[axis, 0], axes.terms[axis, -1]
         first, second = block.positions[view * mixed], block.positions[other * mixed]
         if program is None:
-            write_keys(views, axes, axis, first, second, block.keys[axis, :n_rows])
+            write_keys(axes, axis, first, second, block.keys[axis, :n_rows])
         elif program.n_bytes[axis]:
-            write_keys(views, axes, axis, first, second, block.keys[0, :n_rows])
+            write_keys(axes, axis, first, second, block.keys[0, :n_rows])
             has_blanks = block.view_has_blanks[view] | block.view_has_blanks[other]
             block.axis_has_blanks[axis] = has_blanks
             planes = block.planes[axis * PLANES * LANES :]
@@ -128,17 +159,21 @@ def _read_block(
 def _inspect(
     cells: Cells, origin: int, views: Views, view: int, positions: Floats, block: Block
 ) -> None:
-    """Note a view's blanks, and add to the excess of rows outside what training showed of it."""
+    """Clamp a view's positions, note its blanks, and add to the excess of rows that are new."""
     low, high = views.low[view], views.high[view]
-    n_blank = n_outside = 0
+    n_inside = 0
     for row in range(len(positions)):
-        n_blank += positions[row] != positions[row]
-        n_outside += (positions[row] < low) | (positions[row] > high)
+        n_inside += (positions[row] >= low) & (positions[row] <= high)
+    n_blank = 0
+    if n_inside < len(positions):
+        for row in range(len(positions)):
+            n_blank += positions[row] != positions[row]
     block.view_has_blanks[view] = n_blank > 0
-    if n_outside:
+    if n_inside + n_blank < len(positions):
         unit = _OVERSHOOT * (high - low if high > low else 1.0)
         for row in range(len(positions)):
-            distance = abs(positions[row] - clamp(positions[row], low, high)) / unit
+            edge = clamp(positions[row], low, high)
+            distance, positions[row] = abs(positions[row] - edge) / unit, edge
             if distance > 0:
                 block.excess[row] += 2 * math.log(math.hypot(1.0, clamp(distance, 0.0, _LARGEST)))
     start, n_places = views.starts[view], views.starts[view + 1] - views.starts[view]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from rarebird.compute import simd
 from rarebird.compute.isolation.keys import BLANK, inlined
-from rarebird.compute.isolation.trees import AXIS, BLANK_RIGHT, NODE, THRESHOLD, Trees
+from rarebird.compute.isolation.trees import AXIS, BLANK_RIGHT, NODE, THRESHOLD, Trees, Values
 from rarebird.compute.simd import LANES, TABLE_SIZE
 from rarebird.core.arrays import Bools, Ints, Ints32
 from rarebird.core.kernels import kernel_with
@@ -28,6 +28,8 @@ _AXIS, _FIRST_NAME, _N_BYTES, _TABLES = range(4)
 # A step's tables, in order: jumps for blanks, jumps, then thresholds a byte at a time.
 _JUMPS, _THRESHOLDS = TABLE_SIZE, 2 * TABLE_SIZE
 _FIRST_STEP, _LEAF_TABLES, _N_NAMES = range(3)
+# Only a key's first byte is signed; flipping the others' top bits lets all compare as signed.
+_BIASES = 0x0080_8080_8080_8080
 
 
 class Program(NamedTuple):
@@ -39,7 +41,7 @@ class Program(NamedTuple):
     n_bytes: Ints
 
 
-def compile_trees(trees: Trees, values: Ints, n_axes: int) -> Program:
+def compile_trees(trees: Trees, values: Values, n_axes: int) -> Program:
     """Compile trees of at most `MAX_LEAVES` leaves, whose nodes have 16-bit `values`."""
     n_splits, n_trees = len(trees.splits), len(trees.counts)
     program = Program(
@@ -51,11 +53,11 @@ def compile_trees(trees: Trees, values: Ints, n_axes: int) -> Program:
     )
     used = _compile(trees, values, program, np.empty((2, 2 * MAX_LEAVES), np.int64))
     steps = program.steps[: program.trees[-1, _FIRST_STEP]]
-    return Program(steps.copy(), program.trees, program.tables[:used].copy(), program.n_bytes)
+    return Program(steps, program.trees, program.tables[:used].copy(), program.n_bytes)
 
 
 @kernel_with(_nrt=False)
-def _compile(trees: Trees, values: Ints, program: Program, scratch: Ints) -> int:
+def _compile(trees: Trees, values: Values, program: Program, scratch: Ints) -> int:
     """Fill `program`, and return the length of its tables."""
     names, is_split = scratch[0], scratch[1]
     first_split, n_steps, used = 0, np.int64(0), np.int64(0)
@@ -78,8 +80,9 @@ def _compile(trees: Trees, values: Ints, program: Program, scratch: Ints) -> int
         for node in range(2 * len(splits) + 1):
             # A name's last bearer, which writes last, is its leaf.
             entry = used + names[node] + (names[node] & -TABLE_SIZE)
-            value = values[2 * first_split + tree + node]
-            program.tables[entry], program.tables[entry + TABLE_SIZE] = value, value >> 8
+            value = values[np.uint64(2 * first_split + tree + node)]
+            program.tables[np.uint64(entry)] = value
+            program.tables[np.uint64(entry + TABLE_SIZE)] = value >> 8
         used += 2 * ((len(splits) + TABLE_SIZE) & -TABLE_SIZE)
         first_split += len(splits)
     program.trees[-1, _FIRST_STEP] = n_steps
@@ -92,12 +95,13 @@ def _name_nodes(splits: Ints, names: Ints, is_split: Ints) -> None:
     for node in range(2 * len(splits) + 1):
         is_split[node] = 0
     for split in range(len(splits)):
-        is_split[splits[split, NODE]] = 1
+        is_split[np.uint64(splits[split, NODE])] = 1
     names[0], lowest, highest = 0, 1, len(splits)
     for split in range(len(splits)):
-        goes_on = is_split[2 * split + 2]
-        names[2 * split + 1] = names[splits[split, NODE]]
-        names[2 * split + 2] = highest + goes_on * (lowest - highest)
+        left, right = np.uint64(2 * split + 1), np.uint64(2 * split + 2)
+        goes_on = is_split[right]
+        names[left] = names[np.uint64(splits[split, NODE])]
+        names[right] = highest + goes_on * (lowest - highest)
         lowest, highest = lowest + goes_on, highest + goes_on - 1
 
 
@@ -109,7 +113,7 @@ def _add_steps(
     steps, tables, axis = program.steps, program.tables, splits[0, AXIS]
     windows, common_ones, n_bytes = 0, -1, 2
     for split in range(len(splits)):
-        windows |= 1 << (names[splits[split, NODE]] >> 4)
+        windows |= 1 << (names[np.uint64(splits[split, NODE])] >> 4)
         common_ones &= splits[split, THRESHOLD]
     while n_bytes < 8 and ~common_ones << (8 * n_bytes):
         n_bytes += 1
@@ -117,7 +121,9 @@ def _add_steps(
         program.n_bytes[axis] = n_bytes
     length, starts = _THRESHOLDS + n_bytes * TABLE_SIZE, 0
     first_step = n_steps
-    for window in range(MAX_LEAVES // TABLE_SIZE):
+    window = -1
+    while windows >> (window + 1):
+        window += 1
         if windows >> window & 1:
             # `starts` keeps, in four bits per window, which of the new steps serves it.
             starts |= (n_steps - first_step) << (4 * window)
@@ -127,31 +133,35 @@ def _add_steps(
                 tables[np.uint64(used + entry)] = 0
             n_steps, used = n_steps + 1, used + length
     for split in range(len(splits)):
-        name = names[splits[split, NODE]]
-        entry = steps[first_step + (starts >> (4 * (name >> 4)) & 15), _TABLES] + (name & 15)
-        jump = children[2 * split + 1] - name
-        tables[entry], tables[entry + _JUMPS] = jump * splits[split, BLANK_RIGHT], jump
-        for byte in range(n_bytes):
-            digit = splits[split, THRESHOLD] >> (56 - 8 * byte)
-            tables[entry + _THRESHOLDS + byte * TABLE_SIZE] = digit + _bias(byte)
+        name = names[np.uint64(splits[split, NODE])]
+        step = np.uint64(first_step + (starts >> (4 * (name >> 4)) & 15))
+        entry, threshold = steps[step, _TABLES] + (name & 15), splits[split, THRESHOLD] ^ _BIASES
+        jump = children[np.uint64(2 * split + 1)] - name
+        tables[np.uint64(entry)] = jump * splits[split, BLANK_RIGHT]
+        tables[np.uint64(entry + _JUMPS)] = jump
+        for byte in range(8):
+            if byte < n_bytes:
+                digit = threshold >> (56 - 8 * byte)
+                tables[np.uint64(entry + _THRESHOLDS + byte * TABLE_SIZE)] = digit
     return n_steps, used
 
 
 @inlined
-def _bias(byte: int) -> int:
-    """Only a key's first byte is signed; shifting the others lets all compare as signed."""
-    return 128 if byte else 0
-
-
-@inlined
 def write_planes(keys: Ints, n_bytes: int, has_blanks: bool, planes: Bytes) -> None:
-    """Cut one axis's `LANES` keys into its planes."""
-    for byte in range(n_bytes):
-        digits = simd.load_byte_of(keys, 0, 56 - 8 * byte)
-        simd.store(planes, byte * LANES, simd.add(digits, simd.broadcast(_bias(byte))))
+    """Cut one axis's `LANES` keys into its planes, which uses them up."""
     if has_blanks:
         for row in range(LANES):
             planes[_BLANK_PLANE * LANES + row] = -1 if keys[row] == BLANK else 0
+    byte = 0
+    while True:
+        first, second = simd.load_top_bytes(keys)
+        simd.store(planes, byte * LANES, simd.add(first, simd.broadcast(128 if byte else 0)))
+        simd.store(planes, (byte + 1) * LANES, simd.add(second, simd.broadcast(128)))
+        byte += 2
+        if byte >= n_bytes:
+            return
+        for row in range(LANES):
+            keys[row] <<= 16
 
 
 @inlined
@@ -161,24 +171,30 @@ def run_tree(program: Program, tree: int, planes: Bytes, has_blanks: Bools, tota
     names = simd.broadcast(0)
     for number in range(program.trees[tree, _FIRST_STEP], program.trees[tree + 1, _FIRST_STEP]):
         step = np.uint64(number)
-        axis, table, byte = steps[step, _AXIS], steps[step, _TABLES], steps[step, _N_BYTES] - 1
-        keys, thresholds = axis * (PLANES * LANES), table + _THRESHOLDS
+        axis, table, n_bytes = steps[step, _AXIS], steps[step, _TABLES], steps[step, _N_BYTES]
+        keys, limits = axis * (PLANES * LANES), table + _THRESHOLDS
         positions = simd.window(names, steps[step, _FIRST_NAME])
-        limits = simd.look_up(tables, thresholds + byte * TABLE_SIZE, positions)
-        above = simd.greater(simd.load(planes, keys + byte * LANES), limits)
-        while byte:
-            byte -= 1
-            limits = simd.look_up(tables, thresholds + byte * TABLE_SIZE, positions)
-            lead = simd.subtract_saturating(simd.load(planes, keys + byte * LANES), limits)
-            # `above` is -1 where the lower bytes were above, and there a tie is enough.
-            above = simd.greater(lead, above)
+        if n_bytes == 2:
+            second = simd.look_up(tables, limits + TABLE_SIZE, positions)
+            above = simd.greater(simd.load(planes, keys + LANES), second)
+        else:
+            above = simd.broadcast(0)
+            # Halving, which LLVM cannot count, keeps it from unrolling this rare loop.
+            byte, more = n_bytes - 1, (1 << n_bytes) // 3
+            while more:
+                limit = simd.look_up(tables, limits + byte * TABLE_SIZE, positions)
+                above = simd.greater_or_tied(simd.load(planes, keys + byte * LANES), limit, above)
+                byte, more = byte - 1, more >> 1
+        first = simd.look_up(tables, limits, positions)
+        above = simd.greater_or_tied(simd.load(planes, keys), first, above)
         names = simd.add(names, simd.both(above, simd.look_up(tables, table + _JUMPS, positions)))
         if has_blanks[np.uint64(axis)]:
             blank = simd.load(planes, keys + _BLANK_PLANE * LANES)
             names = simd.add(names, simd.both(blank, simd.look_up(tables, table, positions)))
     low = high = simd.broadcast(0)
-    for first in range(0, program.trees[tree, _N_NAMES], TABLE_SIZE):
-        positions, table = simd.window(names, first), program.trees[tree, _LEAF_TABLES] + 2 * first
+    for window in range(0, program.trees[tree, _N_NAMES], TABLE_SIZE):
+        positions = simd.window(names, window)
+        table = program.trees[tree, _LEAF_TABLES] + 2 * window
         low = simd.add(low, simd.look_up(tables, table, positions))
         high = simd.add(high, simd.look_up(tables, table + TABLE_SIZE, positions))
     simd.accumulate(totals, low, high)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rarebird.compute.isolation.keys import BLANK, inlined
 from rarebird.core.arrays import Bools, Ints
@@ -10,6 +11,8 @@ from rarebird.core.checks import require
 
 NODE, AXIS, THRESHOLD, BLANK_RIGHT = range(4)
 _LEFT = NODE
+
+Values = NDArray[np.uint16]
 
 
 class Trees(NamedTuple):
@@ -64,10 +67,10 @@ class Paths(NamedTuple):
 
     nodes: Ints
     roots: Ints
-    values: Ints
+    values: Values
 
 
-def lay_out_paths(trees: Trees, values: Ints) -> Paths:
+def lay_out_paths(trees: Trees, values: Values) -> Paths:
     nodes = np.zeros((trees.n_nodes, 4), dtype=np.int64)
     nodes[:, _LEFT], nodes[:, THRESHOLD] = np.arange(len(nodes)), np.iinfo(np.int64).max
     parents = trees.parents()

@@ -5,17 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from rarebird.compute.isolation.cells import finite_range
-from rarebird.compute.scaling import typical_distances
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
 
-_SAMPLE_ROWS = 256
-# 99% of a column's values land within this distance of zero.
+# Where rows are sampled, as shares of the table: spread out, and in step with no period.
+_SPOTS = (np.arange(256) + np.arange(256) ** 2 * np.sqrt(2) % 1) / 256
+# All but the last percent or so of a column's values land within this distance of zero.
 _REACH = 4.0
 # A value beyond this is out of range even in a training row: most trees never saw it.
 _WILD = 1_000 * _REACH
 # A constant column has changed when it moves by this share of its value; less is rounding.
-_CONSTANT_TOLERANCE = 1e-9
+_CONSTANT_TOLERANCE = 1e-14
 _SMALLEST_UNIT = 1e-306
 _VIEWS_PER_CATEGORY_COLUMN = 6
 # A new category surprises only where fewer than this share of rows are expected to bring one.
@@ -52,7 +52,10 @@ def fit_views(
     matrix: Floats, n_categories: Ints, rng: np.random.Generator, n_jobs: int | None
 ) -> Views:
     """Give each number one view, and each category column several random ones."""
-    scales = _number_scales(matrix, rng, n_jobs)
+    scales = _number_scales(matrix, n_jobs)
+    if not n_categories.any():
+        starts, nothing = np.zeros(len(n_categories) + 1, dtype=np.int64), np.empty(0)
+        return Views(np.arange(len(n_categories)), *scales, starts, nothing, nothing)
     n_views = np.where(n_categories > 2, _VIEWS_PER_CATEGORY_COLUMN, 1)
     column = np.repeat(np.arange(len(n_views)), n_views)
     starts = np.zeros(len(column) + 1, dtype=np.int64)
@@ -71,24 +74,37 @@ def fit_views(
     return Views(column, centre, scale, low, high, starts, places, surprises)
 
 
-def _number_scales(
-    matrix: Floats, rng: np.random.Generator, n_jobs: int | None
-) -> tuple[Floats, Floats, Floats, Floats]:
+def _number_scales(matrix: Floats, n_jobs: int | None) -> tuple[Floats, Floats, Floats, Floats]:
     """Return each column's centre and scale, and the positions of its extremes."""
-    picked = rng.choice(len(matrix), min(len(matrix), _SAMPLE_ROWS), replace=False, shuffle=False)
-    centre, reach, _ = typical_distances(matrix[picked], 0.99)
     least, greatest = finite_range(matrix, n_jobs)
-    empty = np.isnan(least)
+    empty = least > greatest
     least[empty] = greatest[empty] = 0
-    centre = np.minimum(np.maximum(centre, least), greatest)
+    # A sample with no finite value gives NaN, which these calls pass over.
+    lower, centre, upper = np.fmin(np.fmax(_sample_quantiles(matrix), least), greatest)
     with np.errstate(over="ignore"):
-        reach = np.where(reach > 0, reach, np.maximum(greatest - centre, centre - least))
-        reach = np.where(reach > 0, reach, np.abs(centre) * _CONSTANT_TOLERANCE)
+        reach = np.maximum(upper - centre, centre - lower)
+        if not reach.all():
+            reach = np.where(reach > 0, reach, np.maximum(greatest - centre, centre - least))
+            reach = np.where(reach > 0, reach, np.abs(centre) * _CONSTANT_TOLERANCE)
         scale = _REACH / np.minimum(np.maximum(reach, _SMALLEST_UNIT), 1 / _SMALLEST_UNIT)
         scale[empty] = 0
         low = np.maximum((least - centre) * scale, -_WILD)
         high = np.minimum((greatest - centre) * scale, _WILD)
     return centre, scale, low, high
+
+
+def _sample_quantiles(matrix: Floats) -> Floats:
+    """Return about the 1st, 50th and 99th percentiles of each column's finite values."""
+    sample = (
+        matrix[(_SPOTS * len(matrix)).astype(np.int64)] if len(matrix) > len(_SPOTS) else matrix
+    )
+    values = np.array(sample.T, dtype=np.float64, order="C")
+    values[np.isinf(values)] = np.nan
+    values.sort(axis=1)
+    last = (values == values).sum(axis=1) - 1
+    trimmed = np.minimum(last // 128 + 1, last // 2)
+    quantiles: Floats = values[np.arange(len(values)), [trimmed, last // 2, last - trimmed]]
+    return quantiles
 
 
 def _category_places(counts: Ints, rng: np.random.Generator) -> Floats:

@@ -1,0 +1,116 @@
+"""Splitting the nodes of one level along one axis.
+
+Rows stay where they are and carry their home: where their node's record starts. Loops over the whole sample beat loops per
+node, whose lengths no branch predictor can guess.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rarebird.compute.isolation.keys import BLANK, from_key, inlined, to_key
+from rarebird.compute.isolation.trees import BLANK_RIGHT, NODE, THRESHOLD
+from rarebird.core.arrays import Floats, Ints
+
+SIZE, DEPTH = range(2)
+
+# A threshold is rounded to as few bytes as leave it this many places to fall in its node's range.
+_MIN_PLACES = 32
+_LAST_KEY = 2**63 - 1
+# The layout of a node's record. Neighbouring rows update different copies of a tally, so that they
+# need not wait for each other.
+RECORD, _COPIES = 16, 4
+_LEAST, _GREATEST, _COUNT = 0, _COPIES, 2 * _COPIES
+_CUT, _LEFT, _BLANKS = range(3 * _COPIES, 3 * _COPIES + 3)
+
+
+class Tree(NamedTuple):
+    """Room for one tree: `Trees.splits`, and per node its SIZE and DEPTH, volume and record."""
+
+    splits: Ints
+    nodes: Ints
+    volume: Floats
+    records: Ints
+
+
+@inlined
+def open_node(records: Ints, node: int) -> None:
+    """Make a new node keep its rows, and start its count."""
+    record = records[node * RECORD :]
+    record[_CUT], record[_LEFT], record[_BLANKS] = _LAST_KEY, node * RECORD, 0
+    for copy in range(_COPIES):
+        record[_LEAST + copy], record[_GREATEST + copy], record[_COUNT + copy] = _LAST_KEY, BLANK, 0
+
+
+@inlined
+def find_ends(keys: Ints, homes: Ints, records: Ints) -> None:
+    """Note each node's greatest key, and one less than its least, blanks aside."""
+    for row in range(len(keys)):
+        copy = np.uint64(homes[row] + row % _COPIES)
+        least, greatest = copy + np.uint64(_LEAST), copy + np.uint64(_GREATEST)
+        # One less than a blank wraps around to the last key.
+        key, before = keys[row], np.int64(np.uint64(keys[row]) - np.uint64(1))
+        records[least] = before if before < records[least] else records[least]
+        records[greatest] = key if key > records[greatest] else records[greatest]
+
+
+@inlined
+def cut(tree: Tree, split: int, node: int, shift: int, share: float) -> bool:
+    """Part `node` at `share` of its range, as the tree's next `split`, unless it has no range."""
+    record, before, greatest = tree.records[node * RECORD :], _LAST_KEY, BLANK
+    for copy in range(_COPIES):
+        before = min(before, record[_LEAST + copy])
+        greatest = max(greatest, record[_GREATEST + copy])
+        record[_LEAST + copy], record[_GREATEST + copy] = _LAST_KEY, BLANK
+    if greatest == BLANK or before == greatest - 1:
+        return False
+    low, high = from_key(before + 1, shift), from_key(greatest, shift)
+    threshold = _round_threshold(to_key(low + share * (high - low), shift), before + 1, greatest)
+    left = 2 * split + 1
+    tree.splits[split, NODE], tree.splits[split, THRESHOLD] = node, threshold
+    record[_CUT], record[_LEFT] = threshold, left * RECORD
+    tree.volume[left] = tree.volume[node] * share
+    tree.volume[left + 1] = tree.volume[node] * (1 - share)
+    for child in range(left, left + 2):
+        open_node(tree.records, child)
+    return True
+
+
+@inlined
+def _round_threshold(key: int, least: int, greatest: int) -> int:
+    """Return the nearest short threshold (its last bytes all ones) that parts the two ends."""
+    dropped = 48
+    while dropped and (greatest >> dropped) - (least >> dropped) < _MIN_PLACES:
+        dropped -= 8
+    place = ((key >> (dropped - 1)) + 1) >> 1 if dropped else key
+    return (min(max(place, (least >> dropped) + 1), greatest >> dropped) << dropped) - 1
+
+
+@inlined
+def move_rows(tree: Tree, first_split: int, n_splits: int, keys: Ints, homes: Ints) -> None:
+    """Send rows down the splits from `first_split` on. Blanks follow the larger side."""
+    splits, nodes, records = tree.splits, tree.nodes, tree.records
+    n_blank = 0
+    for row in range(len(keys)):
+        n_blank += keys[row] == BLANK
+    for row in range(len(keys)):
+        record = homes[row]
+        above = keys[row] > records[np.uint64(record + _CUT)]
+        homes[row] = records[np.uint64(record + _LEFT)] + above * RECORD
+    for row in range(len(keys)):
+        records[np.uint64(homes[row] + _COUNT + row % _COPIES)] += 1
+    for row in range(len(keys) if n_blank else 0):
+        records[homes[row] + _BLANKS] += keys[row] == BLANK
+    for split in range(first_split, n_splits):
+        node, left = splits[split, NODE], 2 * split + 1
+        record, n_left = records[left * RECORD :], 0
+        for copy in range(_COPIES):
+            n_left += record[_COUNT + copy]
+        blank_right = nodes[node, SIZE] - n_left > n_left - record[_BLANKS]
+        n_left -= record[_BLANKS] * blank_right
+        splits[split, BLANK_RIGHT] = blank_right
+        nodes[left, SIZE], nodes[left + 1, SIZE] = n_left, nodes[node, SIZE] - n_left
+        nodes[left, DEPTH] = nodes[left + 1, DEPTH] = nodes[node, DEPTH] + 1
+    for row in range(len(keys) if n_blank else 0):
+        if keys[row] == BLANK and homes[row] > 2 * first_split * RECORD:
+            homes[row] += splits[homes[row] // (2 * RECORD), BLANK_RIGHT] * RECORD
