@@ -1,0 +1,253 @@
+"""The forward and backward passes, and the optimisers' steps, on flat float32 arrays.
+
+A sigmoid unit passes on its value less a half. That is the same network with other biases, and
+gradient descent is far better conditioned on it.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarebird.classifiers.backprop.product import add_product, add_row
+from rarebird.core.arrays import Floats32, Ints32
+from rarebird.core.kernels import kernel_with
+
+CHUNK_ROWS = 64
+# A layer of `n_units`, padded to `width`, reads `n_inputs` values a row, `input_width` apart.
+# `inputs` and `outputs` are offsets among the values; `weights` and `biases` among the parameters.
+_FIELDS = ("n_inputs", "input_width", "n_units", "width", "inputs", "outputs", "weights", "biases")
+LAYER = np.dtype([(name, np.int64) for name in _FIELDS])
+
+_MAX_GRADIENT_NORM = 2.0
+_F = np.float32
+# Unlike 0, this keeps the velocity of an unused weight from fading into slow, denormal numbers.
+_ALMOST_ZERO = 1e-15
+
+# These kernels allocate nothing, so they can do without reference counts.
+_entry = kernel_with(_nrt=False)
+_inner = kernel_with(_nrt=False, no_cpython_wrapper=True)
+
+
+class Pass(NamedTuple):
+    """A network's `LAYER`s and parameters, and room for the values of `CHUNK_ROWS` rows."""
+
+    layers: NDArray[Any]
+    relu: bool
+    parameters: Floats32
+    values: Floats32
+
+
+class Learner(NamedTuple):
+    """What training adds: errors laid out as values are, and the rest as parameters are.
+
+    `decay` is each parameter's penalty. `transposed` has room for any one layer's weights.
+    """
+
+    errors: Floats32
+    transposed: Floats32
+    gradient: Floats32
+    velocity: Floats32
+    squares: Floats32
+    decay: Floats32
+
+
+class Examples(NamedTuple):
+    """Rows as `Inputs.split` gives them, and their classes."""
+
+    dense: Floats32
+    hot: Ints32
+    labels: Ints32
+
+
+class Schedule(NamedTuple):
+    """`rate` holds until `n_steps` nearly are done, and falls to 0 over the last `cooling`."""
+
+    batch_size: int
+    rate: float
+    momentum: float
+    adam: bool
+    n_steps: int
+    cooling: float
+
+
+@_entry
+def predict(net: Pass, dense: Floats32, hot: Ints32, rows: Ints32, found: Floats32) -> None:
+    """Write the class probabilities of `rows` to `found`."""
+    last = net.layers[len(net.layers) - 1]
+    for start in range(0, len(rows), CHUNK_ROWS):
+        chunk = rows[start : start + CHUNK_ROWS]
+        _forward(net, dense, hot, chunk)
+        for row in range(len(chunk)):
+            outputs = net.values[last["outputs"] + row * last["width"] :]
+            for unit in range(last["n_units"]):
+                found[start + row, unit] = outputs[unit]
+
+
+@_entry
+def train(
+    net: Pass, learner: Learner, examples: Examples, rows: Ints32, schedule: Schedule, step: int
+) -> float:
+    """Learn from `rows` a batch at a time, after `step` earlier ones. Return their summed loss."""
+    loss = 0.0
+    for start in range(0, len(rows), schedule.batch_size):
+        batch = rows[start : start + schedule.batch_size]
+        for position in range(len(learner.gradient)):
+            learner.gradient[position] = _ALMOST_ZERO
+        for first in range(0, len(batch), CHUNK_ROWS):
+            chunk = batch[first : first + CHUNK_ROWS]
+            _forward(net, examples.dense, examples.hot, chunk)
+            loss += _output_errors(net, learner.errors, examples.labels, chunk)
+            _backward(net, learner, examples.hot, chunk)
+        rate = schedule.rate * min(1.0, max(schedule.n_steps - step, 1) / schedule.cooling)
+        step += 1
+        _update(net.parameters, learner, schedule, rate, step)
+    return loss
+
+
+@_inner
+def _forward(net: Pass, dense: Floats32, hot: Ints32, rows: Ints32) -> None:
+    n_rows, values, parameters = len(rows), net.values, net.parameters
+    for row in range(n_rows):
+        source, target = dense[rows[row]], values[row * net.layers[0]["input_width"] :]
+        for column in range(len(source)):
+            target[column] = source[column]
+    for depth in range(len(net.layers)):
+        layer = net.layers[depth]
+        width, weights = layer["width"], parameters[layer["weights"] :]
+        outputs = values[layer["outputs"] : layer["outputs"] + n_rows * width]
+        for position in range(len(outputs)):
+            outputs[position] = 0
+        for row in range(n_rows):
+            add_row(outputs, row * width, parameters, layer["biases"], width)
+            for column in range(0 if depth else hot.shape[1]):
+                add_row(outputs, row * width, weights, hot[rows[row], column] * width, width)
+        shape = (n_rows, layer["n_inputs"], width)
+        add_product(
+            outputs, values[layer["inputs"] :], weights, shape, layer["input_width"], np.int64(1)
+        )
+        if depth + 1 < len(net.layers):
+            _activate(outputs, net.relu)
+        else:
+            for row in range(n_rows):
+                _softmax(outputs[row * width : row * width + layer["n_units"]])
+
+
+@_inner
+def _activate(values: Floats32, relu: bool) -> None:
+    """Apply the activation. Both kinds keep 0 at 0, so padding stays silent."""
+    if relu:
+        for position in range(len(values)):
+            values[position] = max(values[position], _F(0))
+        return
+    for position in range(len(values)):
+        # A short series, squared five times, vectorises where a call to exp would not.
+        x = min(max(values[position], _F(-16)), _F(16)) * _F(-1 / 32)
+        tail = _F(1 / 6) + x * (_F(1 / 24) + x * _F(1 / 120))
+        power = _F(1) + x * (_F(1) + x * (_F(1 / 2) + x * tail))
+        for _ in range(5):
+            power *= power
+        values[position] = _F(1) / (_F(1) + power) - _F(0.5)
+
+
+@_inner
+def _softmax(values: Floats32) -> None:
+    top, total = values[0], _F(0)
+    for unit in range(len(values)):
+        top = max(top, values[unit])
+    for unit in range(len(values)):
+        # The floor keeps every later product clear of slow, denormal numbers.
+        values[unit] = math.exp(max(values[unit] - top, _F(-36)))
+        total += values[unit]
+    for unit in range(len(values)):
+        values[unit] /= total
+
+
+@_inner
+def _output_errors(net: Pass, errors: Floats32, labels: Ints32, rows: Ints32) -> float:
+    """Set the cross-entropy's derivative at each output, and return the rows' summed loss."""
+    last = net.layers[len(net.layers) - 1]
+    found, own = net.values[last["outputs"] :], errors[last["outputs"] :]
+    for position in range(len(rows) * last["width"]):
+        own[position] = found[position]
+    loss = 0.0
+    for row in range(len(rows)):
+        right = row * last["width"] + labels[rows[row]]
+        loss -= math.log(found[right])
+        own[right] -= _F(1)
+    return loss
+
+
+@_inner
+def _backward(net: Pass, learner: Learner, hot: Ints32, rows: Ints32) -> None:
+    """Add the rows' gradient, passing errors back from the last layer to the first."""
+    n_rows, one = len(rows), np.int64(1)
+    for depth in range(len(net.layers) - 1, -1, -1):
+        layer = net.layers[depth]
+        width, input_width = layer["width"], layer["input_width"]
+        errors, inputs = learner.errors[layer["outputs"] :], net.values[layer["inputs"] :]
+        gradient = learner.gradient[layer["weights"] :]
+        add_product(gradient, inputs, errors, (layer["n_inputs"], n_rows, width), one, input_width)
+        for row in range(n_rows):
+            add_row(learner.gradient, layer["biases"], errors, row * width, width)
+            for column in range(0 if depth else hot.shape[1]):
+                add_row(gradient, hot[rows[row], column] * width, errors, row * width, width)
+        if depth:
+            weights = net.parameters[layer["weights"] :]
+            for unit in range(layer["n_units"]):
+                line = learner.transposed[unit * input_width :]
+                for source in range(input_width):
+                    line[source] = weights[np.uint64(source * width + unit)]
+            below = learner.errors[layer["inputs"] : layer["inputs"] + n_rows * input_width]
+            for position in range(len(below)):
+                below[position] = 0
+            shape = (n_rows, layer["n_units"], input_width)
+            add_product(below, errors, learner.transposed, shape, width, one)
+            for position in range(len(below)):
+                value = inputs[position]
+                below[position] *= _F(value > 0) if net.relu else _F(0.25) - value * value
+
+
+@kernel_with(_nrt=False, no_cpython_wrapper=True, fastmath={"reassoc", "contract"})
+def _update(
+    parameters: Floats32, learner: Learner, schedule: Schedule, rate: float, step: int
+) -> None:
+    gradient, velocity, squares = learner.gradient, learner.velocity, learner.squares
+    norm = _F(0)
+    for position in range(len(gradient)):
+        norm += gradient[position] * gradient[position]
+    # A short last batch counts for less, and no single batch can throw the network far.
+    scale = _F(1 / max(schedule.batch_size, math.sqrt(norm) / _MAX_GRADIENT_NORM))
+    momentum = _F(schedule.momentum)
+    if not schedule.adam:
+        for position in range(len(gradient)):
+            slope = gradient[position] * scale + learner.decay[position] * parameters[position]
+            velocity[position] = momentum * velocity[position] + slope
+            parameters[position] -= _F(rate) * velocity[position]
+        return
+    unbiased = _F(
+        rate * math.sqrt(1 - 0.999 ** float(step)) / (1 - schedule.momentum ** float(step))
+    )
+    for position in range(len(gradient)):
+        slope = gradient[position] * scale + learner.decay[position] * parameters[position]
+        velocity[position] = momentum * velocity[position] + (_F(1) - momentum) * slope
+        squares[position] = _F(0.999) * squares[position] + _F(0.001) * slope * slope + _F(1e-19)
+        parameters[position] -= unbiased * velocity[position] / math.sqrt(squares[position])
+
+
+@_entry
+def draw_epoch(reached: NDArray[np.float64], seed: int, rows: Ints32) -> None:
+    """Fill `rows` in random order, with each as often as its weight deserves, give or take one.
+
+    `reached` is the running total of the weights, scaled to end at `len(rows)`.
+    """
+    state, row = np.uint64(seed), 0
+    offset = (seed % 1_000_000 + 0.5) / 1_000_000
+    for position in range(len(rows)):
+        while reached[row] < position + offset and row + 1 < len(reached):
+            row += 1
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        other = ((state >> np.uint64(32)) * np.uint64(position + 1)) >> np.uint64(32)
+        rows[position] = rows[other]
+        rows[other] = row
