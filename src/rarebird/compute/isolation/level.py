@@ -1,7 +1,7 @@
 """Splitting the nodes of one level along one axis.
 
-Rows stay where they are and carry their home: where their node's record starts. Loops over the whole sample beat loops per
-node, whose lengths no branch predictor can guess.
+Rows stay where they are and carry their home: where their node's record starts. Loops over the
+whole sample beat loops per node, whose lengths no branch predictor can guess.
 """
 
 from typing import NamedTuple

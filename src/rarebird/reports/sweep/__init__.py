@@ -1,0 +1,1 @@
+"""The report and the terminal view of a sweep."""
