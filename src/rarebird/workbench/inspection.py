@@ -1,0 +1,74 @@
+"""How an upload was read: the inspect job's result, kept so that its page opens at once."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rarebird import __version__
+from rarebird.core.errors import InputError
+from rarebird.core.progress import Progress
+from rarebird.core.words import cell_text
+from rarebird.reports.run import run_job
+from rarebird.workbench.records import Upload
+from rarebird.workbench.workers import Workers
+from rarebird.workbench.workspace import Workspace, read_json, without_paths, write_json
+
+_HEAD_ROWS, _HEAD_COLUMNS, _CELL_LENGTH = 6, 60, 60
+_MOST_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Either an `error`, or the rest. `head` is the column names and the first rows, as text."""
+
+    error: str = ""
+    summary: str = ""
+    facts: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    columns: list[dict[str, Any]] = field(default_factory=list)
+    head: list[list[str]] = field(default_factory=list)
+
+    @property
+    def names(self) -> list[str]:
+        return [column["name"] for column in self.columns]
+
+
+def inspected(workspace: Workspace, workers: Workers, upload: Upload) -> Reading:
+    """Read an upload with its corrections, unless this release has already."""
+    key = hashlib.sha256(json.dumps([__version__, upload.reading]).encode()).hexdigest()[:16]
+    kept = workspace.folder(upload) / f"reading-{key}.json"
+    if not kept.exists():
+        try:
+            reading = workers.call(_inspect, workspace.path(upload), upload.reading)
+        except InputError as error:
+            return Reading(without_paths(str(error), workspace.root))
+        write_json(kept, asdict(reading))
+    return Reading(**read_json(kept))
+
+
+def likely_choices(job: str, reading: Reading) -> dict[str, str]:
+    """Fill in the column that a job can't do without. By custom a table's label comes last."""
+    option, most = {"classify": ("target", _MOST_CLASSES), "sweep": ("label", 2)}.get(job, ("", 0))
+    names = [column["name"] for column in reading.columns if 2 <= column["distinct"] <= most]
+    return {option: names[-1]} if names else {}
+
+
+def _inspect(path: Path, options: dict[str, Any], progress: Progress) -> Reading:
+    result = run_job("inspect", path, progress=progress, **options)
+    columns = [
+        {
+            "name": profile.name,
+            "role": str(profile.role),
+            "blanks": profile.blanks,
+            "distinct": profile.distinct,
+            "values": profile.values,
+            "bars": profile.histogram.counts.sum(axis=0).tolist() if profile.histogram else [],
+        }
+        for profile in result.profiles
+    ]
+    first = result.rows.head(_HEAD_ROWS).get_columns()[:_HEAD_COLUMNS]
+    lines = [[cells.name for cells in first], *zip(*first, strict=True)]
+    head = [[cell_text(cell)[:_CELL_LENGTH] for cell in line] for line in lines]
+    return Reading("", result.summary, result.facts, result.notes, columns, head)

@@ -1,0 +1,100 @@
+"""A run's results as files: written by a worker, and read back by the server."""
+
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rarebird.model.base import Model
+from rarebird.model.detector import FLAG, RANK, REASONS, SCORE
+from rarebird.model.file import load
+from rarebird.workbench.rows import Rows
+from rarebird.workbench.workspace import read_json
+
+FACTS, ROWS, MODEL = "result.json", "rows.parquet", "model.rbm"
+SECTIONS, REPORT = "sections.html", "report.html"
+
+_MOST_CACHED = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Facts:
+    """What a result says of itself. Its `kind` is the job whose view shows it.
+
+    `n_input` of the rows' columns came from the input. `details` belongs to the kind's view.
+    """
+
+    kind: str
+    summary: str
+    metrics: dict[str, Any]
+    notes: list[str]
+    model_notes: list[str]
+    n_input: int
+    details: dict[str, Any]
+
+
+class Results:
+    """One revision's folder, with its rows loaded and ready to sort."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.facts = Facts(**read_json(folder / FACTS))
+        self._frames: dict[str, pl.DataFrame] = {}
+        self.frame = self.table("rows")
+        self.rows = _as_shown(self.frame, self.facts)
+
+    @property
+    def has_model(self) -> bool:
+        return (self.folder / MODEL).exists()
+
+    @cached_property
+    def model(self) -> Model:
+        return load(self.folder / MODEL)
+
+    def table(self, name: str) -> pl.DataFrame:
+        if name not in self._frames:
+            stored = pl.read_parquet(self.folder / f"{name}.parquet", glob=False)
+            self._frames[name] = stored.rechunk()
+        return self._frames[name]
+
+
+class ResultCache:
+    """The results looked at last, so that paging never waits for the disk."""
+
+    def __init__(self) -> None:
+        self._kept: OrderedDict[Path, Results] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, folder: Path) -> Results:
+        # Loading happens outside the lock, so that a large result holds up no other page.
+        results = self._kept.get(folder) or Results(folder)
+        with self._lock:
+            self._kept[folder] = results
+            self._kept.move_to_end(folder)
+            if len(self._kept) > _MOST_CACHED:
+                self._kept.popitem(last=False)
+        return results
+
+    def forget_deleted(self) -> None:
+        with self._lock:
+            self._kept = OrderedDict(item for item in self._kept.items() if item[0].exists())
+
+
+def _as_shown(frame: pl.DataFrame, facts: Facts) -> Rows:
+    """Put what the job added first, and a detector's rows in the order of their ranks."""
+    columns = frame.get_columns()
+    own, added = columns[: facts.n_input], columns[facts.n_input :]
+    order = np.arange(frame.height)
+    lead = [pl.Series("Row", order + 1), *added] if added else []
+    if facts.kind == "detect":
+        rest = [each for each in added if each.name not in (RANK, SCORE, FLAG, REASONS)]
+        named = {RANK: "Rank", SCORE: "Score", REASONS: "Why"}
+        rank, score, why = (frame[name].alias(label) for name, label in named.items())
+        lead = [rank, lead[0], score, why, *rest]
+        order = score.arg_sort(descending=True).cast(pl.Int64).to_numpy()
+    return Rows([*lead, *own], order, len(lead))

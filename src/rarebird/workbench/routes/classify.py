@@ -1,0 +1,74 @@
+"""Trying one row on a classifier."""
+
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+from fastapi import APIRouter
+from fastapi.responses import HTMLResponse
+
+from rarebird.core.errors import InputError
+from rarebird.model.classifier import PREDICTED, PROBABILITY, RULE, ClassifierModel
+from rarebird.tables.read import load_table
+from rarebird.tables.schema import Role
+from rarebird.workbench.context import Bench, DoneRun, render
+from rarebird.workbench.results import Results
+from rarebird.workbench.workspace import Missing
+
+router = APIRouter()
+
+_MOST_CHOICES = 300
+# Browsers send these in one form whatever the file's was, so they reach the model typed.
+_TYPED: dict[Role, Any] = {Role.NUMBER: float, Role.DATE: datetime.fromisoformat}
+
+
+@router.post("/runs/{run_id}/try")
+def try_row(bench: Bench, run: DoneRun, cells: dict[str, str]) -> HTMLResponse:
+    """Predict a row whose cells are keyed by their columns' positions."""
+    model = _classifier(bench.results(run))
+    roles = _roles(model)
+    row = pl.DataFrame(
+        _cell(name, roles[name], cells.get(str(position), ""))
+        for position, name in enumerate(model.columns)
+    )
+    table = load_table(row, schema=model.schema)
+    added = model.score(table).row(0, named=True)
+    chances = {str(label): added[PROBABILITY.format(label)] for label in model.labels}
+    return render(
+        "prediction.html",
+        target=model.target,
+        predicted=added[PREDICTED],
+        chances=sorted(chances.items(), key=lambda chance: -chance[1]),
+        rule=added.get(RULE),
+    )
+
+
+def classify_values(results: Results) -> dict[str, Any]:
+    """Describe the form's fields: a name, a role and, where there are few, the categories."""
+    model = _classifier(results)
+    categories = {
+        feature.column: feature.categories
+        for feature in model.estimator.encoder_.features
+        if not feature.part and len(feature.categories or ()) <= _MOST_CHOICES
+    }
+    roles = _roles(model)
+    return {"inputs": [(name, roles[name], categories.get(name)) for name in model.columns]}
+
+
+def _classifier(results: Results) -> ClassifierModel:
+    if not results.has_model or not isinstance(results.model, ClassifierModel):
+        raise Missing
+    return results.model
+
+
+def _roles(model: ClassifierModel) -> dict[str, Role]:
+    return {column.name: column.role for column in model.schema.columns}
+
+
+def _cell(name: str, role: Role, text: str) -> pl.Series:
+    if not text:
+        return pl.Series(name, [None], pl.String)
+    try:
+        return pl.Series(name, [_TYPED.get(role, str)(text)])
+    except ValueError as error:
+        raise InputError(f'{name} takes a {role}, not "{text}".') from error

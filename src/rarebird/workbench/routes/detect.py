@@ -1,0 +1,149 @@
+"""Reviewing a detection: a row's reasons, verdicts, and the threshold."""
+
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import polars as pl
+from fastapi import APIRouter, Body, Depends
+from fastapi.responses import HTMLResponse
+from pydantic import FiniteFloat
+
+from rarebird.core.arrays import Floats
+from rarebird.evaluation.ranking import Tally
+from rarebird.model.detector import FLAG, RANK, SCORE, DetectorModel
+from rarebird.model.ranks import with_margin
+from rarebird.reports.detect.places import places
+from rarebird.workbench.context import Bench, DoneRun, render
+from rarebird.workbench.records import Run
+from rarebird.workbench.results import Results
+from rarebird.workbench.routes.downloads import takeaway_values
+from rarebird.workbench.workspace import Missing
+
+router = APIRouter(prefix="/runs/{run_id}")
+
+_POPULATION = 50_000
+_MOST_PLACES = 60
+_STOPS = 200
+
+
+def _detection(bench: Bench, run: DoneRun) -> Results:
+    results = bench.results(run)
+    if results.facts.kind != "detect":
+        raise Missing
+    return results
+
+
+def _reviewable(run: DoneRun) -> Run:
+    """A model that was only applied to a table has no fit to learn further."""
+    if run.job != "detect":
+        raise Missing
+    return run
+
+
+Detection = Annotated[Results, Depends(_detection)]
+Reviewable = Annotated[Run, Depends(_reviewable)]
+
+
+@router.get("/rows/{row}")
+def show_row(run: DoneRun, results: Detection, row: int) -> HTMLResponse:
+    features, model = results.table("features"), results.model
+    if not 1 <= row <= features.height:
+        raise Missing
+    assert isinstance(model, DetectorModel)
+    cells = features.slice(row - 1, 1)
+    reasons = model.estimator.explain(cells)
+    telling = [name for name in dict.fromkeys(reasons["column"]) if name in features.columns]
+    others = [name for name in features.columns if name not in telling][:_MOST_PLACES]
+    population = _population(features)
+    added = results.frame.row(row - 1, named=True)
+    return render(
+        "row.html",
+        run=run,
+        row=row,
+        rank=added[RANK],
+        score=added[SCORE],
+        flagged=added[FLAG],
+        reasons=reasons["reason"].to_list(),
+        telling=telling and places(cells, population, telling),
+        others=others and places(cells, population, others),
+    )
+
+
+@router.post("/verdicts")
+def mark_row(
+    bench: Bench,
+    run: Reviewable,
+    results: Detection,
+    row: Annotated[int, Body()],
+    verdict: Annotated[Literal["anomaly", "fine"] | None, Body()] = None,
+) -> dict[str, str]:
+    if not 1 <= row <= results.frame.height:
+        raise Missing
+
+    def marked(latest: Run) -> Run:
+        others = {key: value for key, value in latest.verdicts.items() if key != str(row)}
+        return replace(
+            latest, verdicts=others | {str(row): verdict == "anomaly"} if verdict else others
+        )
+
+    learns = results.facts.details["learns"]
+    (bench.runner.revise if learns else bench.workspace.change)(run, marked)
+    return {}
+
+
+@router.get("/threshold")
+def preview_threshold(results: Detection, value: FiniteFloat) -> HTMLResponse:
+    return render("flagged.html", **_flagged(results, value))
+
+
+@router.post("/threshold")
+def set_threshold(
+    bench: Bench, run: Reviewable, value: Annotated[FiniteFloat | None, Body(embed=True)] = None
+) -> dict[str, str]:
+    bench.runner.revise(run, lambda latest: replace(latest, threshold=value))
+    return {}
+
+
+@router.post("/settle")
+def settle(bench: Bench, run: Reviewable) -> dict[str, str]:
+    bench.results(bench.runner.settle(run))
+    return {}
+
+
+@router.get("/parts")
+def show_parts(bench: Bench, run: DoneRun, results: Detection) -> HTMLResponse:
+    """Return the parts of the page, beside the table, that follow verdicts and the threshold."""
+    return render("parts.html", **takeaway_values(bench, run) | detect_values(results))
+
+
+def detect_values(results: Results) -> dict[str, Any]:
+    threshold = results.facts.metrics["threshold"]
+    stops = _stops(results.frame[SCORE].to_numpy(), threshold)
+    return {"stops": stops, "threshold": threshold} | _flagged(results, threshold)
+
+
+def _flagged(results: Results, threshold: float) -> dict[str, Any]:
+    cut, confusion = float(with_margin(threshold)), None
+    if "label" in results.facts.metrics:
+        confusion = Tally(*(part.to_numpy() for part in results.table("tally"))).confusion(cut)
+    scores = results.frame[SCORE]
+    return {"n_flagged": (scores > cut).sum(), "n_rows": len(scores), "confusion": confusion}
+
+
+def _stops(scores: Floats, threshold: float) -> list[float]:
+    """Return the slider's thresholds, ascending: a row apart at the top, and sparser below."""
+    ordered = np.sort(scores)[::-1]
+    counts = np.unique(np.geomspace(1, len(ordered) - 1 or 1, _STOPS).round().astype(np.int64))
+    cuts = [_between(ordered[min(n, len(ordered) - 1)], ordered[n - 1]) for n in counts]
+    return sorted({*cuts, float(ordered[0]), threshold})
+
+
+def _between(low: float, high: float) -> float:
+    """Return a number from `low` up to `high` that is short to read and to type."""
+    rounded = (float(f"{low / 2 + high / 2:.{digits}g}") for digits in range(3, 17))
+    return next((value for value in rounded if low <= value < high), float(low))
+
+
+def _population(features: pl.DataFrame) -> pl.DataFrame:
+    return features if features.height <= _POPULATION else features.sample(_POPULATION, seed=0)

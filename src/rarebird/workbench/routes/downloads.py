@@ -1,0 +1,67 @@
+"""What can be taken away from a run: its files, and the command that repeats it."""
+
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter
+from fastapi.responses import FileResponse, Response
+
+from rarebird.workbench import tasks
+from rarebird.workbench.context import Bench, DoneRun
+from rarebird.workbench.equivalents import VERDICTS, command_line, python_call
+from rarebird.workbench.records import Run
+from rarebird.workbench.results import MODEL, REPORT
+from rarebird.workbench.workspace import Missing
+
+router = APIRouter()
+
+_TABLES = ("results.csv", "results.xlsx", "results.parquet")
+
+
+@router.get("/runs/{run_id}/download/{name}")
+def download(bench: Bench, run: DoneRun, name: str) -> Response:
+    if name == VERDICTS:
+        return _verdicts(run)
+    if name not in (*_TABLES, MODEL, REPORT):
+        raise Missing
+    folder = bench.workspace.results(bench.runner.settle(run, report=name == REPORT))
+    path = folder / name
+    if name in _TABLES and not path.exists():
+        bench.workers.call(tasks.convert_rows, folder, path)
+    if not path.exists():
+        raise Missing
+    return FileResponse(path, filename=name if name == MODEL else _named_after(run, name))
+
+
+def takeaway_values(bench: Bench, run: Run) -> dict[str, Any]:
+    results = bench.results(run)
+    source, files = bench.workspace.inputs(run)
+    options = {name: _names(paths) for name, paths in files.items()} | run.options
+    sources = [options.pop("model"), source.name] if run.job == "apply" else [source.name]
+    if run.verdicts and results.facts.details["learns"]:
+        options["verdicts"] = VERDICTS
+    if run.threshold is not None:
+        options.pop("contamination", None)
+        options["threshold"] = run.threshold
+    return {
+        "bench": bench,
+        "run": run,
+        "results": results,
+        "command": command_line(run.job, sources, options),
+        "python": python_call(run.job, sources, options),
+    }
+
+
+def _names(paths: Path | list[Path]) -> str | list[str]:
+    return paths.name if isinstance(paths, Path) else [path.name for path in paths]
+
+
+def _named_after(run: Run, name: str) -> str:
+    return f"{Path(run.file_name).stem}-{run.job}-{name}"
+
+
+def _verdicts(run: Run) -> Response:
+    marks = sorted(run.marks.items())
+    lines = [f"{row},{'anomaly' if is_anomaly else 'fine'}\n" for row, is_anomaly in marks]
+    headers = {"Content-Disposition": f'attachment; filename="{VERDICTS}"'}
+    return Response("".join(["row,verdict\n", *lines]), media_type="text/csv", headers=headers)

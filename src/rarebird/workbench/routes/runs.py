@@ -1,0 +1,98 @@
+"""Starting, watching, showing and deleting a run."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+from fastapi import APIRouter
+from fastapi.responses import HTMLResponse
+
+from rarebird.workbench import forms
+from rarebird.workbench.context import Bench, DoneRun, TheRun, render
+from rarebird.workbench.fields import FORMS
+from rarebird.workbench.records import Run, Upload
+from rarebird.workbench.results import MODEL, SECTIONS
+from rarebird.workbench.routes.classify import classify_values
+from rarebird.workbench.routes.detect import detect_values
+from rarebird.workbench.routes.downloads import takeaway_values
+from rarebird.workbench.routes.files import file_page
+from rarebird.workbench.routes.table import TableQuery, table_values
+from rarebird.workbench.workspace import Missing
+
+router = APIRouter()
+
+
+@router.post("/jobs/{job}")
+def start_run(bench: Bench, job: str, choices: dict[str, str]) -> dict[str, str]:
+    """Start a job on `choices["file"]`. A run that it is `like` hands on its verdicts."""
+    if job not in FORMS:
+        raise Missing
+    upload = bench.workspace.get(Upload, choices.get("file", ""))
+    run = Run(
+        job=job,
+        file=upload.id,
+        file_name=upload.name,
+        choices=choices,
+        options=forms.options_of(job, choices) | upload.reading,
+        attached=forms.attached_of(job, choices),
+    )
+    bench.workspace.inputs(run)
+    earlier = next((each for each in bench.runs() if each.id == choices.get("like")), None)
+    if earlier and earlier.file == run.file and forms.has_same_cells(earlier.options, run.options):
+        run = replace(run, verdicts=earlier.verdicts)
+    bench.runner.start(run)
+    if earlier and earlier.state not in ("running", "done"):
+        bench.delete(earlier)
+    return {"location": f"/runs/{run.id}"}
+
+
+@router.post("/runs/{run_id}/apply")
+def apply_model(bench: Bench, run: DoneRun, choices: dict[str, str]) -> dict[str, str]:
+    """Score another table with a copy of this run's model, which may be deleted later."""
+    upload = bench.workspace.get(Upload, choices.get("file", ""))
+    saved = bench.workspace.results(bench.runner.settle(run)) / MODEL
+    model = bench.workspace.add_copy(saved, owner=upload.id)
+    return start_run(bench, "apply", {"file": upload.id, "model": model.id})
+
+
+@router.get("/runs/{run_id}")
+def show_run(bench: Bench, run: TheRun, query: TableQuery) -> HTMLResponse:
+    if run.state == "running":
+        return render("progress.html", run=run, **bench.runner.progress(run))
+    if run.state != "done":
+        return file_page(bench, bench.workspace.get(Upload, run.file), run)
+    results = bench.results(run)
+    kind, sections = results.facts.kind, results.folder / SECTIONS
+    values = table_values(run, results, query) | takeaway_values(bench, run)
+    values["sections"] = sections.read_text(encoding="utf-8") if sections.exists() else ""
+    if kind == "detect":
+        values |= detect_values(results)
+    if kind == "classify":
+        values |= classify_values(results)
+    return render(
+        f"{kind}.html" if kind in ("detect", "classify", "forecast") else "run.html", **values
+    )
+
+
+@router.get("/runs/{run_id}/progress")
+def show_progress(bench: Bench, run: TheRun) -> dict[str, Any]:
+    seconds = int(time.time() - run.created)
+    return {"state": run.state, "seconds": seconds} | bench.runner.progress(run)
+
+
+@router.get("/runs/{run_id}/sections")
+def show_sections(bench: Bench, run: DoneRun) -> HTMLResponse:
+    folder = bench.workspace.results(bench.runner.settle(run, report=True))
+    return HTMLResponse((folder / SECTIONS).read_bytes())
+
+
+@router.post("/runs/{run_id}/cancel")
+def cancel_run(bench: Bench, run: TheRun) -> dict[str, str]:
+    bench.runner.cancel(run)
+    return {"location": f"/runs/{run.id}"}
+
+
+@router.post("/runs/{run_id}/delete")
+def delete_run(bench: Bench, run: TheRun) -> dict[str, str]:
+    bench.delete(run)
+    return {"location": "/"}

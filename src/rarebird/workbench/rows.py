@@ -1,0 +1,148 @@
+"""A result's rows, a page at a time, sorted and filtered fast enough for millions."""
+
+import operator
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.core.threads import map_threads
+
+PAGE_ROWS = 25
+
+_OPERATORS = {">=": "ge", "<=": "le", ">": "gt", "<": "lt", "=": "eq"}
+_COMPARISON = re.compile(rf"({'|'.join(_OPERATORS)})\s*(.+)")
+
+
+@dataclass(frozen=True)
+class RowPage:
+    """`positions` count from 0 in the result; `start` rows of the `total` that match precede them."""
+
+    positions: Ints
+    start: int
+    total: int
+
+    @property
+    def number(self) -> int:
+        return self.start // PAGE_ROWS + 1
+
+    @property
+    def last(self) -> int:
+        return _last_page(self.total)
+
+
+@dataclass(frozen=True)
+class _Numbers:
+    cells: pl.Series
+
+    def keys(self) -> Floats:
+        return self.cells.cast(pl.Float64).to_numpy()
+
+    def matching(self, comparison: str | None, text: str) -> Bools | None:
+        number = _as_number(text)
+        if number is None:
+            return None
+        return _true(getattr(operator, comparison or "eq")(self.cells, number))
+
+
+@dataclass(frozen=True)
+class _Words:
+    """Sorting and searching a million strings is slow, so both work on the distinct ones."""
+
+    words: pl.Series
+    codes: pl.Series
+
+    @classmethod
+    def of(cls, cells: pl.Series) -> "_Words":
+        frame = cells.to_frame("cell")
+        word = pl.col("cell").cast(pl.String).str.to_lowercase()
+        # Numbers sort as numbers in a column that a stray such as "<5" has kept as text.
+        distinct = (
+            frame.unique()
+            .drop_nulls()
+            .with_columns(word=word, number=word.cast(pl.Float64, strict=False))
+            .sort("number", "word", nulls_last=True)
+            .with_row_index("code")
+        )
+        coded = frame.join(distinct["cell", "code"], "cell", "left", maintain_order="left")
+        return cls(distinct["word"].rechunk(), coded["code"].rechunk())
+
+    def keys(self) -> Floats:
+        return self.codes.cast(pl.Float64).to_numpy()
+
+    def matching(self, comparison: str | None, text: str) -> Bools | None:
+        if comparison is None:
+            found = self.words.str.contains(text, literal=True)
+        elif comparison != "eq" and (number := _as_number(text)) is not None:
+            found = getattr(operator, comparison)(self.words.cast(pl.Float64, strict=False), number)
+        else:
+            found = getattr(operator, comparison)(self.words, text)
+        return _true(found.gather(self.codes)) if found.any() else None
+
+
+class Rows:
+    """`order` lists the positions as they are shown unsorted, and breaks ties when sorted.
+
+    A search of every column leaves out the first `n_added`, which the job added to the input.
+    """
+
+    def __init__(self, cells: list[pl.Series], order: Ints, n_added: int) -> None:
+        self.cells, self._order, self._n_added = cells, order, n_added
+        self._columns: list[_Numbers | _Words] = map_threads(
+            lambda each: _Numbers(each) if each.dtype.is_numeric() else _Words.of(each), cells
+        )
+
+    def matching(self, search: str, column: int | None, among: Bools | None = None) -> Ints:
+        """Return the rows `among` those marked that have `search` in a column, or in any."""
+        if search.strip():
+            found = self._found(search.strip().lower(), column)
+            among = found if among is None else among & found
+        return self._order if among is None else self._order[among[self._order]]
+
+    def page(self, kept: Ints, number: int, sort: int | None, *, descending: bool) -> RowPage:
+        """Return the nearest page to `number`, from 1, of the rows `kept` sorted by a column."""
+        start = (min(max(number, 1), _last_page(len(kept))) - 1) * PAGE_ROWS
+        stop = min(start + PAGE_ROWS, len(kept))
+        if sort is None or not len(kept):
+            return RowPage(kept[start:stop], start, len(kept))
+        keys = self._columns[sort].keys()[kept]
+        picked = _sorted_slice(-keys if descending else keys, start, stop)
+        return RowPage(kept[picked], start, len(kept))
+
+    def _found(self, search: str, column: int | None) -> Bools:
+        asked = None if column is None else _COMPARISON.fullmatch(search)
+        comparison, text = (_OPERATORS[asked[1]], asked[2]) if asked else (None, search)
+        searched = self._columns[self._n_added :] if column is None else [self._columns[column]]
+        matching = np.zeros(len(self._order), np.bool_)
+        for found in map_threads(lambda each: each.matching(comparison, text), searched):
+            if found is not None:
+                matching |= found
+        return matching
+
+
+def _sorted_slice(keys: Floats, start: int, stop: int) -> Ints:
+    """Return `argsort(keys)[start:stop]`, stable and with blanks last, without sorting the rest."""
+    keys = np.nan_to_num(keys, nan=np.inf)
+    low, high = np.sort(keys)[[start, stop - 1]]
+    runs = [keys == low, (keys > low) & (keys < high), (keys == high) & (high > low)]
+    first, between, last = map(np.flatnonzero, runs)
+    ordered = np.concatenate([first, between[np.argsort(keys[between], kind="stable")], last])
+    skipped = np.count_nonzero(keys < low)
+    return ordered[start - skipped : stop - skipped]
+
+
+def _last_page(total: int) -> int:
+    return max(-(-total // PAGE_ROWS), 1)
+
+
+def _as_number(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+
+def _true(found: pl.Series) -> Bools:
+    return found.fill_null(False).to_numpy()

@@ -1,0 +1,105 @@
+// What every page has: forms, uploads, progress, deleting and copying.
+
+import { attempt, filler, get, on, post, upload } from "./api.js";
+
+const $ = (selector) => document.querySelector(selector);
+
+// A job must not start before a correction made just ahead of it has been saved.
+let corrections = Promise.resolve();
+
+async function choicesOf(form) {
+  const choices = {};
+  for (const [name, value] of new FormData(form)) {
+    if (typeof value === "string") choices[name] = value;
+  }
+  // The table comes first among a form's files, and the others go with it.
+  for (const input of form.querySelectorAll("input[type=file]")) {
+    const ids = [];
+    for (const file of input.files) ids.push(await upload(file, choices.file));
+    if (ids.length) choices[input.name] = ids.join(",");
+  }
+  return choices;
+}
+
+on(document, "submit", "form[data-post]", (form, event) => {
+  event.preventDefault();
+  if (form.hasAttribute("aria-busy")) return;
+  attempt(form, async () => {
+    await corrections;
+    const answer = await post(form.dataset.post, await choicesOf(form));
+    location.assign(answer.location);
+  });
+});
+
+on(document, "change", "select[name=method]", (select) => {
+  const { form, value } = select;
+  const settings = [...form.querySelectorAll("template")].find((t) => t.dataset.method === value);
+  form.querySelector(".method-settings")?.replaceChildren(settings?.content.cloneNode(true) ?? "");
+});
+
+on(document, "change", "select[data-column]", (select) => {
+  const holder = $("#columns");
+  const change = { column: select.dataset.column, role: select.value };
+  corrections = corrections.then(() =>
+    attempt(holder.parentElement, () => filler(holder)(post(holder.dataset.url, change))),
+  );
+});
+
+function openFile(file) {
+  const zone = $("#drop");
+  zone.querySelector("[role=status]").textContent = `Reading ${file.name}…`;
+  attempt(zone, async () => {
+    const page = `/files/${await upload(file)}`;
+    await post(`${page}/read`);
+    location.assign(page);
+  }).then(() => {
+    zone.querySelector("[role=status]").textContent = "";
+    zone.querySelector("input").value = "";
+  });
+}
+
+if ($("#drop")) {
+  on($("#drop"), "change", "input", (input) => input.files.length && openFile(input.files[0]));
+  for (const type of ["dragover", "dragleave", "drop"]) {
+    document.addEventListener(type, (event) => {
+      if (event.target.matches?.("form input[type=file]")) return;
+      event.preventDefault();
+      $("#drop").classList.toggle("over", type === "dragover");
+      if (type === "drop" && event.dataTransfer.files.length) openFile(event.dataTransfer.files[0]);
+    });
+  }
+}
+
+async function followProgress(card) {
+  for (let wait = 100; ; wait = Math.min(wait + 20, 400)) {
+    const { state, stage, done, seconds } = await get(card.dataset.url);
+    if (state !== "running") return location.reload();
+    card.querySelector("[role=status]").textContent = `${stage}…`;
+    card.querySelector("time").textContent = `${seconds} s`;
+    if (done > 0) card.querySelector("progress").value = done;
+    else card.querySelector("progress").removeAttribute("value");
+    await new Promise((resolve) => setTimeout(resolve, wait));
+  }
+}
+
+if ($("#progress")) {
+  followProgress($("#progress")).catch((error) => {
+    $("#progress [role=alert]").textContent = error.message;
+  });
+}
+
+on(document, "click", "[data-delete]", (button) => {
+  const dialog = $("#confirm");
+  dialog.querySelector("form").dataset.post = button.dataset.delete;
+  dialog.querySelector("p").textContent = button.dataset.question;
+  dialog.showModal();
+});
+on(document, "click", "[data-close]", (button) => button.closest("dialog").close());
+
+on(document, "click", "[data-copy]", async (button) => {
+  const code = button.closest("figure").querySelector("pre");
+  getSelection().selectAllChildren(code);
+  const copied = await navigator.clipboard.writeText(code.textContent).then(() => true, () => false);
+  button.textContent = copied ? "Copied" : "Press Ctrl+C";
+  setTimeout(() => (button.textContent = "Copy"), 2000);
+});

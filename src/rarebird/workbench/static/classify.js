@@ -1,0 +1,15 @@
+// Trying one row on a classifier.
+
+import { attempt, filler, post } from "./api.js";
+import "./table.js";
+
+const form = document.querySelector("#try form");
+const fill = filler(document.querySelector("#prediction"));
+
+function predict(event) {
+  event.preventDefault();
+  attempt(form, () => fill(post(form.dataset.url, Object.fromEntries(new FormData(form)))));
+}
+
+form.addEventListener("submit", predict);
+form.addEventListener("change", predict);

@@ -1,0 +1,30 @@
+// The map at the chosen horizon, and the chosen area's fan chart.
+
+import { attempt, filler, get, on } from "./api.js";
+import "./table.js";
+
+const [outlook, horizon, area, map, fan] = ["outlook", "horizon", "area", "map", "fan"].map((id) =>
+  document.getElementById(id),
+);
+const url = document.querySelector("[data-run]").dataset.run;
+const [fillMap, fillFan] = [filler(map), filler(fan)];
+
+const drawFan = () => attempt(outlook, () => fillFan(get(`${url}/fan`, { area: area.value })));
+
+function choose(name) {
+  if (name === undefined) return;
+  area.value = name;
+  drawFan();
+}
+
+const drawMap = () =>
+  attempt(outlook, async () => {
+    if (!(await fillMap(get(`${url}/map`, { horizon: horizon.value })))) return;
+    map.querySelector(".chart")?.view?.addEventListener("click", (_, item) => choose(item?.datum?.area));
+  });
+
+horizon.addEventListener("change", drawMap);
+area.addEventListener("change", drawFan);
+on(map, "click", "[data-area]", (button) => choose(button.dataset.area));
+drawMap();
+drawFan();
