@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rarebird.classifiers.borrowing import borrow
 from rarebird.classifiers.examples import Examples
 from rarebird.compute.scaling import Scaling
 from rarebird.core.arrays import Bools, Floats, Ints
@@ -42,17 +43,18 @@ def rebalance(examples: Examples, balance: str, rng: np.random.Generator) -> Exa
     """Return the training rows under one of `BALANCES`."""
     if balance in ("auto", "none", "weights") or np.count_nonzero(examples.counts) < 2:
         return examples.reweighted(class_factors(balance, examples.counts)[examples.codes])
-    from imblearn.over_sampling import RandomOverSampler
-    from imblearn.under_sampling import RandomUnderSampler
-
     seed = int(rng.integers(2**31))
     if balance == "under":
-        return _resampled(examples, RandomUnderSampler(random_state=seed))
+        return _resampled(
+            examples, borrow("imblearn.under_sampling").RandomUnderSampler(random_state=seed)
+        )
     examples = examples[thin(examples.codes, GROWN_FROM_ROWS, rng)[0]]
     if balance == "smote":
         examples = _with_synthetic_rows(examples, seed, rng)
     # This also fills up a class of one row, which has no neighbour for SMOTE.
-    return _resampled(examples, RandomOverSampler(random_state=seed))
+    return _resampled(
+        examples, borrow("imblearn.over_sampling").RandomOverSampler(random_state=seed)
+    )
 
 
 def _resampled(examples: Examples, sampler: Any) -> Examples:
@@ -83,17 +85,18 @@ def _with_synthetic_rows(examples: Examples, seed: int, rng: np.random.Generator
 
 def _smote(source: Examples, options: dict[str, Any]) -> tuple[Floats, Ints]:
     """Return the new rows. Neighbours are found on scaled numbers, with a blank at the median."""
-    from imblearn.over_sampling import SMOTE, SMOTEN, SMOTENC
-
+    library = borrow("imblearn.over_sampling")
     sizes = source.encoder.n_categories
     nominal = sizes > 0
     scaling = Scaling.fit(source.matrix)
     numbers = np.nan_to_num(scaling.transform(source.matrix))
     points = np.where(nominal, np.fmin(source.matrix, sizes), numbers)
     if nominal.all():
-        sampler = SMOTEN(**options)
+        sampler = library.SMOTEN(**options)
+    elif nominal.any():
+        sampler = library.SMOTENC(np.flatnonzero(nominal).tolist(), **options)
     else:
-        sampler = SMOTENC(nominal, **options) if nominal.any() else SMOTE(**options)
+        sampler = library.SMOTE(**options)
     points, codes = (made[len(source) :] for made in sampler.fit_resample(points, source.codes))
     categories = np.where(points == sizes, np.nan, points)
     return np.where(nominal, categories, points * scaling.spread + scaling.centre), codes

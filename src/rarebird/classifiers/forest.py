@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from rarebird.classifiers.base import Classifier
+from rarebird.classifiers.borrowing import borrow
 from rarebird.classifiers.levels import Leveller
 from rarebird.classifiers.repeats import merge_repeats
 from rarebird.compute.decision_trees import BLANK_LEVEL, DecisionTrees, Levels
@@ -52,8 +53,6 @@ class ForestClassifier(Classifier):
         self.n_jobs = n_jobs
 
     def _fit(self, matrix: Floats, codes: Ints, weights: Floats) -> None:
-        from sklearn.ensemble import RandomForestClassifier
-
         for name in ("n_estimators", "min_leaf", "max_samples"):
             check_number(name, getattr(self, name), 1, whole=True)
         matrix, codes, weights = merge_repeats(matrix, codes, weights)
@@ -61,7 +60,7 @@ class ForestClassifier(Classifier):
         n_rows = max(round(weights.sum()), len(matrix))
         n_drawn = min(n_rows, self.max_samples)
         self.sampled_ = bool(n_drawn < n_rows)
-        forest = RandomForestClassifier(
+        forest = borrow("sklearn.ensemble").RandomForestClassifier(
             self.n_estimators,
             # By weight, because a merged row stands for all its copies.
             min_weight_fraction_leaf=min((self.min_leaf - 0.5) / n_drawn, 0.5),

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rarebird.classifiers.base import Classifier
+from rarebird.classifiers.borrowing import borrow
 from rarebird.classifiers.repeats import merge_repeats
 from rarebird.compute.scaling import Scaling
 from rarebird.core.arrays import Floats, Ints
@@ -10,7 +11,7 @@ from rarebird.core.checks import check_number, require
 from rarebird.evaluation.calibration import softmax
 
 # In robust spreads. One wild value must not flatten its class's curve.
-_SCALED_LIMIT = 1e3
+_SCALED_LIMIT = 10.0
 _ABSENT = -1e30
 
 
@@ -52,8 +53,6 @@ class NaiveBayesClassifier(Classifier):
         self.log_frequencies_ = self._fit_categories(self._categories(matrix), codes, weights)
 
     def _fit_numbers(self, numbers: Floats, codes: Ints, weights: Floats) -> None:
-        from sklearn.naive_bayes import GaussianNB
-
         shape = len(self.classes_), numbers.shape[1]
         # A class with no value in a column keeps the curve of the whole column.
         self.means_, self.variances_ = np.zeros(shape), np.ones(shape)
@@ -63,19 +62,18 @@ class NaiveBayesClassifier(Classifier):
             alike.setdefault(known[:, column].tobytes(), []).append(column)
         for columns in alike.values():
             rows = known[:, columns[0]]
-            fitted = GaussianNB(var_smoothing=0)
+            fitted = borrow("sklearn.naive_bayes").GaussianNB(var_smoothing=0)
             fitted.fit(numbers[np.ix_(rows, columns)], codes[rows], weights[rows])
             self.means_[np.ix_(fitted.classes_, columns)] = fitted.theta_
             self.variances_[np.ix_(fitted.classes_, columns)] = fitted.var_ + self.var_smoothing
 
     def _fit_categories(self, categories: Ints, codes: Ints, weights: Floats) -> tuple[Floats, ...]:
         """Return a table of category by class for each column, ending in zeros for a blank."""
-        from sklearn.naive_bayes import CategoricalNB
-
         sizes = self._sizes()
         if not len(sizes):
             return ()
-        fitted = CategoricalNB(min_categories=sizes + 1).fit(categories, codes, weights)
+        fitted = borrow("sklearn.naive_bayes").CategoricalNB(min_categories=sizes + 1)
+        fitted.fit(categories, codes, weights)
         tables = []
         for counted in fitted.category_count_:
             counts = np.zeros((counted.shape[1], len(self.classes_)))

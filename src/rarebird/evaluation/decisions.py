@@ -17,7 +17,7 @@ _EDGE = 1e-12
 
 
 def threshold_multipliers(threshold: float, code: int, n_classes: int) -> Floats:
-    """Favour class `code` once it has `threshold` of what it and its closest rival have together."""
+    """Favour class `code` once it has `threshold` of the sum of its own and its rival's chances."""
     threshold = min(max(threshold, _EDGE), 1 - _EDGE)
     multipliers = np.ones(n_classes)
     multipliers[code] = (1 - threshold) / threshold

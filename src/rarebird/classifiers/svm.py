@@ -1,12 +1,13 @@
-"""The SVM estimator."""
+"""A support vector machine, fitted by scikit-learn and kept as plain arrays."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from rarebird.classifiers.base import Classifier
+from rarebird.classifiers.borrowing import borrow
+from rarebird.classifiers.inputs import Inputs
 from rarebird.classifiers.repeats import merge_repeats
-from rarebird.classifiers.svm.points import Space, gaussian_kernel
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import check_number, require
 from rarebird.core.method import Seed, make_rng
@@ -26,7 +27,7 @@ class SVMClassifier(Classifier):
     """A support vector machine with a Gaussian kernel, one for each class against the rest.
 
     A sigmoid, fitted on rows that the machine was not, turns its margin into a probability (Platt
-    1999). A blank takes the column's median or commonest category. The model holds training rows.
+    1999). It scales and encodes its input as the network does. The model holds training rows.
 
     Parameters
     ----------
@@ -45,7 +46,7 @@ class SVMClassifier(Classifier):
         Threads for predicting; None uses every core.
     """
 
-    space_: Space
+    inputs_: Inputs
     gamma_: float
     centres_: Floats
     coefficients_: Floats
@@ -82,12 +83,12 @@ class SVMClassifier(Classifier):
         self.n_distinct_ = len(codes)
         rows, factors = thin(codes, self.max_rows, rng)
         matrix, codes, weights = matrix[rows], codes[rows], weights[rows] * factors
-        self.space_ = Space.fit(matrix, self.encoder_.n_categories, weights)
-        points = self.space_.place(matrix, self.encoder_.n_categories)
+        self.inputs_ = Inputs.fit(matrix, self.encoder_.n_categories, weights)
+        points = self.inputs_.dense(matrix).astype(np.float64)
         mean = np.average(points, axis=0, weights=weights)
         variance = np.average(np.square(points - mean).sum(axis=1), weights=weights)
         self.gamma_ = float(1 / max(variance, 1e-6) if self.gamma is None else self.gamma)
-        if len(points) <= self.exact_rows:
+        if len(points) <= self.exact_rows or not points.shape[1]:
             self._fit_exact(points, codes, weights, rng)
         else:
             self._fit_approximate(points, codes, weights, rng)
@@ -105,11 +106,11 @@ class SVMClassifier(Classifier):
     def _fit_approximate(
         self, points: Floats, codes: Ints, weights: Floats, rng: np.random.Generator
     ) -> None:
-        from sklearn.kernel_approximation import Nystroem
-
         # Every class gets its landmarks, however rare it is.
         landmarks = points[thin(codes, self.n_landmarks, rng)[0]]
-        mapping = Nystroem(gamma=self.gamma_, n_components=len(landmarks), random_state=0)
+        mapping = borrow("sklearn.kernel_approximation").Nystroem(
+            gamma=self.gamma_, n_components=len(landmarks), random_state=0
+        )
         mapping.fit(landmarks)
         self.centres_, to_features = mapping.components_, mapping.normalization_.T
         features = gaussian_kernel(points, self.centres_, self.gamma_) @ to_features
@@ -138,7 +139,7 @@ class SVMClassifier(Classifier):
                 line, offset = solve(inputs, positive, weights, np.ones_like(known), self.C)
                 coefficients[:, code], self.offsets_[code] = slope * line, slope * offset + shift
             else:
-                # The margins say nothing about rows outside the fit, which leaves the class's share.
+                # The margins say nothing about new rows, which leaves only the class's share.
                 flat = np.zeros(len(codes))
                 self.offsets_[code] = fit_sigmoid(flat, positive, weights)[1]
         if len(present) == 2:
@@ -150,7 +151,7 @@ class SVMClassifier(Classifier):
         log_odds = np.empty((len(matrix), len(self.classes_)))
 
         def fill(start: int, stop: int) -> None:
-            points = self.space_.place(matrix[start:stop], self.encoder_.n_categories)
+            points = self.inputs_.dense(matrix[start:stop]).astype(np.float64)
             kernel = gaussian_kernel(points, self.centres_, self.gamma_)
             log_odds[start:stop] = kernel @ self.coefficients_ + self.offsets_
 
@@ -173,22 +174,28 @@ class SVMClassifier(Classifier):
 
     def check(self) -> None:
         super().check()
-        self.space_.check_against(self.encoder_.n_categories)
+        self.inputs_.check_against(self.encoder_.n_categories)
         n_centres, n_classes = len(self.centres_), len(self.classes_)
         arrays = self.centres_, self.coefficients_, self.offsets_
-        shapes = [(n_centres, self.space_.n_axes), (n_centres, n_classes), (n_classes,)]
+        shapes = [(n_centres, self.inputs_.width), (n_centres, n_classes), (n_classes,)]
         require([array.shape for array in arrays] == shapes, "the SVM's shapes")
         finite = all(np.isfinite(array).all() for array in arrays)
         require(finite and 0 < self.gamma_ < np.inf, "the SVM's values")
+
+
+def gaussian_kernel(points: Floats, centres: Floats, gamma: float) -> Floats:
+    """Return exp(-gamma * squared distance) from each point to each centre."""
+    exponents: Floats = points @ (2 * gamma * centres.T)
+    exponents -= gamma * np.einsum("ij,ij->i", points, points)[:, None]
+    exponents -= gamma * np.einsum("ij,ij->i", centres, centres)
+    return np.exp(np.minimum(exponents, 0, out=exponents), out=exponents)
 
 
 def solve_exact(
     kernel: Floats, positive: Bools, weights: Floats, rows: Bools, price: float
 ) -> tuple[Floats, float]:
     """A `Solver` on the kernel between every pair of rows."""
-    from sklearn.svm import SVC
-
-    machine = SVC(C=price, kernel="precomputed")
+    machine = borrow("sklearn.svm").SVC(C=price, kernel="precomputed")
     machine.fit(kernel[rows].compress(rows, axis=1), positive[rows], weights[rows])
     line = np.zeros(len(kernel))
     line[np.flatnonzero(rows)[machine.support_]] = machine.dual_coef_[0]
@@ -199,8 +206,6 @@ def solve_linear(
     features: Floats, positive: Bools, weights: Floats, rows: Bools, price: float
 ) -> tuple[Floats, float]:
     """A `Solver` on explicit features. Unlike the dual one, the primal draws no random numbers."""
-    from sklearn.svm import LinearSVC
-
-    machine = LinearSVC(C=price, dual=False, tol=1e-3)
+    machine = borrow("sklearn.svm").LinearSVC(C=price, dual=False, tol=1e-3)
     machine.fit(features[rows], positive[rows], weights[rows])
     return machine.coef_[0], float(machine.intercept_[0])

@@ -1,0 +1,126 @@
+"""Filling each blank with its commonest or most likely value, for a classifier that can't take blanks."""
+
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from rarebird.classifiers.base import Classifier
+from rarebird.classifiers.bins import find_edges
+from rarebird.classifiers.c45 import C45Classifier
+from rarebird.classifiers.examples import Examples, require_alike
+from rarebird.classifiers.svm import SVMClassifier
+from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.core.checks import require
+from rarebird.tables.encode import Encoder
+
+_RANGES = 10
+_MOST_CATEGORIES = 50
+_MOST_ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class Guesser:
+    """A tree that predicts one feature from the others; its classes are the values to fill in."""
+
+    feature: int
+    tree: C45Classifier
+
+    @classmethod
+    def fit(cls, matrix: Floats, encoder: Encoder, weights: Floats, feature: int) -> Self:
+        rows = np.flatnonzero(
+            np.abs(matrix[:, feature]) < (encoder.n_categories[feature] or np.inf)
+        )
+        rows = rows[:: len(rows) // _MOST_ROWS + 1]
+        others, values = matrix[rows], matrix[rows, feature]
+        others[:, feature] = np.nan
+        n_ranges = int(encoder.n_categories[feature]) or _RANGES
+        codes = np.searchsorted(find_edges(values, n_ranges), values)
+        classes = np.array(
+            [_commonest(values[codes == code], 0) for code in range(codes.max() + 1)]
+        )
+        tree = C45Classifier().fit_encoded(others, encoder, codes, classes, weights[rows])
+        return cls(feature, tree)
+
+
+class FilledClassifier(Classifier):
+    """Fill the blanks, then classify. The class is never used to fill, since new rows have none.
+
+    Parameters
+    ----------
+    estimator : classifier or None, default=None
+        What learns from the filled rows; None is an SVM.
+    likely : bool, default=True
+        Fill with what a C4.5 tree expects from the row's other columns, in those that had blanks in
+        training and at most 50 categories. Otherwise a blank takes the median or commonest value.
+    """
+
+    commonest_: Floats
+    guessers_: tuple[Guesser, ...]
+    estimator_: Classifier
+
+    def __init__(self, *, estimator: Classifier | None = None, likely: bool = True) -> None:
+        self.estimator = estimator
+        self.likely = likely
+
+    def _fit(self, matrix: Floats, codes: Ints, weights: Floats) -> None:
+        self.commonest_ = np.array(list(map(_commonest, matrix.T, self.encoder_.n_categories)))
+        gapped = np.isnan(matrix).any(axis=0) & np.isfinite(self.commonest_) & bool(self.likely)
+        features = np.flatnonzero(gapped & (self.encoder_.n_categories <= _MOST_CATEGORIES))
+        self.guessers_ = tuple(
+            Guesser.fit(matrix, self.encoder_, weights, feature) for feature in features.tolist()
+        )
+        examples = Examples(matrix, self.encoder_, codes, self.classes_, weights, self.declared_)
+        inner = SVMClassifier(random_state=0) if self.estimator is None else copy(self.estimator)
+        self.estimator_ = replace(examples, matrix=self.fill(matrix)).teach(inner)
+
+    def fill(self, matrix: Floats) -> Floats:
+        """Return a copy of an encoded matrix with its blanks and unseen categories filled."""
+        known = _known(matrix, self.encoder_)
+        filled = np.where(known, matrix, self.commonest_)
+        for guesser in self.guessers_:
+            rows = np.flatnonzero(~known[:, guesser.feature])
+            if len(rows):
+                likeliest = guesser.tree.predict_encoded(matrix[rows]).argmax(axis=1)
+                filled[rows, guesser.feature] = guesser.tree.classes_[likeliest]
+        return filled
+
+    def _predict_proba(self, matrix: Floats) -> Floats:
+        return self.estimator_.predict_encoded(self.fill(matrix))
+
+    def notes(self) -> list[str]:
+        return self.estimator_.notes()
+
+    def holds_training_rows(self) -> bool:
+        return self.estimator_.holds_training_rows()
+
+    def check(self) -> None:
+        super().check()
+        require_alike(self, self.estimator_)
+        sizes = self.encoder_.n_categories
+        require(self.commonest_.shape == sizes.shape, "the commonest values")
+        require(not (self.commonest_[sizes > 0] < 0).any(), "the commonest categories")
+        for guesser in self.guessers_:
+            values = guesser.tree.classes_
+            require(0 <= guesser.feature < len(sizes), "the filled columns")
+            require(
+                guesser.tree.encoder_ == self.encoder_ and values.dtype.kind == "f", "the filling"
+            )
+            size = sizes[guesser.feature]
+            require(not size or np.isin(values, np.arange(size)).all(), "the filled categories")
+
+
+def _known(matrix: Floats, encoder: Encoder) -> Bools:
+    sizes = encoder.n_categories
+    return np.where(sizes > 0, matrix < sizes, ~np.isnan(matrix))
+
+
+def _commonest(values: Floats, n_categories: int) -> float:
+    """Return the commonest category or the median number; NaN for a column of blanks."""
+    known = values[values < n_categories if n_categories else np.isfinite(values)]
+    if not len(known):
+        return np.nan
+    if n_categories:
+        return float(np.bincount(known.astype(np.int64)).argmax())
+    return float(np.sort(known)[len(known) // 2])

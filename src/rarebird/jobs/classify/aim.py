@@ -1,0 +1,126 @@
+"""What counts as a good prediction: it sets the decision rule, and picks the best method."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from rarebird.classifiers.balance import class_factors, rare_classes
+from rarebird.core.arrays import Floats, Ints
+from rarebird.core.errors import InputError
+from rarebird.evaluation.classification import Assessment
+from rarebird.evaluation.decisions import threshold_multipliers, tune_multipliers
+from rarebird.jobs.classify.options import TREE, Options
+from rarebird.jobs.classify.target import Target
+
+# Among three classes or more, a smaller one has too few rows to place a line of its own.
+_FEWEST_TUNED_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Aim:
+    """`positive` is the class of most interest; if `focused`, results lead with it.
+
+    The `tuned` classes get thresholds from rows that their model never saw. Or the user
+    `fixed` one. `costs[actual, predicted]` prices each error, and balancing makes each class count
+    `factors` times.
+    """
+
+    positive: int
+    focused: bool
+    costs: Floats | None
+    tuned: tuple[int, ...]
+    fixed: Floats | None
+    factors: Floats
+
+    @classmethod
+    def of(cls, options: Options, target: Target, counts: Ints) -> Self:
+        # Between equally rare classes the later wins: 1 over 0, yes over no.
+        rarest = len(counts) - 1 - int(counts[::-1].argmin())
+        positive = rarest if options.positive is None else target.find(options.positive)
+        focused = options.positive is not None or bool(rare_classes(counts).any())
+        costs = _cost_matrix(options.prices, target, positive) if options.prices else None
+        tuned = _tuned_classes(options, counts, positive)
+        fixed = None
+        if not isinstance(options.threshold, str):
+            if len(counts) > 2:
+                raise InputError(
+                    f"--threshold {options.threshold} needs two classes, not {len(counts)}. To "
+                    "favour one of several, use --cost CLASS=N."
+                )
+            fixed = threshold_multipliers(options.threshold, positive, 2)
+        return cls(positive, focused, costs, tuned, fixed, class_factors(options.balance, counts))
+
+    def decision(self, method: str, probabilities: Floats, codes: Ints) -> Floats | None:
+        """Return the decision rule, given predictions for rows that the model never saw."""
+        if self.fixed is not None:
+            return self.fixed
+        # Balancing is inside the others' probabilities, but a tree's are counts of real rows.
+        still_due = self.factors if method == TREE else np.ones(len(self.factors))
+        if self.tuned:
+            return still_due * tune_multipliers(
+                probabilities * still_due, codes, self.tuned, self.costs
+            )
+        if self.costs is not None:
+            return self.costs * (still_due / self.factors)[:, None]
+        return still_due if (still_due > 1).any() else None
+
+    def merit(self, assessment: Assessment) -> float:
+        """Return the figure that methods are compared by; higher is better."""
+        if self.costs is not None:
+            return -assessment.mean_cost(self.costs)
+        if not self.focused:
+            return assessment.accuracy
+        # F1 alone turns on a few rows near the threshold; the area is steadier.
+        if len(assessment.classes) > 2:
+            return (assessment.average("f1") + assessment.average("pr_area")) / 2
+        figures = assessment.classes[self.positive]
+        return ((figures.f1 or 0) + (figures.pr_area or 0)) / 2
+
+    def criterion(self, n_classes: int) -> str:
+        """Say in words what `merit` rewards."""
+        if self.costs is not None:
+            return "the lowest cost per row"
+        if not self.focused:
+            return "the highest accuracy"
+        return "the highest mean of F1 and PR area" + (" over the classes" if n_classes > 2 else "")
+
+
+def _tuned_classes(options: Options, counts: Ints, positive: int) -> tuple[int, ...]:
+    rare = rare_classes(counts)
+    if options.threshold == "auto":
+        wanted = bool(options.prices) or (rare.any() and options.balance != "none")
+    else:
+        wanted = options.threshold == "tune"
+    if not wanted:
+        return ()
+    if len(counts) == 2:
+        return (positive,)
+    if options.prices:
+        return ()
+    rare[positive] |= options.threshold == "tune"
+    return tuple(np.flatnonzero(rare & (counts >= _FEWEST_TUNED_ROWS)).tolist())
+
+
+def _cost_matrix(prices: dict[Any, float], target: Target, positive: int) -> Floats:
+    """Start every error at 1, price the classes that are named, then the pairs."""
+    costs = np.ones((len(target.keys), len(target.keys)))
+    errors = [(_error(key, target, positive), price) for key, price in prices.items()]
+    for error, price in sorted(errors, key=lambda entry: len(entry[0])):
+        if len(set(error)) < len(error):
+            raise InputError("--cost prices errors, so a pair must name two different classes.")
+        costs[error] = price
+    np.fill_diagonal(costs, 0)
+    return costs
+
+
+def _error(key: Any, target: Target, positive: int) -> tuple[int, ...]:
+    """Read CLASS, ACTUAL->PREDICTED or a pair as an index into the cost matrix."""
+    if key is None:
+        return (positive,)
+    if isinstance(key, str) and "->" in key and key not in target.names:
+        key = tuple(key.split("->"))
+    names = key if isinstance(key, tuple) else (key,)
+    if len(names) not in (1, 2):
+        raise InputError(f"--cost takes a class, or an actual and a predicted one, not {key!r}.")
+    return tuple(map(target.find, names))

@@ -1,0 +1,78 @@
+"""Mappings that generalise categories, such as street to city."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from rarebird.core.errors import InputError
+from rarebird.core.words import counted, listed
+from rarebird.tables.read import load_table
+from rarebird.tables.text import as_text, fold, quoted, tidy
+
+# A table, a list of tables, or a dict from a column to a table or to a dict.
+Generalise = Any
+Groups = dict[str, dict[str, str]]
+
+
+def mapping_paths(generalise: Generalise) -> list[object]:
+    return [source for _, source in _sources(generalise) if isinstance(source, str | os.PathLike)]
+
+
+def read_groups(generalise: Generalise) -> Groups:
+    """Return, by column, the group of each folded category."""
+    groups: Groups = {}
+    for column, source in _sources(generalise):
+        if isinstance(source, Mapping):
+            where, pairs = "The mapping", [(str(old), str(new)) for old, new in source.items()]
+        else:
+            table = load_table(source, {"header": True})
+            if table.rows.width != 2:
+                raise InputError(
+                    f"{table.name} has {counted(table.rows.width, 'column')}, but a mapping needs "
+                    "two: the categories, under their column's name, and their groups."
+                )
+            column = column or table.rows.columns[0]
+            where, pairs = table.name, list(zip(*map(as_text, table.rows), strict=True))
+        _add_pairs(groups.setdefault(str(column), {}), pairs, where)
+    return groups
+
+
+def group_notes(values: pl.DataFrame, groups: Groups) -> list[str]:
+    """Say what each mapping did to a table."""
+    notes = []
+    for column, group_of in groups.items():
+        present = as_text(values[column]).drop_nulls().unique().sort().to_list()
+        alone = [quoted(value) for value in present if fold(value) not in group_of]
+        if len(alone) == len(present):
+            raise InputError(
+                f"The mapping for {quoted(column)} lists none of its values, such as "
+                f"{listed(alone, 3)}. Put them in the mapping's first column."
+            )
+        made = {group_of[fold(value)] for value in present if fold(value) in group_of}
+        note = (
+            f"In {quoted(column)}, {counted(len(present) - len(alone), 'category', 'categories')} "
+            f"became {counted(len(made), 'group')}."
+        )
+        notes.append(f"{note} Not in the mapping, and kept: {listed(alone)}." if alone else note)
+    return notes
+
+
+def _sources(generalise: Generalise) -> list[tuple[str | None, Any]]:
+    if isinstance(generalise, Mapping):
+        return list(generalise.items())
+    sources = generalise if isinstance(generalise, list | tuple) else [generalise]
+    return [(None, source) for source in sources if source is not None]
+
+
+def _add_pairs(group_of: dict[str, str], pairs: list[tuple[str, str]], where: str) -> None:
+    spelling: dict[str, str] = {}
+    for category, typed in pairs:
+        if category and typed:
+            group = spelling.setdefault(fold(typed), tidy(typed))
+            if group_of.setdefault(fold(category), group) != group:
+                raise InputError(
+                    f"{where} puts {quoted(category)} in both {quoted(group_of[fold(category)])} "
+                    f"and {quoted(group)}. Keep one."
+                )

@@ -1,0 +1,128 @@
+"""The choices made for the user before anything is fitted, each with its note."""
+
+import numpy as np
+
+from rarebird.classifiers.balance import GROWN_FROM_ROWS, SMOTE_NEIGHBOURS, class_factors
+from rarebird.core.arrays import Ints
+from rarebird.core.words import counted, listed
+from rarebird.evaluation.splits import stratified_folds
+from rarebird.jobs.classify.aim import Aim
+from rarebird.jobs.classify.options import TREE, Options
+from rarebird.jobs.classify.problem import Problem
+from rarebird.jobs.classify.training import NEEDS_FILLING, Recipe
+from rarebird.jobs.classify.validation import Validation
+from rarebird.tables.text import quoted
+
+_FOLDS_UP_TO_ROWS = {20_000: 10, 200_000: 5}
+_FEWEST_FOLDS = 3
+# The rows that a method learns from when it is one of several. Named alone, it gets all of them.
+_COMPARED_ROWS = 200_000
+_NETWORK_ROWS = 30_000
+_BALANCED_BY = {
+    "weights": "every class was given the same total weight",
+    "over": "rows of the smaller classes were repeated until all were equal",
+    "under": "the larger classes were cut to the size of the smallest",
+    "smote": "SMOTE made new rows for the smaller classes until all were equal",
+}
+
+
+def plan(problem: Problem, options: Options, notes: list[str]) -> Validation:
+    """Settle the folds, the aim and the recipe."""
+    examples, names = problem.examples, list(map(quoted, problem.target.names))
+    aim = Aim.of(options, problem.target, examples.counts)
+    recipe = Recipe(
+        parameters=options.parameters,
+        row_limits=_row_limits(options, examples.counts, notes),
+        balance=options.balance,
+        fill=options.fill,
+        cuts=problem.cuts,
+        select=options.select,
+        seed=options.seed,
+    )
+    n_folds = _fold_count(options.folds, examples.counts, names, notes)
+    notes += _balance_notes(options.balance, examples.counts, names, n_folds)
+    notes += _preparation_notes(problem, options)
+    return Validation(
+        examples, stratified_folds(examples.codes, n_folds, recipe.rng(2)), recipe, aim
+    )
+
+
+def _fold_count(asked: int | None, counts: Ints, names: list[str], notes: list[str]) -> int:
+    n_rows = int(counts.sum())
+    by_size = next((n for rows, n in _FOLDS_UP_TO_ROWS.items() if n_rows <= rows), _FEWEST_FOLDS)
+    wanted = asked or by_size
+    if single := [name for name, count in zip(names, counts, strict=True) if count == 1]:
+        notes.append(
+            f"With one row each, these classes cannot be both learned and tested: {listed(single)}."
+        )
+    smallest = int(np.where(counts > 1, counts, n_rows).argmin())
+    n_folds = min(wanted, max(int(counts[smallest]), _FEWEST_FOLDS))
+    if n_folds < wanted:
+        notes.append(
+            f"Cross-validation uses {n_folds} folds, not {wanted}, because {names[smallest]} has "
+            f"only {counted(int(counts[smallest]), 'row')} to train on."
+        )
+    elif asked is None and n_folds < max(_FOLDS_UP_TO_ROWS.values()):
+        notes.append(
+            f"Cross-validation uses {n_folds} folds, which is enough for {n_rows:,} rows; --folds "
+            "asks for more."
+        )
+    return n_folds
+
+
+def _row_limits(options: Options, counts: Ints, notes: list[str]) -> dict[str, int]:
+    if len(options.members) == 1:
+        return {} if options.method == TREE else {TREE: _COMPARED_ROWS}
+    limits = dict.fromkeys([*options.members, TREE], _COMPARED_ROWS)
+    # Boosting grows a tree per class, where there are more than two.
+    limits |= {
+        "backprop": _NETWORK_ROWS,
+        "boosting": max(2 * _COMPARED_ROWS // len(counts), 10_000),
+    }
+    cut = [f"{name} {limits[name]:,}" for name in options.members if limits[name] < counts.sum()]
+    if cut:
+        notes.append(
+            "To bound the time, some methods learned from a sample that keeps the rare classes "
+            f"whole (rows: {listed(cut)}). A method named with --method gets every row."
+        )
+    return limits
+
+
+def _balance_notes(balance: str, counts: Ints, names: list[str], n_folds: int) -> list[str]:
+    factors = class_factors(balance, counts)
+    lifted = [f"{name} {f:.3g} times" for name, f in zip(names, factors, strict=True) if f > 1]
+    if not lifted:
+        return []
+    how = _BALANCED_BY.get(balance, f"rare classes were counted more than once ({listed(lifted)})")
+    notes = [
+        f"To balance the classes in training, {how}. Except in the tree, which counts real rows, "
+        "this tilts the probabilities toward the smaller classes; --balance none turns it off."
+    ]
+    if balance in ("over", "smote") and counts.sum() > GROWN_FROM_ROWS:
+        notes.append(
+            f"Before that, the largest classes were cut to {GROWN_FROM_ROWS:,} rows in all."
+        )
+    fewest = int(counts.min())
+    if balance == "smote" and (fewest - -(-fewest // n_folds)) * 2 / 3 < SMOTE_NEIGHBOURS + 1:
+        notes.append(
+            f"{names[counts.argmin()]} has only {counted(fewest, 'row')}, so in some fits SMOTE "
+            f"used fewer than {SMOTE_NEIGHBOURS} neighbours."
+        )
+    return notes
+
+
+def _preparation_notes(problem: Problem, options: Options) -> list[str]:
+    notes = []
+    features = problem.examples.encoder.features
+    if problem.cuts:
+        binned = listed([quoted(features[position].name) for position in problem.cuts])
+        notes.append(f"Numbers were cut into ranges in {binned}.")
+    filling = [name for name in options.members if name in NEEDS_FILLING]
+    if filling and (n_blank := int(np.isnan(problem.examples.matrix).sum())):
+        how = {
+            "auto": "the column's mean, or a category of their own, marked as blank",
+            "commonest": "the commonest category or the median",
+            "likely": "the value that a tree finds most likely from the rest of the row",
+        }[options.fill]
+        notes.append(f"For {listed(filling)}, {counted(n_blank, 'blank cell')} took {how}.")
+    return notes

@@ -1,0 +1,156 @@
+"""Reading what there is to learn from, and what there is to be tested on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from rarebird.classifiers.bins import Cuts
+from rarebird.classifiers.examples import Examples
+from rarebird.classifiers.targets import BLANK
+from rarebird.core.arrays import Ints
+from rarebird.core.errors import InputError
+from rarebird.core.options import ReadOptions
+from rarebird.core.words import counted, listed
+from rarebird.evaluation.splits import stratified_holdout
+from rarebird.jobs.classify.groups import Groups, group_notes
+from rarebird.jobs.classify.options import Options
+from rarebird.jobs.classify.target import Target, is_measurement
+from rarebird.model.classifier import generalised
+from rarebird.tables.encode import Encoder
+from rarebird.tables.read import Source, load_table
+from rarebird.tables.table import Table
+from rarebird.tables.text import match_names, quoted
+
+FEWEST_ROWS = 4
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`examples` are the rows of `table` at `trained`.
+
+    `shown` is the table whose rows get predictions: the test file if there is one, else `table`.
+    Its classes are `shown_codes`, which index `class_names`; those past the target's own occur
+    only in the test file. The figures describe its rows at `judged`. `cuts` is keyed by feature.
+    """
+
+    table: Table
+    target: Target
+    groups: Groups
+    cuts: dict[int, Cuts]
+    examples: Examples
+    trained: Ints
+    shown: Table
+    shown_codes: Ints
+    class_names: list[str]
+    judged: Ints
+    notes: list[str]
+
+
+def read_problem(
+    source: Source, name: str, test: Source, groups: Groups, options: Options, reading: ReadOptions
+) -> Problem:
+    """Read the tables, and set aside the rows that training must not see."""
+    reading = reading | {"categorical": [*reading.get("categorical", ()), *groups]}
+    table = load_table(source, reading, required=[name, *groups])
+    groups = {table.find(column): mapping for column, mapping in groups.items()}
+    notes = [*table.notes, *group_notes(table.values, groups)]
+    cuts = {None if key is None else table.find(key): how for key, how in options.cuts.items()}
+    target = _read_target(table, table.find(name), cuts, reading, notes)
+    features = table.features(without=target.column)
+    if unused := [column for column in groups if column not in features.columns]:
+        raise InputError(f"{quoted(unused[0])} is not learned from, so it cannot be generalised.")
+    codes, _ = target.codes(table)
+    trained, judged = _split(codes, target, options, notes)
+    features = generalised(features if len(trained) == len(codes) else features[trained], groups)
+    examples = _encoded(features, codes[trained], target)
+    shown, shown_codes, new_classes = table, codes, list[str]()
+    if test is not None:
+        needed = [*features.columns, target.column]
+        shown = load_table(test, reading, schema=table.schema, required=needed)
+        shown_codes, new_classes = target.codes(shown)
+        judged = _judged_in_test(shown, shown_codes, new_classes, notes)
+    return Problem(
+        table=table,
+        target=target,
+        groups=groups,
+        cuts=_feature_cuts(cuts, examples.encoder),
+        examples=examples,
+        trained=trained,
+        shown=shown,
+        shown_codes=shown_codes,
+        class_names=[*target.names, *new_classes],
+        judged=judged,
+        notes=notes,
+    )
+
+
+def _read_target(
+    table: Table, column: str, cuts: dict[str | None, Cuts], reading: ReadOptions, notes: list[str]
+) -> Target:
+    """Read the target, taking out of `cuts` the entry that is meant for it."""
+    if column not in cuts and None in cuts and is_measurement(table.values[column]):
+        cuts[column] = cuts.pop(None)
+    if column not in cuts:
+        is_declared = bool(match_names([column], reading["categorical"]))
+        return Target.of_classes(table, column, checked=not is_declared)
+    target = Target.of_ranges(table, column, cuts.pop(column))
+    notes.append(f"The target {quoted(column)} was cut into ranges: {'; '.join(target.names)}.")
+    return target
+
+
+def _split(codes: Ints, target: Target, options: Options, notes: list[str]) -> tuple[Ints, Ints]:
+    """Return the rows to train on and the rows to judge, which cross-validation makes the same."""
+    labelled = np.flatnonzero(codes != BLANK)
+    if n_blank := len(codes) - len(labelled):
+        notes.append(
+            f"Not trained on, for a blank {quoted(target.column)}: {counted(n_blank, 'row')}."
+            + ("" if options.has_test else " Each is predicted all the same.")
+        )
+    trained = judged = labelled
+    if options.held_share is not None:
+        rng = np.random.default_rng(options.seed)
+        held = stratified_holdout(codes[labelled], options.held_share, rng)
+        trained, judged = labelled[~held], labelled[held]
+    if len(trained) < FEWEST_ROWS:
+        raise InputError(
+            f"There are {counted(len(trained), 'labelled row')} to train on, but learning and "
+            f"testing need at least {FEWEST_ROWS}."
+        )
+    return trained, judged
+
+
+def _encoded(features: pl.DataFrame, codes: Ints, target: Target) -> Examples:
+    encoder = Encoder.fit(features)
+    matrix = encoder.transform(features)
+    return Examples(matrix, encoder, codes, target.classes, np.ones(len(codes)), target.declared)
+
+
+def _judged_in_test(test: Table, codes: Ints, new_classes: list[str], notes: list[str]) -> Ints:
+    judged = np.flatnonzero(codes != BLANK)
+    if not len(judged):
+        raise InputError(f"{test.name} has no labelled row to test on. To predict it, use apply.")
+    notes += [f"In {test.name}: {note}" for note in test.notes if note not in notes]
+    if n_blank := len(codes) - len(judged):
+        notes.append(f"The figures leave out {counted(n_blank, 'test row')} with a blank target.")
+    if new_classes:
+        notes.append(
+            f"Training had no row of {listed(list(map(quoted, new_classes)))}, so each such test "
+            "row counts as an error."
+        )
+    return judged
+
+
+def _feature_cuts(cuts: dict[str | None, Cuts], encoder: Encoder) -> dict[int, Cuts]:
+    numbers = {
+        feature.name: position
+        for position, feature in enumerate(encoder.features)
+        if feature.categories is None
+    }
+    chosen = dict.fromkeys(numbers.values(), cuts[None]) if None in cuts else {}
+    for column, how in cuts.items():
+        if column is not None:
+            if column not in numbers:
+                raise InputError(f"--bins needs numbers to learn from; {quoted(column)} has none.")
+            chosen[numbers[column]] = how
+    return chosen

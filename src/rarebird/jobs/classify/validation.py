@@ -1,0 +1,120 @@
+"""Cross-validation: every method on the same folds, with nothing learned from a fold's own rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rarebird.classifiers.c45 import decide
+from rarebird.classifiers.examples import Examples
+from rarebird.classifiers.vote import soft_vote
+from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.core.executor import Executor
+from rarebird.core.progress import Progress
+from rarebird.evaluation.classification import Assessment
+from rarebird.evaluation.splits import stratified_holdout
+from rarebird.jobs.classify.aim import Aim
+from rarebird.jobs.classify.options import TREE
+from rarebird.jobs.classify.training import Fit, Recipe, fit_method
+
+_TUNING_SHARE = 1 / 3
+# With this many rows of each tuned class, a tenth of them places the threshold well, and the model
+# loses too little by them to be worth fitting again.
+_PLENTY_ROWS = 2_500
+_SPARE_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One method on one fold: its probabilities for the fold's rows, and for its tuning rows."""
+
+    tested: Floats
+    tuning: Floats
+    seconds: float
+    tree: Fit | None = None
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One method's out-of-fold predictions. `seconds` is the CPU time of a typical fit."""
+
+    probabilities: Floats
+    predicted: Ints
+    assessment: Assessment
+    seconds: float
+    decisions: list[Floats | None]
+
+
+@dataclass(frozen=True)
+class Validation:
+    """`folds` gives the fold of each of `examples`."""
+
+    examples: Examples
+    folds: Ints
+    recipe: Recipe
+    aim: Aim
+
+    @property
+    def n_folds(self) -> int:
+        return int(self.folds.max()) + 1
+
+    @property
+    def has_plenty(self) -> bool:
+        return bool((self.examples.counts[list(self.aim.tuned)] >= _PLENTY_ROWS).all())
+
+    def tuning_rows(self, fold: int) -> Bools:
+        """Mark the training rows of `fold` that are set aside to place its thresholds."""
+        marked, training = np.zeros(len(self.folds), dtype=np.bool_), self.folds != fold
+        if self.aim.tuned:
+            share = _SPARE_SHARE if self.has_plenty else _TUNING_SHARE
+            codes = self.examples.codes[training]
+            marked[training] = stratified_holdout(codes, share, self.recipe.rng(1, fold))
+        return marked
+
+    def run(
+        self, methods: tuple[str, ...], executor: Executor, progress: Progress
+    ) -> dict[str, list[Trial]]:
+        """Return each method's trial on each fold."""
+        tasks = [(method, fold) for fold in range(self.n_folds) for method in methods]
+        trials = list(executor.map(run_trial, self, tasks, progress, "Cross-validating"))
+        return {method: trials[start :: len(methods)] for start, method in enumerate(methods)}
+
+    def judge(self, method: str, trials: list[Trial]) -> Candidate:
+        """Turn each fold's probabilities into classes by that fold's own rule, and pool them."""
+        codes = self.examples.codes
+        probabilities = np.empty((len(codes), len(self.examples.classes)))
+        predicted, decisions = np.empty_like(codes), []
+        for fold, trial in enumerate(trials):
+            decisions.append(self.aim.decision(method, trial.tuning, codes[self.tuning_rows(fold)]))
+            probabilities[self.folds == fold] = trial.tested
+            predicted[self.folds == fold] = decide(trial.tested, decisions[-1])
+        assessment = Assessment.of(codes, predicted, probabilities)
+        # The first fit also pays for importing and compiling.
+        seconds = float(np.median([trial.seconds for trial in trials]))
+        return Candidate(probabilities, predicted, assessment, seconds, decisions)
+
+
+def run_trial(validation: Validation, task: tuple[str, int]) -> Trial:
+    """Fit one method without one fold, and predict that fold."""
+    method, fold = task
+    examples, recipe = validation.examples, validation.recipe
+    training, tuning = validation.folds != fold, validation.tuning_rows(fold)
+    fit = fit_method(method, examples[training & ~tuning], recipe)
+    for_tuning = np.empty((0, len(examples.classes)))
+    if tuning.any():
+        for_tuning = fit.probabilities(examples.matrix[tuning])
+        if not validation.has_plenty:
+            fit = fit_method(method, examples[training], recipe)
+    tested = fit.probabilities(examples.matrix[~training])
+    return Trial(tested, for_tuning, fit.seconds, fit if method == TREE else None)
+
+
+def voted(members: list[list[Trial]]) -> list[Trial]:
+    """Return the vote's trials, from its members' predictions."""
+    return [
+        Trial(
+            tested=soft_vote([trial.tested for trial in trials]),
+            tuning=soft_vote([trial.tuning for trial in trials]),
+            seconds=sum(trial.seconds for trial in trials),
+        )
+        for trials in zip(*members, strict=True)
+    ]

@@ -1,0 +1,139 @@
+"""A fitted classifier, with how it prepares rows and turns probabilities into a class."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rarebird.classifiers.base import Classifier
+from rarebird.classifiers.bins import Bins
+from rarebird.classifiers.c45 import C45Classifier, decide
+from rarebird.classifiers.examples import require_alike
+from rarebird.core.arrays import Floats, Ints
+from rarebird.core.checks import require
+from rarebird.model.base import Model
+from rarebird.tables.table import Table
+from rarebird.tables.text import as_text, fold, recode
+
+PREDICTED, RULE = "predicted", "rule"
+PROBABILITY = "probability_{}"
+
+_WHOLE = (pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64)
+# The types that a target keeps, by name. Any other becomes text.
+LABEL_TYPES: dict[str, Any] = {
+    kind.__name__: kind
+    for kind in (*_WHOLE, pl.Float32, pl.Float64, pl.Boolean, pl.String, pl.Categorical, pl.Enum)
+}
+
+
+@dataclass(frozen=True)
+class Tree:
+    """A C4.5 tree with its own `decision`. A companion is not the method that predicts."""
+
+    estimator: C45Classifier
+    decision: Floats | None
+    is_companion: bool
+
+
+@dataclass(frozen=True)
+class ClassifierModel(Model):
+    """Rows are generalised, encoded, binned and given probabilities; `decision` picks the class.
+
+    `decision` is None for the most probable class, a multiplier for each class's probability, or
+    the cost of each error as [actual, predicted]. `groups` maps, by column, a folded category to
+    the wider one that replaces it. `spellings` maps, by column, each other way that a category was
+    typed in training to the way it is modelled, which SQL needs because it has no reader.
+    """
+
+    target: str
+    label_type: str
+    estimator: Classifier
+    decision: Floats | None
+    bins: Bins
+    groups: dict[str, dict[str, str]]
+    spellings: dict[str, dict[str, str]]
+    companion: Tree | None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.estimator.encoder_.columns
+
+    @property
+    def tree(self) -> Tree:
+        """The model itself if it is a tree, or else its companion."""
+        if self.companion is not None:
+            return self.companion
+        assert isinstance(self.estimator, C45Classifier)
+        return Tree(self.estimator, self.decision, is_companion=False)
+
+    @property
+    def labels(self) -> pl.Series:
+        """The classes, in the target's own type and spelling."""
+        kind = LABEL_TYPES[self.label_type]
+        dtype = pl.Enum(self.estimator.declared_) if kind is pl.Enum else kind
+        return pl.Series(PREDICTED, self.estimator.classes_.tolist(), dtype=dtype)
+
+    def score(self, table: Table) -> pl.DataFrame:
+        matrix = self.encode(table)
+        probabilities = predict_binned(self.estimator, self.bins, matrix)
+        rules = None
+        if isinstance(self.estimator, C45Classifier):
+            rules = self.estimator.explain_encoded(matrix, self.decision)
+        return self.describe(decide(probabilities, self.decision), probabilities, rules)
+
+    def encode(self, table: Table) -> Floats:
+        """Return the matrix that the estimator reads, before binning."""
+        features = generalised(table.values[list(self.columns)], self.groups)
+        return self.estimator.encoder_.transform(features)
+
+    def describe(
+        self, predicted: Ints, probabilities: Floats, rules: pl.Series | None
+    ) -> pl.DataFrame:
+        """Return the added columns for rows with these class codes and probabilities."""
+        labels = self.labels
+        added = [labels.gather(predicted)]
+        added += [
+            pl.Series(PROBABILITY.format(label), column)
+            for label, column in zip(labels, probabilities.T, strict=True)
+        ]
+        return pl.DataFrame(added if rules is None else [*added, rules.cast(pl.String).alias(RULE)])
+
+    def holds_training_rows(self) -> bool:
+        return self.estimator.holds_training_rows()
+
+    def check(self) -> None:
+        require(set(self.columns) <= {column.name for column in self.schema.columns}, "the columns")
+        require(self.label_type in LABEL_TYPES and self.labels.is_unique().all(), "the classes")
+        self.bins.check_against((self.estimator.encoder_.n_categories == 0).tolist())
+        require((self.companion is None) == isinstance(self.estimator, C45Classifier), "the tree")
+        n_classes = len(self.estimator.classes_)
+        decisions = [self.decision]
+        if self.companion is not None:
+            require_alike(self.estimator, self.companion.estimator)
+            decisions.append(self.companion.decision)
+        for decision in (each for each in decisions if each is not None):
+            fits = decision.shape in ((n_classes,), (n_classes, n_classes))
+            require(fits and np.isfinite(decision).all(), "the decision rule")
+
+
+def predict_binned(estimator: Classifier, bins: Bins, matrix: Floats) -> Floats:
+    """Return the probabilities of an estimator that was fitted on binned rows.
+
+    A tree only cuts at the bins' edges, so it reads the numbers as they are, like its exports.
+    """
+    is_tree = isinstance(estimator, C45Classifier)
+    return estimator.predict_encoded(matrix if is_tree else bins.transform(matrix))
+
+
+def generalised(features: pl.DataFrame, groups: dict[str, dict[str, str]]) -> pl.DataFrame:
+    """Replace categories by their groups. One that has no group stays as it is."""
+
+    def regrouped(cells: pl.Series) -> pl.Series:
+        group_of = groups[cells.name]
+        text = recode(as_text(cells), lambda value: group_of.get(fold(value), value), pl.String)
+        return text.alias(cells.name)
+
+    if not groups:
+        return features
+    return pl.DataFrame([regrouped(cells) if cells.name in groups else cells for cells in features])

@@ -1,0 +1,108 @@
+"""The report of a classification."""
+
+import polars as pl
+
+from rarebird.classifiers.backprop import BackpropClassifier
+from rarebird.classifiers.base import Classifier
+from rarebird.classifiers.filled import FilledClassifier
+from rarebird.classifiers.vote import VoteClassifier
+from rarebird.jobs.classify import ClassifyResult
+from rarebird.reports.classify.brief import (
+    class_grid,
+    comparison_grid,
+    headline_figures,
+    tree_caption,
+)
+from rarebird.reports.classify.charts import comparison_chart, curve_charts, ranking_chart
+from rarebird.reports.confusion import confusion_chart
+from rarebird.reports.network import loss_chart, network_drawing
+from rarebird.reports.page import Block, Grid, Page, Section, Text
+from rarebird.reports.tree import folding_tree, tree_drawing
+from rarebird.tables.text import quoted
+
+_MOST_RULES = 40
+_DRAWN_LEAVES = 40
+_CHARTED_CLASSES = 30
+
+
+def page(result: ClassifyResult) -> Page:
+    sections = [
+        Section("", [headline_figures(result)]),
+        Section("How far to trust it", _evaluation(result)),
+        Section("Which method", _comparison(result)),
+        Section(
+            "The companion tree" if result.model.tree.is_companion else "The tree", _tree(result)
+        ),
+        Section("The network", _network(result.model.estimator)),
+    ]
+    title = f"Predicting {quoted(result.model.target)} in {result.source_name}"
+    return Page(title, result.summary, [s for s in sections if s.blocks], result.notes)
+
+
+def rules_grid(result: ClassifyResult) -> Grid:
+    """Tabulate the widest rules, those for the class of interest first."""
+    tree, metrics = result.model.tree, result.metrics
+    rules = tree.estimator.rule_table(tree.decision)
+    of_interest = (pl.col("then").cast(pl.String) == metrics["positive"]) & result.aim.focused
+    shown = rules.sort(~of_interest, maintain_order=True).head(_MOST_RULES)
+    caption = (
+        "Coverage is a rule's share of the training rows, and confidence the share of those that it "
+        "gets right; on new rows expect less."
+    )
+    if len(shown) < len(rules):
+        caption += f" These are {len(shown)} of {len(rules):,} rules; `rarebird export` gives all."
+    frame = shown.select(
+        "rule",
+        "if",
+        "then",
+        pl.col("rows").round(1),
+        (100 * pl.col("coverage")).round(1).alias("coverage %"),
+        (100 * pl.col("confidence")).round(1).alias("confidence %"),
+    )
+    return Grid(frame, "Rules", caption)
+
+
+def _evaluation(result: ClassifyResult) -> list[Block]:
+    blocks: list[Block] = [Text(_how_measured(result)), class_grid(result)]
+    if len(result.class_names) <= _CHARTED_CLASSES:
+        blocks.append(confusion_chart(result.assessment.confusion, result.class_names))
+    return [*blocks, ranking_chart(result), *curve_charts(result)]
+
+
+def _how_measured(result: ClassifyResult) -> str:
+    metrics = result.metrics
+    if metrics["evaluation"] != "cross-validation":
+        return (
+            f"These figures come from {metrics['rows']:,} rows that had no part in choosing or "
+            f"training the model, which learned from {metrics['training_rows']:,} others."
+        )
+    text = (
+        f"The {metrics['rows']:,} rows were dealt into {metrics['folds']} folds, and each fold was "
+        "predicted by a model that had learned only from the others."
+    )
+    if metrics["chosen_by"]:
+        text += " The same figures chose the method, so they are a little optimistic."
+    return text
+
+
+def _comparison(result: ClassifyResult) -> list[Block]:
+    if len(result.comparison) == 1:
+        return []
+    return [comparison_chart(result), comparison_grid(result)]
+
+
+def _tree(result: ClassifyResult) -> list[Block]:
+    tree = result.model.tree
+    draw = tree_drawing if tree.estimator.n_leaves_ <= _DRAWN_LEAVES else folding_tree
+    return [Text(tree_caption(result)), draw(tree.estimator, tree.decision), rules_grid(result)]
+
+
+def _network(estimator: Classifier | None) -> list[Block]:
+    """Show the network, if one predicts, alone or in a vote."""
+    if isinstance(estimator, VoteClassifier):
+        return _network(estimator.members_.get("backprop"))
+    if isinstance(estimator, FilledClassifier):
+        return _network(estimator.estimator_)
+    if isinstance(estimator, BackpropClassifier):
+        return [loss_chart(estimator), network_drawing(estimator)]
+    return []
