@@ -23,7 +23,7 @@ _ROWS_PER_TASK = 16_384
 
 @dataclass(frozen=True)
 class Inputs:
-    """The inputs are the `numbers`, then a flag for each of them that is `flagged`, then categories.
+    """The inputs are the `numbers`, then a flag for each `flagged` column, then the categories.
 
     A number is scaled robustly, compressed beyond three spreads so that no wild value swamps the
     rest, and centred on `mean`, which a blank takes. Columns that never vary are left out, and

@@ -16,7 +16,6 @@ from rarebird.core.threads import map_threads
 # each take half of every round of steps and are then averaged, however many threads there are.
 COPIED_FROM_ROWS = 100_000
 _ROUND_ROWS = 16_384
-TUNE = dict(g0=2.0, g1=1.0)
 
 
 def initial_network(
@@ -35,11 +34,8 @@ def initial_network(
     for depth, (weights, _) in enumerate(views):
         n_active = len(weights) if depth else n_dense + examples.hot.shape[1]
         # A sigmoid's slope is a quarter at most, which larger weights make up for.
-        gain = (
-            1.0
-            if activation == "relu"
-            else (4.0 if 0 < depth < len(views) - 1 else TUNE["g1" if depth else "g0"])
-        )
+        is_sigmoid = activation == "logistic" and depth < len(views) - 1
+        gain = (4.0 if depth else 2.0) if is_sigmoid else 1.0
         bound = gain * np.sqrt(6 / (n_active + weights.shape[1]))
         weights[:] = rng.uniform(-bound, bound, weights.shape)
     for _, biases in views[:-1]:
