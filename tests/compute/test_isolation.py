@@ -8,10 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rarebird.compute.isolation.axes import oblique_axes, plain_axes
+from rarebird.compute.isolation.axes import plain_axes
 from rarebird.compute.isolation.cells import finite_range
 from rarebird.compute.isolation.forest import Forest
 from rarebird.compute.isolation.grow import grow_trees
+from rarebird.compute.isolation.oblique import oblique_axes
 from rarebird.compute.isolation.shuffle import MAX_LEAVES
 from rarebird.compute.isolation.trees import AXIS, NODE
 from rarebird.compute.isolation.views import fit_views
@@ -45,7 +46,7 @@ def grow(kinds, n_rows, rng, *, oblique=False, n_trees=4):
     matrix = make_matrix(kinds, n_rows, rng)
     n_categories = np.array([N_CATEGORIES * (kind == "category") for kind in kinds])
     views = fit_views(matrix, n_categories, rng, 1)
-    axes = oblique_axes(views, 10, rng) if oblique else plain_axes(views)
+    axes = oblique_axes(matrix, views, 10, rng) if oblique else plain_axes(views)
     growth = grow_trees(matrix, views, axes, rng.integers(2**63, size=n_trees), n_rows, 1)
     forest = Forest.with_values(views, axes, growth.trees, rng.random(len(growth.size)))
     return matrix, growth, forest

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from rarebird.compute.isolation.axes import Axes, oblique_axes
+from rarebird.compute.isolation.axes import Axes
+from rarebird.compute.isolation.oblique import oblique_axes
 from rarebird.compute.isolation.views import Views
+from rarebird.core.arrays import Floats
 from rarebird.detectors.iforest import IsolationForest
 
 _DIRECTIONS_PER_COLUMN = 8
@@ -13,12 +15,12 @@ _MIN_DIRECTIONS, _MAX_DIRECTIONS = 96, 512
 class ExtendedIsolationForest(IsolationForest):
     """An Isolation Forest with oblique splits, for columns that only mean something together.
 
-    Each split is along a random direction in the plane of two robustly scaled columns. The trees
+    Each split is along a random direction in the whitened plane of two columns. The trees
     share a pool of such directions, so that a row is projected on each only once. The parameters,
     the score and the handling of blanks and categories are those of `IsolationForest`.
     """
 
-    def _axes(self, views: Views, rng: np.random.Generator) -> Axes:
+    def _axes(self, matrix: Floats, views: Views, rng: np.random.Generator) -> Axes:
         n_columns = len(self.encoder_.features)
         wanted = min(max(_DIRECTIONS_PER_COLUMN * n_columns, _MIN_DIRECTIONS), _MAX_DIRECTIONS)
-        return oblique_axes(views, max(wanted, n_columns), rng)
+        return oblique_axes(matrix, views, max(wanted, n_columns), rng)

@@ -12,12 +12,14 @@ from rarebird.compute.isolation.forest import MAX_TREES, Forest
 from rarebird.compute.isolation.grow import grow_trees
 from rarebird.compute.isolation.views import Views, fit_views
 from rarebird.core.arrays import Floats
-from rarebird.core.checks import check_number
+from rarebird.core.checks import check_number, require
 from rarebird.core.errors import InputError
 from rarebird.core.method import Seed, make_rng
 from rarebird.detectors.base import Detector
 
 _DEFAULT_SAMPLES = 256
+# What storing path lengths in 16 bits can add to a score, at the most.
+_ROUNDING = 1e-4
 # Trees times rows per tree; a forest of this size can take a few gigabytes to grow.
 MAX_SAMPLED_ROWS = 100_000_000
 
@@ -74,7 +76,7 @@ class IsolationForest(Detector):
         self.max_samples_ = n_samples = self._sample_size(len(matrix))
         rng = make_rng(self.random_state)
         views = fit_views(matrix, self.encoder_.n_categories, rng, self.n_jobs)
-        axes = self._axes(views, rng)
+        axes = self._axes(matrix, views, rng)
         seeds = rng.integers(2**63, size=self.n_estimators)
         grown = grow_trees(matrix, views, axes, seeds, n_samples, self.n_jobs)
         usual = average_path_lengths(n_samples)
@@ -83,7 +85,7 @@ class IsolationForest(Detector):
         lengths /= usual[-1]
         self.forest_ = Forest.with_values(views, axes, grown.trees, lengths)
 
-    def _axes(self, views: Views, rng: np.random.Generator) -> Axes:
+    def _axes(self, matrix: Floats, views: Views, rng: np.random.Generator) -> Axes:
         return plain_axes(views)
 
     def _score(self, matrix: Floats) -> Floats:
@@ -94,9 +96,20 @@ class IsolationForest(Detector):
         """Score an encoded matrix by the first so many trees, for each of the rising `n_trees`."""
         return self.forest_.mean_values(matrix, self.n_jobs, n_trees, as_scores=True)
 
+    def threshold(self, scores: Floats) -> float:
+        """Return the score above which to flag.
+
+        Isolating a row takes at least one split, so a score that claims fewer comes from leaving
+        the training range, and stands apart however long the tail of `scores` is.
+        """
+        found = super().threshold(scores)
+        one_split = 2 ** (-1 / average_path_lengths(self.max_samples_)[-1])
+        return min(found, float(one_split) + _ROUNDING) if self.contamination == "auto" else found
+
     def check(self) -> None:
         super().check()
         self._check_parameters()
+        require(2 <= self.max_samples_ <= MAX_SAMPLED_ROWS, "the sample size")
         self.forest_.check_columns(len(self.encoder_.features))
 
     def _check_parameters(self) -> None:

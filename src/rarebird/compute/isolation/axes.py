@@ -8,8 +8,6 @@ from rarebird.compute.isolation.views import Views
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
 
-_PLAIN_EVERY = 5
-
 
 class Axes(NamedTuple):
     """Per axis: the views that it adds up (`terms`, one or two) and their `weights`.
@@ -34,37 +32,16 @@ class Axes(NamedTuple):
 def plain_axes(views: Views) -> Axes:
     """Split on one column at a time."""
     terms = np.arange(len(views.column)).reshape(-1, 1)
-    shift = _shift(np.maximum(-views.low, views.high))
-    return Axes(terms, np.ones(terms.shape), shift, _column_starts(views))
+    shift = key_shifts(np.maximum(-views.low, views.high))
+    return Axes(terms, np.ones(terms.shape), shift, column_starts(views))
 
 
-def oblique_axes(views: Views, n_axes: int, rng: np.random.Generator) -> Axes:
-    """Split along `n_axes` random directions, each in the plane of two columns that vary.
-
-    One in five keeps to a single column, so that a row with blanks is still judged on the rest.
-    """
-    starts = _column_starts(views)
-    varying = np.flatnonzero((views.low < views.high)[starts[:-1]])
-    if len(varying) < 2:
-        return plain_axes(views)
-    # Dealing from shuffled decks gives every column its turn.
-    first = np.resize(rng.permutation(len(varying)), n_axes)
-    second = (first + rng.integers(1, len(varying), n_axes)) % len(varying)
-    columns = varying[np.column_stack([first, second])]
-    terms = rng.integers(starts[columns], starts[columns + 1])
-    weights = rng.normal(size=terms.shape)
-    plain = rng.permutation(n_axes)[: n_axes // _PLAIN_EVERY]
-    terms[plain, 1], weights[plain, 1] = terms[plain, 0], 0
-    weights /= np.hypot(weights[:, :1], weights[:, 1:])
-    furthest = (np.abs(weights) * np.maximum(-views.low, views.high)[terms]).sum(axis=1)
-    return Axes(terms, weights, _shift(furthest), np.arange(n_axes + 1))
-
-
-def _column_starts(views: Views) -> Ints:
+def column_starts(views: Views) -> Ints:
+    """Return where each column's views start, and lastly their number."""
     return views.column.searchsorted(np.arange(views.column[-1] + 2))
 
 
-def _shift(furthest: Floats) -> Ints:
+def key_shifts(furthest: Floats) -> Ints:
     """Return how many of a float's 11 exponent bits positions up to `furthest` leave unused."""
     # The margin covers rounding, and a float's bits running straight between powers of two.
     octaves = np.log2(furthest + 1) + 0.1

@@ -11,9 +11,9 @@ from rarebird.core.checks import require
 # Where rows are sampled, as shares of the table: spread out, and in step with no period.
 _SPOTS = (np.arange(256) + np.arange(256) ** 2 * np.sqrt(2) % 1) / 256
 # All but the last percent or so of a column's values land within this distance of zero.
-_REACH = 4.0
+REACH = 4.0
 # A value beyond this is out of range even in a training row: most trees never saw it.
-_WILD = 1_000 * _REACH
+_WILD = 1_000 * REACH
 # A constant column has changed when it moves by this share of its value; less is rounding.
 _CONSTANT_TOLERANCE = 1e-14
 _SMALLEST_UNIT = 1e-306
@@ -86,7 +86,7 @@ def _number_scales(matrix: Floats, n_jobs: int | None) -> tuple[Floats, Floats, 
         if not reach.all():
             reach = np.where(reach > 0, reach, np.maximum(greatest - centre, centre - least))
             reach = np.where(reach > 0, reach, np.abs(centre) * _CONSTANT_TOLERANCE)
-        scale = _REACH / np.minimum(np.maximum(reach, _SMALLEST_UNIT), 1 / _SMALLEST_UNIT)
+        scale = REACH / np.minimum(np.maximum(reach, _SMALLEST_UNIT), 1 / _SMALLEST_UNIT)
         scale[empty] = 0
         low = np.maximum((least - centre) * scale, -_WILD)
         high = np.minimum((greatest - centre) * scale, _WILD)
@@ -117,4 +117,4 @@ def _category_places(counts: Ints, rng: np.random.Generator) -> Floats:
 def _surprises(counts: Ints) -> Floats:
     """Weigh unseen categories by Good and Turing's estimate of how often a new one turns up."""
     novelty = (np.count_nonzero(counts == 1) + 1) / (counts.sum() + 1)
-    return np.where(counts == 0, max(np.log(_USUAL_NOVELTY / novelty), 0.0), 0.0)
+    return np.where(counts == 0, max(2 * np.log(_USUAL_NOVELTY / novelty), 0.0), 0.0)
