@@ -93,7 +93,7 @@ class Feature:
             )
         if cells.dtype == pl.Time:
             raise InputError(f"Column {quoted(self.column)} held dates in training, not times.")
-        return (cells.dt.weekday() if self.part == "weekday" else cells.dt.month()).to_numpy() - 1
+        return ((cells.dt.weekday() if self.part == "weekday" else cells.dt.month()) - 1).to_numpy()
 
     def _complete(self, parsed: pl.Series, text: pl.Series, kind: str) -> pl.Series:
         unread = text.filter(parsed.is_null() & ~spells_missing(text))

@@ -3,6 +3,7 @@
 import re
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
 Mark = Literal[".", ","]
@@ -28,15 +29,16 @@ _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 def parse_numbers(text: pl.Series, decimal: Mark = ".", unit: str = "") -> pl.Series:
     """Read nameless text as Float64, with null for what is no number. "12%" is 12."""
-    plain = text
-    if decimal == ",":
-        # Polars would read 1.234 as a fraction, so cells with a point take the careful way.
-        plain = text.str.replace_many([",", "."], [".", "_"])
-    numbers = plain.cast(pl.Float64, strict=False)
+    numbers = (with_points(text) if decimal == "," else text).cast(pl.Float64, strict=False)
     if numbers.null_count() > text.null_count():
         unread = (numbers.is_null() & text.is_not_null()).arg_true()
         numbers = numbers.scatter(unread, _parse_bare(bare(text.gather(unread), unit), decimal))
     return without_nan(numbers)
+
+
+def with_points(text: pl.Series) -> pl.Series:
+    """Make decimal commas points, and spoil the points, so that 1.234 is not cast as a fraction."""
+    return text.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
 
 
 def without_nan(numbers: pl.Series) -> pl.Series:
@@ -49,6 +51,14 @@ def as_whole(numbers: pl.Series) -> pl.Series | None:
     """Return floats as Int64, if that changes none of them."""
     whole = numbers.cast(pl.Int64, strict=False)
     return whole if whole.cast(numbers.dtype).equals(numbers) else None
+
+
+def are_whole(numbers: pl.Series) -> bool:
+    """Tell whether finite numbers, with no nulls among them, have no fractions."""
+    if numbers.dtype.is_integer():
+        return True
+    floats = numbers.cast(pl.Float64).to_numpy()
+    return bool((np.floor(floats) == floats).all() and np.isfinite(floats).all())
 
 
 def largest(numbers: pl.Series) -> float:

@@ -13,9 +13,10 @@ from rarebird.core.errors import InputError
 from rarebird.core.options import ReadOptions
 from rarebird.tables.cells import Cells
 from rarebird.tables.formats.base import Reader
-from rarebird.tables.forms import Ambiguous, Context
+from rarebird.tables.inference.context import Ambiguous, Context
+from rarebird.tables.inference.roles import column_in_role, infer_column
+from rarebird.tables.inference.word_roles import category_column
 from rarebird.tables.limits import check_width
-from rarebird.tables.roles import category_column, column_in_role, infer_column
 from rarebird.tables.schema import Column, Reading, Role, Schema
 from rarebird.tables.table import find_column
 from rarebird.tables.text import as_text, match_names, quoted

@@ -138,14 +138,14 @@ def _values(body: _Body, attributes: list[_Attribute]) -> tuple[pl.Series, Ints]
     dense_rows, sparse_rows = np.flatnonzero(~is_sparse), np.flatnonzero(is_sparse)
     dense = _dense(body, dense_rows, width)
     rows, columns, sparse = _sparse(body, sparse_rows, width)
-    places = np.repeat(np.arange(width, dtype=np.uint32)[:, None], len(is_sparse), axis=1)
+    places = np.repeat(np.arange(width, dtype=np.int64)[:, None], len(is_sparse), axis=1)
     places[:, dense_rows] = width + np.arange(len(dense)).reshape(-1, width).T
     places[columns, rows] = width + len(dense) + np.arange(len(sparse))
     tokens = pl.concat([dense, sparse]).str.strip_chars().to_frame("token")
     token = pl.col("token")
     inner = token.str.slice(1).str.head(-1).str.replace_many(_ESCAPES)
-    value = pl.when(token.str.contains(f"^(?:{_QUOTED})$")).then(inner)
-    value = value.when(~token.is_in(["?", ""])).then(token).alias("")
+    unquoted = pl.when(token.str.contains(f"^(?:{_QUOTED})$")).then(inner)
+    value = unquoted.when(~token.is_in(["?", ""])).then(token).alias("")
     omitted = pl.Series([attribute.omitted for attribute in attributes], dtype=pl.String)
     return pl.concat([omitted, tokens.select(value).to_series()], rechunk=True), places
 

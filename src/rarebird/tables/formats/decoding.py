@@ -1,18 +1,20 @@
 """Bytes in any usual encoding to UTF-8, a piece at a time."""
 
 import codecs
+import io
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 
 from rarebird.core.errors import InputError
-from rarebird.tables.formats.records import positions
 
 _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1258"),
     *("cp874", "cp932", "cp949", "gb18030", "big5"),
 )
-_SAMPLE_BYTES = 32_768
+_SAMPLE_BYTES, _SAMPLE_LINES = 32_768, 1_000
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
 
 
@@ -35,7 +37,8 @@ class Charset:
         sample = piece[:_SAMPLE_BYTES]
         if b"\0" not in sample[:4] and not piece.startswith((b"\xff\xfe", b"\xfe\xff")):
             # Only the lines beyond ASCII tell encodings apart, and they may be few and far down.
-            sample = b"".join(line for line in piece.splitlines(True) if not line.isascii())
+            lines = (line for line in io.BytesIO(piece) if not line.isascii())
+            sample = b"".join(islice(lines, _SAMPLE_LINES))
         found = chardet.detect(
             sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS, compat_names=False
         )["encoding"]
@@ -56,11 +59,11 @@ class Charset:
 class Decoder:
     """One pass over a file's pieces. What comes out has no byte-order mark and LF line ends."""
 
-    def __init__(self, charset: Charset, source: str) -> None:
-        self.charset, self.source = charset, source
+    def __init__(self, charset: Charset, source: str, line: Callable[[], int]) -> None:
+        """`line` says on which line the next piece starts, should that be needed for an error."""
+        self.charset, self.source, self._line = charset, source, line
         self._decoder: codecs.IncrementalDecoder | None = None
         self._started = False
-        self._line = 1
 
     def decode(self, piece: bytes, final: bool) -> bytes:
         """Return the next piece as UTF-8."""
@@ -73,7 +76,6 @@ class Decoder:
             self.charset.mark_bytes = len(codecs.BOM_UTF8) * piece.startswith(codecs.BOM_UTF8)
             piece, start = piece[self.charset.mark_bytes :], piece[:_SAMPLE_BYTES]
             self.charset.old_mac_lines = len(_LONE_RETURN.findall(start[:-1])) > start.count(b"\n")
-        self._line += len(positions(piece, "\n"))
         return _LONE_RETURN.sub(b"\n", piece) if self.charset.old_mac_lines else piece
 
     def _as_utf8(self, piece: bytes, encoding: str, final: bool) -> bytes:
@@ -82,7 +84,7 @@ class Decoder:
             text = self._decoder.decode(piece, final)
             return piece if self.charset.is_utf8 else text.encode()
         except UnicodeError as error:
-            line = self._line + piece.count(b"\n", 0, getattr(error, "start", 0))
+            line = self._line() + piece.count(b"\n", 0, getattr(error, "start", 0))
             raise InputError(
                 f"{self.source}, line {line}: this is not {encoding} text. Pass --encoding with "
                 "the file's own, such as cp1252, cp1251 or cp1258."

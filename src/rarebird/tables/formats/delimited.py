@@ -17,27 +17,26 @@ from rarebird.tables import numbers
 from rarebird.tables.cells import Cells
 from rarebird.tables.formats.layout import TOP_ROWS, Heading, find_heading, without_footer
 from rarebird.tables.formats.records import Block, Splitter
+from rarebird.tables.formats.sniff import sniff
 from rarebird.tables.frames import frame_of
 from rarebird.tables.limits import RECORD_BYTES, check_width
 from rarebird.tables.schema import Reading, Role
 
 _DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space"}
 _SEP_LINE = re.compile(rb'"?sep=([^"\n\r\x80-\xff\0])"?[^\w\n]*\n', re.IGNORECASE)
-_QUOTED = re.compile(r'"[^"]*"')
-_COMMA_NUMBER = re.compile(r"-?[\d.]+(,\d+)?")
 _THOUSANDS_POINT = re.compile(rb"\.[0-9]{3}(?![0-9])")
-_SNIFF_BYTES = 16_384
 
 
 @dataclass(frozen=True)
 class Delimited:
-    """How a file separates and names its cells. Its data starts `n_bytes` into its text."""
+    """How a file separates and names its cells. Its data starts `n_bytes` in, on `line`."""
 
     source: str
     delimiter: str
     padded: bool
     heading: Heading
     n_bytes: int
+    line: int
 
     def facts(self) -> dict[str, str]:
         return {"Format": "CSV", "Delimiter": _DELIMITERS.get(self.delimiter, self.delimiter)}
@@ -149,7 +148,7 @@ def find_dialect(
     """Work out a file's dialect and header from its first `text`; None if that has no rows."""
     declared = _SEP_LINE.match(text)
     skip = declared.end() if declared else 0
-    delimiter = options.get("delimiter") or (declared[1].decode() if declared else _sniff(text))
+    delimiter = options.get("delimiter") or (declared[1].decode() if declared else sniff(text))
     top_size = max(text.find(b"\n", skip) * TOP_ROWS, 1 << 18)
     top = Splitter(source, delimiter, line=1 + bool(declared)).feed(
         text[skip : skip + top_size], whole and len(text) <= skip + top_size
@@ -167,28 +166,7 @@ def find_dialect(
         return None
     heading = find_heading(rows, options.get("header"), known)
     n_bytes = int(top.ends[heading.n_rows - 1]) if heading.n_rows else 0
+    start = skip + n_bytes
     body, mark = top.data[n_bytes:], delimiter.encode()
     padded = 2 * body.count(mark + b" ") > body.count(mark)
-    return Delimited(source, delimiter, padded, heading, skip + n_bytes)
-
-
-def _sniff(text: bytes) -> str:
-    sample = text[:_SNIFF_BYTES].decode(errors="ignore")
-    if len(text) > _SNIFF_BYTES and sample.count("\n") > 1:
-        sample = sample[: sample.rindex("\n")]
-    lines = [line.strip(" \r") for line in _QUOTED.sub("x", sample).split("\n") if line.strip()]
-    marks = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in lines) >= len(lines)]
-    if marks == [","] and lines[1:] and "," not in lines[0] and "." not in "".join(lines[1:]):
-        # One column of numbers with decimal commas, unless it is a title over two columns.
-        return ";" if all(map(_COMMA_NUMBER.fullmatch, lines[1:])) else ","
-    if len(marks) > 1 and lines:
-        import clevercsv
-
-        dialect = clevercsv.Detector().detect(sample, delimiters=marks)
-        return str(dialect.delimiter if dialect and dialect.delimiter in marks else marks[0])
-    if marks:
-        return marks[0]
-    widths = {len(line.split()) for line in lines}
-    aligned = len(widths) == 1 and any(map(_COMMA_NUMBER.fullmatch, lines[-1].split()))
-    in_header = [mark for mark in ",;\t|" if mark in lines[0]]
-    return " " if aligned and widths != {1} else [*in_header, ";" if "," in sample else ","][0]
+    return Delimited(source, delimiter, padded, heading, start, 1 + text.count(b"\n", 0, start))

@@ -22,7 +22,7 @@ class JsonLines:
     source: str
     keys: tuple[str, ...] = ()
     delimiter = ""
-    n_bytes = 0
+    n_bytes, line = 0, 1
 
     @property
     def heading(self) -> Heading:

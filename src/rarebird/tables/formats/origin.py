@@ -12,6 +12,7 @@ from pathlib import Path, PurePath
 from typing import Self
 
 from rarebird.core.errors import InputError
+from rarebird.tables.limits import RECORD_BYTES
 
 GZIP_START = b"\x1f\x8b"
 
@@ -25,6 +26,19 @@ def failure_named(name: str) -> Iterator[None]:
         raise InputError(f"{name} is damaged or cut short ({error}). Get a new copy.") from error
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
+
+
+def read_lines(stream: io.BufferedReader | gzip.GzipFile, size: int) -> bytes:
+    """Read `size` bytes, and on to the end of that line."""
+    if isinstance(stream, gzip.GzipFile):
+        return stream.read(size) + stream.readline(RECORD_BYTES)
+    # Looking ahead spares a copy of all that was read.
+    start = stream.tell()
+    size = min(size, stream.seek(0, io.SEEK_END) - start)
+    stream.seek(start + size)
+    size += len(stream.readline(RECORD_BYTES))
+    stream.seek(start)
+    return stream.read(size)
 
 
 @dataclass(frozen=True)

@@ -26,9 +26,10 @@ _NAME = "standard input"
 def arriving(stream: io.BufferedIOBase, options: ReadOptions, schema: Schema) -> Iterator[Reader]:
     """Yield a reader for each batch of complete rows, and one without rows if none ever come."""
     charset = Charset(options.get("encoding"))
-    pieces = _pieces(stream, Decoder(charset, _NAME))
+    splitter = Splitter(_NAME, "")
+    pieces = _pieces(stream, Decoder(charset, _NAME, splitter.line_reached))
     dialect, head, last = _opening(pieces, options, [column.name for column in schema.columns])
-    splitter = Splitter(_NAME, dialect.delimiter, line=1 + head.count(b"\n", 0, dialect.n_bytes))
+    splitter.delimiter, splitter.line = dialect.delimiter, dialect.line
     piece = head[dialect.n_bytes :]
     while True:
         block = splitter.feed(piece, last)

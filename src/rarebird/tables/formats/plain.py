@@ -2,9 +2,12 @@
 
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from rarebird.core.errors import InputError
@@ -15,9 +18,8 @@ from rarebird.tables.formats.base import MemoryReader, Reader, Span
 from rarebird.tables.formats.decoding import Charset, Decoder
 from rarebird.tables.formats.delimited import Delimited, find_dialect
 from rarebird.tables.formats.jsonl import JsonLines, lines_from_array
-from rarebird.tables.formats.origin import Origin
+from rarebird.tables.formats.origin import Origin, read_lines
 from rarebird.tables.formats.records import Block, Splitter
-from rarebird.tables.limits import RECORD_BYTES
 from rarebird.tables.schema import Reading
 
 Dialect = Delimited | JsonLines
@@ -25,6 +27,7 @@ Dialect = Delimited | JsonLines
 # Roles and forms are decided from the head.
 HEAD_BYTES = 4 * 1024**2
 BLOCK_BYTES = 16 * 1024**2
+_BLOCKS_AHEAD = 2
 JSON_LINES = re.compile(rb'\s*\{\s*["}]')
 _JSON_ARRAY = re.compile(rb"\s*\[\s*\{")
 _MARKUP = re.compile(rb"\s*<(?:!doctype|html|\?xml|table)", re.IGNORECASE)
@@ -37,31 +40,29 @@ class Text:
     origin: Origin
     charset: Charset
 
-    def pieces(self) -> Iterator[tuple[bytes, bool]]:
+    def pieces(self, line: Callable[[], int] = lambda: 1) -> Iterator[tuple[bytes, bool]]:
         """Yield the file as UTF-8, and with each piece whether it is the last."""
-        decoder, size, last = Decoder(self.charset, self.origin.name), HEAD_BYTES, False
+        decoder, size, last = Decoder(self.charset, self.origin.name, line), HEAD_BYTES, False
         with self.origin.opened() as stream:
             while not last:
-                piece = stream.read(size)
-                last = len(piece) < size
-                if not last:
-                    piece += stream.readline(RECORD_BYTES)
-                    last = not stream.peek(1)
+                piece = read_lines(stream, size)
+                last = not stream.peek(1)
                 yield decoder.decode(piece, last), last
                 size = BLOCK_BYTES
 
     def whole(self) -> bytes:
-        return b"".join(piece for piece, _ in self.pieces())
+        text = bytearray()
+        for piece, _ in self.pieces(lambda: 1 + text.count(b"\n")):
+            text += piece
+        return bytes(text)
 
     def blocks(self, dialect: Dialect) -> Iterator[Block]:
         """Yield the records below the header."""
-        splitter = None
-        for piece, last in self.pieces():
-            if splitter is None:
-                line = 1 + piece.count(b"\n", 0, dialect.n_bytes)
-                splitter = Splitter(self.origin.name, dialect.delimiter, dialect.n_bytes, line)
-                piece = piece[dialect.n_bytes :]
-            yield splitter.feed(piece, last)
+        splitter = Splitter(self.origin.name, dialect.delimiter, dialect.n_bytes, dialect.line)
+        skip = dialect.n_bytes
+        for piece, last in self.pieces(splitter.line_reached):
+            yield splitter.feed(piece[skip:], last)
+            skip = 0
 
     def facts(self) -> dict[str, str]:
         packed = {"Compression": "gzip"} if self.origin.gzipped else {}
@@ -103,19 +104,26 @@ class TextReader(Reader):
         block = next(self.text.blocks(self.dialect))
         return self.dialect.cells(block, None), block.last
 
-    def _all_cells(self, reading: Reading | None) -> Iterator[Cells]:
-        head, whole = self._head
-        yield head
-        if not whole:
-            blocks = self.text.blocks(self.dialect)
-            next(blocks)
-            yield from (self.dialect.cells(block, reading) for block in blocks)
+    def _later_blocks(self) -> Iterator[Block]:
+        return iter(()) if self._head[1] else islice(self.text.blocks(self.dialect), 1, None)
 
     def samples(self) -> Iterator[Cells]:
-        return self._all_cells(None)
+        yield self._head[0]
+        yield from (self.dialect.cells(block, None) for block in self._later_blocks())
 
     def chunks(self, reading: Reading) -> Iterator[Cells]:
-        return self._all_cells(reading)
+        # Finding records takes one core, so it goes on while Polars parses the blocks before.
+        with ThreadPoolExecutor(_BLOCKS_AHEAD) as pool:
+            parsing: deque[Future[Cells]] = deque()
+            blocks = self._later_blocks()
+            parsing.extend(
+                pool.submit(self.dialect.cells, b, reading) for b in islice(blocks, _BLOCKS_AHEAD)
+            )
+            yield self._head[0]
+            for block in blocks:
+                parsing.append(pool.submit(self.dialect.cells, block, reading))
+                yield parsing.popleft().result()
+            yield from (future.result() for future in parsing)
 
     def spans(self) -> Sequence[Span]:
         spans = []

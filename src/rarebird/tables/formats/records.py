@@ -53,7 +53,7 @@ class Splitter:
         if last and data and not data.endswith(b"\n"):
             data += b"\n"
         view = np.frombuffer(data, np.uint8)
-        newlines = positions(data, "\n")
+        newlines = _positions(data, "\n")
         closing, regular = self._closing(data, view, newlines)
         ends = newlines[closing] + 1
         size = int(ends[-1]) if len(ends) else 0
@@ -65,6 +65,10 @@ class Splitter:
         self.start += size
         self.row += block.n_rows
         return block
+
+    def line_reached(self) -> int:
+        """Return the line on which the next piece starts."""
+        return self.line + self.pending.count(b"\n")
 
     def _check_pending(self, last: bool) -> None:
         where = f"{self.source}, line {self.line}"
@@ -80,7 +84,7 @@ class Splitter:
         """Return which of the `newlines` end a record, and whether the quoting is regular."""
         if not self.delimiter or b'"' not in data:
             return np.arange(len(newlines)), True
-        quotes = positions(data, '"')
+        quotes = _positions(data, '"')
         opening, shutting = quotes[0::2], quotes[1::2]
         before = view[opening[opening > 0] - 1]
         after = view[shutting[shutting < len(view) - 1] + 1]
@@ -110,8 +114,7 @@ class Splitter:
         return filled
 
 
-def positions(data: bytes, character: str) -> Ints:
-    """Find every occurrence of an ASCII character."""
+def _positions(data: bytes, character: str) -> Ints:
     view, byte = np.frombuffer(data, np.uint8), ord(character)
     found = [
         np.flatnonzero(view[at : at + _STRIDE] == byte) + at for at in range(0, len(view), _STRIDE)

@@ -1,92 +1,17 @@
-"""Settling how a column writes its numbers or dates, from evidence and never by a silent guess."""
+"""Whether a column holds dates, and in which order it writes day, month and year."""
 
-from collections import defaultdict
-from dataclasses import dataclass, field
-from functools import cached_property
 from typing import cast
 
 import polars as pl
 
-from rarebird.core.errors import InputError
-from rarebird.core.options import ReadOptions
-from rarebird.core.words import listed
-from rarebird.tables import dates, numbers
+from rarebird.tables import dates
 from rarebird.tables.dates import Order
-from rarebird.tables.numbers import Mark
+from rarebird.tables.inference.context import Ambiguous, Context
 from rarebird.tables.schema import Column, Kind, Role
 from rarebird.tables.text import quoted
 
-_MARK_SAMPLE_CELLS = 20_000
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _PASS_ORDER = "Pass --date-order dmy or --date-order mdy."
-
-
-class Ambiguous(InputError):
-    """A `cell` can be read in two ways. Rows further down may yet settle it."""
-
-    def __init__(self, message: str, cell: str = "") -> None:
-        super().__init__(message)
-        self.cell = cell
-
-
-@dataclass
-class Context:
-    """What lies beyond one column: the options, the file's first rows, and the notes so far."""
-
-    options: ReadOptions
-    head: pl.DataFrame
-    delimiter: str
-    _remarks: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
-
-    @cached_property
-    def mark(self) -> Mark | None:
-        """The decimal mark that the file's columns prove between them."""
-        rows = self.head.head(max(5, _MARK_SAMPLE_CELLS // self.head.width))
-        text = [column.alias("") for column in rows.get_columns() if column.dtype == pl.String]
-        return numbers.decimal_mark(numbers.bare(pl.concat(text, rechunk=True))) if text else None
-
-    def remark(self, sentence: str, column: str) -> None:
-        """Record a decision. Columns that share a `sentence` share a note, in place of its {}."""
-        self._remarks[sentence][column] = None
-
-    def notes(self) -> list[str]:
-        return [
-            sentence.replace("{}", listed([quoted(name) for name in names]), 1)
-            for sentence, names in self._remarks.items()
-        ]
-
-
-def settle_decimal(filled: pl.Series, context: Context, known: Column | None) -> Mark | None:
-    """Choose the decimal mark of a column. None means that nothing so far depends on it."""
-    if chosen := context.options.get("decimal"):
-        return cast(Mark, chosen)
-    elsewhere = context.mark or (known.decimal if known else None)
-    if filled.cast(pl.Int64, strict=False).null_count() == 0:
-        return elsewhere
-    points_in_doubt = context.delimiter == ";" or (bool(context.delimiter) and elsewhere == ",")
-    if not points_in_doubt and filled.cast(pl.Float64, strict=False).null_count() == 0:
-        return "."
-    bare = numbers.bare(filled, known.unit if known else numbers.common_unit(filled))
-    if proven := numbers.decimal_mark(bare):
-        return proven
-    position = numbers.first_doubtful(bare)
-    if position is None:
-        return elsewhere
-    cell = filled[position]
-    # Prices in dong, euros and leva have points for thousands in files of any kind.
-    signed = cell != bare[position] and not set(cell) & set("$£%")
-    if "." in cell and not points_in_doubt and not signed:
-        return "."
-    if elsewhere and not (signed and "." in cell and elsewhere == "." and not known):
-        return elsewhere
-    if "," in bare[position] and (context.delimiter == "," or set(cell) & set("$£")):
-        return "."
-    whole = bare[position].replace(".", "").replace(",", "")
-    raise Ambiguous(
-        f"{quoted(cell)} could be {whole} or {bare[position].replace(',', '.')}, and no other row "
-        'settles it. Pass --decimal "." or --decimal "," to name the decimal mark.',
-        cell,
-    )
 
 
 def date_column(

@@ -1,0 +1,137 @@
+"""The inspect job: how a file was read, and what each column holds."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Unpack
+
+import numpy as np
+import polars as pl
+
+from rarebird.core.errors import InputError
+from rarebird.core.executor import LOCAL, Executor
+from rarebird.core.files import PathLike
+from rarebird.core.options import ReadOptions
+from rarebird.core.progress import Progress, silent
+from rarebird.core.words import counted, listed
+from rarebird.jobs.result import Result
+from rarebird.tables.profile import Classes, Profile, profile_column
+from rarebird.tables.read import Source, load_table
+from rarebird.tables.schema import Role
+from rarebird.tables.table import Table
+from rarebird.tables.text import as_text, quoted
+from rarebird.tables.write import check_format, write_table
+
+_MOST_CLASSES, _CLASSES_DRAWN = 50, 6
+_ROLE_NOUNS = {
+    Role.NUMBER: ("number", "numbers"),
+    Role.CATEGORY: ("category", "categories"),
+    Role.DATE: ("date", "dates"),
+    Role.IDENTIFIER: ("identifier", "identifiers"),
+    Role.TEXT: ("of free text", "of free text"),
+    Role.EMPTY: ("empty", "empty"),
+}
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Inspection(Result):
+    """`rows` is the table as read, `facts` say how, and `columns` has a line for each column."""
+
+    job: ClassVar[str] = "inspect"
+
+    facts: dict[str, str]
+    profiles: list[Profile]
+    label: str | None
+    classes: tuple[str, ...]
+
+    @property
+    def columns(self) -> pl.DataFrame:
+        return pl.DataFrame(
+            {
+                "column": [profile.name for profile in self.profiles],
+                "role": [
+                    profile.role + " (ignored)" * profile.ignored for profile in self.profiles
+                ],
+                "blanks": [profile.blanks for profile in self.profiles],
+                "distinct": [profile.distinct for profile in self.profiles],
+                "values": [profile.values for profile in self.profiles],
+            }
+        )
+
+    def preview(self) -> pl.DataFrame:
+        return self.columns
+
+
+def inspect(
+    source: Source,
+    *,
+    label: str | None = None,
+    out: PathLike | None = None,
+    progress: Progress = silent,
+    executor: Executor = LOCAL,
+    **reading: Unpack[ReadOptions],
+) -> Inspection:
+    """Show how a table is read: each column's role, blanks, range or commonest values and shape.
+
+    With `label`, histograms are counted for each of that column's classes. `out` saves the rows as
+    they were read, which turns any file into clean CSV, Parquet or xlsx.
+    """
+    check_format(out)
+    progress("Reading", 0)
+    table = load_table(source, reading, required=[] if label is None else [label])
+    label = None if label is None else table.find(label)
+    classes = _classes(table, label)
+    profiles = []
+    for position, (column, cells) in enumerate(
+        zip(table.schema.columns, table.values, strict=True)
+    ):
+        progress("Describing the columns", position / table.values.width)
+        profiles.append(profile_column(column, cells, classes))
+    notes = [*table.notes, *(write_table(table.rows, out) if out is not None else [])]
+    return Inspection(
+        source_name=table.name,
+        summary=_summary(table),
+        rows=table.rows,
+        metrics=_metrics(table, profiles),
+        notes=notes,
+        facts=table.facts,
+        profiles=profiles,
+        label=label,
+        classes=classes.names,
+    )
+
+
+def _classes(table: Table, label: str | None) -> Classes:
+    """Number each row's class. Past a few, the classes between commonest and rarest are joined."""
+    if label is None:
+        return Classes(("all rows",), np.zeros(table.values.height, np.int64))
+    text = as_text(table.values.get_column(label)).fill_null("(blank)")
+    names = [name for name, _ in sorted(text.value_counts().rows(), key=lambda n: (-n[1], n[0]))]
+    if len(names) > _MOST_CLASSES:
+        raise InputError(
+            f"The label {quoted(label)} holds {len(names):,} different values. "
+            f"Choose a column with at most {_MOST_CLASSES} classes."
+        )
+    if len(names) > _CLASSES_DRAWN:
+        names = [*names[: _CLASSES_DRAWN - 2], names[-1]]
+    codes = text.replace_strict(names, range(len(names)), default=len(names), return_dtype=pl.Int64)
+    others = ["(other classes)"] if codes.max() == len(names) else []
+    return Classes((*names, *others), codes.to_numpy())
+
+
+def _summary(table: Table) -> str:
+    roles = [column.role for column in table.schema.columns]
+    kinds = [
+        counted(roles.count(role), *nouns) for role, nouns in _ROLE_NOUNS.items() if role in roles
+    ]
+    size = f"{counted(table.rows.height, 'row')} and {counted(table.rows.width, 'column')}"
+    name = "The table" if table.name == "the table" else table.name
+    return f"{name} has {size}: {listed(kinds)}."
+
+
+def _metrics(table: Table, profiles: list[Profile]) -> dict[str, Any]:
+    return {
+        "n_rows": table.rows.height,
+        "n_columns": table.rows.width,
+        "n_blanks": sum(profile.blanks for profile in profiles),
+        "read_as": {fact.lower(): value for fact, value in table.facts.items()},
+        "roles": {profile.name: str(profile.role) for profile in profiles},
+    }

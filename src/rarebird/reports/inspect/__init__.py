@@ -1,0 +1,1 @@
+"""How a table was read, on a terminal and as a page."""

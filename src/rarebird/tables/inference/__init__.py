@@ -1,0 +1,1 @@
+"""Working out each column's role and form: from evidence, and never by a silent guess."""

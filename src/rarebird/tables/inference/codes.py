@@ -1,0 +1,89 @@
+"""Numbers that measure nothing: identifiers, category codes, row numbers and dates."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from rarebird.tables import numbers
+from rarebird.tables.inference.context import Context
+from rarebird.tables.inference.date_forms import date_column
+from rarebird.tables.inference.number_forms import share_padded
+from rarebird.tables.inference.word_roles import category_column
+from rarebird.tables.schema import Column, Role
+from rarebird.tables.text import as_text, words
+
+# Whole numbers under these names are labels for things, whatever their values.
+_CODE_NAME = re.compile(
+    r"(?:id|mã) .*|(?:.* )?(?:identifier|(?<!of )code|zip|zipcode|postcode|phone|telephone|ssn|sku"
+    r"|(?:user|area|row|item|order|cust|customer|client|patient|case|record|sample|account|product"
+    r"|member|employee|station|store|txn|transaction|passenger|student|uu|gu)?id)"
+)
+# Under these they may also count something, so they must be nearly all different too.
+_SERIAL_NAME = re.compile(
+    r"(?:.* )?(?:no|nr|num|number|#|idx|key|ref|serial)|index|account|invoice|stt|номер"
+)
+_DATE_WORDS = {"date", "ngày", "дата", "datum", "fecha"}
+_TIME_WORDS = _DATE_WORDS | {"time", "timestamp", "ts", "epoch", "at", "year", "week", "day", "age"}
+_LONG_NUMBER = 10**14
+
+
+def role_of_numbers(
+    column: Column, values: pl.Series, context: Context, text: pl.Series | None = None
+) -> Column:
+    """Keep `column` a number, unless its `values`, read from `text`, are dates or codes."""
+    name = words(column.name)
+    if values.is_empty():
+        return column
+    if _DATE_WORDS.intersection(name) and (dated := _serial_dates(column.name, values, context)):
+        return dated
+    if not numbers.are_whole(values):
+        return column
+    timed = bool(_TIME_WORDS.intersection(name))
+    spelled = (not timed and _are_long(values, text)) or _are_padded(column, text)
+    if spelled or _CODE_NAME.fullmatch(" ".join(name)):
+        coded = _codes(column.name, values if text is None else text, context)
+        return coded if spelled else replace(coded, kind=column.kind)
+    numbered = _SERIAL_NAME.fullmatch(" ".join(name)) and values.n_unique() >= 0.9 * len(values)
+    if numbered or (not timed and _rise_by_one(values)):
+        return Column(column.name, Role.IDENTIFIER, kind=column.kind)
+    return column
+
+
+def _codes(name: str, cells: pl.Series, context: Context) -> Column:
+    n_distinct = cells.n_unique()
+    if n_distinct > min(len(cells) / 2, 1_000) and (n_distinct >= 10 or n_distinct == len(cells)):
+        return Column(name, Role.IDENTIFIER)
+    context.remark("The digits in {} are read as codes. Pass --numeric if they measure.", name)
+    return category_column(name, cells, context)
+
+
+def _are_long(values: pl.Series, text: pl.Series | None) -> bool:
+    """Nothing is measured to fifteen digits, though a float may well be that large."""
+    if numbers.largest(values) < _LONG_NUMBER or (text is None and not values.dtype.is_integer()):
+        return False
+    digits = as_text(values if text is None else text).str.contains(r"^-?[0-9]{15,}(?:\.0)?$")
+    return int(digits.sum()) > len(digits) / 2
+
+
+def _are_padded(column: Column, text: pl.Series | None) -> bool:
+    if text is None or column.plain:
+        return False
+    share = share_padded(text)
+    return share >= 0.05 or (share > 0 and text.str.len_bytes().n_unique() == 1)
+
+
+def _rise_by_one(values: pl.Series) -> bool:
+    n_rows, first, last = len(values), values[0], values[-1]
+    if last - first != n_rows - 1 or n_rows < (10 if first in (0, 1) else 100):
+        return False
+    return values.is_sorted() and values.n_unique() == n_rows
+
+
+def _serial_dates(name: str, values: pl.Series, context: Context) -> Column | None:
+    """Recognise 45321 and 20240131 in a column that calls itself a date."""
+    days = values.cast(pl.Float64)
+    if not (days.is_between(20_000, 70_000).all() or days.is_between(19e6, 21e6).all()):
+        return None
+    context.remark("The numbers in {} are read as dates. Pass --numeric if they are not.", name)
+    return date_column(name, as_text(days), context, Column(name, Role.DATE))

@@ -1,0 +1,152 @@
+"""Whether a column holds numbers, and with which decimal mark, signs and unit."""
+
+from functools import cached_property
+from typing import cast
+
+import polars as pl
+
+from rarebird.tables import numbers
+from rarebird.tables.inference.context import Ambiguous, Context
+from rarebird.tables.numbers import Mark
+from rarebird.tables.schema import Column, Role
+from rarebird.tables.text import quoted, spells_missing
+
+# Careful parsing is slow, and this many cells from all over a column are enough to judge by.
+_JUDGED_CELLS = 2_000
+_GLANCED_CELLS = 20
+
+
+class Numerals:
+    """Nameless text without nulls, and the quick readings that take all of it, or else None."""
+
+    def __init__(self, text: pl.Series) -> None:
+        self.text = text
+
+    @cached_property
+    def whole(self) -> pl.Series | None:
+        return _cast_all(self.text, pl.Int64)
+
+    @cached_property
+    def with_point(self) -> pl.Series | None:
+        return self.whole if self.whole is not None else _cast_all(self.text, pl.Float64)
+
+    @cached_property
+    def with_comma(self) -> pl.Series | None:
+        if self.whole is not None:
+            return self.whole
+        start = self.text.head(_GLANCED_CELLS).to_list()
+        if any(cell.strip("+-,0123456789eE") for cell in start):
+            return None
+        return _cast_all(numbers.with_points(self.text), pl.Float64)
+
+    @property
+    def plain(self) -> bool:
+        return self.with_point is not None or self.with_comma is not None
+
+    def without_blanks(self) -> "Numerals":
+        """Drop the cells that are blanks among numbers or dates, and strip the rest."""
+        if self.plain:
+            return self
+        return Numerals(self.text.filter(~spells_missing(self.text)).str.strip_chars())
+
+
+def _cast_all(text: pl.Series, dtype: type[pl.DataType]) -> pl.Series | None:
+    if text.head(_GLANCED_CELLS).cast(dtype, strict=False).has_nulls():
+        return None
+    values = numbers.without_nan(text.cast(dtype, strict=False))
+    return None if values.has_nulls() else values
+
+
+def are_numbers(cells: Numerals) -> bool:
+    """Tell whether the cells that are no numbers, under either decimal mark, are mere strays."""
+    if cells.plain:
+        return True
+    sample = cells.text.gather_every(len(cells.text) // _JUDGED_CELLS + 1)
+    unit = numbers.common_unit(sample)
+    values = numbers.parse_numbers(sample, ".", unit)
+    if values.has_nulls():
+        values = values.fill_null(numbers.parse_numbers(sample, ",", unit))
+    strays = sample.filter(values.is_null())
+    if len(strays) <= max(0.01 * len(sample), min(2, len(sample) // 4)):
+        return True
+    # A few spellings among many numbers, such as "<5" in counts, but not "5more" after 2, 3 and 4.
+    n_values = values.drop_nulls().n_unique()
+    return n_values >= 4 * strays.n_unique() and (n_values >= 20 or len(strays) <= len(sample) / 2)
+
+
+def number_column(
+    name: str, cells: Numerals, context: Context, known: Column | None
+) -> tuple[Column, pl.Series]:
+    """Describe text that holds numbers, and return those that can be read."""
+    text = cells.text
+    unit = (known.unit if known else "") or ("" if cells.plain else numbers.common_unit(text))
+    decimal = _settle_decimal(cells, unit, context, known)
+    values = cells.with_comma if decimal == "," else cells.with_point
+    plain = values is not None
+    if values is None:
+        values = numbers.parse_numbers(text, decimal or ".", unit).drop_nulls()
+        if signs := sorted({*numbers.signs_in(text), unit} - {""}):
+            shown = " and ".join(map(quoted, signs))
+            context.remark(f"Numbers in {{}} are read without their {shown}.", name)
+    if cells.whole is not None:
+        padded = not values.cast(pl.String).equals(text) and share_padded(text) > 0
+        return Column(
+            name,
+            Role.NUMBER,
+            kind="whole",
+            as_typed=padded,
+            decimal=decimal,
+            unit=unit,
+            plain=not padded,
+        ), values
+    if decimal == ",":
+        context.remark("Numbers in {} are read with a decimal comma, as in 1.234,5.", name)
+    whole = numbers.are_whole(values) and not text.str.contains(decimal or ".", literal=True).any()
+    return Column(
+        name, Role.NUMBER, kind="whole" if whole else "", decimal=decimal, unit=unit, plain=plain
+    ), values
+
+
+def share_padded(text: pl.Series) -> float:
+    """Return the share of cells, such as 007 or +84912345678, whose start a number would lose."""
+    return int(text.str.contains(r"^(?:0|\+[0-9]{7})[0-9]+$").sum()) / len(text)
+
+
+def _settle_decimal(
+    cells: Numerals, unit: str, context: Context, known: Column | None
+) -> Mark | None:
+    """Choose the decimal mark of a column. None means that nothing so far depends on it."""
+    if chosen := context.options.get("decimal"):
+        return cast(Mark, chosen)
+    elsewhere = context.mark or (known.decimal if known else None)
+    if cells.whole is not None:
+        return elsewhere
+    points_in_doubt = context.delimiter == ";" or (bool(context.delimiter) and elsewhere == ",")
+    if cells.with_point is not None and not points_in_doubt:
+        return "."
+    if cells.plain and (proven := numbers.decimal_mark(cells.text.head(_GLANCED_CELLS))):
+        return proven
+    bare = numbers.bare(cells.text, unit)
+    if proven := numbers.decimal_mark(bare):
+        return proven
+    at = numbers.first_doubtful(bare)
+    if at is None:
+        return elsewhere
+    cell, digits = cells.text[at], bare[at]
+    if "," in digits:
+        # Where commas separate the cells, or with these currencies, they are not decimal marks.
+        elsewhere = elsewhere or (
+            "." if context.delimiter == "," or set(cell) & set("$£") else None
+        )
+    elif set(cell) & set("₫đ€") or "VND" in cell:
+        # These are written with points for thousands even among numbers with decimal points.
+        elsewhere = known.decimal if known else "," if elsewhere == "," else None
+    elif not points_in_doubt:
+        return "."
+    if elsewhere:
+        return elsewhere
+    raise Ambiguous(
+        f"{quoted(cell)} could be {digits[:-4]}{digits[-3:]} or {digits[:-4]}.{digits[-3:]}, and no "
+        'other row settles it. Pass --decimal "." or --decimal "," to name the decimal mark.',
+        cell,
+    )

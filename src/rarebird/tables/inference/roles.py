@@ -1,0 +1,78 @@
+"""One column's role and form, whatever type its cells come in."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from rarebird.tables import numbers
+from rarebird.tables.dates import is_moment
+from rarebird.tables.inference.codes import role_of_numbers
+from rarebird.tables.inference.context import Context
+from rarebird.tables.inference.date_forms import date_column
+from rarebird.tables.inference.number_forms import Numerals, are_numbers, number_column
+from rarebird.tables.inference.word_roles import category_column, role_of_words
+from rarebird.tables.schema import Column, Kind, Role
+from rarebird.tables.text import as_text
+
+_DIGIT = re.compile(r"\d")
+_FEW_VALUES = 100
+
+
+def infer_column(name: str, cells: pl.Series, context: Context) -> Column:
+    """Work out a column's role and form from its nameless cells. May raise `Ambiguous`."""
+    dtype, filled = cells.dtype, cells.drop_nulls()
+    if dtype.is_float():
+        filled = numbers.without_nan(filled).drop_nulls()
+    if filled.is_empty():
+        return Column(name, Role.EMPTY)
+    if dtype == pl.String:
+        return _from_text(name, filled, context)
+    if is_moment(dtype):
+        return Column(name, Role.DATE, kind=_moment_kind(dtype))
+    if dtype.is_numeric():
+        return role_of_numbers(Column(name, Role.NUMBER), filled, context)
+    if dtype == pl.Duration:
+        return Column(name, Role.NUMBER)
+    if dtype in (pl.Enum, pl.Categorical, pl.Boolean):
+        return category_column(name, filled, context)
+    return Column(name, Role.TEXT)
+
+
+def _moment_kind(dtype: pl.DataType) -> Kind:
+    return "date" if dtype == pl.Date else "time" if dtype == pl.Time else "datetime"
+
+
+def _from_text(name: str, text: pl.Series, context: Context) -> Column:
+    given = Numerals(text)
+    if not given.plain:
+        distinct = text.unique()
+        if len(distinct) <= _FEW_VALUES and not _DIGIT.search("".join(distinct.to_list())):
+            return role_of_words(name, text, context)
+    cells = given.without_blanks()
+    if cells.text.is_empty():
+        return Column(name, Role.EMPTY)
+    if not are_numbers(cells):
+        return date_column(name, cells.text, context, None) or role_of_words(name, text, context)
+    column, values = number_column(name, cells, context, None)
+    column = role_of_numbers(column, values, context, cells.text)
+    return column if given.plain else replace(column, plain=False)
+
+
+def column_in_role(known: Column, raw: pl.Series, context: Context) -> Column:
+    """Work out the form in which this file writes a column whose role is already known."""
+    typed = is_moment(raw.dtype) if known.role == Role.DATE else raw.dtype != pl.String
+    if typed or known.role not in (Role.NUMBER, Role.DATE):
+        return known
+    given = Numerals(as_text(raw).drop_nulls())
+    cells = given.without_blanks()
+    if cells.text.is_empty():
+        return known
+    if known.role == Role.DATE:
+        found = date_column(known.name, cells.text, context, known) or known
+        return replace(
+            found, ignored=known.ignored, date_order=found.date_order or known.date_order
+        )
+    found, _ = number_column(known.name, cells, context, known)
+    plain = found.plain and given.plain
+    return replace(found, ignored=known.ignored, kind=found.kind and known.kind, plain=plain)

@@ -1,0 +1,132 @@
+"""What one column holds: its blanks, its range or commonest values, and a histogram."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from rarebird.core.arrays import Floats, Ints
+from rarebird.core.words import cell_text
+from rarebird.tables.schema import Column, Role
+from rarebird.tables.text import as_text
+
+_BINS, _CATEGORIES_DRAWN, _VALUES_NAMED = 24, 10, 3
+_EXAMPLE_LENGTH = 28
+
+
+class Classes(NamedTuple):
+    """Groups of rows to count apart. `codes` holds each row's position in `names`."""
+
+    names: tuple[str, ...]
+    codes: Ints
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """Counts by class and bin. Bins have `labels`, or lie between `edges`.
+
+    Edges of dates are in milliseconds since 1970, and of times in hours. The end bins also count
+    the values `beyond` the edges, which would otherwise squeeze all the rest into one bin.
+    """
+
+    counts: Ints
+    labels: tuple[str, ...] = ()
+    edges: Floats | None = None
+    beyond: int = 0
+    dated: bool = False
+
+
+@dataclass(frozen=True)
+class Profile:
+    """`values` gives the range, the commonest values or an example, in words."""
+
+    name: str
+    role: Role
+    ignored: bool
+    blanks: int
+    distinct: int
+    values: str = ""
+    histogram: Histogram | None = None
+
+
+def profile_column(column: Column, cells: pl.Series, classes: Classes) -> Profile:
+    """Describe a column of a table's `values`."""
+    cells = cells.alias("") if column.role in (Role.NUMBER, Role.DATE) else as_text(cells)
+    filled = cells.drop_nulls()
+    profile = Profile(
+        column.name, column.role, column.ignored, cells.null_count(), filled.n_unique()
+    )
+    if filled.is_empty():
+        return profile
+    if column.role not in (Role.NUMBER, Role.DATE, Role.CATEGORY):
+        return replace(profile, values=f"such as {_short(filled[0])}")
+    codes = classes.codes[cells.is_not_null().to_numpy()] if profile.blanks else classes.codes
+
+    def count(bins: Ints, n_bins: int) -> Ints:
+        flat = np.bincount(codes * n_bins + bins, minlength=len(classes.names) * n_bins)
+        return flat.reshape(-1, n_bins)
+
+    describe = _categories if column.role == Role.CATEGORY else _quantities
+    values, histogram = describe(filled, count)
+    return replace(profile, values=values, histogram=histogram)
+
+
+_Count = Callable[[Ints, int], Ints]
+
+
+def _short(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= _EXAMPLE_LENGTH else text[: _EXAMPLE_LENGTH - 3] + "..."
+
+
+def _categories(text: pl.Series, count: _Count) -> tuple[str, Histogram]:
+    ranked = sorted(text.value_counts().rows(), key=lambda pair: (-pair[1], pair[0]))
+    named = [f"{_short(name)} {_percent(n / len(text))}" for name, n in ranked[:_VALUES_NAMED]]
+    drawn = [name for name, _ in ranked[:_CATEGORIES_DRAWN]]
+    bins = text.cast(pl.Enum(drawn), strict=False).to_physical().fill_null(len(drawn)).to_numpy()
+    labels = (
+        *drawn,
+        *([f"({len(ranked) - len(drawn):,} more)"] if len(ranked) > len(drawn) else []),
+    )
+    words = ", ".join(named) + (", ..." if len(ranked) > _VALUES_NAMED else "")
+    return words, Histogram(count(bins.astype(np.int64), len(labels)), labels)
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if 0.01 <= share <= 0.99 or share == 1 else f"{share:.2%}"
+
+
+def _quantities(filled: pl.Series, count: _Count) -> tuple[str, Histogram | None]:
+    words = f"{cell_text(filled.min())} to {cell_text(filled.max())}"
+    dated = filled.dtype in (pl.Date, pl.Datetime)
+    if filled.dtype.is_numeric():
+        words += f", median {cell_text(filled.median())}"
+        numbers = filled.cast(pl.Float64).to_numpy()
+    elif dated:
+        numbers = filled.dt.epoch("ms").to_numpy().astype(np.float64)
+    else:
+        numbers = filled.to_physical().to_numpy() / 3.6e12
+    # Halving keeps the distance between the largest floats finite.
+    drawable = numbers[np.abs(numbers) < np.finfo(np.float64).max / 2]
+    if not len(drawable):
+        return words, None
+    edges = _edges(drawable, 86_400_000 if filled.dtype == pl.Date else 1)
+    bins = np.clip(np.searchsorted(edges, numbers, side="right") - 1, 0, len(edges) - 2)
+    beyond = int(np.count_nonzero((numbers < edges[0]) | (numbers > edges[-1])))
+    return words, Histogram(count(bins, len(edges) - 1), (), edges, beyond, dated)
+
+
+def _edges(numbers: Floats, unit: int) -> Floats:
+    low, inner_low, inner_high, high = np.quantile(numbers, [0, 0.01, 0.99, 1], method="nearest")
+    if reach := inner_high - inner_low:
+        low = low if inner_low - low < reach / 2 else inner_low
+        high = high if high - inner_high < reach / 2 else inner_high
+    if low != high and (numbers % unit).any():
+        return np.linspace(low, high, _BINS + 1)
+    # Each bin spans as many whole numbers as the next, or the bars would show a false comb.
+    n_values = (high - low) / unit + 1
+    step = np.ceil(n_values / _BINS)
+    edges: Floats = low + unit * (np.arange(np.ceil(n_values / step) + 1) * step - 0.5)
+    return edges
