@@ -1,5 +1,6 @@
 """The `rarebird` command. Nothing heavy is imported until a command runs."""
 
+import signal
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -32,6 +33,8 @@ for _name in _COMMANDS:
 
 def main() -> None:
     """Run a command. The user's faults end it with one message and exit status 2."""
+    # Unwinding removes temporary files, which the default action would leave behind.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app()
     except InputError as error:

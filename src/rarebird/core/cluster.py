@@ -5,13 +5,14 @@ import pickle
 import uuid
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import islice
 from typing import Any, TypeVar
 
 from rarebird.core.errors import InputError
+from rarebird.core.executor import share_done
 from rarebird.core.progress import Progress, silent
 from rarebird.core.threads import thread_limit
 
@@ -50,6 +51,8 @@ def on_cluster(scheduler: str | None, client: Any) -> Iterator["ClusterExecutor"
 class ClusterExecutor:
     """An `Executor` over a Dask client. Dask reruns the tasks of a worker that dies."""
 
+    is_remote = True
+
     def __init__(self, client: Any) -> None:
         self.client = client
 
@@ -61,7 +64,6 @@ class ClusterExecutor:
         progress: Progress = silent,
         stage: str = "",
     ) -> Iterator[Value]:
-        total = len(items) if isinstance(items, Sized) else 0
         waiting = iter(items)
         # As a task's result rather than scattered data, it can be remade if its holders die.
         common = self._submit(bytes, pickle.dumps((function, shared)))
@@ -77,12 +79,14 @@ class ClusterExecutor:
                 )
                 if not running:
                     return
-                progress(stage if n_threads else "Waiting for workers", total and n_done / total)
+                progress(stage if n_threads else "Waiting for workers", share_done(n_done, items))
                 if _finishes(running[0]):
                     n_done += 1
                     yield pickle.loads(running.popleft().result())
         finally:
             self.client.cancel(list(running))
+
+    stream = map
 
     def _submit(self, function: Callable[..., bytes], *arguments: Any) -> Any:
         with warnings.catch_warnings():

@@ -1,6 +1,7 @@
 """Writing files so that a failure never harms what was there."""
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
@@ -12,36 +13,48 @@ from rarebird.core.errors import InputError
 PathLike = str | os.PathLike[str]
 
 
-def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[object] = ()) -> None:
+def check_outputs(
+    outputs: Iterable[PathLike | None], inputs: Iterable[object] = (), *, dataset: object = None
+) -> None:
     """Refuse, before any long work, outputs that can't be written or would replace an input.
 
-    Inputs that are not paths (frames, arrays, None) are passed over.
+    Inputs that are not paths (frames, arrays, None) are passed over. Only the output `dataset` may
+    replace a folder, and only one that an earlier run wrote.
     """
-    sources = [Path(item) for item in inputs if isinstance(item, str | os.PathLike)]
+    named = (Path(item) for item in inputs if isinstance(item, str | os.PathLike))
+    sources = [path.resolve() for path in named if os.path.exists(path)]  # noqa: PTH110 (never raises)
     seen: set[Path] = set()
-    for output in (Path(item) for item in outputs if item is not None):
-        target = output.resolve()
-        if target in seen:
-            raise InputError(f"{output} is named for two outputs. Give each its own name.")
-        seen.add(target)
-        if target.is_dir():
-            raise InputError(f"Cannot write {output}: it is a folder.")
-        if target.exists():
-            if any(source.exists() and source.samefile(target) for source in sources):
-                raise InputError(f"{output} is also an input. Choose another name for the output.")
-            if not target.is_file():
-                raise InputError(f"Cannot write {output}: it is not an ordinary file.")
-            if not os.access(target, os.W_OK):
-                raise InputError(f"Cannot write {output}: it is read-only.")
-        if not target.parent.is_dir():
-            raise InputError(f"Cannot write {output}: there is no folder {output.parent}.")
+    for output in outputs:
+        if output is None:
+            continue
         with _failure_named(output):
+            target = Path(output).resolve()
+            if target in seen:
+                raise InputError(f"{output} is named for two outputs. Give each its own name.")
+            seen.add(target)
+            if fault := _fault(target, sources, may_be_dataset=output == dataset):
+                raise InputError(f"Cannot write {output}: {fault}.")
             _create_beside(target).unlink()
 
 
+def _fault(target: Path, sources: list[Path], *, may_be_dataset: bool) -> str | None:
+    if not target.exists():
+        return None if target.parent.is_dir() else f"there is no folder {target.parent.name}"
+    if target.is_dir() and not (may_be_dataset and _holds_only_parts(target)):
+        return "it is a folder"
+    if any(path.samefile(target) or target == path.parent for path in sources):
+        return "it is also an input. Choose another name for the output"
+    if not (target.is_file() or target.is_dir()):
+        return "it is not an ordinary file"
+    return None if os.access(target, os.W_OK) else "it is read-only"
+
+
 @contextmanager
-def atomic_write(path: PathLike) -> Iterator[Path]:
-    """Yield a temporary path, which replaces `path` only if the block ends without an error."""
+def atomic_write(path: PathLike, *, durable: bool = True) -> Iterator[Path]:
+    """Yield a temporary path, which replaces `path` only if the block ends without an error.
+
+    A `durable` file is on the disk before it takes the name, so that a power cut loses neither.
+    """
     target = Path(path).resolve()
     with _failure_named(path):
         temporary = _create_beside(target)
@@ -50,11 +63,56 @@ def atomic_write(path: PathLike) -> Iterator[Path]:
                 # Replacing a private file must not make it readable by others.
                 shutil.copymode(target, temporary)
             yield temporary
-            with temporary.open("r+b") as written:
-                os.fsync(written.fileno())
+            if durable:
+                with temporary.open("r+b") as written:
+                    os.fsync(written.fileno())
             temporary.replace(target)
         finally:
             temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def staging_folder(beside: PathLike) -> Iterator[Path]:
+    """Yield a new hidden folder next to a path, and remove it afterwards."""
+    folder = temporary_name(Path(beside).resolve())
+    with _failure_named(beside):
+        folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def atomic_dataset(path: PathLike) -> Iterator[Path]:
+    """Yield a folder for `dataset_part` files, which becomes `path` if the block ends well."""
+    target = Path(path).resolve()
+    with staging_folder(target) as staging:
+        parts, earlier = staging / "new", staging / "earlier"
+        parts.mkdir()
+        if target.is_dir():
+            shutil.copymode(target, parts)
+        yield parts
+        with _failure_named(path):
+            for unfinished in parts.glob(".*"):
+                unfinished.unlink()
+            try:
+                # A folder can't be renamed over one that has files.
+                if target.exists():
+                    target.rename(earlier)
+                parts.rename(target)
+            finally:
+                if earlier.exists() and not target.exists():
+                    earlier.rename(target)
+
+
+def dataset_part(folder: Path, index: int) -> Path:
+    """Name a part so that sorting the names gives the rows in order."""
+    return folder / f"part-{index:08}.parquet"
+
+
+def _holds_only_parts(folder: Path) -> bool:
+    return all(re.fullmatch(r"part-\d{8}\.parquet", item.name) for item in folder.iterdir())
 
 
 def temporary_name(target: Path) -> Path:

@@ -4,4 +4,8 @@
 FIT_ROWS = 300_000
 FIT_CELLS = 12_000_000
 
+# Larger files are read a chunk at a time. Parquet and gzip unpack to several times their size.
+STREAM_BYTES = 200_000_000
+STREAM_PACKED_BYTES = 50_000_000
+
 MODEL_UNPACKED_BYTES = 2 * 1024**3

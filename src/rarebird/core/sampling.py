@@ -21,3 +21,12 @@ def lowest_hashed(positions: Ints, size: int, seed: int) -> Ints:
     if len(positions) <= size:
         return np.arange(len(positions))
     return np.sort(np.argpartition(position_hashes(positions, seed), size)[:size])
+
+
+def likely_lowest_hashed(positions: Ints, size: int, seed: int, n_rows: int) -> Ints:
+    """Like `lowest_hashed` for one chunk of `n_rows` positions, erring on the side of too many.
+
+    The margin of ten standard deviations leaves no practical chance of missing one.
+    """
+    share = (size + 10 * size**0.5 + 100) / n_rows
+    return np.flatnonzero(position_hashes(positions, seed) * 2.0**-64 <= share)

@@ -10,7 +10,7 @@ from rarebird.core.errors import InputError, unknown_name
 from rarebird.core.words import counted
 from rarebird.tables.table import Table
 
-_MOST_VALUES = 50
+MOST_VALUES = 50
 
 
 @dataclass(frozen=True)
@@ -36,17 +36,17 @@ class Label:
 def read_label(table: Table, label: str, positive: object, notes: list[str]) -> Label:
     """Read the label column. Without `positive`, its rarest value marks the anomalies."""
     column = table.find(label)
-    found = mark_label(table, column, choose_positive(table.values[column], positive, notes))
+    found = mark_label(table.values[column], choose_positive(table.values[column], positive, notes))
     if blanks := int((~found.known).sum()):
         notes.append(f'Metrics leave out {counted(blanks, "row")} with a blank "{column}".')
     return found
 
 
-def mark_label(table: Table, column: str, positive: str) -> Label:
+def mark_label(values: pl.Series, positive: str) -> Label:
     """Read a chunk's label column, once it is settled which value is `positive`."""
-    text = _as_text(table.values[column])
+    text = _as_text(values)
     is_anomaly = text.str.to_lowercase().eq_missing(positive.lower())
-    return Label(column, positive, is_anomaly.to_numpy(), text.is_not_null().to_numpy())
+    return Label(values.name, positive, is_anomaly.to_numpy(), text.is_not_null().to_numpy())
 
 
 def choose_positive(values: pl.Series, positive: object, notes: list[str]) -> str:
@@ -57,7 +57,7 @@ def choose_positive(values: pl.Series, positive: object, notes: list[str]) -> st
         raise InputError(f'The label "{values.name}" holds {found}. It needs two values.')
     if positive is not None:
         return _matching(str(positive), sorted(counts), values.name)
-    if len(counts) > _MOST_VALUES:
+    if len(counts) > MOST_VALUES:
         raise InputError(
             f'The label "{values.name}" holds {len(counts):,} different values. Choose a column '
             "that says which rows are anomalies, or name the anomalous value with --positive."

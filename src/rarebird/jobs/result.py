@@ -65,3 +65,8 @@ def with_added_columns(rows: pl.DataFrame, added: pl.DataFrame, notes: list[str]
             renamed[name] = new_name
             notes.append(f'The input\'s own column "{name}" is kept as "{new_name}".')
     return rows.rename(renamed).hstack(added)
+
+
+def detached(rows: pl.DataFrame) -> pl.DataFrame:
+    """Copy rows picked from a chunk, which would otherwise keep all of its text in memory."""
+    return pl.read_ipc(rows.write_ipc(None).getvalue())

@@ -9,8 +9,8 @@ from rarebird.core.cluster import on_cluster
 from rarebird.core.files import PathLike, check_outputs
 from rarebird.core.progress import silent
 
-# Options that name a file to write. Any other path among the options is an input.
-_OUTPUTS = ("out", "save", "features_out")
+# Options that name a file to write, and what it holds. Any other path among the options is an input.
+OUTPUTS = {"out": "rows", "backtest_out": "backtest", "features_out": "features", "save": "model"}
 
 
 def job_function(name: str) -> Callable[..., Any]:
@@ -28,10 +28,12 @@ def run_job(
     **options: Any,
 ) -> Any:
     """Run a job, on a Dask cluster if `scheduler` or `client` is given, and write its report."""
-    inputs = [*sources, *(value for key, value in options.items() if key not in _OUTPUTS)]
-    check_outputs([report, *(options.get(key) for key in _OUTPUTS)], _flattened(inputs))
+    inputs = [*sources, *(value for key, value in options.items() if key not in OUTPUTS)]
+    remote = scheduler is not None or client is not None
+    dataset = options.get("out") if remote and name in ("detect", "apply") else None
+    check_outputs([report, *map(options.get, OUTPUTS)], _flattened(inputs), dataset=dataset)
     with ExitStack() as connection:
-        if scheduler is not None or client is not None:
+        if remote:
             options["executor"] = connection.enter_context(on_cluster(scheduler, client))
         result = job_function(name)(*sources, **options)
     if report is not None:

@@ -10,11 +10,14 @@ from rarebird.core.progress import Progress, silent
 from rarebird.jobs.detect.in_memory import detect_in_memory, review
 from rarebird.jobs.detect.result import DetectResult
 from rarebird.jobs.detect.settings import Settings
+from rarebird.jobs.detect.streamed import detect_streamed
 from rarebird.jobs.detect.verdicts import check_refinable
+from rarebird.jobs.streaming.chunks import list_sources, plan_chunks, should_stream
+from rarebird.jobs.streaming.output import check_output
 from rarebird.model.detector import EXPLAINED_ROWS
 from rarebird.model.file import write_model
 from rarebird.tables.read import Source, load_table
-from rarebird.tables.write import check_format, write_table
+from rarebird.tables.write import write_table
 
 __all__ = ["DetectResult", "detect", "review"]
 
@@ -48,7 +51,7 @@ def detect(
 
     Parameters
     ----------
-    source : a path, a pandas or Polars frame, or an array.
+    source : a path (a file or a folder of them), a pandas or Polars frame, or an array.
     method, params : the detector, and parameters for its estimator.
     top : how many rows to show and explain, flagged or not.
     label, positive : a column that says which rows are anomalies, and its value for them (by
@@ -83,14 +86,20 @@ def detect(
     )
     if verdicts is not None:
         check_refinable(settings.new_detector())
-    check_format(out)
+    check_output(out, executor)
+    sources, required = list_sources([source]), [] if label is None else [label]
     progress("Reading the table", 0)
-    table = load_table(source, reading, required=[] if label is None else [label])
-    check_format(out, table.rows.height)
-    result = detect_in_memory(table, settings, verdicts, progress)
-    if out is not None:
-        progress("Writing the rows", 0)
-        result.notes.extend(write_table(result.rows, out))
+    if should_stream(sources, stream, executor):
+        chunks = plan_chunks(sources, reading, None, required)
+        check_output(out, executor, chunks.n_rows)
+        result = detect_streamed(chunks, settings, verdicts, out, executor, progress)
+    else:
+        table = load_table(sources[0], reading, required=required)
+        check_output(out, executor, table.rows.height)
+        result = detect_in_memory(table, settings, verdicts, progress)
+        if out is not None:
+            progress("Writing the rows", 0)
+            result.notes.extend(write_table(result.rows, out))
     if save is not None:
         result.notes.extend(write_model(result.model, save))
     return result

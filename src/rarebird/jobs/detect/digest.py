@@ -9,12 +9,15 @@ import polars as pl
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.sampling import lowest_hashed
 from rarebird.evaluation.ranking import Confusion, Tally
-from rarebird.jobs.labels import Label
-from rarebird.model.detector import FLAG, RANK, SCORE, highest
+from rarebird.jobs.labels import Label, mark_label
+from rarebird.jobs.result import detached
+from rarebird.model.detector import FLAG, RANK, SCORE, DetectorModel, highest
 from rarebird.model.ranks import Ranks
+from rarebird.tables.table import Table
+from rarebird.tables.widen import stacked
 
 KEPT_ROWS = 100
-_SAMPLE_ROWS = 3_000
+_SAMPLE_ROWS, _SAMPLE_CELLS = 3_000, 500_000
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,8 @@ class Scored:
     def __add__(self, other: "Scored") -> "Scored":
         return Scored(
             np.append(self.positions, other.positions),
-            pl.concat([self.rows, other.rows], how="diagonal_relaxed"),
-            pl.concat([self.features, other.features], how="diagonal_relaxed"),
+            stacked([self.rows, other.rows]),
+            stacked([self.features, other.features]),
             pl.concat([self.added, other.added]),
         )
 
@@ -51,17 +54,14 @@ class Scored:
         return self[highest(-self.scores, count)]
 
     def sampled(self) -> "Scored":
-        return self[lowest_hashed(self.positions, _SAMPLE_ROWS, seed=0)]
+        size = min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // self.rows.width, KEPT_ROWS))
+        return self[lowest_hashed(self.positions, size, seed=0)]
 
     def detached(self) -> "Scored":
-        """Copy the rows: a few picked from a frame keep all of that frame's text in memory."""
-        frames = (self.rows, self.features, self.added)
-        return Scored(self.positions, *(pl.read_ipc(frame.write_ipc(None)) for frame in frames))
+        return Scored(self.positions, *map(detached, (self.rows, self.features, self.added)))
 
     def ranked(self, ranks: Ranks) -> "Scored":
-        return replace(
-            self, added=self.added.with_columns(pl.Series(RANK, ranks.place(self.scores)))
-        )
+        return replace(self, added=with_ranks(ranks, self.added))
 
 
 @dataclass(frozen=True)
@@ -122,3 +122,19 @@ class Digest:
             self.judgement and other.judgement and self.judgement + other.judgement,
             self.kept,
         )
+
+
+def score_chunk(
+    model: DetectorModel, top: int, label: Label | None, table: Table, first_row: int
+) -> tuple[pl.DataFrame, Digest]:
+    """Score one chunk of a large table. Only the column and positive value of `label` are used."""
+    added = model.score(table, top)
+    positions = np.arange(first_row, first_row + added.height)
+    scored = Scored(positions, table.rows, model.features(table), added)
+    own_label = label and mark_label(table.values[table.find(label.column)], label.positive)
+    return added, Digest.of(scored, own_label, top, chunk=True)
+
+
+def with_ranks(ranks: Ranks, rows: pl.DataFrame) -> pl.DataFrame:
+    """Return scored rows with their ranks taken from `ranks`."""
+    return rows.with_columns(pl.Series(RANK, ranks.place(rows[SCORE].to_numpy())))

@@ -1,5 +1,6 @@
 """What `detect` found, or what `apply` found with a detector."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -15,7 +16,7 @@ from rarebird.model.detector import DetectorModel
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class DetectResult(Result):
-    """`rows` holds every input row, in order; for a file too large for memory, the top rows alone.
+    """`rows` holds every input row, in order; for a streamed file it is made when first asked for.
 
     `scored` is None for such a file. `label.known` marks the rows that the metrics describe.
     """
@@ -40,13 +41,13 @@ def make_result(
     digest: Digest,
     notes: list[str],
     top: int,
-    scored: Scored | None = None,
+    rows: Scored | Callable[[], pl.DataFrame],
     label: Label | None = None,
     trained: Trained | None = None,
 ) -> DetectResult:
     """Sum up a digest. `trained` is None where the model was fitted on another table."""
     stands_apart = trained is not None and not trained.settings.rules
-    held = digest.top if scored is None else scored
+    scored = rows if isinstance(rows, Scored) else None
     metrics = {
         "method": model.method,
         "rows": digest.n_rows,
@@ -59,7 +60,7 @@ def make_result(
     return DetectResult(
         source_name=source_name,
         summary=_summary(digest, stands_apart),
-        rows=with_added_columns(held.rows, held.added, notes),
+        rows=with_added_columns(rows.rows, rows.added, notes) if isinstance(rows, Scored) else rows,
         metrics=metrics,
         notes=list(dict.fromkeys(notes)),
         model=model,
@@ -90,6 +91,8 @@ def label_metrics(judgement: Judgement) -> dict[str, Any]:
 
 def _summary(digest: Digest, stands_apart: bool) -> str:
     flagged, rows = digest.n_flagged, counted(digest.n_rows, "row")
+    if not digest.n_rows:
+        return "There are no rows to score."
     if not flagged:
         verdict = "No row stands apart" if stands_apart else "No row is flagged"
         return f"{verdict} among {rows}. The most unusual are shown all the same."

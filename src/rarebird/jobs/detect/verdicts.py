@@ -14,6 +14,7 @@ from rarebird.core.words import counted, listed
 from rarebird.detectors.base import Detector
 from rarebird.tables.read import load_table
 from rarebird.tables.schema import Role, Schema
+from rarebird.tables.widen import stacked
 
 _VERDICT_COLUMNS = ("verdict", "is_anomaly", "anomaly")
 _ANOMALY = ("anomaly", "anomalous", "outlier", "yes", "y", "true", "1", "right")
@@ -79,7 +80,7 @@ class VerdictList:
         positions = np.concatenate([part.positions for part in found])
         latest_first = np.argsort(-lines, kind="stable")
         kept = latest_first[np.unique(positions[latest_first], return_index=True)[1]]
-        features = pl.concat([part.features for part in found], how="vertical_relaxed")
+        features = stacked([part.features for part in found])
         return Verdicts(positions[kept], features[kept], self.is_anomaly[lines[kept]])
 
 

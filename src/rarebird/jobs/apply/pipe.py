@@ -1,0 +1,49 @@
+"""Scoring rows from standard input as they arrive."""
+
+import io
+import sys
+from collections.abc import Iterator, Sequence
+from typing import cast
+
+from rarebird.core.files import PathLike
+from rarebird.core.options import ReadOptions
+from rarebird.jobs.streaming.scoring import Outcome, Scorer, Task, Totals
+from rarebird.tables.parts import stream_tables
+from rarebird.tables.schema import Schema
+from rarebird.tables.table import Table
+from rarebird.tables.write import csv_bytes, write_frames
+
+
+def score_pipe(
+    scorer: Scorer,
+    options: ReadOptions,
+    schema: Schema,
+    required: Sequence[str],
+    out: PathLike | None,
+) -> Totals:
+    """Write each batch to `out`, or without it to standard output in the format that it came in."""
+    totals, task = Totals([]), Task(scorer, returns_rows=True)
+    stdin = cast(io.BufferedIOBase, sys.stdin.buffer)
+    latest: list[Table] = []
+
+    def outcomes() -> Iterator[Outcome]:
+        n_rows = 0
+        for table in stream_tables(stdin, options, schema, required):
+            latest[:] = [table]
+            yield task.on_table(table, n_rows)
+            n_rows += table.rows.height
+
+    batches = totals.rows_of(outcomes())
+    if out is not None:
+        written = write_frames(batches, out)
+        totals.remarks += written
+        return totals
+    for number, rows in enumerate(batches):
+        if latest[0].facts.get("format") == "JSON Lines":
+            content = rows.write_ndjson().encode()
+        else:
+            content, changes = csv_bytes(rows, header=number == 0)
+            totals.remarks += changes
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+    return totals

@@ -1,0 +1,1 @@
+"""What apply found with a classifier. With a detector it is shown as detect is."""

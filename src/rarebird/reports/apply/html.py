@@ -1,0 +1,24 @@
+"""The report of a classifier's predictions for new rows."""
+
+import altair as alt
+import polars as pl
+
+from rarebird.jobs.apply import ApplyResult
+from rarebird.reports.charts import chart, data
+from rarebird.reports.page import Block, Figures, Grid, Page, Section
+
+
+def page(result: ApplyResult) -> Page:
+    counts = result.metrics["predicted"]
+    bars = alt.Chart(data(pl.DataFrame({"name": list(counts), "rows": list(counts.values())})))
+    drawn = bars.mark_bar().encode(
+        alt.X("rows:Q", title="Rows"),
+        alt.Y("name:N", title=None, sort=list(counts)),
+        tooltip="rows:Q",
+    )
+    overview: list[Block] = [
+        Figures({"Rows": f"{result.metrics['rows']:,}", "Method": result.model.method}),
+        chart("Predicted classes", drawn, wide=True, height=30 * len(counts) + 50),
+    ]
+    sections = [Section("", overview), Section("The first rows", [Grid(result.preview())])]
+    return Page(f"Predictions for {result.source_name}", result.summary, sections, result.notes)

@@ -1,0 +1,203 @@
+"""In memory, streamed and on a cluster, the answers are the same, and faults harm nothing."""
+
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import polars as pl
+import pytest
+from distributed import Client, LocalCluster
+from polars.testing import assert_frame_equal
+
+import rarebird as rb
+from tests.support import ROOT, run_cli
+
+N_ROWS = 24_000
+COMMAND = [sys.executable, "-m", "rarebird"]
+SAME = ["id", "anomaly_score", "anomaly_flag"]
+
+
+@pytest.fixture(autouse=True)
+def small_sample(monkeypatch):
+    monkeypatch.setattr("rarebird.jobs.detect.splits.FIT_ROWS", 3_000)
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    """Several chunks long, thanks to its notes, with a stray in the last."""
+    rng = np.random.default_rng(0)
+    fraud = rng.random(N_ROWS) < 0.01
+    amounts = (rng.normal(50, 5, N_ROWS) + 30 * fraud).round(3).astype(str).astype(object)
+    amounts[-10] = "<5"
+    table = pl.DataFrame(
+        {
+            "id": [f"T{number:06}" for number in range(N_ROWS)],
+            "amount": amounts.tolist(),
+            "items": rng.poisson(4, N_ROWS),
+            "shop": rng.choice(["Huế", "Leeds, North", "Варна"], N_ROWS),
+            "note": [f'line {number}\nof a "long" note ' * 40 for number in range(N_ROWS)],
+            "fraud": fraud.astype(int),
+        }
+    )
+    path = tmp_path_factory.mktemp("large") / "large.csv"
+    table.write_csv(path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def model(large):
+    path = large.with_name("model.rbm")
+    rb.detect(pl.read_csv(large, n_rows=2_000), method="iforest", ignore=["fraud"], save=path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as connection:
+        yield connection
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"method": "iforest"},
+        {"verdicts": {5: True, N_ROWS: False}},
+        {"method": "knn", "tune": True},
+    ],
+    ids=["iforest", "auto with verdicts", "knn tuned"],
+)
+def test_streamed_detect_equals_detect_in_memory(large, tmp_path, options):
+    whole = rb.detect(large, label="fraud", **options)
+    streamed = rb.detect(large, label="fraud", stream=True, out=tmp_path / "out.parquet", **options)
+    written = pl.read_parquet(tmp_path / "out.parquet")
+    assert_frame_equal(written[SAME], whole.rows[SAME], rel_tol=1e-9)
+    assert_frame_equal(streamed.preview(), whole.preview(), rel_tol=1e-9)
+    exact, estimated = whole.rows["anomaly_rank"], written["anomaly_rank"]
+    assert (exact == estimated).filter(exact <= 100).all()
+    assert (exact - estimated).abs().max() < N_ROWS / 100
+    assert streamed.metrics["confusion_matrix"] == whole.metrics["confusion_matrix"]
+    assert streamed.metrics["auroc"] == pytest.approx(whole.metrics["auroc"], abs=1e-3)
+    assert list(tmp_path.iterdir()) == [tmp_path / "out.parquet"]
+
+
+def test_a_late_stray_is_named_and_kept(large, model, tmp_path):
+    applied = rb.apply(model, large, stream=True, out=tmp_path / "out.parquet")
+    line = 2 + 41 * (N_ROWS - 10)
+    assert any("large.csv" in note and f"line {line}" in note for note in applied.notes)
+    assert pl.read_parquet(tmp_path / "out.parquet")["amount"][-10] == "<5"
+    assert_frame_equal(applied.rows[SAME], rb.apply(model, large).rows[SAME])
+
+
+def test_several_files_are_classified_as_one(tmp_path):
+    students = pl.read_csv(ROOT / "examples/students.csv")
+    model = rb.classify(students, target=students.columns[-1], method="c45", folds=2).model
+    students[:100].write_csv(tmp_path / "a.csv")
+    students[100:, ::-1].write_parquet(tmp_path / "b.parquet")
+    applied = rb.apply(model, [tmp_path / "a.csv", tmp_path / "b.parquet"], out=tmp_path / "o.csv")
+    whole, written = rb.apply(model, students), pl.read_csv(tmp_path / "o.csv")
+    assert applied.metrics == whole.metrics
+    assert written["predicted"].to_list() == whole.rows["predicted"].to_list()
+    assert written["source_file"].to_list() == ["a.csv"] * 100 + ["b.parquet"] * 64
+
+
+@pytest.mark.parametrize("as_json", [False, True], ids=["CSV", "JSON Lines"])
+def test_a_pipe_is_answered_row_by_row(model, as_json):
+    rows = pl.DataFrame({"amount": [50.5, 900], "items": [4, 3], "shop": ["Huế", "Varna"]})
+    lines = (rows.write_ndjson() if as_json else rows.write_csv()).splitlines(keepends=True)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+    with subprocess.Popen([*COMMAND, "apply", model, "-"], **pipes) as process:
+        answers = ""
+        for batch in (lines[:-1], lines[-1:]):
+            process.stdin.writelines(batch)
+            process.stdin.flush()
+            answers += "".join(process.stdout.readline() for _ in batch)
+    assert process.returncode == 0
+    scored = (pl.read_ndjson if as_json else pl.read_csv)(answers.encode())
+    expected = rb.apply(model, rows).rows["anomaly_score"]
+    assert scored["anomaly_score"].to_list() == pytest.approx(expected.to_list())
+
+
+@pytest.mark.parametrize("fault", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_run_leaves_the_earlier_output(model, tmp_path, fault):
+    out = tmp_path / "out.csv"
+    out.write_text("earlier")
+    command = [*COMMAND, "apply", model, "-", "--out", out]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdin.write(b"amount,items,shop\n" + b"50,4,Leeds\n" * 2_000)
+        process.stdin.flush()
+        deadline = time.monotonic() + 120
+        while not any(path.stat().st_size for path in tmp_path.glob(".*")):
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+        process.send_signal(fault)
+        assert process.wait(60) != 0
+        assert b"Traceback" not in process.stderr.read()
+    assert out.read_text() == "earlier"
+    assert fault == signal.SIGKILL or list(tmp_path.iterdir()) == [out]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_running_out_of_room_leaves_the_earlier_output(large, model, tmp_path, name):
+    out = tmp_path / name
+    out.write_text("earlier")
+    rb.apply(model, large)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, limits[1]))
+    try:
+        status, _, err = run_cli("apply", model, large, "--stream", "--out", out)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (status, f"Cannot write {out}" in err) == (2, True)
+    assert out.read_text() == "earlier"
+    assert list(tmp_path.iterdir()) == [out]
+
+
+def test_a_cluster_detects_as_this_computer_does(large, client, tmp_path):
+    whole, out = rb.detect(large, method="iforest"), tmp_path / "scored"
+    options = ["--method", "iforest", "--scheduler", client.scheduler.address, "--json"]
+    for _ in range(2):
+        finished = run_cli("detect", large, "--out", out, *options)
+        assert json.loads(finished.out)["metrics"] == whole.metrics
+    assert len(list(out.iterdir())) > 2
+    assert_frame_equal(pl.read_parquet(out)[SAME], whole.rows[SAME], rel_tol=1e-9)
+    assert list(tmp_path.iterdir()) == [out]
+
+
+def test_a_cluster_sweeps_cross_validates_and_backtests_alike(client):
+    students = pl.read_csv(ROOT / "examples/students.csv")
+    outcome = students.columns[-1]
+    for job, source, options in (
+        (rb.sweep, students, {"label": outcome, "trees": [20], "sample_size": [16], "repeats": 2}),
+        (rb.classify, students, {"target": outcome, "method": "c45", "folds": 3}),
+        (rb.forecast, ROOT / "examples/outbreak/cases.csv", {"backtest": 8}),
+    ):
+        before = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
+        remote, local = job(source, client=client, **options), job(source, **options)
+        assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > before
+        assert_frame_equal(remote.rows, local.rows, rel_tol=1e-9)
+    assert_frame_equal(remote.backtest, local.backtest, rel_tol=1e-9)
+
+
+def test_a_killed_worker_loses_and_repeats_no_row(large, model, client, tmp_path):
+    victims = list(client.run(os.getpid).values())[:1]
+
+    def kill_once(stage, done):
+        if stage == "Scoring rows" and done > 0 and victims:
+            os.kill(victims.pop(), signal.SIGKILL)
+
+    rb.apply(model, [large, large], client=client, out=tmp_path / "out", progress=kill_once)
+    assert not victims
+    expected = rb.apply(model, large).rows[SAME]
+    assert_frame_equal(pl.read_parquet(tmp_path / "out")[SAME], pl.concat([expected, expected]))
+
+
+def test_without_the_extra_the_option_says_how_to_install_it(large, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    status, _, err = run_cli("detect", large, "--scheduler", "tcp://127.0.0.1:8786")
+    assert (status, "[cluster]" in err) == (2, True)
