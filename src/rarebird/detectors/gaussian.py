@@ -61,7 +61,7 @@ class GaussianDetector(Detector):
         matrix = self._encoded(X)
         cells = self._surprises(matrix)
         cells[np.isnan(matrix)] = 0
-        return np.negative(cells.sum(axis=1), dtype=np.float64)
+        return np.asarray(-cells.sum(axis=1))
 
     def threshold(self, scores: Floats) -> float:
         if self.epsilon is None:

@@ -66,12 +66,21 @@ class MahalanobisDetector(Detector):
         densities -= self.columns_.category_surprises(matrix, blank=0.0).sum(axis=1)
         return densities
 
+    def threshold(self, scores: Floats) -> float:
+        threshold = super().threshold(scores)
+        if self.contamination != "auto":
+            return threshold
+        # The estimate leans toward its training rows, whose scores alone would set this too low.
+        blank = np.full((1, len(self.encoder_.features)), np.nan)
+        usual = self._score(blank)[0] + (self.normal_.usual - len(self.columns_.numeric)) / 2
+        return max(threshold, float(usual))
+
     def notes(self) -> list[str]:
         notes = self.columns_.notes(self.encoder_)
-        if self.normal_.shrinkage:
+        if self.normal_.shrunk:
             notes.append(
                 "There are too few rows to measure how all the columns vary together, so "
-                f"correlations were shrunk by {self.normal_.shrinkage:.0%}."
+                "correlations that could be chance were shrunk to nothing."
             )
         return notes
 

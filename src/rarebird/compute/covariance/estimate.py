@@ -11,17 +11,19 @@ from statistics import NormalDist
 import numpy as np
 
 from rarebird.compute.covariance.normal import Covariance
-from rarebird.core.arrays import Floats
+from rarebird.compute.reduction import chance_variance
+from rarebird.core.arrays import Bools, Floats
 
 # The search for the tightest half, and the filling of blanks, look at this many rows.
 _SEARCH_ROWS = 4_000
 _MAX_STEPS = 30
 _FILL_STEPS = 12
 _KEPT_SHARE = 0.975
+_TIED_SHARE = 0.48
 
-# In no direction is the robust variance less than this share of the plain one. Half of the rows
-# often agree exactly, say on a 0/1 column, which does not put the others infinitely far away.
-_LEAST_SHARE = 0.01
+# In no direction is the robust variance less than this share of the plain one, so that rows which
+# break a common relation are far away, but not all equally and infinitely far.
+_LEAST_SHARE = 0.001
 
 
 def fit_covariance(
@@ -34,25 +36,15 @@ def fit_covariance(
     known = np.abs(scaled) < wild
     if n_rows <= 2 * n_columns:
         return _shrunk(np.where(known, scaled, 0.0), robust)
-    rows, hidden = _completed(scaled if known.all() else np.where(known, scaled, np.nan))
-    plain = _moments(rows, hidden)
-    if not robust:
-        return plain
-    whitened = plain.whiten(rows)
-    inner = _reweighted(whitened, plain.whitener.T @ hidden @ plain.whitener)
-    centre = plain.centre + np.linalg.solve(plain.whitener.T, inner.centre)
-    return Covariance(centre, plain.whitener @ inner.whitener)
+    rows = scaled if known.all() else _completed(np.where(known, scaled, np.nan))
+    plain = replace(Covariance.of(*_scatter(rows)), usual=_usual_distance(n_columns, len(rows)))
+    return _robust(rows, plain, _tied_columns(_sample(scaled))) if robust else plain
 
 
 def _scatter(rows: Floats) -> tuple[Floats, Floats]:
     centre = np.einsum("ij->j", rows) / len(rows)
     offsets = rows - centre
     return centre, offsets.T @ offsets / len(rows)
-
-
-def _moments(rows: Floats, hidden: Floats) -> Covariance:
-    centre, scatter = _scatter(rows)
-    return Covariance.of(centre, scatter + hidden)
 
 
 def _sample(rows: Floats) -> Floats:
@@ -62,59 +54,89 @@ def _sample(rows: Floats) -> Floats:
     return rows[np.random.default_rng(0).choice(len(rows), size, replace=False)]
 
 
-def _completed(rows: Floats) -> tuple[Floats, Floats]:
-    """Return rows without blanks, and the covariance that filling them hides.
+def _completed(rows: Floats) -> Floats:
+    """Return rows without blanks. Where nearly all are complete, those are enough.
 
-    Where nearly all rows are complete, those are enough. Otherwise expectation-maximisation fills
-    the blanks, starting from the complete rows if it can, since that keeps exact relations exact.
+    Otherwise blanks are drawn from a normal that is refitted a few times (stochastic EM), starting
+    from the complete rows if it can, since that keeps exact relations exact. Means in place of
+    draws would understate the spread, and make the rows with most blanks the tightest half.
     """
     n_columns = rows.shape[1]
-    hidden = np.zeros((n_columns, n_columns))
     complete = rows[~np.isnan(rows).any(axis=1)]
     if len(complete) > max(0.95 * len(rows), 2 * n_columns):
-        return complete, hidden
+        return complete
     normal = Covariance(np.zeros(n_columns), np.eye(n_columns))
-    sample = _sample(rows)
     if len(complete) > 5 * n_columns:
-        normal = _moments(complete, hidden)
+        normal = Covariance.of(*_scatter(complete))
+    sample, rng = _sample(rows), np.random.default_rng(0)
     for _ in range(_FILL_STEPS):
-        normal = _moments(normal.fill(sample), normal.fill_scatter(sample))
-    return normal.fill(rows), normal.fill_scatter(sample)
+        normal = Covariance.of(*_scatter(normal.draw_blanks(sample, rng)))
+    return normal.draw_blanks(rows, rng)
 
 
 def _shrunk(rows: Floats, robust: bool) -> Covariance:
-    """Fit too few rows for their columns: keep the share of correlation that chance cannot give."""
+    """Fit too few rows for their columns: keep only the correlations that chance cannot give."""
     if robust:
         sizes = np.linalg.norm(rows - np.median(rows, axis=0), axis=1)
         middle = np.median(sizes)
         rows = rows[sizes <= middle + max(5 * np.median(np.abs(sizes - middle)), 0.2 * middle)]
-    centre, scatter = _scatter(rows)
+    (n_rows, n_columns), (centre, scatter) = rows.shape, _scatter(rows)
     # A column can be constant but for the rows just left out.
-    variances = np.maximum(np.diag(scatter), _LEAST_SHARE)
-    n_varied = np.count_nonzero(np.diag(scatter) > _LEAST_SHARE)
-    np.fill_diagonal(scatter, 0)
-    found = np.sum(scatter**2 / np.outer(variances, variances))
-    by_chance = n_varied * (n_varied - 1) / max(len(rows) - 1, 1)
-    shrinkage = max(by_chance / found, 0.1) if found > by_chance else 1.0
-    normal = Covariance.of(centre, (1 - shrinkage) * scatter + np.diag(variances))
-    return replace(normal, shrinkage=float(shrinkage))
+    spreads = np.sqrt(np.maximum(np.diag(scatter), _LEAST_SHARE))
+    variances, axes = np.linalg.eigh(scatter / np.outer(spreads, spreads))
+    chance = variances < chance_variance(n_rows, n_columns)
+    variances[chance] = max(variances[chance].mean(), _LEAST_SHARE)
+    # Each mean, spread and axis that is fitted brings the training rows nearer than new ones.
+    n_fitted = 2 + np.count_nonzero(~chance)
+    optimism = (n_rows + n_fitted) / max(n_rows - n_fitted, 1)
+    usual = optimism * _chi_square_quantile(0.9999, n_columns)
+    return Covariance(centre, axes / np.sqrt(variances) / spreads[:, None], usual, shrunk=True)
 
 
-def _reweighted(rows: Floats, hidden: Floats) -> Covariance:
-    """Fit all rows that lie near the tightest half. `rows` have the identity as covariance."""
-    sample = _sample(rows)
-    halves = [_concentrate(sample, start, hidden, 2) for start in _starts(sample)]
+def _tied_columns(rows: Floats) -> Bools:
+    """Mark the columns in which one value is so common that the tightest half has no other."""
+    ordered, counts = np.sort(rows, axis=0), (~np.isnan(rows)).sum(axis=0)
+    # So common a value is one of the terciles.
+    terciles = np.take_along_axis(ordered, np.array([counts // 3, 2 * counts // 3]), axis=0)
+    return np.asarray((rows == terciles[:, None]).sum(axis=1).max(axis=0) > _TIED_SHARE * counts)
+
+
+def _robust(rows: Floats, plain: Covariance, tied: Bools) -> Covariance:
+    """Fit the rows that lie near the tightest half, in what the `tied` columns leave unexplained.
+
+    A mostly-zero or 0/1 column has no spread in the tightest half, which would put every row with
+    its other values far away.
+    """
+    whitened, unwhitener = plain.whiten(rows), np.linalg.inv(plain.whitener)
+    axes, lengths, _ = np.linalg.svd(unwhitener[:, tied])
+    free = axes[:, np.count_nonzero(lengths > 1e-3) :]
+    # Nor is there anything to search in directions in which no row varies.
+    variances, turn = np.linalg.eigh(_scatter(whitened @ free)[1])
+    free = free @ turn[:, variances > 0.01]
+    if not free.size:
+        return plain
+    kept = whitened[_near_tightest_half(whitened @ free)]
+    centre, scatter = _scatter(kept)
+    # Cutting off the tail narrowed the free directions by this factor.
+    cut = _chi_square_quantile(_KEPT_SHARE, free.shape[1])
+    narrowing = _chi_square_share(cut, free.shape[1] + 2) / _KEPT_SHARE
+    widen = np.eye(len(free)) + (narrowing**-0.5 - 1) * free @ free.T
+    inner = Covariance.of(centre, widen @ scatter @ widen, _LEAST_SHARE)
+    usual = _usual_distance(rows.shape[1], len(kept))
+    return Covariance(plain.centre + centre @ unwhitener, plain.whitener @ inner.whitener, usual)
+
+
+def _near_tightest_half(rows: Floats) -> Bools:
+    """Mark the rows that a normal fitted to the tightest half explains. `rows` are whitened."""
+    sample, n_columns = _sample(rows), rows.shape[1]
+    halves = [_concentrate(sample, start, 2) for start in _starts(sample)]
     best = min(halves, key=lambda half: half.log_determinant)
-    normal = _concentrate(sample, best.squared_distances(sample), hidden, _MAX_STEPS)
-    # Directions in which no row varies add nothing to a distance.
-    freedom = max(float(np.mean(sample**2) * sample.shape[1]), 1.0)
+    normal = _concentrate(sample, best.squared_distances(sample), _MAX_STEPS)
     distances = normal.squared_distances(rows)
-    cut = _chi_square_quantile(_KEPT_SHARE, freedom)
-    kept = distances <= cut * np.median(distances) / _chi_square_quantile(0.5, freedom)
-    centre, scatter = _scatter(rows[kept])
-    # Cutting off the tail narrows the rest by this factor.
-    scatter *= _KEPT_SHARE / _chi_square_share(cut, freedom + 2)
-    return Covariance.of(centre, scatter + hidden, _LEAST_SHARE)
+    cut = _chi_square_quantile(_KEPT_SHARE, n_columns) / _chi_square_quantile(0.5, n_columns)
+    # Rows outside the half look further than they are, the more so the fewer rows per column.
+    cut *= (len(sample) + n_columns) / (len(sample) - n_columns)
+    return np.asarray(distances <= cut * np.median(distances))
 
 
 def _starts(rows: Floats) -> list[Floats]:
@@ -132,17 +154,23 @@ def _starts(rows: Floats) -> list[Floats]:
     return starts
 
 
-def _concentrate(rows: Floats, distances: Floats, hidden: Floats, n_steps: int) -> Covariance:
+def _concentrate(rows: Floats, distances: Floats, n_steps: int) -> Covariance:
     """Fit the nearest half of the rows, and repeat; each step lowers the determinant."""
     size = (len(rows) + rows.shape[1] + 1) // 2
     previous = math.inf
     for _ in range(n_steps):
         centre, scatter = _scatter(rows[np.argpartition(distances, size - 1)[:size]])
-        normal = Covariance.of(centre, scatter + hidden, _LEAST_SHARE)
+        normal = Covariance.of(centre, scatter, _LEAST_SHARE)
         if normal.log_determinant > previous - 1e-4:
             break
         previous, distances = normal.log_determinant, normal.squared_distances(rows)
     return normal
+
+
+def _usual_distance(n_columns: int, n_rows: int) -> float:
+    """Return a squared distance that about one new normal row in 1,000 passes (Hotelling's law)."""
+    luck = _chi_square_quantile(0.05, max(n_rows - n_columns, 2))
+    return _chi_square_quantile(0.998, n_columns) * (n_rows + 1) / luck
 
 
 def _chi_square_quantile(share: float, freedom: float) -> float:

@@ -20,12 +20,15 @@ _BATCH_CELLS = 1 << 20
 class Covariance:
     """A normal distribution: `(rows - centre) @ whitener` has the identity as its covariance.
 
-    `shrinkage` is the share by which correlations were pulled toward zero.
+    `usual` is a squared distance that new rows from the same normal seldom pass; with few rows
+    per column it is well above those of the training rows. `shrunk` tells that there were too few
+    to measure every correlation.
     """
 
     centre: Floats
     whitener: Floats
-    shrinkage: float = 0.0
+    usual: float = 0.0
+    shrunk: bool = False
 
     @classmethod
     def of(cls, centre: Floats, scatter: Floats, floor: float = EXACT_VARIANCE) -> Self:
@@ -80,20 +83,17 @@ class Covariance:
                 offsets[cells] -= np.linalg.solve(blocks, pull[..., None])[..., 0]
         return np.where(blank, offsets + self.centre, rows)
 
-    def fill_scatter(self, rows: Floats) -> Floats:
-        """Return the covariance that `fill` hides, by putting each blank exactly at its mean."""
-        hidden = np.zeros_like(self.precision)
-        for _, columns in _batches(np.isnan(rows)):
-            cells = (columns[:, :, None], columns[:, None, :])
-            np.add.at(hidden, cells, np.linalg.inv(self._blocks(columns)))
-        return hidden / len(rows)
+    def draw_blanks(self, rows: Floats, rng: np.random.Generator) -> Floats:
+        """Replace blanks by draws from their distribution given the other cells."""
+        noise = rng.standard_normal(rows.shape) @ np.linalg.inv(self.whitener)
+        return np.where(np.isnan(rows), self.fill(rows - noise) + noise, rows)
 
     def check(self) -> None:
         size = self.centre.size
         require(self.centre.ndim == 1 and self.whitener.shape == (size, size), "the covariance")
         require(np.abs(self.whitener).max(initial=0) < 1e30, "the covariance's values")
         require(np.abs(self.centre).max(initial=0) < 1e30, "the covariance's centre")
-        require(np.isfinite(self.log_determinant), "the covariance's rank")
+        require(np.isfinite([self.log_determinant, self.usual]).all(), "the covariance's rank")
 
     def _blocks(self, columns: Ints) -> Floats:
         return self.precision[columns[:, :, None], columns[:, None, :]]
