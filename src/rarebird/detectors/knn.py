@@ -52,4 +52,4 @@ class NeighborDistance(NeighbourDetector):
         reached = (np.cumsum(within, axis=1, out=within) >= rank).argmax(axis=1)
         distances = nearest.distances[np.arange(len(reached)), reached]
         with np.errstate(over="ignore"):
-            return np.nan_to_num(distances * (self.space_.unit or 1.0))
+            return np.asarray(np.nan_to_num(distances * (self.space_.unit or 1.0)))

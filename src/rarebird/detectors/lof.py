@@ -68,7 +68,7 @@ class LocalOutlierFactor(NeighbourDetector):
             return np.ones(1)
         others = Neighbours(nearest.distances[:, 1:], nearest.positions[:, 1:])
         self.densities_ = (1 + np.log(self.crowd_.counts)) / self._each(self._mean_reach, others)
-        return self._each(self._mean_density, others) / self.densities_
+        return np.asarray(self._each(self._mean_density, others) / self.densities_)
 
     def _score_points(self, nearest: Neighbours) -> Floats:
         if self.n_neighbors_ == 0:
@@ -88,7 +88,7 @@ class LocalOutlierFactor(NeighbourDetector):
         """Apply `measure` in parallel, to runs of rows that fit in the cache."""
 
         def part(start: int, stop: int) -> Floats:
-            return measure(Neighbours(*(array[start:stop] for array in nearest)))
+            return measure(Neighbours(nearest.distances[start:stop], nearest.positions[start:stop]))
 
         return np.concatenate(map_ranges(part, len(nearest.distances), _STEP_ROWS, self.n_jobs))
 

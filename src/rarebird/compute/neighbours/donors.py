@@ -10,14 +10,14 @@ _DONORS = 1_000
 
 
 def choose_donors(rows: Floats) -> Floats:
-    """Return a sample of the most complete of these centred rows, as columns of a matrix."""
+    """Return a sample of the most complete of these centred rows."""
     picked = np.random.default_rng(0).choice(len(rows), min(len(rows), 10 * _DONORS), replace=False)
     donors = rows[picked[:_DONORS]]
     if np.isnan(donors).any():
         n_blanks = np.isnan(rows[picked]).sum(axis=1)
         donors = rows[picked[np.argsort(n_blanks, kind="stable")[:_DONORS]]]
         donors[np.isnan(donors)] = 0
-    return np.ascontiguousarray(donors.T)
+    return donors
 
 
 def fill_blanks(rows: Floats, donors: Floats, n_jobs: int | None) -> None:
@@ -28,20 +28,21 @@ def fill_blanks(rows: Floats, donors: Floats, n_jobs: int | None) -> None:
     """
     if not np.isnan(rows.min(initial=0)):
         return
+    by_column = np.ascontiguousarray(donors.T)
 
     def fill(start: int, stop: int) -> None:
         part = rows[start:stop]
         blank = np.flatnonzero(np.isnan(part).any(axis=1))
         nearest = np.empty((len(blank), 3), np.int64)
-        _three_nearest(part[blank], donors, np.empty(donors.shape[1]), nearest)
+        _three_nearest(part[blank], by_column, np.empty(len(donors)), nearest)
         at, columns = np.nonzero(np.isnan(part[blank]))
-        part[blank[at], columns] = np.sort(donors[columns[:, None], nearest[at]])[:, 1]
+        part[blank[at], columns] = np.sort(by_column[columns[:, None], nearest[at]])[:, 1]
 
     map_ranges(fill, len(rows), 2_048, n_jobs)
 
 
 @kernel_with(_nrt=False)
-def _three_nearest(rows: Floats, donors: Floats, squares: Floats, nearest: Ints) -> None:
+def _three_nearest(rows: Floats, by_column: Floats, squares: Floats, nearest: Ints) -> None:
     """A kernel, because a row must get the same donors in any batch, and BLAS rounds by batch."""
     for row in range(rows.shape[0]):
         for donor in range(squares.shape[0]):
@@ -50,7 +51,7 @@ def _three_nearest(rows: Floats, donors: Floats, squares: Floats, nearest: Ints)
             value = rows[row, column]
             if value == value:
                 for donor in range(squares.shape[0]):
-                    gap = donors[column, donor] - value
+                    gap = by_column[column, donor] - value
                     squares[donor] += gap * gap
         for rank in range(3):
             best, least = 0, np.inf

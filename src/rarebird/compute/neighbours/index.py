@@ -27,11 +27,12 @@ from rarebird.core.threads import map_ranges, map_threads, thread_count
 
 # The tree is used if this many trial queries read less than this share of its leaves.
 _TRIAL_ROWS = 16
-_TREE_SHARE = 0.22
+_TREE_SHARE = 0.27
 # How many leaves around its own give a query its first radius.
-_TREE_GUESS_LEAVES = 9
-_ALL_PAIRS_GUESS_LEAVES = 9
+_GUESS_LEAVES = 5
 _SPARE_CANDIDATES = 3
+# A group of leaves is large enough to be worth a task, and small enough to stay in the cache.
+_LEAST_GROUP_LEAVES = 8
 _GROUP_LEAVES = 128
 # Beyond any squared distance, yet finite in float32.
 _FAR = 1e37
@@ -53,28 +54,44 @@ class NeighbourIndex:
     """
 
     def __init__(self, points: Floats, n_jobs: int | None = None) -> None:
-        self._points = np.require(points, np.float64, "CW")
+        self._points = np.require(points, np.float64, ("C", "W"))
         self._tree, self._order = build_tree(self._points, n_jobs)
         self._n_leaves = len(self._tree.cuts)
 
     def query(self, rows: Floats, k: int, n_jobs: int | None = None) -> Neighbours:
         """Return the `k` nearest points to each row. There must be that many."""
-        order, found, _ = self._search(np.require(rows, np.float64, "CW"), k, n_jobs)
+        if rows.shape[1:] != self._points.shape[1:]:
+            raise ValueError(f"rows of shape {rows.shape} do not match {self._points.shape}")
+        order, found, _ = self._search(np.require(rows, np.float64, ("C", "W")), k, n_jobs)
         return self._unpack(found, order, n_jobs)
 
     def query_self(self, k: int, n_jobs: int | None = None) -> Neighbours:
         """Return what `query` would for the points themselves, sooner."""
         count = len(self._points)
-        trial = self._points[self._order[:: max(count // _TRIAL_ROWS, 1)]]
-        n_read = self._search(trial, k, n_jobs)[2]
-        homes = np.arange(count) // LEAF_ROWS
-        n_candidates = padded(k + _SPARE_CANDIDATES + k // 32, WIDTH)
-        found = self._nothing_found(count, k)
-        if n_read < _TREE_SHARE * len(trial) * self._n_leaves or n_candidates > count:
-            self._walk(self._tree.rows, found, homes, n_jobs)
-        else:
+        homes, found = np.arange(count) // LEAF_ROWS, self._nothing_found(count, k)
+        if n_candidates := self._plan_all_pairs(k):
             self._confirm(self._compare_all(homes, n_candidates, n_jobs), found, n_jobs)
+        else:
+            self._walk(self._tree.rows, found, homes, n_jobs)
         return self._unpack(found, self._order, n_jobs)
+
+    def _plan_all_pairs(self, k: int) -> int:
+        """Return how many candidates a pass over all pairs should keep, or 0 if the tree is faster.
+
+        Rows that nearly tie with the k-th nearest have to be among the candidates.
+        """
+        count = len(self._points)
+        trial = self._points[self._order[:: max(count // _TRIAL_ROWS, 1)]]
+        size = padded(k + _SPARE_CANDIDATES + k // 32, WIDTH)
+        while size <= min(count, 4 * k + LEAF_ROWS):
+            _, found, n_read = self._search(trial, size, 1)
+            if n_read < _TREE_SHARE * len(trial) * self._n_leaves:
+                break
+            blurred = found.keys[:, k - 1] * (1 + 6 * self._tree.rows.error)
+            if np.mean(found.keys[:, -1] > blurred) >= 0.9:
+                return size
+            size = padded(3 * size // 2, WIDTH)
+        return 0
 
     def _search(self, rows: Floats, k: int, n_jobs: int | None) -> tuple[Ints, Found, int]:
         homes = home_leaves(self._tree, rows)
@@ -90,19 +107,18 @@ class NeighbourIndex:
         keys[:], bounds[:] = _FAR, _FAR
         return Found(keys, bounds, k - 1, (1 << len(self._points).bit_length()) - 1)
 
-    def _guess(
-        self, queries: Packed, found: Found, homes: Ints, span: int, start: int, stop: int
-    ) -> None:
+    def _guess(self, queries: Packed, found: Found, homes: Ints, start: int, stop: int) -> None:
         """Start each query with a radius that is sure to hold its neighbours."""
         minima = np.full((stop - start, LEAF_ROWS), _FAR, np.float32)
         if found.last < LEAF_ROWS:
-            nearby_minima(self._tree, queries, homes, start, min(span, self._n_leaves), minima)
+            span = min(_GUESS_LEAVES, self._n_leaves)
+            nearby_minima(self._tree, queries, homes, start, span, minima)
             minima.sort(axis=1)
         start_within(found, queries, start, minima[:, min(found.last, LEAF_ROWS - 1)].copy())
 
     def _walk(self, queries: Packed, found: Found, homes: Ints, n_jobs: int | None) -> int:
         def walk(start: int, stop: int) -> int:
-            self._guess(queries, found, homes, _TREE_GUESS_LEAVES, start, stop)
+            self._guess(queries, found, homes, start, stop)
             active = np.empty((MAX_DEPTH, LEAF_ROWS), np.int64)
             stack = np.empty((MAX_DEPTH, 4), np.int64)
             rows = np.arange(start, stop)
@@ -113,10 +129,10 @@ class NeighbourIndex:
     def _compare_all(self, homes: Ints, k: int, n_jobs: int | None) -> Found:
         """Pair off groups of leaves in rounds, so that no two threads write to the same row."""
         wanted = max(2 * thread_count(n_jobs), self._n_leaves // _GROUP_LEAVES)
-        n_groups = 1 << (min(wanted, self._n_leaves) - 1).bit_length()
+        n_groups = 1 << (min(wanted, self._n_leaves // _LEAST_GROUP_LEAVES + 1) - 1).bit_length()
         edges = [group * self._n_leaves // n_groups for group in range(n_groups + 1)]
         found = self._nothing_found(self._n_leaves * LEAF_ROWS, k)
-        guess = partial(self._guess, self._tree.rows, found, homes, _ALL_PAIRS_GUESS_LEAVES)
+        guess = partial(self._guess, self._tree.rows, found, homes)
         map_ranges(guess, len(homes), _STEP_ROWS, n_jobs)
 
         def compare(groups: tuple[int, int]) -> None:

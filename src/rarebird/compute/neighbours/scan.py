@@ -95,6 +95,7 @@ def compare_leaves(
     `squares` is scratch space, two lines of `LEAF_ROWS`.
     """
     keys, bounds, codes, terms = found.keys, found.bounds, tree.rows.codes, tree.rows.terms
+    least = np.float64(LEAST_SQUARE)
     for home in range(own[0], own[1]):
         stop = (home + 1) * LEAF_ROWS if (home + 1) * LEAF_ROWS < count else count
         for leaf in range(home if home > others[0] else others[0], others[1]):
@@ -109,7 +110,7 @@ def compare_leaves(
                         offset = lowest_bit(mask)
                         row, square = leaf * LEAF_ROWS + offset, np.float64(squares[which, offset])
                         mask &= mask - 1
-                        square = square if square > LEAST_SQUARE else LEAST_SQUARE
+                        square = square if square > least else least
                         insert_sorted(keys, query, square, row, found.label_mask)
                         if leaf != home:
                             insert_sorted(keys, row, square, query, found.label_mask)
@@ -128,7 +129,7 @@ def confirm(rows: Packed, candidates: Ints, found: Found, start: int, stop: int)
         _tighten(found, rows, query)
 
 
-@kernel_with(_nrt=False)
+@kernel_with(_nrt=False, no_cpython_wrapper=True)
 def _scan(tree: Tree, leaf: int, queries: Packed, found: Found, active: Ints, count: int) -> None:
     """Offer a leaf's rows to the queries `active[:count]`."""
     rows = tree.rows
@@ -164,7 +165,7 @@ def walk_tree(
     return n_read
 
 
-@kernel_with(_nrt=False)
+@kernel_with(_nrt=False, no_cpython_wrapper=True)
 def _walk_packet(
     tree: Tree, queries: Packed, found: Found, rows: Ints, active: Ints, stack: Ints
 ) -> int:

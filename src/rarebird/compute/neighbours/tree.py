@@ -126,7 +126,7 @@ def _split_nodes(
         columns[node], cuts[node] = column, keys[node * LEAF_ROWS]
 
 
-@kernel_with(_nrt=False)
+@kernel_with(_nrt=False, no_cpython_wrapper=True)
 def _widest_column(points: Floats, order: Ints, start: int, stop: int, sums: Floats) -> int:
     for column in range(points.shape[1]):
         sums[0, column] = sums[1, column] = 0.0
@@ -145,7 +145,7 @@ def _widest_column(points: Floats, order: Ints, start: int, stop: int, sums: Flo
     return widest
 
 
-@kernel_with(_nrt=False)
+@kernel_with(_nrt=False, no_cpython_wrapper=True)
 def _select(keys: Floats, order: Ints, start: int, stop: int, rank: int) -> None:
     """Quickselect: put smaller keys before `rank` and larger ones after, moving `order` too."""
     draw = rank
@@ -164,7 +164,7 @@ def _select(keys: Floats, order: Ints, start: int, stop: int, rank: int) -> None
                 return
 
 
-@kernel_with(_nrt=False)
+@kernel_with(_nrt=False, no_cpython_wrapper=True)
 def _partition(keys: Floats, order: Ints, start: int, stop: int, pivot: float) -> int:
     """Move keys below `pivot` to the front, without a branch, and return where they end."""
     for row in range(start, stop):

@@ -163,8 +163,8 @@ def lowest_bit(builder: Any, mask: Any) -> Any:
 def near_masks(builder: Any, operands: Any, bounds: _Array, mutual: Any) -> Any:
     """Return, for two queries, a bit for each row of a leaf that is within the query's bound.
 
-    `mutual` is (), or a place in `bounds` and a matrix of two lines. With it, rows also pass by their own
-    bounds, which start at that place, and the rounded squares are written to the matrix.
+    `mutual` is (), or a place in `bounds` and a matrix of two lines. Then rows also pass by their
+    own bounds, which start at that place, and the rounded squares are written to the matrix.
     """
     masks = [_I64(0), _I64(0)]
     for which, query, offset, squares in _rounded_squares(builder, *operands):

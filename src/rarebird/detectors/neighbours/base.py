@@ -95,18 +95,20 @@ class NeighbourDetector(Detector):
         if self.n_neighbors_ in (0, self.n_neighbors):
             return []
         used = counted(self.n_neighbors_, "neighbour")
-        return [f"There are too few different rows for {self.n_neighbors:,}, so each has {used}."]
+        return [f"Used {used}: there are too few different rows for {self.n_neighbors:,}."]
 
     def check(self) -> None:
         super().check()
+        self._check_threads()
         self.space_.check_against(self.encoder_.n_categories)
-        require(self.crowd_.points.shape[1] == len(self.space_.donors), "the rows' width")
+        require(self.crowd_.points.shape[1] == self.space_.n_axes, "the rows' width")
         require(0 <= self.n_neighbors_ <= self._n_available(), "the number of neighbours")
         require(self.point_scores_.shape == self.crowd_.counts.shape, "the rows' scores")
         require(np.isfinite(self.point_scores_).all(), "the rows' scores")
 
     def _fit(self, matrix: Floats) -> None:
         check_number("n_neighbors", self.n_neighbors, 1, whole=True)
+        self._check_threads()
         self.space_, places = Space.fit_place(
             matrix, self.encoder_.n_categories, scale=self.scale, n_jobs=self.n_jobs
         )
@@ -121,6 +123,10 @@ class NeighbourDetector(Detector):
         k = min(self.n_neighbors_ + 1, len(points))
         self.point_scores_ = self._fit_points(self.crowd_.index.query_self(k, self.n_jobs))
         self.training_scores_ = -self.point_scores_[which]
+
+    def _check_threads(self) -> None:
+        if self.n_jobs is not None:
+            check_number("n_jobs", self.n_jobs, whole=True)
 
     def _score(self, matrix: Floats) -> Floats:
         k = max(min(self.n_neighbors_, len(self.crowd_.points)), 1)

@@ -32,7 +32,7 @@ class CategoryAxes(NamedTuple):
     @classmethod
     def fit(cls, codes: Floats, n_categories: int) -> "CategoryAxes":
         counts = category_counts(codes, n_categories)
-        n_own = min(np.count_nonzero(counts > 1), _OWN_AXES)
+        n_own = min(int(np.count_nonzero(counts > 1)), _OWN_AXES)
         axes = np.full(len(counts), n_own)
         axes[np.argsort(-counts, kind="stable")[:n_own]] = np.arange(n_own)
         return cls(axes, np.sqrt(category_surprises(counts)))
@@ -44,7 +44,7 @@ class CategoryAxes(NamedTuple):
     def place(self, codes: Floats) -> Floats:
         axes = look_up(self.axes.astype(np.float64), codes, blank=-1)
         heights = look_up(self.heights, codes, blank=np.nan)
-        return np.multiply(axes[:, None] == np.arange(self.n_axes), heights[:, None])
+        return np.asarray((axes[:, None] == np.arange(self.n_axes)) * heights[:, None])
 
     def check(self) -> None:
         require(self.axes.ndim == 1 and self.axes.shape == self.heights.shape, "the categories")
@@ -102,7 +102,7 @@ class Space:
         require(self.unit is None or 0 < self.unit < np.inf, "the unit")
         sizes = {column: len(category.axes) - 1 for column, category in self.categories.items()}
         require(sizes == {at: n for at, n in enumerate(n_categories) if n}, "the categories")
-        require(self.donors.ndim == 2 and len(self.donors) == self.n_axes, "the donors' shape")
+        require(self.donors.shape[1:] == (self.n_axes,), "the donors' shape")
         require(self.donors.size and np.abs(self.donors).max() <= SCALED_LIMIT, "the donors")
 
     def _with_blanks(self, matrix: Floats, n_jobs: int | None) -> Floats:
