@@ -12,8 +12,8 @@ from rarebird.core.words import counted
 from rarebird.reports.charts import GREY, PALETTE
 from rarebird.reports.page import Drawing
 
-_LINE, _LINK, _CHARACTER, _LONGEST = 27, 20, 6.5, 34
-_PICTURE_LINES, _PICTURE_BRANCHES, _PICTURE_INDENT = 26, 10, 760
+_LINE, _LINK, _CHARACTER, _LONGEST = 27, 20, 6.4, 40
+_PICTURE_LINES, _PICTURE_BRANCHES, _PICTURE_INDENT = 24, 10, 620
 # Browsers flatten elements nested some 500 deep.
 _OUTLINE_LINES, _OUTLINE_BRANCHES, _OUTLINE_DEPTH, _OPEN_LINES = 1_500, 100, 60, 16
 _BAR = 44
@@ -35,7 +35,7 @@ _Opened = dict[int, list[int]]
 
 
 def tree_drawing(estimator: C45Classifier, costs: Costs = None) -> Drawing:
-    """Draw the tree from left to right. Of a large one, draw the part that most rows pass."""
+    """Draw the tree from left to right. Of a large one, draw the top, busiest branches first."""
     words = estimator.wording(costs)
     left = {0: 1.0}
 
@@ -65,7 +65,7 @@ def tree_drawing(estimator: C45Classifier, costs: Costs = None) -> Drawing:
         f'fill="#1f2933">{"".join(shapes)}</svg>'
     )
     size = counted(estimator.n_leaves_, "leaf", "leaves")
-    part = "" if len(middle) == estimator.n_nodes_ else ", of which this is the busiest part"
+    part = "" if len(middle) == estimator.n_nodes_ else ", and this is its top"
     caption = f"The tree has {size}{part}. Each bar shows the classes of the rows that get there."
     return Drawing("Decision tree", _legend(words) + markup, caption)
 
@@ -223,7 +223,7 @@ def _icon(width: int, shapes: str) -> str:
 
 def _legend(words: Wording) -> str:
     keys = [(colour, _clipped(words.classes[label])) for label, colour in _colours(words).items()]
-    keys += [("#c5ccd4", "other classes")] * (len(words.classes) > len(keys))
+    keys += [("#c5ccd4", "others")] * (len(words.classes) > len(keys))
     swatch = _icon(14, '<rect width="9" height="9" fill="{}"/>')
     items = "&emsp; ".join(swatch.format(colour) + escape(name) for colour, name in keys)
     return f"<p><small>{items}</small></p>"
