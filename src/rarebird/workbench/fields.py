@@ -41,6 +41,9 @@ def _choice(name: str, label: str, default: str, *others: str, hint: str = "") -
     return Field(name, label, "choice", default, hint, rest)
 
 
+# The job takes both time columns in its one option, `time`.
+SECOND_TIME = "second_time"
+
 _SEED = Field("seed", "Seed", empty="0", hint="The same seed gives the same result.")
 _LABEL = Field("label", "Label column", "column", "none", "If you know which rows are anomalies.")
 _POSITIVE = Field("positive", "Value that marks an anomaly", "text", "the rarest")
@@ -83,17 +86,20 @@ FORMS = {
         (Field("map", "Map of the areas", "file", hint="GeoJSON; optional."),),
         (
             Field("time", "Time column", "column", "work it out"),
+            Field(SECOND_TIME, "Second time column", "column", "none", "Such as week, after year."),
             Field("area", "Area column", "column", "work it out"),
             Field("count", "Count column", "column", "work it out"),
             _choice("period", "Sum into periods of", "as in the file", "week", "month"),
             Field("horizon", "Periods ahead", empty="3"),
             Field("backtest", "Past forecasts to test", empty="a year of them"),
             Field("threshold", "Cases that make an outbreak", empty="by season"),
-            _choice("method", "Method", "auto", "linear", "log-linear", *CLASSIFIERS),
             Field("map_key", "The map's property that names areas", "text", "work it out"),
             Field("neighbours", "Pairs of neighbours", "file", hint="In place of a map."),
             Field("climate", "Climate", "files"),
             Field("stations", "Stations' positions", "files"),
+            _choice("method", "Method", "auto", "linear", "log-linear", *CLASSIFIERS),
+            Field("lags", "Lags, for a method other than auto", empty="2"),
+            Field("classes", "Predict a level out of", empty="no, a count", hint="2 or 3."),
             _SEED,
         ),
     ),

@@ -9,7 +9,7 @@ from rarebird.core.method import parameter_defaults
 from rarebird.core.params import parse_value
 from rarebird.model.registry import CLASSIFIERS, DETECTORS, method_class
 from rarebird.workbench.equivalents import setting_text
-from rarebird.workbench.fields import FORMS, PARAMETER_LABELS, READING, Field
+from rarebird.workbench.fields import FORMS, PARAMETER_LABELS, READING, SECOND_TIME, Field
 
 Choices = Mapping[str, str]
 
@@ -42,6 +42,8 @@ def options_of(job: str, choices: Choices) -> dict[str, Any]:
         if field.required and not choices.get(field.name):
             raise InputError(f'Choose the "{field.label}" first.')
     options = _values(fields, choices)
+    if second := options.pop(SECOND_TIME, None):
+        options["time"] = f"{options['time']},{second}" if "time" in options else second
     settings = _values(method_settings(job).get(options.get("method", "auto"), ()), choices)
     params = {name.removeprefix(_PARAMETER): value for name, value in settings.items()}
     return options | ({"params": params} if params else {})
@@ -76,7 +78,7 @@ def reading_choices(reading: Mapping[str, Any]) -> dict[str, str]:
 
 
 def with_role(reading: Mapping[str, Any], column: str, role: str) -> dict[str, Any]:
-    """Give a column one of `ROLE_OPTIONS`, or with any other `role` the one it was found to have."""
+    """Give a column one of `ROLE_OPTIONS`, or for any other `role` the one that was found."""
     changed = dict(reading)
     for each, option in ROLE_OPTIONS.items():
         others = [name for name in changed.pop(option, ()) if name != column]

@@ -16,7 +16,11 @@ from rarebird.workbench.workers import Workers
 from rarebird.workbench.workspace import Workspace, read_json, without_paths, write_json
 
 _HEAD_ROWS, _HEAD_COLUMNS, _CELL_LENGTH = 6, 60, 60
-_MOST_CLASSES = 20
+# By job: the option that names a column, and the most distinct values that it would have, by role.
+_NEEDED_COLUMNS = {
+    "classify": ("target", {"category": 100, "number": 10}),
+    "sweep": ("label", {"category": 2, "number": 2}),
+}
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,14 @@ def inspected(workspace: Workspace, workers: Workers, upload: Upload) -> Reading
 
 def likely_choices(job: str, reading: Reading) -> dict[str, str]:
     """Fill in the column that a job can't do without. By custom a table's label comes last."""
-    option, most = {"classify": ("target", _MOST_CLASSES), "sweep": ("label", 2)}.get(job, ("", 0))
-    names = [column["name"] for column in reading.columns if 2 <= column["distinct"] <= most]
+    if job not in _NEEDED_COLUMNS:
+        return {}
+    option, most = _NEEDED_COLUMNS[job]
+    names = [
+        column["name"]
+        for column in reading.columns
+        if 2 <= column["distinct"] <= most.get(column["role"], 0)
+    ]
     return {option: names[-1]} if names else {}
 
 

@@ -18,7 +18,7 @@ _COMPARISON = re.compile(rf"({'|'.join(_OPERATORS)})\s*(.+)")
 
 @dataclass(frozen=True)
 class RowPage:
-    """`positions` count from 0 in the result; `start` rows of the `total` that match precede them."""
+    """`positions` count from 0 in the result. Of the `total` that match, `start` come first."""
 
     positions: Ints
     start: int
@@ -52,6 +52,7 @@ class _Words:
     """Sorting and searching a million strings is slow, so both work on the distinct ones."""
 
     words: pl.Series
+    numbers: pl.Series
     codes: pl.Series
 
     @classmethod
@@ -67,7 +68,7 @@ class _Words:
             .with_row_index("code")
         )
         coded = frame.join(distinct["cell", "code"], "cell", "left", maintain_order="left")
-        return cls(distinct["word"].rechunk(), coded["code"].rechunk())
+        return cls(*distinct["word", "number"].rechunk(), coded["code"].rechunk())
 
     def keys(self) -> Floats:
         return self.codes.cast(pl.Float64).to_numpy()
@@ -75,8 +76,8 @@ class _Words:
     def matching(self, comparison: str | None, text: str) -> Bools | None:
         if comparison is None:
             found = self.words.str.contains(text, literal=True)
-        elif comparison != "eq" and (number := _as_number(text)) is not None:
-            found = getattr(operator, comparison)(self.words.cast(pl.Float64, strict=False), number)
+        elif comparison != "eq" and self.numbers.count() and _as_number(text) is not None:
+            found = getattr(operator, comparison)(self.numbers, float(text))
         else:
             found = getattr(operator, comparison)(self.words, text)
         return _true(found.gather(self.codes)) if found.any() else None

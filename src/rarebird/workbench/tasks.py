@@ -17,7 +17,7 @@ from rarebird.reports.page import page_for
 from rarebird.reports.run import run_job
 from rarebird.tables.write import write_table
 from rarebird.workbench.records import Run
-from rarebird.workbench.results import FACTS, MODEL, REPORT, ROWS, SECTIONS, Facts
+from rarebird.workbench.results import FACTS, MODEL, REPORT, SECTIONS, Facts
 from rarebird.workbench.views import view_of
 from rarebird.workbench.workspace import without_paths, write_json
 
@@ -57,9 +57,15 @@ def produce(order: Order, progress: Progress) -> str:
     return str(result.summary)
 
 
-def convert_rows(folder: Path, target: Path, progress: Progress) -> None:
-    """Write the stored rows as `--out` would."""
-    write_table(pl.read_parquet(folder / ROWS, glob=False), target)
+def convert(stored: Path, target: Path, progress: Progress) -> None:
+    """Write a stored table as `--out` would."""
+    write_table(pl.read_parquet(stored, glob=False), target)
+
+
+def export(stored: Path, target: Path, progress: Progress) -> None:
+    """Write a stored model's tree in the format that `target` is named after."""
+    to = "rules" if target.suffix == ".txt" else target.suffix.removeprefix(".")
+    run_job("export", stored, to=to, out=target, progress=progress)
 
 
 def _call_job(order: Order, progress: Progress) -> Any:

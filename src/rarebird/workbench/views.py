@@ -56,6 +56,10 @@ def _keep_predictions(result: Any) -> Kept:
     return Kept(result.rows.width - result.rows.columns.index(PREDICTED))
 
 
+def _without_grids(result: Any, blocks: list[Block]) -> list[Block]:
+    return [block for block in blocks if not isinstance(block, Grid)]
+
+
 def _with_folding_tree(result: Any, blocks: list[Block]) -> list[Block]:
     """The report only draws a small tree. Here every tree can be folded too, above its rules."""
     from rarebird.reports.tree import folding_tree
@@ -77,7 +81,7 @@ def _keep_outlook(result: Any) -> Kept:
         "periods": [panel.calendar.label(panel.n_periods - 1 + step) for step in horizons],
         "areas": dict(zip(map(str, areas), panel.labelled(areas), strict=True)),
     }
-    return Kept(tables={"history": result.history}, details=details)
+    return Kept(tables={"history": result.history, "backtest": result.backtest}, details=details)
 
 
 def _without_maps(result: Any, blocks: list[Block]) -> list[Block]:
@@ -91,5 +95,6 @@ def _has_column(block: Block, name: str) -> bool:
 _VIEWS = {
     "detect": View(_keep_detection, _without_rows),
     "classify": View(_keep_predictions, _with_folding_tree),
+    "apply": View(_keep_predictions, _without_grids),
     "forecast": View(_keep_outlook, _without_maps),
 }

@@ -120,6 +120,9 @@ class Workspace:
             with self.lock("records"):
                 (self.folder(doomed) / _RECORD).unlink(missing_ok=True)
             shutil.rmtree(self.folder(doomed), ignore_errors=True)
+            for lock in (self.root / "locks").glob(f"{doomed.id}*"):
+                with suppress(OSError):
+                    lock.unlink()
 
     def lock(self, name: str) -> BaseFileLock:
         """Return a lock across threads and processes, which a killed holder gives up."""

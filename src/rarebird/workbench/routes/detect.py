@@ -114,12 +114,12 @@ def settle(bench: Bench, run: Reviewable) -> dict[str, str]:
 @router.get("/parts")
 def show_parts(bench: Bench, run: DoneRun, results: Detection) -> HTMLResponse:
     """Return the parts of the page, beside the table, that follow verdicts and the threshold."""
-    return render("parts.html", **takeaway_values(bench, run) | detect_values(results))
+    return render("parts.html", **takeaway_values(bench, run) | detect_values(run, results))
 
 
-def detect_values(results: Results) -> dict[str, Any]:
+def detect_values(run: Run, results: Results) -> dict[str, Any]:
     threshold = results.facts.metrics["threshold"]
-    stops = _stops(results.frame[SCORE].to_numpy(), threshold)
+    stops = _stops(results.frame[SCORE].to_numpy(), threshold) if run.job == "detect" else []
     return {"stops": stops, "threshold": threshold} | _flagged(results, threshold)
 
 
@@ -134,8 +134,8 @@ def _flagged(results: Results, threshold: float) -> dict[str, Any]:
 def _stops(scores: Floats, threshold: float) -> list[float]:
     """Return the slider's thresholds, ascending: a row apart at the top, and sparser below."""
     ordered = np.sort(scores)[::-1]
-    counts = np.unique(np.geomspace(1, len(ordered) - 1 or 1, _STOPS).round().astype(np.int64))
-    cuts = [_between(ordered[min(n, len(ordered) - 1)], ordered[n - 1]) for n in counts]
+    counts = np.unique(np.geomspace(1, len(ordered) - 1, _STOPS).round().astype(np.int64))
+    cuts = [_between(ordered[n], ordered[n - 1]) for n in counts]
     return sorted({*cuts, float(ordered[0]), threshold})
 
 

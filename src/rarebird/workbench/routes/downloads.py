@@ -10,27 +10,34 @@ from rarebird.workbench import tasks
 from rarebird.workbench.context import Bench, DoneRun
 from rarebird.workbench.equivalents import VERDICTS, command_line, python_call
 from rarebird.workbench.records import Run
-from rarebird.workbench.results import MODEL, REPORT
+from rarebird.workbench.results import MODEL, REPORT, ROWS
 from rarebird.workbench.workspace import Missing
 
 router = APIRouter()
 
-_TABLES = ("results.csv", "results.xlsx", "results.parquet")
+# Downloads that are made when first asked for: the task that makes each, and from which file.
+_DERIVED = {
+    **dict.fromkeys(["results.csv", "results.xlsx", "results.parquet"], (tasks.convert, ROWS)),
+    **dict.fromkeys(["rules.txt", "tree.sql", "tree.dot"], (tasks.export, MODEL)),
+    "backtest.csv": (tasks.convert, "backtest.parquet"),
+}
 
 
 @router.get("/runs/{run_id}/download/{name}")
 def download(bench: Bench, run: DoneRun, name: str) -> Response:
     if name == VERDICTS:
         return _verdicts(run)
-    if name not in (*_TABLES, MODEL, REPORT):
+    if name not in (*_DERIVED, MODEL, REPORT):
         raise Missing
     folder = bench.workspace.results(bench.runner.settle(run, report=name == REPORT))
     path = folder / name
-    if name in _TABLES and not path.exists():
-        bench.workers.call(tasks.convert_rows, folder, path)
+    if name in _DERIVED and not path.exists():
+        task, stored = _DERIVED[name]
+        if (folder / stored).exists():
+            bench.workers.call(task, folder / stored, path)
     if not path.exists():
         raise Missing
-    return FileResponse(path, filename=name if name == MODEL else _named_after(run, name))
+    return FileResponse(path, filename=f"{Path(run.file_name).stem}-{run.job}-{name}")
 
 
 def takeaway_values(bench: Bench, run: Run) -> dict[str, Any]:
@@ -54,10 +61,6 @@ def takeaway_values(bench: Bench, run: Run) -> dict[str, Any]:
 
 def _names(paths: Path | list[Path]) -> str | list[str]:
     return paths.name if isinstance(paths, Path) else [path.name for path in paths]
-
-
-def _named_after(run: Run, name: str) -> str:
-    return f"{Path(run.file_name).stem}-{run.job}-{name}"
 
 
 def _verdicts(run: Run) -> Response:

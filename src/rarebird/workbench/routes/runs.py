@@ -21,6 +21,8 @@ from rarebird.workbench.workspace import Missing
 
 router = APIRouter()
 
+_OWN_PAGES = ("detect", "classify", "forecast")
+
 
 @router.post("/jobs/{job}")
 def start_run(bench: Bench, job: str, choices: dict[str, str]) -> dict[str, str]:
@@ -66,12 +68,10 @@ def show_run(bench: Bench, run: TheRun, query: TableQuery) -> HTMLResponse:
     values = table_values(run, results, query) | takeaway_values(bench, run)
     values["sections"] = sections.read_text(encoding="utf-8") if sections.exists() else ""
     if kind == "detect":
-        values |= detect_values(results)
+        values |= detect_values(run, results)
     if kind == "classify":
         values |= classify_values(results)
-    return render(
-        f"{kind}.html" if kind in ("detect", "classify", "forecast") else "run.html", **values
-    )
+    return render(f"{kind}.html" if kind in _OWN_PAGES else "run.html", **values)
 
 
 @router.get("/runs/{run_id}/progress")

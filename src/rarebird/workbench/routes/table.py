@@ -8,6 +8,7 @@ from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, Field
 
 from rarebird.core.arrays import Bools
+from rarebird.core.words import column_texts
 from rarebird.model.detector import FLAG
 from rarebird.workbench.context import Bench, DoneRun, render
 from rarebird.workbench.records import Run
@@ -45,7 +46,7 @@ def table_values(run: Run, results: Results, query: TableQuery) -> dict[str, Any
     kept = results.rows.matching(query.search, query.column, among)
     page = results.rows.page(kept, query.page, query.sort, descending=query.descending)
     shown = cells[:_MOST_COLUMNS]
-    lines = zip(*(column.gather(page.positions) for column in shown), strict=True)
+    texts = (column_texts(column.alias("").gather(page.positions).to_list()) for column in shown)
     return {
         "run": run,
         "results": results,
@@ -53,7 +54,7 @@ def table_values(run: Run, results: Results, query: TableQuery) -> dict[str, Any
         "page": page,
         "columns": shown,
         "n_hidden": len(cells) - len(shown),
-        "lines": list(zip((page.positions + 1).tolist(), lines, strict=True)),
+        "lines": list(zip((page.positions + 1).tolist(), zip(*texts, strict=True), strict=True)),
         "flags": results.frame[FLAG].gather(page.positions).to_list() if is_ranked else None,
     }
 

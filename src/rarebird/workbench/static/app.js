@@ -49,6 +49,9 @@ function openFile(file) {
   const zone = $("#drop");
   zone.querySelector("[role=status]").textContent = `Reading ${file.name}…`;
   attempt(zone, async () => {
+    if (/\.(rbm|geojson)$/i.test(file.name)) {
+      throw new Error(`${file.name} is not a table. Open the table first; its page then asks for a model or a map.`);
+    }
     const page = `/files/${await upload(file)}`;
     await post(`${page}/read`);
     location.assign(page);

@@ -38,7 +38,7 @@ function moveTo(line) {
 let saving = Promise.resolve();
 let unsettled = 0;
 
-function revise(path, change, afterwards = () => {}) {
+function revise(path, change) {
   const saved = saving.then(() => path && post(`${url}/${path}`, change));
   saving = saved.catch(() => {});
   unsettled += 1;
@@ -52,8 +52,12 @@ function revise(path, change, afterwards = () => {}) {
       if (!unsettled) $("#working").textContent = "";
     }
     if (unsettled) return;
+    const wasInTable = document.activeElement.matches("tr[data-row]");
     await Promise.all([refresh(), refreshParts()]);
-    afterwards();
+    // If the row in hand has been ranked off the page, carry on from the top.
+    const isLost = wasInTable && document.activeElement === document.body;
+    if (isLost) moveTo(tableRows().find(isUnmarked));
+    else if (panel.classList.contains("open")) open(openRow);
     refreshCharts();
   });
 }
@@ -75,30 +79,42 @@ const chartWatch = new IntersectionObserver((entries) => {
 });
 const refreshCharts = () => chartWatch.observe(charts);
 
-function mark(row, verdict, afterwards) {
-  for (const button of document.querySelectorAll(`[data-row="${row}"] [data-verdict]`)) {
-    button.ariaPressed = String(button.dataset.verdict === verdict);
-  }
-  $("#marked").textContent = verdict ? `Row ${row} is marked “${verdict}”.` : `Row ${row} is not marked.`;
-  return revise("verdicts", { row: Number(row), verdict }, afterwards);
+const verdictButtons = (row) => [...document.querySelectorAll(`[data-row="${row}"] [data-verdict]`)];
+const isUnmarked = (line) => !line.querySelector("[aria-pressed=true]");
+const undoable = [];
+let toastTimer;
+
+function announce(text) {
+  $("#marked").textContent = text;
+  $("#undo").hidden = !text || !undoable.length;
+  clearTimeout(toastTimer);
+  if (text) toastTimer = setTimeout(() => announce(""), 8000);
 }
 
-const isUnmarked = (line) => !line.querySelector("[aria-pressed=true]");
+function setVerdict(row, verdict) {
+  for (const button of verdictButtons(row)) button.ariaPressed = String(button.dataset.verdict === verdict);
+  announce(`Row ${row} is ${verdict ? `marked “${verdict}”` : "not marked"}.`);
+  return revise("verdicts", { row: Number(row), verdict });
+}
+
+function mark(row, verdict) {
+  const before = verdictButtons(row).find((button) => button.ariaPressed === "true");
+  undoable.push([row, before?.dataset.verdict ?? null]);
+  setVerdict(row, verdict);
+}
+
+const undo = () => undoable.length && setVerdict(...undoable.pop());
 
 function markAndMoveOn(line, verdict) {
-  mark(line.dataset.row, verdict, () => {
-    // If the row in hand has been ranked off the page, carry on from the top.
-    if (verdict && !card.contains(document.activeElement)) moveTo(tableRows().find(isUnmarked));
-  });
+  mark(line.dataset.row, verdict);
   const lines = tableRows();
   if (verdict) moveTo(lines.slice(lines.indexOf(line)).find(isUnmarked));
 }
 
+$("#undo").addEventListener("click", undo);
 on(document, "click", "[data-verdict]", (button) => {
   const { row } = button.closest("[data-row]").dataset;
-  mark(row, button.ariaPressed === "true" ? null : button.dataset.verdict, () => {
-    if (beside.matches && openRow) open(openRow);
-  });
+  mark(row, button.ariaPressed === "true" ? null : button.dataset.verdict);
 });
 on(card, "click", "tr[data-row]", (line, event) => {
   if (!event.target.closest("[data-verdict]")) open(line.dataset.row);
@@ -109,6 +125,7 @@ document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.target.closest("input, select, dialog")) return;
   if (event.key === "Escape") return close();
+  if (event.key.toLowerCase() === "z") return undo();
   const focused = event.target.closest("tr[data-row]");
   // Letters work on the open row from anywhere in the table; arrows elsewhere still scroll.
   const isNear = event.target.closest("#rows, #row-panel");
@@ -129,7 +146,6 @@ document.addEventListener("keydown", (event) => {
 });
 
 const threshold = $("#threshold");
-const previewFill = (answer) => get(`${url}/threshold`, answer);
 let previews = 0;
 
 function chosenThreshold(input) {
@@ -142,7 +158,7 @@ function chosenThreshold(input) {
 on(threshold, "input", "input", async (input) => {
   const value = chosenThreshold(input);
   const turn = ++previews;
-  const markup = value === null ? null : await previewFill({ value }).catch(() => null);
+  const markup = value === null ? null : await get(`${url}/threshold`, { value }).catch(() => null);
   if (markup && turn === previews) $("#flagged").innerHTML = markup;
 });
 on(threshold, "change", "input", (input) => revise("threshold", { value: chosenThreshold(input) }));
