@@ -1,11 +1,12 @@
 """One spelling for each category, and the words that stand for no category at all."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 
 import polars as pl
 
-from rarebird.tables.text import MISSING, fold, recode, tidy
+from rarebird.tables.text import FEW_CELLS, MISSING, distinct_values, fold, recode, tidy
 
 _SHORT_CODE = re.compile(r"[A-Z]{2,5}")
 _ANSWERS = {"YES", "NO", "OK", "TRUE", "FALSE", "ON", "OFF"}
@@ -17,7 +18,9 @@ _GRADES = frozenset(
 
 def spellings(text: pl.Series) -> list[str]:
     """List the distinct cells of nameless text, commonest first and then in order."""
-    counts = text.drop_nulls().value_counts().iter_rows()
+    filled = text.drop_nulls()
+    short = len(filled) <= FEW_CELLS
+    counts = Counter(filled.to_list()).items() if short else filled.value_counts().rows()
     return [spelling for spelling, _ in sorted(counts, key=lambda pair: (-pair[1], pair[0]))]
 
 
@@ -61,6 +64,6 @@ def preferred(found: Collection[str], known: Collection[str] = ()) -> dict[str, 
 
 def respell(text: pl.Series, known: Collection[str]) -> pl.Series:
     """Give each category in nameless text one spelling, and turn missing words into null."""
-    if set(known).issuperset(text.unique().drop_nulls().to_list()):
+    if set(known).issuperset(distinct_values(text)):
         return text
     return recode(text, preferred(spellings(text), known).__getitem__, pl.String)

@@ -12,7 +12,7 @@ from rarebird.tables.frames import frame_of
 from rarebird.tables.limits import CELL_BYTES
 from rarebird.tables.schema import Column, Reading, Role
 from rarebird.tables.table import Table
-from rarebird.tables.text import MISSING, as_text, quoted, spells_missing
+from rarebird.tables.text import MISSING, as_text, in_nfc, quoted, spells_missing
 
 
 class _Typed(NamedTuple):
@@ -77,7 +77,7 @@ def _shown(raw: pl.Series, column: Column) -> pl.Series:
         whole = raw.cast(pl.Int64, strict=False)
         if whole.cast(pl.String).equals(raw):
             return whole
-    return raw.str.normalize("NFC")
+    return in_nfc(raw)
 
 
 def _categories(raw: pl.Series, column: Column) -> _Typed:
@@ -87,7 +87,10 @@ def _categories(raw: pl.Series, column: Column) -> _Typed:
             return _Typed(raw, raw)
     if raw.dtype == pl.Boolean and {"true", "false"}.issuperset(column.categories):
         return _Typed(raw, raw)
-    return _Typed(_shown(raw, column), respell(as_text(raw), column.categories))
+    text = as_text(raw)
+    values = respell(text, column.categories)
+    # Known categories are in NFC already.
+    return _Typed(raw if values is text and not column.kind else _shown(raw, column), values)
 
 
 def _numbers(raw: pl.Series, column: Column) -> _Typed:
@@ -95,8 +98,11 @@ def _numbers(raw: pl.Series, column: Column) -> _Typed:
         return _Typed(raw, raw)
     if raw.dtype == pl.Duration:
         return _Typed(raw, raw.dt.total_seconds(fractional=True))
+    if raw.dtype.is_float():
+        blanked = numbers.without_nan(raw)
+        return _Typed(blanked, blanked.cast(pl.Float64))
     if raw.dtype.is_numeric() or raw.dtype == pl.Boolean:
-        return _Typed(raw, numbers.without_nan(raw.cast(pl.Float64)))
+        return _Typed(raw, raw.cast(pl.Float64))
     text = as_text(raw)
     if column.kind == "whole":
         whole = text.cast(pl.Int64, strict=False)

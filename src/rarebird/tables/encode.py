@@ -16,7 +16,15 @@ from rarebird.core.words import listed
 from rarebird.tables.dates import MONTHS, is_moment, parse_dates
 from rarebird.tables.frames import Rows, array_names, as_frame
 from rarebird.tables.numbers import parse_numbers
-from rarebird.tables.text import as_text, fold, match_names, quoted, recode, spells_missing
+from rarebird.tables.text import (
+    as_text,
+    distinct_values,
+    fold,
+    match_names,
+    quoted,
+    recode,
+    spells_missing,
+)
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _DATE_PARTS = {"weekday": WEEKDAYS, "month": MONTHS, "hour": None}
@@ -169,7 +177,8 @@ class Encoder:
 
     def _matched(self, frame: pl.DataFrame) -> list[pl.Series]:
         pairs = match_names(self.columns, frame.columns)
-        if not pairs and self.columns == array_names(frame.width):
+        nameless = array_names(frame.width) in (self.columns, tuple(frame.columns))
+        if nameless and not pairs and frame.width == len(self.columns):
             return frame.get_columns()
         missing = [quoted(name) for name in self.columns if name not in pairs]
         if missing:
@@ -205,7 +214,7 @@ def _features(cells: pl.Series) -> list[Feature]:
         return [
             _date_feature(name, part) for part in _recurring_parts(cells.alias("").drop_nulls())
         ]
-    return [Feature(name, tuple(sorted(as_text(cells).unique().drop_nulls().to_list())))]
+    return [Feature(name, tuple(sorted(distinct_values(as_text(cells)))))]
 
 
 def _date_feature(column: str, part: str) -> Feature:

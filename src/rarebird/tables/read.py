@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Unpack
 
 import polars as pl
@@ -12,6 +13,7 @@ from rarebird.tables.categories import respell
 from rarebird.tables.cells import Strays, notes_from
 from rarebird.tables.convert import type_cells
 from rarebird.tables.formats import checked_options, open_reader
+from rarebird.tables.formats.base import Reader
 from rarebird.tables.frames import frame_of
 from rarebird.tables.schema import Reading, Role, Schema
 from rarebird.tables.survey import survey
@@ -38,7 +40,7 @@ def load_table(
     options = checked_options(options)
     reader = open_reader(source, options, schema)
     reading, decisions = survey(reader, options, schema, required)
-    parts = [type_cells(cells, reading) for cells in reader.chunks(reading)]
+    parts = _typed_parts(reader, reading)
     rows = stacked([part.rows for part in parts])
     if rows.is_empty() and schema is None:
         raise InputError(f"{reader.name} has no rows of data.")
@@ -53,6 +55,19 @@ def load_table(
         remarks,
         reader.facts(),
     )
+
+
+def _typed_parts(reader: Reader, reading: Reading) -> list[Table]:
+    """Type all cells. A column with a late stray is read again, to have all of it as typed."""
+    parts = [type_cells(cells, reading) for cells in reader.chunks(reading)]
+    dtypes = zip(reading.columns, *(part.rows.dtypes for part in parts), strict=True)
+    late = [name for name, *found in dtypes if 0 < found.count(pl.String) < len(found)]
+    if not late:
+        return parts
+    kept = {name: replace(reading.columns[name], as_typed=True, plain=False) for name in late}
+    reading = replace(reading, columns=reading.columns | kept)
+    parts.clear()
+    return [type_cells(cells, reading) for cells in reader.chunks(reading)]
 
 
 def _respelled(values: pl.DataFrame, reading: Reading) -> pl.DataFrame:

@@ -19,7 +19,7 @@ MISSING_QUANTITY = frozenset(
 
 _POINT_ZERO = re.compile(r"(-?\d+)\.0+")
 # Up to this many cells, Python is quicker than the fixed cost of a Polars query.
-_FEW_CELLS = 100
+FEW_CELLS = 300
 
 
 def tidy(text: str) -> str:
@@ -102,9 +102,20 @@ def as_text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String)
 
 
+def distinct_values(text: pl.Series) -> list[str]:
+    """List the distinct cells of nameless text, in no particular order."""
+    cells = text if len(text) <= FEW_CELLS else text.unique()
+    return list(set(cells.to_list()) - {None})
+
+
+def in_nfc(text: pl.Series) -> pl.Series:
+    """Normalise nameless text. Finding that it is all Latin letters is much quicker."""
+    return text.str.normalize("NFC") if text.str.contains(r"[^\x00-\u02ff]").any() else text
+
+
 def recode(text: pl.Series, change: Callable[[str], Any], dtype: type[pl.DataType]) -> pl.Series:
     """Apply `change` to nameless text, once for each distinct value. Nulls stay null."""
-    if len(text) <= _FEW_CELLS:
+    if len(text) <= FEW_CELLS:
         return pl.Series([None if v is None else change(v) for v in text.to_list()], dtype=dtype)
     old = text.unique().drop_nulls()
     new = pl.Series([change(value) for value in old.to_list()], dtype=dtype)

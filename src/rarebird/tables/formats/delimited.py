@@ -3,22 +3,23 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
+from mmap import ACCESS_READ, mmap
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from rarebird.core.errors import InputError
 from rarebird.core.options import ReadOptions
-from rarebird.tables import numbers
 from rarebird.tables.cells import Cells
 from rarebird.tables.formats.layout import TOP_ROWS, Heading, find_heading, without_footer
 from rarebird.tables.formats.records import Block, Splitter
 from rarebird.tables.formats.sniff import sniff
-from rarebird.tables.frames import frame_of
 from rarebird.tables.limits import RECORD_BYTES, check_width
 from rarebird.tables.schema import Reading, Role
 
@@ -49,58 +50,84 @@ class Delimited:
             frame = frame.filter(pl.Series(block.filled))
             if not block.filled[: block.n_rows].all():
                 notes.append("Blank rows were skipped.")
-        cells = Cells(frame, block.first_row, block.lines[block.filled], notes=tuple(notes))
+        cells = Cells(frame, block.first_row, block.row_lines, notes=tuple(notes))
         return without_footer(cells) if block.last else cells
 
+    def rest_at_once(self, path: Path, head: Block, reading: Reading, utf8: bool) -> Cells | None:
+        """Have Polars parse all of a file after its `head` in one call, which spares finding records.
+
+        Returns None unless every line proves to be one full row, as a block would have given it.
+        """
+        first_line = int(head.lines[-1])
+        try:
+            with path.open("rb") as stream, mmap(stream.fileno(), 0, access=ACCESS_READ) as data:
+                frame = self._with_numbers(path, data, reading, skip_lines=first_line - 1)
+                if frame is None:
+                    return None
+                tail = data[-256:]
+        except (pl.exceptions.PolarsError, OSError):
+            return None
+        frame = frame.head(
+            frame.height - tail[len(tail.rstrip(b"\r\n")) :].count(b"\n") + tail.endswith(b"\n")
+        )
+        doubtful = r'["\n]' if utf8 else r'["\n[:^ascii:]]'
+        text = [cells.alias("") for cells in frame.get_columns() if cells.dtype == pl.String]
+        if frame.to_series(-1).has_nulls() or any(c.str.contains(doubtful).any() for c in text):
+            return None
+        if frame.dtypes[-1] == pl.String and text[-1].str.contains(r"^\s*$").any():
+            return None
+        return without_footer(Cells(frame, head.n_rows, first_line + np.arange(frame.height)))
+
     def _frame(self, block: Block, reading: Reading | None) -> pl.DataFrame:
+        if not block.data:
+            return pl.DataFrame(schema=dict.fromkeys(self.heading.names, pl.String))
         if block.regular and self.delimiter != " ":
             with suppress(pl.exceptions.PolarsError):
-                if reading and (frame := self._with_numbers(block, reading)) is not None:
+                frame = self._with_numbers(block.data, block.data, reading) if reading else None
+                if frame is not None and frame.height == len(block.filled):
                     return frame
             with suppress(pl.exceptions.PolarsError):
-                if (frame := self._parse(block.data)).height == len(block.ends):
+                if (frame := self._parse(block.data)).height == len(block.filled):
                     return frame
         return self._parse(self._rewritten(block))
 
-    def _parse(self, data: bytes, floats: Sequence[str] = (), comma: bool = False) -> pl.DataFrame:
-        names = self.heading.names
-        dtypes = dict.fromkeys(names, pl.String()) | dict.fromkeys(floats, pl.Float64())
-        schema = {str(position): dtype for position, dtype in enumerate(dtypes.values())}
-        if not data:
-            return pl.DataFrame(schema=dtypes)
+    def _parse(
+        self, source: bytes | Path, typed: Mapping[str, pl.DataType] | None = None, **settings: Any
+    ) -> pl.DataFrame:
+        names, typed = self.heading.names, typed or {}
+        schema = {str(at): typed.get(name, pl.String()) for at, name in enumerate(names)}
         frame = pl.read_csv(
-            data,
+            source,
             has_header=False,
             separator=self.delimiter,
             schema=schema,
-            null_values="",
-            decimal_comma=comma,
+            null_values={at: "" for at, dtype in schema.items() if dtype == pl.String} or None,
             missing_columns="insert",
+            glob=False,
+            **settings,
         )
         if self.padded:
             frame = frame.with_columns(pl.selectors.string().str.strip_chars(" ").replace("", None))
         frame.columns = names
         return frame
 
-    def _with_numbers(self, block: Block, reading: Reading) -> pl.DataFrame | None:
+    def _with_numbers(
+        self, source: bytes | Path, data: bytes | mmap, reading: Reading, skip_lines: int = 0
+    ) -> pl.DataFrame | None:
         """Let Polars parse the columns of plain numbers, wherever it gives the same values."""
-        columns = {n: c for n, c in reading.columns.items() if c.role == Role.NUMBER and c.plain}
-        comma = any(column.decimal == "," for column in columns.values())
-        if comma and (self.delimiter == "," or _THOUSANDS_POINT.search(block.data)):
+        plain = {n: c for n, c in reading.columns.items() if c.role == Role.NUMBER and c.plain}
+        comma = any(column.decimal == "," and not column.kind for column in plain.values())
+        typed = {
+            name: pl.Int64() if column.kind == "whole" else pl.Float64()
+            for name, column in plain.items()
+            if column.kind == "whole" or (column.decimal == ",") == comma
+        }
+        if not typed or self.delimiter == " " or (comma and self.delimiter == ","):
             return None
-        floats = [n for n, column in columns.items() if (column.decimal == ",") == comma]
-        if not floats:
+        # Beside decimal commas Polars still takes a point for one, where we read thousands.
+        if comma and (point := data.find(b".")) >= 0 and _THOUSANDS_POINT.search(data, point):
             return None
-        frame = self._parse(block.data, floats, comma)
-        typed = {series.name: series.alias("") for series in frame.get_columns()}
-        for name in floats:
-            values = typed[name] = numbers.without_nan(typed[name])
-            if columns[name].kind == "whole":
-                if numbers.largest(values) >= numbers.EXACT_FLOAT:
-                    return None
-                if (whole := numbers.as_whole(values)) is not None:
-                    typed[name] = whole
-        return frame_of(typed, typed.values()) if frame.height == len(block.ends) else None
+        return self._parse(source, typed, decimal_comma=comma, skip_lines=skip_lines)
 
     def _rewritten(self, block: Block) -> bytes:
         """Pass records that Polars is too strict for through the `csv` module, which is not."""
@@ -131,15 +158,13 @@ class Delimited:
 def _rows(block: Block, delimiter: str, source: str) -> Iterator[tuple[int, list[str]]]:
     """Yield each record's line and cells."""
     csv.field_size_limit(max(csv.field_size_limit(), 2 * RECORD_BYTES))
-    start = 0
-    for line, end in zip(block.lines.tolist(), block.ends.tolist(), strict=True):
-        text = block.data[start:end].decode(errors="replace")
+    for line, record in block.records():
+        text = record.decode(errors="replace")
         try:
             yield line, next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
         except csv.Error as error:
             message = "a carriage return stands in a cell. Remove it, or put the cell in quotes."
             raise InputError(f"{source}, line {line}: {message}") from error
-        start = end
 
 
 def find_dialect(
@@ -165,7 +190,7 @@ def find_dialect(
     if not any("".join(row).strip() for row in rows):
         return None
     heading = find_heading(rows, options.get("header"), known)
-    n_bytes = int(top.ends[heading.n_rows - 1]) if heading.n_rows else 0
+    n_bytes = sum(len(record) for _, record in islice(top.records(), heading.n_rows))
     start = skip + n_bytes
     body, mark = top.data[n_bytes:], delimiter.encode()
     padded = 2 * body.count(mark + b" ") > body.count(mark)

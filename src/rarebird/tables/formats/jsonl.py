@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, Self
 
 import polars as pl
@@ -58,12 +59,12 @@ class JsonLines:
             ]
             frame = pl.DataFrame(rows, schema, orient="row")
         frame.columns = self.heading.names
-        return Cells(frame, block.first_row, block.lines[block.filled])
+        return Cells(frame, block.first_row, block.row_lines)
 
     def _records(self, block: Block) -> list[dict[str, Any]]:
         """Parse line by line, which takes Python's NaN too, and finds the line at fault."""
-        lines = zip(block.lines.tolist(), block.data.split(b"\n"), block.filled, strict=False)
-        return [_record(text, self.source, line) for line, text, filled in lines if filled]
+        records = compress(block.records(), block.filled)
+        return [_record(text.rstrip(), self.source, line) for line, text in records]
 
 
 def _loaded(text: bytes, source: str, line: int) -> Any:

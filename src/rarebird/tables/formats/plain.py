@@ -10,6 +10,8 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from rarebird.core.errors import InputError
 from rarebird.core.options import ReadOptions
 from rarebird.tables.cells import Cells
@@ -25,7 +27,7 @@ from rarebird.tables.schema import Reading
 Dialect = Delimited | JsonLines
 
 # Roles and forms are decided from the head.
-HEAD_BYTES = 4 * 1024**2
+HEAD_BYTES = 2 * 1024**2
 BLOCK_BYTES = 16 * 1024**2
 _BLOCKS_AHEAD = 2
 JSON_LINES = re.compile(rb'\s*\{\s*["}]')
@@ -40,6 +42,11 @@ class Text:
     origin: Origin
     charset: Charset
 
+    @property
+    def stored_as_read(self) -> bool:
+        """Whether the decoded text is the file's own bytes, so that it can be entered anywhere."""
+        return self.charset.is_utf8 and not (self.origin.gzipped or self.charset.old_mac_lines)
+
     def pieces(self, line: Callable[[], int] = lambda: 1) -> Iterator[tuple[bytes, bool]]:
         """Yield the file as UTF-8, and with each piece whether it is the last."""
         decoder, size, last = Decoder(self.charset, self.origin.name, line), HEAD_BYTES, False
@@ -53,7 +60,7 @@ class Text:
     def whole(self) -> bytes:
         text = bytearray()
         for piece, _ in self.pieces(lambda: 1 + text.count(b"\n")):
-            text += piece
+            text.extend(piece)
         return bytes(text)
 
     def blocks(self, dialect: Dialect) -> Iterator[Block]:
@@ -100,39 +107,53 @@ class TextReader(Reader):
         self.unnamed = dialect.heading.unnamed
 
     @cached_property
-    def _head(self) -> tuple[Cells, bool]:
-        block = next(self.text.blocks(self.dialect))
-        return self.dialect.cells(block, None), block.last
+    def _head_block(self) -> Block:
+        return next(self.text.blocks(self.dialect))
+
+    @cached_property
+    def _head(self) -> Cells:
+        return self.dialect.cells(self._head_block, None)
 
     def _later_blocks(self) -> Iterator[Block]:
-        return iter(()) if self._head[1] else islice(self.text.blocks(self.dialect), 1, None)
+        return (
+            iter(()) if self._head_block.last else islice(self.text.blocks(self.dialect), 1, None)
+        )
 
     def samples(self) -> Iterator[Cells]:
-        yield self._head[0]
+        yield self._head
         yield from (self.dialect.cells(block, None) for block in self._later_blocks())
 
     def chunks(self, reading: Reading) -> Iterator[Cells]:
+        yield self._head
+        if (rest := self._rest_at_once(reading)) is not None:
+            yield rest
+            return
         # Finding records takes one core, so it goes on while Polars parses the blocks before.
         with ThreadPoolExecutor(_BLOCKS_AHEAD) as pool:
             parsing: deque[Future[Cells]] = deque()
-            blocks = self._later_blocks()
-            parsing.extend(
-                pool.submit(self.dialect.cells, b, reading) for b in islice(blocks, _BLOCKS_AHEAD)
-            )
-            yield self._head[0]
-            for block in blocks:
+            for block in self._later_blocks():
                 parsing.append(pool.submit(self.dialect.cells, block, reading))
-                yield parsing.popleft().result()
+                if len(parsing) > _BLOCKS_AHEAD:
+                    yield parsing.popleft().result()
             yield from (future.result() for future in parsing)
+
+    def _rest_at_once(self, reading: Reading) -> Cells | None:
+        head, path = self._head_block, self.text.origin.content
+        if head.last or not (isinstance(self.dialect, Delimited) and isinstance(path, Path)):
+            return None
+        promising = head.is_simple and not self._head.frame.to_series(-1).has_nulls()
+        if not (promising and self.text.stored_as_read):
+            return None
+        return self.dialect.rest_at_once(path, head, reading, self.text.charset.name is not None)
 
     def spans(self) -> Sequence[Span]:
         spans = []
         for block in self.text.blocks(self.dialect):
             # Only its cells tell whether the last block ends in totals.
             n_rows = self.dialect.cells(block, None).frame.height if block.last else block.n_rows
-            line = int(block.lines[0]) if len(block.lines) else 0
-            place = (block.start, len(block.data), line, block.first_row, n_rows, block.last)
-            spans.append(_TextSpan(self.text, self.dialect, *place))
+            place = (block.start, len(block.data), int(block.lines[0]), block.first_row, n_rows)
+            simple = block.is_simple and not block.last
+            spans.append(_TextSpan(self.text, self.dialect, *place, simple, block.last))
         return [span for span in spans if span.n_rows] or spans[:1]
 
     def facts(self) -> dict[str, str]:
@@ -151,21 +172,23 @@ class _TextSpan:
     first_line: int
     first_row: int
     n_rows: int
+    simple: bool
     last: bool
 
     def cells(self, reading: Reading) -> Cells:
-        origin, charset = self.text.origin, self.text.charset
-        stored_as_read = charset.is_utf8 and not (origin.gzipped or charset.old_mac_lines)
-        block = self._sought() if stored_as_read else _CURSOR.advance(self)
+        block = self._sought() if self.text.stored_as_read else _CURSOR.advance(self)
         cells = None if block is None else self.dialect.cells(block, reading)
         if cells is None or cells.frame.height != self.n_rows:
-            raise InputError(f"{origin.name} changed while it was being read. Run the job again.")
+            raise InputError(f"{reading.name} changed while it was being read. Run the job again.")
         return cells
 
     def _sought(self) -> Block:
         with self.text.origin.opened() as stream:
             stream.seek(self.start + self.text.charset.mark_bytes)
             data = stream.read(self.size)
+        if self.simple and len(data) == self.size and data.endswith(b"\n"):
+            lines, filled = self.first_line + np.arange(self.n_rows + 1), np.ones(self.n_rows, bool)
+            return Block(data, self.start, self.first_row, lines, filled, regular=True, last=False)
         place = (self.start, self.first_line, self.first_row)
         block = Splitter(self.text.origin.name, self.dialect.delimiter, *place).feed(data, True)
         return replace(block, last=self.last)

@@ -1,7 +1,10 @@
 """Finding where records end in UTF-8 text, without splitting them into cells."""
 
+import io
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,14 +21,13 @@ _STRIDE = 1 << 18
 class Block:
     """Whole records, each ending in a line feed. The first is at `start` in the decoded text.
 
-    Per record, `ends` is where it ends in `data`, `lines` the line on which it starts, and `filled`
-    whether it holds any value. In a `regular` block, quotes only ever surround whole cells.
+    `lines` holds the line on which each record starts, and then the line after the last. `filled`
+    tells which hold any value. In a `regular` block, quotes only ever surround whole cells.
     """
 
     data: bytes
     start: int
     first_row: int
-    ends: Ints
     lines: Ints
     filled: NDArray[np.bool_]
     regular: bool
@@ -34,6 +36,21 @@ class Block:
     @property
     def n_rows(self) -> int:
         return int(np.count_nonzero(self.filled))
+
+    @property
+    def row_lines(self) -> Ints:
+        return self.lines[:-1][self.filled]
+
+    @property
+    def is_simple(self) -> bool:
+        """Whether each line is one row, so that the block can be rebuilt without a search."""
+        return self.regular and self.n_rows == self.lines[-1] - self.lines[0]
+
+    def records(self) -> Iterator[tuple[int, bytes]]:
+        """Yield each record's line and bytes."""
+        stream = io.BytesIO(self.data)
+        for line, following in pairwise(self.lines.tolist()):
+            yield line, b"".join(islice(stream, following - line))
 
 
 @dataclass
@@ -61,7 +78,7 @@ class Splitter:
         self.pending, self.line = data[size:], int(lines[-1])
         self._check_pending(last)
         filled = self._filled(data, view, ends)
-        block = Block(data[:size], self.start, self.row, ends, lines[:-1], filled, regular, last)
+        block = Block(data[:size], self.start, self.row, lines, filled, regular, last)
         self.start += size
         self.row += block.n_rows
         return block

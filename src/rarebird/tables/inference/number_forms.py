@@ -88,6 +88,8 @@ def number_column(
         if signs := sorted({*numbers.signs_in(text), unit} - {""}):
             shown = " and ".join(map(quoted, signs))
             context.remark(f"Numbers in {{}} are read without their {shown}.", name)
+        if decimal == "." and text.str.contains(r"[0-9],[0-9]{3}").any():
+            context.remark("Commas in {} are read as separating thousands.", name)
     if cells.whole is not None:
         padded = not values.cast(pl.String).equals(text) and share_padded(text) > 0
         return Column(
@@ -146,7 +148,7 @@ def _settle_decimal(
     if elsewhere:
         return elsewhere
     raise Ambiguous(
-        f"{quoted(cell)} could be {digits[:-4]}{digits[-3:]} or {digits[:-4]}.{digits[-3:]}, and no "
-        'other row settles it. Pass --decimal "." or --decimal "," to name the decimal mark.',
+        f"{quoted(cell)} could be {digits[:-4]}{digits[-3:]} or {digits[:-4]}.{digits[-3:]}, "
+        'and no other row settles it. Pass --decimal "." or --decimal "," to name the decimal mark.',
         cell,
     )

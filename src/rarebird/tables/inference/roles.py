@@ -13,10 +13,10 @@ from rarebird.tables.inference.date_forms import date_column
 from rarebird.tables.inference.number_forms import Numerals, are_numbers, number_column
 from rarebird.tables.inference.word_roles import category_column, role_of_words
 from rarebird.tables.schema import Column, Kind, Role
-from rarebird.tables.text import as_text
+from rarebird.tables.text import as_text, distinct_values
 
 _DIGIT = re.compile(r"\d")
-_FEW_VALUES = 100
+_FIRST_CELLS = 10_000
 
 
 def infer_column(name: str, cells: pl.Series, context: Context) -> Column:
@@ -46,8 +46,8 @@ def _moment_kind(dtype: pl.DataType) -> Kind:
 def _from_text(name: str, text: pl.Series, context: Context) -> Column:
     given = Numerals(text)
     if not given.plain:
-        distinct = text.unique()
-        if len(distinct) <= _FEW_VALUES and not _DIGIT.search("".join(distinct.to_list())):
+        distinct = distinct_values(text.head(_FIRST_CELLS))
+        if text.n_unique() == len(distinct) and not _DIGIT.search("".join(distinct)):
             return role_of_words(name, text, context)
     cells = given.without_blanks()
     if cells.text.is_empty():

@@ -1,0 +1,133 @@
+import gzip
+import io
+import os
+import pickle
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pytest
+
+from rarebird import InputError
+from rarebird.tables.cells import notes_from
+from rarebird.tables.formats import base
+from rarebird.tables.parts import plan_parts, read_part, stream_tables
+from rarebird.tables.read import load_table
+from rarebird.tables.widen import stacked
+
+pytestmark = pytest.mark.usefixtures("small_blocks")
+
+
+def awkward_lines():
+    """All that can first show late: a date's order, a column's values, a fraction, a stray."""
+    rng = np.random.default_rng(0)
+    lines = ["A title", "day;city;count;amount;late"]
+    for row in range(400):
+        day = f"{25 if row == 300 else 1 + row % 12:02}/03/2024"
+        city = rng.choice(["Huế", '"two\nlines"', '5" pipe', "HUẾ"])
+        count = {250: "2,5", 350: "<5"}.get(row, row % 7)
+        lines.append(f"{day};{city};{count};{row},50;{'' if row < 200 else row % 5}")
+        lines += [";;;;"] * (row % 90 == 0)
+    return [*lines, "Total;;9;9;", ""]
+
+
+SAVERS = {
+    "utf-8": str.encode,
+    "utf-8 with a mark": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "gzip": lambda text: gzip.compress(text.encode()),
+}
+
+
+@pytest.mark.parametrize("saved_as", SAVERS)
+def test_parts_in_any_order_give_what_the_whole_does(tmp_path, saved_as):
+    path, text = tmp_path / "t.csv", "\n".join(awkward_lines())
+    path.write_bytes(SAVERS[saved_as](text))
+    whole, plan = load_table(path), plan_parts(path)
+    parts = [pickle.loads(pickle.dumps(part)) for part in plan.parts]
+    tables = [read_part(part) for part in reversed(parts)][::-1]
+    assert len(parts) > 4
+    assert plan.schema == whole.schema
+    assert plan.n_rows == 400
+    assert [part.first_row for part in parts[1:]] == list(
+        np.cumsum([t.rows.height for t in tables])[:-1]
+    )
+    assert stacked([table.values for table in tables]).equals(whole.values)
+    assert whole.values.row(250) == (date(2024, 3, 11), whole.values["city"][250], 2.5, 250.5, 0)
+    assert whole.rows["count"].gather([250, 350]).to_list() == ["2,5", "<5"]
+    assert stacked([table.rows for table in tables])["count"][350] == "<5"
+    notes = notes_from([*plan.notes, *(remark for table in tables for remark in table.remarks)])
+    line = 1 + text[: text.index("<5")].count("\n") - (whole.rows["city"][350] == "two\nlines")
+    assert notes == whole.notes
+    assert f'"<5" in row 351 (line {line})' in " ".join(notes)
+
+
+@pytest.mark.parametrize(
+    "late",
+    ["9;0,5;a\n", "9;1.234;a\n", "\n", ";;\n", "9;0,5\n", "9,5;NaN;é\n", '9;1;"a\nb"\n', "x;1;a\n"],
+)
+@pytest.mark.parametrize("end", ["", "\n", "\r\n\r\n", "\nTotal;1;\n"])
+def test_the_quick_way_through_a_plain_file_changes_nothing(tmp_path, late, end):
+    path, rows = tmp_path / "t.csv", [f"{row % 9};{row},25;{'ab'[row % 2]}\n" for row in range(500)]
+    path.write_bytes("".join(["n;x;kind\n", *rows[:400], late, *rows[400:], "1;1;a", end]).encode())
+    expected = stacked([read_part(part).values for part in plan_parts(path).parts])
+    assert load_table(path).values.equals(expected)
+    assert expected.height == 501 + bool(late.strip(";\n"))
+    assert expected["x"][400] == 1234 or "." not in late
+
+
+def test_parquet_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr(base, "_PART_CELLS", 600)
+    frame = pl.DataFrame({"x": np.arange(250) / 2, "late": [None] * 200 + ["a"] * 50})
+    frame.write_parquet(tmp_path / "t.parquet")
+    plan = plan_parts(tmp_path / "t.parquet")
+    assert [part.first_row for part in plan.parts] == [0, 100, 200]
+    assert stacked([read_part(part).features() for part in plan.parts]).equals(frame)
+
+
+def test_a_file_that_changes_after_planning_is_refused(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("a,b\n" + "1,2\n" * 2000)
+    plan = plan_parts(path)
+    path.write_text("a,b\n" + "1,2\n" * 500)
+    with pytest.raises(InputError, match="changed while"):
+        read_part(plan.parts[1])
+
+
+SCHEMA = load_table(pl.DataFrame({"x": [1.5, 2.5], "kind": ["a", "b"]})).schema
+
+
+@pytest.mark.parametrize(
+    "writes",
+    [
+        ["A title\nKind;x\nA;1,5\nb;", "<5\n", '"two\nlines";1.234'],
+        [
+            '{"x": 1.5, "kind": "A"}\n{"kind"',
+            ': "b", "x": "<5"}\n',
+            '{"kind": "two lines", "x": 1234}',
+        ],
+    ],
+)
+def test_rows_on_a_pipe_are_yielded_as_they_arrive(writes):
+    reading_end, writing_end = os.pipe()
+    with open(reading_end, "rb") as stream, open(writing_end, "wb", buffering=0) as pipe:
+        tables, seen = stream_tables(stream, {}, SCHEMA, ["x", "kind"]), []
+        for text in writes:
+            pipe.write(text.encode())
+            if text is writes[-1]:
+                pipe.close()
+            seen.append(next(tables))
+        assert list(tables) == []
+    assert [table.features().row(0) for table in seen] == [
+        (1.5, "a"),
+        (None, "b"),
+        (1234, "two lines"),
+    ]
+    assert '"<5" in row 2 (line' in seen[1].notes[-1]
+
+
+def test_a_pipe_without_rows():
+    [table] = stream_tables(io.BytesIO(b"x,kind\n"), {}, SCHEMA)
+    assert table.features().shape == (0, 2)
+    with pytest.raises(InputError, match="No table arrived"):
+        list(stream_tables(io.BytesIO(b""), {}, SCHEMA))
