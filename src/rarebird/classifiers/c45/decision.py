@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from rarebird.core.arrays import Floats, Ints
+from rarebird.core.checks import check_number
 from rarebird.core.errors import InputError
 
 # None; a multiplier for each class's probability; or the cost of each [actual, predicted] pair.
@@ -28,6 +29,7 @@ def checked_costs(costs: Costs, n_classes: int) -> Floats:
             f"{n_classes} by {n_classes} finite costs, but has shape {array.shape}."
         )
     if array.ndim == 1:
+        check_number("A class's multiplier", float(array.min()), 0)
         return array
     scaled: Floats = np.ldexp(array, -math.frexp(np.abs(array).max())[1])
     return scaled

@@ -22,26 +22,28 @@ from rarebird.tables.text import fold
 
 _ROW = "input_row"
 
+# CROSS JOIN fixes the order of a join in SQLite, which then indexes the tree's tables.
 _WALK = """(
     WITH RECURSIVE walk(node, part) AS (
       SELECT 0, 1e0
       UNION ALL
       SELECT branch.child, walk.part * branch.share
-      FROM walk
-      JOIN tree_test AS test ON test.node = walk.node
-      JOIN tree_branch AS branch ON branch.node = walk.node AND branch.taken = COALESCE(
+      FROM walk CROSS JOIN tree_test AS test CROSS JOIN tree_branch AS branch
+      WHERE test.node = walk.node AND branch.node = walk.node AND branch.taken = COALESCE(
         {taken}, -1)
     ), reached(class, probability) AS (
       SELECT leaf.class, SUM((walk.part * leaf.probability + {snap}) - {snap})
-      FROM walk JOIN tree_leaf AS leaf ON leaf.node = walk.node
+      FROM walk CROSS JOIN tree_leaf AS leaf WHERE leaf.node = walk.node
       GROUP BY leaf.class
     )
     {answer}
   ) AS {name}"""
 
+# The first class is always on offer, as it wins when every score is 0.
 _LIKELIEST = """SELECT choice.label
-    FROM tree_class AS choice LEFT JOIN reached ON reached.class = choice.class
-    ORDER BY COALESCE(reached.probability, 0e0) * choice.multiplier DESC, choice.class LIMIT 1"""
+    FROM (SELECT * FROM reached UNION ALL SELECT 0, 0e0) AS found CROSS JOIN tree_class AS choice
+    WHERE choice.class = found.class
+    ORDER BY found.probability * choice.multiplier DESC, choice.class LIMIT 1"""
 
 _CHEAPEST = """SELECT choice.label
     FROM reached JOIN tree_class AS choice ON choice.actual = reached.class
@@ -136,7 +138,7 @@ def _rows(*columns: NDArray[Any]) -> list[tuple[Any, ...]]:
 
 def _values(heading: str, rows: Iterable[tuple[Any, ...]]) -> str:
     lines = ",\n".join(f"  ({', '.join(map(literal, row))})" for row in rows)
-    return f"{heading} AS (VALUES\n{lines}\n)"
+    return f"{heading} AS MATERIALIZED (VALUES\n{lines}\n)"
 
 
 def _taken(tree: Tree, features: Sequence[Feature], expressions: Mapping[int, str]) -> str:
