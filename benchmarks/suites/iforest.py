@@ -20,9 +20,14 @@ def ours(X, **params):
     return rb.IsolationForest(random_state=0, **params).fit(X).score_samples(X)
 
 
-def isotree_scores(X, ndim=1, max_samples=256):
+def isotree_scores(X, ndim=1, max_samples=256, seed=0):
     forest = isotree.IsolationForest(
-        ntrees=100, sample_size=max_samples, ndim=ndim, missing_action="fail", nthreads=CORES
+        ntrees=100,
+        sample_size=min(max_samples, len(X)),
+        ndim=ndim,
+        missing_action="fail",
+        random_seed=seed,
+        nthreads=CORES,
     )
     return forest.fit(X).predict(X)
 
@@ -49,6 +54,7 @@ def peers(X, max_samples=256):
 
 
 def compare(bench, feature, inputs, max_samples=256):
+    ours(noise(9_000, 3).X, max_samples=max_samples)
     for one in inputs:
         X = one.X
         task = partial(ours, X, max_samples=max_samples)
@@ -63,9 +69,18 @@ def extra_megabytes(X):
     return peak / 1e6
 
 
+def large_inputs(bench):
+    generated = [
+        noise(100_000, 3),
+        clusters(100_000, 10),
+        noise(100_000, 30),
+        clusters(100_000, 60),
+    ]
+    return [*generated, *adbench(bench.data, ["cover", "http"])]
+
+
 def run(bench):
-    large = [noise(100_000, 3), clusters(100_000, 10), noise(100_000, 30), clusters(100_000, 60)]
-    compare(bench, "Forest, large", [*large, *adbench(bench.data, ["cover", "http"])])
+    compare(bench, "Forest, large", large_inputs(bench))
     small = [noise(1_000, 5), clusters(1_000, 30), *adbench(bench.data, ["Pima", "letter"])]
     compare(bench, "Forest, small", small)
     compare(bench, "Forest of 4,096-row trees", [clusters(50_000, 10)], max_samples=4_096)

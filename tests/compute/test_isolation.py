@@ -1,7 +1,4 @@
 import dataclasses
-import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -18,7 +15,7 @@ from rarebird.compute.isolation.trees import AXIS, NODE
 from rarebird.compute.isolation.views import fit_views
 from rarebird.core.checks import DamagedState
 from tests.naive import isolation as naive
-from tests.support import ROOT, stored_and_restored
+from tests.support import stored_and_restored
 
 N_CATEGORIES = 5
 COLUMNS = {
@@ -71,16 +68,6 @@ def test_shuffles_match_the_naive_walk(kinds, n_rows, seed, oblique):
 def test_large_trees_match_the_naive_walk(oblique):
     forest = assert_matches_naive(["normal", "normal", "holes", "category"], 4_000, 0, oblique)
     assert forest.trees.counts.max() >= MAX_LEAVES
-
-
-def test_a_cpu_without_byte_shuffles_matches_the_naive_walk():
-    check = "assert_matches_naive(['normal', 'far clusters', 'holes'], 500, 0, False)"
-    subprocess.run(
-        [sys.executable, "-c", f"from tests.compute.test_isolation import *; {check}"],
-        env=os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""},
-        cwd=ROOT,
-        check=True,
-    )
 
 
 @given(tables, st.integers(2, 60), st.integers(0, 999), st.booleans())

@@ -4,32 +4,46 @@ LLVM will not turn a plain loop into byte shuffles, nor keep its state in regist
 spell these steps out. Every operation gives the same result on every CPU. None checks bounds.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
-from numba import config, types
-from numba.core import cgutils, codegen
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, register_model
 
 TABLE_SIZE = 16
 
+# Each byte shuffle came with an absolute value of bytes in registers of the same width.
+_PROBE = """
+declare <64 x i8> @llvm.abs.v64i8(<64 x i8>, i1)
+define <64 x i8> @probe(<64 x i8> %bytes) {
+  %sizes = call <64 x i8> @llvm.abs.v64i8(<64 x i8> %bytes, i1 false)
+  ret <64 x i8> %sizes
+}
+"""
 _SHUFFLES = {
-    "+avx512bw": (64, "llvm.x86.avx512.pshuf.b.512"),
-    "+avx2": (32, "llvm.x86.avx2.pshuf.b"),
-    "+ssse3": (16, "llvm.x86.ssse3.pshuf.b.128"),
-    "+neon": (16, "llvm.aarch64.neon.tbl1.v16i8"),
+    "pabsb.*zmm": (64, "llvm.x86.avx512.pshuf.b.512"),
+    "pabsb.*ymm": (32, "llvm.x86.avx2.pshuf.b"),
+    "pabsb.*xmm": (16, "llvm.x86.ssse3.pshuf.b.128"),
+    "abs.*16b": (16, "llvm.aarch64.neon.tbl1.v16i8"),
 }
 
 
-def _native_shuffle() -> tuple[int, str]:
-    """Return the register width in bytes, and the shuffle, of the CPU that Numba compiles for."""
-    features = config.CPU_FEATURES
-    present = (codegen.get_host_cpu_features() if features is None else features).split(",")
-    return next((found for name, found in _SHUFFLES.items() if name in present), (TABLE_SIZE, ""))
+def native_shuffle(triple: str, cpu: str, features: str) -> tuple[int, str]:
+    """Return a CPU's register width in bytes, and the name of its byte shuffle if it has one.
+
+    LLVM is asked, because the CPU's name implies features that `features` may not list.
+    """
+    machine = binding.Target.from_triple(triple).create_target_machine(cpu, features)
+    assembly = machine.emit_assembly(binding.parse_assembly(_PROBE))
+    found = (shuffle for pattern, shuffle in _SHUFFLES.items() if re.search(pattern, assembly))
+    return next(found, (TABLE_SIZE, ""))
 
 
-_WIDTH, _SHUFFLE = _native_shuffle()
+_WIDTH, _SHUFFLE = native_shuffle(*cpu_target.target_context.codegen().magic_tuple())
 
 # Four registers hide each instruction's latency, and three such vectors fit in AVX2's sixteen.
 LANES = 4 * _WIDTH

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from rarebird.compute.isolation.keys import inlined
+from rarebird.compute.isolation.keys import as_int, inlined
 from rarebird.core.arrays import Bools, Ints
 
 State = NDArray[np.uint64]
@@ -13,7 +13,7 @@ State = NDArray[np.uint64]
 def uniform(state: State) -> float:
     """Draw from [0, 1), by the high bits of a 64-bit linear congruential generator."""
     state[0] = state[0] * np.uint64(0xD1342543DE82EF95) + np.uint64(1)
-    return float(np.int64(state[0] >> np.uint64(12)) * 2.0**-52)
+    return float(as_int(state[0] >> np.uint64(12)) * 2.0**-52)
 
 
 @inlined
@@ -21,7 +21,7 @@ def draw_rows(state: State, taken: Bools, rows: Ints) -> None:
     """Fill `rows` with distinct indices of `taken`, which is all False, by Floyd's method."""
     first_choices = len(taken) - len(rows) + 1
     for slot in range(len(rows)):
-        rows[slot] = np.int64(uniform(state) * (first_choices + slot))
+        rows[slot] = as_int(uniform(state) * (first_choices + slot))
     for slot in range(len(rows)):
         rows[slot] += (first_choices + slot - 1 - rows[slot]) * taken[np.uint64(rows[slot])]
         taken[np.uint64(rows[slot])] = True
@@ -32,8 +32,8 @@ def draw_rows(state: State, taken: Bools, rows: Ints) -> None:
 @inlined
 def draw_axis(state: State, groups: Ints, order: Ints, attempt: int) -> int:
     """Shuffle one more group into `order[attempt]`, and draw one of its axes."""
-    drawn = attempt + np.int64(uniform(state) * (len(order) - attempt))
+    drawn = attempt + as_int(uniform(state) * (len(order) - attempt))
     group = order[drawn]
     order[drawn], order[attempt] = order[attempt], group
-    axis: int = groups[group] + np.int64(uniform(state) * (groups[group + 1] - groups[group]))
+    axis: int = groups[group] + as_int(uniform(state) * (groups[group + 1] - groups[group]))
     return axis

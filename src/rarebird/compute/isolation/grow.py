@@ -12,7 +12,7 @@ import numpy as np
 from rarebird.compute.isolation.axes import Axes
 from rarebird.compute.isolation.cells import Cells, as_cells
 from rarebird.compute.isolation.draws import State, draw_axis, draw_rows, uniform
-from rarebird.compute.isolation.keys import clamp, inlined, read_view, write_keys
+from rarebird.compute.isolation.keys import as_int, clamp, inlined, read_view, write_keys
 from rarebird.compute.isolation.level import (
     DEPTH,
     RECORD,
@@ -97,13 +97,13 @@ def _grow(
         root = 2 * total + number
         tree = Tree(room.splits[total:], room.nodes[root:], room.volume[root:], room.records)
         _plant(seeds[number], cells.row_step, scratch, tree)
-        n_splits, level_start, capacity = np.int64(0), 0, 1
+        n_splits, level_start, capacity = as_int(0), 0, 1
         while capacity < len(rows):
             n_pending, n_rows = 0, len(rows)
             for node in range(level_start, 2 * n_splits + 1):
                 pending[n_pending] = node
                 n_pending += tree.nodes[node, SIZE] > 1
-            level_start, capacity, attempt = 2 * n_splits + 1, 2 * capacity, np.int64(0)
+            level_start, capacity, attempt = 2 * n_splits + 1, 2 * capacity, as_int(0)
             while n_pending and attempt < len(order):
                 axis = draw_axis(scratch.state, axes.groups, order, attempt)
                 keys, first_split = scratch.keys[:n_rows], n_splits
@@ -135,7 +135,7 @@ def _plant(seed: int, row_step: int, scratch: _Scratch, tree: Tree) -> None:
     for group in range(len(scratch.order)):
         scratch.order[group] = group
     tree.nodes[0, SIZE], tree.nodes[0, DEPTH], tree.volume[0] = len(scratch.rows), 0, 1.0
-    open_node(tree.records, np.int64(0))
+    open_node(tree.records, as_int(0))
 
 
 @inlined
@@ -144,7 +144,7 @@ def _read_keys(
 ) -> None:
     for term in range(axes.terms.shape[1]):
         view = axes.terms[axis, term]
-        read_view(cells, np.int64(0), rows, views, view, positions[term])
+        read_view(cells, as_int(0), rows, views, view, positions[term])
         low, high = views.low[view], views.high[view]
         for slot in range(len(rows)):
             positions[term, slot] = clamp(positions[term, slot], low, high)
@@ -161,4 +161,4 @@ def _keep_unmoved(rows: Ints, homes: Ints, first_child: int, nodes: Ints) -> int
         homes[slot], homes[kept] = homes[kept], home
         node = home // RECORD
         kept += np.uint64((node < first_child) & (nodes[np.uint64(node), SIZE] > 1))
-    return np.int64(kept)
+    return as_int(kept)

@@ -21,6 +21,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 BLANK = -(2**63)
 _ONE = 0x3FF << 52
 
+# Numba compiles a function afresh for each literal passed to it; this makes one a plain integer.
+as_int = cast(Callable[[Any], int], np.int64)
+
 
 def inlined(function: Function) -> Function:
     """Compile a part of a kernel. It cannot allocate, which spares it counting references."""
@@ -61,7 +64,7 @@ def read_view(
 
 @inlined
 def category_entry(code: float, n_places: int) -> int:
-    return np.int64(code) if 0 <= code < n_places else n_places - 1  # type: ignore[return-value]
+    return as_int(code) if 0 <= code < n_places else n_places - 1
 
 
 @inlined

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarebird.compute.isolation.keys import BLANK, from_key, inlined, to_key
+from rarebird.compute.isolation.keys import BLANK, as_int, from_key, inlined, to_key
 from rarebird.compute.isolation.trees import BLANK_RIGHT, NODE, THRESHOLD
 from rarebird.core.arrays import Floats, Ints
 
@@ -49,7 +49,7 @@ def find_ends(keys: Ints, homes: Ints, records: Ints) -> None:
         copy = np.uint64(homes[row] + row % _COPIES)
         least, greatest = copy + np.uint64(_LEAST), copy + np.uint64(_GREATEST)
         # One less than a blank wraps around to the last key.
-        key, before = keys[row], np.int64(np.uint64(keys[row]) - np.uint64(1))
+        key, before = keys[row], as_int(np.uint64(keys[row]) - np.uint64(1))
         records[least] = before if before < records[least] else records[least]
         records[greatest] = key if key > records[greatest] else records[greatest]
 
@@ -57,7 +57,7 @@ def find_ends(keys: Ints, homes: Ints, records: Ints) -> None:
 @inlined
 def cut(tree: Tree, split: int, node: int, shift: int, share: float) -> bool:
     """Part `node` at `share` of its range, as the tree's next `split`, unless it has no range."""
-    record, before, greatest = tree.records[node * RECORD :], _LAST_KEY, BLANK
+    record, before, greatest = tree.records[node * RECORD :], as_int(_LAST_KEY), as_int(BLANK)
     for copy in range(_COPIES):
         before = min(before, record[_LEAST + copy])
         greatest = max(greatest, record[_GREATEST + copy])

@@ -4,13 +4,19 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rarebird.compute.isolation.axes import Axes
 from rarebird.compute.isolation.cells import Cells
-from rarebird.compute.isolation.keys import category_entry, clamp, inlined, read_view, write_keys
+from rarebird.compute.isolation.keys import (
+    as_int,
+    category_entry,
+    clamp,
+    inlined,
+    read_view,
+    write_keys,
+)
 from rarebird.compute.isolation.shuffle import PLANES, Bytes, Program, run_tree, write_planes
-from rarebird.compute.isolation.trees import Paths, walk
+from rarebird.compute.isolation.trees import Paths, Totals, walk
 from rarebird.compute.isolation.views import Views
 from rarebird.compute.simd import LANES, prefetch
 from rarebird.core.arrays import Bools, Floats, Ints
@@ -35,7 +41,7 @@ class Block(NamedTuple):
     view_has_blanks: Bools
     axis_has_blanks: Bools
     reached: Ints
-    totals: NDArray[np.uint32]
+    totals: Totals
     excess: Floats
 
 
@@ -91,7 +97,7 @@ def score_rows(
         n_rows = stop - first if stop - first < LANES else LANES
         origin = first * cells.row_step
         _read_block(cells, origin, n_rows, views, axes, program, block)
-        tree = 0
+        tree = as_int(0)
         for stage in range(len(stages)):
             while tree < stages[stage]:
                 # The trees leave memory idle, so the next block is fetched a little at a time.

@@ -6,14 +6,22 @@ its name, another the jump to the right child's name, and rows above their thres
 compared a byte at a time, on only as many bytes as the step's thresholds use: nearly always two.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rarebird.compute import simd
-from rarebird.compute.isolation.keys import BLANK, inlined
-from rarebird.compute.isolation.trees import AXIS, BLANK_RIGHT, NODE, THRESHOLD, Trees, Values
+from rarebird.compute.isolation.keys import BLANK, as_int, inlined
+from rarebird.compute.isolation.trees import (
+    AXIS,
+    BLANK_RIGHT,
+    NODE,
+    THRESHOLD,
+    Totals,
+    Trees,
+    Values,
+)
 from rarebird.compute.simd import LANES, TABLE_SIZE
 from rarebird.core.arrays import Bools, Ints, Ints32
 from rarebird.core.kernels import kernel_with
@@ -60,7 +68,7 @@ def compile_trees(trees: Trees, values: Values, n_axes: int) -> Program:
 def _compile(trees: Trees, values: Values, program: Program, scratch: Ints) -> int:
     """Fill `program`, and return the length of its tables."""
     names, is_split = scratch[0], scratch[1]
-    first_split, n_steps, used = 0, np.int64(0), np.int64(0)
+    first_split, n_steps, used = 0, as_int(0), as_int(0)
     for tree in range(len(trees.counts)):
         splits = trees.splits[first_split : first_split + trees.counts[tree]]
         _name_nodes(splits, names, is_split)
@@ -121,9 +129,8 @@ def _add_steps(
         program.n_bytes[axis] = n_bytes
     length, starts = _THRESHOLDS + n_bytes * TABLE_SIZE, 0
     first_step = n_steps
-    window = -1
-    while windows >> (window + 1):
-        window += 1
+    window = 0
+    while windows >> window:
         if windows >> window & 1:
             # `starts` keeps, in four bits per window, which of the new steps serves it.
             starts |= (n_steps - first_step) << (4 * window)
@@ -132,6 +139,7 @@ def _add_steps(
             for entry in range(_THRESHOLDS):
                 tables[np.uint64(used + entry)] = 0
             n_steps, used = n_steps + 1, used + length
+        window += 1
     for split in range(len(splits)):
         name = names[np.uint64(splits[split, NODE])]
         step = np.uint64(first_step + (starts >> (4 * (name >> 4)) & 15))
@@ -165,8 +173,8 @@ def write_planes(keys: Ints, n_bytes: int, has_blanks: bool, planes: Bytes) -> N
 
 
 @inlined
-def run_tree(program: Program, tree: int, planes: Bytes, has_blanks: Bools, totals: Any) -> None:
-    """Add a tree's leaf values to the uint32 `totals` of a block."""
+def run_tree(program: Program, tree: int, planes: Bytes, has_blanks: Bools, totals: Totals) -> None:
+    """Add a tree's leaf values to the `totals` of a block."""
     steps, tables = program.steps, program.tables
     names = simd.broadcast(0)
     for number in range(program.trees[tree, _FIRST_STEP], program.trees[tree + 1, _FIRST_STEP]):

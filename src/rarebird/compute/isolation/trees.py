@@ -13,6 +13,7 @@ NODE, AXIS, THRESHOLD, BLANK_RIGHT = range(4)
 _LEFT = NODE
 
 Values = NDArray[np.uint16]
+Totals = NDArray[np.uint32]
 
 
 class Trees(NamedTuple):
@@ -80,7 +81,7 @@ def lay_out_paths(trees: Trees, values: Values) -> Paths:
 
 
 @inlined
-def walk(paths: Paths, tree: int, keys: Ints, reached: Ints, totals: Ints) -> None:
+def walk(paths: Paths, tree: int, keys: Ints, reached: Ints, totals: Totals) -> None:
     """Add a tree's leaf values to `totals`, for as many rows of `keys[axis]` as fit `reached`.
 
     The rows descend together, a level at a time, so that none waits for its own memory reads.

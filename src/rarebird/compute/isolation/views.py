@@ -111,7 +111,7 @@ def _category_places(counts: Ints, rng: np.random.Generator) -> Floats:
     """Project a column's standardised indicators on a random line: rare categories land far out."""
     sizes = rng.uniform(0.5, 1.5, len(counts)) * rng.choice([-1.0, 1.0], len(counts))
     places: Floats = sizes / np.sqrt(np.maximum(counts, 1) / max(counts.sum(), 1))
-    return places / np.abs(places[counts.argmax()])
+    return places / float(abs(places[counts.argmax()]))
 
 
 def _surprises(counts: Ints) -> Floats:

@@ -70,7 +70,7 @@ def read_choices(option: str, given: Choices) -> tuple[Any, ...]:
         values += [parse_value(p) if isinstance(p, str) else p for p in parts if p != ""]
     if not 0 < len(values) <= MAX_GRID_VALUES:
         raise InputError(f"{option} takes 1 to {MAX_GRID_VALUES} values, not {len(values):,}.")
-    return tuple(dict.fromkeys(values))
+    return tuple(value for at, value in enumerate(values) if value not in values[:at])
 
 
 def read_counts(option: str, given: Choices, least: int, most: float) -> tuple[int, ...]:

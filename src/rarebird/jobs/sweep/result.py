@@ -54,4 +54,4 @@ class SweepResult(Result):
 
     def preview(self) -> pl.DataFrame:
         """Return each study's best row."""
-        return pl.DataFrame([finding.best for finding in self.findings], self.rows.schema)
+        return pl.DataFrame([one.best for one in self.findings], self.findings[0].grid.schema)
