@@ -43,8 +43,7 @@ def test_gradient_matches_finite_differences(activation, hidden):
 
     net, learner = new_learner(network, 0)
     examples = passes.Examples(*model.inputs_.split(matrix), y.astype(np.int32))
-    standing = passes.Schedule(len(y), 0.0, 0.0, False, 1, 1.0)
-    found = passes.train(net, learner, examples, np.arange(len(y), dtype=np.int32), standing, 0)
+    found = passes.find_gradient(net, learner, examples, np.arange(len(y), dtype=np.int32))
     at = network.parameters.astype(float)
     assert found == pytest.approx(loss(at), rel=1e-5)
     steps = np.eye(len(at)) * 1e-7
@@ -71,12 +70,13 @@ def test_default_shape_and_exact_epochs():
     assert (model.network_.sizes[1:], model.n_iter_) == (((5 + 3) // 2, 3), 7)
 
 
-def test_threads_and_batches_change_nothing():
-    X, y = mixed_table(0, COPIED_FROM_ROWS + 77, blanks=0.02)
+@pytest.mark.parametrize(("n_rows", "hidden"), [(COPIED_FROM_ROWS + 77, 4), (2_049, (200, 200))])
+def test_threads_and_batches_change_nothing(n_rows, hidden):
+    X, y = mixed_table(0, n_rows, blanks=0.02)
     found = []
     for n_threads in (1, 3):
         with thread_limit(n_threads):
-            model = fitted(X, y, max_iter=2)
+            model = fitted(X, y, hidden_layer_sizes=hidden, batch_size=128, max_iter=6)
             found.append(model.predict_proba(X))
     assert (found[0] == found[1]).all()
     assert (model.predict_proba(X[777]) == found[0][777]).all()

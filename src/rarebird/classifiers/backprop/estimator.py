@@ -25,7 +25,7 @@ Auto = Literal["auto"]
 
 # A table this small is trained on as its distinct rows, so that a weight is exactly a repeat.
 _MERGED_UP_TO_ROWS = 100
-_COOLING_SHARE = 0.3
+_COOLING_SHARE = {"sgd": 0.3, "adam": 0.1}
 # Were the penalty per row to go on growing as tables shrink, it would silence a tiny one.
 _SMALL_TABLE = 500
 _LEAST_IMPROVEMENT = 1e-4
@@ -47,7 +47,7 @@ class BackpropClassifier(Classifier):
         Gradient descent with momentum, or Adam.
     learning_rate_init : float or "auto", default="auto"
         "auto" is 0.3 for sigmoids and 0.03 for ReLU, or with Adam 0.01 and 0.003. The rate falls
-        to zero over the last 30% of `max_iter`.
+        to zero over the last 30% of `max_iter`, or with Adam 10%.
     momentum : float, default=0.9
         The share of each step that carries over to the next; for Adam, its first decay rate.
     batch_size : int or "auto", default="auto"
@@ -155,7 +155,7 @@ class BackpropClassifier(Classifier):
         )
         start = initial_network(self._sizes(), examples, shares, activation, rng)
         held = _held_back(codes, self.validation_fraction if self.early_stopping else 0, rng)
-        n_epochs, schedule = self._plan(len(codes) - np.count_nonzero(held))
+        n_epochs, schedule = self._plan(start, len(codes) - np.count_nonzero(held))
         penalty = self.alpha / (weights.sum() + _SMALL_TABLE)
         run = epochs(start, examples, weights * ~held, schedule, penalty, rng, self.n_jobs)
         validation = Examples(*(part[held] for part in examples))
@@ -217,7 +217,7 @@ class BackpropClassifier(Classifier):
             )
         return sizes
 
-    def _plan(self, n_rows: int) -> tuple[int, Schedule]:
+    def _plan(self, network: Network, n_rows: int) -> tuple[int, Schedule]:
         """Return the number of epochs, and how to step through them."""
         batch, n_epochs, rate = self.batch_size, self.max_iter, self.learning_rate_init
         adam, relu = self.solver == "adam", self.activation == "relu"
@@ -228,8 +228,8 @@ class BackpropClassifier(Classifier):
         if rate == "auto":
             rate = (0.003 if relu else 0.01) if adam else (0.03 if relu else 0.3)
         batch = min(int(batch), n_rows)
-        n_steps = int(n_epochs) * steps_per_epoch(n_rows, batch)
-        cooling = max(_COOLING_SHARE * n_steps, 1.0)
+        n_steps = int(n_epochs) * steps_per_epoch(network, n_rows, batch)
+        cooling = max(_COOLING_SHARE[self.solver] * n_steps, 1.0)
         return n_epochs, Schedule(batch, float(rate), float(self.momentum), adam, n_steps, cooling)
 
 

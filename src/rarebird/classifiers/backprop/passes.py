@@ -42,7 +42,7 @@ class Pass(NamedTuple):
 class Learner(NamedTuple):
     """What training adds: errors laid out as values are, and the rest as parameters are.
 
-    `decay` is each parameter's penalty. `transposed` has room for any one layer's weights.
+    `decay` is each parameter's penalty, and `transposed` holds each layer's weights by unit.
     """
 
     errors: Floats32
@@ -93,16 +93,28 @@ def train(
     loss = 0.0
     for start in range(0, len(rows), schedule.batch_size):
         batch = rows[start : start + schedule.batch_size]
-        for position in range(len(learner.gradient)):
-            learner.gradient[position] = _ALMOST_ZERO
-        for first in range(0, len(batch), CHUNK_ROWS):
-            chunk = batch[first : first + CHUNK_ROWS]
-            _forward(net, examples.dense, examples.hot, chunk)
-            loss += _output_errors(net, learner.errors, examples.labels, chunk)
-            _backward(net, learner, examples.hot, chunk)
-        rate = schedule.rate * min(1.0, max(schedule.n_steps - step, 1) / schedule.cooling)
-        step += 1
-        _update(net.parameters, learner, schedule, rate, step)
+        loss += find_gradient(net, learner, examples, batch)
+        update(net.parameters, learner, schedule, step + start // schedule.batch_size)
+    return loss
+
+
+@_entry
+def find_gradient(net: Pass, learner: Learner, examples: Examples, rows: Ints32) -> float:
+    """Set `learner.gradient` to that of the rows' summed loss, and return the loss."""
+    for position in range(len(learner.gradient)):
+        learner.gradient[position] = _ALMOST_ZERO
+    for layer in net.layers[1:]:
+        weights = net.parameters[layer["weights"] :]
+        for unit in range(layer["n_units"]):
+            line = learner.transposed[layer["weights"] + unit * layer["input_width"] :]
+            for source in range(layer["input_width"]):
+                line[source] = weights[np.uint64(source * layer["width"] + unit)]
+    loss = 0.0
+    for start in range(0, len(rows), CHUNK_ROWS):
+        chunk = rows[start : start + CHUNK_ROWS]
+        _forward(net, examples.dense, examples.hot, chunk)
+        loss += _output_errors(net, learner.errors, examples.labels, chunk)
+        _backward(net, learner, examples.hot, chunk)
     return loss
 
 
@@ -194,25 +206,20 @@ def _backward(net: Pass, learner: Learner, hot: Ints32, rows: Ints32) -> None:
             for column in range(0 if depth else hot.shape[1]):
                 add_row(gradient, hot[rows[row], column] * width, errors, row * width, width)
         if depth:
-            weights = net.parameters[layer["weights"] :]
-            for unit in range(layer["n_units"]):
-                line = learner.transposed[unit * input_width :]
-                for source in range(input_width):
-                    line[source] = weights[np.uint64(source * width + unit)]
             below = learner.errors[layer["inputs"] : layer["inputs"] + n_rows * input_width]
             for position in range(len(below)):
                 below[position] = 0
             shape = (n_rows, layer["n_units"], input_width)
-            add_product(below, errors, learner.transposed, shape, width, one)
+            add_product(below, errors, learner.transposed[layer["weights"] :], shape, width, one)
             for position in range(len(below)):
                 value = inputs[position]
                 below[position] *= _F(value > 0) if net.relu else _F(0.25) - value * value
 
 
-@kernel_with(_nrt=False, no_cpython_wrapper=True, fastmath={"reassoc", "contract"})
-def _update(
-    parameters: Floats32, learner: Learner, schedule: Schedule, rate: float, step: int
-) -> None:
+@kernel_with(_nrt=False, fastmath={"reassoc", "contract"})
+def update(parameters: Floats32, learner: Learner, schedule: Schedule, n_done: int) -> None:
+    """Step down `learner.gradient`, after `n_done` earlier steps."""
+    rate = schedule.rate * min(1.0, max(schedule.n_steps - n_done, 1) / schedule.cooling)
     gradient, velocity, squares = learner.gradient, learner.velocity, learner.squares
     norm = _F(0)
     for position in range(len(gradient)):
@@ -227,7 +234,7 @@ def _update(
             parameters[position] -= _F(rate) * velocity[position]
         return
     unbiased = _F(
-        rate * math.sqrt(1 - 0.999 ** float(step)) / (1 - schedule.momentum ** float(step))
+        rate * math.sqrt(1 - 0.999 ** (n_done + 1.0)) / (1 - schedule.momentum ** (n_done + 1.0))
     )
     for position in range(len(gradient)):
         slope = gradient[position] * scale + learner.decay[position] * parameters[position]

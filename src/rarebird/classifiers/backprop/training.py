@@ -1,7 +1,7 @@
 """Starting a network and training it, epoch by epoch."""
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count, pairwise
 from typing import Literal
 
 import numpy as np
@@ -12,10 +12,11 @@ from rarebird.classifiers.backprop.passes import Examples, Learner, Pass, Schedu
 from rarebird.core.arrays import Floats, Floats32, Ints32
 from rarebird.core.threads import map_threads
 
-# A step is too short to share between threads. From this many rows on, two copies of the network
-# each take half of every round of steps and are then averaged, however many threads there are.
+SHARED_FROM_PRODUCTS = 3_000_000
 COPIED_FROM_ROWS = 100_000
 _ROUND_ROWS = 16_384
+
+_Copies = list[tuple[Pass, Learner]]
 
 
 def initial_network(
@@ -60,26 +61,17 @@ def epochs(
     """
     rows = np.zeros(np.count_nonzero(weights), np.int32)
     reached = np.cumsum(weights * (len(rows) / weights.sum()))
-    copies = [
-        new_learner(network, penalty) for _ in range(n_copies(len(rows), schedule.batch_size))
-    ]
-    step = 0
-    while True:
+    train = _trainer(network, len(rows), schedule.batch_size)
+    copies = [new_learner(network, penalty) for _ in range(1 if train is _train_alone else 2)]
+    for step in count(0, steps_per_epoch(network, len(rows), schedule.batch_size)):
         passes.draw_epoch(reached, int(rng.integers(2**62)), rows)
-        if len(copies) == 1:
-            loss = passes.train(*copies[0], examples, rows, schedule, step)
-        else:
-            loss = _train_copies(copies, examples, rows, schedule, step, n_jobs)
-        step += steps_per_epoch(len(rows), schedule.batch_size)
+        loss = train(copies, examples, rows, schedule, step, n_jobs)
         yield loss / len(rows), copies[0][0].parameters
 
 
-def n_copies(n_rows: int, batch_size: int) -> int:
-    return 2 if n_rows >= COPIED_FROM_ROWS and batch_size <= _ROUND_ROWS // 16 else 1
-
-
-def steps_per_epoch(n_rows: int, batch_size: int) -> int:
-    return -(-n_rows // (batch_size * n_copies(n_rows, batch_size)))
+def steps_per_epoch(network: Network, n_rows: int, batch_size: int) -> int:
+    n_copies = 2 if _trainer(network, n_rows, batch_size) is _train_copies else 1
+    return -(-n_rows // (batch_size * n_copies))
 
 
 def new_learner(network: Network, penalty: float) -> tuple[Pass, Learner]:
@@ -94,24 +86,64 @@ def new_learner(network: Network, penalty: float) -> tuple[Pass, Learner]:
     return net, Learner(errors, transposed, gradient, velocity, squares, decay)
 
 
-def _train_copies(
-    copies: list[tuple[Pass, Learner]],
+def _trainer(network: Network, n_rows: int, batch_size: int) -> Callable[..., float]:
+    """Choose how to use two threads. Only sizes count, so that one thread gives the same result."""
+    work = batch_size * int(np.dot(network.layers["n_inputs"], network.layers["width"]))
+    if work >= SHARED_FROM_PRODUCTS:
+        return _train_halves
+    if n_rows >= COPIED_FROM_ROWS and batch_size <= _ROUND_ROWS // 16:
+        return _train_copies
+    return _train_alone
+
+
+def _train_alone(
+    copies: _Copies, examples: Examples, rows: Ints32, schedule: Schedule, step: int, _: int | None
+) -> float:
+    return passes.train(*copies[0], examples, rows, schedule, step)
+
+
+def _train_halves(
+    copies: _Copies,
     examples: Examples,
     rows: Ints32,
     schedule: Schedule,
     step: int,
     n_jobs: int | None,
 ) -> float:
-    def train(task: tuple[tuple[Pass, Learner], Ints32, int]) -> float:
-        copy, own_rows, own_step = task
-        return passes.train(*copy, examples, own_rows, schedule, own_step)
-
-    loss, share = 0.0, _ROUND_ROWS // 2 // schedule.batch_size * schedule.batch_size
-    (first, _), (second, _) = copies
-    for start in range(0, len(rows), 2 * share):
-        halves = np.array_split(rows[start : start + 2 * share], 2)
-        tasks = [(copy, half, step) for copy, half in zip(copies, halves, strict=True)]
-        loss += sum(map_threads(train, tasks, n_jobs))
-        first.parameters[:] = second.parameters[:] = (first.parameters + second.parameters) / 2
-        step += share // schedule.batch_size
+    """Find the gradient of each half of every batch apart."""
+    (net, learner), (other_net, other) = copies
+    sharing = other_net._replace(parameters=net.parameters)
+    loss = 0.0
+    for n_done, start in enumerate(range(0, len(rows), schedule.batch_size), step):
+        first, second = _halves(rows[start : start + schedule.batch_size])
+        tasks = [(net, learner, examples, first), (sharing, other, examples, second)]
+        loss += sum(map_threads(lambda task: passes.find_gradient(*task), tasks, n_jobs))
+        np.add(learner.gradient, other.gradient, out=learner.gradient)
+        passes.update(net.parameters, learner, schedule, n_done)
     return loss
+
+
+def _train_copies(
+    copies: _Copies,
+    examples: Examples,
+    rows: Ints32,
+    schedule: Schedule,
+    step: int,
+    n_jobs: int | None,
+) -> float:
+    """Where a step is too short to share, let two copies take many steps and then average them."""
+    loss, n_steps = 0.0, _ROUND_ROWS // 2 // schedule.batch_size
+    (first, _), (second, _) = copies
+    n_rows = 2 * n_steps * schedule.batch_size
+    for start in range(0, len(rows), n_rows):
+        shares = zip(copies, _halves(rows[start : start + n_rows]), strict=True)
+        tasks = [(*copy, examples, own, schedule, step) for copy, own in shares]
+        loss += sum(map_threads(lambda task: passes.train(*task), tasks, n_jobs))
+        first.parameters[:] = second.parameters[:] = (first.parameters + second.parameters) / 2
+        step += n_steps
+    return loss
+
+
+def _halves(rows: Ints32) -> tuple[Ints32, Ints32]:
+    middle = (len(rows) + 1) // 2
+    return rows[:middle], rows[middle:]
