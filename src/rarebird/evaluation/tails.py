@@ -15,6 +15,7 @@ from rarebird.core.checks import require
 # A value stands apart if only one sample in 50 would reach it.
 CHANCE = 0.02
 
+_MOST_SHAPE = 0.7
 _TAIL_SHARE = 0.05
 _TAIL_ROWS = (25, 1_000)
 # A tail's scale is at least this share of its distance from the median, even if it ends abruptly.
@@ -26,23 +27,26 @@ _REACH = np.concatenate([2.0 ** np.arange(10), 1e3 * 30.0 ** np.arange(1, 18)])
 
 
 class Tail(NamedTuple):
-    """`size` values lie beyond `start`, not counting the `n_apart` that are above `limit`."""
+    """A tail that begins at `start`. Values above `limit` stand apart, and had no part in it."""
 
     start: float
     scale: float
     shape: float
-    size: int
     limit: float
-    n_apart: int
 
 
 def fit_tail(
-    ordered: Floats, *, most_apart: int, least_scale: float = 0.0, heavy: bool = True
+    ordered: Floats,
+    *,
+    most_apart: int,
+    most_shape: float = _MOST_SHAPE,
+    least_scale: float = 0.0,
+    most_scale: float = np.inf,
 ) -> Tail:
     """Fit the tail of ascending values, setting aside as many as stand apart from the rest.
 
-    Each count up to `most_apart` is tried, so that a group cannot hide by widening the tail. The
-    tail is exponential unless it may be `heavy`.
+    Each count up to `most_apart` is tried, so that a group cannot hide by widening the tail.
+    A `most_shape` of 0 makes the tail exponential.
     """
     n_values = len(ordered)
     size = max(min(int(np.clip(_TAIL_SHARE * n_values, *_TAIL_ROWS)), n_values // 2), 1)
@@ -60,11 +64,11 @@ def fit_tail(
     floor = np.maximum(_LEAST_SCALE_SHARE * starts, least_scale)
     means = np.maximum(mean_excess(size), floor)
     shapes = np.zeros(len(aside))
-    if heavy and size >= 20:
+    if size >= 20:
         # Further out, a heavy tail's mean excess grows. Growth within its own error is ignored.
         growth = np.maximum(mean_excess(size // 4), 1e-300) / np.maximum(means, 1e-300)
-        shapes = np.clip(np.log(np.maximum(growth, 1)) / np.log(4) - size**-0.5 / 2, 0, 0.7)
-    scales = np.maximum(means * (1 - shapes), floor)
+        shapes = np.clip(np.log(np.maximum(growth, 1)) / np.log(4) - size**-0.5 / 2, 0, most_shape)
+    scales = np.minimum(np.maximum(means * (1 - shapes), floor), most_scale)
     limits = starts + scales * _excess(np.log(size / CHANCE), shapes)
     apart = (top[np.minimum(ends, len(top) - 1)] > limits) | (aside == 0)
     if not least_scale:
@@ -74,8 +78,14 @@ def fit_tail(
         apart &= varied | (aside <= max(n_values // 1_000, 1))
     at = int(np.flatnonzero(apart)[-1])
     limit = max(limits[at], top[ends[at] - 1])
-    start, scale, shape = float(middle + starts[at]), float(scales[at]), float(shapes[at])
-    return Tail(start, scale, shape, size, float(middle + limit), at)
+    start = float(middle + starts[at])
+    return Tail(start, float(scales[at]), float(shapes[at]), float(middle + limit))
+
+
+def count_apart(n_values: int, share: float) -> int:
+    """Return how many values may be anomalies: `share` of them, or more of a short sample."""
+    few = min(n_values // 20, 25) if share else 0
+    return max(int(share * n_values), few, min(n_values // 10, 6), 1)
 
 
 def _excess(surprise: float, shapes: Floats) -> Floats:
@@ -113,10 +123,9 @@ class Curve:
 
 
 def _upper_knots(ordered: Floats, apart_share: float, least_scale: float) -> Floats:
-    """Follow the sample from its median to the start of the tail, and the fitted tail from there."""
+    """Follow the sample from its median to the start of its tail, and the fitted tail beyond."""
     n_values = len(ordered)
-    most_apart = max(int(apart_share * n_values), min(n_values // 10, 6), 1)
-    tail = fit_tail(ordered, most_apart=most_apart, least_scale=least_scale)
+    tail = fit_tail(ordered, most_apart=count_apart(n_values, apart_share), least_scale=least_scale)
     middle = ordered[(n_values - 1) // 2]
     ranks = n_values - 1 - (n_values * 0.6 ** np.arange(2, 10)).astype(np.int64)
     body = np.unique(np.clip([middle, *ordered[ranks], tail.start], middle, tail.start))

@@ -7,6 +7,8 @@ from rarebird.evaluation.tails import fit_tail
 
 # More rows than this share are a part of the population, however far from the rest.
 _MOST_FLAGGED = 0.125
+# From this many rows, even a heavy tail has under 0.1% of them beyond an exponential one's limit.
+_LONG_TABLE = 4_000
 _ROUNDING = 1e-9
 
 
@@ -16,13 +18,14 @@ def stand_apart(scores: Floats, *, surprises: bool = False) -> float:
     That is where the tail, fitted to the other rows, expects a row in only one table out of 50.
     Scores that are `surprises` are known to have an exponential tail, on a scale of about 1.
     """
-    ordered = np.sort(scores)
-    tail = fit_tail(
-        ordered,
-        most_apart=max(int(_MOST_FLAGGED * len(ordered)), 1),
-        least_scale=0.9 if surprises else 0.0,
-        heavy=not surprises,
-    )
+    ordered, most_apart = np.sort(scores), max(int(_MOST_FLAGGED * len(scores)), 1)
+    if surprises:
+        tail = fit_tail(
+            ordered, most_apart=most_apart, most_shape=0, least_scale=0.9, most_scale=1.1
+        )
+    else:
+        most_shape = 0.7 * max(1 - len(scores) / _LONG_TABLE, 0)
+        tail = fit_tail(ordered, most_apart=most_apart, most_shape=most_shape)
     return tail.limit + _ROUNDING * abs(tail.limit)
 
 

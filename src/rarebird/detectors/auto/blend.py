@@ -1,5 +1,6 @@
 """From a row's views to its score, which is a surprise: minus the log of a tail probability."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,7 +9,7 @@ import numpy as np
 from rarebird.core.arrays import Floats
 from rarebird.core.checks import require
 from rarebird.detectors.auto.views import View
-from rarebird.evaluation.tails import Curve
+from rarebird.evaluation.tails import Curve, count_apart
 
 # Each view's weight in the consensus: when training rows may hold anomalies, and when not.
 _WEIGHTS = {
@@ -22,8 +23,14 @@ _WEIGHTS = {
 # Besides the rules, these views can put a row at the top unaided.
 _SOLOISTS = (View.ISOLATION, View.DISTANCE, View.LOCAL_NEIGHBOURS)
 _LEAST_SPREAD = 0.1
-_CONSENSUS_APART = 0.05
-_SOLO_APART = 0.02
+_LEAST_SCALE = 0.08
+_APART_SHARE = 0.05
+# Surprise per squared distance from the median, in units of the 90th percentile's. A normal tail
+# has 0.82; this leaves room for the longer tails that tables of mixed groups have.
+_NORMAL_TAIL = 0.58
+_LEAST_REACH = 0.4
+# Past this surprise, scores keep their order but grow slowly, so that a chart can hold them all.
+_CERTAIN = 25
 # How fast a lone view's say fades as its evidence falls short of once in the whole table.
 _FADE = 2
 
@@ -32,13 +39,15 @@ _FADE = 2
 class Blend:
     """Ranks most rows by the views' weighted sum, and lets strong evidence in one view overrule it.
 
-    `consensus` measures that sum and `soloists` the lone views. `chances` is the log of the number
-    of rules, each of which is a chance of a surprise, and `once` the log of the number of rows.
+    The curves give the surprise of that sum and of each lone view; `rules` marks the strongest
+    rule's surprise down where ordinary rows break the rules too. `chances` is the log of the number
+    of rules, and `once` the log of the number of rows.
     """
 
     weights: Floats
     consensus: Curve
     soloists: tuple[Curve, ...]
+    rules: Curve | None
     chances: float
     once: float
 
@@ -48,15 +57,19 @@ class Blend:
         spreads = np.maximum(high - low, np.maximum(views.std(axis=1), _LEAST_SPREAD))
         weights = np.array([_WEIGHTS.get(view, (0, 0))[clean] for view in View])
         weights = weights / weights.sum() / spreads
-        consensus = Curve.upper(
-            _summed(weights, views), apart_share=_CONSENSUS_APART, least_scale=0.08
-        )
-        soloists = tuple(
-            Curve.upper(views[view], apart_share=_SOLO_APART, least_scale=0.08 * spreads[view])
-            for view in _SOLOISTS
-        )
+        share = 0 if clean else _APART_SHARE
+        strongest = views[View.STRONGEST_RULE]
+        chances, once = math.log(n_rules), math.log(len(strongest))
+        broken = np.count_nonzero(strongest > chances + once)
+        ordinary_rows_break = clean or broken > count_apart(len(strongest), share)
+        rules = Curve.upper(strongest, apart_share=0, least_scale=0.5)
         return cls(
-            weights, consensus, soloists, float(np.log(n_rules)), float(np.log(views.shape[1]))
+            weights,
+            consensus=_consensus_curve(_summed(weights, views), share),
+            soloists=tuple(_curve(views[at], spreads[at], share) for at in _SOLOISTS),
+            rules=rules if ordinary_rows_break else None,
+            chances=chances,
+            once=once,
         )
 
     def scores(self, views: Floats) -> Floats:
@@ -64,15 +77,43 @@ class Blend:
         # The curve is flat below the median, where rows must still be told apart.
         agreed = self.consensus(total) + np.minimum(total - self.consensus.knots[0, 0], 0)
         alone = views[View.STRONGEST_RULE] - self.chances
+        if self.rules:
+            alone = np.minimum(alone, self.rules(views[View.STRONGEST_RULE]))
         for view, curve in zip(_SOLOISTS, self.soloists, strict=True):
-            alone = np.maximum(alone, curve(views[view]) - np.log(len(_SOLOISTS)))
+            alone = np.maximum(alone, curve(views[view]) - math.log(len(_SOLOISTS)))
         alone -= _FADE * np.maximum(self.once - alone, 0)
-        return np.asarray(np.logaddexp(agreed, alone))
+        scores = np.logaddexp(agreed, alone)
+        beyond = np.maximum(scores - _CERTAIN, 0)
+        return np.asarray(scores - beyond + 10 * np.log1p(beyond / 10))
 
     def check(self) -> None:
         require(self.weights.shape == (len(View),), "the views' weights")
         require(len(self.soloists) == len(_SOLOISTS), "the views' curves")
         require(np.abs([*self.weights, self.chances, self.once]).max() < 1e6, "the views' weights")
+
+
+def _curve(values: Floats, spread: float, apart_share: float) -> Curve:
+    least_scale = _LEAST_SCALE * spread
+    if _repeats(values):
+        # Among rows that repeat, a gap between values is no evidence; the rules judge such tables.
+        least_scale = max(least_scale, (values.max() - np.median(values)) / math.log(len(values)))
+    return Curve.upper(values, apart_share=apart_share, least_scale=least_scale)
+
+
+def _consensus_curve(totals: Floats, apart_share: float) -> Curve:
+    """A sum of logs has a nearly normal tail, so a much longer one is made of anomalies."""
+    curve = _curve(totals, 1, apart_share)
+    if _repeats(totals):
+        return curve
+    median, high = np.quantile(totals, [0.5, 0.9])
+    reach = np.clip((curve.knots[0] - median) / max(high - median, _LEAST_REACH), 0, 100)
+    floor = _NORMAL_TAIL * reach**2 + np.log1p(curve.knots[0] - curve.knots[0, 0])
+    return Curve(np.array([curve.knots[0], np.maximum(curve.knots[1], floor)]))
+
+
+def _repeats(values: Floats) -> bool:
+    top = np.sort(values)[-len(values) // 10 :]
+    return len(np.unique(top.round(6))) < len(top) / 4
 
 
 def _summed(weights: Floats, views: Floats) -> Floats:

@@ -18,17 +18,21 @@ _HOLE_ROWS = 6
 _HOLE_DEPTH = 5
 _LEAST_EVIDENCE = 9
 _APART_SHARE = 0.02
-# At this scale, an empty cell is about as surprising as Poisson's law makes it for ten rows.
-_LEAST_SCALE = 0.22
+# At this scale, an empty cell is about as surprising as Poisson's law makes it for fifteen rows.
+_LEAST_SCALE = 0.18
 
 
 @dataclass(frozen=True)
 class Pairing:
-    """How often each value of `column` (down `counts`) occurs with each bin of `partner`."""
+    """How often each value of `column` (down `counts`) occurs with each bin of `partner`.
+
+    Only the combinations marked in `holes` are any surprise.
+    """
 
     column: int
     partner: int
     counts: Ints
+    holes: Bools
     curve: Curve
 
     @property
@@ -45,19 +49,23 @@ class Pairing:
         return np.array(axis.edges)[bins] if axis else bins.astype(np.float64)
 
     def is_hole(self, cells: Cells) -> Bools:
-        return np.pad(_holes(self.counts), (0, 1))[
-            cells.bins(self.column), cells.bins(self.partner)
-        ]
+        return np.asarray(self.surprise(cells) > 0)
 
     def check_against(self, layout: Layout) -> None:
         columns = (self.column, self.partner)
         require(all(0 <= at < len(layout.n_categories) for at in columns), "a pair of columns")
-        require(self.counts.shape == tuple(map(layout.n_bins, columns)), "a pair's size")
+        require(
+            self.counts.shape == self.holes.shape == tuple(map(layout.n_bins, columns)),
+            "a pair's size",
+        )
         require(0 <= self.counts.min() <= self.counts.max() < 1e12, "a pair's counts")
 
     @cached_property
     def _surprises(self) -> Floats:
-        surprises = np.where(_holes(self.counts), self.curve(_deficits(self.counts)), 0)
+        deficits = _deficits(self.counts)
+        # However many shallower holes there are, a lone row in a very deep one stands out.
+        least = deficits + np.log(max(self.counts.sum(), 1) / np.maximum(self.counts, 1))
+        surprises = np.where(self.holes, np.maximum(self.curve(deficits), least), 0)
         return np.pad(surprises, (0, 1), constant_values=np.nan)
 
 
@@ -65,21 +73,24 @@ def find_pairings(sample: Cells, everything: Cells, columns: list[int]) -> list[
     """Find the pairs of columns with the deepest holes in `sample`, and count them in all rows."""
     layout = sample.layout
     depths = {}
-    for pair in combinations(columns, 2):
-        if any(map(layout.is_discrete, pair)) and n_groups(layout, pair) <= _MAX_CELLS:
+    for first, second in combinations(columns, 2):
+        pair = (first, second) if layout.is_discrete(first) else (second, first)
+        if layout.is_discrete(pair[0]) and n_groups(layout, pair) <= _MAX_CELLS:
             counts = _count(sample, pair)
+            holes = _holes(counts, ordered=not layout.is_discrete(pair[1]))
             # Among many cells, chance alone leaves a few shallow holes.
-            missing = (_by_chance(counts) - counts)[_holes(counts)] - np.log(counts.size)
+            missing = (_by_chance(counts) - counts)[holes] - np.log(counts.size)
             if missing.clip(0).sum() > _LEAST_EVIDENCE:
                 depths[pair] = missing.max()
     pairings = []
-    for pair in sorted(depths, key=depths.__getitem__, reverse=True)[:_MAX_PAIRS]:
-        counts = _count(everything, pair)
+    for first, second in sorted(depths, key=depths.__getitem__, reverse=True)[:_MAX_PAIRS]:
+        counts = _count(everything, (first, second))
+        holes = _holes(counts, ordered=not layout.is_discrete(second))
         deficits = np.repeat(_deficits(counts).ravel(), counts.ravel())
         curve = Curve.upper(deficits, apart_share=_APART_SHARE, least_scale=_LEAST_SCALE)
-        for (column, partner), table in ((pair, counts), (pair[::-1], counts.T.copy())):
-            if layout.is_discrete(column):
-                pairings.append(Pairing(column, partner, table, curve))
+        pairings.append(Pairing(first, second, counts, holes, curve))
+        if layout.is_discrete(second):
+            pairings.append(Pairing(second, first, counts.T.copy(), holes.T.copy(), curve))
     return pairings
 
 
@@ -92,8 +103,13 @@ def _by_chance(counts: Ints) -> Floats:
     return np.outer(counts.sum(axis=1) / max(counts.sum(), 1), counts.sum(axis=0))
 
 
-def _holes(counts: Ints) -> Bools:
-    return _by_chance(counts) >= np.maximum(_HOLE_DEPTH * (counts - 1), _HOLE_ROWS)
+def _holes(counts: Ints, *, ordered: bool) -> Bools:
+    """Mark holes. Along `ordered` bins only gaps count, as a relation measures tails better."""
+    holes: Bools = _by_chance(counts) >= np.maximum(_HOLE_DEPTH * (counts - 1), _HOLE_ROWS)
+    if ordered:
+        shares = counts.cumsum(axis=1) / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        holes &= (shares > 0.1) & (shares < 0.9)
+    return holes
 
 
 def _deficits(counts: Ints) -> Floats:

@@ -10,8 +10,9 @@ from rarebird.core.checks import require
 from rarebird.detectors.expectations.cells import Cells, Layout, n_groups
 from rarebird.evaluation.tails import Curve
 
-# Rounding to a step leaves errors with this share of it as their standard deviation.
-ROUNDING_SPREAD = 0.3
+# The least spread, in steps: that of rounding, or more in a column of a few grades or counts.
+_ROUNDING_SPREAD = 0.3
+_DISCRETE_SPREAD = 0.6
 LEAST_SPREAD = 1e-7
 # A row whose error is more than this many spreads has no weight in a fit.
 TRIMMED = 5.0
@@ -66,22 +67,21 @@ class Formula:
                 predictions[cells.unknown(column)] = np.nan
         return predictions, leverages
 
-    def row_spreads(self, cells: Cells, spread: Spread) -> Floats:
+    def row_spreads(self, cells: Cells, spread: Spread, predictions: Floats) -> Floats:
         """Return the usual size of each row's error, which is never less than rounding gives."""
         axis = cells.layout.axes[self.column]
-        steps: Floats | float = axis.step
+        least: Floats | float = axis.step * (
+            _DISCRETE_SPREAD if axis.discrete else _ROUNDING_SPREAD
+        )
         if self.logged:
-            steps = axis.step / np.maximum(cells.values[self.column] - axis.origin, axis.floor)
-            # Else a value far too small would be excused by its own coarse rounding.
-            steps = np.minimum(steps, 0.3)
-        sizes = spread.sizes[cells.groups(spread.columns)]
-        return np.maximum(sizes, ROUNDING_SPREAD * steps + LEAST_SPREAD)
+            least = least / np.maximum(axis.exp(predictions) - axis.origin, axis.floor)
+        return np.maximum(spread.sizes[cells.groups(spread.columns)], least + LEAST_SPREAD)
 
     def errors(self, cells: Cells, spread: Spread) -> Floats:
         """Return each row's standardised error, as if the row had been left out of the fit."""
         predictions, leverages = self.predict(cells)
         errors = cells.numbers(self.column, self.logged) - predictions
-        errors /= self.row_spreads(cells, spread)
+        errors /= self.row_spreads(cells, spread, predictions)
         pulled = cells.in_training & (np.abs(errors) < TRIMMED)
         errors /= np.sqrt(np.where(pulled, np.maximum(1 - leverages, 0.25), 1 + leverages))
         return errors

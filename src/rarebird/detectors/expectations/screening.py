@@ -90,7 +90,7 @@ class Groupings:
         return self._crosses[group]
 
     def best(
-        self, errors: Floats, column: int, taken: list[Columns], most_groups: int
+        self, errors: Floats, banned: set[int], taken: list[Columns], most_groups: int
     ) -> tuple[float, Columns]:
         """Return the share of centred `errors` that the best grouping explains, and its columns."""
         total = errors @ errors
@@ -101,7 +101,7 @@ class Groupings:
         sizes = np.add.reduceat((self.counts > 0).astype(np.int64), self.starts)
         chance = np.maximum(1 - shares, 0) / np.maximum(len(errors) - sizes, 1)
         gains = shares - chance * sizes
-        allowed = np.array([column not in o and o not in taken for o in self.options])
+        allowed = np.array([banned.isdisjoint(o) and o not in taken for o in self.options])
         allowed &= (sizes <= min(most_groups, len(errors) // 4)) & (gains > _LEAST_GAIN)
         allowed &= gains > chance * (_SIGNIFICANT + 4 * np.sqrt(2 * sizes))
         best = int(np.where(allowed, gains, 0).argmax())

@@ -7,18 +7,23 @@ from typing import NamedTuple
 import numpy as np
 
 from rarebird.core.arrays import Bools, Floats
-from rarebird.detectors.expectations.cells import Cells
+from rarebird.detectors.expectations.cells import HAIRLINE, Cells
 from rarebird.detectors.expectations.regression import Columns, fit_formula, robust_spread
-from rarebird.detectors.expectations.relation import Formula, Relation, Spread, product
+from rarebird.detectors.expectations.relation import TRIMMED, Formula, Relation, Spread, product
 from rarebird.detectors.expectations.screening import Groupings, select_terms, tamed
-from rarebird.evaluation.tails import Curve
+from rarebird.evaluation.tails import Curve, count_apart
 
 _MIN_ROWS = 20
 _MAX_ROUNDS = 4
 _MAX_GROUPS = 400
+# A relation whose errors are this share of the column's spread is close to a definition.
+_TIGHT = 0.1
 # Products are tried among this many of the strongest columns.
 _MAX_FACTORS = 4
-_APART_SHARE = 0.05
+# A relation that more rows break is no rule.
+_APART_SHARE = 0.02
+# A column that is this often one value is best predicted by that value, which says nothing.
+_MOSTLY_TIED = 0.7
 _LEAST_SCALE = 0.3
 # A group's own spread counts in full once it has many more rows than this.
 _SPREAD_PRIOR = 8
@@ -48,21 +53,35 @@ class RelationSearch:
             self.covariances[logged] = self.tame[logged] @ self.tame[logged].T
 
     def relations(self, column: int) -> list[Relation]:
-        """Return the column's best relation, and one from its groups alone if that differs.
+        """Return the column's best relation, and looser ones that do without what may mask a fault.
 
         An amount that is wrong for its group still agrees with the tax worked out from it.
         """
         layout = self.cells.layout
-        if layout.n_bins(column) <= 2 and layout.is_discrete(column):
+        values = self.cells.values[column]
+        known = np.count_nonzero(~np.isnan(values))
+        tied = np.count_nonzero(np.abs(values) < HAIRLINE) > _MOSTLY_TIED * known
+        if tied or known < _MIN_ROWS or layout.n_bins(column) <= 2:
             return []
-        best = self._best(column, only_groups=False)
+        best = self._best(column, set())
         if best is None or all(map(layout.is_discrete, best.context)):
             return [best] if best else []
-        return [best, *filter(None, [self._best(column, only_groups=True)])]
+        continuous = {at for at in self.numeric if not layout.is_discrete(at)}
+        found = [best, self._best(column, continuous)]
+        if self._is_tight(best):
+            found.append(self._best(column, {next(at for at in best.context if at in continuous)}))
+        distinct: dict[frozenset[int], Relation] = {}
+        for relation in filter(None, found):
+            distinct.setdefault(frozenset(relation.context), relation)
+        return list(distinct.values())
 
-    def _best(self, column: int, *, only_groups: bool) -> Relation | None:
+    def _is_tight(self, relation: Relation) -> bool:
+        line = self.tame[relation.formula.logged][self.numeric.index(relation.column)]
+        return bool(np.median(relation.spread.sizes) < _TIGHT * line.std())
+
+    def _best(self, column: int, banned: set[int]) -> Relation | None:
         scales = (False, True) if self.cells.layout.has_log(column) else (False,)
-        found = [self._grow(column, logged, only_groups) for logged in scales]
+        found = [self._grow(column, logged, banned | {column}) for logged in scales]
         if not any(found):
             return None
         formula, spread, _ = min(filter(None, found), key=lambda candidate: candidate.cost)
@@ -71,11 +90,15 @@ class RelationSearch:
         curve = Curve.two_sided(errors, apart_share=_APART_SHARE, least_scale=_LEAST_SCALE)
         return Relation(formula, spread, curve, self._context(formula))
 
-    def _grow(self, column: int, logged: bool, only_groups: bool) -> _Candidate | None:
+    def _grow(self, column: int, logged: bool, banned: set[int]) -> _Candidate | None:
         """Add terms and groups for as long as they explain the errors that are left."""
         place = self.numeric.index(column)
+        # Codes and counts serve as groups when no other number is allowed.
+        allowed = [at for at in self.numeric if at not in banned]
+        only_groups = all(map(self.cells.layout.is_discrete, allowed)) and len(banned) > 1
         groupings = self.discrete_groups if only_groups else self.any_groups
-        chosen = [] if only_groups else select_terms(self.covariances[logged], place, self._n_rows)
+        places = [at for at, other in enumerate(self.numeric) if only_groups or other in banned]
+        chosen = select_terms(self.covariances[logged], place, self._n_rows, banned=places)
         terms: list[Columns] = [(self.numeric[at],) for at in chosen]
         groups: list[Columns] = []
         errors, formula = self.tame[logged][place], None
@@ -89,13 +112,13 @@ class RelationSearch:
             if round_ == _MAX_ROUNDS:
                 break
             clipped = _clipped(errors)
-            group_gain, group = self._next_group(clipped, column, groupings, groups)
-            term_gain, term = (0, ()) if only_groups else self._next_term(clipped, formula)
+            group_gain, group = self._next_group(clipped, banned, groupings, groups)
+            term_gain, term = (0, ()) if only_groups else self._next_term(clipped, formula, places)
             if not group_gain and not term_gain:
                 break
             # A term is simpler than a table, and can be exact.
             (terms.append(term) if term_gain > group_gain / 2 else groups.append(group))
-        return self._priced(formula, errors, groupings) if formula else None
+        return self._priced(formula, errors, groupings, banned) if formula else None
 
     @property
     def _n_rows(self) -> int:
@@ -111,13 +134,15 @@ class RelationSearch:
         return rows
 
     def _next_group(
-        self, errors: Floats, column: int, groupings: Groupings, groups: list[Columns]
+        self, errors: Floats, banned: set[int], groupings: Groupings, groups: list[Columns]
     ) -> tuple[float, Columns]:
         used = sum(np.count_nonzero(np.bincount(self.cells.groups(group))) for group in groups)
         options = [groupings, *(groupings.crossed(group) for group in groups[:1])]
-        return max(option.best(errors, column, groups, _MAX_GROUPS - used) for option in options)
+        return max(option.best(errors, banned, groups, _MAX_GROUPS - used) for option in options)
 
-    def _next_term(self, errors: Floats, formula: Formula | None) -> tuple[float, Columns]:
+    def _next_term(
+        self, errors: Floats, formula: Formula | None, banned: list[int]
+    ) -> tuple[float, Columns]:
         """Find a column, or a product of two in the formula, that goes with the errors."""
         if formula is None:
             return 0.0, ()
@@ -132,30 +157,34 @@ class RelationSearch:
         covariance = np.diag(np.einsum("ij,ij->i", lines, lines))
         covariance[[*given, -1]] = lines[[*given, -1]] @ lines.T
         covariance[:, [*given, -1]] = covariance[[*given, -1]].T
-        banned = [self.numeric.index(formula.column)]
         for at in select_terms(covariance, -1, self._n_rows, given=given, banned=banned, most=1):
             basis = lines[[*given, at]]
             explained = np.linalg.lstsq(basis @ basis.T, basis @ errors)[0] @ (basis @ errors)
             return float(explained / (errors @ errors)), options[at]
         return 0.0, ()
 
-    def _priced(self, formula: Formula, errors: Floats, groupings: Groupings) -> _Candidate:
+    def _priced(
+        self, formula: Formula, errors: Floats, groupings: Groupings, banned: set[int]
+    ) -> _Candidate:
         """Add a spread, and a cost by which scales compare: minus a robust log likelihood."""
         known = ~np.isnan(errors)
-        spread = self._spread(formula.column, errors, groupings)
-        spreads = formula.row_spreads(self.cells, spread)[known]
+        numbers = self.cells.numbers(formula.column, formula.logged)
+        spread = self._spread(errors, groupings, banned)
+        spreads = formula.row_spreads(self.cells, spread, numbers - errors)[known]
         costs = np.log(spreads) + 2.5 * np.log1p((errors[known] / spreads) ** 2 / 3)
         if formula.logged:
-            logs = self.cells.numbers(formula.column, True)[known]
-            costs += np.maximum(logs, np.log(self.cells.layout.axes[formula.column].floor))
+            costs += np.maximum(
+                numbers[known], np.log(self.cells.layout.axes[formula.column].floor)
+            )
         return _Candidate(formula, spread, float(costs.mean()))
 
-    def _spread(self, column: int, errors: Floats, groupings: Groupings) -> Spread:
+    def _spread(self, errors: Floats, groupings: Groupings, banned: set[int]) -> Spread:
         known = ~np.isnan(errors)
         sizes = np.abs(errors[known])
-        overall = robust_spread(sizes)
+        worst_usual = np.sort(sizes)[-1 - count_apart(len(sizes), _APART_SHARE)]
+        overall = max(robust_spread(sizes), float(worst_usual) / TRIMMED)
         _, columns = groupings.best(
-            _clipped(np.log(np.abs(errors) + overall / 2)), column, [], 1_000
+            _clipped(np.log(np.abs(errors) + overall / 2)), banned, [], 1_000
         )
         if not columns:
             return Spread((), np.array([overall]))
@@ -167,7 +196,7 @@ class RelationSearch:
             spreads = (totals + _SPREAD_PRIOR * overall) / (counts + _SPREAD_PRIOR)
         # Little is known about a small group, or about rows whose group is blank.
         unsure = (counts < _SPREAD_PRIOR) | (np.arange(length) == length - 1)
-        return Spread(columns, np.where(unsure, spreads.max(), spreads))
+        return Spread(columns, np.where(unsure, spreads.max(), spreads).clip(overall / 10))
 
     def _context(self, formula: Formula) -> Columns:
         """List the columns that move the prediction most, leaving out those that barely do."""
@@ -190,5 +219,4 @@ def _clipped(errors: Floats, spreads: float = 3) -> Floats:
     middle = np.partition(known, len(known) // 2)[len(known) // 2]
     limit = spreads * robust_spread(known - middle)
     clipped = np.clip(errors - middle, -limit, limit)
-    clipped[np.isnan(clipped)] = 0
-    return np.asarray(clipped - clipped.mean())
+    return np.nan_to_num(clipped - np.nanmean(clipped))

@@ -12,7 +12,7 @@ from rarebird.detectors.expectations.cells import HAIRLINE, Cells, Layout
 from rarebird.evaluation.tails import Curve
 
 # A larger group of far values is a second population, as in a column that mixes two units.
-_APART_SHARE = 0.015
+_APART_SHARE = 0.003
 _SKEWED = 2.5
 _MOSTLY_TIED = 0.9
 # In a column of whole numbers, one more than was ever seen adds at most this much surprise.

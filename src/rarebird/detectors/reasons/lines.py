@@ -44,6 +44,17 @@ def explain_rows(
     lines = [
         line
         for row in range(len(matrix))
-        for line in sorted(found[row], key=lambda line: -line.weight) or [wording.nothing(row)]
+        for line in _weighed(found[row]) or [wording.nothing(row)]
     ]
     return pl.DataFrame(lines, schema=Line.__annotations__, orient="row")
+
+
+def _weighed(lines: list[Line]) -> list[Line]:
+    """Share a repair's gain with the weaker ones that paved its way, so that weights never rise."""
+    weights: list[float] = []
+    for line in lines:
+        pooled = [line.weight]
+        while weights and weights[-1] < sum(pooled) / len(pooled):
+            pooled.append(weights.pop())
+        weights += [sum(pooled) / len(pooled)] * len(pooled)
+    return [line._replace(weight=weight) for line, weight in zip(lines, weights, strict=True)]

@@ -9,7 +9,6 @@ import numpy as np
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import require
 from rarebird.detectors.expectations import Expectations, Rule
-from rarebird.detectors.expectations.pairs import Pairing
 
 MAX_REPAIRS = 5
 _CANDIDATES = 8
@@ -18,6 +17,8 @@ _MAX_FOLLOWERS = 2
 _BROKEN = 8.0
 # Of two repairs that do about as well, the one that changes fewer cells is better.
 _CELL_COST = 0.25
+# So is that which starts from a cell that is itself surprising.
+_SURPRISE_WORTH = 0.3
 # Next, that is better which takes later columns to be worked out from earlier ones.
 _ORDER_COST = 0.08
 # A further repair must remove this share of what still sets the row above the median one.
@@ -62,11 +63,13 @@ class _Verdicts(NamedTuple):
 
 
 class _Trials(NamedTuple):
-    """Copies of the rows `owners`. `rules` lists those that changed each, padded with -1."""
+    """Copies of the rows `owners`. `rules` lists those that changed each, padded with -1, and
+    `surprises` has that of the first cell changed."""
 
     owners: Ints
     matrix: Floats
     rules: Ints
+    surprises: Floats
 
 
 @dataclass(frozen=True)
@@ -95,11 +98,13 @@ class Repairer:
                 # A row that is strange in many ways can be no better for any one repair.
                 helps |= scores[rows] > self.usual.ordinary
             best, rows, gains = best[helps], rows[helps], gains[helps].clip(0)
-            matrix[rows], scores[rows] = trials.matrix[best], outcomes[best]
+            scores[rows] = outcomes[best]
             for row, trial, gain in zip(rows.tolist(), best, gains.tolist(), strict=True):
                 used = [rules[at] for at in trials.rules[trial] if at >= 0]
-                changed[row, [rule.column for rule in used]] = True
-                repairs += [Repair(row, r, matrix[row].copy(), gain / len(used)) for r in used]
+                for rule in used:
+                    cell = row, rule.column
+                    matrix[cell], changed[cell] = trials.matrix[trial, rule.column], True
+                    repairs.append(Repair(row, rule, matrix[row].copy(), gain / len(used)))
             unfinished = scores[rows] > self.usual.ordinary
             active = rows[unfinished & (changed[rows].sum(axis=1) < MAX_REPAIRS)]
             if not len(active):
@@ -117,7 +122,7 @@ class Repairer:
         rules[:, 0] = verdicts.rules[owners, columns]
         done = changed[owners]
         done[each, columns] = True
-        lone = _Trials(owners, alone, rules)
+        lone = _Trials(owners, alone, rules, verdicts.surprises[owners, columns])
         followed = self._followed(lone, done, verdicts.surprises[owners])
         return _Trials(*map(np.concatenate, zip(lone, followed, strict=True)))
 
@@ -136,7 +141,7 @@ class Repairer:
             matrix[pending, columns] = verdicts.expected[hit, columns]
             rules[pending, place], done[pending, columns] = verdicts.rules[hit, columns], True
         kept = rules[:, 1] >= 0
-        return _Trials(lone.owners[kept], matrix[kept], rules[kept])
+        return _Trials(lone.owners[kept], matrix[kept], rules[kept], lone.surprises[kept])
 
     def _judge(self, matrix: Floats, changed: Bools, first_rule: int) -> _Verdicts:
         expectations, shape = self.expectations, matrix.T.shape
@@ -149,9 +154,6 @@ class Repairer:
             values = expectations.as_written(column, rule.expected(cells))
             decides = (surprise > surprises[column]) & (values != matrix[:, column])
             decides &= np.isfinite(values) & ~changed[:, column]
-            if isinstance(rule, Pairing) and not expectations.layout.is_discrete(rule.partner):
-                # "Too much for a taxi" says more than "not a taxi", where both are true.
-                decides &= surprises[rule.partner] < _BROKEN
             surprises[column, decides], deciders[column, decides] = surprise[decides], at
             expected[column, decides] = values[decides]
         return _Verdicts(surprises.T, deciders.T, expected.T)
@@ -163,6 +165,7 @@ class Repairer:
         with np.errstate(over="ignore"):
             excess = np.arcsinh((outcomes - ordinary) / unit)
         costs = np.maximum(excess, excess / 20) + _CELL_COST * (trials.rules >= 0).sum(axis=1)
+        costs -= _SURPRISE_WORTH * np.log1p(np.minimum(trials.surprises, _BROKEN))
         # The entry at the end serves the padding in `trials.rules`.
         backward = [
             *(rule.column < max(rule.context, default=0) for rule in self.expectations.rules),
