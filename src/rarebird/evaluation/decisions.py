@@ -11,8 +11,8 @@ import numpy as np
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.evaluation.ranking import Tally
 
-# Cuts within about this many standard errors of the best one count as its equals.
-_TOLERANCE = 0.25
+# Belief in a cut falls by a factor of e for each this many standard errors that it trails the best.
+_TOLERANCE = 2.0
 _EDGE = 1e-12
 
 

@@ -35,6 +35,7 @@ class Grower:
     def __init__(self, levels: Levels, n_chosen: int, limits: Limits) -> None:
         self._levels = levels
         self._limits = limits
+        self.n_chosen = n_chosen
         self._tops = np.where(levels == BLANK_LEVEL, 0, levels).max(axis=0).astype(np.int64)
         self._histograms = np.empty((limits.max_depth + 1, n_chosen, BLANK_LEVEL + 1, 2))
 

@@ -98,7 +98,7 @@ class Options:
     def voters(self) -> tuple[str, ...]:
         if self.method not in ("auto", VOTE):
             return ()
-        own = {"methods": value for key, value in self.params.items() if _is_for_vote(key)}
+        own = {k.rpartition(".")[2]: v for k, v in self.params.items() if _is_for_vote(k)}
         names: tuple[str, ...] = make_method(VOTE, CLASSIFIERS, self.seed, own).member_names()
         return names
 

@@ -83,7 +83,7 @@ def _model(
         decision=decision(chosen),
         bins=fits[chosen].bins,
         groups={k: v for k, v in problem.groups.items() if k in tree.encoder_.columns},
-        spellings=typed_spellings(problem.table, tree.encoder_),
+        spellings=typed_spellings(problem.table, tree.encoder_, problem.groups),
         companion=None if chosen == TREE else Tree(tree, decision(TREE), is_companion=True),
     )
 

@@ -1,18 +1,21 @@
 """SQL that reads a raw cell as the table reader and the model's mappings would.
 
-It keeps to the functions that DuckDB and SQLite share.
+It keeps to the functions that DuckDB and SQLite share, and nests them little: SQLite's
+parser has a shallow stack.
 """
 
+from collections import Counter
+from itertools import product
 from string import ascii_uppercase
 
 from rarebird.classifiers.c45.sql import cell, literal
 from rarebird.core.words import listed
 from rarebird.model.classifier import ClassifierModel
+from rarebird.tables.encode import Feature
 from rarebird.tables.schema import Column
 from rarebird.tables.text import fold, quoted
 
-_AROUND_NUMBERS = f"¥₫₹₽฿%) đĐлв{ascii_uppercase}"
-_YEAR = "[0-9]" * 4
+_AROUND_NUMBERS = f"$€£¥₫₹₽฿%+) \xa0đĐлв{ascii_uppercase}"
 
 
 def cell_expressions(model: ClassifierModel) -> dict[int, str]:
@@ -24,8 +27,8 @@ def cell_expressions(model: ClassifierModel) -> dict[int, str]:
             expressions[position] = _date(columns[feature.column])
         elif feature.categories is None:
             expressions[position] = _number(columns[feature.column])
-        elif changes := _respellings(model, feature.column):
-            expressions[position] = _category(feature.column, changes)
+        elif changes := _respellings(model, feature):
+            expressions[position] = _category(feature, changes)
     return expressions
 
 
@@ -40,77 +43,70 @@ def reading_notes(model: ClassifierModel) -> list[str]:
     ]
 
 
-def _respellings(model: ClassifierModel, column: str) -> dict[str, str]:
-    """Map each known spelling of a category to the one that the tree tests."""
-    groups = model.groups.get(column, {})
-    typed = model.spellings.get(column, {})
-    numbered = {f"{key}.0": group for key, group in groups.items() if key.lstrip("-").isdecimal()}
-    return groups | numbered | {raw: groups.get(fold(read), read) for raw, read in typed.items()}
+def _respellings(model: ClassifierModel, feature: Feature) -> dict[str, str]:
+    """Map the spellings that the tree's own SQL would miss to the category that it tests."""
+    groups = model.groups.get(feature.column, {})
+    keys = Counter(map(fold, feature.categories or ()))
+    # Declared categories may differ by case alone; those must match exactly.
+    own = {fold(name): name for name in feature.categories or () if keys[fold(name)] == 1}
+    folded = {key: name for key, name in own.items() if not key.isascii()} | groups
+    changes = dict(folded)
+    for key, category in folded.items():
+        if key.lstrip("-").isdecimal():
+            changes[f"{key}.0"] = category
+        elif not key.isascii():
+            # SQLite lowers only ASCII letters.
+            changes |= dict.fromkeys([key.title(), key.upper(), key.capitalize()], category)
+    typed = model.spellings.get(feature.column, {})
+    return changes | {raw: groups.get(fold(read), read) for raw, read in typed.items()}
 
 
-def _category(column: str, changes: dict[str, str]) -> str:
-    text = _text(column)
-    # SQLite lowers only ASCII letters, so the spelling as typed is tried first.
-    loose = {old.lower(): new for old, new in changes.items() if old == fold(old)}
-    exact = {old: new for old, new in changes.items() if old not in loose}
-    return _switch(text, exact, _switch(f"lower(trim({text}))", loose, text))
-
-
-def _switch(value: str, changes: dict[str, str], otherwise: str) -> str:
-    whens = " ".join(f"WHEN {literal(old)} THEN {literal(new)}" for old, new in changes.items())
-    return f"CASE {value} {whens} ELSE {otherwise} END" if changes else otherwise
+def _category(feature: Feature, changes: dict[str, str]) -> str:
+    text = _text(feature.column)
+    whens = (
+        f"WHEN lower({literal(old.strip(' '))}) THEN {literal(new)}" for old, new in changes.items()
+    )
+    return f"CASE lower(trim({text})) {' '.join(dict.fromkeys(whens))} ELSE {text} END"
 
 
 def _number(column: Column) -> str:
     """Read text as a number, or as NULL if it is none: SQLite's own cast makes 0 of "NA"."""
     value, text = cell(column.name), _text(column.name)
+    digits, sign = text, ""
     if column.decimal == ",":
-        text = _replaced(text, {".": "", ",": "."})
+        digits = f"replace(replace({digits}, '.', ''), ',', '.')"
+    elif not column.plain:
+        digits = f"replace({digits}, ',', '')"
     if not column.plain:
-        dropped = dict.fromkeys([*filter(None, [column.unit]), *",' \xa0$€£"], "")
-        text = (
-            f"trim({_replaced(text, dropped | {'(': '-', '−': '-'})}, {literal(_AROUND_NUMBERS)})"
-        )
+        around = _AROUND_NUMBERS + column.unit
+        digits = f"trim(replace({digits}, ' ', ''), {literal(around + '-−(')})"
+        sign = f" * CASE WHEN ltrim({text}, {literal(around)}) GLOB '[−(-]*' THEN -1 ELSE 1 END"
     is_number = (
-        f"trim({text}, '0123456789.eE+- ') = '' AND {text} GLOB '*[0-9]*' "
-        f"AND NOT {text} GLOB '*[0-9.][+-]*'"
+        f"trim({digits}, '0123456789.eE+- ') = '' AND {digits} GLOB '*[0-9]*' "
+        f"AND NOT {digits} GLOB '*[0-9.][+-]*'"
     )
     return (
         f"CASE WHEN typeof({value}) NOT IN ('text', 'VARCHAR') THEN CAST({value} AS DOUBLE) "
-        f"WHEN {is_number} THEN CAST({text} AS DOUBLE) END"
+        f"WHEN {is_number} THEN CAST({digits} AS DOUBLE){sign} END"
     )
 
 
 def _date(column: Column) -> str:
-    """Rewrite day, month and year in digits, in the column's own order, as ISO text."""
+    """Rewrite a date in digits as ISO text, trying each width of the month and the day."""
     text = f"trim({_text(column.name)})"
-    slashed = _replaced(text, {".": "/", "-": "/"})
-    first, rest = _split(slashed)
-    second, tail = _split(rest)
-    month, day = (first, second) if column.date_order == "mdy" else (second, first)
-    year_last = _iso(f"substr({tail}, 1, 4)", month, day, f"substr({tail}, 5)")
-    year_first = _iso(first, second, f"substr({tail}, 1, 2)", f"' ' || substr({tail}, 3)")
-    return (
-        f"CASE WHEN {text} GLOB '{_YEAR}-[0-9][0-9]-[0-9][0-9]*' THEN {text} "
-        f"WHEN {slashed} GLOB '{_YEAR}/[0-9]*/[0-9]*' THEN {year_first} "
-        f"WHEN {slashed} GLOB '[0-9]*/[0-9]*/{_YEAR}*' THEN {year_last} "
-        f"WHEN {text} GLOB '*[0-9]*' THEN {text} END"
-    )
-
-
-def _split(text: str) -> tuple[str, str]:
-    return f"substr({text}, 1, instr({text}, '/') - 1)", f"substr({text}, instr({text}, '/') + 1)"
-
-
-def _iso(year: str, month: str, day: str, time: str) -> str:
-    return f"printf('%s-%02d-%02d%s', {year}, CAST({month} AS INTEGER), CAST({day} AS INTEGER), {time})"
+    cases = []
+    for order in ("ymd", "mdy" if column.date_order == "mdy" else "dmy"):
+        for month, day in product((2, 1), repeat=2):
+            widths, start, parts = {"y": 4, "m": month, "d": day}, 1, {}
+            for part in order:
+                padding = "'0' || " * (widths[part] == 1)
+                parts[part] = f"{padding}substr({text}, {start}, {widths[part]})"
+                start += widths[part] + 1
+            pattern = "[./-]".join("[0-9]" * widths[part] for part in order)
+            iso = " || '-' || ".join(parts[part] for part in "ymd")
+            cases.append(f"WHEN {text} GLOB '{pattern}*' THEN {iso} || substr({text}, {start - 1})")
+    return f"CASE {' '.join(cases)} WHEN {text} GLOB '*[0-9]*' THEN {text} END"
 
 
 def _text(column: str) -> str:
     return f"CAST({cell(column)} AS TEXT)"
-
-
-def _replaced(text: str, changes: dict[str, str]) -> str:
-    for old, new in changes.items():
-        text = f"replace({text}, {literal(old)}, {literal(new)})"
-    return text

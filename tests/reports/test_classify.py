@@ -1,0 +1,21 @@
+import polars as pl
+
+import rarebird as rb
+from tests.support import ROOT
+
+MARKUP = "<img src=x>"
+
+
+def test_the_report_draws_offline_and_keeps_text_as_text(page, tmp_path):
+    students = pl.read_csv(ROOT / "examples" / "students.csv").rename({"attendance": MARKUP})
+    students = students.with_columns(pl.col("outcome").replace("fail", f"{MARKUP} fail"))
+    path = tmp_path / "report.html"
+    rb.classify(students, target="outcome", method="backprop", folds=2, report=path)
+    page.goto(path.as_uri())
+    page.wait_for_function(
+        "[...document.querySelectorAll('.chart')].every(c => c.querySelector('svg'))"
+    )
+    assert page.locator(".chart").count() == 6 and page.locator("img").count() == 0
+    text = page.inner_text("body")
+    wanted = ("The companion tree", "The network", "Majority baseline", "Actual", f"{MARKUP} = low")
+    assert [words for words in wanted if words not in text] == []
