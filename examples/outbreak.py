@@ -18,7 +18,7 @@ DISTRICTS = [
 ]
 CENTRE = np.array([88.0, -12.0])
 STATIONS = {"Airport": (-0.4, 0.1), "Lighthouse": (0.45, -0.1), "Reservoir": (0.0, 0.2)}
-MONTHS = np.arange("2016-01", "2025-07", dtype="M8[M]")
+MONTHS = np.arange("2016-01", "2025-08", dtype="M8[M]")
 
 
 def draw_districts(rng: np.random.Generator) -> np.ndarray:
@@ -52,8 +52,8 @@ def spread(shapes, rain, population, rng: np.random.Generator) -> np.ndarray:
         rates[month] = (mixing @ rates[month - 1]) ** 0.8 * np.exp(wet)
         if month % 17 == 0:
             rates[month, rng.integers(len(shapes))] *= 4
-        if month >= len(MONTHS) - 3:
-            rates[month, DISTRICTS.index("Riverside")] *= 2.2
+        if month >= len(MONTHS) - 4:
+            rates[month, DISTRICTS.index("Riverside")] *= 3.6
     return rng.poisson(rates * population / 6_000)
 
 

@@ -9,23 +9,27 @@ ALARM_PROBABILITY = 0.5
 _OBSERVED = pl.col("observed")
 
 
-def weighted_interval_score(*, log: bool = False) -> pl.Expr:
-    """Each row's WIS (Bracher et al. 2021): twice the mean pinball loss of its quantiles."""
-    losses = []
-    for level, name in zip(LEVELS, QUANTILE_COLUMNS, strict=True):
-        error = _OBSERVED.log1p() - pl.col(name).log1p() if log else _OBSERVED - pl.col(name)
-        losses.append(pl.max_horizontal(level * error, (level - 1) * error))
-    return 2 * pl.mean_horizontal(losses)
+def interval_scores() -> list[pl.Expr]:
+    """Each row's `wis` (Bracher et al. 2021), twice its mean pinball loss, and its `log_wis`."""
+
+    def score(observed: pl.Expr, quantiles: list[pl.Expr]) -> pl.Expr:
+        errors = zip(LEVELS, (observed - quantile for quantile in quantiles), strict=True)
+        return 2 * pl.mean_horizontal(error * (level - (error < 0)) for level, error in errors)
+
+    quantiles = [pl.col(name) for name in QUANTILE_COLUMNS]
+    return [
+        score(_OBSERVED, quantiles).alias("wis"),
+        score(_OBSERVED.log1p(), [quantile.log1p() for quantile in quantiles]).alias("log_wis"),
+    ]
 
 
 def distribution_scores() -> list[pl.Expr]:
-    """WIS, interval coverage, and how well alarms found the counts above `threshold`."""
+    """Mean `interval_scores`, interval coverage, and how well alarms found the counts above `threshold`."""
     alarm = pl.col("p_outbreak") >= ALARM_PROBABILITY
     outbreak = pl.col("threshold") < _OBSERVED
     precision, recall, _ = _detection(alarm, outbreak)
     return [
-        weighted_interval_score().mean().alias("wis"),
-        weighted_interval_score(log=True).mean().alias("log_wis"),
+        pl.col("wis", "log_wis").mean(),
         _OBSERVED.is_between(pl.col("q0.1"), pl.col("q0.9")).mean().alias("cover80"),
         _OBSERVED.is_between(pl.col("q0.025"), pl.col("q0.975")).mean().alias("cover95"),
         outbreak.sum().alias("outbreaks"),
@@ -35,8 +39,9 @@ def distribution_scores() -> list[pl.Expr]:
     ]
 
 
-def point_scores(predicted: pl.Expr) -> list[pl.Expr]:
+def point_scores() -> list[pl.Expr]:
     """R² is the squared correlation; the Nash-Sutcliffe efficiency also punishes bias."""
+    predicted = pl.col("predicted")
     error = predicted - _OBSERVED
     squared = (error**2).mean()
     correlation = _finite(pl.corr(predicted, _OBSERVED))

@@ -55,7 +55,8 @@ class History:
         variance = otherwise(ratio(squares, np.isfinite(samples).sum(axis=1) - 1.0))
         # A few equal counts show less spread than chance alone would give.
         top = mean + 2 * np.sqrt(np.maximum(variance, mean))
-        return np.maximum(np.floor(top + 1e-9), LEAST_THRESHOLD)
+        thresholds: Floats = np.maximum(np.floor(top + 1e-9), LEAST_THRESHOLD)
+        return thresholds
 
     def _before(self, refit: Refit, lags: Ints) -> Floats:
         periods = refit.origins[:, None] - lags

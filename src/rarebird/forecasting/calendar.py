@@ -76,7 +76,7 @@ class Calendar:
 
     def years_back(self, years: int) -> Ints:
         """Return the lags, in periods, of the same season 1 to `years` years earlier."""
-        return np.rint(np.arange(1, years + 1) * self.step.per_year).astype(np.int64)
+        return np.array([round(year * self.step.per_year) for year in range(1, years + 1)])
 
 
 def period_label(start: date, step: Step) -> str:

@@ -163,8 +163,13 @@ def _labels(table: Table, layout: Layout, cells: Cells) -> list[str]:
         ):
             pairs = pl.DataFrame({"area": cells.flat % cells.shape[1], "label": table.values[name]})
             labels = pairs.filter(cells.flat >= 0).unique().sort("area")["label"]
-            if len(labels) == labels.drop_nulls().n_unique() == cells.shape[1]:
-                return labels.to_list()
+            if len(labels) == cells.shape[1] and not labels.has_nulls():
+                return [
+                    f"{label} ({code})" if shared else label
+                    for label, code, shared in zip(
+                        labels, cells.names, labels.is_duplicated(), strict=True
+                    )
+                ]
     return []
 
 
@@ -173,15 +178,14 @@ def _with_covariates(panel: Panel, table: Table, layout: Layout, cells: Cells) -
         return in_periods(values, cells.calendar, panel.calendar, panel.n_periods, summed=summed)
 
     names = measurements(table, [*layout.time, layout.area, layout.count])
-    people = sorted(
-        (name for name in names if headings.is_named(name, headings.POPULATION)), key=len
-    )
+    people = [name for name in names if headings.is_named(name, headings.POPULATION)]
+    people = sorted((n for n in people if not headings.is_named(n, ("density",))), key=len)
     climate = {}
     for name in (name for name in names if name not in people):
         values = cells.mean(numbers(table, name))
         if (np.abs(values - known_mean(values, axis=0)) > 1e-12 * np.abs(values)).any():
             climate[name] = by_period(values, summed=is_summed(name))
-    if not people or headings.is_named(people[0], ("density",)):
+    if not people:
         return replace(panel, climate=climate)
     each = numbers(table, people[0])
     mean = cells.mean(each)

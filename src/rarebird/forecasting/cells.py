@@ -33,9 +33,7 @@ class Cells:
         if place is None:
             places, codes = pl.Series(["all"]), np.zeros(len(periods.index), np.int64)
         else:
-            typed = table.values[place]
-            typed = typed if typed.dtype == table.rows[place].dtype else table.rows[place]
-            typed = as_names(typed) if typed.dtype == pl.String else typed
+            typed = place_cells(table, place)
             places = typed.filter(periods.dated).drop_nulls().unique()
             places = places.gather(as_names(places).arg_sort())
             if places.is_empty():
@@ -64,6 +62,13 @@ class Cells:
         """Average each cell's rows, passing over NaN."""
         known = np.isfinite(values)
         return ratio(self.total(np.where(known, values, 0)), self.total(known.astype(np.float64)))
+
+
+def place_cells(table: Table, name: str) -> pl.Series:
+    """Return a column of places with one spelling each. Codes such as 2A or 007 stay as typed."""
+    shown, read = table.rows[name].alias(""), table.values[name].alias("")
+    cells = read if read.dtype == shown.dtype else shown
+    return cells if cells.dtype.is_numeric() else as_names(cells)
 
 
 def numbers(table: Table, name: str) -> Floats:

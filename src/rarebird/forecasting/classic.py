@@ -134,7 +134,7 @@ class CountStudy:
 
 @dataclass(frozen=True)
 class LevelStudy:
-    """`cut` is the largest count that is "low"; None takes the training window's median positive."""
+    """`cut` is the largest count that is "low"; None takes the median positive count."""
 
     design: Design
     classify: LevelClassifier

@@ -66,7 +66,11 @@ class ClimateReader:
 
     def _read(self, panel: Panel, table: Table) -> _Readings:
         time = find_time(table, None, 'Call its time column "date".')
-        periods = read_periods(table, time, self.date_order, self.notes)
+        remarks: list[str] = []
+        periods = read_periods(table, time, self.date_order, remarks)
+        self.notes.extend(
+            f"{table.name}: {remark}" for remark in remarks if remark not in self.notes
+        )
         column = _place_column(panel, table, time, self.stations)
         cells = Cells.of(table, periods, column)
         names = measurements(table, [*time, column])

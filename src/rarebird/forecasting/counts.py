@@ -9,7 +9,7 @@ from rarebird.core.words import counted
 from rarebird.forecasting import headings
 from rarebird.forecasting.cells import Cells, numbers
 from rarebird.forecasting.layout import Layout, measurements, usable_columns
-from rarebird.forecasting.names import quoted
+from rarebird.forecasting.names import as_names, quoted
 from rarebird.tables.table import Table
 
 MAX_COUNT = 1e12
@@ -89,7 +89,7 @@ def _refuse_namesakes(
     if layout.area and split.mean() < 0.5:
         places = table.values[other].n_unique()
         if places < cells.shape[1] or headings.is_named(other, headings.CODE):
-            names = [name for name, twice in zip(cells.names, split, strict=True) if twice]
+            names = as_names(cells.places.gather(np.flatnonzero(split))).to_list()
             raise InputError(
                 f'{table.name}: {quoted(names)} in "{layout.area}" names more than one place, '
                 f'going by "{other}". Give --area a column of codes, or make the names differ.'

@@ -1,4 +1,8 @@
-"""The default forecaster: three regressions, pooled over areas, whose quantiles are averaged."""
+"""The default forecaster: two regressions, pooled over areas, whose quantiles are averaged.
+
+A negative-binomial regression on every signal does most of the work. A robust regression of log
+growth on a few plain ones steadies it where the signals reach values that it has seldom seen.
+"""
 
 from dataclasses import dataclass
 
@@ -9,12 +13,13 @@ from rarebird.forecasting.drivers import describe_drivers
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.prediction import Prediction
 from rarebird.forecasting.quantiles import LOWEST, MEDIAN, NORMAL
-from rarebird.forecasting.regression import LogGrowth, NegativeBinomial, Rows
+from rarebird.forecasting.regression import Examples, LogGrowth, NegativeBinomial, Rows
 from rarebird.forecasting.schedule import Refit
 from rarebird.forecasting.signals import SIZE, Signal, Signals
 
-TRAINING_ROWS = 12_000
-_HALF_LIFE_YEARS = 6
+TRAINING_ROWS = 8_000
+_HALF_LIFE_YEARS = 15
+_CONSTANT = Signal(SIZE, basic=True, penalty=10)
 
 
 @dataclass(frozen=True)
@@ -23,78 +28,85 @@ class Ensemble:
     signals: Signals
 
     def predict(self, refit: Refit) -> Prediction:
+        described = self._described()
+        basic = [signal.basic for signal in described]
+        penalties = np.array([signal.penalty for signal in described], np.float64)
         periods, areas, weights = self._training_cells(refit)
         counts = self.panel.counts[periods + refit.horizon, areas]
-        known = self._rows(periods, areas, refit.horizon)
-        growth = LogGrowth.fit(known, counts, weights)
-        binomial = NegativeBinomial.fit(known, counts, weights, growth)
-        plain = LogGrowth.fit(self._basic(known), counts, weights)
+        known = self._rows(periods, areas, refit.horizon, np.float32)
+        known_basic = known.only(basic)
+        plain = LogGrowth.fit(Examples(known_basic, counts, weights, penalties[basic]))
+        examples = Examples(known, counts, weights, penalties)
+        full = NegativeBinomial.fit(examples, plain.centre(known_basic), plain.usual_error)
 
-        periods = np.repeat(refit.origins, self.panel.n_areas)
-        areas = np.tile(np.arange(self.panel.n_areas), len(refit.origins))
-        new = self._rows(periods, areas, refit.horizon)
-        members = [binomial.curves(new), growth.curves(new), plain.curves(self._basic(new))]
-        curves = _pooled(members, self.signals.doubt[periods, areas], len(counts))
-        curves = _damped(curves, self.signals.record[periods, areas])
-        effects = new.signals * binomial.coefficients
-        drivers = describe_drivers(effects, [signal.driver for signal in self._described()])
-        return Prediction(curves=curves, drivers=drivers)
+        periods, areas = refit.cells(self.panel.n_areas)
+        new = self._rows(periods, areas, refit.horizon, np.float64)
+        # What past swings say about reverting to normal does not stretch to a far larger one.
+        seen = new.within(known)
+        members = np.maximum([full.curves(seen), plain.curves(new.only(basic))], LOWEST)
+        curves = _pooled(members, self.signals.anomaly[periods, areas])
+        curves = _widened(curves, members, self.signals.doubt[periods, areas], len(counts))
+        effects = seen.signals.T * full.coefficients
+        return Prediction(
+            curves=curves,
+            drivers=describe_drivers(effects, [signal.driver for signal in described]),
+        )
 
     def _training_cells(self, refit: Refit) -> tuple[Ints, Ints, Floats]:
         """Choose (origin, area) pairs whose outcome is known at the cutoff, and weigh them."""
         known = np.isfinite(self.panel.counts[: refit.cutoff + 1])
-        periods, areas = np.nonzero(known[: -refit.horizon] & known[refit.horizon :])
-        year = self.panel.calendar.step.per_year
+        cells = np.flatnonzero(known[: -refit.horizon] & known[refit.horizon :])
+        periods = cells // self.panel.n_areas
+        year, every = self.panel.calendar.step.per_year, np.arange(refit.cutoff + 1)
         # The first periods' signals rest on next to no history.
-        settled = np.minimum((periods + 1) / min(2 * year, refit.cutoff / 2), 1)
-        weights = settled * 0.5 ** ((refit.cutoff - periods) / year / _HALF_LIFE_YEARS)
-        if len(periods) <= TRAINING_ROWS:
-            return periods, areas, weights
-        level = self.signals.level[periods, areas]
-        overall = np.bincount(periods, level) / np.maximum(np.bincount(periods), 1)
-        interest = weights * np.clip(level + overall[periods], 0.05, 2)
-        budget = TRAINING_ROWS * max(1, len(periods) / 100_000) ** 0.5
-        chance = np.minimum(interest * budget / interest.sum(), 1)
-        # A systematic sample, which favours recent and active cells and needs no seed.
-        taken = np.diff(np.floor(np.cumsum(chance)), prepend=0) > 0
-        return periods[taken], areas[taken], (weights / chance)[taken]
+        settled = np.minimum((every + 1) / min(2 * year, refit.cutoff / 2), 1)
+        weights = (settled * 0.5 ** ((refit.cutoff - every) / year / _HALF_LIFE_YEARS))[periods]
+        if len(cells) > TRAINING_ROWS:
+            level = self.signals.level.take(cells)
+            overall = np.bincount(periods, level) / np.maximum(np.bincount(periods), 1)
+            interest = weights * np.clip(level + overall[periods], 0.05, 2)
+            budget = TRAINING_ROWS * max(1, len(cells) / 100_000) ** 0.5
+            chance = np.minimum(interest * (budget / interest.sum()), 1)
+            # A systematic sample, which favours recent and active cells and needs no seed.
+            taken = np.flatnonzero(np.diff(np.floor(np.cumsum(chance)), prepend=0))
+            cells, weights = cells[taken], weights[taken] / chance[taken]
+        return cells // self.panel.n_areas, cells % self.panel.n_areas, weights
 
     def _described(self) -> list[Signal]:
-        """Describe the columns that `_rows` makes."""
-        own = [*self.signals.described, *self.signals.season_described]
-        faded = [Signal(signal.driver) for signal in own if signal.fades]
-        return [*own, *faded, Signal(SIZE, basic=True)]
+        """Describe the signals that `_rows` makes."""
+        own = self.signals.described
+        return [*own, *(signal._replace(basic=False) for signal in own if signal.fades), _CONSTANT]
 
-    def _rows(self, periods: Ints, areas: Ints, horizon: int) -> Rows:
-        values, unrest = self.signals.at(periods, areas, horizon)
+    def _rows(self, periods: Ints, areas: Ints, horizon: int, dtype: type[np.floating]) -> Rows:
+        """Fitting takes single precision, for speed; forecasts take double, to be repeatable."""
         level = self.signals.level[periods, areas]
-        fading = [signal.fades for signal in self._described()[: values.shape[1]]]
-        faded = values[:, fading] * (2 * np.exp(-level / 2) - 0.8)[:, None]
-        return Rows(np.column_stack([values, faded, np.ones(len(level))]), unrest, level)
+        signals = np.empty((len(self._described()), len(level)), np.float32)
+        values, faded = np.split(signals[:-1], [len(self.signals.described)])
+        unrest = self.signals.read(periods, areas, horizon, values)
+        fading = np.flatnonzero([signal.fades for signal in self.signals.described])
+        values.take(fading, axis=0, out=faded, mode="clip")
+        faded *= (2 * np.exp(-level / 2) - 0.8).astype(np.float32)
+        signals[-1] = 1
+        return Rows(signals.astype(dtype, copy=False), unrest.astype(dtype, copy=False), level)
 
-    def _basic(self, rows: Rows) -> Rows:
-        basic = [signal.basic for signal in self._described()]
-        return rows._replace(signals=rows.signals[:, basic])
+
+def _pooled(members: Floats, anomaly: Floats) -> Floats:
+    """Average the quantiles. The plain member has more say the further an outbreak has gone.
+
+    It knows nothing of whole numbers, so it has less near zero.
+    """
+    full, plain = members
+    say = np.clip(0.15 + 0.1 * anomaly, 0.1, 0.4) * np.clip(full[:, MEDIAN] / 1.5, 0, 1)
+    pooled: Floats = full + say[:, None] * (plain - full)
+    return pooled
 
 
-def _pooled(members: list[Floats], doubt: Floats, n_trained: int) -> Floats:
-    """Average the members' quantiles, and widen them by as much as the members disagree."""
-    curves = np.maximum(members, LOWEST)
-    # The log regressions know nothing of whole numbers, so they count for less near zero.
-    say = 0.25 * np.clip(curves[0, :, MEDIAN] / 1.5, 0, 1)
-    weights = np.array([1 - 2 * say, say, say])
-    pooled = np.einsum("mr,mrq->rq", weights, curves)
-    centre = pooled[:, MEDIAN]
-    variance = (weights * (curves[:, :, MEDIAN] - centre) ** 2).sum(axis=0) + doubt
+def _widened(curves: Floats, members: Floats, doubt: Floats, n_trained: int) -> Floats:
+    """Add to each curve's spread the members' disagreement, and the `doubt` from blank counts."""
+    centre = curves[:, MEDIAN]
+    variance = np.abs(np.prod(members[:, :, MEDIAN] - centre, axis=0)) + doubt
     # Errors on the rows that were fitted understate errors on new ones, the more so with few rows.
-    optimism = 1 + 30 / (n_trained + 30)
-    squared = optimism * (pooled - centre[:, None]) ** 2 + variance[:, None] * NORMAL**2
+    optimism = 1.02 + 150 / (n_trained + 150)
+    squared = optimism * (curves - centre[:, None]) ** 2 + variance[:, None] * NORMAL**2
     widened: Floats = centre[:, None] + np.sign(NORMAL) * np.sqrt(squared)
     return widened
-
-
-def _damped(curves: Floats, record: Floats) -> Floats:
-    """Slow the growth beyond an area's record: epidemics saturate, and regressions do not."""
-    excess = np.maximum(curves[:, MEDIAN] - np.maximum(record, 2), 0)
-    damped: Floats = curves - (excess - np.log1p(excess))[:, None]
-    return damped

@@ -42,7 +42,7 @@ class AreaMap:
         return centres
 
     def borders(self) -> Ints:
-        """Return the pairs that share a stretch of border, not just a corner, give or take slivers."""
+        """Return the pairs that share more than a corner, give or take slivers."""
         slack = _SLIVER * np.sqrt(shapely.area(self.shapes))
         plain = shapely.simplify(self.shapes, slack / 4)
         grown = shapely.buffer(plain, slack, quad_segs=1)

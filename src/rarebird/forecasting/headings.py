@@ -4,10 +4,11 @@ import re
 from collections.abc import Collection
 
 from rarebird.forecasting.names import unaccented
+from rarebird.tables import text
 
 
-def _vocabulary(text: str) -> tuple[str, ...]:
-    return tuple(text.split())
+def _vocabulary(spaced: str) -> tuple[str, ...]:
+    return tuple(spaced.split())
 
 
 TIME = _vocabulary("date period time day week month yearmonth yearweek epiweek onset ngay fecha")
@@ -41,8 +42,7 @@ CALENDAR = (*TIME, *YEARS, *MONTHS, *WEEKS, *QUARTERS, *DAYS)
 
 def words(heading: str) -> list[str]:
     """Split "DateOfOnset" or "date_of_onset" into plain lower-case words."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unaccented(heading))
-    return re.findall(r"[^\W\d_]+", spaced.lower())
+    return text.words(re.sub(r"\d+", " ", unaccented(heading)))
 
 
 def is_named(heading: str, vocabulary: Collection[str]) -> bool:

@@ -1,6 +1,6 @@
 """The classic study's features: lags of cases and climate, an area's own and its neighbours'."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -24,12 +24,12 @@ class Lagged:
 
     @classmethod
     def of(cls, panel: Panel, groups: Sequence[str], lags: Sequence[int]) -> Self:
-        series = {
+        series: dict[str, Callable[[], dict[str, Floats]]] = {
             "cases": lambda: {"cases": panel.observed()},
             "neighbour-cases": lambda: {"neighbour_cases": panel.neighbour_mean(panel.counts)},
             "climate": lambda: panel.climate,
             "neighbour-climate": lambda: {
-                f"neighbour_{name}": panel.neighbour_mean(values)
+                f"neighbour_{name}": panel.neighbour_mean(values + panel.hidden())
                 for name, values in panel.climate.items()
             },
         }

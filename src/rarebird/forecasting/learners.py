@@ -26,11 +26,11 @@ class LevelClassifier(Protocol):
     """What the job layer supplies for outbreak levels. It must pickle."""
 
     def __call__(self, known: Floats, levels: Ints, n_levels: int, new: Floats) -> Floats:
-        """Learn `levels`, of which at least two occur, and return (new row, level) probabilities."""
+        """Learn `levels`, of which two or more occur; return (new row, level) probabilities."""
 
 
 def least_squares(known: Floats, target: Floats, new: Floats) -> Fitted:
-    """Fit ordinary least squares; or, with under five rows a feature, the best ridge left one out."""
+    """Fit least squares; with under five rows a feature, the ridge that cross-validates best."""
     centre, scale = known.mean(axis=0), known.std(axis=0)
     left, singular, right = np.linalg.svd((known - centre) / scale, full_matrices=False)
     projected = left.T @ (target - target.mean())

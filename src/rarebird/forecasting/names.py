@@ -11,6 +11,7 @@ import polars as pl
 
 from rarebird.core.errors import InputError
 from rarebird.core.words import listed
+from rarebird.tables.text import quoted as quoted_name
 
 # Words for a kind of place, with the kinds that each may stand for.
 _KINDS = {
@@ -87,12 +88,12 @@ def match_names(ours: Sequence[str], theirs: Sequence[str]) -> Matching:
 
 
 def quoted(names: Sequence[str], limit: int = 6) -> str:
-    return listed([f'"{name}"' for name in names], limit)
+    return listed([quoted_name(name) for name in names], limit)
 
 
 def as_names(cells: pl.Series) -> pl.Series:
     """Return a column of names or codes as trimmed text, in which 12.0 is "12"."""
-    text = cells.cast(pl.String).str.strip_chars().replace("", None)
+    text = cells.alias("").cast(pl.String).str.strip_chars().replace("", None)
     return text.str.strip_suffix(".0") if cells.dtype.is_float() else text
 
 

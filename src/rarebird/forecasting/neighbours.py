@@ -22,7 +22,7 @@ def read_pairs(table: Table, areas: Sequence[str], notes: list[str]) -> Ints:
         rows.append(tuple(table.rows.columns))
     matching = match_names(areas, list(dict.fromkeys(n for row in rows for n in row if n)))
     matching.refuse_ambiguity(table.name)
-    # An area may lack neighbours, and the list may cover more ground; both at once is a misspelling.
+    # An area may lack neighbours, or the list cover more ground; both at once is a misspelling.
     if matching.ours_left and matching.theirs_left:
         raise matching.unmatched(table.name)
     if left := matching.theirs_left:

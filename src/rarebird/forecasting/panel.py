@@ -43,6 +43,10 @@ class Panel:
         """Return the counts as hindsight has them: what forecasts are judged against."""
         return np.where(self.unlisted, 0.0, self.counts)
 
+    def hidden(self) -> Floats:
+        """Return NaN until each area's first count, then 0: add it to keep an area out of means."""
+        return np.where(np.logical_or.accumulate(np.isfinite(self.counts)), 0.0, np.nan)
+
     def labelled(self, areas: pl.Series) -> pl.Series:
         return areas.replace_strict(self.areas, self.labels, return_dtype=pl.String)
 

@@ -24,6 +24,7 @@ from rarebird.forecasting.headings import END, MONTHS, QUARTERS, WEEKS, is_named
 from rarebird.forecasting.weeks import date_weeks, january_calendar
 from rarebird.tables.read import load_table
 from rarebird.tables.table import Table
+from rarebird.tables.text import MISSING_QUANTITY
 
 _MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _YEAR = r"(?P<year>(?:1[89]|2[01])\d\d)"
@@ -90,18 +91,23 @@ def reads_as_periods(cells: pl.Series) -> bool:
 def _time_cells(table: Table, time: Sequence[str]) -> pl.Series:
     typed = table.values[time[0]]
     if len(time) == 1 and typed.dtype in (pl.Date, pl.Datetime):
-        return typed.cast(pl.Date)
-    texts = [
-        table.rows[name].cast(pl.String).str.strip_chars().str.replace(r"^(\d+)\.0$", "$1")
-        for name in time
-    ]
+        # As a date, 2020-05 can only be May, but in a column that goes on to 2020-52 it is a week.
+        first = table.rows[time[0]][typed.is_not_null().arg_max() or 0]
+        if not (isinstance(first, str) and _numbered(first.strip().lower())):
+            return typed.cast(pl.Date)
+    texts = [_as_typed(table.rows[name]) for name in time]
     if len(time) == 1:
-        return texts[0].str.to_lowercase().replace("", None)
+        return texts[0]
     if len(time) == 3:
         return texts[0] + "-" + texts[1].str.zfill(2) + "-" + texts[2].str.zfill(2)
     unit = "w" if is_named(time[1], WEEKS) else "q" if is_named(time[1], QUARTERS) else "m"
-    part = texts[1].str.to_lowercase().str.replace(r"^\D*(\d+)$", unit + "$1")
+    part = texts[1].str.replace(r"^\D*(\d+)$", unit + "$1")
     return texts[0] + " " + part
+
+
+def _as_typed(cells: pl.Series) -> pl.Series:
+    text = cells.alias("").cast(pl.String).str.strip_chars().str.to_lowercase()
+    return text.str.strip_suffix(".0").set(text.is_in(MISSING_QUANTITY).fill_null(False), None)
 
 
 def _read_distinct(column: _Column, notes: list[str]) -> tuple[Dates, Calendar]:

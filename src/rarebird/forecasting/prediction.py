@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-import polars as pl
+import numpy as np
+from numpy.typing import NDArray
 
 from rarebird.core.arrays import Floats
 from rarebird.forecasting.panel import Panel
@@ -21,7 +22,7 @@ class Prediction:
 
     curves: Floats | None = None
     points: Floats | None = None
-    drivers: pl.Series | None = None
+    drivers: NDArray[np.object_] | None = None
     probabilities: Floats | None = None
     cut: float = 0.0
 

@@ -8,6 +8,7 @@ from rarebird.core.arrays import Ints
 from rarebird.forecasting.calendar import Calendar
 
 MIN_HISTORY = 8
+_SHORT_HISTORY = 36
 
 
 class Refit(NamedTuple):
@@ -16,6 +17,10 @@ class Refit(NamedTuple):
     cutoff: int
     origins: Ints
     horizon: int
+
+    def cells(self, n_areas: int) -> tuple[Ints, Ints]:
+        """Return the origin and the area of each forecast: every area of each origin in turn."""
+        return np.repeat(self.origins, n_areas), np.tile(np.arange(n_areas), len(self.origins))
 
 
 def history_needed(horizon: int) -> int:
@@ -26,13 +31,15 @@ def history_needed(horizon: int) -> int:
 def cutoffs(calendar: Calendar, origins: Ints) -> Ints:
     """Return the latest refit at or before each origin.
 
-    Refits fall at the start of each quarter, or each half-year for monthly counts, whichever
-    origins are asked for, so a backtest repeats exactly what would have been forecast at the time.
-    While the history is short, and each period adds much, every period has its own.
+    Refits fall on the calendar, whichever origins are asked for, so a backtest repeats exactly
+    what would have been forecast at the time. They thin out as each period adds less to the
+    history: every period at first, then each quarter, each half-year and each January.
     """
-    blocks = calendar.starts.astype("M8[M]").astype(np.int64) // (6 if calendar.step.months else 3)
-    due = np.diff(blocks, prepend=-1) != 0
-    due[:36] = True
+    months = calendar.starts.astype("M8[M]").astype(np.int64)
+    years = (months - months[0]) / 12
+    every = np.select([years < 5, years < 10], [3, 6], 12)
+    due = np.append(True, months[1:] // every[1:] != months[:-1] // every[1:])
+    due[:_SHORT_HISTORY] = True
     latest: Ints = np.maximum.accumulate(np.where(due, np.arange(len(due)), 0))
     return latest[origins]
 

@@ -32,45 +32,51 @@ class Signal(NamedTuple):
     driver: str
     basic: bool = False
     fades: bool = True
+    penalty: float = 60
 
 
 @dataclass(frozen=True)
 class Signals:
-    """Arrays are (period, area, ...); those named `season_` run on past the data."""
+    """Single-precision arrays are (signal, cell), where cells run through (period, area).
+
+    `described` covers `values` and then `season_paths`.
+    Those named `season_` run on past the data. The other arrays are (period, area).
+    """
 
     described: list[Signal]
     values: Floats32
     unrest: Floats32
-    season_described: list[Signal]
     season_paths: Floats32
     season_unrest: Floats32
     season_reach: int
     year: int
     level: Floats
-    record: Floats
+    anomaly: Floats
     doubt: Floats
 
-    def at(self, periods: Ints, areas: Ints, horizon: int) -> tuple[Floats, Floats]:
-        """Return the signals of the count and of its spread, for origins and one horizon."""
+    def read(self, periods: Ints, areas: Ints, horizon: int, values: Floats32) -> Floats32:
+        """Fill `values` with the (signal, row) signals of the count; return those of its spread."""
         while horizon > self.season_reach:
             horizon -= self.year
-        targets = np.maximum(periods + horizon, 0)
-        growth = self.season_paths[targets, areas] - self.season_paths[periods, areas]
-        unrest = [self.unrest[periods, areas], self.season_unrest[targets, areas]]
-        return (
-            np.concatenate([self.values[periods, areas], growth], axis=1, dtype=np.float64),
-            np.concatenate(unrest, axis=1, dtype=np.float64),
-        )
+        n_areas = self.level.shape[1]
+        origins = periods * n_areas + areas
+        targets = np.maximum(periods + horizon, 0) * n_areas + areas
+        now, growth = np.split(values, [len(self.values)])
+        # Only under "clip" does `take` write straight into its output.
+        self.values.take(origins, axis=1, out=now, mode="clip")
+        growth[:] = self.season_paths[:, targets] - self.season_paths[:, origins]
+        return np.vstack([self.unrest.take(origins, axis=1), self.season_unrest[:, targets]])
 
 
 class _Series(NamedTuple):
-    """`logs` is log(1 + count), NaN where unknown. The others have their blanks filled."""
+    """`logs` is log(1 + count), NaN where unknown; the next four have their blanks filled."""
 
     logs: Floats
     filled: Floats
     counts: Floats
     level: Floats
     anomaly: Floats
+    hidden: Floats
 
 
 def build_signals(panel: Panel, horizon: int, progress: Progress = silent) -> Signals:
@@ -82,7 +88,7 @@ def build_signals(panel: Panel, horizon: int, progress: Progress = silent) -> Si
         _around(panel, series, NEIGHBOURS, panel.neighbour_mean, 0.3),
         _around(panel, series, EVERYWHERE, _overall_mean, 0.03),
         _harmonics(panel),
-        *(_weather(panel, name, values) for name, values in panel.climate.items()),
+        *(_weather(panel, series.hidden, name, values) for name, values in panel.climate.items()),
     ]
     described, planes = [], []
     for done, source in enumerate(sources):
@@ -92,23 +98,25 @@ def build_signals(panel: Panel, horizon: int, progress: Progress = silent) -> Si
             planes.append(otherwise(plane).astype(np.float32))
     paths, season_unrest = _seasons(panel, series, horizon)
     return Signals(
-        described=described,
+        described=described + [Signal(SEASON)] * len(paths),
         values=_stacked(planes),
         unrest=_stacked(list(_unrest(panel, series))),
-        season_described=[Signal(SEASON)] * len(paths),
         season_paths=_stacked(paths),
         season_unrest=_stacked(season_unrest),
         season_reach=max(int(step.per_year) - step.spanning(31), 0),
         year=max(int(step.per_year), 1),
         level=series.level,
-        record=np.maximum.accumulate(series.level, axis=0),
+        anomaly=series.anomaly,
         doubt=doubt,
     )
 
 
 def _stacked(planes: list[Floats] | list[Floats32]) -> Floats32:
-    shape = np.broadcast_shapes(*(plane.shape for plane in planes))
-    return np.stack([np.broadcast_to(plane, shape) for plane in planes], axis=-1, dtype=np.float32)
+    """Move the planes into one array, emptying the list as it goes to keep the peak memory down."""
+    stacked = np.empty((len(planes), *np.broadcast_shapes(*(p.shape for p in planes))), np.float32)
+    for plane in stacked[::-1]:
+        plane[:] = planes.pop()
+    return stacked.reshape(len(stacked), -1)
 
 
 def _overall_mean(values: Floats) -> Floats:
@@ -145,7 +153,8 @@ def _series(panel: Panel, filled: Floats) -> _Series:
     logs, counts = np.log1p(panel.counts), np.expm1(filled)
     level = np.log1p(smoothed(counts, 0.5))
     norm, years = seasonal(level + 0 * logs, panel.calendar, panel.calendar.step.spanning(10))
-    return _Series(logs, filled, counts, level, otherwise(level - norm) * _trust(years))
+    anomaly = otherwise(level - norm) * _trust(years)
+    return _Series(logs, filled, counts, level, anomaly, panel.hidden())
 
 
 def _trust(years: Floats) -> Floats:
@@ -154,18 +163,26 @@ def _trust(years: Floats) -> Floats:
 
 
 def _own(panel: Panel, series: _Series) -> Iterator[tuple[Signal, Floats]]:
-    logs, filled, counts, level, anomaly = series
+    logs, filled, counts, level, anomaly, _ = series
     year = panel.calendar.step.per_year
     for lag in range(3):
         yield Signal(TREND, basic=True), lagged(filled, lag) - level
     yield Signal(TREND, basic=True), smoothed(filled, 3) - level
     yield Signal(TREND), np.log1p(smoothed(counts, 3)) - level
     yield Signal(TREND), anomaly - lagged(anomaly)
-    yield Signal(USUAL), smoothed(logs, year / 2) - level
     yield Signal(USUAL, basic=True), smoothed(logs, 3 * year) - level
-    yield Signal(USUAL), np.log1p(smoothed(counts, year)) - level
+    # Slow signals have few independent swings to learn from, however many rows there are.
+    slow = Signal(USUAL, penalty=400)
+    yield slow, smoothed(logs, year / 2) - level
+    yield slow, np.log1p(smoothed(counts, year)) - level
     for departure in (anomaly, smoothed(anomaly, 3), smoothed(anomaly, year / 2)):
-        yield Signal(USUAL), departure
+        yield slow, departure
+    # The noisier an area's reports, the less its latest swing should be believed.
+    noise = _log_spread(smoothed(np.abs(filled - lagged(level)), year / 4))
+    yield Signal(SIZE, fades=False), noise / 2
+    yield Signal(TREND, fades=False), noise * (filled - level)
+    yield Signal(TREND, fades=False), noise * (level - smoothed(filled, 3))
+    yield Signal(USUAL, fades=False), noise * anomaly
     usual_jump, years = seasonal(logs - level, panel.calendar, 0)
     yield Signal(SEASON), usual_jump * _trust(years)
     yield Signal(SEASON), _overall_mean(usual_jump * _trust(years))
@@ -181,9 +198,8 @@ def _around(
     panel: Panel, series: _Series, driver: str, mean: Mean, floor: float
 ) -> Iterator[tuple[Signal, Floats]]:
     """Signals from other areas. Only areas that have had a count by then take part."""
-    _, filled, counts, level, anomaly = series
+    _, filled, counts, level, anomaly, hidden = series
     year = panel.calendar.step.per_year
-    hidden = 0 * last_known(series.logs)[0]
     signal = Signal(driver)
 
     def others(values: Floats) -> Floats:
@@ -232,7 +248,9 @@ def _seasons(panel: Panel, series: _Series, horizon: int) -> tuple[list[Floats],
     return [np.cumsum(otherwise(growth), axis=0) for growth in growths], unrest
 
 
-def _weather(panel: Panel, name: str, values: Floats) -> Iterator[tuple[Signal, Floats]]:
+def _weather(
+    panel: Panel, hidden: Floats, name: str, values: Floats
+) -> Iterator[tuple[Signal, Floats]]:
     """Weather against the season's norm, and against the year's. A blank is taken as normal."""
     step = panel.calendar.step
     signal = Signal(f"recent {name}", fades=False)
@@ -246,6 +264,8 @@ def _weather(panel: Panel, name: str, values: Floats) -> Iterator[tuple[Signal, 
     unusual = standardised(values - norm)
     yield signal, 0.2 * unusual
     yield signal, 0.3 * smoothed(unusual, 2)
+    yield signal, 0.5 * smoothed(unusual, step.per_year / 2)
+    yield signal, 0.3 * _overall_mean(unusual + 0 * values + hidden)
     current = standardised(otherwise(values, norm) - smoothed(values, 3 * step.per_year))
     yield signal, 0.2 * current
     yield signal, 0.2 * lagged(current)
@@ -259,7 +279,7 @@ def _unrest(panel: Panel, series: _Series) -> Iterator[Floats]:
     long_run = smoothed(jump, panel.calendar.step.per_year)
     for spread in (long_run, lately, panel.neighbour_mean(lately), _overall_mean(lately)):
         yield otherwise(_log_spread(otherwise(spread, lately)))
-    yield from (series.anomaly, np.abs(series.anomaly), np.exp(-series.level / 2), series.level / 2)
+    yield from (series.anomaly, np.abs(series.anomaly))
 
 
 def _log_spread(spread: Floats) -> Floats:

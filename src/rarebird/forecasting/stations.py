@@ -15,7 +15,7 @@ _EARTH_RADIUS_KM = 6371.0
 
 
 def positions(table: Table, column: str) -> dict[str, tuple[float, float]]:
-    """Return the first (longitude, latitude) of each name in `column`; none if the table has none."""
+    """Return the first (longitude, latitude) of each name in `column`, if the table has any."""
     axes = [
         [
             name
@@ -57,7 +57,8 @@ def distances_km(centres: Floats, points: Floats) -> Floats:
     one, other = np.radians(centres)[:, None], np.radians(points)[None]
     sines = np.sin((one - other) / 2) ** 2
     haversine = sines[..., 1] + np.cos(one[..., 1]) * np.cos(other[..., 1]) * sines[..., 0]
-    return 2 * _EARTH_RADIUS_KM * np.arcsin(np.sqrt(np.minimum(haversine, 1)))
+    distances: Floats = 2 * _EARTH_RADIUS_KM * np.arcsin(np.sqrt(np.minimum(haversine, 1)))
+    return distances
 
 
 def nearest_with_data(readings: Floats, distances: Floats) -> Ints:
@@ -67,7 +68,7 @@ def nearest_with_data(readings: Floats, distances: Floats) -> Ints:
     """
     reporting = np.isfinite(readings)
     chosen = np.full((len(readings), len(distances)), -1)
-    unserved = np.broadcast_to(reporting.any(axis=1)[:, None], chosen.shape).copy()
+    unserved = np.broadcast_to(reporting.any(axis=1, keepdims=True), chosen.shape).copy()
     for stations in np.argsort(distances, axis=1, kind="stable").T:
         if not unserved.any():
             break

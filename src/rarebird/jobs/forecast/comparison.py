@@ -15,8 +15,8 @@ from rarebird.forecasting.learners import REGRESSIONS
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.schedule import Refit
 from rarebird.jobs.forecast.methods import DEFAULT_LAGS, Choice
-from rarebird.jobs.forecast.running import Run, refit_frames
-from rarebird.jobs.forecast.skill import scores_for
+from rarebird.jobs.forecast.running import Run, as_frame, run_refit
+from rarebird.jobs.forecast.skill import scored
 
 _CLASSIFIERS = ("naive-bayes", "svm", "forest", "c45", "vote")
 _SETTINGS = {"scope": pl.String, "features": pl.String, "lags": pl.String, "select": pl.Boolean}
@@ -75,12 +75,12 @@ def _score(comparison: Comparison, task: tuple[Choice, bool]) -> pl.DataFrame:
     run = Run(choice.method, forecaster, history, comparison.threshold, with_baselines)
     groups, lags = (",".join(map(str, names or ())) for names in (choice.groups, choice.lags))
     tables = []
-    for name, rows in refit_frames(run, refit).items():
+    for name, columns in run_refit(run, refit).items():
         classic = name == choice.method != "auto"
         settings = (choice.scope, groups, lags, choice.select) if classic else (None,) * 4
         described = pl.DataFrame(
             [(name, *settings)], {"method": pl.String} | _SETTINGS, orient="row"
         )
-        scores = rows.drop_nulls("observed").select(scores_for(rows.columns, choice.levels))
+        scores = scored({name: as_frame(history.panel, [columns])}, choice.levels)[0].drop("model")
         tables.append(described.hstack(scores))
     return pl.concat(tables)

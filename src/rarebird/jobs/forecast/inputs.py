@@ -22,10 +22,13 @@ from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.patients import by_age_and_sex
 from rarebird.forecasting.periods import read_periods
 from rarebird.forecasting.stations import positions
+from rarebird.tables.frames import frame_of
 from rarebird.tables.read import Source, load_table
+from rarebird.tables.schema import Role
 from rarebird.tables.table import Table
 
 _STEPS = {"week": WEEK, "month": MONTH}
+_ROLE_NOTES = ("Left out of models", "The digits in")
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,7 @@ class Sources:
         if self.stations is not None and not _each(self.climate):
             raise InputError("--stations places the stations of a --climate file. Give that too.")
         progress("Reading the cases", 0)
-        table = load_table(self.cases, self.reading)
-        notes += table.notes
+        table = _load(self.cases, self.reading, notes)
         time = find_time(table, self.time, "Name it with --time.")
         periods = read_periods(table, time, self.reading.get("date_order"), notes)
         layout = find_layout(table, time, periods, self.area, self.count)
@@ -98,9 +100,7 @@ class Sources:
         reader = ClimateReader(centres, lists, order, notes)
         assignments = [pl.DataFrame(schema=ASSIGNMENTS)]
         for source in _each(self.climate):
-            table = load_table(source, {"date_order": order})
-            notes += table.notes
-            panel, assigned = reader.add(panel, table)
+            panel, assigned = reader.add(panel, _load(source, {"date_order": order}, notes))
             assignments.append(assigned)
         if len(panel.climate) > MAX_VARIABLES:
             raise InputError(
@@ -110,6 +110,18 @@ class Sources:
         if panel.climate:
             notes.append(f"The covariates are {quoted(list(panel.climate), 10)}.")
         return panel, pl.concat(assignments)
+
+
+def _load(source: Source, reading: ReadOptions, notes: list[str]) -> Table:
+    """Read a table whose columns get their roles here, not from the reader."""
+    table = load_table(source, reading)
+    notes += [note for note in table.notes if not note.startswith(_ROLE_NOTES)]
+    # Counts that happen never to repeat look like identifiers.
+    columns = (
+        shown if column.role == Role.IDENTIFIER and shown.dtype.is_numeric() else read
+        for column, shown, read in zip(table.schema.columns, table.rows, table.values, strict=True)
+    )
+    return replace(table, values=frame_of(table.values.columns, columns))
 
 
 def _each(sources: Source | Sequence[Source] | None) -> list[Source]:

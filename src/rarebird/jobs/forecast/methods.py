@@ -149,12 +149,10 @@ class _Classifier:
         from rarebird.tables.encode import Encoder
 
         encoder, classes = Encoder.fit(known), np.arange(n_levels)
-        examples = Examples(
-            encoder.transform(known), levels, np.ones(len(levels)), encoder, classes
-        )
-        examples = rebalance(examples, self.balance, np.random.default_rng(self.seed))
-        classifier = make_method(self.method, CLASSIFIERS, self.seed, self.params)
-        classifier.fit_encoded(examples.matrix, encoder, examples.codes, classes, examples.weights)
+        weights = np.ones(len(levels))
+        examples = Examples(encoder.transform(known), encoder, levels, classes, weights)
+        balanced = rebalance(examples, self.balance, np.random.default_rng(self.seed))
+        classifier = balanced.teach(make_method(self.method, CLASSIFIERS, self.seed, self.params))
         probabilities: Floats = classifier.predict_proba(new)
         return probabilities
 

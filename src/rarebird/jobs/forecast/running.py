@@ -1,19 +1,21 @@
 """Running a forecaster over its refits, into the rows that users get."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from rarebird.core.arrays import Floats
 from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
 from rarebird.evaluation.forecast_scores import ALARM_PROBABILITY, QUANTILE_COLUMNS
 from rarebird.forecasting.baselines import BASELINES, History, as_levels
 from rarebird.forecasting.classic import LEVEL_NAMES, count_levels
+from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.prediction import Forecaster, Prediction
 from rarebird.forecasting.quantiles import exceedance, reported
 from rarebird.forecasting.schedule import Refit, refits
@@ -21,6 +23,9 @@ from rarebird.jobs.forecast.methods import RISK_LEVELS
 from rarebird.jobs.forecast.origins import Origins
 
 MEDIUM_PROBABILITY = 0.2
+
+# `origin` and `area` are positions in the panel.
+Columns = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
@@ -40,54 +45,62 @@ class Run:
         tasks = refits(origins.periods, origins.fitted_at, horizons)
         # The matrices are narrow, so one refit a core beats all cores on each product.
         with threadpool_limits(1, "blas"):
-            parts = list(executor.map(refit_frames, self, tasks, progress, "Forecasting"))
-        return {name: joined([part[name] for part in parts]) for name in parts[0]}
+            parts = list(executor.map(run_refit, self, tasks, progress, "Forecasting"))
+        panel = self.history.panel
+        return {name: as_frame(panel, [part[name] for part in parts]) for name in parts[0]}
 
 
-def joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    return pl.concat(frames).sort("origin", "area", "horizon")
-
-
-def refit_frames(run: Run, refit: Refit) -> dict[str, pl.DataFrame]:
+def run_refit(run: Run, refit: Refit) -> dict[str, Columns]:
     panel = run.history.panel
-    origins = np.repeat(refit.origins, panel.n_areas)
-    areas = np.tile(np.arange(panel.n_areas), len(refit.origins))
+    origins, areas = refit.cells(panel.n_areas)
     targets = origins + refit.horizon
     inside = targets < panel.n_periods
     observed = np.where(inside, run.history.observed[targets * inside, areas], np.nan)
-    keys = {
-        "origin": panel.calendar.starts[origins],
-        "area": panel.areas.gather(areas),
-        "horizon": np.full(len(areas), refit.horizon),
-        "period": panel.calendar.starts[targets],
-    }
+    keys = {"origin": origins, "area": areas, "horizon": targets - origins}
     own = run.forecaster.predict(refit)
-    others = {
-        n: predict(run.history, refit) for n, predict in BASELINES.items() if run.with_baselines
-    }
-    columns: Callable[[Prediction], dict[str, Any]]
-    if own.probabilities is None:
-        fixed = None if run.threshold is None else np.full(len(areas), float(run.threshold))
-        columns = partial(_count_columns, run.history.thresholds(refit) if fixed is None else fixed)
-    else:
+    baselines = BASELINES if run.with_baselines else {}
+    others = {name: predict(run.history, refit) for name, predict in baselines.items()}
+    if own.probabilities is not None:
         n_levels = own.probabilities.shape[1]
         others = {name: as_levels(other, own.cut, n_levels) for name, other in others.items()}
         columns = partial(_level_columns, observed)
+    elif run.threshold is None:
+        columns = partial(_count_columns, run.history.thresholds(refit))
+    else:
+        columns = partial(_count_columns, np.full(len(areas), float(run.threshold)))
     return {
-        name: pl.DataFrame(keys | columns(prediction) | {"observed": observed}, nan_to_null=True)
+        name: keys | columns(prediction) | {"observed": observed}
         for name, prediction in ({run.name: own} | others).items()
     }
 
 
-def _count_columns(thresholds: Any, prediction: Prediction) -> dict[str, Any]:
+def as_frame(panel: Panel, parts: list[Columns]) -> pl.DataFrame:
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    order = np.lexsort([columns[name] for name in ("horizon", "area", "origin")])
+    origins, areas, horizons = (columns.pop(name)[order] for name in ("origin", "area", "horizon"))
+    keys = {
+        "origin": panel.calendar.starts[origins],
+        "area": panel.areas.gather(areas),
+        "horizon": horizons,
+        "period": panel.calendar.starts[origins + horizons],
+    }
+    return pl.DataFrame(keys).hstack([_series(name, each[order]) for name, each in columns.items()])
+
+
+def _series(name: str, values: NDArray[Any]) -> pl.Series:
+    if values.dtype == object:
+        return pl.Series(name, values.tolist(), pl.String)
+    return pl.Series(name, values, nan_to_null=True)
+
+
+def _count_columns(thresholds: Floats, prediction: Prediction) -> Columns:
     assert prediction.curves is not None
     chance = exceedance(prediction.curves, thresholds).round(4)
     level = np.searchsorted([MEDIUM_PROBABILITY, ALARM_PROBABILITY], chance, side="right")
-    columns: dict[str, Any] = dict(
-        zip(QUANTILE_COLUMNS, reported(prediction.curves).T, strict=True)
-    )
-    columns |= {"p_outbreak": chance, "level": pl.Series(RISK_LEVELS).gather(level)}
-    columns |= {
+    columns = {
+        **dict(zip(QUANTILE_COLUMNS, reported(prediction.curves).T, strict=True)),
+        "p_outbreak": chance,
+        "level": np.array(RISK_LEVELS, object)[level],
         "threshold": thresholds,
         "predicted": prediction.points,
         "drivers": prediction.drivers,
@@ -95,17 +108,17 @@ def _count_columns(thresholds: Any, prediction: Prediction) -> dict[str, Any]:
     return {name: values for name, values in columns.items() if values is not None}
 
 
-def _level_columns(observed: Any, prediction: Prediction) -> dict[str, Any]:
+def _level_columns(observed: Floats, prediction: Prediction) -> Columns:
     """A classifier has no quantiles, and its outbreak is the highest class."""
     assert prediction.probabilities is not None
     n_levels = prediction.probabilities.shape[1]
-    names = pl.Series(LEVEL_NAMES[n_levels])
-    seen = names.gather(count_levels(observed, prediction.cut, n_levels))
+    names = np.array([*LEVEL_NAMES[n_levels], None], object)
+    seen = np.where(np.isnan(observed), n_levels, count_levels(observed, prediction.cut, n_levels))
     return {
         **dict.fromkeys(QUANTILE_COLUMNS, np.full(len(observed), np.nan)),
         "p_outbreak": prediction.probabilities[:, -1],
-        "level": names.gather(prediction.probabilities.argmax(axis=1)),
+        "level": names[prediction.probabilities.argmax(axis=1)],
         "threshold": np.full(len(observed), prediction.cut),
-        **{f"probability_{n}": p for n, p in zip(names, prediction.probabilities.T, strict=True)},
-        "observed_level": seen.set(pl.Series(np.isnan(observed)), None),
+        **{f"probability_{names[at]}": prediction.probabilities[:, at] for at in range(n_levels)},
+        "observed_level": names[seen],
     }

@@ -1,13 +1,18 @@
 """How a model did in its backtest, beside the baselines."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import polars as pl
 
 from rarebird.core.words import counted, listed
-from rarebird.evaluation.forecast_scores import distribution_scores, level_scores, point_scores
+from rarebird.evaluation.forecast_scores import (
+    distribution_scores,
+    interval_scores,
+    level_scores,
+    point_scores,
+)
 
 
 @dataclass(frozen=True)
@@ -21,11 +26,7 @@ class Skill:
     @classmethod
     def of(cls, backtests: Mapping[str, pl.DataFrame], levels: tuple[str, ...]) -> Self | None:
         """Score the rows that have an outcome, or return None if none has."""
-        known = {name: rows.lazy().drop_nulls("observed") for name, rows in backtests.items()}
-        tables = pl.collect_all(
-            pl.concat(_scored(name, rows, by, levels) for name, rows in known.items())
-            for by in (None, "horizon", "area")
-        )
+        tables = scored(backtests, levels, ["horizon", "area"])
         return None if tables[1].is_empty() else cls(*tables)
 
     @property
@@ -77,14 +78,25 @@ class Skill:
 _NAMES = {"persistence": "persistence", "seasonal": "the seasonal baseline"}
 
 
-def scores_for(columns: list[str], levels: tuple[str, ...]) -> list[pl.Expr]:
-    if "observed_level" in columns:
-        return [pl.len().alias("forecasts"), *level_scores(levels)]
-    predicted = pl.col("predicted" if "predicted" in columns else "q0.5")
-    return [pl.len().alias("forecasts"), *distribution_scores(), *point_scores(predicted)]
-
-
-def _scored(name: str, rows: pl.LazyFrame, by: str | None, levels: tuple[str, ...]) -> pl.LazyFrame:
-    scores = scores_for(rows.collect_schema().names(), levels)
-    table = rows.select(scores) if by is None else rows.group_by(by).agg(scores).sort(by)
-    return table.select(pl.lit(name).alias("model"), pl.all())
+def scored(
+    backtests: Mapping[str, pl.DataFrame], levels: tuple[str, ...], splits: Sequence[str] = ()
+) -> list[pl.DataFrame]:
+    """Score each model overall, and then by each of the columns in `splits`."""
+    models = pl.Enum(list(backtests))
+    rows = pl.concat(
+        [frame.with_columns(model=pl.lit(name, models)) for name, frame in backtests.items()],
+        how="diagonal",
+    ).drop_nulls("observed")
+    if "observed_level" in rows.columns:
+        scores = level_scores(levels)
+    else:
+        point = pl.coalesce(name for name in ("predicted", "q0.5") if name in rows.columns)
+        rows = rows.with_columns(interval_scores(), predicted=point)
+        scores = [*distribution_scores(), *point_scores()]
+    return [
+        rows.group_by(keys)
+        .agg(pl.len().alias("forecasts"), *scores)
+        .sort(keys)
+        .cast({"model": pl.String})
+        for keys in (["model"], *(["model", split] for split in splits))
+    ]

@@ -5,7 +5,9 @@ from typing import Any
 import altair as alt
 import polars as pl
 
+from rarebird.jobs.forecast.result import by_risk
 from rarebird.reports.charts import BLUE, ORANGE, chart, data
+from rarebird.reports.forecast.tables import chance
 from rarebird.reports.page import Chart
 
 _INK = "#1f2933"
@@ -67,6 +69,6 @@ def _fan(past: pl.DataFrame, ahead: pl.DataFrame, x: Any, y: Any, when: Any) -> 
 
 
 def _caption(ahead: pl.DataFrame) -> str:
-    worst = ahead.sort("p_outbreak", descending=True, maintain_order=True).row(0, named=True)
-    told = f"Chance of an outbreak: up to {worst['p_outbreak']:.0%}, level {worst['level']}."
+    worst = by_risk(ahead).with_columns(chance()).row(0, named=True)
+    told = f"Chance of an outbreak: up to {worst['p_outbreak']}%, level {worst['level']}."
     return f"{told} {worst['drivers']}." if "drivers" in worst else told

@@ -9,7 +9,7 @@ from rarebird.jobs.forecast.running import MEDIUM_PROBABILITY
 from rarebird.jobs.forecast.skill import Skill
 from rarebird.reports.forecast import evidence, tables
 from rarebird.reports.forecast.fans import fan_chart
-from rarebird.reports.forecast.maps import choropleths
+from rarebird.reports.forecast.maps import choropleths, risk_grid
 from rarebird.reports.page import Block, Figures, Grid, Page, Section, Text
 
 _TABLE_ROWS = 500
@@ -33,15 +33,16 @@ def page(result: Outlook) -> Page:
 def _figures(result: Outlook) -> Figures:
     panel, top = result.panel, result.levels[-1]
     flagged = result.rows.filter(level=top)["area"].n_unique()
+    latest = panel.calendar.label(panel.n_periods - 1)
     values = {
         f'Areas at level "{top}"': f"{flagged:,} of {panel.n_areas:,}",
-        f"Cases in {panel.calendar.label(panel.n_periods - 1)}": f"{np.nansum(panel.counts[-1]):,.0f}",
+        f"Cases in {latest}": f"{np.nansum(panel.counts[-1]):,.0f}",
     }
     if (relative := result.metrics.get("relative_wis")) is not None:
         way = "lower" if relative <= 1 else "higher"
-        values["Backtest error beside persistence"] = f"{abs(1 - relative):.0%} {way}"
+        values["Backtest: error vs persistence"] = f"{abs(1 - relative):.0%} {way}"
     if (covered := result.metrics.get("cover80")) is not None:
-        values["Backtest counts inside the 80% range"] = f"{covered:.0%}"
+        values["Backtest: inside the 80% range"] = f"{covered:.0%}"
     if (f1 := result.metrics.get("f1")) is not None:
         values["Backtest F1"] = f"{f1:.2f}"
     return Figures(values)
@@ -54,7 +55,12 @@ def _risk(result: Outlook) -> list[Block]:
             f" The level is high when its chance is {ALARM_PROBABILITY:.0%} or more, and medium "
             f"from {MEDIUM_PROBABILITY:.0%}."
         )
-    return [Text(rule), *choropleths(result), tables.ranking(result, _TABLE_ROWS)]
+    return [
+        Text(rule),
+        *choropleths(result),
+        risk_grid(result),
+        tables.ranking(result, _TABLE_ROWS),
+    ]
 
 
 def _fans(result: Outlook) -> list[Block]:

@@ -7,16 +7,19 @@ import numpy as np
 import polars as pl
 import shapely
 
+from rarebird.core.arrays import Floats
 from rarebird.forecasting.geography import AreaMap, Shapes
-from rarebird.jobs.forecast.result import Outlook
-from rarebird.reports.charts import chart
-from rarebird.reports.forecast.tables import percent
+from rarebird.jobs.forecast.result import Outlook, by_risk
+from rarebird.reports.charts import chart, data
+from rarebird.reports.forecast.tables import chance, period_text
 from rarebird.reports.page import Chart
 
 # ColorBrewer's OrRd, which stays ordered in greyscale and under colour blindness.
 _RISK_COLOURS = ["#fef7ec", "#fee8c8", "#fdbb84", "#fc8d59", "#d7301f", "#8c0d0a"]
 _RISK_EDGES = [10, 20, 35, 50, 75]
+_INK = "#1f2933"
 _HEIGHT = 420
+_MOST_NAMED = 8
 # Shapes are snapped to a grid this wide, a little finer than the screen.
 _GRID = 1500
 
@@ -26,6 +29,7 @@ class _Outlines(NamedTuple):
 
     areas: list[dict[str, Any]]
     context: list[dict[str, Any]]
+    inner_points: Floats
 
 
 def choropleth(result: Outlook, horizon: int) -> Chart | None:
@@ -49,18 +53,15 @@ def _draw(result: Outlook, horizon: int, outlines: _Outlines) -> Chart:
     facts = rows.select(
         area=pl.Series(panel.names),
         label=pl.Series(panel.labels),
-        chance=percent(pl.col("p_outbreak")),
+        chance=chance(),
         level="level",
         forecast="q0.5",
         threshold="threshold",
     ).to_dicts()
     features = [shape | fact for shape, fact in zip(outlines.areas, facts, strict=True)]
     features.sort(key=lambda feature: feature["level"] == result.levels[-1])
-    colour = alt.Color(
-        "chance:Q",
-        scale=alt.Scale(type="threshold", domain=_RISK_EDGES, range=_RISK_COLOURS),
-        legend=alt.Legend(title="Chance of an outbreak, %", orient="bottom", gradientLength=220),
-    )
+    legend = alt.Legend(title="Chance of an outbreak, %", orient="bottom", gradientLength=220)
+    colour = alt.Color("chance:Q", scale=_risk_scale(), legend=legend)
     tips = {"label:N": "Area", "level:N": "Level", "chance:Q": "Chance, %"}
     tips |= {"forecast:Q": "Forecast cases", "threshold:Q": "Threshold"}
     is_top = f"datum.level === '{result.levels[-1]}'"
@@ -72,10 +73,11 @@ def _draw(result: Outlook, horizon: int, outlines: _Outlines) -> Chart:
         .mark_geoshape(strokeJoin="round")
         .encode(
             color=colour,
-            stroke=alt.condition(is_top, alt.value("#1f2933"), alt.value("#9aa5b1")),
+            stroke=alt.condition(is_top, alt.value(_INK), alt.value("#9aa5b1")),
             strokeWidth=alt.condition(is_top, alt.value(1.6), alt.value(min(0.6, 60 / len(facts)))),
             tooltip=[alt.Tooltip(field, title=title) for field, title in tips.items()],
         ),
+        *_names(facts, outlines.inner_points, result.levels[0]),
     ]
     # A plane projection takes rings wound either way; a spherical one would flood the page.
     drawn = alt.layer(*layers[not outlines.context :]).project("identity", reflectY=True)
@@ -86,6 +88,49 @@ def _draw(result: Outlook, horizon: int, outlines: _Outlines) -> Chart:
     return chart(title[0].upper() + title[1:], drawn, caption, height=_HEIGHT)
 
 
+def risk_grid(result: Outlook, most: int = 15) -> Chart:
+    """Show the riskiest areas' chances at every horizon, which needs no map."""
+    areas = by_risk(result.rows)["area"].head(most)
+    rows = result.rows.filter(pl.col("area").is_in(areas.to_list()))
+    cells = rows.select(
+        label=result.panel.labelled(rows["area"]), when=period_text(result), chance=chance()
+    )
+    base = alt.Chart(data(cells)).encode(
+        alt.X(
+            "when:O",
+            title=None,
+            sort=None,
+            axis=alt.Axis(orient="top", labelAngle=0, labelOverlap=True),
+        ),
+        alt.Y("label:N", title=None, sort=result.panel.labelled(areas).to_list()),
+    )
+    fill = base.mark_rect(stroke="white").encode(
+        alt.Color("chance:Q", scale=_risk_scale(), legend=None)
+    )
+    ink = alt.condition("datum.chance >= 50", alt.value("white"), alt.value(_INK))
+    drawn = fill + base.mark_text().encode(text="chance:Q", color=ink)
+    wide = result.map is None or result.horizon % 2 == 0
+    height = (24 if wide else 30) * len(areas)
+    return chart("Chance of an outbreak, %", drawn, wide=wide, height=height)
+
+
+def _risk_scale() -> Any:
+    return alt.Scale(type="threshold", domain=_RISK_EDGES, range=_RISK_COLOURS)
+
+
+def _names(facts: list[dict[str, Any]], points: Floats, lowest: str) -> list[Any]:
+    """Name the riskiest areas, passing over any whose name would cover an earlier one."""
+    named: list[dict[str, Any]] = []
+    for fact, (x, y) in sorted(zip(facts, points, strict=True), key=lambda f: -f[0]["chance"]):
+        clear = all(abs(x - n["x"]) > _GRID / 5 or abs(y - n["y"]) > _GRID / 25 for n in named)
+        if fact["level"] != lowest and clear and len(named) < _MOST_NAMED:
+            named.append({"area": fact["area"], "label": fact["label"], "x": x, "y": y})
+    base = alt.Chart({"values": named}).encode(longitude="x:Q", latitude="y:Q", text="label:N")
+    style: dict[str, Any] = {"fontSize": 11, "fontWeight": 600, "limit": 110}
+    halo = base.mark_text(stroke="white", strokeWidth=3, strokeJoin="round", **style)
+    return [halo, base.mark_text(color=_INK, **style)] if named else []
+
+
 def _outlines(area_map: AreaMap) -> _Outlines:
     """Project the areas, and what else the map has close around them, onto whole numbers."""
     west, south, east, north = shapely.total_bounds(area_map.shapes)
@@ -93,12 +138,15 @@ def _outlines(area_map: AreaMap) -> _Outlines:
     scale = np.array([squeeze, 1]) * _GRID / max((east - west) * squeeze, north - south)
     context = shapely.clip_by_rect(area_map.others, west, south, east, north)
 
-    def placed(shapes: Shapes) -> list[dict[str, Any]]:
+    def projected(shapes: Shapes) -> Shapes:
         plane = shapely.transform(shapes, lambda xy: (xy - (west, south)) * scale)
         # Holes must wind against their outer ring to be drawn as holes.
-        return [_feature(shape) for shape in shapely.orient_polygons(shapely.simplify(plane, 1.0))]
+        oriented: Shapes = shapely.orient_polygons(shapely.simplify(plane, 1.0))
+        return oriented
 
-    return _Outlines(placed(area_map.shapes), placed(context[~shapely.is_empty(context)]))
+    areas, others = projected(area_map.shapes), projected(context[~shapely.is_empty(context)])
+    points = shapely.get_coordinates(shapely.point_on_surface(areas)).round()
+    return _Outlines([*map(_feature, areas)], [*map(_feature, others)], points)
 
 
 def _feature(shape: Any) -> dict[str, Any]:

@@ -36,6 +36,11 @@ def percent(share: pl.Expr) -> pl.Expr:
     return (share * 100).round().cast(pl.Int64)
 
 
+def chance() -> pl.Expr:
+    """Round down, so that 49.6% does not read as 50% beside a level that needs 50%."""
+    return (pl.col("p_outbreak") * 100 + 1e-9).floor().clip(0, 99).cast(pl.Int64)
+
+
 def period_text(result: Outlook) -> pl.Expr:
     return pl.col("period").dt.strftime(
         "%b %Y" if result.panel.calendar.step.months else "%-d %b %Y"
@@ -47,10 +52,10 @@ def ranking(result: Outlook, most: int) -> Grid:
     rows = by_risk(result.rows).head(most)
     latest = pl.Series(result.panel.observed()[-1], nan_to_null=True).round().cast(pl.Int64)
     whole = [pl.col(name).cast(pl.Int64) for name in ("q0.5", "q0.1", "q0.9", "threshold")]
-    columns = {
+    columns: dict[str, pl.Expr | pl.Series] = {
         "Area": result.panel.labelled(rows["area"]),
         "Level": pl.col("level"),
-        "Chance, %": percent(pl.col("p_outbreak")),
+        "Chance, %": chance(),
         "When": period_text(result),
         "Latest": rows["area"].replace_strict(result.panel.areas, latest),
     }
@@ -107,7 +112,7 @@ def skill_by_area(result: Outlook, skill: Skill, most: int) -> Grid:
         column = other[skill.score].round(2).alias(f"{other['model'][0].capitalize()} {name}")
         scores.insert_column(scores.columns.index(name) + 1 + position, column)
     losses = pl.DataFrame({t["model"][0]: t[skill.score] for t in (own, *baselines)})
-    losses = losses if skill.score == "wis" else losses.select(1 - pl.all())
+    losses = losses if skill.score == "wis" else losses.select(-pl.all() + 1)
     behind = losses.select(
         (pl.nth(0) + 1e-9) / (pl.min_horizontal(pl.nth(1, 2)) + 1e-9)
     ).to_series()
