@@ -9,8 +9,26 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 Task = Callable[[], object]
+
+# A child starts with its parent's peak memory on record, so a small process stands in between.
+_LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("\\n", time.perf_counter() - start, usage.ru_maxrss)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
+class Usage(NamedTuple):
+    seconds: float
+    megabytes: float
+
+    def __str__(self) -> str:
+        return f"{seconds(self.seconds)}, {self.megabytes:,.0f} MB"
 
 
 @dataclass
@@ -32,6 +50,19 @@ class Bench:
             feature, case, seconds(own), f"{fastest}: {seconds(times[fastest])}", times_x(ratio)
         )
         return ratio
+
+    def compare_processes(
+        self,
+        feature: str,
+        case: str,
+        ours: list[object],
+        peer: list[object],
+        name: str,
+        runs: int = 3,
+    ) -> None:
+        """Time two whole Python processes, each the best of `runs`, with their peak memory."""
+        own, other = (min(measure_process(*side) for _ in range(runs)) for side in (ours, peer))
+        self.row(feature, case, str(own), f"{name}: {other}", times_x(other.seconds / own.seconds))
 
     def row(self, feature: str, case: str, ours: str, peer: str = "", ratio: str = "") -> None:
         print(f"| {feature} | {case} | {ours} | {peer} | {ratio} |", flush=True)
@@ -62,18 +93,22 @@ def best_time(task: Task, budget: float = 1.0) -> float:
 
 def run_process(*arguments: object, env: Mapping[str, str] | None = None) -> float:
     """Run Python with `arguments`, and return the process's peak memory in MB."""
-    process = subprocess.Popen(
-        [sys.executable, *map(str, arguments)],
+    return measure_process(*arguments, env=env).megabytes
+
+
+def measure_process(*arguments: object, env: Mapping[str, str] | None = None) -> Usage:
+    """Run Python with `arguments` once."""
+    finished = subprocess.run(
+        [sys.executable, "-S", "-c", _LAUNCHER, sys.executable, *map(str, arguments)],
         env={**os.environ, **(env or {})},
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
+        capture_output=True,
+        text=True,
+        check=False,
     )
-    errors = process.stderr.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise RuntimeError(f"{arguments} failed:\n{errors.decode()}")
-    return usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
+    if finished.returncode:
+        raise RuntimeError(f"{arguments} failed:\n{finished.stderr}")
+    elapsed, peak = map(float, finished.stdout.split()[-2:])
+    return Usage(elapsed, peak / (1024**2 if sys.platform == "darwin" else 1024))
 
 
 def seconds(value: float) -> str:

@@ -146,6 +146,7 @@ def test_progress_can_cancel_before_anything_is_written(tmp_path):
         ({"clean": True, "false_alarms": 0.0001}, "at least 20,000 normal rows"),
         ({"clean": True, "false_alarms": 0.1, "contamination": 0.1}, "Choose one"),
         ({"params": {"trees": 3}}, "trees"),
+        ({"method": "gaussian", "params": {"reshape": "no"}}, "true or false"),
         ({"verdicts": {5_000: True}}, "no such row"),
         ({"verdicts": pl.DataFrame({"row": [1], "verdict": ["maybe"]})}, "maybe"),
         ({"verdicts": {1: True}, "method": "lof"}, "Only --method auto"),

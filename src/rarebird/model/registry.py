@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
-from rarebird.core.errors import unknown_name
+from rarebird.core.errors import InputError, unknown_name
 
 DETECTORS = {
     "auto": "rarebird.detectors.auto:AutoDetector",
@@ -55,4 +55,9 @@ def make_method(
     method = method_class(name, among)()
     if "random_state" in method.get_params():
         method.set_params(random_state=seed)
+    defaults = method.get_params()
+    for parameter, value in (params or {}).items():
+        # Any text would count as true, "no" included.
+        if isinstance(defaults.get(parameter), bool) and value not in (True, False):
+            raise InputError(f"{parameter} must be true or false, not {value!r}.")
     return method.set_params(**(params or {}))

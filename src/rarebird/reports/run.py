@@ -9,7 +9,7 @@ from rarebird.core.cluster import on_cluster
 from rarebird.core.files import PathLike, check_outputs
 from rarebird.core.progress import silent
 
-# Options that name a file to write, and what it holds. Any other path among the options is an input.
+# Options that name a file to write, and what it holds. Any other path is an input.
 OUTPUTS = {"out": "rows", "backtest_out": "backtest", "features_out": "features", "save": "model"}
 
 

@@ -39,7 +39,7 @@ def score_pipe(
         totals.remarks += written
         return totals
     for number, rows in enumerate(batches):
-        if latest[0].facts.get("format") == "JSON Lines":
+        if latest[0].facts.get("Format") == "JSON Lines":
             content = rows.write_ndjson().encode()
         else:
             content, changes = csv_bytes(rows, header=number == 0)

@@ -121,10 +121,15 @@ def _has_long_tail(typical: Floats, everything: Floats) -> bool:
 def _scale_and_axis(values: Floats, stretched: bool) -> tuple[alt.Scale, alt.Axis]:
     if not stretched:
         return alt.Scale(zero=False, nice=False, padding=10), alt.Axis(tickCount=7)
-    decades = int(np.log10(np.abs(values[np.isfinite(values)]).max()))
+    finite = values[np.isfinite(values)]
+    ends = _symlog(np.array([finite.min(), finite.max()]))
+    domain = _symexp(ends + np.array([-0.03, 0.03]) * np.ptp(ends))
+    decades = int(np.log10(np.abs(finite).max()))
     powers = [10.0**power for power in range(0, decades + 1, decades // 7 + 1)]
     ticks = sorted([0, *powers, *(-power for power in powers)])
-    return alt.Scale(type="symlog", padding=10), alt.Axis(values=ticks, format=",.10~g")
+    return alt.Scale(type="symlog", domain=domain.tolist(), nice=False), alt.Axis(
+        values=ticks, format=",.10~g"
+    )
 
 
 def _colour(colours: dict[str, str]) -> alt.Color:

@@ -122,7 +122,8 @@ def _shared_reasons(focus: Scored, reasons: pl.DataFrame, which: str) -> Grid:
 def _row_card(row: Scored, lines: pl.DataFrame, population: pl.DataFrame, is_open: bool) -> Markup:
     named = [name for name in dict.fromkeys(lines["column"]) if name in population.columns]
     template = Markup(
-        '<details class="row"{}><summary><b>{}.</b> <strong>Row {}</strong> {}</summary>{}</details>'
+        '<details class="row"{}>'
+        "<summary><b>{}.</b> <strong>Row {}</strong> {}</summary>{}</details>"
     )
     return template.format(
         Markup(" open" * is_open),
