@@ -13,13 +13,13 @@ import polars as pl
 from rarebird.model.base import Model
 from rarebird.model.detector import FLAG, RANK, REASONS, SCORE
 from rarebird.model.file import load
-from rarebird.workbench.rows import Rows
+from rarebird.workbench.rows import Column, Rows, prepared
 from rarebird.workbench.workspace import read_json
 
 FACTS, ROWS, MODEL = "result.json", "rows.parquet", "model.rbm"
 SECTIONS, REPORT = "sections.html", "report.html"
 
-_MOST_CACHED = 2
+_MOST_CACHED = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,14 +39,18 @@ class Facts:
 
 
 class Results:
-    """One revision's folder, with its rows loaded and ready to sort."""
+    """One revision's folder, with its rows loaded and ready to sort.
 
-    def __init__(self, folder: Path) -> None:
+    Revisions of a run have the same input, so an `earlier` one lends its columns.
+    """
+
+    def __init__(self, folder: Path, earlier: "Results | None" = None) -> None:
         self.folder = folder
         self.facts = Facts(**read_json(folder / FACTS))
         self._frames: dict[str, pl.DataFrame] = {}
         self.frame = self.table("rows")
-        self.rows = _as_shown(self.frame, self.facts)
+        own = self.frame.get_columns()[: self.facts.n_input]
+        self.rows: Rows = _as_shown(self, earlier.rows.own if earlier else prepared(own))
 
     @property
     def has_model(self) -> bool:
@@ -64,7 +68,7 @@ class Results:
 
 
 class ResultCache:
-    """The results looked at last, so that paging never waits for the disk."""
+    """The results of the runs looked at last, so that paging never waits for the disk."""
 
     def __init__(self) -> None:
         self._kept: OrderedDict[Path, Results] = OrderedDict()
@@ -72,10 +76,12 @@ class ResultCache:
 
     def get(self, folder: Path) -> Results:
         # Loading happens outside the lock, so that a large result holds up no other page.
-        results = self._kept.get(folder) or Results(folder)
+        results = self._kept.get(folder.parent)
+        if results is None or results.folder != folder:
+            results = Results(folder, results)
         with self._lock:
-            self._kept[folder] = results
-            self._kept.move_to_end(folder)
+            self._kept[folder.parent] = results
+            self._kept.move_to_end(folder.parent)
             if len(self._kept) > _MOST_CACHED:
                 self._kept.popitem(last=False)
         return results
@@ -85,16 +91,16 @@ class ResultCache:
             self._kept = OrderedDict(item for item in self._kept.items() if item[0].exists())
 
 
-def _as_shown(frame: pl.DataFrame, facts: Facts) -> Rows:
+def _as_shown(results: Results, own: list[Column]) -> Rows:
     """Put what the job added first, and a detector's rows in the order of their ranks."""
-    columns = frame.get_columns()
-    own, added = columns[: facts.n_input], columns[facts.n_input :]
+    frame = results.frame
+    added = frame.get_columns()[len(own) :]
     order = np.arange(frame.height)
     lead = [pl.Series("Row", order + 1), *added] if added else []
-    if facts.kind == "detect":
+    if results.facts.kind == "detect":
         rest = [each for each in added if each.name not in (RANK, SCORE, FLAG, REASONS)]
         named = {RANK: "Rank", SCORE: "Score", REASONS: "Why"}
         rank, score, why = (frame[name].alias(label) for name, label in named.items())
         lead = [rank, lead[0], score, why, *rest]
-        order = score.arg_sort(descending=True).cast(pl.Int64).to_numpy()
-    return Rows([*lead, *own], order, len(lead))
+        order = np.argsort(-score.to_numpy(), kind="stable")
+    return Rows(prepared(lead), own, order)

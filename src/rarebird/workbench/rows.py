@@ -38,40 +38,44 @@ class _Numbers:
     cells: pl.Series
 
     def keys(self) -> Floats:
-        return self.cells.cast(pl.Float64).to_numpy()
+        return self.cells.alias("").cast(pl.Float64).to_numpy()
 
     def matching(self, comparison: str | None, text: str) -> Bools | None:
         number = _as_number(text)
         if number is None:
             return None
-        return _true(getattr(operator, comparison or "eq")(self.cells, number))
+        return _true(getattr(operator, comparison or "eq")(self.cells.alias(""), number))
 
 
 @dataclass(frozen=True)
 class _Words:
-    """Sorting and searching a million strings is slow, so both work on the distinct ones."""
+    """Text, dates and booleans. Each cell's code is a position among `words`, in lower case.
 
+    Sorting a million strings takes a second, so their `ranks` are found once. The words themselves
+    stay in the file's order, which is their order in memory: sorted, they search five times slower.
+    """
+
+    cells: pl.Series
+    codes: pl.Series
     words: pl.Series
     numbers: pl.Series
-    codes: pl.Series
+    ranks: pl.Series
 
     @classmethod
     def of(cls, cells: pl.Series) -> "_Words":
         frame = cells.to_frame("cell")
-        word = pl.col("cell").cast(pl.String).str.to_lowercase()
+        distinct = coded = frame.with_row_index("code")
+        if frame["cell"].to_physical().approx_n_unique() < len(cells) / 4:
+            distinct = frame.unique(maintain_order=True).with_row_index("code")
+            coded = frame.join(distinct, "cell", "left", maintain_order="left")
+        words = distinct["cell"].cast(pl.String).str.to_lowercase().rechunk()
         # Numbers sort as numbers in a column that a stray such as "<5" has kept as text.
-        distinct = (
-            frame.unique()
-            .drop_nulls()
-            .with_columns(word=word, number=word.cast(pl.Float64, strict=False))
-            .sort("number", "word", nulls_last=True)
-            .with_row_index("code")
-        )
-        coded = frame.join(distinct["cell", "code"], "cell", "left", maintain_order="left")
-        return cls(*distinct["word", "number"].rechunk(), coded["code"].rechunk())
+        numbers = words.cast(pl.Float64, strict=False).fill_nan(None)
+        ranks = numbers.rank("dense").fill_null(words.rank("dense") + len(words))
+        return cls(cells, coded["code"].rechunk(), words, numbers, ranks)
 
     def keys(self) -> Floats:
-        return self.codes.cast(pl.Float64).to_numpy()
+        return self.ranks.gather(self.codes).cast(pl.Float64).to_numpy()
 
     def matching(self, comparison: str | None, text: str) -> Bools | None:
         if comparison is None:
@@ -83,24 +87,37 @@ class _Words:
         return _true(found.gather(self.codes)) if found.any() else None
 
 
-class Rows:
-    """`order` lists the positions as they are shown unsorted, and breaks ties when sorted.
+Column = _Numbers | _Words
 
-    A search of every column leaves out the first `n_added`, which the job added to the input.
+
+def prepared(columns: list[pl.Series]) -> list[Column]:
+    """Make columns ready to sort and to search."""
+    return map_threads(
+        lambda cells: _Numbers(cells) if cells.dtype.is_numeric() else _Words.of(cells), columns
+    )
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The columns that a job `added`, and then the input's `own`.
+
+    `order` lists the positions as they are shown unsorted, and breaks ties when they are sorted.
     """
 
-    def __init__(self, cells: list[pl.Series], order: Ints, n_added: int) -> None:
-        self.cells, self._order, self._n_added = cells, order, n_added
-        self._columns: list[_Numbers | _Words] = map_threads(
-            lambda each: _Numbers(each) if each.dtype.is_numeric() else _Words.of(each), cells
-        )
+    added: list[Column]
+    own: list[Column]
+    order: Ints
+
+    @property
+    def columns(self) -> list[Column]:
+        return self.added + self.own
 
     def matching(self, search: str, column: int | None, among: Bools | None = None) -> Ints:
-        """Return the rows `among` those marked that have `search` in a column, or in any."""
+        """Return the rows `among` those marked that have `search` in a column, or any of `own`."""
         if search.strip():
             found = self._found(search.strip().lower(), column)
             among = found if among is None else among & found
-        return self._order if among is None else self._order[among[self._order]]
+        return self.order if among is None else self.order[among[self.order]]
 
     def page(self, kept: Ints, number: int, sort: int | None, *, descending: bool) -> RowPage:
         """Return the nearest page to `number`, from 1, of the rows `kept` sorted by a column."""
@@ -108,15 +125,15 @@ class Rows:
         stop = min(start + PAGE_ROWS, len(kept))
         if sort is None or not len(kept):
             return RowPage(kept[start:stop], start, len(kept))
-        keys = self._columns[sort].keys()[kept]
+        keys = self.columns[sort].keys()[kept]
         picked = _sorted_slice(-keys if descending else keys, start, stop)
         return RowPage(kept[picked], start, len(kept))
 
     def _found(self, search: str, column: int | None) -> Bools:
         asked = None if column is None else _COMPARISON.fullmatch(search)
         comparison, text = (_OPERATORS[asked[1]], asked[2]) if asked else (None, search)
-        searched = self._columns[self._n_added :] if column is None else [self._columns[column]]
-        matching = np.zeros(len(self._order), np.bool_)
+        searched = self.own if column is None else [self.columns[column]]
+        matching = np.zeros(len(self.order), np.bool_)
         for found in map_threads(lambda each: each.matching(comparison, text), searched):
             if found is not None:
                 matching |= found

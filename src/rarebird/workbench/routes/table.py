@@ -38,7 +38,7 @@ def show_table(bench: Bench, run: DoneRun, query: TableQuery) -> HTMLResponse:
 
 
 def table_values(run: Run, results: Results, query: TableQuery) -> dict[str, Any]:
-    cells = results.rows.cells
+    cells = [column.cells for column in results.rows.columns]
     if max(query.sort or 0, query.column or 0) >= len(cells):
         raise Missing
     is_ranked = results.facts.kind == "detect"
