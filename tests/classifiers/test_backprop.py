@@ -93,6 +93,11 @@ def test_units_and_wild_values_do_not_matter(scale):
     assert (found.argmax(axis=1) == y).mean() > 0.97
 
 
+def test_infinities_alone_can_tell_classes_apart():
+    X, y = np.array([[np.inf], [0], [-np.inf], [0]] * 5), [2, 1, 0, 1] * 5
+    assert fitted(X, y).predict(X).tolist() == y
+
+
 def test_a_new_category_is_a_blank_and_a_blank_an_average():
     model = fitted(pl.DataFrame({"k": ["a", "b"] * 100}), [0, 1] * 100)
     a, b, new, blank = model.predict_proba(pl.DataFrame({"k": ["a", "b", "c", None]}))[:, 1]

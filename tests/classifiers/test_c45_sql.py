@@ -67,6 +67,11 @@ def test_ties_go_to_the_first_class(run):
     assert_same_classes(run, C45Classifier().fit(X[:2], [True, False]), new)
 
 
+def test_numbers_kept_as_text(run):
+    tree = C45Classifier().fit(pl.DataFrame({"x": [0, 0, 9, 9, 9]}), list("aabbb"))
+    assert_same_classes(run, tree, pl.DataFrame({"x": ["", "NA", "?", "-", " 0", "-1e3", "7.5"]}))
+
+
 def test_quotes_and_accents(run):
     values = ["l'eau", 'say "hi", twice', "Ba Đình", "ba đình", "{x}'; DROP TABLE t; --", "3"]
     X = pl.DataFrame({'Quận, "a" {b}': values * 5, "node": 1, "class": 2})

@@ -14,6 +14,9 @@ from rarebird.core.method import Method
 from rarebird.tables.encode import Encoder
 from rarebird.tables.frames import as_rows
 
+# Weights are counts, and beyond this a float cannot tell one count from the next.
+MAX_TOTAL_WEIGHT = 1e15
+
 
 class Classifier(Method):
     """A classifier supplies `_fit` and `_predict_proba`, on matrices as `Encoder` describes.
@@ -69,6 +72,8 @@ class Classifier(Method):
         used = weights > 0
         if not used.any():
             raise InputError("Every labelled row has a weight of zero. Give some rows weight.")
+        if weights.sum() > MAX_TOTAL_WEIGHT:
+            raise InputError(f"The weights add up to over {MAX_TOTAL_WEIGHT:g}. Scale them down.")
         if not used.all():
             matrix, codes, weights = matrix[used], codes[used], weights[used]
         if weights.sum() < 1 + 1e-9:

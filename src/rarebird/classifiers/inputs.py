@@ -42,7 +42,9 @@ class Inputs:
     def fit(cls, matrix: Floats, n_categories: Ints, weights: Floats | None = None) -> Self:
         """Measure `matrix`. Of too many categories, those with most weight get an input."""
         scaling, categorical = Scaling.fit(matrix), np.flatnonzero(n_categories)
-        numbers = np.flatnonzero((n_categories == 0) & ~scaling.constant)
+        varies = ~scaling.constant
+        varies[scaling.constant] = np.isinf(matrix[:, scaling.constant]).any(axis=0)
+        numbers = np.flatnonzero((n_categories == 0) & varies)
         blank = np.isnan(matrix)
         flagged = np.flatnonzero((n_categories == 0) & blank.any(axis=0) & ~blank.all(axis=0))
         slots, first = [], 0

@@ -141,7 +141,8 @@ def _factorised(y: Any) -> tuple[NDArray[Any], Ints]:
         codes = [BLANK if _is_blank(v) else seen.setdefault(v, len(seen)) for v in y.tolist()]
         return _sorted(list(seen), np.array(codes, dtype=np.int64))
     present = y == y
-    classes = np.unique(y[present])
+    # Asking for counts makes NumPy sort, which is far quicker than its hashing for a few classes.
+    classes = np.unique(y[present], return_counts=True)[0]
     return classes, np.where(present, np.searchsorted(classes, y), BLANK)
 
 

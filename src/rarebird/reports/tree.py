@@ -67,6 +67,7 @@ def tree_drawing(estimator: C45Classifier, costs: Costs = None) -> Drawing:
     size = counted(estimator.n_leaves_, "leaf", "leaves")
     part = "" if len(middle) == estimator.n_nodes_ else ", and this is its top"
     caption = f"The tree has {size}{part}. Each bar shows the classes of the rows that get there."
+    caption += " Where rows have weights, all counts and shares are of weight."
     return Drawing("Decision tree", _legend(words) + markup, caption)
 
 

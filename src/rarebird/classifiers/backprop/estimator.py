@@ -28,6 +28,8 @@ _MERGED_UP_TO_ROWS = 100
 _COOLING_SHARE = {"sgd": 0.3, "adam": 0.1}
 # Were the penalty per row to go on growing as tables shrink, it would silence a tiny one.
 _SMALL_TABLE = 500
+# Rows times weights times epochs: a second or two of training.
+_AUTO_PRODUCTS = 1e10
 _LEAST_IMPROVEMENT = 1e-4
 
 
@@ -40,7 +42,7 @@ class BackpropClassifier(Classifier):
     Parameters
     ----------
     hidden_layer_sizes : int, sequence of int or "auto", default="auto"
-        Units in each hidden layer. "auto" is one layer of (columns + classes) / 2, and 2 at least.
+        Units in each hidden layer. "auto" is one layer of (columns + classes) / 2, from 2 to 256.
     activation : {"logistic", "relu"}, default="logistic"
         The hidden units' function; "sigmoid" is another name for "logistic".
     solver : {"sgd", "adam"}, default="sgd"
@@ -53,7 +55,7 @@ class BackpropClassifier(Classifier):
     batch_size : int or "auto", default="auto"
         Rows per step. "auto" grows from 32 to 128 with the table.
     max_iter : int or "auto", default="auto"
-        Epochs. "auto" falls from 500 on a small table to 10 on a very large one.
+        Epochs. "auto" falls from 500 on a small table to 10 on a very long or wide one.
     alpha : float, default=1.0
         The penalty on squared weights, against the loss summed over the rows and 500 more.
     early_stopping : bool, default=False
@@ -155,10 +157,10 @@ class BackpropClassifier(Classifier):
         )
         start = initial_network(self._sizes(), examples, shares, activation, rng)
         held = _held_back(codes, self.validation_fraction if self.early_stopping else 0, rng)
-        n_epochs, schedule = self._plan(start, len(codes) - np.count_nonzero(held))
+        n_epochs, schedule = self._plan(start, len(codes) - int(held.sum()))
         penalty = self.alpha / (weights.sum() + _SMALL_TABLE)
         run = epochs(start, examples, weights * ~held, schedule, penalty, rng, self.n_jobs)
-        validation = Examples(*(part[held] for part in examples))
+        validation = Examples(examples.dense[held], examples.hot[held], examples.labels[held])
         network = self._follow(islice(run, n_epochs), start, validation, weights[held])
         if not network.is_bounded():
             raise InputError("The network's weights grew without limit. Lower learning_rate_init.")
@@ -204,7 +206,7 @@ class BackpropClassifier(Classifier):
     def _sizes(self) -> list[int]:
         n_classes, asked = len(self.classes_), self.hidden_layer_sizes
         if isinstance(asked, str) and asked == "auto":
-            asked = max((len(self.encoder_.features) + n_classes) // 2, 2)
+            asked = min(max((len(self.encoder_.features) + n_classes) // 2, 2), 256)
         hidden = np.array(asked, dtype=object).ravel().tolist()
         for size in hidden:
             check_number("Each of hidden_layer_sizes", size, 1, whole=True)
@@ -224,7 +226,8 @@ class BackpropClassifier(Classifier):
         if batch == "auto":
             batch = 32 if n_rows < 10_000 else 64 if n_rows < 100_000 else 128
         if n_epochs == "auto":
-            n_epochs = int(np.clip(4_000 / n_rows**0.45, 10, 500))
+            affordable = _AUTO_PRODUCTS / (n_rows * len(network.parameters))
+            n_epochs = int(np.clip(min(4_000 / n_rows**0.45, affordable), 10, 500))
         if rate == "auto":
             rate = (0.003 if relu else 0.01) if adam else (0.03 if relu else 0.3)
         batch = min(int(batch), n_rows)

@@ -5,7 +5,7 @@ gradient descent is far better conditioned on it.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,8 @@ LAYER = np.dtype([(name, np.int64) for name in _FIELDS])
 
 _MAX_GRADIENT_NORM = 2.0
 _F = np.float32
+# Numba would compile a second copy of `add_product` for a bare 1.
+_UNIT_STEP = cast(int, np.int64(1))
 # Unlike 0, this keeps the velocity of an unused weight from fading into slow, denormal numbers.
 _ALMOST_ZERO = 1e-15
 
@@ -137,7 +139,7 @@ def _forward(net: Pass, dense: Floats32, hot: Ints32, rows: Ints32) -> None:
                 add_row(outputs, row * width, weights, hot[rows[row], column] * width, width)
         shape = (n_rows, layer["n_inputs"], width)
         add_product(
-            outputs, values[layer["inputs"] :], weights, shape, layer["input_width"], np.int64(1)
+            outputs, values[layer["inputs"] :], weights, shape, layer["input_width"], _UNIT_STEP
         )
         if depth + 1 < len(net.layers):
             _activate(outputs, net.relu)
@@ -194,13 +196,15 @@ def _output_errors(net: Pass, errors: Floats32, labels: Ints32, rows: Ints32) ->
 @_inner
 def _backward(net: Pass, learner: Learner, hot: Ints32, rows: Ints32) -> None:
     """Add the rows' gradient, passing errors back from the last layer to the first."""
-    n_rows, one = len(rows), np.int64(1)
+    n_rows = len(rows)
     for depth in range(len(net.layers) - 1, -1, -1):
         layer = net.layers[depth]
         width, input_width = layer["width"], layer["input_width"]
         errors, inputs = learner.errors[layer["outputs"] :], net.values[layer["inputs"] :]
         gradient = learner.gradient[layer["weights"] :]
-        add_product(gradient, inputs, errors, (layer["n_inputs"], n_rows, width), one, input_width)
+        add_product(
+            gradient, inputs, errors, (layer["n_inputs"], n_rows, width), _UNIT_STEP, input_width
+        )
         for row in range(n_rows):
             add_row(learner.gradient, layer["biases"], errors, row * width, width)
             for column in range(0 if depth else hot.shape[1]):
@@ -210,7 +214,9 @@ def _backward(net: Pass, learner: Learner, hot: Ints32, rows: Ints32) -> None:
             for position in range(len(below)):
                 below[position] = 0
             shape = (n_rows, layer["n_units"], input_width)
-            add_product(below, errors, learner.transposed[layer["weights"] :], shape, width, one)
+            add_product(
+                below, errors, learner.transposed[layer["weights"] :], shape, width, _UNIT_STEP
+            )
             for position in range(len(below)):
                 value = inputs[position]
                 below[position] *= _F(value > 0) if net.relu else _F(0.25) - value * value

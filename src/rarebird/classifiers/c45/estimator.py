@@ -16,7 +16,11 @@ from rarebird.classifiers.c45.wording import Wording
 from rarebird.classifiers.targets import ClassWeight
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import check_choice, check_number, require
+from rarebird.core.errors import InputError
 from rarebird.core.threads import thread_count
+
+# Growth keeps a row's number and two flags in 31 bits.
+MAX_ROWS = 500_000_000
 
 
 class C45Classifier(Classifier):
@@ -142,10 +146,10 @@ class C45Classifier(Classifier):
         check_number("confidence", self.confidence, 1e-12, 0.5)
         check_number("min_leaf", self.min_leaf, 0.001)
         check_choice("criterion", self.criterion, ("gain_ratio", "hellinger"))
-        matrix, n_categories = (
-            np.require(matrix, np.float64, ("C", "W")),
-            self.encoder_.n_categories,
-        )
+        if len(matrix) > MAX_ROWS:
+            raise InputError(f"C4.5 takes at most {MAX_ROWS:,} rows. Fit it on a sample.")
+        matrix = np.require(matrix, np.float64, ("C", "W"))
+        n_categories = self.encoder_.n_categories
         n_classes = len(self.classes_)
         n_declared = max(len(self.declared_), n_classes)
         hellinger = self.criterion == "hellinger"

@@ -28,7 +28,8 @@ def make_rules(
     many = 0.3 * float(weights.sum()) - EPS
     if n_categories.min() >= many or many <= 0:
         many = np.inf
-    whole = np.arange(len(weights) + 1.0)
+    # With two classes, bounds spare nearly every logarithm in a large node.
+    whole = np.arange(1.0 + (len(weights) if n_declared > 2 else min(len(weights), 2**15)))
     return Rules(
         float(min_leaf), n_declared, many, hellinger, whole * np.log2(np.maximum(whole, 1))
     )

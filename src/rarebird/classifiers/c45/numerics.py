@@ -36,7 +36,7 @@ def enlarged(array: Array, length: int) -> Array:
     """Return `array`, or if it is shorter than `length` a copy with twice that room."""
     if len(array) >= length:
         return array
-    larger = np.empty_like(array, shape=2 * length)
+    larger: Array = np.empty_like(array, shape=2 * length)
     larger[: len(array)] = array
     return larger
 

@@ -101,13 +101,13 @@ def _prune_from(pruner: Pruner, number: int) -> int:
         visit, result = visits[number], pruner.results[number]
         if not _has_room(pruner, number):
             return number
-        _count(pruner.items[visit["start"] : visit["stop"]], pruner.counts[number])
-        result["weight"], result["estimate"] = _estimate(pruner, pruner.counts[number])
         if nodes[number]["n_children"]:
             _spread(pruner, number)
             result["had_blanks"] = visit["n_blank"] > 0
             number = _enter(pruner, nodes[number]["first_child"])
             continue
+        _count(pruner.items[visit["start"] : visit["stop"]], pruner.counts[number])
+        result["weight"], result["estimate"] = _estimate(pruner, pruner.counts[number])
         while True:
             parent = visits[number]["parent"]
             if parent == _NONE:
@@ -115,8 +115,8 @@ def _prune_from(pruner: Pruner, number: int) -> int:
             if number + 1 < nodes[parent]["first_child"] + nodes[parent]["n_children"]:
                 number = _enter(pruner, number + 1)
                 break
-            number = parent
-            outcome = _simplify(pruner, number) if pruner.confidence else _SETTLED
+            number = int(parent)
+            outcome = _simplify(pruner, number)
             if outcome == _OUT_OF_ROOM:
                 return number
             if outcome == _RAISED:
@@ -131,13 +131,21 @@ def _has_room(pruner: Pruner, number: int) -> bool:
 
 @inner
 def _simplify(pruner: Pruner, number: int) -> int:
-    """Make a node a leaf, or else put its heaviest child in its place, if that is no worse."""
+    """Count a node. Make it a leaf, or raise its heaviest child, if that is no worse."""
     node, results = pruner.nodes[number], pruner.results
-    as_leaf, as_is, heaviest = results[number]["estimate"], 0.0, node["first_child"]
+    counts, as_is, heaviest = pruner.counts[number], 0.0, node["first_child"]
+    for label in range(len(counts)):
+        counts[label] = 0.0
     for child in range(node["first_child"], node["first_child"] + node["n_children"]):
         as_is += results[child]["estimate"]
         if results[child]["weight"] > results[heaviest]["weight"] - EPS:
             heaviest = child
+        for label in range(len(counts)):
+            counts[label] += pruner.counts[child, label]
+    if not pruner.confidence:
+        return _SETTLED
+    weight, as_leaf = _estimate(pruner, counts)
+    results[number]["weight"], results[number]["estimate"] = weight, as_leaf
     raised, on_top = as_leaf, True
     while pruner.nodes[heaviest]["n_children"]:
         raised = _try_raising(pruner, number, heaviest, on_top)
@@ -218,18 +226,18 @@ def _spread(pruner: Pruner, number: int) -> None:
     for child in children:
         child["parent"], child["high"], child["share"] = number, 0, 0.0
     column, threshold = np.uint64(node["column"]), node["threshold"]
-    # A pass of its own lets the reads of scattered rows overlap.
+    n_blank, n_first, known = 0, 0, 0.0
     for position in range(len(items)):
         value = pruner.matrix[np.uint32(items[position]["row"]), column]
-        pruner.branch[position] = branch_of(value, threshold, len(children))
+        pruner.branch[position] = taken = branch_of(value, threshold, len(children))
         spare[position] = items[position]
-    n_blank, known = 0, 0.0
-    for position in range(len(items)):
-        taken = pruner.branch[position]
-        if taken < 0:
-            n_blank += 1
-        else:
-            children[np.uint32(taken)]["high"] += 1
+        n_blank, n_first = n_blank + (taken < 0), n_first + (taken == 0)
+    if len(children) == 2:
+        children[0]["high"], children[1]["high"] = n_first, len(items) - n_blank - n_first
+    else:
+        for position in range(len(items)):
+            if pruner.branch[position] >= 0:
+                children[pruner.branch[position]]["high"] += 1
     visit["n_blank"], low = n_blank, visit["start"] + n_blank
     for child in children:
         child["low"], child["high"], low = low, low, low + child["high"]

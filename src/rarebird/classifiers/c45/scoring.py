@@ -94,7 +94,8 @@ def score_columns(
         own = entries[spans[2 * column] : spans[2 * column + 1]]
         if len(own) == 0:
             continue
-        n_known = count_below(own, BLANK_RANK)
+        # Numba would compile a second copy of the callee for a bare constant.
+        n_known = count_below(own, int(np.int64(BLANK_RANK)))
         has_usual = len(own) < totals.n_rows
         if n_known == 0 or (own[0] >> ROW_BITS == own[n_known - 1] >> ROW_BITS and not has_usual):
             # Constant here, so constant in every node below: stop handing it down.

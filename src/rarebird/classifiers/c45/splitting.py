@@ -63,7 +63,8 @@ def grow(
     columns: Columns, rules: Rules, stores: Stores, node: OpenNode, routes: Routes, scratch: Scratch
 ) -> bool:
     """Split nodes until none is waiting and return True, or until a store is too short."""
-    first, last = np.int64(0), len(columns.facts)
+    # Numba would compile second copies of the callees for a bare constant.
+    first, last = int(np.int64(0)), len(columns.facts)
     while stores.state[0]["n_tasks"]:
         start = stores.tasks[stores.state[0]["n_tasks"] - 1]["spans"]
         totals = open_node(stores, node, routes)
@@ -84,14 +85,19 @@ def open_node(stores: Stores, node: OpenNode, routes: Routes) -> Totals:
     labels, weights = stores.labels[task["rows"] :], stores.weights[task["rows"] :]
     for label in range(len(node.totals)):
         routes.class_number[label], node.totals[label] = -1, 0.0
-    n_classes = 0
-    for row in range(task["n_rows"]):
-        number = routes.class_number[np.uint32(labels[row])]
-        if number < 0:
-            number = routes.class_number[labels[row]] = n_classes
+    n_classes, row, n_rows = 0, 0, task["n_rows"]
+    while row < n_rows:
+        # Summing a run of one class in a register is several times faster than in memory.
+        label, total = labels[row], 0.0
+        if routes.class_number[label] < 0:
+            routes.class_number[label] = n_classes
             n_classes += 1
-        node.label[row], node.signed[row] = number, weights[row] * (1 - 2 * min(number, 1))
-        node.totals[np.uint32(number)] += weights[row]
+        number = routes.class_number[label]
+        while row < n_rows and labels[np.uint64(row)] == label:
+            at = np.uint64(row)
+            node.label[at], node.signed[at] = number, weights[at] * (1 - 2 * min(number, 1))
+            total, row = total + weights[at], row + 1
+        node.totals[number] += total
     weight = 0.0
     for label in range(n_classes):
         weight += node.totals[label]
@@ -113,8 +119,7 @@ def split_node(
     own = stores.entries[spans[2 * column] : spans[2 * column + 1]]
     n_rows, cut = task["n_rows"], node.offers[column]["rank"]
     branches = routes.branches[: columns.facts[column]["n_categories"] or 2]
-    _assign_branches(columns, column, cut, own, routes.branch[:n_rows])
-    n_blank = _weigh_branches(routes.branch[:n_rows], node.signed, branches)
+    n_blank = _assign_branches(columns, column, own, node, routes.branch[:n_rows], branches)
     if not _has_room(stores, spans, branches, task["free_rows"], task["free_entries"]):
         return OUT_OF_ROOM
     parent = stores.nodes[task["node"]]
@@ -125,37 +130,46 @@ def split_node(
 
 
 @inner
-def _assign_branches(columns: Columns, column: int, cut: int, own: Ints, branch: Ints32) -> None:
-    fact, values = columns.facts[column], columns.values[column]
+def _assign_branches(
+    columns: Columns, column: int, own: Ints, node: OpenNode, taken: Ints32, branches: Records
+) -> int:
+    """Set each row's branch, and each branch's rows and share of the weight. Count the blanks."""
+    fact, values, cut = columns.facts[column], columns.values[column], node.offers[column]["rank"]
     usual, by_category = max(fact["usual_rank"], 0), fact["n_categories"] > 0
-    usual_branch = int(values[usual]) if by_category else int(usual > cut)
-    for row in range(len(branch)):
-        branch[row] = usual_branch
-    for position in range(len(own)):
-        rank, row = own[position] >> ROW_BITS, np.uint32(own[position])
+    number = int(values[usual]) if by_category else int(usual > cut)
+    for row in range(len(taken)):
+        taken[row] = number
+    for branch in branches:
+        branch["share"], branch["n_rows"] = 0.0, 0
+    usual_branch, known, listed, n_blank, start = branches[number], 0.0, 0.0, 0, 0
+    while start < len(own):
+        rank = own[start] >> ROW_BITS
         if rank == BLANK_RANK:
-            branch[row] = _BLANK
+            number, stop = _BLANK, len(own)
+        elif by_category:
+            number, stop = int(values[rank]), count_below(own, rank + 1)
         else:
-            branch[row] = int(values[rank]) if by_category else int(rank > cut)
-
-
-@inner
-def _weigh_branches(branch: Ints32, signed: Floats, branches: Records) -> int:
-    """Set each branch's share of the known weight and its number of rows; count the blanks."""
-    for child in branches:
-        child["share"], child["n_rows"] = 0.0, 0
-    n_blank, known = 0, 0.0
-    for row in range(len(branch)):
-        if branch[row] == _BLANK:
-            n_blank += 1
+            number, stop = int(rank > cut), count_below(own, BLANK_RANK if rank > cut else cut + 1)
+        weight = 0.0
+        for position in range(start, stop):
+            at = np.uint32(own[np.uint64(position)])
+            taken[at], weight = number, weight + abs(node.signed[at])
+        if number == _BLANK:
+            n_blank = stop - start
         else:
-            child = branches[np.uint32(branch[row])]
-            child["share"] += abs(signed[row])
-            child["n_rows"] += 1
-            known += abs(signed[row])
-    for child in branches:
-        child["share"] /= known
-        child["n_rows"] += n_blank if child["n_rows"] else 0
+            branches[number]["share"], branches[number]["n_rows"] = weight, stop - start
+            known += weight
+        listed, start = listed + weight, stop
+    if len(own) < len(taken):
+        unlisted = -listed
+        for label in range(len(node.totals)):
+            unlisted += node.totals[label]
+        usual_branch["share"] += max(unlisted, 0.0)
+        usual_branch["n_rows"] += len(taken) - len(own)
+        known += unlisted
+    for branch in branches:
+        branch["share"] /= known
+        branch["n_rows"] += n_blank if branch["n_rows"] else 0
     return n_blank
 
 
@@ -288,8 +302,12 @@ def _weigh(stores: Stores, start: int, n_rows: int, counts: Floats) -> tuple[flo
     """Return the weight of some rows, and the part of it outside their largest class."""
     for label in range(len(counts)):
         counts[label] = 0.0
-    for row in range(start, start + n_rows):
-        counts[np.uint32(stores.labels[np.uint64(row)])] += stores.weights[np.uint64(row)]
+    labels, weights, row = stores.labels[start:], stores.weights[start:], 0
+    while row < n_rows:
+        label, total = labels[row], 0.0
+        while row < n_rows and labels[np.uint64(row)] == label:
+            total, row = total + weights[np.uint64(row)], row + 1
+        counts[label] += total
     weight = largest = 0.0
     for label in range(len(counts)):
         weight, largest = weight + counts[label], max(largest, counts[label])

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from rarebird.classifiers.c45.decision import SNAP, Costs, checked_costs
 from rarebird.classifiers.c45.tree import Tree
 from rarebird.core.arrays import Floats
+from rarebird.core.errors import InputError
 from rarebird.tables.encode import Feature
 from rarebird.tables.text import fold
 
@@ -69,8 +70,11 @@ def literal(value: object) -> str:
         return str(value)
     if isinstance(value, float):
         return _float(value)
-    quoted = "'" + str(value).replace("'", "''") + "'"
-    return quoted.replace("\0", "' || chr(0) || '")
+    if "\0" in str(value):
+        raise InputError(
+            f"SQL cannot hold the NUL character in {value!r}. Remove it from the table."
+        )
+    return "'" + str(value).replace("'", "''") + "'"
 
 
 def select_statement(
@@ -106,21 +110,16 @@ def _tree_tables(tree: Tree) -> list[str]:
     threshold = np.nan_to_num(tree.threshold[tests], neginf=-sys.float_info.max)
     parent, share = tree.parent[children], tree.share[children]
     known = _rows(parent, children - tree.first_child[parent], children, np.ones(len(children)))
-    blank = _rows(parent, np.full(len(children), -1), children, share)
+    blank = [row for row in _rows(parent, np.full(len(children), -1), children, share) if row[-1]]
     leaves, classes = np.nonzero(tree.probabilities * (tree.n_children == 0)[:, None])
+    # VALUES needs a row, so a tree that is one leaf gets rows for a node that does not exist.
+    test_rows = _rows(tests, tree.column[tests], threshold) or [(-1, -1, 0.0)]
+    branch_rows = sorted(known + blank) or [(-1, -1, -1, 0.0)]
+    leaf_rows = _rows(leaves, classes, tree.probabilities[leaves, classes])
     return [
-        _values(
-            "tree_test(node, feature, threshold)",
-            _rows(tests, tree.column[tests], threshold) or [(-1, -1, 0.0)],
-        ),
-        _values(
-            "tree_branch(node, taken, child, share)",
-            sorted(known + [row for row in blank if row[-1]]) or [(-1, -1, -1, 0.0)],
-        ),
-        _values(
-            "tree_leaf(node, class, probability)",
-            _rows(leaves, classes, tree.probabilities[leaves, classes]),
-        ),
+        _values("tree_test(node, feature, threshold)", test_rows),
+        _values("tree_branch(node, taken, child, share)", branch_rows),
+        _values("tree_leaf(node, class, probability)", leaf_rows),
     ]
 
 
@@ -165,9 +164,10 @@ def _branch(feature: Feature, value: str) -> str:
         return f"CAST(CAST({hour} AS INTEGER) > test.threshold AS INTEGER)"
     if feature.categories:
         return _category_code(feature, text)
-    # DuckDB sorts NaN above every number, and SQLite imports an empty cell as text.
+    # Anything but a number is a blank. DuckDB would sort NaN last, and SQLite read "NA" as 0.
+    is_number = f"trim({text}, ' +-.0123456789eEIinf') = '' AND {text} GLOB '*[0-9f]*'"
     above = f"CAST(CAST({value} AS DOUBLE) > test.threshold AS INTEGER)"
-    return f"CASE WHEN {text} NOT IN ('', 'nan', '-nan') THEN {above} END"
+    return f"CASE WHEN {is_number} THEN {above} END"
 
 
 def _category_code(feature: Feature, text: str) -> str:

@@ -75,7 +75,8 @@ class Tree:
 
     @cached_property
     def first_child(self) -> Ints:
-        return 1 + self.n_children.cumsum() - self.n_children
+        first: Ints = 1 + self.n_children.cumsum() - self.n_children
+        return first
 
     @cached_property
     def parent(self) -> Ints:
@@ -167,7 +168,7 @@ def _find_stops(steps: Records, matrix: Floats, stops: Ints, moving: Ints) -> No
                 stops[row] = step["first_child"] + taken if taken >= 0 else stops[row]
                 moving[kept] = row
                 kept += np.uint64(taken >= 0)
-            n_moving = np.int64(kept)
+            n_moving = int(np.int64(kept))
 
 
 @entry

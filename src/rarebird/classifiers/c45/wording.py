@@ -38,7 +38,7 @@ class Wording:
 
     def tested(self, node: int) -> str:
         """Return the name of the column that a node tests."""
-        return self.features[self.tree.column[node]].name.translate(_CONTROLS)
+        return self.features[int(self.tree.column[node])].name.translate(_CONTROLS)
 
     def branch(self, node: int) -> str:
         """Return what leads to a node from its parent, such as "<= 2.5" or "= sunny"."""
