@@ -140,6 +140,15 @@ def test_size_of_numbers_does_not_matter(make):
     assert (fitted.predict(fresh * scales + shift) == truth).mean() > plain - 0.04
 
 
+@pytest.mark.parametrize("make", METHODS[1:])
+def test_a_table_of_repeats_gives_each_cells_own_share(make):
+    rng = np.random.default_rng(0)
+    cell, shares = rng.integers(4, size=4000), np.array([0.1, 0.8, 0.7, 0.2])
+    frame = pl.DataFrame({"a": cell // 2, "b": cell % 2}).cast(pl.String)
+    found = make().fit(frame, rng.random(4000) < shares[cell]).predict_proba(frame)[:, 1]
+    np.testing.assert_allclose(found, shares[cell], atol=0.09)
+
+
 @pytest.mark.parametrize(
     "damage",
     [

@@ -1,4 +1,4 @@
-"""Filling each blank with its commonest or most likely value, for a classifier that can't take blanks."""
+"""Filling each blank with its commonest or most likely value, for a method that needs one."""
 
 from copy import copy
 from dataclasses import dataclass, replace

@@ -7,7 +7,7 @@ import numpy as np
 from rarebird.classifiers.base import Classifier
 from rarebird.classifiers.borrowing import borrow
 from rarebird.classifiers.inputs import Inputs
-from rarebird.classifiers.repeats import merge_repeats
+from rarebird.classifiers.repeats import divide_repeats, merge_repeats
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import check_number, require
 from rarebird.core.method import Seed, make_rng
@@ -51,7 +51,7 @@ class SVMClassifier(Classifier):
     centres_: Floats
     coefficients_: Floats
     offsets_: Floats
-    n_distinct_: int
+    n_rows_: int
 
     def __init__(
         self,
@@ -79,10 +79,14 @@ class SVMClassifier(Classifier):
         check_number("n_landmarks", self.n_landmarks, 1, 20_000, whole=True)
         check_number("max_rows", self.max_rows, 10, whole=True)
         rng = make_rng(self.random_state)
-        matrix, codes, weights = merge_repeats(matrix, codes, weights)
-        self.n_distinct_ = len(codes)
+        matrix, codes, weights = divide_repeats(
+            *merge_repeats(matrix, codes, weights), self.max_rows // 2
+        )
+        self.n_rows_ = len(codes)
         rows, factors = thin(codes, self.max_rows, rng)
         matrix, codes, weights = matrix[rows], codes[rows], weights[rows] * factors
+        # Weight beyond this would act as a huge C, with which the solvers crawl.
+        weights *= min(1, self.max_rows / weights.sum())
         self.inputs_ = Inputs.fit(matrix, self.encoder_.n_categories, weights)
         points = self.inputs_.dense(matrix).astype(np.float64)
         mean = np.average(points, axis=0, weights=weights)
@@ -161,12 +165,12 @@ class SVMClassifier(Classifier):
         return probabilities
 
     def notes(self) -> list[str]:
-        if min(self.n_distinct_, self.max_rows) <= self.exact_rows:
+        if min(self.n_rows_, self.max_rows) <= self.exact_rows:
             return []
         sample = f", and learned from a sample of {self.max_rows:,} (max_rows)"
         return [
             f"With over {self.exact_rows:,} rows, the SVM approximated its kernel (its parameter "
-            f"exact_rows){sample if self.n_distinct_ > self.max_rows else ''}."
+            f"exact_rows){sample if self.n_rows_ > self.max_rows else ''}."
         ]
 
     def holds_training_rows(self) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from rarebird.classifiers.base import Classifier
 from rarebird.classifiers.boosting.grow import Grower, Limits
 from rarebird.classifiers.levels import Leveller
-from rarebird.classifiers.repeats import merge_repeats
+from rarebird.classifiers.repeats import divide_repeats, merge_repeats
 from rarebird.compute.decision_trees import DecisionTrees, Levels
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import check_number, require
@@ -26,6 +26,7 @@ _FEW_COLUMNS = 6
 _ABSENT = -50.0
 _FEWEST_ROUNDS = 25
 _PATIENCE = 20
+_DIVIDED_ROWS = 100_000
 # A small table can't spare rows, so each fold is held out from one of several runs.
 _SMALL_ROWS, _SMALL_FOLDS, _LARGE_FOLDS = 15_000, 4, 10
 
@@ -81,15 +82,16 @@ class BoostingClassifier(Classifier):
         self.leveller_ = Leveller.fit(matrix, self.encoder_.n_categories, codes, weights)
         shares = np.bincount(codes, weights, len(self.classes_)) / weights.sum()
         self.baseline_ = np.log(np.maximum(shares, math.exp(_ABSENT)))
-        levels, rng = self.leveller_.transform(matrix, self.n_jobs), make_rng(self.random_state)
-        n_columns = levels.shape[1]
+        matrix, codes, weights = divide_repeats(matrix, codes, weights, _DIVIDED_ROWS)
+        self.trees_ = self._boost(self.leveller_.transform(matrix, self.n_jobs), codes, weights)
+
+    def _boost(self, levels: Levels, codes: Ints, weights: Floats) -> DecisionTrees:
+        rng, n_columns = make_rng(self.random_state), levels.shape[1]
         n_chosen = max(round(self.max_features * n_columns), min(n_columns, _FEW_COLUMNS))
-        grower = Grower(
-            levels, n_chosen, Limits(int(self.max_depth), _RIDGE, _MIN_HESSIAN, _MIN_GAIN)
-        )
-        runs = [
-            _Run(levels, codes, weights, held, self.baseline_) for held in _held_out(codes, rng)
-        ]
+        limits = Limits(int(self.max_depth), _RIDGE, _MIN_HESSIAN, _MIN_GAIN)
+        grower = Grower(levels, n_chosen, limits)
+        held_out = _held_out(codes, rng)
+        runs = [_Run(levels, codes, weights, held, self.baseline_) for held in held_out]
         losses: list[float] = []
         for done in range(self.n_estimators):
             for run in runs:
@@ -98,10 +100,9 @@ class BoostingClassifier(Classifier):
             best = max(int(np.argmin(losses)), _FEWEST_ROUNDS)
             if done - best >= _PATIENCE:
                 break
-        trees = DecisionTrees.joined(
-            [t for run in runs for each in run.rounds[: best + 1] for t in each]
-        )
-        self.trees_ = replace(trees, values=trees.values / len(runs))
+        kept_rounds = [trees for run in runs for trees in run.rounds[: best + 1]]
+        joined = DecisionTrees.joined([tree for trees in kept_rounds for tree in trees])
+        return replace(joined, values=joined.values / np.float32(len(runs)))
 
     def _predict_proba(self, matrix: Floats) -> Floats:
         scores = np.tile(self.baseline_, (len(matrix), 1))

@@ -56,7 +56,8 @@ def classify(
     threshold : "auto" tunes it where a class is rare, "tune" always, "none" never; or a number.
     positive : the class of most interest; by default the rarest.
     folds, holdout, test : at most one way to evaluate. `holdout=True` holds out a third.
-    fill : "auto" (filled, and marked as blank), "commonest" or "likely", for the methods that can't take blanks.
+    fill : "auto" (filled, and marked as blank), "commonest" or "likely", for the network and
+        the SVM; the other methods take blanks as they are.
     bins : a number of ranges for a continuous target, or else for every column of numbers; or a
         dict from a column to its number of ranges or to a list of edges.
     generalise : a two-column table (street, city) whose first header names the column to replace,

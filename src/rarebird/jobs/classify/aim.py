@@ -35,9 +35,7 @@ class Aim:
 
     @classmethod
     def of(cls, options: Options, target: Target, counts: Ints) -> Self:
-        # Between equally rare classes the later wins: 1 over 0, yes over no.
-        rarest = len(counts) - 1 - int(counts[::-1].argmin())
-        positive = rarest if options.positive is None else target.find(options.positive)
+        positive = _rarest(counts) if options.positive is None else target.find(options.positive)
         focused = options.positive is not None or bool(rare_classes(counts).any())
         costs = _cost_matrix(options.prices, target, positive) if options.prices else None
         tuned = _tuned_classes(options, counts, positive)
@@ -84,6 +82,14 @@ class Aim:
         if not self.focused:
             return "the highest accuracy"
         return "the highest mean of F1 and PR area" + (" over the classes" if n_classes > 2 else "")
+
+
+def _rarest(counts: Ints) -> int:
+    """Return the smallest class, passing over tiny ones if another rare one can be measured."""
+    measurable = rare_classes(counts) & (counts >= _FEWEST_TUNED_ROWS)
+    sizes = np.where(measurable, counts, counts.sum()) if measurable.any() else counts
+    # Between equally rare classes the later wins: 1 over 0, yes over no.
+    return len(sizes) - 1 - int(sizes[::-1].argmin())
 
 
 def _tuned_classes(options: Options, counts: Ints, positive: int) -> tuple[int, ...]:

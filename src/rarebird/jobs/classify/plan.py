@@ -90,10 +90,10 @@ def _row_limits(options: Options, counts: Ints, notes: list[str]) -> dict[str, i
 
 def _balance_notes(balance: str, counts: Ints, names: list[str], n_folds: int) -> list[str]:
     factors = class_factors(balance, counts)
-    lifted = [f"{name} {f:.3g} times" for name, f in zip(names, factors, strict=True) if f > 1]
+    lifted = [f"{name} {f:.1f} times" for name, f in zip(names, factors, strict=True) if f > 1]
     if not lifted:
         return []
-    how = _BALANCED_BY.get(balance, f"rare classes were counted more than once ({listed(lifted)})")
+    how = _BALANCED_BY.get(balance, f"rare rows got more weight ({listed(lifted)})")
     notes = [
         f"To balance the classes in training, {how}. Except in the tree, which counts real rows, "
         "this tilts the probabilities toward the smaller classes; --balance none turns it off."
@@ -103,9 +103,9 @@ def _balance_notes(balance: str, counts: Ints, names: list[str], n_folds: int) -
             f"Before that, the largest classes were cut to {GROWN_FROM_ROWS:,} rows in all."
         )
     fewest = int(counts.min())
-    if balance == "smote" and (fewest - -(-fewest // n_folds)) * 2 / 3 < SMOTE_NEIGHBOURS + 1:
+    if balance == "smote" and fewest * (n_folds - 1) // n_folds * 2 // 3 <= SMOTE_NEIGHBOURS:
         notes.append(
-            f"{names[counts.argmin()]} has only {counted(fewest, 'row')}, so in some fits SMOTE "
+            f"{names[counts.argmin()]} has only {counted(fewest, 'row')}, so where need be SMOTE "
             f"used fewer than {SMOTE_NEIGHBOURS} neighbours."
         )
     return notes

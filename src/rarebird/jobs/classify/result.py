@@ -3,7 +3,6 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from rarebird.core.words import counted, listed
@@ -12,7 +11,7 @@ from rarebird.evaluation.decisions import multipliers_threshold
 from rarebird.jobs.classify.aim import Aim
 from rarebird.jobs.classify.options import TREE, Options
 from rarebird.jobs.classify.problem import Problem
-from rarebird.jobs.classify.training import column_merits
+from rarebird.jobs.classify.training import rank_columns
 from rarebird.jobs.classify.validation import Candidate, Validation
 from rarebird.jobs.result import Result, with_added_columns
 from rarebird.model.classifier import ClassifierModel
@@ -132,7 +131,7 @@ def _threshold(model: ClassifierModel, aim: Aim) -> float | None:
 
 
 def _comparison(candidates: dict[str, Candidate], aim: Aim, model: ClassifierModel) -> pl.DataFrame:
-    """With two classes the F1 and the areas are the positive one's; with more, the classes' mean."""
+    """With two classes, F1 and the areas are the positive one's; with more, the classes' mean."""
     lines = []
     for name in sorted(candidates, key=lambda name: -aim.merit(candidates[name].assessment)):
         assessment = candidates[name].assessment
@@ -150,13 +149,13 @@ def _comparison(candidates: dict[str, Candidate], aim: Aim, model: ClassifierMod
 
 def _ranking(validation: Validation, model: ClassifierModel) -> pl.DataFrame:
     features, used = validation.examples.encoder.features, set(model.estimator.encoder_.features)
-    ratios = column_merits(validation.examples, validation.recipe)
+    order, ratios = rank_columns(validation.examples, validation.recipe)
     ranking = {
         "column": [feature.name for feature in features],
         "gain_ratio": ratios,
         "used": [feature in used for feature in features],
     }
-    return pl.DataFrame(ranking)[np.argsort(-ratios, kind="stable")]
+    return pl.DataFrame(ranking)[order]
 
 
 def _decision_notes(aim: Aim, metrics: dict[str, Any]) -> list[str]:
@@ -209,8 +208,9 @@ def _summary(problem: Problem, aim: Aim, metrics: dict[str, Any]) -> str:
     n_positive = metrics["classes"][metrics["positive"]]["rows"]
     if not aim.focused or not n_positive:
         return (
-            f"{title} predicts {quoted(problem.target.column)} correctly for {metrics['accuracy']:.1%} "
-            f"of {counted(metrics['rows'], 'row')} {where}, against {baseline}."
+            f"{title} predicts {quoted(problem.target.column)} correctly for "
+            f"{metrics['accuracy']:.1%} of {counted(metrics['rows'], 'row')} {where}, against "
+            f"{baseline}."
         )
     precision = "none" if metrics["precision"] is None else f"{metrics['precision']:.0%}"
     return (

@@ -42,10 +42,10 @@ class Target:
         values, typed = table.values[column].alias(""), table.rows[column].alias("")
         if checked and _is_continuous(values):
             raise InputError(
-                f"The target {quoted(column)} is continuous, with {values.drop_nulls().n_unique():,} "
-                "different numbers, but classify predicts classes. Cut it into ranges with --bins 3, "
-                f"or at edges of your own with --bins {column}=10,20. If the numbers are codes, "
-                f"pass --categorical {column}."
+                f"The target {quoted(column)} is continuous, with "
+                f"{values.drop_nulls().n_unique():,} different numbers, but classify predicts "
+                "classes. Cut it into ranges with --bins 3, or at your own edges with --bins "
+                f"{column}=10,20. If the numbers are codes, pass --categorical {column}."
             )
         if type(typed.dtype).__name__ not in LABEL_TYPES:
             typed = as_text(typed)
@@ -148,6 +148,6 @@ def _check_count(column: str, keys: list[str], n_rows: Any) -> None:
     if len(keys) > MOST_CLASSES or len(keys) == n_rows:
         raise InputError(
             f"The target {quoted(column)} has {len(keys):,} different values in "
-            f"{counted(n_rows, 'row')} ({listed(list(map(quoted, keys)), 3)}). Choose a column of at "
-            f"most {MOST_CLASSES} classes that recur."
+            f"{counted(n_rows, 'row')} ({listed(list(map(quoted, keys)), 3)}). Choose a column "
+            f"of at most {MOST_CLASSES} classes that recur."
         )

@@ -13,6 +13,7 @@ from rarebird.classifiers.c45 import C45Classifier, gain_ratios
 from rarebird.classifiers.examples import Examples
 from rarebird.classifiers.filled import FilledClassifier
 from rarebird.core.arrays import Floats, Ints
+from rarebird.jobs.classify.options import TREE
 from rarebird.model.classifier import predict_binned
 from rarebird.model.registry import CLASSIFIERS, make_method
 from rarebird.tables.encode import Encoder
@@ -60,14 +61,18 @@ def fit_method(method: str, examples: Examples, recipe: Recipe) -> Fit:
     """Select, bin, balance and fit, on `examples` alone. Every method is given the same rows."""
     kept, cuts = None, recipe.cuts
     if recipe.select is not None and recipe.select < len(examples.encoder.features):
-        kept = np.sort(np.argsort(-column_merits(examples, recipe), kind="stable")[: recipe.select])
+        kept = np.sort(rank_columns(examples, recipe)[0][: recipe.select])
         examples = _narrowed(examples, kept)
         cuts = {new: cuts[old] for new, old in enumerate(kept.tolist()) if old in cuts}
     bins = Bins.fit(examples.matrix, cuts)
     rng, true_counts = recipe.rng(), examples.counts
     examples = rebalance(examples, recipe.balance, rng)
     examples = examples.thinned(recipe.row_limits.get(method, len(examples)), rng)
-    estimator = make_method(method, CLASSIFIERS, recipe.seed, recipe.parameters.get(method))
+    parameters = recipe.parameters.get(method, {})
+    if method == TREE and len(examples.classes) == 2:
+        # However much a rare row weighs, one alone must not make a leaf.
+        parameters = {"min_leaf": max(2.0, 1.5 * float(examples.weights.max()))} | parameters
+    estimator = make_method(method, CLASSIFIERS, recipe.seed, parameters)
     if recipe.fill != "auto" and method in NEEDS_FILLING:
         estimator = FilledClassifier(estimator=estimator, likely=recipe.fill == "likely")
     start = time.thread_time()
@@ -77,12 +82,19 @@ def fit_method(method: str, examples: Examples, recipe: Recipe) -> Fit:
     return Fit(estimator, kept, bins, time.thread_time() - start)
 
 
-def column_merits(examples: Examples, recipe: Recipe) -> Floats:
-    """Return each feature's gain ratio, with the classes weighted as balancing weights them."""
-    factors = class_factors(recipe.balance, examples.counts)[examples.codes]
-    sample = examples.reweighted(factors).thinned(_RANKED_ROWS, recipe.rng())
+def rank_columns(examples: Examples, recipe: Recipe) -> tuple[Ints, Floats]:
+    """Return the features from the highest gain ratio down, and each feature's ratio.
+
+    A very rare class leaves most ratios at zero, so ties go by the ratio under equal classes.
+    """
+    sample = examples.thinned(_RANKED_ROWS, recipe.rng())
     sizes, n_classes = sample.encoder.n_categories, len(sample.classes)
-    return gain_ratios(sample.matrix, sizes, sample.codes, n_classes, sample.weights)
+    evened = class_factors("weights", sample.counts)[sample.codes]
+    ratios, tie_breaks = (
+        gain_ratios(sample.matrix, sizes, sample.codes, n_classes, weights)
+        for weights in (sample.weights, evened / evened.mean())
+    )
+    return np.lexsort((-tie_breaks, -ratios)), ratios
 
 
 def _count_true_rows(tree: C45Classifier, taught: Examples, true_counts: Ints) -> None:

@@ -14,6 +14,7 @@ from rarebird.jobs.result import Result
 from rarebird.model.base import Model
 from rarebird.model.classifier import ClassifierModel
 from rarebird.model.file import load
+from rarebird.tables.text import quoted
 
 # Each format, with how it starts a comment.
 FORMATS = {"rules": "#", "text": "#", "dot": "//", "sql": "--"}
@@ -54,17 +55,18 @@ def export(
     tree, text, notes = model.tree, _text(model, to, table), []
     if tree.is_companion:
         notes.append(
-            f"This is the model's companion C4.5 tree. The model itself predicts with {model.method}, "
-            "so the two can disagree; classify with --method c45 for a model that is its tree."
+            f"This is the model's companion C4.5 tree. The model itself predicts with "
+            f"{quoted(model.method)}, so the two can disagree; --method c45 makes them one."
         )
         text = f"{FORMATS[to]} {notes[0]}\n{text}"
     if out is not None:
         with atomic_write(out) as temporary:
             temporary.write_text(text + "\n", encoding="utf-8")
     leaves = tree.estimator.n_leaves_
+    which = "companion tree" if tree.is_companion else "tree"
     return ExportResult(
         source_name=name,
-        summary=f"The {'companion ' * tree.is_companion}tree of {name} has {counted(leaves, 'leaf', 'leaves')}.",
+        summary=f"The {which} of {name} has {counted(leaves, 'leaf', 'leaves')}.",
         rows=tree.estimator.rule_table(tree.decision),
         metrics={"format": to, "leaves": leaves, "companion": tree.is_companion},
         notes=notes + (reading_notes(model) if to == "sql" else []),

@@ -25,7 +25,8 @@ _HEADINGS = {
 
 
 def brief(result: ClassifyResult) -> list[Block]:
-    blocks: list[Block] = [headline_figures(result), class_grid(result)]
+    figures = headline_figures(result).values | agreement_figures(result).values
+    blocks: list[Block] = [Figures(figures), class_grid(result)]
     if len(result.class_names) <= _BRIEF_CLASSES:
         blocks.append(confusion_grid(result.assessment.confusion, result.class_names))
     if len(result.comparison) > 1:
@@ -52,8 +53,17 @@ def headline_figures(result: ClassifyResult) -> Figures:
         values["Cost per row"] = _shown(metrics["cost_per_row"], ".4g")
     values["Accuracy"] = _shown(metrics["accuracy"], ".1%")
     values["Majority baseline"] = _shown(metrics["baseline_accuracy"], ".1%")
-    values |= {"Kappa": _shown(metrics["kappa"]), "MAE": _shown(metrics["mae"])}
-    return Figures(values | {"RMSE": _shown(metrics["rmse"])})
+    return Figures(values | {"Rows tested": f"{metrics['rows']:,}"})
+
+
+def agreement_figures(result: ClassifyResult) -> Figures:
+    """Show how far the predictions and their probabilities agree with the truth."""
+    names = {
+        "Kappa (0 is chance, 1 is perfect)": "kappa",
+        "MAE of the probabilities": "mae",
+        "RMSE of the probabilities": "rmse",
+    }
+    return Figures({name: _shown(result.metrics[key]) for name, key in names.items()})
 
 
 def class_grid(result: ClassifyResult) -> Grid:

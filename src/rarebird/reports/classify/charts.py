@@ -15,8 +15,8 @@ from rarebird.reports.charts import (
 )
 from rarebird.reports.page import Chart
 
-_MOST_BARS = 15
-_BAR_HEIGHT = 26
+_MOST_BARS = 10
+_BAR_HEIGHT = 22
 
 
 def curve_charts(result: ClassifyResult) -> list[Chart]:
@@ -45,7 +45,9 @@ def comparison_chart(result: ClassifyResult) -> Chart:
         title, form = "Mean of F1 and PR area", ".3f"
     bars = _bars(comparison["method"], figure, comparison["kept"], title, form)
     caption = "In cross-validation. The blue method is the one that predicts."
-    return chart("How the methods compare", bars, caption, height=_height(len(comparison)))
+    return chart(
+        "How the methods compare", bars, caption, wide=True, height=_height(len(comparison))
+    )
 
 
 def ranking_chart(result: ClassifyResult) -> Chart:
@@ -77,4 +79,4 @@ def _bars(names: pl.Series, values: pl.Series, lit: pl.Series, title: str, form:
 
 
 def _height(n_bars: int) -> int:
-    return _BAR_HEIGHT * max(n_bars, 4) + 40
+    return _BAR_HEIGHT * max(n_bars, 7) + 40

@@ -8,6 +8,7 @@ from rarebird.classifiers.filled import FilledClassifier
 from rarebird.classifiers.vote import VoteClassifier
 from rarebird.jobs.classify import ClassifyResult
 from rarebird.reports.classify.brief import (
+    agreement_figures,
     class_grid,
     comparison_grid,
     headline_figures,
@@ -21,18 +22,17 @@ from rarebird.reports.tree import folding_tree, tree_drawing
 from rarebird.tables.text import quoted
 
 _MOST_RULES = 40
-_DRAWN_LEAVES = 40
+_DRAWN_LEAVES = 25
 _CHARTED_CLASSES = 30
 
 
 def page(result: ClassifyResult) -> Page:
+    tree_title = "The companion tree" if result.model.tree.is_companion else "The tree"
     sections = [
         Section("", [headline_figures(result)]),
         Section("How far to trust it", _evaluation(result)),
         Section("Which method", _comparison(result)),
-        Section(
-            "The companion tree" if result.model.tree.is_companion else "The tree", _tree(result)
-        ),
+        Section(tree_title, _tree(result)),
         Section("The network", _network(result.model.estimator)),
     ]
     title = f"Predicting {quoted(result.model.target)} in {result.source_name}"
@@ -44,10 +44,12 @@ def rules_grid(result: ClassifyResult) -> Grid:
     tree, metrics = result.model.tree, result.metrics
     rules = tree.estimator.rule_table(tree.decision)
     of_interest = (pl.col("then").cast(pl.String) == metrics["positive"]) & result.aim.focused
-    shown = rules.sort(~of_interest, maintain_order=True).head(_MOST_RULES)
+    shown = (
+        rules.filter(pl.col("rows") > 0).sort(~of_interest, maintain_order=True).head(_MOST_RULES)
+    )
     caption = (
-        "Coverage is a rule's share of the training rows, and confidence the share of those that it "
-        "gets right; on new rows expect less."
+        "Coverage is a rule's share of the training rows, and confidence the share of those that "
+        "it gets right; on new rows expect less."
     )
     if len(shown) < len(rules):
         caption += f" These are {len(shown)} of {len(rules):,} rules; `rarebird export` gives all."
@@ -63,7 +65,11 @@ def rules_grid(result: ClassifyResult) -> Grid:
 
 
 def _evaluation(result: ClassifyResult) -> list[Block]:
-    blocks: list[Block] = [Text(_how_measured(result)), class_grid(result)]
+    blocks: list[Block] = [
+        Text(_how_measured(result)),
+        agreement_figures(result),
+        class_grid(result),
+    ]
     if len(result.class_names) <= _CHARTED_CLASSES:
         blocks.append(confusion_chart(result.assessment.confusion, result.class_names))
     return [*blocks, ranking_chart(result), *curve_charts(result)]
@@ -86,15 +92,16 @@ def _how_measured(result: ClassifyResult) -> str:
 
 
 def _comparison(result: ClassifyResult) -> list[Block]:
-    if len(result.comparison) == 1:
-        return []
-    return [comparison_chart(result), comparison_grid(result)]
+    blocks: list[Block] = [comparison_chart(result)] if len(result.comparison) > 2 else []
+    return [*blocks, comparison_grid(result)] if len(result.comparison) > 1 else []
 
 
 def _tree(result: ClassifyResult) -> list[Block]:
     tree = result.model.tree
-    draw = tree_drawing if tree.estimator.n_leaves_ <= _DRAWN_LEAVES else folding_tree
-    return [Text(tree_caption(result)), draw(tree.estimator, tree.decision), rules_grid(result)]
+    blocks: list[Block] = [Text(tree_caption(result)), tree_drawing(tree.estimator, tree.decision)]
+    if tree.estimator.n_leaves_ > _DRAWN_LEAVES:
+        blocks.append(folding_tree(tree.estimator, tree.decision))
+    return [*blocks, rules_grid(result)]
 
 
 def _network(estimator: Classifier | None) -> list[Block]:
