@@ -70,6 +70,13 @@ def test_large_trees_match_the_naive_walk(oblique):
     assert forest.trees.counts.max() >= MAX_LEAVES
 
 
+def test_a_cpu_without_byte_shuffles_walks_to_the_same_values(monkeypatch):
+    matrix, _, forest = grow(["heavy", "far clusters", "holes"], 500, np.random.default_rng(0))
+    shuffled = forest.mean_values(matrix)
+    monkeypatch.setattr("rarebird.compute.isolation.forest.HAS_SHUFFLE", False)
+    assert np.array_equal(dataclasses.replace(forest).mean_values(matrix), shuffled)
+
+
 @given(tables, st.integers(2, 60), st.integers(0, 999), st.booleans())
 def test_trees_split_until_rows_are_alone_alike_or_at_the_height_limit(
     kinds, n_rows, seed, oblique

@@ -24,6 +24,7 @@ def apply_all(keys, table, results, totals):
     simd.accumulate(totals, second, first)
 
 
+@pytest.mark.skipif(not simd.HAS_SHUFFLE, reason="this CPU has no byte shuffle")
 def test_operations_match_numpy():
     rng = np.random.default_rng(0)
     table = rng.integers(-128, 128, 19, dtype=np.int8)
@@ -37,9 +38,10 @@ def test_operations_match_numpy():
         assert (totals - 70_000 == tops).all()
 
 
-def test_operations_match_numpy_on_a_generic_cpu():
+@on_x86
+def test_operations_match_numpy_in_narrow_registers():
     check = "from tests.compute.test_simd import *; test_operations_match_numpy()"
-    env = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    env = os.environ | {"NUMBA_CPU_NAME": "nehalem", "NUMBA_CPU_FEATURES": ""}
     subprocess.run([sys.executable, "-c", check], env=env, cwd=ROOT, check=True)
 
 

@@ -1,7 +1,7 @@
 """Vectors of signed bytes for kernels, one lane per row of a block.
 
 LLVM will not turn a plain loop into byte shuffles, nor keep its state in registers, so kernels
-spell these steps out. Every operation gives the same result on every CPU. None checks bounds.
+spell these steps out. Every operation gives the same result on every CPU that has it. None checks bounds.
 """
 
 import re
@@ -44,6 +44,8 @@ def native_shuffle(triple: str, cpu: str, features: str) -> tuple[int, str]:
 
 
 _WIDTH, _SHUFFLE = native_shuffle(*cpu_target.target_context.codegen().magic_tuple())
+# Without one, `look_up` cannot be compiled.
+HAS_SHUFFLE = bool(_SHUFFLE)
 
 # Four registers hide each instruction's latency, and three such vectors fit in AVX2's sixteen.
 LANES = 4 * _WIDTH
@@ -120,15 +122,8 @@ def _shuffle(builder: Any, table: Any, positions: Any) -> Any:
     """Look up one register of positions, each 0x70 to 0x7F or else negative, which gives zero."""
     if "x86" in _SHUFFLE:
         return _call(builder, _SHUFFLE, table.type, table, positions)
-    if _SHUFFLE:
-        low_bits = builder.xor(positions, table.type([0x70] * _WIDTH))
-        return _call(builder, _SHUFFLE, table.type, table, low_bits)
-    found = table.type(None)
-    for entry in range(TABLE_SIZE):
-        wanted = builder.icmp_signed("==", positions, table.type([0x70 + entry] * _WIDTH))
-        value = _pick(builder, table, table, [entry] * _WIDTH)
-        found = builder.or_(found, builder.and_(value, builder.sext(wanted, table.type)))
-    return found
+    low_bits = builder.xor(positions, table.type([0x70] * _WIDTH))
+    return _call(builder, _SHUFFLE, table.type, table, low_bits)
 
 
 @_operation(_BYTES)

@@ -14,7 +14,7 @@ from rarebird.compute.isolation.score import make_block, score_rows
 from rarebird.compute.isolation.shuffle import MAX_LEAVES, Program, compile_trees
 from rarebird.compute.isolation.trees import AXIS, Paths, Trees, Values, lay_out_paths
 from rarebird.compute.isolation.views import Views
-from rarebird.compute.simd import LANES
+from rarebird.compute.simd import HAS_SHUFFLE, LANES
 from rarebird.core.arrays import Floats
 from rarebird.core.checks import require
 from rarebird.core.threads import map_ranges, thread_count
@@ -72,7 +72,7 @@ class Forest:
 
     @cached_property
     def _layout(self) -> tuple[Program | None, Paths | None]:
-        if self.trees.counts.max() < MAX_LEAVES:
+        if HAS_SHUFFLE and self.trees.counts.max() < MAX_LEAVES:
             return compile_trees(self.trees, self.values, len(self.axes.terms)), None
         return None, lay_out_paths(self.trees, self.values)
 

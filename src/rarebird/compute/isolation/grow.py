@@ -14,9 +14,7 @@ from rarebird.compute.isolation.cells import Cells, as_cells
 from rarebird.compute.isolation.draws import State, draw_axis, draw_rows, uniform
 from rarebird.compute.isolation.keys import as_int, clamp, inlined, read_view, write_keys
 from rarebird.compute.isolation.level import (
-    DEPTH,
     RECORD,
-    SIZE,
     Tree,
     cut,
     find_ends,
@@ -25,7 +23,7 @@ from rarebird.compute.isolation.level import (
 )
 from rarebird.compute.isolation.trees import AXIS, Trees
 from rarebird.compute.isolation.views import Views
-from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.core.arrays import Bools, Floats, Ints, Ints32
 from rarebird.core.kernels import kernel_with
 from rarebird.core.threads import map_ranges, thread_count
 
@@ -41,8 +39,8 @@ class Growth(NamedTuple):
     """
 
     trees: Trees
-    size: Ints
-    depth: Ints
+    size: Ints32
+    depth: Ints32
     volume: Floats
 
 
@@ -63,11 +61,12 @@ def grow_trees(
     """Grow a tree per seed, each on `n_samples` rows drawn without replacement."""
     cells, counts = as_cells(matrix), np.empty(len(seeds), np.int64)
 
-    def grow(start: int, stop: int) -> tuple[Ints, Ints, Floats]:
+    def grow(start: int, stop: int) -> tuple[Ints, Ints32, Ints32, Floats]:
         most = (stop - start) * n_samples
         room = Tree(
             np.empty((most, 4), np.int64),
-            np.empty((2 * most, 2), np.int64),
+            np.empty(2 * most, np.int32),
+            np.empty(2 * most, np.int32),
             np.empty(2 * most),
             np.empty(2 * n_samples * RECORD, np.int64),
         )
@@ -76,14 +75,14 @@ def grow_trees(
         order, positions = np.empty(len(axes.groups) - 1, np.int64), np.empty((2, n_samples))
         scratch = _Scratch(state, taken, order, rows, homes, keys, pending, positions)
         n_splits = _grow(cells, views, axes, seeds[start:stop], scratch, room, counts[start:stop])
-        n_nodes = 2 * n_splits + stop - start
-        return room.splits[:n_splits], room.nodes[:n_nodes], room.volume[:n_nodes]
+        nodes = slice(2 * n_splits + stop - start)
+        return room.splits[:n_splits], room.size[nodes], room.depth[nodes], room.volume[nodes]
 
     step = max(len(seeds) // thread_count(n_jobs), 2 * _HEAD_START // n_samples)
     step += _HEAD_START // n_samples + 1
     parts = map_ranges(grow, len(seeds), step, n_jobs)
-    splits, nodes, volume = map(np.concatenate, zip(*parts, strict=True))
-    return Growth(Trees(splits, counts), nodes[:, SIZE], nodes[:, DEPTH], volume)
+    splits, size, depth, volume = map(np.concatenate, zip(*parts, strict=True))
+    return Growth(Trees(splits, counts), size, depth, volume)
 
 
 @kernel_with(_nrt=False)
@@ -91,37 +90,50 @@ def _grow(
     cells: Cells, views: Views, axes: Axes, seeds: Ints, scratch: _Scratch, room: Tree, counts: Ints
 ) -> int:
     """Fill `room` tree after tree, each to a height of log2 of its rows; count all splits."""
-    rows, homes, order, pending = scratch.rows, scratch.homes, scratch.order, scratch.pending
     total = 0
     for number in range(len(seeds)):
         root = 2 * total + number
-        tree = Tree(room.splits[total:], room.nodes[root:], room.volume[root:], room.records)
+        size, depth, volume = room.size[root:], room.depth[root:], room.volume[root:]
+        tree = Tree(room.splits[total:], size, depth, volume, room.records)
         _plant(seeds[number], cells.row_step, scratch, tree)
-        n_splits, level_start, capacity = as_int(0), 0, 1
-        while capacity < len(rows):
-            n_pending, n_rows = 0, len(rows)
-            for node in range(level_start, 2 * n_splits + 1):
-                pending[n_pending] = node
-                n_pending += tree.nodes[node, SIZE] > 1
-            level_start, capacity, attempt = 2 * n_splits + 1, 2 * capacity, as_int(0)
-            while n_pending and attempt < len(order):
-                axis = draw_axis(scratch.state, axes.groups, order, attempt)
-                keys, first_split = scratch.keys[:n_rows], n_splits
-                _read_keys(cells, views, axes, axis, rows[:n_rows], scratch.positions, keys)
-                find_ends(keys, homes, tree.records)
-                n_tried, n_pending, attempt = n_pending, 0, attempt + 1
-                for slot in range(n_tried):
-                    node = pending[n_pending] = pending[slot]
-                    tree.splits[n_splits, AXIS] = axis
-                    done = cut(tree, n_splits, node, axes.shift[axis], uniform(scratch.state))
-                    n_splits, n_pending = n_splits + done, n_pending + 1 - done
-                if n_splits > first_split:
-                    move_rows(tree, first_split, n_splits, keys, homes)
-                    if n_pending:
-                        n_rows = _keep_unmoved(rows[:n_rows], homes, level_start, tree.nodes)
+        n_splits, first_node, capacity = as_int(0), as_int(0), 1
+        while capacity < len(scratch.rows):
+            next_first = 2 * n_splits + 1
+            n_splits = _split_level(cells, views, axes, scratch, tree, first_node, n_splits)
+            first_node, capacity = next_first, 2 * capacity
         counts[number] = n_splits
         total += n_splits
     return total
+
+
+@inlined
+def _split_level(
+    cells: Cells, views: Views, axes: Axes, scratch: _Scratch, tree: Tree, first: int, n_splits: int
+) -> int:
+    """Split each node from `first` on whose rows differ, and return the new `n_splits`."""
+    rows, homes, pending = scratch.rows, scratch.homes, scratch.pending
+    n_pending, n_rows, first_child = 0, len(rows), 2 * n_splits + 1
+    for node in range(first, first_child):
+        pending[n_pending] = node
+        n_pending += tree.size[node] > 1
+    for attempt in range(len(scratch.order)):
+        if n_pending == 0:
+            break
+        axis = draw_axis(scratch.state, axes.groups, scratch.order, attempt)
+        keys, first_split = scratch.keys[:n_rows], n_splits
+        _read_keys(cells, views, axes, axis, rows[:n_rows], scratch.positions, keys)
+        find_ends(keys, homes, tree.records)
+        n_tried, n_pending = n_pending, 0
+        for slot in range(n_tried):
+            node = pending[n_pending] = pending[slot]
+            tree.splits[n_splits, AXIS] = axis
+            done = cut(tree, n_splits, node, axes.shift[axis], uniform(scratch.state))
+            n_splits, n_pending = n_splits + done, n_pending + 1 - done
+        if n_splits > first_split:
+            move_rows(tree, first_split, n_splits, keys, homes)
+            if n_pending:
+                n_rows = _keep_unmoved(rows, homes, first_child, tree.size, keys)
+    return n_splits
 
 
 @inlined
@@ -134,7 +146,7 @@ def _plant(seed: int, row_step: int, scratch: _Scratch, tree: Tree) -> None:
         scratch.homes[slot] = 0
     for group in range(len(scratch.order)):
         scratch.order[group] = group
-    tree.nodes[0, SIZE], tree.nodes[0, DEPTH], tree.volume[0] = len(scratch.rows), 0, 1.0
+    tree.size[0], tree.depth[0], tree.volume[0] = len(scratch.rows), 0, 1.0
     open_node(tree.records, as_int(0))
 
 
@@ -152,13 +164,15 @@ def _read_keys(
 
 
 @inlined
-def _keep_unmoved(rows: Ints, homes: Ints, first_child: int, nodes: Ints) -> int:
-    """Bring the rows whose nodes may yet split on this level to the front, and count them."""
-    kept = np.uint64(0)
-    for slot in range(len(rows)):
-        home = homes[slot]
-        rows[slot], rows[kept] = rows[kept], rows[slot]
-        homes[slot], homes[kept] = homes[kept], home
-        node = home // RECORD
-        kept += np.uint64((node < first_child) & (nodes[np.uint64(node), SIZE] > 1))
-    return as_int(kept)
+def _keep_unmoved(rows: Ints, homes: Ints, first_child: int, size: Ints32, spare: Ints) -> int:
+    """Of the first `len(spare)` rows, bring forward and count those whose nodes may yet split."""
+    kept = 0
+    for slot in range(len(spare)):
+        node = np.uint64(homes[slot]) // np.uint64(RECORD)
+        spare[np.uint64(kept)] = slot
+        kept += (as_int(node) < first_child) & (size[node] > 1)
+    for slot in range(kept):
+        found = np.uint64(spare[slot])
+        rows[slot], rows[found] = rows[found], rows[slot]
+        homes[slot], homes[found] = homes[found], homes[slot]
+    return kept

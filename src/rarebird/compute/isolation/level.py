@@ -10,9 +10,7 @@ import numpy as np
 
 from rarebird.compute.isolation.keys import BLANK, as_int, from_key, inlined, to_key
 from rarebird.compute.isolation.trees import BLANK_RIGHT, NODE, THRESHOLD
-from rarebird.core.arrays import Floats, Ints
-
-SIZE, DEPTH = range(2)
+from rarebird.core.arrays import Floats, Ints, Ints32
 
 # A threshold is rounded to as few bytes as leave it this many places to fall in its node's range.
 _MIN_PLACES = 32
@@ -25,10 +23,11 @@ _CUT, _LEFT, _BLANKS = range(3 * _COPIES, 3 * _COPIES + 3)
 
 
 class Tree(NamedTuple):
-    """Room for one tree: `Trees.splits`, and per node its SIZE and DEPTH, volume and record."""
+    """Room for one tree: `Trees.splits`, and per node a record and `Growth`'s figures."""
 
     splits: Ints
-    nodes: Ints
+    size: Ints32
+    depth: Ints32
     volume: Floats
     records: Ints
 
@@ -50,8 +49,9 @@ def find_ends(keys: Ints, homes: Ints, records: Ints) -> None:
         least, greatest = copy + np.uint64(_LEAST), copy + np.uint64(_GREATEST)
         # One less than a blank wraps around to the last key.
         key, before = keys[row], as_int(np.uint64(keys[row]) - np.uint64(1))
-        records[least] = before if before < records[least] else records[least]
-        records[greatest] = key if key > records[greatest] else records[greatest]
+        low, high = records[least], records[greatest]
+        records[least] = before if before < low else low
+        records[greatest] = key if key > high else high
 
 
 @inlined
@@ -89,7 +89,7 @@ def _round_threshold(key: int, least: int, greatest: int) -> int:
 @inlined
 def move_rows(tree: Tree, first_split: int, n_splits: int, keys: Ints, homes: Ints) -> None:
     """Send rows down the splits from `first_split` on. Blanks follow the larger side."""
-    splits, nodes, records = tree.splits, tree.nodes, tree.records
+    splits, size, depth, records = tree.splits, tree.size, tree.depth, tree.records
     n_blank = 0
     for row in range(len(keys)):
         n_blank += keys[row] == BLANK
@@ -106,11 +106,11 @@ def move_rows(tree: Tree, first_split: int, n_splits: int, keys: Ints, homes: In
         record, n_left = records[left * RECORD :], 0
         for copy in range(_COPIES):
             n_left += record[_COUNT + copy]
-        blank_right = nodes[node, SIZE] - n_left > n_left - record[_BLANKS]
+        blank_right = size[node] - n_left > n_left - record[_BLANKS]
         n_left -= record[_BLANKS] * blank_right
         splits[split, BLANK_RIGHT] = blank_right
-        nodes[left, SIZE], nodes[left + 1, SIZE] = n_left, nodes[node, SIZE] - n_left
-        nodes[left, DEPTH] = nodes[left + 1, DEPTH] = nodes[node, DEPTH] + 1
+        size[left], size[left + 1] = n_left, size[node] - n_left
+        depth[left] = depth[left + 1] = depth[node] + 1
     for row in range(len(keys) if n_blank else 0):
         if keys[row] == BLANK and homes[row] > 2 * first_split * RECORD:
             homes[row] += splits[homes[row] // (2 * RECORD), BLANK_RIGHT] * RECORD

@@ -52,7 +52,7 @@ def make_block(views: Views, axes: Axes, cells: Cells, n_rows: int, *, walking: 
         np.arange(LANES) * cells.row_step,
         _next_lines(cells, views.column) if n_rows > LANES else np.empty(0, np.int64),
         np.empty((n_views if n_terms > 1 else 1, LANES)),
-        np.zeros((n_axes if walking else 1, LANES), np.int64),
+        np.zeros((n_axes if walking else 1) * LANES, np.int64),
         planes[-planes.__array_interface__["data"][0] % _CACHE_LINE :],
         np.empty(n_views, np.bool_),
         np.empty(n_axes, np.bool_),
@@ -152,13 +152,13 @@ def _read_block(
         view, other = axes.terms[axis, 0], axes.terms[axis, -1]
         first, second = block.positions[view * mixed], block.positions[other * mixed]
         if program is None:
-            write_keys(axes, axis, first, second, block.keys[axis, :n_rows])
+            write_keys(axes, axis, first, second, block.keys[axis * LANES :][:n_rows])
         elif program.n_bytes[axis]:
-            write_keys(axes, axis, first, second, block.keys[0, :n_rows])
+            write_keys(axes, axis, first, second, block.keys[:n_rows])
             has_blanks = block.view_has_blanks[view] | block.view_has_blanks[other]
             block.axis_has_blanks[axis] = has_blanks
             planes = block.planes[axis * PLANES * LANES :]
-            write_planes(block.keys[0], program.n_bytes[axis], has_blanks, planes)
+            write_planes(block.keys, program.n_bytes[axis], has_blanks, planes)
 
 
 @inlined

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rarebird.compute.isolation.keys import BLANK, inlined
+from rarebird.compute.isolation.keys import as_int, inlined
+from rarebird.compute.simd import LANES
 from rarebird.core.arrays import Bools, Ints
 from rarebird.core.checks import require
 
 NODE, AXIS, THRESHOLD, BLANK_RIGHT = range(4)
-_LEFT = NODE
+_LEFT, _KEYS, _FIELDS = NODE, AXIS, 4
 
 Values = NDArray[np.uint16]
 Totals = NDArray[np.uint32]
@@ -64,40 +65,48 @@ class Trees(NamedTuple):
 
 
 class Paths(NamedTuple):
-    """Per node, a row like a split's, with its left child in place of NODE. A leaf is its own."""
+    """Per node, end to end, a record like a split's, ready to index with.
 
-    nodes: Ints
+    In place of NODE is where the left child's record starts (a leaf is its own child), and in place
+    of AXIS where that axis's keys start. BLANK_RIGHT is already taken off THRESHOLD: taken off a
+    key too, it wraps a blank around to the top and changes no other comparison.
+    """
+
+    records: Ints
     roots: Ints
     values: Values
 
 
 def lay_out_paths(trees: Trees, values: Values) -> Paths:
-    nodes = np.zeros((trees.n_nodes, 4), dtype=np.int64)
-    nodes[:, _LEFT], nodes[:, THRESHOLD] = np.arange(len(nodes)), np.iinfo(np.int64).max
+    records = np.zeros((trees.n_nodes, _FIELDS), dtype=np.int64)
+    records[:, _LEFT], records[:, THRESHOLD] = np.arange(len(records)), np.iinfo(np.int64).max
     parents = trees.parents()
-    nodes[parents] = trees.splits
-    nodes[parents, _LEFT] = trees.left_children()
-    return Paths(nodes, trees.roots(), values)
+    records[parents] = trees.splits
+    records[parents, _LEFT] = trees.left_children()
+    records[:, _LEFT] *= _FIELDS
+    records[:, _KEYS] *= LANES
+    records[:, THRESHOLD] -= records[:, BLANK_RIGHT]
+    return Paths(records.ravel(), trees.roots() * _FIELDS, values)
 
 
 @inlined
 def walk(paths: Paths, tree: int, keys: Ints, reached: Ints, totals: Totals) -> None:
-    """Add a tree's leaf values to `totals`, for as many rows of `keys[axis]` as fit `reached`.
+    """Add a tree's leaf values to `totals`, for as many of a block's rows as fit `reached`.
 
     The rows descend together, a level at a time, so that none waits for its own memory reads.
     """
-    nodes = paths.nodes
+    records = paths.records
     for row in range(len(reached)):
         reached[row] = paths.roots[tree]
     moved = 1
     while moved:
         moved = 0
         for row in range(len(reached)):
-            node = np.uint64(reached[row])
-            key = keys[np.uint64(nodes[node, AXIS]), row]
-            right = (key > nodes[node, THRESHOLD]) | ((key == BLANK) & nodes[node, BLANK_RIGHT])
-            child = nodes[node, _LEFT] + right
-            moved |= child ^ reached[row]
-            reached[row] = child
+            node = reached[row]
+            key = np.uint64(keys[np.uint64(records[np.uint64(node + _KEYS)] + row)])
+            lowered = as_int(key - np.uint64(records[np.uint64(node + BLANK_RIGHT)]))
+            right = lowered > records[np.uint64(node + THRESHOLD)]
+            child = reached[row] = records[np.uint64(node + _LEFT)] + right * _FIELDS
+            moved |= child - node
     for row in range(len(reached)):
-        totals[row] += paths.values[np.uint64(reached[row])]
+        totals[row] += paths.values[np.uint64(reached[row]) // np.uint64(_FIELDS)]

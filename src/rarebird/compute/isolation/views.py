@@ -7,6 +7,7 @@ import numpy as np
 from rarebird.compute.isolation.cells import finite_range
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
+from rarebird.core.kernels import kernel_with
 
 # Where rows are sampled, as shares of the table: spread out, and in step with no period.
 _SPOTS = (np.arange(256) + np.arange(256) ** 2 * np.sqrt(2) % 1) / 256
@@ -52,15 +53,17 @@ def fit_views(
     matrix: Floats, n_categories: Ints, rng: np.random.Generator, n_jobs: int | None
 ) -> Views:
     """Give each number one view, and each category column several random ones."""
-    scales = _number_scales(matrix, n_jobs)
+    centre, scale, low, high = scales = _number_scales(matrix, n_jobs)
     if not n_categories.any():
         starts, nothing = np.zeros(len(n_categories) + 1, dtype=np.int64), np.empty(0)
-        return Views(np.arange(len(n_categories)), *scales, starts, nothing, nothing)
+        return Views(
+            np.arange(len(n_categories)), centre, scale, low, high, starts, nothing, nothing
+        )
     n_views = np.where(n_categories > 2, _VIEWS_PER_CATEGORY_COLUMN, 1)
     column = np.repeat(np.arange(len(n_views)), n_views)
     starts = np.zeros(len(column) + 1, dtype=np.int64)
     np.cumsum((n_categories + (n_categories > 0))[column], out=starts[1:])
-    centre, scale, low, high = (part[column] for part in scales)
+    centre, scale, low, high = scales.take(column, axis=1)
     places, surprises = np.zeros((2, starts[-1]))
     for source in np.flatnonzero(n_categories):
         codes = matrix[:, source]
@@ -74,37 +77,43 @@ def fit_views(
     return Views(column, centre, scale, low, high, starts, places, surprises)
 
 
-def _number_scales(matrix: Floats, n_jobs: int | None) -> tuple[Floats, Floats, Floats, Floats]:
-    """Return each column's centre and scale, and the positions of its extremes."""
-    least, greatest = finite_range(matrix, n_jobs)
-    empty = least > greatest
-    least[empty] = greatest[empty] = 0
-    # A sample with no finite value gives NaN, which these calls pass over.
-    lower, centre, upper = np.fmin(np.fmax(_sample_quantiles(matrix), least), greatest)
-    with np.errstate(over="ignore"):
-        reach = np.maximum(upper - centre, centre - lower)
-        if not reach.all():
-            reach = np.where(reach > 0, reach, np.maximum(greatest - centre, centre - least))
-            reach = np.where(reach > 0, reach, np.abs(centre) * _CONSTANT_TOLERANCE)
-        scale = REACH / np.minimum(np.maximum(reach, _SMALLEST_UNIT), 1 / _SMALLEST_UNIT)
-        scale[empty] = 0
-        low = np.maximum((least - centre) * scale, -_WILD)
-        high = np.minimum((greatest - centre) * scale, _WILD)
-    return centre, scale, low, high
+def _number_scales(matrix: Floats, n_jobs: int | None) -> Floats:
+    """Return four lines: each column's centre and scale, and the positions of its extremes."""
+    long = len(matrix) > len(_SPOTS)
+    sample = matrix[(_SPOTS * len(matrix)).astype(np.int64)] if long else matrix
+    ordered = np.array(sample.T, dtype=np.float64, order="C")
+    ordered.sort(axis=1)
+    scales = np.zeros((4, len(ordered)))
+    _fill_scales(ordered, *finite_range(matrix, n_jobs), scales)
+    return scales
 
 
-def _sample_quantiles(matrix: Floats) -> Floats:
-    """Return about the 1st, 50th and 99th percentiles of each column's finite values."""
-    sample = (
-        matrix[(_SPOTS * len(matrix)).astype(np.int64)] if len(matrix) > len(_SPOTS) else matrix
-    )
-    values = np.array(sample.T, dtype=np.float64, order="C")
-    values[np.isinf(values)] = np.nan
-    values.sort(axis=1)
-    last = (values == values).sum(axis=1) - 1
-    trimmed = np.minimum(last // 128 + 1, last // 2)
-    quantiles: Floats = values[np.arange(len(values)), [trimmed, last // 2, last - trimmed]]
-    return quantiles
+@kernel_with(_nrt=False)
+def _fill_scales(ordered: Floats, lowest: Floats, highest: Floats, scales: Floats) -> None:
+    """Measure columns from a sorted sample of each. One with no finite value keeps scale 0."""
+    for column in range(len(ordered)):
+        values, least, greatest = ordered[column], lowest[column], highest[column]
+        if least > greatest:
+            continue
+        first, last = 0, len(values) - 1
+        while first <= last and values[first] < least:
+            first += 1
+        while first <= last and not values[last] <= greatest:
+            last -= 1
+        centre, reach = least, 0.0
+        if first <= last:
+            middle = (first + last) >> 1
+            trimmed = 2 if middle - first >= 64 else 1 if middle > first else 0
+            centre = values[middle]
+            reach = max(values[last - trimmed] - centre, centre - values[first + trimmed])
+        if reach == 0:
+            reach = max(greatest - centre, centre - least)
+        if reach == 0:
+            reach = abs(centre) * _CONSTANT_TOLERANCE
+        scale = REACH / min(max(reach, _SMALLEST_UNIT), 1 / _SMALLEST_UNIT)
+        scales[0, column], scales[1, column] = centre, scale
+        scales[2, column] = max((least - centre) * scale, -_WILD)
+        scales[3, column] = min((greatest - centre) * scale, _WILD)
 
 
 def _category_places(counts: Ints, rng: np.random.Generator) -> Floats:
