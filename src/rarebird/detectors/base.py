@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 import polars as pl
 
+from rarebird.compute.blas import one_blas_thread
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import check_number, require
 from rarebird.core.errors import InputError
@@ -106,7 +107,8 @@ class Detector(Method):
     def expectations_(self) -> Expectations:
         """What each cell is expected to hold, from which reasons are worded."""
         rng = np.random.default_rng(0)
-        fitted = Expectations.fit(self._sample, self.encoder_.n_categories, rng)
+        with one_blas_thread():
+            fitted = Expectations.fit(self._sample, self.encoder_.n_categories, rng)
         return replace(fitted, sampled=self._is_sampled)
 
     @deferred

@@ -18,7 +18,11 @@ def stand_apart(scores: Floats, *, surprises: bool = False) -> float:
     That is where the tail, fitted to the other rows, expects a row in only one table out of 50.
     Scores that are `surprises` are known to have an exponential tail, on a scale of about 1.
     """
-    ordered, most_apart = np.sort(scores), max(int(_MOST_FLAGGED * len(scores)), 1)
+    # Scores in a table's own units can be near either end of the range of floats.
+    unit = 1.0 if surprises else float(np.quantile(np.abs(scores), 0.9, method="lower")) or 1.0
+    with np.errstate(over="ignore"):
+        ordered = np.sort(scores) / unit
+    most_apart = max(int(_MOST_FLAGGED * len(scores)), 1)
     if surprises:
         tail = fit_tail(
             ordered, most_apart=most_apart, most_shape=0, least_scale=0.9, most_scale=1.1
@@ -26,7 +30,7 @@ def stand_apart(scores: Floats, *, surprises: bool = False) -> float:
     else:
         most_shape = 0.7 * max(1 - len(scores) / _LONG_TABLE, 0)
         tail = fit_tail(ordered, most_apart=most_apart, most_shape=most_shape)
-    return tail.limit + _ROUNDING * abs(tail.limit)
+    return (tail.limit + _ROUNDING * abs(tail.limit)) * unit
 
 
 def share_threshold(scores: Floats, share: float) -> float:

@@ -1,30 +1,74 @@
 """The default detector: several views of a row on one scale."""
 
-from typing import ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
+from rarebird.compute.blas import one_blas_thread
 from rarebird.compute.isolation.forest import MAX_TREES
-from rarebird.core.arrays import Floats
-from rarebird.core.checks import check_number
+from rarebird.core.arrays import Bools, Floats
+from rarebird.core.checks import check_number, require
+from rarebird.core.errors import InputError
 from rarebird.core.method import Seed, deferred, make_rng
 from rarebird.core.threads import map_ranges
 from rarebird.detectors.auto.blend import Blend
+from rarebird.detectors.auto.feedback import Feedback
+from rarebird.detectors.auto.space import MAX_COVARIED
 from rarebird.detectors.auto.views import Sight, Views, density_forest
 from rarebird.detectors.base import Detector
 from rarebird.detectors.expectations import Expectations
+from rarebird.detectors.expectations.model import MAX_RELATED
+from rarebird.detectors.reasons import UsualScores
+from rarebird.evaluation.thresholds import stand_apart
+
+Value = TypeVar("Value")
 
 _CHUNK_CELLS = 1 << 18
+_CHUNK_ROWS = (2_048, 16_384)
 _MAX_SAMPLES = 4_096
 
 
 class AutoDetector(Detector):
-    """Score rows by several views that fail differently; lower means more anomalous."""
+    """Score rows by several views that fail differently; lower means more anomalous.
+
+    The views are isolation, robust distance, distance to neighbours in small subsamples, and each
+    cell's surprise, alone and given the rest of its row. Their consensus ranks most rows, and a
+    row that only one view finds very strange still reaches the top. Minus `score_samples` is a
+    surprise: about 0 for the median row, and 2.3 more for each tenfold rarer. Order and time are
+    not modelled, so a value that is only odd for its moment is missed.
+
+    Parameters
+    ----------
+    clean : bool, default=False
+        The training rows are known to be normal, so all of them vouch for rows like them.
+    n_estimators : int, default=200
+        The number of trees in the isolation view.
+    max_samples : int, default=256
+        Rows drawn for each of those trees.
+    contamination : "auto" or float, default="auto"
+        The share of training rows to flag; "auto" flags those that stand apart.
+    random_state : int, RandomState or None, default=None
+        A seed gives the same scores on any number of threads.
+
+    Examples
+    --------
+    >>> X = [[a, a * a % 7, a + a * a % 7] for a in range(100)]
+    >>> X[40][2] += 3
+    >>> detector = AutoDetector(random_state=0).fit(X)
+    >>> detector.explain([X[detector.training_scores_.argmin()]])["reason"][0]
+    'x2 is 47; about 44 expected for x0 40 and x1 4'
+    """
 
     _scores_are_surprises: ClassVar[bool] = True
 
     views_: Views
     blend_: Blend
+    sample_: Sight
+    feedback_: Feedback | None
+
+    # All training rows, where they outnumber the sample. A model file holds the sample alone.
+    _training: Floats | None = None
 
     def __init__(
         self,
@@ -43,7 +87,62 @@ class AutoDetector(Detector):
 
     @deferred
     def training_scores_(self) -> Floats:
-        return -self._score(self._training)
+        """Each training row's `score_samples`; the sample's, if refined after being loaded."""
+        sight = self._training_sight
+        parts = self._in_chunks(lambda rows: self._judge(sight.take(rows)), len(sight.prints))
+        return -np.concatenate(parts)
+
+    @deferred
+    def offset_(self) -> float:
+        """The value of `score_samples` below which a row is an anomaly."""
+        return -self.threshold(-self.training_scores_)
+
+    @deferred
+    def usual_scores_(self) -> UsualScores:
+        """The scores down to which `explain` accounts for a row."""
+        return UsualScores.of(self._judge(self.sample_), -self.offset_)
+
+    @deferred
+    def _training_sight(self) -> Sight:
+        return self.sample_ if self._training is None else self._look(self._training)
+
+    def threshold(self, scores: Floats) -> float:
+        """Return the score above which to flag. Verdicts move rows, and leave it where it was."""
+        if self.feedback_ and isinstance(self.contamination, str):
+            return self.feedback_.threshold
+        return super().threshold(scores)
+
+    def refine(self, X: Any, is_anomaly: Any) -> Self:
+        """Re-rank by all verdicts so far: the rows `X`, each marked True (or 1) if an anomaly.
+
+        Each call replaces the last, so no rows undo the refining.
+        """
+        self._check_fitted()
+        verdicts, sight = _as_verdicts(is_anomaly, len(X)), self._training_sight
+        feedback = None
+        if len(verdicts):
+            marked, n_numeric = self._look(self._encoded(X)), len(self.views_.space.numeric)
+            threshold = (
+                self.feedback_.threshold
+                if self.feedback_
+                else stand_apart(self.blend_.scores(sight.views), surprises=True)
+            )
+            scores = self.blend_.scores(marked.views)
+            with one_blas_thread():
+                feedback = Feedback.fit(
+                    self.sample_, marked, scores, verdicts, n_numeric, threshold
+                )
+        self.feedback_ = feedback
+        self._deferred = {"_training_sight": sight, "expectations_": self.expectations_}
+        return self
+
+    def notes(self) -> list[str]:
+        if len(self.encoder_.features) <= MAX_RELATED:
+            return []
+        note = f"Relations between columns were sought among the {MAX_RELATED} most correlated."
+        if len(self.views_.space.numeric) > MAX_COVARIED:
+            note += f" The robust distance reads {MAX_COVARIED} columns, drawn at random."
+        return [note]
 
     def holds_training_rows(self) -> bool:
         return True
@@ -51,33 +150,55 @@ class AutoDetector(Detector):
     def check(self) -> None:
         super().check()
         self.views_.check_against(len(self.encoder_.features))
+        require(len(self.sample_.soft) == self.views_.space.n_columns, "the sample's columns")
+        scores = self.training_scores_
+        require(scores.ndim == 1 and scores.size and np.isfinite(scores).all(), "the scores")
+        if self.feedback_:
+            self.feedback_.check_against(self.views_.space.n_columns)
 
     def _fit(self, matrix: Floats) -> None:
         check_number("n_estimators", self.n_estimators, 1, MAX_TREES, whole=True)
         check_number("max_samples", self.max_samples, 2, _MAX_SAMPLES, whole=True)
-        rng, sizes, clean = (
-            make_rng(self.random_state),
-            self.encoder_.n_categories,
-            bool(self.clean),
-        )
-        self._training = matrix.copy()
-        self.expectations_ = expectations = Expectations.fit(matrix, sizes, rng)
-        n_samples = min(self.max_samples, len(matrix))
-        forest = density_forest(matrix, sizes, self.n_estimators, n_samples, rng)
-        cells = expectations.cells(self._sample)
-        self.views_ = Views.fit(forest, self._sample, cells, clean=clean, rng=rng)
-        self.blend_ = Blend.fit(
-            self._look(self._sample).views, len(expectations.rules), clean=clean
-        )
+        if self.clean not in (True, False):
+            raise InputError(f"clean must be True or False, not {self.clean!r}.")
+        rng, clean = make_rng(self.random_state), bool(self.clean)
+        sizes, n_samples = self.encoder_.n_categories, min(self.max_samples, len(matrix))
+        self._training = matrix.copy() if self._is_sampled else None
+        self.feedback_ = None
+        with one_blas_thread():
+            self.expectations_ = expectations = Expectations.fit(matrix, sizes, rng)
+            forest = density_forest(matrix, sizes, self.n_estimators, n_samples, rng)
+            cells = expectations.cells(self._sample)
+            self.views_ = Views.fit(forest, self._sample, cells, clean=clean, rng=rng)
+        self.sample_ = self._look(self._sample)
+        self.blend_ = Blend.fit(self.sample_.views, len(expectations.rules), clean=clean)
 
     def _score(self, matrix: Floats) -> Floats:
-        return self.blend_.scores(self._look(matrix).views)
+        def score(rows: slice) -> Floats:
+            return self._judge(self.views_.look(matrix[rows], self.expectations_))
+
+        return np.concatenate(self._in_chunks(score, len(matrix)))
 
     def _look(self, matrix: Floats) -> Sight:
-        step = int(np.clip(_CHUNK_CELLS // matrix.shape[1], 2_048, 16_384))
-        parts = map_ranges(
-            lambda start, stop: self.views_.look(matrix[start:stop], self.expectations_),
-            len(matrix),
-            step,
+        parts = self._in_chunks(
+            lambda rows: self.views_.look(matrix[rows], self.expectations_), len(matrix)
         )
         return Sight(*map(np.hstack, zip(*parts, strict=True)))
+
+    def _judge(self, sight: Sight) -> Floats:
+        scores = self.blend_.scores(sight.views)
+        return self.feedback_.corrected(scores, sight) if self.feedback_ else scores
+
+    def _in_chunks(self, function: Callable[[slice], Value], n_rows: int) -> list[Value]:
+        step = int(np.clip(_CHUNK_CELLS // len(self.encoder_.features), *_CHUNK_ROWS))
+        with one_blas_thread():
+            return map_ranges(lambda start, stop: function(slice(start, stop)), n_rows, step)
+
+
+def _as_verdicts(is_anomaly: Any, n_rows: int) -> Bools:
+    marks = np.asarray(is_anomaly)
+    if marks.shape != (n_rows,):
+        raise InputError(f"refine needs one verdict for each of the {n_rows:,} rows given.")
+    if not all(mark in (0, 1) for mark in marks.tolist()):
+        raise InputError("Each verdict must be True (or 1) for an anomaly, or False (or 0).")
+    return marks.astype(np.bool_)

@@ -11,6 +11,7 @@ from rarebird.compute.isolation.forest import Forest
 from rarebird.compute.isolation.grow import grow_trees
 from rarebird.compute.isolation.views import fit_views
 from rarebird.core.arrays import Floats, Floats32, Ints
+from rarebird.core.checks import require
 from rarebird.detectors.auto.space import Points, Space
 from rarebird.detectors.auto.subsamples import Subsamples
 from rarebird.detectors.expectations import Expectations
@@ -38,10 +39,23 @@ class View(IntEnum):
 
 
 class Sight(NamedTuple):
-    """Some rows' values in each `View`, and their `Points.soft`; both with a row in each column."""
+    """Some rows' values in each `View`, their `Points.soft` and their fingerprints.
+
+    Rows run along the last axis.
+    """
 
     views: Floats
     soft: Floats32
+    prints: Ints
+
+    def take(self, rows: slice | Ints) -> "Sight":
+        return Sight(self.views[:, rows], self.soft[:, rows], self.prints[rows])
+
+    def check(self) -> None:
+        n_rows = self.prints.size
+        require(n_rows and self.views.shape == (len(View), n_rows), "the sample's views")
+        require(self.prints.shape == self.soft.shape[1:], "the sample's rows")
+        require(np.abs(self.views).max() < 1e9 > np.abs(self.soft).max(initial=0), "the sample")
 
 
 @dataclass(frozen=True)
@@ -85,7 +99,7 @@ class Views:
         neighbours = views[View.SOFT_NEIGHBOURS : View.LOCAL_NEIGHBOURS + 1]
         np.log(neighbours + 0.02, out=neighbours)
         views[View.TAILS :] = _surprise_views(expectations, cells)
-        return Sight(views, points.soft)
+        return Sight(views, points.soft, cells.fingerprints)
 
     def check_against(self, n_columns: int) -> None:
         self.forest.check_columns(n_columns)

@@ -161,9 +161,11 @@ class Cells:
         """Mark blanks and new categories."""
         return np.asarray(self.bins(column) == self.layout.n_bins(column))
 
+    @cached_property
     def fingerprints(self) -> Ints:
         """Hash each row, so that a training row can be known again without being kept."""
-        bits = np.where(np.isnan(self._scaled), np.inf, self._scaled + 0.0).view(np.uint64)
+        # Blanks and zeros have several bit patterns each, which this reduces to one.
+        bits = np.fmin(self._scaled + 0.0, np.inf).view(np.uint64)
         bits ^= bits >> np.uint64(29)
         mixers = np.random.PCG64(0).random_raw(bits.shape[1]) | np.uint64(1)
         return np.asarray(bits @ mixers).view(np.int64)
@@ -173,7 +175,7 @@ class Cells:
         """Mark the rows that the rules were learned from; without `seen`, that is all of them."""
         if self._seen is None:
             return np.ones(self.n_rows, dtype=np.bool_)
-        prints = self.fingerprints()
+        prints = self.fingerprints
         nearest = np.minimum(np.searchsorted(self._seen, prints), len(self._seen) - 1)
         return np.asarray(self._seen[nearest] == prints)
 

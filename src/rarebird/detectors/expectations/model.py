@@ -64,7 +64,7 @@ class Expectations:
         counted = any(map(layout.is_discrete, range(len(singles))))
         everything = Cells(layout, matrix) if counted and len(sample) < len(matrix) else cells
         pairings = find_pairings(searched, everything, related)
-        seen = np.union1d(searched.fingerprints(), _rare_rows(everything, singles, pairings))
+        seen = np.union1d(searched.fingerprints, _rare_rows(everything, singles, pairings))
         n_blanks = np.count_nonzero(np.isnan(matrix), axis=0).astype(np.int64)
         decimals = np.array([_decimals(values) for values in sample[:1_000].T])
         return cls(layout, singles, (*relations, *pairings), len(matrix), n_blanks, decimals, seen)
@@ -136,7 +136,7 @@ def _rare_rows(cells: Cells, singles: tuple[Range | Rarity, ...], pairings: list
     for rule in singles:
         if isinstance(rule, Rarity):
             rare |= rule.counts[cells.bins(rule.column)] == 1
-    return cells.fingerprints()[rare] if rare.any() else np.empty(0, dtype=np.int64)
+    return cells.fingerprints[rare] if rare.any() else np.empty(0, dtype=np.int64)
 
 
 def _decimals(values: Floats) -> int:
