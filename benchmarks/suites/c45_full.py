@@ -1,4 +1,4 @@
-"""C4.5 on a million rows, where scikit-learn's tree takes over a minute."""
+"""C4.5 on a million rows."""
 
 import rarebird as rb
 from benchmarks.harness import Bench

@@ -47,7 +47,7 @@ _LIKELIEST = """SELECT choice.label
     ORDER BY found.probability * choice.multiplier DESC, choice.class LIMIT 1"""
 
 _CHEAPEST = """SELECT choice.label
-    FROM reached JOIN tree_class AS choice ON choice.actual = reached.class
+    FROM reached CROSS JOIN tree_class AS choice WHERE choice.actual = reached.class
     GROUP BY choice.class, choice.label
     ORDER BY SUM((reached.probability * choice.cost + {snap}) - {snap}), choice.class LIMIT 1"""
 
