@@ -22,6 +22,7 @@ FORMS = {
     "totals": CLEAN + "Total,18,7.75\n",
     "vietnamese totals": CLEAN + "Tổng cộng,18,\n",
     "unlabelled totals": CLEAN + ",18,7.75\n",
+    "totals by another name": CLEAN + "All cities,18,7.75\n",
     "totals and a footnote": CLEAN + "TOTAL:,18,7.75\n\nFigures are provisional\nSource: us\n",
     "spaces": CLEAN.replace(",", " , "),
     "space and quote": CLEAN.replace(",3,", ', "3",'),
@@ -108,6 +109,11 @@ def test_a_row_with_too_many_cells_names_its_line(load):
         load('Title\ncity,cases,rate\n"two\nlines",1,2\nHue,1,2\nHue,3,1,5\n' + BODY)
     with pytest.raises(InputError, match="line 2: this row has 4 cells"):
         load("city,cases,rate\n" + BODY.replace(".", ","))
+
+
+def test_one_long_row_is_not_taken_for_the_header(load):
+    with pytest.raises(InputError, match="line 3: this row has 5 cells"):
+        load("a,b\nx,y\np,q,r,s,t\nz,w\n")
 
 
 def test_a_short_row_is_noted(load):

@@ -110,7 +110,7 @@ SCHEMA = load_table(pl.DataFrame({"x": [1.5, 2.5], "kind": ["a", "b"]})).schema
 )
 def test_rows_on_a_pipe_are_yielded_as_they_arrive(writes):
     reading_end, writing_end = os.pipe()
-    with open(reading_end, "rb") as stream, open(writing_end, "wb", buffering=0) as pipe:
+    with os.fdopen(reading_end, "rb") as stream, os.fdopen(writing_end, "wb", buffering=0) as pipe:
         tables, seen = stream_tables(stream, {}, SCHEMA, ["x", "kind"]), []
         for text in writes:
             pipe.write(text.encode())
@@ -124,6 +124,15 @@ def test_rows_on_a_pipe_are_yielded_as_they_arrive(writes):
         (1234, "two lines"),
     ]
     assert '"<5" in row 2 (line' in seen[1].notes[-1]
+
+
+def test_a_pipe_need_only_carry_the_modelled_columns():
+    training = pl.DataFrame({"id": [1, 2], "a": "x", "b": "y", "n": [3, 5]})
+    schema = load_table(training, {"ignore": ["a", "b"]}).schema
+    reading_end, writing_end = os.pipe()
+    with os.fdopen(reading_end, "rb") as stream, os.fdopen(writing_end, "wb", buffering=0) as pipe:
+        pipe.write(b"n\n4\n")
+        assert next(stream_tables(stream, {}, schema)).rows.write_csv() == "n\n4\n"
 
 
 def test_a_pipe_without_rows():

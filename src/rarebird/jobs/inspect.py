@@ -21,6 +21,7 @@ from rarebird.tables.text import as_text, quoted
 from rarebird.tables.write import check_format, write_table
 
 _MOST_CLASSES, _CLASSES_DRAWN = 50, 6
+_ROWS_SHOWN, _COLUMNS_SHOWN = 5, 40
 _ROLE_NOUNS = {
     Role.NUMBER: ("number", "numbers"),
     Role.CATEGORY: ("category", "categories"),
@@ -55,6 +56,10 @@ class Inspection(Result):
                 "values": [profile.values for profile in self.profiles],
             }
         )
+
+    @property
+    def first_rows(self) -> pl.DataFrame:
+        return self.rows[:_ROWS_SHOWN, :_COLUMNS_SHOWN]
 
     def preview(self) -> pl.DataFrame:
         return self.columns

@@ -53,11 +53,13 @@ class Strays:
     def __str__(self) -> str:
         more = self.count - len(self.examples)
         examples = listed([*self.examples, *([f"{more:,} more"] if more else [])])
-        what = f"is not a {self.kind}" if self.count == 1 else f"are not {self.kind}s"
-        return (
-            f"{self.source}, column {quoted(self.column)}: {counted(self.count, 'cell')} {what}, "
-            f"and so modelled as blank and kept as typed in the output: {examples}."
+        what = (
+            f"is not a {self.kind} and counts"
+            if self.count == 1
+            else f"are not {self.kind}s and count"
         )
+        place = f"{self.source}, column {quoted(self.column)}"
+        return f"{place}: {counted(self.count, 'cell')} {what} as blank: {examples}."
 
 
 Remark = str | Strays

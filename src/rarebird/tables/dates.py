@@ -5,36 +5,38 @@ from typing import Literal
 
 import polars as pl
 
-Order = Literal["dmy", "mdy", "ymd"]
+from rarebird.tables.months import MONTH_NUMBERS
 
-MONTHS = (
-    *("January", "February", "March", "April", "May", "June", "July"),
-    *("August", "September", "October", "November", "December"),
-)
-_MONTH_NUMBERS = {"sept": "9"} | {
-    spelling.lower(): str(number)
-    for number, month in enumerate(MONTHS, 1)
-    for spelling in (month, month[:3])
-}
+Order = Literal["dmy", "mdy", "ymd"]
 
 _CLOCK = (
     r"(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2})(?:[.,](?<part>[0-9]+))?)?"
     r" ?(?<half>[ap]m)?"
 )
-_ZONE = r"(?:z|utc|gmt|[-+][0-9]{2}(?::?[0-9]{2})?)"
+_ZONE = r"(?:z|[a-z]{2,3}t|(?:utc|gmt)?[-+][0-9]{1,2}(?::?[0-9]{2})?|utc)"
+_NAME = "[a-zà-ÿа-я]{3,10}"
 _DATE = (
-    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(?<a>[0-9]{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/., ] ?|\., )"
-    r"(?<b>[0-9]{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/., ] ?|\., )"
-    rf"(?<c>[0-9]{{1,4}})\.?(?:(?:t|,? +){_CLOCK} ?{_ZONE}?)?$"
+    rf"^(?<a>[0-9]{{1,4}}|{_NAME})(?:[-/., ] ?|\., )"
+    rf"(?<b>[0-9]{{1,2}}|{_NAME})(?:[-/., ] ?|\., )"
+    rf"(?<c>[0-9]{{1,4}})\.?(?:(?:t|:|,? +){_CLOCK} ?{_ZONE}?)?$"
 )
 _YEAR = "((?:19|20)[0-9]{2})"
-# Other ways to write a day, each with how to rewrite it for `_DATE`. A month is its first day.
+# Other ways to write a day, each with how to rewrite it for `_DATE`.
+_DAY_FORMS = {
+    r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ": "",
+    r"([0-9])(?:st|nd|rd|th| de| ?г\.?)( |,|$)(?:de )?": "${1}${2}",
+    r" de ": " ",
+    rf"^(?:ngày )?([0-9]+) tháng ([0-9]+)(?:,| năm)? {_YEAR}": "${3}-${2}-${1}",
+    rf"^{_YEAR}([0-9]{{2}})([0-9]{{2}})$": "${1}-${2}-${3}",
+    r"^([0-9]{2})([a-z]{3})([0-9]{2})": "${1} ${2} ${3}",
+    rf"^([a-z]{{3}}) +([0-9]{{1,2}}) ([0-9:]{{8}}) {_YEAR}$": "${1} ${2} ${4} ${3}",
+}
+# A month stands for its first day. Spreadsheets write January 2024 as Jan-24.
 _MONTH_FORMS = {
     rf"^{_YEAR}[-/m]([0-9]{{2}})$": "${1}-${2}-01",
-    rf"^([0-9]{{1,2}}|[a-z]{{3,9}})[-/ ]{_YEAR}$": "${2}-${1}-01",
+    rf"^([0-9]{{1,2}}|{_NAME})[-/ ]{_YEAR}$": "${2}-${1}-01",
+    r"^([a-z]{3})-([0-9]{2})$": "${1} 1 ${2}",
 }
-_COMPACT = {rf"^{_YEAR}([0-9]{{2}})([0-9]{{2}})$": "${1}-${2}-${3}"}
 _WEEK = rf"^{_YEAR}-?w([0-9]{{2}})$"
 # Spreadsheets count days from here. Five digits reach from 1927 to 2173.
 _SERIAL_ZERO, _SERIAL = datetime(1899, 12, 30), r"^[0-9]{5}(?:\.[0-9]+)?$"
@@ -81,7 +83,9 @@ def are_times(text: pl.Series) -> bool:
 def might_be_dates(text: pl.Series) -> bool:
     """Rule out, more quickly than parsing would, text that is mostly not dates."""
     start = text.head(200)
-    likely = start.str.contains(r"(?i)\d[-/.][w\d]|\dw\d|\dm\d|" + "|".join(m[:3] for m in MONTHS))
+    likely = start.str.contains(
+        r"(?i)[0-9][-/.wm]w?[0-9]|[0-9]{4}|^[0-9]{2}[-a-z ]|^[a-z]{3}[- ][0-9]"
+    )
     return int(likely.sum()) >= len(start) / 4
 
 
@@ -108,7 +112,7 @@ def _parse_iso(text: pl.Series) -> pl.Series:
 def _parse_any(text: pl.Series, order: Order | None) -> pl.Series:
     cell = pl.col("cell")
     rewritten = cell.str.replace(_NOT_A_DATE, "")
-    for pattern, replacement in (_MONTH_FORMS | _COMPACT).items():
+    for pattern, replacement in (_DAY_FORMS | _MONTH_FORMS).items():
         rewritten = rewritten.str.replace(pattern, replacement)
     week = pl.when(cell.str.contains(_WEEK)).then(cell.str.replace(_WEEK, "${1}-${2}-1"))
     days = pl.when(cell.str.contains(_SERIAL)).then(cell.cast(pl.Float64, strict=False))
@@ -134,11 +138,11 @@ def _day(order: Order | None) -> pl.Expr:
     """Spell the fields `a`, `b` and `c` as year-month-day."""
     a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
     spelled = {"ymd": _iso(a, b, c), "dmy": _iso(c, b, a), "mdy": _iso(c, a, b)}
-    day_before_name = b.str.contains("^[a-z]") & pl.lit(order != "ymd").or_(c.str.len_bytes() == 4)
+    day_before_name = b.str.contains("^[^0-9]") & pl.lit(order != "ymd").or_(c.str.len_bytes() == 4)
     return (
         pl.when(a.str.contains("^[0-9]{4}"))
         .then(spelled["ymd"])
-        .when(a.str.contains("^[a-z]"))
+        .when(a.str.contains("^[^0-9]"))
         .then(spelled["mdy"])
         .when(day_before_name)
         .then(spelled["dmy"])
@@ -149,7 +153,7 @@ def _day(order: Order | None) -> pl.Expr:
 def _iso(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
     # As in spreadsheets on today's Windows, two digits mean a year from 1950 to 2049.
     full = year.str.replace("^([0-4][0-9])$", "20${1}").str.replace("^([5-9][0-9])$", "19${1}")
-    parts = [full.str.extract("^([12][0-9]{3})$"), month.replace(_MONTH_NUMBERS), day]
+    parts = [full.str.extract("^([12][0-9]{3})$"), month.replace(MONTH_NUMBERS), day]
     return pl.concat_str(parts, separator="-")
 
 

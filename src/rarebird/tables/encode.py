@@ -13,8 +13,9 @@ from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
 from rarebird.core.errors import InputError
 from rarebird.core.words import listed
-from rarebird.tables.dates import MONTHS, is_moment, parse_dates
+from rarebird.tables.dates import is_moment, parse_dates
 from rarebird.tables.frames import Rows, array_names, as_frame
+from rarebird.tables.months import MONTHS
 from rarebird.tables.numbers import parse_numbers
 from rarebird.tables.text import (
     as_text,

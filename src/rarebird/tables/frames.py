@@ -19,7 +19,9 @@ Rows = NDArray[Any] | pl.DataFrame
 
 def as_rows(X: Any) -> Rows:
     """Return a numeric array as it is, without a copy, and anything else as a frame."""
-    if isinstance(X, pl.DataFrame):
+    if isinstance(X, pl.DataFrame) or (
+        type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f"
+    ):
         return X
     if isinstance(X, pl.LazyFrame):
         return X.collect()
@@ -27,6 +29,11 @@ def as_rows(X: Any) -> Rows:
         return _from_pandas(X)
     if isinstance(X, Mapping):
         return _from_mapping(X)
+    if isinstance(X, np.ndarray) and X.dtype.names:
+        return _from_mapping({name: X[name] for name in X.dtype.names})
+    if isinstance(X, list) and X and isinstance(X[0], Mapping):
+        keys = dict.fromkeys(key for record in X for key in record)
+        return _from_mapping({key: [record.get(key) for record in X] for key in keys})
     array = _as_array(X)
     if array.dtype.kind in "fiub":
         return array

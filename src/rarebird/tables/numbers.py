@@ -1,6 +1,5 @@
 """Numbers as people write them: decimal commas, thousands, currencies, percentages and units."""
 
-import re
 from typing import Literal
 
 import numpy as np
@@ -68,7 +67,7 @@ def largest(numbers: pl.Series) -> float:
 
 def bare(text: pl.Series, unit: str = "") -> pl.Series:
     """Strip what surrounds a number, and put an accountant's minus in front: "($5)" is "-5"."""
-    sign = f"{re.escape(unit)}|{_SIGN}" if unit else _SIGN
+    sign = f"{pl.escape_regex(unit)}|{_SIGN}" if unit else _SIGN
     cell = (
         pl.first()
         .str.normalize("NFKC")

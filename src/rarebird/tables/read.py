@@ -87,7 +87,7 @@ def read_table(source: Source, **options: Unpack[ReadOptions]) -> pl.DataFrame:
     """
     table = load_table(source, options)
     for note in notes_from(remark for remark in table.remarks if isinstance(remark, Strays)):
-        warnings.warn(note.replace(" and kept as typed in the output", ""), stacklevel=2)
+        warnings.warn(note, stacklevel=2)
     columns = (
         shown if column.role == Role.IDENTIFIER and shown.dtype.is_numeric() else values
         for column, shown, values in zip(

@@ -45,15 +45,17 @@ class Column:
     def modelled(self) -> bool:
         return not self.ignored and self.role in (Role.NUMBER, Role.CATEGORY, Role.DATE)
 
-    def check(self) -> None:
-        require(len(self.unit) < 20 and not set(self.unit) & set("<>\0"), "a column's unit")
-
 
 @dataclass(frozen=True)
 class Schema:
     """Roles and forms, which a model remembers so that new files are read as its first was."""
 
     columns: tuple[Column, ...]
+
+    @property
+    def modelled(self) -> list[str]:
+        """The names of the columns that a model may learn from."""
+        return [column.name for column in self.columns if column.modelled]
 
     def check(self) -> None:
         require(len({column.name for column in self.columns}) == len(self.columns), "the columns")

@@ -35,7 +35,7 @@ class Table:
 
     def features(self, *, without: str | None = None) -> pl.DataFrame:
         """Return the columns that a model may learn from, or raise `InputError` if none."""
-        names = [c.name for c in self.schema.columns if c.modelled and c.name != without]
+        names = [name for name in self.schema.modelled if name != without]
         if not names:
             raise InputError(
                 f"{self.name} has no column of numbers, categories or dates to use. "

@@ -17,7 +17,7 @@ MISSING_QUANTITY = frozenset(
     {word.lower() for word in MISSING} | {"nat", "missing", "-", "--", "–", "—", ".", "..", "..."}
 )
 
-_POINT_ZERO = re.compile(r"(-?\d+)\.0+")
+_IDLE_ENDING = re.compile(r"(-?\d+)\.0+|(.*[^\W\d]{2})\.")
 # Up to this many cells, Python is quicker than the fixed cost of a Polars query.
 FEW_CELLS = 300
 
@@ -28,10 +28,10 @@ def tidy(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """Return what is left of a name or a category without its case, spacing or a final ".0"."""
-    key = tidy(text).casefold()
-    whole = _POINT_ZERO.fullmatch(key) if key.endswith("0") else None
-    return whole[1] if whole else key
+    """Return a name or a category without its case, width, spacing, full stop or final ".0"."""
+    key = " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+    trimmed = _IDLE_ENDING.fullmatch(key) if key.endswith((".", "0")) else None
+    return (trimmed[1] or trimmed[2]) if trimmed else key
 
 
 def words(name: str) -> list[str]:

@@ -14,17 +14,17 @@ from rarebird.reports.page import Block, Chart, Figures, Grid, Page, Section, Te
 from rarebird.tables.profile import Histogram, Profile
 from rarebird.tables.text import quoted
 
-_MOST_CHARTS, _ROWS_SHOWN, _COLUMNS_SHOWN = 60, 5, 40
+_MOST_CHARTS = 60
 
 
 def page(result: Inspection) -> Page:
     """Lay out the report."""
-    size = {"Rows": f"{result.rows.height:,}", "Columns": f"{result.rows.width:,}"}
+    size = {"Rows": f"{result.metrics['n_rows']:,}", "Columns": f"{len(result.profiles):,}"}
     by_class = f" by {result.label}" if result.label else ""
     sections = [
         Section("How it was read", [Figures(size | result.facts), column_grid(result)]),
         Section(f"Histograms{by_class}", _histograms(result)),
-        Section("First rows", [Grid(result.rows[:_ROWS_SHOWN, :_COLUMNS_SHOWN])]),
+        Section("First rows", [Grid(result.first_rows)]),
     ]
     title = f"Columns of {result.source_name}"
     return Page(title, result.summary, [part for part in sections if part.blocks], result.notes)

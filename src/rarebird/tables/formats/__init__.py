@@ -65,7 +65,7 @@ def open_reader(source: Any, options: ReadOptions, schema: Schema | None) -> Rea
     else:
         origin = Origin.of_path(Path(source))
     start = origin.start(8)
-    known = [column.name for column in schema.columns] if schema else []
+    known = schema.modelled if schema else []
     if start.startswith(_WORKBOOK_STARTS):
         return read_workbook(origin, options, known)
     if start.startswith(b"PAR1") and not start[4:].isalnum() and start[4:5] not in b",;\t|\r\n":

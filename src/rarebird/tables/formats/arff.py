@@ -11,7 +11,7 @@ from rarebird.core.arrays import Ints
 from rarebird.core.errors import InputError
 from rarebird.tables.cells import Cells
 from rarebird.tables.dates import has_clock
-from rarebird.tables.formats.layout import clean_names
+from rarebird.tables.formats.header import clean_names
 from rarebird.tables.frames import frame_of
 from rarebird.tables.limits import check_grid, check_width
 from rarebird.tables.text import quoted

@@ -17,7 +17,8 @@ import polars as pl
 from rarebird.core.errors import InputError
 from rarebird.core.options import ReadOptions
 from rarebird.tables.cells import Cells
-from rarebird.tables.formats.layout import TOP_ROWS, Heading, find_heading, without_footer
+from rarebird.tables.formats.footer import without_footer
+from rarebird.tables.formats.header import TOP_ROWS, Heading, find_heading
 from rarebird.tables.formats.records import Block, Splitter
 from rarebird.tables.formats.sniff import sniff
 from rarebird.tables.limits import RECORD_BYTES, check_width
@@ -25,6 +26,7 @@ from rarebird.tables.schema import Reading, Role
 
 _DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space"}
 _SEP_LINE = re.compile(rb'"?sep=([^"\n\r\x80-\xff\0])"?[^\w\n]*\n', re.IGNORECASE)
+_PADDING_SAMPLE = 65_536
 _THOUSANDS_POINT = re.compile(rb"\.[0-9]{3}(?![0-9])")
 
 
@@ -54,7 +56,7 @@ class Delimited:
         return without_footer(cells) if block.last else cells
 
     def rest_at_once(self, path: Path, head: Block, reading: Reading, utf8: bool) -> Cells | None:
-        """Have Polars parse all of a file after its `head` in one call, which spares finding records.
+        """Have Polars parse all of a file after its `head` in one call, with no search for records.
 
         Returns None unless every line proves to be one full row, as a block would have given it.
         """
@@ -67,14 +69,9 @@ class Delimited:
                 tail = data[-256:]
         except (pl.exceptions.PolarsError, OSError):
             return None
-        frame = frame.head(
-            frame.height - tail[len(tail.rstrip(b"\r\n")) :].count(b"\n") + tail.endswith(b"\n")
-        )
-        doubtful = r'["\n]' if utf8 else r'["\n[:^ascii:]]'
-        text = [cells.alias("") for cells in frame.get_columns() if cells.dtype == pl.String]
-        if frame.to_series(-1).has_nulls() or any(c.str.contains(doubtful).any() for c in text):
-            return None
-        if frame.dtypes[-1] == pl.String and text[-1].str.contains(r"^\s*$").any():
+        n_line_ends = tail[len(tail.rstrip(b"\r\n")) :].count(b"\n")
+        frame = frame.head(frame.height - max(n_line_ends - 1, 0))
+        if not _is_row_per_line(frame, utf8):
             return None
         return without_footer(Cells(frame, head.n_rows, first_line + np.arange(frame.height)))
 
@@ -155,6 +152,16 @@ class Delimited:
         return [] if short is None else [note]
 
 
+def _is_row_per_line(frame: pl.DataFrame, utf8: bool) -> bool:
+    """Rule out blank and short rows, odd quoting, and text whose encoding is yet to be guessed."""
+    columns = [cells.alias("") for cells in frame.get_columns()]
+    last = columns[-1]
+    if last.has_nulls() or (last.dtype == pl.String and last.str.contains(r"^\s*$").any()):
+        return False
+    doubtful = r'["\n]' if utf8 else r'["\n[:^ascii:]]'
+    return not any(c.str.contains(doubtful).any() for c in columns if c.dtype == pl.String)
+
+
 def _rows(block: Block, delimiter: str, source: str) -> Iterator[tuple[int, list[str]]]:
     """Yield each record's line and cells."""
     csv.field_size_limit(max(csv.field_size_limit(), 2 * RECORD_BYTES))
@@ -174,16 +181,9 @@ def find_dialect(
     declared = _SEP_LINE.match(text)
     skip = declared.end() if declared else 0
     delimiter = options.get("delimiter") or (declared[1].decode() if declared else sniff(text))
-    top_size = max(text.find(b"\n", skip) * TOP_ROWS, 1 << 18)
-    top = Splitter(source, delimiter, line=1 + bool(declared)).feed(
-        text[skip : skip + top_size], whole and len(text) <= skip + top_size
-    )
-    if not top.n_rows:
-        top = Splitter(source, delimiter, line=1 + bool(declared)).feed(text[skip:], whole)
-    if not top.n_rows:
-        return None
-    n_top = int(top.filled.argmax()) + TOP_ROWS
+    top = Splitter(source, delimiter, line=1 + bool(declared)).feed(text[skip:], whole)
     rows = []
+    n_top = TOP_ROWS + (int(top.filled.argmax()) if top.n_rows else 0)
     for _, row in islice(_rows(top, delimiter, source), n_top):
         check_width(source, len(row))
         rows.append(row)
@@ -192,6 +192,6 @@ def find_dialect(
     heading = find_heading(rows, options.get("header"), known)
     n_bytes = sum(len(record) for _, record in islice(top.records(), heading.n_rows))
     start = skip + n_bytes
-    body, mark = top.data[n_bytes:], delimiter.encode()
+    body, mark = top.data[n_bytes : n_bytes + _PADDING_SAMPLE], delimiter.encode()
     padded = 2 * body.count(mark + b" ") > body.count(mark)
     return Delimited(source, delimiter, padded, heading, start, 1 + text.count(b"\n", 0, start))

@@ -10,7 +10,7 @@ import polars as pl
 
 from rarebird.core.errors import InputError
 from rarebird.tables.cells import Cells
-from rarebird.tables.formats.layout import Heading, clean_names
+from rarebird.tables.formats.header import Heading, clean_names
 from rarebird.tables.formats.records import Block
 from rarebird.tables.limits import check_width
 from rarebird.tables.schema import Reading

@@ -9,7 +9,7 @@ import polars as pl
 from rarebird.core.errors import InputError
 from rarebird.tables.cells import Cells
 from rarebird.tables.formats.base import SAMPLE_ROWS, Reader, Span, part_rows, row_ranges
-from rarebird.tables.formats.layout import clean_names
+from rarebird.tables.formats.header import clean_names
 from rarebird.tables.formats.origin import Origin
 from rarebird.tables.schema import Reading
 

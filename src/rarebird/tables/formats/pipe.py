@@ -11,8 +11,8 @@ from rarebird.core.options import ReadOptions
 from rarebird.tables.formats.base import MemoryReader, Reader
 from rarebird.tables.formats.decoding import Charset, Decoder
 from rarebird.tables.formats.delimited import Delimited, find_dialect
+from rarebird.tables.formats.header import TOP_ROWS
 from rarebird.tables.formats.jsonl import JsonLines
-from rarebird.tables.formats.layout import TOP_ROWS
 from rarebird.tables.formats.origin import GZIP_START, failure_named
 from rarebird.tables.formats.plain import HEAD_BYTES, JSON_LINES, Dialect
 from rarebird.tables.formats.records import Splitter
@@ -28,7 +28,7 @@ def arriving(stream: io.BufferedIOBase, options: ReadOptions, schema: Schema) ->
     charset = Charset(options.get("encoding"))
     splitter = Splitter(_NAME, "")
     pieces = _pieces(stream, Decoder(charset, _NAME, splitter.line_reached))
-    dialect, head, last = _opening(pieces, options, [column.name for column in schema.columns])
+    dialect, head, last = _opening(pieces, options, schema.modelled)
     splitter.delimiter, splitter.line = dialect.delimiter, dialect.line
     piece = head[dialect.n_bytes :]
     while True:
@@ -52,7 +52,7 @@ def arriving(stream: io.BufferedIOBase, options: ReadOptions, schema: Schema) ->
 
 def _with_known_keys(dialect: JsonLines, schema: Schema) -> JsonLines:
     """JSON leaves a blank out, so among a few rows an absent key is no missing column."""
-    wanted = [column.name for column in schema.columns if column.modelled]
+    wanted = schema.modelled
     found = match_names(wanted, dialect.keys)
     if 2 * len(found) < len(wanted):
         return dialect
@@ -80,7 +80,7 @@ def _opening(
 
 
 def _is_early(dialect: Delimited, head: bytes, known: Sequence[str]) -> bool:
-    recognised = 2 * len(match_names(known, dialect.heading.names)) > len(known)
+    recognised = 2 * len(match_names(known, dialect.heading.names)) >= len(known)
     return not recognised or b"\n" not in head[dialect.n_bytes :]
 
 

@@ -49,8 +49,8 @@ class Block:
     def records(self) -> Iterator[tuple[int, bytes]]:
         """Yield each record's line and bytes."""
         stream = io.BytesIO(self.data)
-        for line, following in pairwise(self.lines.tolist()):
-            yield line, b"".join(islice(stream, following - line))
+        for line, following in pairwise(self.lines):
+            yield int(line), b"".join(islice(stream, following - line))
 
 
 @dataclass

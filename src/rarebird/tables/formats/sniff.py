@@ -44,7 +44,8 @@ def _candidates(lines: list[str]) -> list[str]:
 def _without_marks(lines: list[str]) -> str:
     """Decide between numbers lined up with spaces, a few rows, and a single column."""
     widths = {len(line.split()) for line in lines}
-    if len(widths) == 1 and widths != {1} and any(map(_NUMBER.fullmatch, lines[-1].split())):
+    numeric = all(any(map(_NUMBER.fullmatch, line.split())) for line in lines[1:])
+    if len(widths) == 1 and widths != {1} and numeric and lines[1:]:
         return " "
     in_first = [mark for mark in _MARKS if mark in "".join(lines[:1])]
     unused = [mark for mark in _MARKS if not any(mark in line for line in lines)]

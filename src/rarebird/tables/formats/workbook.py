@@ -15,7 +15,8 @@ from rarebird.core.options import ReadOptions
 from rarebird.core.words import listed
 from rarebird.tables.cells import Cells
 from rarebird.tables.formats.base import MemoryReader, Reader
-from rarebird.tables.formats.layout import TOP_ROWS, find_heading, without_footer
+from rarebird.tables.formats.footer import without_footer
+from rarebird.tables.formats.header import TOP_ROWS, find_heading
 from rarebird.tables.formats.origin import Origin
 from rarebird.tables.limits import WORKBOOK_UNPACKED_BYTES, check_grid
 from rarebird.tables.text import match_names, quoted

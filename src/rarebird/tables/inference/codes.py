@@ -23,8 +23,8 @@ _CODE_NAME = re.compile(
 _SERIAL_NAME = re.compile(
     r"(?:.* )?(?:no|nr|num|number|#|idx|key|ref|serial)|index|account|invoice|stt|номер"
 )
-_DATE_WORDS = {"date", "ngày", "дата", "datum", "fecha"}
-_TIME_WORDS = _DATE_WORDS | {"time", "timestamp", "ts", "epoch", "at", "year", "week", "day", "age"}
+_DATE_WORDS = {"date", "datetime", "day", "when", "dob", "ngày", "дата", "datum", "fecha"}
+_TIME_WORDS = _DATE_WORDS | {"time", "timestamp", "ts", "epoch", "at", "year", "week", "age"}
 _LONG_NUMBER = 10**14
 
 

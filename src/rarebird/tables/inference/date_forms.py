@@ -7,9 +7,11 @@ import polars as pl
 from rarebird.tables import dates
 from rarebird.tables.dates import Order
 from rarebird.tables.inference.context import Ambiguous, Context
+from rarebird.tables.months import MONTHS
 from rarebird.tables.schema import Column, Kind, Role
 from rarebird.tables.text import quoted
 
+_GLANCED = 1_000
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _PASS_ORDER = "Pass --date-order dmy or --date-order mdy."
 
@@ -22,6 +24,8 @@ def date_column(
     if known.kind == "time" if known else dates.are_times(distinct):
         return Column(name, Role.DATE, kind="time")
     if not known and not dates.might_be_dates(distinct):
+        return None
+    if not known and len(distinct) > _GLANCED and not _mostly_dates(distinct.head(_GLANCED)):
         return None
     order = cast(Order | None, context.options.get("date_order"))
     moments = dates.parse_dates(distinct)
@@ -38,6 +42,14 @@ def date_column(
     return Column(
         name, Role.DATE, kind=kind, as_typed=dates.loses_detail(distinct), date_order=order
     )
+
+
+def _mostly_dates(text: pl.Series) -> bool:
+    moments = dates.parse_dates(text, "dmy")
+    for order in ("mdy", "ymd"):
+        if 2 * moments.count() < len(text):
+            moments = dates.parse_dates(text, order)
+    return 2 * moments.count() >= len(text)
 
 
 def _settle_order(cells: pl.Series, n_distinct: int, known: Column | None) -> Order | None:
@@ -67,7 +79,7 @@ def _settle_order(cells: pl.Series, n_distinct: int, known: Column | None) -> Or
     if remembered or not len(differing):
         return remembered or "dmy"
     at = differing[0]
-    one, other = (f"{d.day} {dates.MONTHS[d.month - 1]}" for d in (day[at], month[at]))
+    one, other = (f"{d.day} {MONTHS[d.month - 1]}" for d in (day[at], month[at]))
     message = f"{quoted(cells[at])} could be {one} or {other}, and no other row settles it."
     raise Ambiguous(f"{message} {_PASS_ORDER}", cells[at])
 

@@ -67,7 +67,7 @@ def are_numbers(cells: Numerals) -> bool:
     if values.has_nulls():
         values = values.fill_null(numbers.parse_numbers(sample, ",", unit))
     strays = sample.filter(values.is_null())
-    if len(strays) <= max(0.01 * len(sample), min(2, len(sample) // 4)):
+    if len(strays) <= max(0.01 * len(sample), min(2, len(sample) // 3)):
         return True
     # A few spellings among many numbers, such as "<5" in counts, but not "5more" after 2, 3 and 4.
     n_values = values.drop_nulls().n_unique()
@@ -149,6 +149,6 @@ def _settle_decimal(
         return elsewhere
     raise Ambiguous(
         f"{quoted(cell)} could be {digits[:-4]}{digits[-3:]} or {digits[:-4]}.{digits[-3:]}, "
-        'and no other row settles it. Pass --decimal "." or --decimal "," to name the decimal mark.',
+        'and no other row settles it. Pass --decimal "." or --decimal ",".',
         cell,
     )

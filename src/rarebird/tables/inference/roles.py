@@ -31,7 +31,8 @@ def infer_column(name: str, cells: pl.Series, context: Context) -> Column:
     if is_moment(dtype):
         return Column(name, Role.DATE, kind=_moment_kind(dtype))
     if dtype.is_numeric():
-        return role_of_numbers(Column(name, Role.NUMBER), filled, context)
+        kind: Kind = "whole" if dtype.is_integer() else ""
+        return role_of_numbers(Column(name, Role.NUMBER, kind=kind), filled, context)
     if dtype == pl.Duration:
         return Column(name, Role.NUMBER)
     if dtype in (pl.Enum, pl.Categorical, pl.Boolean):

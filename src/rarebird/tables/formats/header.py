@@ -1,31 +1,20 @@
-"""Finding the table in a sheet: titles and a header above it, totals and footnotes below."""
+"""Finding a table's header among titles, comments, group names and units, if it has one."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-import polars as pl
-
 from rarebird.core.words import counted
-from rarebird.tables.cells import Cells
-from rarebird.tables.numbers import parse_numbers
-from rarebird.tables.text import MISSING_QUANTITY, as_text, distinct_names, fold, quoted, tidy
+from rarebird.tables.text import MISSING_QUANTITY, distinct_names, fold, quoted, tidy
 
 Row = Sequence[str]
 
 TOP_ROWS = 60
-_JUDGED_COLUMNS = 60
-_FOOTER_ROWS = 6
+_JUDGED_COLUMNS, _CAPTION_ROWS = 60, 12
 _NUMBER = re.compile(r"[-+(<>]?[$€£]? ?[.,]?\d[\d.,' ]*(?:[eE][-+]?\d+)? ?[%)$€£₫]?")
 _DATE = re.compile(r"\d{1,4}[-/. ](?:W?\d{1,2}|[A-Za-z]{3,9})(?:[-/. ]\d{1,4}(?:[T ].*)?)?")
-_TOTAL = re.compile(
-    r"(?:grand |overall )?(?:totals?|totale|sum|summe|gesamt|tổng(?: cộng| số)?|cộng"
-    r"|итого|всего|общо)(?: ?\(.*\))? ?:?"
-)
-_FOOTNOTE = re.compile(r"```|\*|#\s|(?:sources?|notes?|nguồn|ghi chú|източник|источник)\s*:")
 
 
 @dataclass(frozen=True)
@@ -52,13 +41,12 @@ def find_heading(top: Sequence[Row], header: bool | None, known: Sequence[str]) 
     if recognised is None and header is not False:
         at = _past_captions(rows, at, kinds)
     below = [row for position, row in rows.items() if position > at]
-    if header is False or (
-        header is None and recognised is None and _is_data(rows[at], below, kinds)
-    ):
-        above = rows.get(at - 1, [])
-        if header is False or sum(map(bool, above)) < 2:
-            return _made_up(rows, at, header is None)
-        # Names for only some of the cells below them. Reading on will report that.
+    if header is False:
+        return _made_up(rows, at, guessed=False)
+    if header is None and recognised is None and _is_data(rows[at], below, kinds):
+        if sum(map(bool, rows.get(at - 1, []))) < 2:
+            return _made_up(rows, at, guessed=True)
+        # The row above names only some of the cells below it, which reading on will report.
         at -= 1
     names, unnamed, notes = clean_names(rows[at])
     notes = [*_skipped(rows, at), *notes]
@@ -82,10 +70,9 @@ def clean_names(cells: Row) -> tuple[list[str], frozenset[str], list[str]]:
 
 def _with_known_names(rows: dict[int, list[str]], known: Sequence[str]) -> int | None:
     keys = set(map(fold, known))
-    for at, row in rows.items() if keys else ():
-        if len(keys.intersection(map(fold, row))) > len(keys) / 2:
-            return at
-    return None
+    shared = {at: len(keys.intersection(map(fold, row))) for at, row in rows.items() if keys}
+    best = max(shared, key=shared.__getitem__, default=None)
+    return best if best is not None and 2 * shared[best] >= len(keys) else None
 
 
 def _n_filled(row: Row) -> int:
@@ -96,13 +83,14 @@ def _n_filled(row: Row) -> int:
 def _first_full(rows: dict[int, list[str]]) -> int:
     """Skip titles, comments and group names, which fill far fewer cells than the table does."""
     counts = sorted(map(_n_filled, rows.values()))
-    usual = counts[len(counts) * 3 // 4]
+    usual = counts[min(len(counts) * 3 // 4, len(counts) - 2)]
     full = [at for at, row in rows.items() if _n_filled(row) > usual / 2]
     comments = [at for at in full if rows[at][0].startswith("# ") and _n_filled(rows[at]) < usual]
     return next((at for at in full if at not in comments), full[0])
 
 
-def _kind(cell: str) -> str:
+def cell_kind(cell: str) -> str:
+    """Say at a glance whether a cell is a "number", a "date", "text" or, as "", blank."""
     if cell.lower() in MISSING_QUANTITY:
         return ""
     return "number" if _NUMBER.fullmatch(cell) else "date" if _DATE.fullmatch(cell) else "text"
@@ -113,7 +101,7 @@ def _column_kinds(body: Sequence[Row]) -> dict[int, str]:
     kinds = {}
     for position in range(min(max(map(len, body), default=0), _JUDGED_COLUMNS)):
         cells = (row[position] for row in body[-30:] if position < len(row))
-        counts = Counter(filter(None, map(_kind, cells)))
+        counts = Counter(filter(None, map(cell_kind, cells)))
         for kind in ("number", "date"):
             if counts[kind] > counts.total() / 2:
                 kinds[position] = kind
@@ -122,34 +110,34 @@ def _column_kinds(body: Sequence[Row]) -> dict[int, str]:
 
 def _n_labels(row: Row, kinds: dict[int, str]) -> int:
     """Count the cells that stand over numbers or dates without being such themselves."""
-    return sum(at < len(row) and _kind(row[at]) not in ("", kind) for at, kind in kinds.items())
+    return sum(at < len(row) and cell_kind(row[at]) not in ("", kind) for at, kind in kinds.items())
 
 
 def _past_captions(rows: dict[int, list[str]], first: int, kinds: dict[int, str]) -> int:
     """Move on from export details or group names to a better header below them."""
-    best, later = first, [at for at in rows if at > first][:12]
-    for at in later:
-        row, apart = rows[at], any(gap not in rows for gap in range(best, at))
-        names_all = bool(kinds) and _n_labels(row, kinds) == len(kinds)
-        gain = len(set(row) - {""}) - len(set(rows[best]) - {""})
-        if not names_all or _is_units(row, kinds):
-            if not apart and kinds and _n_labels(row, kinds) == 0 and _n_filled(row) > 2:
-                break
-        elif (gain > 0 and (len(kinds) > 1 or at == best + 1)) or (
-            gain == 0 and at - 1 not in rows
-        ):
-            best = at
+    best = first
+    for at in [at for at in rows if at > first][:_CAPTION_ROWS] if kinds else ():
+        row, n_labels = rows[at], _n_labels(rows[at], kinds)
+        follows_directly = all(between in rows for between in range(best, at))
+        if n_labels == 0 and follows_directly and _n_filled(row) > 2:
+            break
+        if n_labels == len(kinds) and not _is_units(row, kinds):
+            gain = len(set(row) - {""}) - len(set(rows[best]) - {""})
+            # Over a single column of numbers, a word further down is more likely a stray.
+            names_more = gain > 0 and (len(kinds) > 1 or at == best + 1)
+            starts_afresh = gain == 0 and at - 1 not in rows
+            best = at if names_more or starts_afresh else best
     return best
 
 
 def _is_data(row: Row, below: Sequence[Row], kinds: dict[int, str]) -> bool:
     """Tell whether the first row is like those below it, and so no header."""
     if not below:
-        return all(_kind(cell) in ("number", "date") for cell in row)
+        return all(cell_kind(cell) in ("number", "date") for cell in row)
     if not kinds:
         columns = ({other[at] for other in below if at < len(other)} for at in range(len(row)))
         return all(cell in column for cell, column in zip(row, columns, strict=True))
-    labels = [row[at] for at in kinds if at < len(row) and _kind(row[at])]
+    labels = [row[at] for at in kinds if at < len(row) and cell_kind(row[at])]
     if _n_labels(row, kinds) or not labels:
         return False
     return not _count_up(labels, kinds, below[0])
@@ -178,9 +166,8 @@ def _is_units(row: Row, kinds: dict[int, str]) -> bool:
         return False
     short = all(len(cell) <= 3 or re.search(r"^[(\[]|[/°%]", cell) for cell in over)
     aside = all(re.fullmatch(r"-|[(\[].*|units?", cell.lower()) for cell in others)
-    return aside and (
-        short or len(set(over)) < len(over) or len(over) < len(kinds) or len(row) > len(kinds)
-    )
+    # A word of its own over every column is a second row of names, and is reported as strays.
+    return aside and (short or len(set(over)) < len(row))
 
 
 def _made_up(rows: dict[int, list[str]], first: int, guessed: bool) -> Heading:
@@ -204,51 +191,3 @@ def _skipped(rows: dict[int, list[str]], first: int) -> list[str]:
 
 def _shown(row: Row) -> str:
     return quoted(" ".join(filter(None, row)))
-
-
-def without_footer(cells: Cells) -> Cells:
-    """Drop footnotes and a totals row from the end of a table's last rows, and say so."""
-    height = cells.frame.height
-    while height > max(cells.frame.height - _FOOTER_ROWS, 1) and _is_footnote(cells, height - 1):
-        height -= 1
-    notes = []
-    if height < cells.frame.height:
-        notes.append(f"Skipped the text below the table, in {cells.where(height)}.")
-    if height > 2 and _is_totals(cells.slice(0, height)):
-        height -= 1
-        notes.append(f"Skipped the totals in {cells.where(height)}.")
-    return cells.slice(0, height).noting(*notes) if notes else cells
-
-
-def _values(cells: Cells, position: int) -> dict[int, str]:
-    row = enumerate(cells.frame.row(position))
-    return {at: text for at, cell in row if cell is not None and (text := str(cell).strip())}
-
-
-def _is_footnote(cells: Cells, position: int) -> bool:
-    """A footnote is one cell of words that either says what it is, or stands apart."""
-    values = list(_values(cells, position).items())
-    if len(values) != 1 or values[0][0] > 1 or cells.frame.width == 1 or cells.lines is None:
-        return False
-    text, apart = values[0][1], cells.lines[position] - cells.lines[position - 1] > 1
-    return bool(_FOOTNOTE.match(text.lower())) or (apart and _kind(text) == "text" and " " in text)
-
-
-def _is_totals(cells: Cells) -> bool:
-    body, values = cells.frame.head(-1), _values(cells, cells.frame.height - 1)
-    labels = [at for at, text in values.items() if _kind(text) in ("text", "date")]
-    if len(labels) == 1 and len(values) > 1 and _TOTAL.fullmatch(label := fold(values[labels[0]])):
-        # Where other rows say "Total" too, it is a category like any other.
-        return not (as_text(body.to_series(labels[0])).str.to_lowercase() == label).any()
-    gaps = (at for at in range(body.width) if at not in values)
-    if labels or cells.first_row or not any(body.to_series(at).null_count() == 0 for at in gaps):
-        return False
-    return all(_is_sum(as_text(cells.frame.to_series(at))) for at in values)
-
-
-def _is_sum(text: pl.Series) -> bool:
-    readings = (parse_numbers(text, mark).fill_null(0) for mark in (".", ","))
-    return any(
-        (values != 0).sum() > 2 and math.isclose(values.head(-1).sum(), values[-1], rel_tol=1e-6)
-        for values in readings
-    )

@@ -1,0 +1,78 @@
+"""Totals and footnotes below a table."""
+
+import math
+import re
+
+import polars as pl
+
+from rarebird.tables.cells import Cells
+from rarebird.tables.formats.header import cell_kind
+from rarebird.tables.numbers import parse_numbers
+from rarebird.tables.text import as_text, fold
+
+_FOOTER_ROWS = 6
+_TOTAL = re.compile(
+    r"(?:grand |overall )?(?:totals?|totale|sum|summe|gesamt|tổng(?: cộng| số)?|cộng"
+    r"|итого|всего|общо)(?: ?\(.*\))? ?:?"
+)
+_FOOTNOTE = re.compile(
+    r"```|\x1a|\(\d+ rows|\*|#\s|(?:sources?|notes?|nguồn|ghi chú|източник|источник)\s*:"
+)
+
+
+def without_footer(cells: Cells) -> Cells:
+    """Drop footnotes and a totals row from the end of a table's last rows, and say so."""
+    height = cells.frame.height
+    while height > max(cells.frame.height - _FOOTER_ROWS, 1) and _is_footnote(cells, height - 1):
+        height -= 1
+    notes = []
+    if height < cells.frame.height:
+        notes.append(f"Skipped the text below the table, in {cells.where(height)}.")
+    if height > 2 and _is_totals(cells.slice(0, height)):
+        height -= 1
+        notes.append(f"Skipped the totals in {cells.where(height)}.")
+    return cells.slice(0, height).noting(*notes) if notes else cells
+
+
+def _values(cells: Cells, position: int) -> dict[int, str]:
+    row = enumerate(cells.frame.row(position))
+    return {at: text for at, cell in row if cell is not None and (text := str(cell).strip())}
+
+
+def _is_footnote(cells: Cells, position: int) -> bool:
+    """A footnote is one cell of words that either says what it is, or stands apart."""
+    values = list(_values(cells, position).items())
+    if len(values) != 1 or values[0][0] > 1 or cells.frame.width == 1 or cells.lines is None:
+        return False
+    text, apart = values[0][1], cells.lines[position] - cells.lines[position - 1] > 1
+    return bool(_FOOTNOTE.match(text.lower())) or (
+        apart and cell_kind(text) == "text" and " " in text
+    )
+
+
+def _is_totals(cells: Cells) -> bool:
+    """A totals row says so, or else holds the sums of the rows above it."""
+    body, values = cells.frame.head(-1), _values(cells, cells.frame.height - 1)
+    labels = {at: fold(text) for at, text in values.items() if cell_kind(text) in ("text", "date")}
+    amounts = [at for at in values if at not in labels]
+    if len(labels) > 1 or not amounts:
+        return False
+    for at, label in labels.items():
+        if _TOTAL.fullmatch(label):
+            # Where other rows say "Total" too, it is a category like any other.
+            return not (as_text(body.to_series(at)).str.to_lowercase() == label).any()
+    # One sum alone could be chance.
+    hinted = any(map(_TOTAL.match, labels.values())) or any(
+        not body.to_series(at).has_nulls() for at in range(body.width) if at not in values
+    )
+    if cells.first_row or not (hinted or len(amounts) > 1):
+        return False
+    return all(_is_sum(as_text(cells.frame.to_series(at))) for at in amounts)
+
+
+def _is_sum(text: pl.Series) -> bool:
+    readings = (parse_numbers(text, mark).fill_null(0) for mark in (".", ","))
+    return any(
+        (values != 0).sum() > 3 and math.isclose(values.head(-1).sum(), values[-1], rel_tol=1e-6)
+        for values in readings
+    )
