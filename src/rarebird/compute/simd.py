@@ -1,7 +1,7 @@
 """Vectors of signed bytes for kernels, one lane per row of a block.
 
 LLVM will not turn a plain loop into byte shuffles, nor keep its state in registers, so kernels
-spell these steps out. Every operation gives the same result on every CPU that has it. None checks bounds.
+spell these steps out. Every operation gives the same result on every CPU. None checks bounds.
 """
 
 import re
