@@ -65,7 +65,7 @@ class _Words:
     def of(cls, cells: pl.Series) -> "_Words":
         frame = cells.to_frame("cell")
         distinct = coded = frame.with_row_index("code")
-        if frame["cell"].to_physical().approx_n_unique() < len(cells) / 4:
+        if frame.select(pl.col("cell").to_physical().approx_n_unique()).item() < len(cells) / 4:
             distinct = frame.unique(maintain_order=True).with_row_index("code")
             coded = frame.join(distinct, "cell", "left", maintain_order="left")
         words = distinct["cell"].cast(pl.String).str.to_lowercase().rechunk()

@@ -107,7 +107,7 @@ class Runner:
 
     def _watcher(self, run: Run) -> Progress:
         """Publish progress, and stop the work once any workbench cancels or deletes the run."""
-        published = {}
+        published: dict[str, Any] = {}
 
         def watch(stage: str, done: float) -> None:
             if self._workspace.get(Run, run.id).state != run.state:

@@ -16,6 +16,7 @@ from starlette.requests import ClientDisconnect
 from rarebird.core.errors import Cancelled, InputError
 from rarebird.reports.html import chart_script, report_style
 from rarebird.workbench.context import Workbench, render
+from rarebird.workbench.fields import FORMS
 from rarebird.workbench.forms import method_settings
 from rarebird.workbench.guard import HOST, Guard, Keys
 from rarebird.workbench.results import ResultCache
@@ -45,7 +46,7 @@ def serve(folder: Path, *, port: int, open_browser: bool, upload_bytes: int) -> 
     )
     print(f"The workbench is at {keys.link()}")
     print(f"Your work is kept in {workspace.root}. Press Ctrl+C to stop.", flush=True)
-    threading.Thread(target=_warm_up, daemon=True).start()
+    threading.Thread(target=chart_script, daemon=True).start()
     if open_browser:
         threading.Thread(target=webbrowser.open, args=[keys.single_use_link()], daemon=True).start()
     try:
@@ -68,17 +69,13 @@ def _listen(port: int) -> socket.socket:
     return listener
 
 
-def _warm_up() -> None:
-    """Do the slow imports while the user is still choosing a file."""
-    method_settings("detect")
-    method_settings("classify")
-    chart_script()
-
-
 def _application(bench: Workbench) -> FastAPI:
     # FastAPI's own pages load their scripts from the network.
     app = FastAPI(openapi_url=None, docs_url=None, redoc_url=None)
     app.state.workbench = bench
+    # This imports every method now. Two requests that did so at once could each see half a module.
+    for job in FORMS:
+        method_settings(job)
     for router in ROUTERS:
         app.include_router(router)
 

@@ -72,7 +72,7 @@ def _call_job(order: Order, progress: Progress) -> Any:
     run, files = order.run, dict(order.files)
     sources = [files.pop("model"), order.source] if run.job == "apply" else [order.source]
     # The table pages through every row, so none may be left behind on disk.
-    whole = {"stream": False} if run.job in ("detect", "apply") else {}
+    whole: dict[str, Any] = {"stream": False} if run.job in ("detect", "apply") else {}
     return run_job(run.job, *sources, progress=progress, **run.options | files | whole)
 
 

@@ -43,7 +43,8 @@ def download(bench: Bench, run: DoneRun, name: str) -> Response:
 def takeaway_values(bench: Bench, run: Run) -> dict[str, Any]:
     results = bench.results(run)
     source, files = bench.workspace.inputs(run)
-    options = {name: _names(paths) for name, paths in files.items()} | run.options
+    options: dict[str, Any] = {name: _names(paths) for name, paths in files.items()}
+    options |= run.options
     sources = [options.pop("model"), source.name] if run.job == "apply" else [source.name]
     if run.verdicts and results.facts.details["learns"]:
         options["verdicts"] = VERDICTS

@@ -57,7 +57,7 @@ function revise(path, change) {
     // If the row in hand has been ranked off the page, carry on from the top.
     const isLost = wasInTable && document.activeElement === document.body;
     if (isLost) moveTo(tableRows().find(isUnmarked));
-    else if (panel.classList.contains("open")) open(openRow);
+    else if (openRow && (beside.matches || panel.classList.contains("open"))) open(openRow);
     refreshCharts();
   });
 }
