@@ -130,3 +130,9 @@ def test_rows_of_future_weather_do_not_move_the_origin():
         cases=pl.when(pl.col("period") < date(2017, 4, 1)).then("cases")
     )
     assert read(table).rows["origin"][0] == date(2017, 3, 1)
+
+
+def test_a_wide_table_may_have_any_names():
+    names = {"a": "North District", "b": "Ho Chi Minh City", "c": "Long An", "d": "^x$"}
+    result = read(LONG.pivot("area", index="period").rename(names))
+    assert result.rows["area"].to_list() == sorted(names.values())

@@ -69,6 +69,11 @@ def test_a_monthly_value_is_not_known_to_the_weeks_before_its_month_ends():
     np.testing.assert_array_equal(heat, [np.nan] * 3 + [0.5] * 4 + [1.5])
 
 
+def test_a_code_for_not_measured_is_a_blank():
+    table = CASES.with_columns(heat=pl.Series([-9999.0, 1e300, *range(94)]))
+    np.testing.assert_array_equal(read(table).panel.climate["heat"][0], [np.nan, np.nan, 0, 1])
+
+
 def test_climate_that_ends_early_gets_a_note():
     early = WEATHER.filter(pl.col("date") < date(2016, 3, 1))
     result = read(CASES, map=MAP, climate=early, stations=STATIONS, method="auto")

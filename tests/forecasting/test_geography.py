@@ -79,3 +79,9 @@ def test_a_bad_map_gets_one_clear_error(tmp_path, content, message):
     (tmp_path / "map.geojson").write_text(content)
     with pytest.raises(InputError, match=message):
         read(CASES.filter(area="a"), map=tmp_path / "map.geojson")
+
+
+def test_an_empty_list_of_neighbours_is_allowed(tmp_path):
+    (tmp_path / "none.csv").write_text("area,neighbour\n")
+    for listed in (tmp_path / "none.csv", chain().clear()):
+        assert read(CASES, neighbours=listed).metrics["neighbour_pairs"] == 0

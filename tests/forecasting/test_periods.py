@@ -110,3 +110,8 @@ def test_days_are_summed_into_whole_weeks():
 def test_bad_periods_are_named(cells, message):
     with pytest.raises(InputError, match=message):
         dated(period=cells)
+
+
+def test_a_zoned_midnight_stays_on_its_own_day():
+    zoned = pl.Series(MONTHS).cast(pl.Datetime).dt.replace_time_zone("Asia/Bangkok")
+    assert dated(date=zoned)[0] == dated(date=[f"{day}T00:00+07:00" for day in MONTHS])[0] == MONTHS

@@ -24,7 +24,7 @@ def interval_scores() -> list[pl.Expr]:
 
 
 def distribution_scores() -> list[pl.Expr]:
-    """Mean `interval_scores`, interval coverage, and how well alarms found the counts above `threshold`."""
+    """Mean `interval_scores`, coverage, and how well alarms found the counts above `threshold`."""
     alarm = pl.col("p_outbreak") >= ALARM_PROBABILITY
     outbreak = pl.col("threshold") < _OBSERVED
     precision, recall, _ = _detection(alarm, outbreak)

@@ -10,7 +10,7 @@ from rarebird.core.errors import InputError
 from rarebird.core.words import counted
 from rarebird.forecasting import headings
 from rarebird.forecasting.calendar import DAY, WEEK, Calendar, Step
-from rarebird.forecasting.cells import Cells, add_up, in_periods, is_summed, numbers
+from rarebird.forecasting.cells import Cells, add_up, in_periods, is_summed, measured
 from rarebird.forecasting.counts import check_strata, read_counts
 from rarebird.forecasting.layout import Layout, measurements, usable_columns
 from rarebird.forecasting.names import as_names, quoted
@@ -35,6 +35,8 @@ def read_cases(
 ) -> Cases:
     """Build the panel, in periods of `step` or else the table's own; days are summed into weeks."""
     cells = Cells.of(table, periods, layout.area)
+    if cells.shape[0] == 1:
+        raise InputError(f"{table.name} has one period only, too short a history to forecast from.")
     if unplaced := int((cells.flat < 0).sum()):
         notes.append(f"{counted(unplaced, 'row')} with no period or no area left out.")
     patients = _patients(table, layout, cells)
@@ -68,8 +70,22 @@ def read_cases(
     )
     _check_size(table, panel, notes)
     if patients is None and not layout.wide:
-        panel = _with_covariates(panel, table, layout, cells)
+        panel = _with_covariates(panel, table, layout, cells, notes)
     return Cases(panel, patients)
+
+
+def with_quiet_areas(panel: Panel, names: list[str]) -> Panel:
+    """Add, to a line list's panel, areas that have had no patient yet."""
+    added = pl.Series(names, dtype=pl.String)
+    widths = (0, 0), (0, len(names))
+    return replace(
+        panel,
+        areas=pl.concat([as_names(panel.areas), added]),
+        names=panel.names + names,
+        labels=panel.labels + names,
+        counts=np.pad(panel.counts, widths, constant_values=np.nan),
+        unlisted=np.pad(panel.unlisted, widths, constant_values=True),
+    )
 
 
 def _patients(table: Table, layout: Layout, cells: Cells) -> Floats | None:
@@ -91,7 +107,9 @@ def _wide_counts(
     if totals:
         notes.append(f"{quoted(totals)} is left out, as a total of the other columns.")
     names = sorted(set(layout.wide) - set(totals))
-    return pl.Series(names), np.hstack([cells.total(read_counts(table, name)) for name in names])
+    return as_names(pl.Series(names)), np.hstack(
+        [cells.total(read_counts(table, name)) for name in names]
+    )
 
 
 def _regrouped(
@@ -173,7 +191,9 @@ def _labels(table: Table, layout: Layout, cells: Cells) -> list[str]:
     return []
 
 
-def _with_covariates(panel: Panel, table: Table, layout: Layout, cells: Cells) -> Panel:
+def _with_covariates(
+    panel: Panel, table: Table, layout: Layout, cells: Cells, notes: list[str]
+) -> Panel:
     def by_period(values: Floats, *, summed: bool = False) -> Floats:
         return in_periods(values, cells.calendar, panel.calendar, panel.n_periods, summed=summed)
 
@@ -182,12 +202,12 @@ def _with_covariates(panel: Panel, table: Table, layout: Layout, cells: Cells) -
     people = sorted((n for n in people if not headings.is_named(n, ("density",))), key=len)
     climate = {}
     for name in (name for name in names if name not in people):
-        values = cells.mean(numbers(table, name))
+        values = cells.mean(measured(table, name, notes))
         if (np.abs(values - known_mean(values, axis=0)) > 1e-12 * np.abs(values)).any():
             climate[name] = by_period(values, summed=is_summed(name))
     if not people:
         return replace(panel, climate=climate)
-    each = numbers(table, people[0])
+    each = measured(table, people[0], notes)
     mean = cells.mean(each)
     # Strata carry either their own populations, or each the whole area's.
     own = cells.mean(each**2) > mean**2 * (1 + 1e-9)

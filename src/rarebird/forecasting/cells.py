@@ -16,6 +16,7 @@ from rarebird.forecasting.periods import Periods
 from rarebird.tables.table import Table
 
 MAX_CELLS = 50_000_000
+_NOT_MEASURED = (-99.9, -999.0, -999.9, -9999.0)
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,15 @@ def place_cells(table: Table, name: str) -> pl.Series:
 
 def numbers(table: Table, name: str) -> Floats:
     return table.values[name].cast(pl.Float64).to_numpy()
+
+
+def measured(table: Table, name: str, notes: list[str]) -> Floats:
+    """Return a covariate, without the codes that instruments write for "not measured"."""
+    values = numbers(table, name)
+    coded = np.isin(values, _NOT_MEASURED) | (np.abs(values) > 1e30)
+    if coded.any():
+        notes.append(f'{table.name}, column "{name}": {values[coded][0]:g} is read as a blank.')
+    return np.where(coded, np.nan, values)
 
 
 def add_up(values: Floats, into: Ints, n_periods: int) -> Floats:

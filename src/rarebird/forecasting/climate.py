@@ -10,7 +10,7 @@ import polars as pl
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.errors import InputError
 from rarebird.forecasting import headings
-from rarebird.forecasting.cells import Cells, in_periods, is_summed, numbers
+from rarebird.forecasting.cells import Cells, in_periods, is_summed, measured
 from rarebird.forecasting.layout import find_time, measurements, usable_columns
 from rarebird.forecasting.names import as_names, match_names, quoted
 from rarebird.forecasting.panel import Panel
@@ -22,10 +22,8 @@ ASSIGNMENTS = pl.Schema(
     {"area": pl.String, "variable": pl.String, "station": pl.String}
     | {"km": pl.Float64(), "share": pl.Float64()}
 )
-MAX_VARIABLES = 60
 
 _TOO_FAR_KM = 1000
-_NOT_MEASURED = (-999.0, -999.9, -9999.0, -99.9)
 _FILE_WORDS = ("daily", "weekly", "monthly", "wide", "the", "table", "csv", "xlsx", "parquet", "gz")
 
 
@@ -85,7 +83,7 @@ class ClimateReader:
         variables = {}
         for name in names:
             summed = is_summed(stem if wide else name)
-            values = cells.mean(self._measured(table, name))
+            values = cells.mean(measured(table, name, self.notes))
             values = values * cells.total() if hourly and summed else values
             variables[name] = in_periods(
                 values, cells.calendar, panel.calendar, panel.n_periods, summed=summed
@@ -100,13 +98,6 @@ class ClimateReader:
         if self.stations and locate(names, self.stations)[0].pairs:
             return True
         return any(match_names(areas, names).pairs for areas in (panel.names, panel.labels))
-
-    def _measured(self, table: Table, name: str) -> Floats:
-        values = numbers(table, name)
-        coded = np.isin(values, _NOT_MEASURED) | (np.abs(values) > 1e100)
-        if coded.any():
-            self.notes.append(f'{table.name}, "{name}": {values[coded][0]:g} is read as a blank.')
-        return np.where(coded, np.nan, values)
 
     def _distances(self, table: Table, readings: _Readings) -> Floats | None:
         """Return (area, station) distances, or None if the table is not to be read by station."""

@@ -53,7 +53,8 @@ def check_strata(table: Table, layout: Layout, cells: Cells, notes: list[str]) -
         name
         for name in usable_columns(table, keys)
         if (name not in measured or headings.is_named(name, ("age", "group", "type", "class")))
-        and rows[name].n_unique() < rows.height
+        and not rows[name].dtype.is_temporal()
+        and table.values[name].n_unique() < table.values.height
         and _width(rows, cell.name, name) > rows[cell.name].n_unique()
     ]
     repeated = rows.select(pl.selectors.by_name(cell.name, *strata)).is_duplicated().to_numpy()

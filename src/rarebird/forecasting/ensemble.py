@@ -5,8 +5,10 @@ growth on a few plain ones steadies it where the signals reach values that it ha
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rarebird.core.arrays import Floats, Ints
 from rarebird.forecasting.drivers import describe_drivers
@@ -18,8 +20,18 @@ from rarebird.forecasting.schedule import Refit
 from rarebird.forecasting.signals import SIZE, Signal, Signals
 
 TRAINING_ROWS = 8_000
+_BATCH_ROWS = 10_000
 _HALF_LIFE_YEARS = 15
 _CONSTANT = Signal(SIZE, basic=True, penalty=10)
+
+
+class _Members(NamedTuple):
+    """`seen` is the (signal, 2) range of the training rows."""
+
+    full: NegativeBinomial
+    plain: LogGrowth
+    seen: Floats
+    n_trained: int
 
 
 @dataclass(frozen=True)
@@ -28,29 +40,39 @@ class Ensemble:
     signals: Signals
 
     def predict(self, refit: Refit) -> Prediction:
-        described = self._described()
-        basic = [signal.basic for signal in described]
-        penalties = np.array([signal.penalty for signal in described], np.float64)
+        members = self._fit(refit)
+        cells = np.array(refit.cells(self.panel.n_areas))
+        batches = np.array_split(cells, -(-cells.shape[1] // _BATCH_ROWS), axis=1)
+        parts = [self._forecast(members, batch[0], batch[1], refit.horizon) for batch in batches]
+        curves, drivers = (np.concatenate(each) for each in zip(*parts, strict=True))
+        return Prediction(curves=curves, drivers=drivers)
+
+    def _fit(self, refit: Refit) -> _Members:
+        basic = [signal.basic for signal in self._described()]
+        penalties = np.array([signal.penalty for signal in self._described()], np.float64)
         periods, areas, weights = self._training_cells(refit)
         counts = self.panel.counts[periods + refit.horizon, areas]
-        known = self._rows(periods, areas, refit.horizon, np.float32)
-        known_basic = known.only(basic)
-        plain = LogGrowth.fit(Examples(known_basic, counts, weights, penalties[basic]))
-        examples = Examples(known, counts, weights, penalties)
-        full = NegativeBinomial.fit(examples, plain.centre(known_basic), plain.usual_error)
+        rows = self._rows(periods, areas, refit.horizon, np.float32)
+        basic_rows = rows.only(basic)
+        plain = LogGrowth.fit(Examples(basic_rows, counts, weights, penalties[basic]))
+        examples = Examples(rows, counts, weights, penalties)
+        full = NegativeBinomial.fit(examples, plain.centre(basic_rows), plain.usual_error)
+        seen = np.column_stack([end(rows.signals, axis=1, initial=0) for end in (np.min, np.max)])
+        return _Members(full, plain, seen.astype(np.float64), len(counts))
 
-        periods, areas = refit.cells(self.panel.n_areas)
-        new = self._rows(periods, areas, refit.horizon, np.float64)
-        # What past swings say about reverting to normal does not stretch to a far larger one.
-        seen = new.within(known)
-        members = np.maximum([full.curves(seen), plain.curves(new.only(basic))], LOWEST)
-        curves = _pooled(members, self.signals.anomaly[periods, areas])
-        curves = _widened(curves, members, self.signals.doubt[periods, areas], len(counts))
-        effects = seen.signals.T * full.coefficients
-        return Prediction(
-            curves=curves,
-            drivers=describe_drivers(effects, [signal.driver for signal in described]),
-        )
+    def _forecast(
+        self, members: _Members, periods: Ints, areas: Ints, horizon: int
+    ) -> tuple[Floats, NDArray[np.object_]]:
+        described = self._described()
+        rows = self._rows(periods, areas, horizon, np.float64)
+        plain = members.plain.curves(rows.only([signal.basic for signal in described]))
+        # What past swings say about the next period does not stretch to a far larger swing.
+        rows = rows._replace(signals=np.clip(rows.signals, *np.hsplit(members.seen, 2)))
+        both = np.maximum([members.full.curves(rows), plain], LOWEST)
+        curves = _pooled(both, self.signals.anomaly[periods, areas])
+        curves = _widened(curves, both, self.signals.doubt[periods, areas], members.n_trained)
+        effects = rows.signals.T * members.full.coefficients
+        return curves, describe_drivers(effects, [signal.driver for signal in described])
 
     def _training_cells(self, refit: Refit) -> tuple[Ints, Ints, Floats]:
         """Choose (origin, area) pairs whose outcome is known at the cutoff, and weigh them."""
@@ -80,14 +102,12 @@ class Ensemble:
     def _rows(self, periods: Ints, areas: Ints, horizon: int, dtype: type[np.floating]) -> Rows:
         """Fitting takes single precision, for speed; forecasts take double, to be repeatable."""
         level = self.signals.level[periods, areas]
-        signals = np.empty((len(self._described()), len(level)), np.float32)
-        values, faded = np.split(signals[:-1], [len(self.signals.described)])
-        unrest = self.signals.read(periods, areas, horizon, values)
-        fading = np.flatnonzero([signal.fades for signal in self.signals.described])
-        values.take(fading, axis=0, out=faded, mode="clip")
-        faded *= (2 * np.exp(-level / 2) - 0.8).astype(np.float32)
-        signals[-1] = 1
-        return Rows(signals.astype(dtype, copy=False), unrest.astype(dtype, copy=False), level)
+        values, unrest = self.signals.at(periods, areas, horizon)
+        fade = (2 * np.exp(-level / 2) - 0.8).astype(np.float32)
+        described = zip(self.signals.described, values, strict=True)
+        faded = [value * fade for signal, value in described if signal.fades]
+        signals = np.array([*values, *faded, np.ones_like(fade)], dtype)
+        return Rows(signals, np.array(unrest, dtype), level)
 
 
 def _pooled(members: Floats, anomaly: Floats) -> Floats:

@@ -34,7 +34,11 @@ class AreaMap:
 
     shapes: Shapes
     others: Shapes
+    other_names: list[str]
     in_degrees: bool
+
+    def with_all_as_areas(self) -> "AreaMap":
+        return AreaMap(np.append(self.shapes, self.others), self.others[:0], [], self.in_degrees)
 
     def centres(self) -> Floats:
         """Return (area, 2) coordinates."""
@@ -70,14 +74,13 @@ def read_map(source: MapSource, areas: Sequence[str], key: str | None, notes: li
     matched = np.array([merged.pop(matching.pairs[area]) for area in areas], object)
     if hollow := [area for area, own in zip(areas, matched, strict=True) if own.is_empty]:
         raise InputError(f"{file} has no polygon for {quoted(hollow)}. Use a map of boundaries.")
-    if left := matching.theirs_left:
-        notes.append(f"{file} also has {quoted(left)}, for which there are no rows to forecast.")
     west, south, east, north = shapely.total_bounds(shapes)
     in_degrees = bool(max(-west, east) <= 360 and max(-south, north) <= 90)
-    others = np.array([own for own in merged.values() if not own.is_empty], object)
+    spare = {label: own for label, own in merged.items() if label and not own.is_empty}
+    others = np.array(list(spare.values()), object)
     if in_degrees and east - west > 180:
-        return AreaMap(*_across_date_line(matched, others), in_degrees)
-    return AreaMap(matched, others, in_degrees)
+        matched, others = _across_date_line(matched, others)
+    return AreaMap(matched, others, list(spare), in_degrees)
 
 
 def _features(source: MapSource) -> tuple[str, list[dict[str, Any]]]:

@@ -94,7 +94,7 @@ def _time_cells(table: Table, time: Sequence[str]) -> pl.Series:
         # As a date, 2020-05 can only be May, but in a column that goes on to 2020-52 it is a week.
         first = table.rows[time[0]][typed.is_not_null().arg_max() or 0]
         if not (isinstance(first, str) and _numbered(first.strip().lower())):
-            return typed.cast(pl.Date)
+            return _local_days(table.rows[time[0]], typed)
     texts = [_as_typed(table.rows[name]) for name in time]
     if len(time) == 1:
         return texts[0]
@@ -103,6 +103,16 @@ def _time_cells(table: Table, time: Sequence[str]) -> pl.Series:
     unit = "w" if is_named(time[1], WEEKS) else "q" if is_named(time[1], QUARTERS) else "m"
     part = texts[1].str.replace(r"^\D*(\d+)$", unit + "$1")
     return texts[0] + " " + part
+
+
+def _local_days(shown: pl.Series, typed: pl.Series) -> pl.Series:
+    """Take the day that the table shows: in UTC, midnight on 1 May in Hanoi is still April."""
+    if shown.dtype == pl.Datetime:
+        return shown.dt.date()
+    if shown.dtype == pl.String and typed.dtype == pl.Datetime:
+        local = shown.str.strip_chars().str.head(10).str.to_date("%Y-%m-%d", strict=False)
+        return local.zip_with(local.is_not_null(), typed.cast(pl.Date))
+    return typed.cast(pl.Date)
 
 
 def _as_typed(cells: pl.Series) -> pl.Series:

@@ -36,13 +36,6 @@ class Rows(NamedTuple):
     def only(self, chosen: list[bool]) -> "Rows":
         return self._replace(signals=self.signals[chosen])
 
-    def within(self, known: "Rows") -> "Rows":
-        """Hold each signal inside the range that it has in `known`, or at least up to zero."""
-        lowest, highest = (
-            end(known.signals, axis=1, initial=0)[:, None] for end in (np.min, np.max)
-        )
-        return self._replace(signals=np.clip(self.signals, lowest, highest))
-
     def spread_signals(self, centre: Floats) -> Matrix:
         """Add to `unrest` the sizes of the recent and the predicted log count, and a constant."""
         centre = np.maximum(centre, 0)

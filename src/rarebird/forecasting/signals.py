@@ -37,35 +37,35 @@ class Signal(NamedTuple):
 
 @dataclass(frozen=True)
 class Signals:
-    """Single-precision arrays are (signal, cell), where cells run through (period, area).
+    """Every array is (period, area), or one column if it is the same for all areas.
 
-    `described` covers `values` and then `season_paths`.
-    Those named `season_` run on past the data. The other arrays are (period, area).
+    `described` covers `values` and then `season_paths`. Those named `season_` run on past the data.
     """
 
     described: list[Signal]
-    values: Floats32
-    unrest: Floats32
-    season_paths: Floats32
-    season_unrest: Floats32
+    values: list[Floats32]
+    unrest: list[Floats32]
+    season_paths: list[Floats32]
+    season_unrest: list[Floats32]
     season_reach: int
     year: int
     level: Floats
     anomaly: Floats
     doubt: Floats
 
-    def read(self, periods: Ints, areas: Ints, horizon: int, values: Floats32) -> Floats32:
-        """Fill `values` with the (signal, row) signals of the count; return those of its spread."""
+    def at(self, periods: Ints, areas: Ints, horizon: int) -> tuple[list[Floats32], list[Floats32]]:
+        """Return the signals of the count and those of its spread, at these origins and areas."""
         while horizon > self.season_reach:
             horizon -= self.year
-        n_areas = self.level.shape[1]
-        origins = periods * n_areas + areas
-        targets = np.maximum(periods + horizon, 0) * n_areas + areas
-        now, growth = np.split(values, [len(self.values)])
-        # Only under "clip" does `take` write straight into its output.
-        self.values.take(origins, axis=1, out=now, mode="clip")
-        growth[:] = self.season_paths[:, targets] - self.season_paths[:, origins]
-        return np.vstack([self.unrest.take(origins, axis=1), self.season_unrest[:, targets]])
+        now, then = (self._reader(np.maximum(at, 0), areas) for at in (periods, periods + horizon))
+        return (
+            [*map(now, self.values), *(then(path) - now(path) for path in self.season_paths)],
+            [*map(now, self.unrest), *map(then, self.season_unrest)],
+        )
+
+    def _reader(self, periods: Ints, areas: Ints) -> Callable[[Floats32], Floats32]:
+        cells = periods * self.level.shape[1] + areas
+        return lambda plane: plane.take(cells if plane.shape[1] > 1 else periods)
 
 
 class _Series(NamedTuple):
@@ -95,14 +95,14 @@ def build_signals(panel: Panel, horizon: int, progress: Progress = silent) -> Si
         progress("Reading the history", done / len(sources))
         for signal, plane in source:
             described.append(signal)
-            planes.append(otherwise(plane).astype(np.float32))
+            planes.append(_compact(plane))
     paths, season_unrest = _seasons(panel, series, horizon)
     return Signals(
         described=described + [Signal(SEASON)] * len(paths),
-        values=_stacked(planes),
-        unrest=_stacked(list(_unrest(panel, series))),
-        season_paths=_stacked(paths),
-        season_unrest=_stacked(season_unrest),
+        values=planes,
+        unrest=[*map(_compact, _unrest(panel, series))],
+        season_paths=[*map(_compact, paths)],
+        season_unrest=[*map(_compact, season_unrest)],
         season_reach=max(int(step.per_year) - step.spanning(31), 0),
         year=max(int(step.per_year), 1),
         level=series.level,
@@ -111,12 +111,11 @@ def build_signals(panel: Panel, horizon: int, progress: Progress = silent) -> Si
     )
 
 
-def _stacked(planes: list[Floats] | list[Floats32]) -> Floats32:
-    """Move the planes into one array, emptying the list as it goes to keep the peak memory down."""
-    stacked = np.empty((len(planes), *np.broadcast_shapes(*(p.shape for p in planes))), np.float32)
-    for plane in stacked[::-1]:
-        plane[:] = planes.pop()
-    return stacked.reshape(len(stacked), -1)
+def _compact(plane: Floats) -> Floats32:
+    """Store a signal in single precision, with 0 where it is unknown."""
+    compact = plane.astype(np.float32, order="C")
+    compact[np.isnan(compact)] = 0
+    return compact
 
 
 def _overall_mean(values: Floats) -> Floats:
@@ -244,7 +243,7 @@ def _seasons(panel: Panel, series: _Series, horizon: int) -> tuple[list[Floats],
     growths = [narrow, wide, panel.neighbour_mean(narrow), *map(_overall_mean, (narrow, exact))]
     surprise = np.abs(series.logs - lagged(series.level) - otherwise(narrow[: panel.n_periods]))
     usual = norm(surprise, width=step.spanning(31))[0]
-    unrest = [otherwise(_log_spread(spread)) for spread in (usual, _overall_mean(usual))]
+    unrest = [_log_spread(spread) for spread in (usual, _overall_mean(usual))]
     return [np.cumsum(otherwise(growth), axis=0) for growth in growths], unrest
 
 
@@ -278,7 +277,7 @@ def _unrest(panel: Panel, series: _Series) -> Iterator[Floats]:
     lately = smoothed(jump, 3)
     long_run = smoothed(jump, panel.calendar.step.per_year)
     for spread in (long_run, lately, panel.neighbour_mean(lately), _overall_mean(lately)):
-        yield otherwise(_log_spread(otherwise(spread, lately)))
+        yield _log_spread(otherwise(spread, lately))
     yield from (series.anomaly, np.abs(series.anomaly))
 
 

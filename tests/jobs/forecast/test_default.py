@@ -142,7 +142,7 @@ def test_results_repeat_on_one_thread_and_survive_pickle_and_json(outlook):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"backtest": 90}, "Use --backtest 83 or less"),
+        ({"backtest": 90}, "most is --backtest 83"),
         ({"backtest": 3, "split": "2020-01-01"}, "not both"),
         ({"split": "2030-01-01"}, "Choose a date from 2015-12-01 to 2022-10-01"),
         ({"split": "soon"}, "takes a date"),

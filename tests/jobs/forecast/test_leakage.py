@@ -16,8 +16,11 @@ STATIONS = pl.DataFrame({"station": list("xyz"), "lon": [100.0, 102.5, 104.0], "
 
 def assert_same_forecast(then, later):
     """The forecast made at the time must be the one that a later backtest shows."""
-    again = later.backtest.join(then.rows, ["origin", "area"], "semi", maintain_order="left")
-    assert_frame_equal(again.select(then.rows.columns), then.rows, rel_tol=1e-9, abs_tol=1e-9)
+    again = later.backtest.join(then.rows, ["origin", "area"], "semi")
+    expected, found = (
+        rows.select(then.rows.columns).sort("area", "horizon") for rows in (then.rows, again)
+    )
+    assert_frame_equal(found, expected, rel_tol=1e-9, abs_tol=1e-9)
 
 
 def blanked(table, name, rng):
@@ -67,7 +70,9 @@ def test_an_area_that_enters_a_line_list_later_changes_nothing():
     )
     options = {"period": "month", "time": "date", "map": MAP}
     then = rb.forecast(rows.filter(pl.col("period") <= cut), **options)
-    assert_same_forecast(then, rb.forecast(rows, **options))
+    later = rb.forecast(rows, **options)
+    assert set(then.rows["area"]) == set(later.rows["area"]) == {"a", "b", "b2", "c", "d"}
+    assert_same_forecast(then, later)
 
 
 def test_long_horizons_and_sampled_training_rows_do_not_look_ahead():

@@ -12,8 +12,8 @@ from rarebird.core.errors import InputError
 from rarebird.core.options import ReadOptions
 from rarebird.core.progress import Progress
 from rarebird.forecasting.calendar import MONTH, WEEK
-from rarebird.forecasting.cases import read_cases
-from rarebird.forecasting.climate import ASSIGNMENTS, MAX_VARIABLES, ClimateReader
+from rarebird.forecasting.cases import Cases, read_cases, with_quiet_areas
+from rarebird.forecasting.climate import ASSIGNMENTS, ClimateReader
 from rarebird.forecasting.geography import AreaMap, MapSource, read_map
 from rarebird.forecasting.layout import Layout, find_layout, find_time
 from rarebird.forecasting.names import quoted
@@ -24,8 +24,11 @@ from rarebird.forecasting.periods import read_periods
 from rarebird.forecasting.stations import positions
 from rarebird.tables.frames import frame_of
 from rarebird.tables.read import Source, load_table
-from rarebird.tables.schema import Role
+from rarebird.tables.schema import Role, Schema
 from rarebird.tables.table import Table
+
+MAX_VARIABLES = 60
+MAX_READINGS = 50_000_000
 
 _STEPS = {"week": WEEK, "month": MONTH}
 _ROLE_NOTES = ("Left out of models", "The digits in")
@@ -70,19 +73,30 @@ class Sources:
         if not (self.time and self.area and self.count):
             notes.insert(0, _layout_note(layout, cases.patients is not None))
         progress("Finding neighbours", 0)
-        area_map = None
-        if self.map is not None:
-            area_map = read_map(self.map, cases.panel.names, self.map_key, notes)
-        panel = self._with_borders(cases.panel, area_map, notes)
+        panel, area_map = self._with_map(cases, notes)
+        panel = self._with_borders(panel, area_map, notes)
         progress("Reading the climate", 0)
         centres = _centres(table, layout, panel, area_map) if self.climate is not None else None
         panel, stations = self._with_climate(panel, centres, notes)
         patients = None if cases.patients is None else by_age_and_sex(table, cases.patients)
         return Inputs(table.name, panel, area_map, stations, patients)
 
+    def _with_map(self, cases: Cases, notes: list[str]) -> tuple[Panel, AreaMap | None]:
+        if self.map is None:
+            return cases.panel, None
+        area_map = read_map(self.map, cases.panel.names, self.map_key, notes)
+        spare = area_map.other_names
+        if spare and cases.patients is not None:
+            notes.append(f"The map also has {quoted(spare)}, with no patient so far.")
+            return with_quiet_areas(cases.panel, spare), area_map.with_all_as_areas()
+        if spare:
+            notes.append(f"The map also has {quoted(spare)}, with no rows and so no forecast.")
+        return cases.panel, area_map
+
     def _with_borders(self, panel: Panel, area_map: AreaMap | None, notes: list[str]) -> Panel:
         if self.neighbours is not None:
-            borders = read_pairs(load_table(self.neighbours), panel.names, notes)
+            # With a schema, the reader accepts a list that is empty.
+            borders = read_pairs(load_table(self.neighbours, schema=Schema(())), panel.names, notes)
         elif area_map is not None:
             borders = area_map.borders()
         else:
@@ -102,10 +116,12 @@ class Sources:
         for source in _each(self.climate):
             panel, assigned = reader.add(panel, _load(source, {"date_order": order}, notes))
             assignments.append(assigned)
-        if len(panel.climate) > MAX_VARIABLES:
+        most = min(MAX_VARIABLES, MAX_READINGS // panel.counts.size)
+        if len(panel.climate) > most:
             raise InputError(
                 f"There are {len(panel.climate):,} covariates, such as {quoted([*panel.climate])}; "
-                f"the limit is {MAX_VARIABLES}. If they are stations, list them with --stations."
+                f"the limit for a panel this size is {most}. Leave some out; or, if they are "
+                "stations, list them with --stations."
             )
         if panel.climate:
             notes.append(f"The covariates are {quoted(list(panel.climate), 10)}.")
@@ -121,7 +137,10 @@ def _load(source: Source, reading: ReadOptions, notes: list[str]) -> Table:
         shown if column.role == Role.IDENTIFIER and shown.dtype.is_numeric() else read
         for column, shown, read in zip(table.schema.columns, table.rows, table.values, strict=True)
     )
-    return replace(table, values=frame_of(table.values.columns, columns))
+    # Polars takes a name such as "^a$" for a pattern; names are trimmed again where they are shown.
+    names = [f"{name} " if name.endswith("$") else name for name in table.values.columns]
+    rows = frame_of(names, table.rows.get_columns())
+    return replace(table, rows=rows, values=frame_of(names, columns))
 
 
 def _each(sources: Source | Sequence[Source] | None) -> list[Source]:

@@ -110,9 +110,13 @@ def forecast(
 
     run = Run(main.method, main.forecaster(panel, horizon, progress), history, threshold)
     frames = run.frames(with_latest(panel, past), range(1, horizon + 1), executor, progress)
-    is_latest = pl.col("origin") == panel.calendar.starts[panel.n_periods - 1].item()
-    rows = frames[main.method].filter(is_latest).drop("observed", "observed_level", strict=False)
-    backtests = {name: frame.filter(~is_latest) for name, frame in frames.items()}
+    del run  # A large panel's signals take more memory than all else.
+    rows = (
+        frames[main.method]
+        .tail(panel.n_areas * horizon)
+        .drop("observed", "observed_level", strict=False)
+    )
+    backtests = {name: frame.head(-panel.n_areas * horizon) for name, frame in frames.items()}
     skill = Skill.of(backtests, main.levels)
     result = Outlook(
         source_name=inputs.name,

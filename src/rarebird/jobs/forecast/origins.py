@@ -51,7 +51,7 @@ def past_origins(
     if backtest > most:
         raise InputError(
             f"{have}, too short a history for a backtest of {counted(backtest, 'origin')}, which "
-            f"needs at least {first + backtest + horizon}. Use --backtest {most} or less."
+            f"needs at least {first + backtest + horizon}. The most is --backtest {most}."
         )
     periods = np.arange(stop - backtest, stop)
     return Origins(periods, cutoffs(panel.calendar, periods))

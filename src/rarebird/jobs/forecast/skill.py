@@ -84,9 +84,13 @@ def scored(
     """Score each model overall, and then by each of the columns in `splits`."""
     models = pl.Enum(list(backtests))
     rows = pl.concat(
-        [frame.with_columns(model=pl.lit(name, models)) for name, frame in backtests.items()],
+        [
+            frame.drop_nulls("observed").with_columns(model=pl.lit(name, models))
+            for name, frame in backtests.items()
+        ],
         how="diagonal",
-    ).drop_nulls("observed")
+        rechunk=False,
+    )
     if "observed_level" in rows.columns:
         scores = level_scores(levels)
     else:

@@ -84,7 +84,9 @@ def patients_chart(patients: pl.DataFrame) -> Chart:
         alt.Chart(data(patients))
         .mark_bar()
         .encode(
-            alt.X("age:N", title="Age", sort=ages, axis=alt.Axis(labelAngle=0, labelOverlap=True)),
+            alt.X(
+                "age:N", title="Age", sort=ages, axis=alt.Axis(labelAngle=-45, labelOverlap=True)
+            ),
             alt.Y("cases:Q", title="Cases"),
             alt.XOffset("sex:N"),
             alt.Color(

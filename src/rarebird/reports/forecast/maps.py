@@ -19,7 +19,7 @@ _RISK_COLOURS = ["#fef7ec", "#fee8c8", "#fdbb84", "#fc8d59", "#d7301f", "#8c0d0a
 _RISK_EDGES = [10, 20, 35, 50, 75]
 _INK = "#1f2933"
 _HEIGHT = 420
-_MOST_NAMED = 8
+_MOST_NAMED = 5
 # Shapes are snapped to a grid this wide, a little finer than the screen.
 _GRID = 1500
 
@@ -77,7 +77,7 @@ def _draw(result: Outlook, horizon: int, outlines: _Outlines) -> Chart:
             strokeWidth=alt.condition(is_top, alt.value(1.6), alt.value(min(0.6, 60 / len(facts)))),
             tooltip=[alt.Tooltip(field, title=title) for field, title in tips.items()],
         ),
-        *_names(facts, outlines.inner_points, result.levels[0]),
+        *_names(facts, outlines.inner_points, result.levels[-1]),
     ]
     # A plane projection takes rings wound either way; a spherical one would flood the page.
     drawn = alt.layer(*layers[not outlines.context :]).project("identity", reflectY=True)
@@ -118,12 +118,12 @@ def _risk_scale() -> Any:
     return alt.Scale(type="threshold", domain=_RISK_EDGES, range=_RISK_COLOURS)
 
 
-def _names(facts: list[dict[str, Any]], points: Floats, lowest: str) -> list[Any]:
+def _names(facts: list[dict[str, Any]], points: Floats, top: str) -> list[Any]:
     """Name the riskiest areas, passing over any whose name would cover an earlier one."""
     named: list[dict[str, Any]] = []
     for fact, (x, y) in sorted(zip(facts, points, strict=True), key=lambda f: -f[0]["chance"]):
         clear = all(abs(x - n["x"]) > _GRID / 5 or abs(y - n["y"]) > _GRID / 25 for n in named)
-        if fact["level"] != lowest and clear and len(named) < _MOST_NAMED:
+        if fact["level"] == top and clear and len(named) < _MOST_NAMED:
             named.append({"area": fact["area"], "label": fact["label"], "x": x, "y": y})
     base = alt.Chart({"values": named}).encode(longitude="x:Q", latitude="y:Q", text="label:N")
     style: dict[str, Any] = {"fontSize": 11, "fontWeight": 600, "limit": 110}
