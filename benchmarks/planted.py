@@ -85,7 +85,7 @@ def payroll(rng: np.random.Generator, n: int) -> Planted:
     days = rng.binomial(23, 0.9, n)
     draft = _Draft(rng, {"years": years})
     base[draft.rows("group", "base", "role", among=role == 0)] *= 2.4
-    rows = draft.rows("cluster", "days", "overtime")
+    rows = draft.rows("cluster", "days", "overtime", "years")
     days[rows], overtime[rows], years[rows] = 6, rng.normal(1100, 4, PER_KIND).round(2), 0
     deductions = (base * rng.normal(0.22, 0.015, n)).round(2)
     net = base.round(2) + overtime - deductions
@@ -223,7 +223,7 @@ TRADES: dict[str, Callable[[np.random.Generator, int], Planted]] = {
     trade.__name__: trade for trade in (shop, payroll, clinic, turbines, taxis, loans)
 }
 
-NOISES: dict[str, Callable[[np.random.Generator, tuple[int, int]], np.ndarray]] = {
+NOISES: dict[str, Callable[[np.random.Generator, tuple[int, ...]], np.ndarray]] = {
     "normal": lambda rng, shape: rng.normal(size=shape),
     "uniform": lambda rng, shape: rng.uniform(size=shape),
     "lognormal": lambda rng, shape: rng.lognormal(size=shape),

@@ -10,11 +10,11 @@ import numpy as np
 
 from rarebird.core.arrays import Floats, Floats32
 from rarebird.core.checks import require
-from rarebird.core.kernels import kernel
+from rarebird.core.kernels import kernel_with
 
 # Coordinates stay within this, so that sums of their squares are finite in float32.
 LIMIT = 1e15
-_BLOCK_ROWS = 256
+_BLOCK_ROWS = 128
 
 
 @dataclass(frozen=True)
@@ -46,13 +46,14 @@ class Subsamples:
         return replace(self, weights=weights.reshape(self.weights.shape).astype(np.float32))
 
     def distances(self, columns: Floats32) -> Floats:
-        """Return each row's mean distance to its nearest in each subsample, one copy of it aside."""
+        """Return each row's mean distance to its nearest in a subsample, one copy aside."""
         n_columns, n_rows = columns.shape
         totals = np.zeros(n_rows)
-        block = np.zeros((n_columns + 4, _BLOCK_ROWS), dtype=np.float32)
+        block = np.zeros((n_columns, _BLOCK_ROWS), dtype=np.float32)
+        lines = np.zeros((4, _BLOCK_ROWS), dtype=np.float32)
         columns, n_numeric = np.ascontiguousarray(columns), n_columns - self.n_coded
         points, weights = np.ascontiguousarray(self.points), np.ascontiguousarray(self.weights)
-        _add_distances(columns, n_numeric, points, weights, block, totals)
+        _add_distances(columns, n_numeric, points, weights, block, lines, totals)
         return totals / len(points)
 
     def check_against(self, n_columns: int, n_coded: int) -> None:
@@ -63,60 +64,53 @@ class Subsamples:
         require(max(np.abs(self.points).max(), 1) <= 2 * LIMIT >= self.weights.max(), "a subsample")
 
 
-@kernel
+@kernel_with(fastmath={"contract", "nnan", "nsz"})
 def _add_distances(
     columns: Floats32,
     n_numeric: int,
     points: Floats32,
     weights: Floats32,
     block: Floats32,
+    lines: Floats32,
     totals: Floats,
 ) -> None:
-    """Add each subsample's distance to `totals`. `block` has four lines more than `columns`.
+    """Add each subsample's distance to `totals`. `block` and the four zeroed `lines` are scratch.
 
-    Inner loops run across rows, so they vectorise without changing the order of any row's sum.
+    Inner loops run across a whole block of rows, so they vectorise, and every row meets the same
+    instructions wherever it stands.
     """
     n_columns, n_rows = columns.shape
-    squares, nearest = block[n_columns], block[n_columns + 1]
-    second, weight = block[n_columns + 2], block[n_columns + 3]
+    squares, nearest, second, weight = lines[0], lines[1], lines[2], lines[3]
+    n_fours = n_numeric - n_numeric % 4
     for start in range(0, n_rows, _BLOCK_ROWS):
         size = min(_BLOCK_ROWS, n_rows - start)
         for column in range(n_columns):
             for row in range(size):
                 block[column, row] = columns[column, start + row]
         for sample in range(len(points)):
-            for row in range(size):
+            for row in range(_BLOCK_ROWS):
                 nearest[row] = second[row] = np.inf
-            for at in range(points.shape[1]):
-                _fill_squares(block, size, n_numeric, points[sample, at], squares)
-                own = weights[sample, at]
-                for row in range(size):
+            for point in range(points.shape[1]):
+                # Four columns to a pass spare three quarters of the loads and stores of `squares`.
+                for at in range(0, n_fours, 4):
+                    w, x = points[sample, point, at], points[sample, point, at + 1]
+                    y, z = points[sample, point, at + 2], points[sample, point, at + 3]
+                    for row in range(_BLOCK_ROWS):
+                        a, b = block[at, row] - w, block[at + 1, row] - x
+                        c, d = block[at + 2, row] - y, block[at + 3, row] - z
+                        squares[row] = squares[row] + a * a + b * b + c * c + d * d
+                for at in range(n_fours, n_columns):
+                    # Any two categories are 1 apart.
+                    w, cap = points[sample, point, at], np.float32(np.inf if at < n_numeric else 1)
+                    for row in range(_BLOCK_ROWS):
+                        a = block[at, row] - w
+                        squares[row] += min(a * a, cap)
+                own = weights[sample, point]
+                for row in range(_BLOCK_ROWS):
                     square, least = squares[row], nearest[row]
                     weight[row] = own if square < least else weight[row]
                     second[row] = min(second[row], max(square, least))
-                    nearest[row] = min(square, least)
+                    nearest[row], squares[row] = min(square, least), 0
             for row in range(size):
                 square = nearest[row] if nearest[row] > 0 else second[row]
                 totals[start + row] += np.sqrt(square) * weight[row]
-
-
-@kernel
-def _fill_squares(
-    block: Floats32, size: int, n_numeric: int, point: Floats32, squares: Floats32
-) -> None:
-    """Fill in the squared distance from `point` to each row; other categories are 1 apart."""
-    for row in range(size):
-        squares[row] = 0
-    # Four columns to a pass spare three quarters of the loads and stores of `squares`.
-    n_fours = n_numeric - n_numeric % 4
-    for at in range(0, n_fours, 4):
-        first, second, third, fourth = point[at], point[at + 1], point[at + 2], point[at + 3]
-        for row in range(size):
-            a, b = block[at, row] - first, block[at + 1, row] - second
-            c, d = block[at + 2, row] - third, block[at + 3, row] - fourth
-            squares[row] += (a * a + b * b) + (c * c + d * d)
-    for at in range(n_fours, len(point)):
-        value, cap = point[at], np.float32(np.inf if at < n_numeric else 1)
-        for row in range(size):
-            a = block[at, row] - value
-            squares[row] += min(a * a, cap)

@@ -22,7 +22,8 @@ Rule = Range | Rarity | Relation | Pairing
 MAX_RELATED = 64
 _MAX_SCREENED = 2_000
 _RANGE_ROWS = 20_000
-_SEARCH_ROWS = 4_000
+_SEARCH_ROWS = (2_000, 4_000)
+_SEARCH_CELLS = 60_000
 # Blanks are ordinary in a column where more than this share of the cells is blank.
 _RARE_BLANKS = 0.01
 _MAX_DECIMALS = 6
@@ -53,13 +54,15 @@ class Expectations:
         picked = rng.permutation(len(matrix))[:_RANGE_ROWS]
         sample = matrix[picked]
         layout = Layout.fit(matrix, sample, n_categories)
-        cells, searched = Cells(layout, sample), Cells(layout, sample[:_SEARCH_ROWS])
+        n_searched = np.clip(_SEARCH_CELLS // matrix.shape[1], *_SEARCH_ROWS)
+        cells, searched = Cells(layout, sample), Cells(layout, sample[:n_searched])
         singles = tuple(
             Rarity(at, category_counts(matrix[:, at], size)) if size else Range.fit(cells, at)
             for at, size in enumerate(n_categories.tolist())
         )
         related = _related_columns(searched)
-        search = RelationSearch(searched, related)
+        varied = Cells(layout, sample[_without_crowds(searched.fingerprints)])
+        search = RelationSearch(varied, related)
         relations = [found for at in search.numeric for found in search.relations(at)]
         counted = any(map(layout.is_discrete, range(len(singles))))
         everything = Cells(layout, matrix) if counted and len(sample) < len(matrix) else cells
@@ -127,6 +130,13 @@ def _related_columns(cells: Cells) -> list[int]:
         ranks = closeness.max(axis=1).round(4) + (cells.layout.n_categories[varied] > 0)
         varied = np.sort(varied[np.argsort(-ranks, kind="stable")[:MAX_RELATED]])
     return [int(column) for column in varied]
+
+
+def _without_crowds(prints: Ints) -> Ints:
+    """Keep a few copies of each row: any formula through a crowd of copies would look exact."""
+    order = np.argsort(prints, kind="stable")
+    copy_number = np.arange(len(prints)) - np.searchsorted(prints[order], prints[order])
+    return np.sort(order[copy_number < max(len(prints) // 50, 3)])
 
 
 def _rare_rows(cells: Cells, singles: tuple[Range | Rarity, ...], pairings: list[Pairing]) -> Ints:

@@ -51,13 +51,15 @@ def fit_formula(
         occupied.append(filled)
         groups.append((np.cumsum(filled) - 1)[codes])
     weights, penalties = np.ones(len(target)), [0.01] * len(groups)
+    spread, settled = np.inf, False
     for remaining in reversed(range(_ROUNDS)):
         slopes, *offsets = _solve(design, groups, target, weights, penalties)
-        if not remaining:
+        if settled or not remaining:
             break
         shifts = [offset[group] for offset, group in zip(offsets, groups, strict=True)]
         errors = target - slopes @ design - sum(shifts)
-        spread = robust_spread(errors)
+        previous, spread = spread, robust_spread(errors)
+        settled = spread > 0.95 * previous or np.abs(errors).max() < TRIMMED * spread
         weights = np.maximum(1 - (errors / (TRIMMED * spread)) ** 2, 0) ** 2
         penalties = [spread**2 / (s @ s / len(s) + 1e-30) + _LEAST_PENALTY for s in shifts]
     leverages = 1 / ((design * design) @ weights + 1e-30)

@@ -11,9 +11,12 @@ from rarebird.detectors.expectations.cells import Cells, n_groups
 from rarebird.detectors.expectations.regression import Columns
 
 # A part must explain this share of the variance left, and this many times what chance would.
-_LEAST_GAIN = 0.025
+_LEAST_GAIN = 0.045
 _SIGNIFICANT = 18
 _MAX_TERMS = 24
+# More terms than this are kept only if they leave under this share of the error, as in a long sum.
+FEW_TERMS = 6
+_LONG_SUM = 0.02
 _MAX_CODES = 2_000
 
 
@@ -41,6 +44,7 @@ def select_terms(
     """Choose predictors of `target` by forward selection, beyond those `given`."""
     left, floors = covariance.copy(), 1e-10 * np.diag(covariance) + 1e-30
     chosen: list[int] = []
+    errors: list[float] = []
 
     def remove(at: int) -> None:
         if left[at, at] > floors[at]:
@@ -59,7 +63,9 @@ def select_terms(
             break
         chosen.append(best)
         remove(best)
-    return chosen
+        errors.append(left[target, target])
+    worthwhile = len(chosen) > FEW_TERMS and errors[-1] < _LONG_SUM * errors[FEW_TERMS - 1]
+    return chosen if worthwhile else chosen[:FEW_TERMS]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from rarebird.core.arrays import Bools, Floats
 from rarebird.detectors.expectations.cells import HAIRLINE, Cells
 from rarebird.detectors.expectations.regression import Columns, fit_formula, robust_spread
 from rarebird.detectors.expectations.relation import TRIMMED, Formula, Relation, Spread, product
-from rarebird.detectors.expectations.screening import Groupings, select_terms, tamed
+from rarebird.detectors.expectations.screening import FEW_TERMS, Groupings, select_terms, tamed
 from rarebird.evaluation.tails import Curve, count_apart
 
 _MIN_ROWS = 20
@@ -144,7 +144,7 @@ class RelationSearch:
         self, errors: Floats, formula: Formula | None, banned: list[int]
     ) -> tuple[float, Columns]:
         """Find a column, or a product of two in the formula, that goes with the errors."""
-        if formula is None:
+        if formula is None or len(formula.terms) > FEW_TERMS:
             return 0.0, ()
         tame, present = self.tame[formula.logged], [term.columns for term in formula.terms]
         factors = [columns[0] for columns in present[:_MAX_FACTORS] if len(columns) == 1]
@@ -208,15 +208,18 @@ class RelationSearch:
         parts += [(e.columns, e.offsets[self.cells.groups(e.columns)]) for e in formula.effects]
         for columns, values in parts:
             for column in columns:
-                pulls[column] += float(np.abs(_clipped(values, 20)).mean())
+                pulls[column] += float(np.abs(_clipped(values[:500], 20)).mean())
         ranked = sorted(pulls, key=pulls.__getitem__, reverse=True)
         return tuple(at for at in ranked if pulls[at] >= pulls[ranked[0]] / 50)
 
 
 def _clipped(errors: Floats, spreads: float = 3) -> Floats:
     """Centre errors and cut the wild ones down to size. Blanks become zero."""
-    known = errors[~np.isnan(errors)]
-    middle = np.partition(known, len(known) // 2)[len(known) // 2]
-    limit = spreads * robust_spread(known - middle)
-    clipped = np.clip(errors - middle, -limit, limit)
-    return np.nan_to_num(clipped - np.nanmean(clipped))
+    known, clipped = ~np.isnan(errors), np.zeros(len(errors))
+    if known.any():
+        values = errors[known]
+        values -= np.partition(values, len(values) // 2)[len(values) // 2]
+        limit = spreads * robust_spread(values)
+        np.clip(values, -limit, limit, out=values)
+        clipped[known] = values - values.mean()
+    return clipped

@@ -1,6 +1,6 @@
 """The search for the few cells that drive a score. It asks the detector itself about each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -9,6 +9,7 @@ import numpy as np
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import require
 from rarebird.detectors.expectations import Expectations, Rule
+from rarebird.detectors.expectations.single import Rarity
 
 MAX_REPAIRS = 5
 _CANDIDATES = 8
@@ -120,11 +121,23 @@ class Repairer:
         alone, rules = matrix[owners], np.full((len(owners), 1 + _MAX_FOLLOWERS), -1)
         alone[each, columns] = verdicts.expected[owners, columns]
         rules[:, 0] = verdicts.rules[owners, columns]
+        lone = _Trials(owners, alone, rules, verdicts.surprises[owners, columns])
         done = changed[owners]
         done[each, columns] = True
-        lone = _Trials(owners, alone, rules, verdicts.surprises[owners, columns])
         followed = self._followed(lone, done, verdicts.surprises[owners])
-        return _Trials(*map(np.concatenate, zip(lone, followed, strict=True)))
+        parts = zip(lone, followed, *self._other_categories(lone), strict=True)
+        return _Trials(*map(np.concatenate, parts))
+
+    def _other_categories(self, lone: _Trials) -> Iterator[_Trials]:
+        """For a rare category try other common ones, as the commonest may not suit the row."""
+        for at in np.unique(lone.rules[:, 0]):
+            rule = self.expectations.rules[at]
+            tried = (lone.rules[:, 0] == at) & (lone.surprises > _NOTABLE)
+            if isinstance(rule, Rarity) and tried.any():
+                for code in np.argsort(-rule.counts[:-1], kind="stable")[1:_CANDIDATES]:
+                    trials = _Trials(*(part[tried] for part in lone))
+                    trials.matrix[:, rule.column] = code
+                    yield trials
 
     def _followed(self, lone: _Trials, done: Bools, before: Floats) -> _Trials:
         """Mend what each repair broke, starting with the cell that was strangest before it."""
@@ -147,7 +160,7 @@ class Repairer:
         expectations, shape = self.expectations, matrix.T.shape
         cells = expectations.cells(matrix)
         surprises, deciders, expected = np.full(shape, -1.0), np.full(shape, -1), np.zeros(shape)
-        rules = expectations.rules
+        rules, filled = expectations.rules, np.zeros(shape, dtype=np.bool_)
         for at in range(first_rule, len(rules)):
             rule, column = rules[at], rules[at].column
             surprise = expectations.surprise(rule, cells)
@@ -155,7 +168,10 @@ class Repairer:
             decides = (surprise > surprises[column]) & (values != matrix[:, column])
             decides &= np.isfinite(values) & ~changed[:, column]
             surprises[column, decides], deciders[column, decides] = surprise[decides], at
-            expected[column, decides] = values[decides]
+            # A blank is filled by the column's best relation that can tell, which comes first.
+            unfilled = np.isnan(matrix[:, column]) & ~filled[column] & np.isfinite(values)
+            expected[column, decides | unfilled] = values[decides | unfilled]
+            filled[column] |= unfilled & bool(rule.context)
         return _Verdicts(surprises.T, deciders.T, expected.T)
 
     def _best(self, trials: _Trials, outcomes: Floats) -> Ints:
