@@ -24,7 +24,7 @@ _SMOTE_SOURCE_ROWS = 10_000
 
 
 def rare_classes(counts: Ints) -> Bools:
-    return (counts > 0) & (counts * RARE_RATIO <= counts.max())
+    return (counts > 0) & (counts * RARE_RATIO <= int(counts.max()))
 
 
 def class_factors(balance: str, counts: Ints) -> Floats:
@@ -99,4 +99,6 @@ def _smote(source: Examples, options: dict[str, Any]) -> tuple[Floats, Ints]:
         sampler = library.SMOTE(**options)
     points, codes = (made[len(source) :] for made in sampler.fit_resample(points, source.codes))
     categories = np.where(points == sizes, np.nan, points)
-    return np.where(nominal, categories, points * scaling.spread + scaling.centre), codes
+    # A row made beside an infinite one is infinite too.
+    with np.errstate(over="ignore"):
+        return np.where(nominal, categories, points * scaling.spread + scaling.centre), codes

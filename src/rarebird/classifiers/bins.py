@@ -18,10 +18,11 @@ def find_edges(values: Floats, cuts: Cuts) -> Floats:
     if not isinstance(cuts, int):
         return np.unique(np.array(cuts, dtype=np.float64))
     distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    edges: Floats = distinct[:-1]
     if len(distinct) <= cuts:
-        return distinct[:-1]
+        return edges
     below = np.searchsorted(counts.cumsum(), np.arange(1, cuts) * counts.sum() / cuts)
-    return distinct[np.unique(np.minimum(below, len(distinct) - 2))]
+    return edges[np.unique(np.minimum(below, len(edges) - 1))]
 
 
 @dataclass(frozen=True)

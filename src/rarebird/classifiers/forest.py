@@ -60,6 +60,9 @@ class ForestClassifier(Classifier):
         n_rows = max(round(weights.sum()), len(matrix))
         n_drawn = min(n_rows, self.max_samples)
         self.sampled_ = bool(n_drawn < n_rows)
+        if len(codes) < 2 * len(self.classes_):
+            # scikit-learn warns of so many classes for the rows. Listing each twice draws alike.
+            matrix, codes, weights = (part.repeat(2, axis=0) for part in (matrix, codes, weights))
         forest = borrow("sklearn.ensemble").RandomForestClassifier(
             self.n_estimators,
             # By weight, because a merged row stands for all its copies.

@@ -60,7 +60,7 @@ class NaiveBayesClassifier(Classifier):
         alike: dict[bytes, list[int]] = {}
         for column in np.flatnonzero(~self.scaling_.constant).tolist():
             alike.setdefault(known[:, column].tobytes(), []).append(column)
-        for columns in alike.values():
+        for columns in map(np.array, alike.values()):
             rows = known[:, columns[0]]
             fitted = borrow("sklearn.naive_bayes").GaussianNB(var_smoothing=0)
             fitted.fit(numbers[np.ix_(rows, columns)], codes[rows], weights[rows])

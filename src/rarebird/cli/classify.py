@@ -16,10 +16,10 @@ from rarebird.cli.options import (
     Seed,
     Settings,
     parse_settings,
-    parse_value,
 )
 from rarebird.cli.reading import reads_tables
 from rarebird.cli.run import run
+from rarebird.core.params import parse_value
 from rarebird.model.registry import CLASSIFIERS
 
 

@@ -9,7 +9,8 @@ _MAX_STEPS = 50
 
 def sigmoid(scores: Floats) -> Floats:
     """Return 1 / (1 + exp(-scores)), without overflow."""
-    return 1 / (1 + np.exp(np.minimum(-scores, 700.0)))
+    odds_against: Floats = np.exp(np.minimum(-scores, 700.0))
+    return 1 / (1 + odds_against)
 
 
 def fit_sigmoid(scores: Floats, positive: Bools, weights: Floats) -> tuple[float, float]:

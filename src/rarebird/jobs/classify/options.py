@@ -78,7 +78,7 @@ class Options:
     @cached_property
     def prices(self) -> dict[Any, float]:
         """Costs by class or by pair of classes; the key None holds a bare cost."""
-        prices = {
+        prices: dict[Any, Any] = {
             name: _number(price) if isinstance(price, str) else price
             for name, price in _pairs(self.cost).items()
         }
@@ -134,7 +134,7 @@ def _pairs(option: object) -> dict[Any, Any]:
     items = option if isinstance(option, list | tuple) else [option]
     if not all(isinstance(item, str) for item in items):
         return {None: option}
-    parts = (item.rpartition("=") for item in items)
+    parts = (str(item).rpartition("=") for item in items)
     return {name if equals else None: value for name, equals, value in parts}
 
 

@@ -17,7 +17,6 @@ _FOLDS_UP_TO_ROWS = {20_000: 10, 200_000: 5}
 _FEWEST_FOLDS = 3
 # The rows that a method learns from when it is one of several. Named alone, it gets all of them.
 _COMPARED_ROWS = 200_000
-_NETWORK_ROWS = 30_000
 _BALANCED_BY = {
     "weights": "every class was given the same total weight",
     "over": "rows of the smaller classes were repeated until all were equal",
@@ -75,10 +74,7 @@ def _row_limits(options: Options, counts: Ints, notes: list[str]) -> dict[str, i
         return {} if options.method == TREE else {TREE: _COMPARED_ROWS}
     limits = dict.fromkeys([*options.members, TREE], _COMPARED_ROWS)
     # Boosting grows a tree per class, where there are more than two.
-    limits |= {
-        "backprop": _NETWORK_ROWS,
-        "boosting": max(2 * _COMPARED_ROWS // len(counts), 10_000),
-    }
+    limits["boosting"] = max(2 * _COMPARED_ROWS // len(counts), 10_000)
     cut = [f"{name} {limits[name]:,}" for name in options.members if limits[name] < counts.sum()]
     if cut:
         notes.append(

@@ -212,7 +212,7 @@ def _summary(problem: Problem, aim: Aim, metrics: dict[str, Any]) -> str:
             f"{metrics['accuracy']:.1%} of {counted(metrics['rows'], 'row')} {where}, against "
             f"{baseline}."
         )
-    precision = "none" if metrics["precision"] is None else f"{metrics['precision']:.0%}"
+    precision = "undefined" if metrics["precision"] is None else f"{metrics['precision']:.0%}"
     return (
         f"{title} finds {round(metrics['recall'] * n_positive):,} of the "
         f"{counted(n_positive, 'row')} where {quoted(problem.target.column)} is "
