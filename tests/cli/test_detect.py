@@ -21,6 +21,11 @@ def test_detect_save_and_apply(tmp_path):
     assert pl.read_csv(first)[columns].equals(pl.read_csv(second)[columns])
 
 
+def test_a_table_of_plain_numbers_is_shown(tmp_path):
+    pl.DataFrame({"a": [1.5, 2.5, 2.0, 90.0], "b": [3, 4, 4, 3]}).write_csv(tmp_path / "in.csv")
+    assert "a is 90" in run_cli("detect", tmp_path / "in.csv").out
+
+
 def test_json_is_all_that_goes_to_standard_output():
     options = ["--method", "iforest", "--set", "n_estimators=50", "--contamination", 0.01, "--json"]
     printed = json.loads(run_cli("detect", ORDERS, *options).out)

@@ -64,6 +64,14 @@ def test_the_label_judges_and_is_no_feature():
     assert flipped.metrics["auroc"] == pytest.approx(1 - found.metrics["auroc"])
 
 
+def test_the_order_of_columns_changes_no_score():
+    table = labelled()
+    assert rb.detect(table).rows[ADDED].equals(rb.detect(table[:, ::-1]).rows[ADDED])
+    array = np.random.default_rng(0).normal(size=(300, 12))
+    expected = rb.IsolationForest(random_state=0).fit(array).anomaly_scores(array)
+    assert rb.detect(array, method="iforest").rows["anomaly_score"].to_list() == expected.tolist()
+
+
 def test_blank_labels_are_scored_but_not_judged():
     table = labelled().with_columns(pl.when(pl.int_range(2_000) >= 500).then("kind"))
     found = rb.detect(table, label="kind", method="iforest")
@@ -122,6 +130,19 @@ def test_an_earlier_output_keeps_its_columns():
     second = rb.detect(first, method="gaussian")
     assert second.rows["anomaly_score_input"].equals(first["anomaly_score"])
     assert second.model.columns == ("a", "b", "c")
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_names_that_look_like_patterns_are_only_names(tmp_path, stream):
+    table = labelled().with_columns(shop=pl.int_range(2_000).mod(3).cast(pl.String) + "x")
+    expected = rb.detect(table, label="kind", verdicts={3: True}).rows["anomaly_score"]
+    table.columns = ["*", "^.*$", "^a.*$", "^kind|c$", "^s.*$"]
+    found = rb.detect(
+        table, label="^kind|c$", verdicts={3: True}, stream=stream, out=tmp_path / "out.csv"
+    )
+    rb.write_report(found, tmp_path / "report.html")
+    assert found.rows.columns == table.columns + ADDED
+    assert found.rows["anomaly_score"].to_list() == pytest.approx(expected.to_list())
 
 
 def test_progress_can_cancel_before_anything_is_written(tmp_path):

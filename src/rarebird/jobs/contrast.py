@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from rarebird.core.arrays import Floats
+from rarebird.jobs.result import unnamed
 
 _SCHEMA = pl.Schema(
     {"column": pl.String(), "category": pl.String()}
@@ -25,7 +26,7 @@ def contrast(top: pl.DataFrame, bottom: pl.DataFrame, population: pl.DataFrame) 
     """
     lines = []
     for column in population:
-        groups = [top[column.name], bottom[column.name], column]
+        groups = [unnamed(cells) for cells in (top[column.name], bottom[column.name], column)]
         if column.dtype.is_temporal():
             continue
         category = None

@@ -8,6 +8,7 @@ import polars as pl
 from rarebird.core.arrays import Bools, Ints
 from rarebird.core.errors import InputError, unknown_name
 from rarebird.core.words import counted
+from rarebird.jobs.result import unnamed
 from rarebird.tables.table import Table
 
 MOST_VALUES = 50
@@ -73,8 +74,8 @@ def choose_positive(values: pl.Series, positive: object, notes: list[str]) -> st
 
 def _as_text(values: pl.Series) -> pl.Series:
     if values.dtype.is_float():
-        return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return values.cast(pl.String)
+        return unnamed(values).fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return unnamed(values).cast(pl.String)
 
 
 def _matching(wanted: str, known: list[str], column: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from html import escape
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import polars as pl
 
@@ -35,7 +35,7 @@ class Result:
 
     source_name: str
     summary: str
-    rows: _Rows = _Rows()
+    rows: pl.DataFrame = _Rows()  # type: ignore[assignment]
     metrics: dict[str, Any]
     notes: list[str]
 
@@ -50,6 +50,11 @@ class Result:
         notes = "".join(f"<li>{escape(note)}</li>" for note in self.notes)
         table = self.preview()._repr_html_()
         return f"<p><strong>{escape(self.summary)}</strong></p>{table}<ul>{notes}</ul>"
+
+
+def on_demand(make: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+    """Stand in for a result's `rows`, to be made only if they are asked for."""
+    return cast(pl.DataFrame, make)
 
 
 def with_added_columns(rows: pl.DataFrame, added: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
@@ -70,3 +75,8 @@ def with_added_columns(rows: pl.DataFrame, added: pl.DataFrame, notes: list[str]
 def detached(rows: pl.DataFrame) -> pl.DataFrame:
     """Copy rows picked from a chunk, which would otherwise keep all of its text in memory."""
     return pl.read_ipc(rows.write_ipc(None).getvalue())
+
+
+def unnamed(column: pl.Series) -> pl.Series:
+    """Drop a user's column name, which Polars would read as a pattern if it is `*` or `^...$`."""
+    return column.alias("")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from rarebird.core.words import counted, listed
-from rarebird.jobs.result import Result, detached, with_added_columns
+from rarebird.jobs.result import Result, detached, on_demand, with_added_columns
 from rarebird.model.base import Model
 from rarebird.tables.table import Table
 from rarebird.tables.widen import stacked
@@ -64,7 +64,7 @@ def class_result(
     return ApplyResult(
         source_name=source_name,
         summary=f"Classified {counted(n_rows, 'row')}{': ' if shares else ''}{shares}.",
-        rows=rows,
+        rows=on_demand(rows) if callable(rows) else rows,
         metrics={"method": model.method, "rows": n_rows, "predicted": counts},
         notes=notes,
         model=model,

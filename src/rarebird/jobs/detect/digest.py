@@ -104,7 +104,7 @@ class Digest:
             strangest,
             most_ordinary,
             sample,
-            label and Judgement.of(scored.added, label, coarse=chunk),
+            Judgement.of(scored.added, label, coarse=chunk) if label else None,
             kept,
         )
 

@@ -1,6 +1,7 @@
 """Fitting a detector and setting its threshold: the same in memory, streamed and on a cluster."""
 
 import math
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +21,7 @@ from rarebird.model.detector import FLAG, P_VALUE, RANK, REASONS, SCORE, Detecto
 from rarebird.model.ranks import Ranks
 from rarebird.tables.schema import Schema
 from rarebird.tables.table import Table
+from rarebird.tables.text import fold
 
 _CHUNK_ROWS = 100_000
 
@@ -47,13 +49,21 @@ class Trained:
 
 
 def choose_features(table: Table, label: str | None, notes: list[str]) -> pl.DataFrame:
-    """Return the columns to learn from: not the label, nor the scores of an earlier run."""
+    """Return the columns to learn from: not the label, nor the scores of an earlier run.
+
+    They come in order of name, so that moving a column in the file changes no random draw.
+    """
     features = table.features(without=label)
     earlier = [name for name in features.columns if name in (SCORE, RANK, FLAG, REASONS, P_VALUE)]
-    if not earlier or len(earlier) == features.width:
-        return features
-    notes.append(f"Left out of the model, as the output of an earlier run: {listed(earlier)}.")
-    return features.drop(earlier)
+    if 0 < len(earlier) < features.width:
+        notes.append(f"Left out of the model, as the output of an earlier run: {listed(earlier)}.")
+        features = features.drop(earlier)
+    return features[sorted(features.columns, key=_natural_order)]
+
+
+def _natural_order(name: str) -> str:
+    """Sort "v2" before "v10", which leaves an array's columns as they are."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), fold(name))
 
 
 def train(sample: Sample, settings: Settings, notes: list[str], progress: Progress) -> Trained:

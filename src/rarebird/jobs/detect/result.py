@@ -10,7 +10,7 @@ from rarebird.core.words import counted
 from rarebird.jobs.detect.digest import Digest, Judgement, Scored
 from rarebird.jobs.detect.fitting import Trained
 from rarebird.jobs.labels import Label
-from rarebird.jobs.result import Result, with_added_columns
+from rarebird.jobs.result import Result, on_demand, with_added_columns
 from rarebird.model.detector import DetectorModel
 
 
@@ -60,7 +60,9 @@ def make_result(
     return DetectResult(
         source_name=source_name,
         summary=_summary(digest, stands_apart),
-        rows=with_added_columns(rows.rows, rows.added, notes) if isinstance(rows, Scored) else rows,
+        rows=with_added_columns(rows.rows, rows.added, notes)
+        if isinstance(rows, Scored)
+        else on_demand(rows),
         metrics=metrics,
         notes=list(dict.fromkeys(notes)),
         model=model,

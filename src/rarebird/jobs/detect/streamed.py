@@ -125,7 +125,7 @@ def _first_pass(
     if column is not None:
         seen = stacked([values[[column]], stacked([part.labels for part in drawn]).unique()])
         label = mark_label(values[column], choose_positive(seen[column], settings.positive, notes))
-    marked = listed and listed.settle([part.found for part in drawn if part.found])
+    marked = listed.settle([part.found for part in drawn if part.found]) if listed else None
     sampled = _with_one_spelling(values[features], chunks)
     return Sample(chunks.schema, sampled, positions[picked], label, chunks.n_rows), marked
 
@@ -135,14 +135,15 @@ def _draw(request: _Request, chunk: Chunk) -> _Drawn:
     positions = np.arange(chunk.first_row, chunk.first_row + values.height)
     kept = likely_lowest_hashed(positions, request.size, request.seed, request.n_rows)
     label = [] if request.label is None else [request.label]
-    found = request.verdicts and request.verdicts.find(
-        values, values[request.features], chunk.first_row
-    )
+    found = None
+    if request.verdicts is not None:
+        found = request.verdicts.find(values, values[request.features], chunk.first_row)
+        found = replace(found, features=detached(found.features))
     return _Drawn(
         positions[kept],
         detached(values[[*request.features, *label]][kept]),
         detached(values[label].unique().head(MOST_VALUES + 1)) if label else pl.DataFrame(),
-        found and replace(found, features=detached(found.features)),
+        found,
     )
 
 

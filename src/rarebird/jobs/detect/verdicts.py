@@ -150,5 +150,5 @@ def _marks(cells: pl.Series, source_name: str) -> pl.Series:
 def _comparable(keys: pl.DataFrame) -> pl.DataFrame:
     """Cast keys so that equal cells match, whichever type each file gave their column."""
     return pl.DataFrame(
-        key.cast(pl.String).str.strip_suffix(".0").alias(f"key{i}") for i, key in enumerate(keys)
+        key.alias(f"key{i}").cast(pl.String).str.strip_suffix(".0") for i, key in enumerate(keys)
     )

@@ -29,7 +29,7 @@ def ranked_grid(shown: Scored, columns: list[str], title: str = "", *, why: bool
     lead = {"rank": shown.added[RANK], "row": shown.positions + 1, "score": shown.added[SCORE]}
     if why:
         lead["flag"] = flags.replace_strict({True: "yes", False: ""}, return_dtype=pl.String)
-    own = shown.rows[[name for name in columns if name in shown.rows.columns]]
+    own = pl.DataFrame([shown.rows[name] for name in columns if name in shown.rows.columns])
     reasons = {"why": shown.added[REASONS]} if why else {}
     # Reasons lead a wide table and end a narrow one, so that they never need scrolling to.
     parts = (lead | reasons, own) if own.width > 2 else (lead, own, reasons)

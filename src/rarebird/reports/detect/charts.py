@@ -98,7 +98,7 @@ def scatter_chart(result: DetectResult, x_column: str, y_column: str | None) -> 
 def _scatter_axis(axis: str, column: pl.Series, n_ordinary: int) -> tuple[pl.Series, Any]:
     channel = alt.X if axis == "x" else alt.Y
     if not column.dtype.is_numeric():
-        text = column.cast(pl.String).alias("value")
+        text = column.alias("value").cast(pl.String)
         common = text.value_counts().sort("count", "value", descending=True)["value"]
         kept = common.head(_MOST_CATEGORIES).implode()
         return text.set(~text.is_in(kept), "(other)"), channel(f"{axis}:N", title=column.name)

@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from rarebird.core.arrays import Floats
 from rarebird.core.words import cell_text
+from rarebird.jobs.result import unnamed
 
 _BINS, _BAR, _HEIGHT = 32, 7, 44
 _CATEGORIES_SHOWN = 4
@@ -18,11 +19,13 @@ _CATEGORIES_SHOWN = 4
 
 def places(row: pl.DataFrame, population: pl.DataFrame, columns: Sequence[str]) -> Markup:
     """Draw the one row of `row` against each of `columns` in `population`."""
-    panels = Markup().join(_panel(row[name], population[name]) for name in columns)
+    panels = Markup().join(
+        _panel(name, unnamed(row[name]), unnamed(population[name])) for name in columns
+    )
     return Markup('<div class="places">{}</div>').format(panels)
 
 
-def _panel(cell: pl.Series, column: pl.Series) -> Markup:
+def _panel(name: str, cell: pl.Series, column: pl.Series) -> Markup:
     if column.dtype.is_numeric() or column.dtype.is_temporal():
         body, remark = _histogram(cell, column)
     else:
@@ -32,7 +35,7 @@ def _panel(cell: pl.Series, column: pl.Series) -> Markup:
         blanks = column.fill_nan(None) if column.dtype.is_float() else column
         shown, remark = "blank", f"blank in {_percent(blanks.null_count() / len(column))} of rows"
     template = '<div class="place"><p>{} <strong>{}</strong></p>{}<small>{}</small></div>'
-    return Markup(template).format(column.name, shown, body, remark)
+    return Markup(template).format(name, shown, body, remark)
 
 
 def _histogram(cell: pl.Series, column: pl.Series) -> tuple[Markup, str]:
@@ -72,7 +75,7 @@ def _histogram(cell: pl.Series, column: pl.Series) -> tuple[Markup, str]:
 
 
 def _numbers(column: pl.Series) -> Floats:
-    return column.to_physical().cast(pl.Float64).to_numpy()
+    return np.asarray(column.to_physical().cast(pl.Float64).to_numpy())
 
 
 def _end_label(end: float, dtype: pl.DataType) -> str:
