@@ -124,6 +124,7 @@ def test_rows_on_a_pipe_are_yielded_as_they_arrive(writes):
         (1234, "two lines"),
     ]
     assert '"<5" in row 2 (line' in seen[1].notes[-1]
+    assert seen[0].facts["Format"] == ("JSON Lines" if "{" in writes[0] else "CSV")
 
 
 def test_a_pipe_need_only_carry_the_modelled_columns():

@@ -108,4 +108,5 @@ def stream_tables(
             table = type_cells(cells, reading)
             fresh = [r for r in (*reader.notes(), *decisions, *table.remarks) if r not in said]
             said.update(remark for remark in fresh if isinstance(remark, str))
-            yield replace(table, schema=schema, notes=notes_from(fresh), remarks=tuple(fresh))
+            notes, facts = notes_from(fresh), reader.facts()
+            yield replace(table, schema=schema, notes=notes, remarks=tuple(fresh), facts=facts)

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from queue import Full, Queue
+from typing import Final
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -14,6 +15,9 @@ from polars.io.plugins import register_io_source
 from rarebird.core.files import staging_folder
 from rarebird.tables.formats.base import part_rows, row_ranges
 from rarebird.tables.widen import Dtypes, common_dtypes, widened
+
+# It takes a third of the time of Polars' default on floats, and every reader of Parquet knows it.
+_CODEC: Final = "snappy"
 
 
 @contextmanager
@@ -28,7 +32,7 @@ def _as_os_error() -> Iterator[None]:
 def write_parquet(frame: pl.DataFrame, target: Path) -> None:
     """Write one frame. A failure is an `OSError`."""
     with _as_os_error():
-        widened(frame, _storable(frame)).write_parquet(target)
+        widened(frame, _storable(frame)).write_parquet(target, compression=_CODEC)
 
 
 def write_parquet_frames(frames: Iterator[pl.DataFrame], target: Path) -> None:
@@ -77,7 +81,9 @@ def _sink(frames: Iterator[pl.DataFrame], dtypes: Dtypes, target: Path) -> None:
     renamed = [pl.nth(position).alias(name) for position, name in enumerate(dtypes)]
     source = register_io_source(lambda *_: _taken(queue), schema=numbered).select(renamed)
     with ThreadPoolExecutor(1) as pool:
-        writing = pool.submit(source.sink_parquet, target, row_group_size=part_rows(len(dtypes)))
+        writing = pool.submit(
+            source.sink_parquet, target, compression=_CODEC, row_group_size=part_rows(len(dtypes))
+        )
         try:
             for frame in frames:
                 fitted = widened(frame, dtypes).clone()
