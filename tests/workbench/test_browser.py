@@ -125,10 +125,15 @@ def test_verdicts_by_mouse_and_keyboard_rank_the_rest_again(tab):
     tab.get_by_role("button", name="Orders").click()
     run(tab, "detect")
     lines = tab.locator("#rows tbody tr")
-    first, second, third = (int(lines.nth(i).get_attribute("data-row")) for i in range(3))
-    lines.first.focus()
-    for key in ("a", "ArrowDown", "f"):
+
+    def press(key):
+        """Press a key, and return the row that had the focus."""
+        row = int(tab.locator("tr:focus").get_attribute("data-row"))
         tab.keyboard.press(key)
+        return row
+
+    lines.first.focus()
+    first, second, third = map(press, ("a", "ArrowDown", "f"))
     marks = {first: True, third: False}
     expect_ranking(tab, rb.detect(ORDERS, verdicts=marks))
     tab.locator(f'tr[data-row="{second}"]').get_by_role("button", name="Fine").click()
@@ -264,7 +269,7 @@ def test_names_and_cells_stay_text_and_pages_fit_a_phone(tab):
     rows = range(60)
     columns = {f"{markup}n": [n % 5 + 900 * (n == 7) for n in rows]}
     columns |= {f"{markup}{m}": [f"{markup}{n % m}" for n in rows] for m in (4, 2)}
-    content = pl.DataFrame(columns).write_csv().encode()
+    content = pl.DataFrame(columns).write_csv()
     tab.set_viewport_size({"width": 375, "height": 700})
 
     def check():
@@ -277,7 +282,14 @@ def test_names_and_cells_stay_text_and_pages_fit_a_phone(tab):
         )
         assert tab.locator("input:not([type=hidden]), select").evaluate_all(unlabelled) == []
 
-    open_table(tab, {"name": f"{markup}.csv", "mimeType": "text/csv", "buffer": content})
+    carry = """([text, name]) => {
+        const carried = new DataTransfer();
+        carried.items.add(new File([text], name));
+        return carried;
+    }"""
+    dropped = tab.evaluate_handle(carry, [content, f"{markup}.csv"])
+    tab.dispatch_event("#drop", "drop", {"dataTransfer": dropped})
+    tab.wait_for_url("**/files/*")
     check()
     run(tab, "detect")
     tab.locator("#rows tbody td").first.click()

@@ -102,6 +102,18 @@ def test_the_command_and_the_call_repeat_a_reviewed_run(server, tmp_path, monkey
     assert server.text(f"{changed}/download/verdicts.csv") == "row,verdict\n734,fine\n"
 
 
+def test_a_tried_row_is_typed_whatever_form_the_file_had(server, tmp_path):
+    lines = [f"{n % 15 + 13}/01/2024;{n}.000,5;{'high' if n > 20 else 'low'}" for n in range(1, 41)]
+    (tmp_path / "doses.csv").write_text("\n".join(["day;dose;level", *lines]))
+    file = server.upload(tmp_path / "doses.csv")
+    run = server.finish("classify", file, target="level", method="c45", folds="2")
+    for dose, level in (("35.125", "low"), ("35125", "high")):
+        answer = server.post(f"{run}/try", **{"0": "2024-02-03T00:00", "1": dose})
+        assert f"<strong>{level}</strong>" in answer.text
+    assert "By the rule" in server.post(f"{run}/try").text
+    assert "dose takes a number" in server.client.post(f"{run}/try", json={"1": "a lot"}).text
+
+
 def test_a_damaged_model_is_named_without_its_path(server):
     file = server.upload()
     run = server.finish("apply", file, model=server.upload(name="old.rbm", owner=file))
