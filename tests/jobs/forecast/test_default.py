@@ -168,7 +168,9 @@ def test_the_command_writes_the_hubs_table(tmp_path):
         "forecast", EXAMPLE / "cases.csv", "--format", "hubverse", "--out", out
     )
     assert status == 0 and "Riverside" in shown and "persistence" in shown
-    hub, rows = pl.read_csv(out), rb.forecast(EXAMPLE / "cases.csv").rows
+    hub, result = pl.read_csv(out), rb.forecast(EXAMPLE / "cases.csv")
+    rows = result.rows
+    assert hub.shape == result.hubverse().shape
     assert hub.row(3) == (
         "2025-07-31",
         "inc case",

@@ -19,9 +19,6 @@ class Origins(NamedTuple):
     periods: Ints
     fitted_at: Ints
 
-    def fitted_once(self) -> "Origins":
-        return Origins(self.periods, np.full_like(self.periods, self.periods[0]))
-
 
 def with_latest(panel: Panel, past: Origins) -> Origins:
     latest = np.array([panel.n_periods - 1])
@@ -44,7 +41,8 @@ def past_origins(
     if split is not None:
         if backtest is not None:
             raise InputError("Give --backtest or --split, not both.")
-        return Origins(*[np.arange(_before(panel, split, first, stop), stop)] * 2).fitted_once()
+        periods = np.arange(_before(panel, split, first, stop), stop)
+        return Origins(periods, np.full_like(periods, periods[0]))
     if backtest is None:
         backtest = min(round(panel.calendar.step.per_year), panel.n_periods // 3, most)
     check_number("backtest", backtest, 0, whole=True)

@@ -61,6 +61,10 @@ def ranking(result: Outlook, most: int) -> Grid:
     }
     if has_quantiles(result):
         columns |= {"Forecast": whole[0], "80% range": pl.format("{} to {}", *whole[1:3])}
+        if (population := result.panel.population) is not None:
+            people = pl.Series(population[-1], nan_to_null=True)
+            own = rows["area"].replace_strict(result.panel.areas, people)
+            columns["Per 100,000"] = (pl.col("q0.5") / own * 1e5).round(1)
     columns["Threshold"] = whole[3]
     if "drivers" in rows.columns:
         columns["Main drivers"] = pl.col("drivers")
@@ -117,7 +121,8 @@ def skill_by_area(result: Outlook, skill: Skill, most: int) -> Grid:
         (pl.nth(0) + 1e-9) / (pl.min_horizontal(pl.nth(1, 2)) + 1e-9)
     ).to_series()
     order = behind.arg_sort(descending=True).head(most)
-    caption = "Weakest first. A baseline did better in the marked areas."
+    caption = "Weakest first. A baseline did better in any marked area."
+    caption += f" The first {most:,} of {len(own):,} areas." if len(own) > most else ""
     return Grid(scores[order], "By area", caption, tuple((behind[order] > 1).arg_true()))
 
 
@@ -154,6 +159,7 @@ def stations(result: Outlook, most: int) -> Grid:
         )
     )
     caption = "In each period an area takes the nearest station that has a reading."
+    caption += f" The first {most:,} of {len(table):,} rows." if len(table) > most else ""
     return Grid(table.head(most), "Stations used", caption)
 
 
