@@ -1,8 +1,12 @@
+import gc
 import os
 import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+# As in the command: frequent collections only slow down compiling.
+gc.set_threshold(200_000, 50)
 
 # No deadline: a property's first example pays for compiling its kernel.
 settings.register_profile(

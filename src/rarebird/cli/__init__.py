@@ -1,5 +1,7 @@
 """The `rarebird` command. Nothing heavy is imported until a command runs."""
 
+import atexit
+import gc
 import signal
 import sys
 from importlib import import_module
@@ -35,6 +37,9 @@ def main() -> None:
     """Run a command. The user's faults end it with one message and exit status 2."""
     # Unwinding removes temporary files, which the default action would leave behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Importing and compiling make many objects and little garbage, and at exit none needs finding.
+    gc.set_threshold(200_000, 50)
+    atexit.register(gc.freeze)
     try:
         app()
     except InputError as error:

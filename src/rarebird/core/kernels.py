@@ -1,12 +1,11 @@
 """The decorators that turn Python functions into kernels."""
 
-import logging
 from collections.abc import Callable
-from functools import cache
 from typing import Any, TypeVar, cast
 
 from numba import njit
-from numba.core import event
+
+from rarebird.core.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,24 +20,10 @@ def kernel(function: Function) -> Function:
 
 def kernel_with(**options: Any) -> Callable[[Function], Function]:
     """Like `kernel`, with further Numba options such as `fastmath` or `inline`."""
-    compiler = njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
-    return cast(Callable[[Function], Function], compiler)
 
+    def decorate(function: Function) -> Function:
+        compiled = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+        compiled._cache = KernelCache(function)
+        return cast(Function, compiled)
 
-class _CompileListener(event.Listener):  # type: ignore[misc]
-    """Says, once, why a first run is slow."""
-
-    def on_start(self, started: Any) -> None:
-        if started.data["dispatcher"].__module__.startswith("rarebird."):
-            _announce_compiling()
-
-    def on_end(self, ended: Any) -> None:
-        pass
-
-
-@cache
-def _announce_compiling() -> None:
-    logging.getLogger("rarebird").info("Compiling for this computer. Later runs skip this wait.")
-
-
-event.register("numba:compile", _CompileListener())
+    return decorate

@@ -16,6 +16,7 @@ from rarebird.tables.table import Table
 SCORE, RANK, FLAG = "anomaly_score", "anomaly_rank", "anomaly_flag"
 REASONS, P_VALUE = "anomaly_reasons", "anomaly_p_value"
 EXPLAINED_ROWS = 20
+REASON_BREAK = " | "
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,9 @@ class DetectorModel(Model):
         reasons = pl.repeat(None, len(scores), dtype=pl.String, eager=True)
         if len(explained):
             lines = self.estimator.explain(features[explained])
-            joined = lines.group_by("row", maintain_order=True).agg(pl.col("reason").str.join("; "))
+            joined = lines.group_by("row", maintain_order=True).agg(
+                pl.col("reason").str.join(REASON_BREAK)
+            )
             reasons = reasons.scatter(explained[joined["row"].to_numpy()], joined["reason"])
         added = {SCORE: scores, RANK: self.ranks.place(scores), FLAG: flags, REASONS: reasons}
         if self.held_out is not None:

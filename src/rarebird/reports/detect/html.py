@@ -9,7 +9,7 @@ from rarebird.evaluation.ranking import Tally
 from rarebird.jobs.contrast import contrast
 from rarebird.jobs.detect.digest import Scored
 from rarebird.jobs.detect.result import DetectResult
-from rarebird.model.detector import FLAG, RANK
+from rarebird.model.detector import FLAG, RANK, REASON_BREAK
 from rarebird.reports.charts import precision_recall_chart, roc_chart
 from rarebird.reports.confusion import confusion_chart
 from rarebird.reports.contrast import contrast_blocks
@@ -19,6 +19,7 @@ from rarebird.reports.detect.places import places
 from rarebird.reports.page import Block, Drawing, Figures, Grid, Page, Section, Text
 
 _DRAWN_ROWS = 100
+_DRAWN_COLUMNS = 4
 _OPEN_ROWS = 3
 _GROUPED_ROWS = 2_000
 _TABLE_COLUMNS = 60
@@ -120,7 +121,10 @@ def _shared_reasons(focus: Scored, reasons: pl.DataFrame, which: str) -> Grid:
 
 
 def _row_card(row: Scored, lines: pl.DataFrame, population: pl.DataFrame, is_open: bool) -> Markup:
-    named = [name for name in dict.fromkeys(lines["column"]) if name in population.columns]
+    reason = REASON_BREAK.join(lines["reason"])
+    named = [name for name in lines["column"] if name in population.columns]
+    mentioned = [name for name in population.columns if f" {name} " in reason]
+    shown = list(dict.fromkeys([*named, *mentioned, *population.columns]))
     template = Markup(
         '<details class="row"{}>'
         "<summary><b>{}.</b> <strong>Row {}</strong> {}</summary>{}</details>"
@@ -129,8 +133,8 @@ def _row_card(row: Scored, lines: pl.DataFrame, population: pl.DataFrame, is_ope
         Markup(" open" * is_open),
         row.added[RANK][0],
         row.positions[0] + 1,
-        "; ".join(lines["reason"]),
-        places(row.features, population, named),
+        reason,
+        places(row.features, population, shown[: max(len(named), _DRAWN_COLUMNS)]),
     )
 
 
