@@ -158,10 +158,10 @@ def _bounded_sample(matrix: Floats) -> Floats:
     bounds = np.arange(size + 1) * len(matrix) // size
     picked = bounds[:-1] + (_jitter()[:size] * np.diff(bounds)).astype(np.int64)
     if matrix.flags.c_contiguous:
-        return matrix.take(picked, axis=0)
+        return np.asarray(matrix.take(picked, axis=0))
     return np.ascontiguousarray(matrix[picked])
 
 
 @cache
 def _jitter() -> Floats:
-    return np.random.default_rng(0).random(_SAMPLE_ROWS)
+    return np.asarray(np.random.default_rng(0).random(_SAMPLE_ROWS))

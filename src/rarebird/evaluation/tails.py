@@ -58,7 +58,7 @@ def fit_tail(
     ends = len(top) - aside
 
     def mean_excess(count: int) -> Floats:
-        return (sums[ends] - sums[ends - count]) / count - top[ends - count - 1]
+        return np.asarray((sums[ends] - sums[ends - count]) / count - top[ends - count - 1])
 
     starts = top[ends - size - 1]
     floor = np.maximum(_LEAST_SCALE_SHARE * starts, least_scale)
@@ -114,7 +114,7 @@ class Curve:
         return cls(np.hstack([low[:, low[0] < high[0, 0]], high]))
 
     def __call__(self, values: Floats) -> Floats:
-        return np.interp(values, self.knots[0], self.knots[1])
+        return np.asarray(np.interp(values, self.knots[0], self.knots[1]))
 
     def check(self) -> None:
         require(self.knots.ndim == 2 and len(self.knots) == 2 and self.knots.size, "a curve")

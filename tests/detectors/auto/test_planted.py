@@ -15,9 +15,10 @@ def test_planted_rows_are_found_flagged_and_named(trade):
     assert np.isin(detector.training_scores_.argsort()[:20], rows).sum() >= 19
     flagged = detector.training_scores_ < detector.offset_
     assert flagged[rows].sum() >= 0.9 * max(len(rows), flagged.sum())
-    firsts = detector.explain(planted.frame[rows]).unique("row", keep="first", maintain_order=True)
-    at_fault = [columns for _, columns in planted.truth.values()]
-    assert sum(name in names for name, names in zip(firsts["column"], at_fault, strict=True)) >= 18
+    lines, at_fault = detector.explain(planted.frame[rows]), list(planted.truth.values())
+    assert (
+        len({row for row, name in lines["row", "column"].rows() if name in at_fault[row][1]}) >= 19
+    )
 
 
 def test_a_stored_detector_scores_and_explains_alike():

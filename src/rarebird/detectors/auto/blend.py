@@ -13,10 +13,10 @@ from rarebird.evaluation.tails import Curve, count_apart
 
 # Each view's weight in the consensus: when training rows may hold anomalies, and when not.
 _WEIGHTS = {
-    View.ISOLATION: (1, 0.5),
-    View.DISTANCE: (1, 1),
-    View.SOFT_NEIGHBOURS: (2, 4),
-    View.RANGED_NEIGHBOURS: (2, 4),
+    View.ISOLATION: (1.5, 0.5),
+    View.DISTANCE: (1.25, 1),
+    View.SOFT_NEIGHBOURS: (3, 4),
+    View.RANGED_NEIGHBOURS: (1.5, 4),
     View.TAILS: (1, 1),
     View.CONDITIONAL: (0.25, 2),
 }
@@ -31,8 +31,12 @@ _NORMAL_TAIL = 0.58
 _LEAST_REACH = 0.4
 # Past this surprise, scores keep their order but grow slowly, so that a chart can hold them all.
 _CERTAIN = 25
-# How fast a lone view's say fades as its evidence falls short of once in the whole table.
-_FADE = 2
+# A lone view's say fades this fast as its evidence falls short of once in three such tables.
+_FADE = 3
+# This far beyond once in the table, a finding is sure, and the consensus decides the order.
+_SURE = 4
+# Past this many rules, some fit badly as well as failing by chance, so each counts for less.
+_MANY_RULES = 32
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,8 @@ class Blend:
     """Ranks most rows by the views' weighted sum, and lets strong evidence in one view overrule it.
 
     The curves give the surprise of that sum and of each lone view; `rules` marks the strongest
-    rule's surprise down where ordinary rows break the rules too. `chances` is the log of the number
-    of rules, and `once` the log of the number of rows.
+    rule's surprise down where ordinary rows break the rules too. `chances` is what that surprise
+    loses for being the greatest of many, and `once` is the log of the number of rows.
     """
 
     weights: Floats
@@ -52,15 +56,15 @@ class Blend:
     once: float
 
     @classmethod
-    def fit(cls, views: Floats, n_rules: int, *, clean: bool) -> Self:
+    def fit(cls, views: Floats, n_rules: int, n_rows: int, *, clean: bool) -> Self:
+        """Learn from the `views` of a sample of the table's `n_rows`."""
         low, high = np.quantile(views, [0.1, 0.9], axis=1)
         spreads = np.maximum(high - low, np.maximum(views.std(axis=1), _LEAST_SPREAD))
         weights = np.array([_WEIGHTS.get(view, (0, 0))[clean] for view in View])
         weights = weights / weights.sum() / spreads
         share = 0 if clean else _APART_SHARE
         strongest = views[View.STRONGEST_RULE]
-        chances, once = math.log(n_rules), math.log(len(strongest))
-        broken = np.count_nonzero(strongest > chances + once)
+        broken = np.count_nonzero(strongest > math.log(n_rules * len(strongest)))
         ordinary_rows_break = clean or broken > count_apart(len(strongest), share)
         rules = Curve.upper(strongest, apart_share=0, least_scale=0.5)
         return cls(
@@ -68,8 +72,8 @@ class Blend:
             consensus=_consensus_curve(_summed(weights, views), share),
             soloists=tuple(_curve(views[at], spreads[at], share) for at in _SOLOISTS),
             rules=rules if ordinary_rows_break else None,
-            chances=chances,
-            once=once,
+            chances=math.log(n_rules) + float(np.clip(2 * math.log(n_rules / _MANY_RULES), 0, 4)),
+            once=math.log(n_rows),
         )
 
     def scores(self, views: Floats) -> Floats:
@@ -81,7 +85,9 @@ class Blend:
             alone = np.minimum(alone, self.rules(views[View.STRONGEST_RULE]))
         for view, curve in zip(_SOLOISTS, self.soloists, strict=True):
             alone = np.maximum(alone, curve(views[view]) - math.log(len(_SOLOISTS)))
-        alone -= _FADE * np.maximum(self.once - alone, 0)
+        alone -= _FADE * np.maximum(self.once + 1 - alone, 0)
+        spare = np.maximum(alone - self.once - _SURE, 0)
+        alone += np.minimum(np.log1p(spare) + np.maximum(agreed, 0) - spare, 0)
         scores = np.logaddexp(agreed, alone)
         beyond = np.maximum(scores - _CERTAIN, 0)
         return np.asarray(scores - beyond + 10 * np.log1p(beyond / 10))

@@ -171,7 +171,9 @@ class AutoDetector(Detector):
             cells = expectations.cells(self._sample)
             self.views_ = Views.fit(forest, self._sample, cells, clean=clean, rng=rng)
         self.sample_ = self._look(self._sample)
-        self.blend_ = Blend.fit(self.sample_.views, len(expectations.rules), clean=clean)
+        self.blend_ = Blend.fit(
+            self.sample_.views, len(expectations.rules), len(matrix), clean=clean
+        )
 
     def _score(self, matrix: Floats) -> Floats:
         def score(rows: slice) -> Floats:

@@ -56,7 +56,9 @@ class Space:
             numeric = rng.permutation(numeric)[:_MAX_COLUMNS]
         elif not len(numeric):
             numeric = np.zeros(1, dtype=np.int64)
-        modes = [np.bincount(cells.bins(at))[: cells.layout.n_bins(at)].argmax() for at in coded]
+        modes = [
+            np.bincount(cells.bins(at))[: cells.layout.n_bins(at)].argmax() for at in coded.tolist()
+        ]
         scaling, wild = standard_scaling(sample[:, numeric])
         standard = scaling.transform(sample[:, numeric])
         tame = np.where(np.abs(standard) < wild, standard, 0)

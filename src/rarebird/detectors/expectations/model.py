@@ -55,14 +55,15 @@ class Expectations:
         sample = matrix[picked]
         layout = Layout.fit(matrix, sample, n_categories)
         n_searched = np.clip(_SEARCH_CELLS // matrix.shape[1], *_SEARCH_ROWS)
-        cells, searched = Cells(layout, sample), Cells(layout, sample[:n_searched])
+        searched = Cells(layout, sample[:n_searched])
+        cells = Cells(layout, sample, seen=np.sort(searched.fingerprints))
         singles = tuple(
             Rarity(at, category_counts(matrix[:, at], size)) if size else Range.fit(cells, at)
             for at, size in enumerate(n_categories.tolist())
         )
         related = _related_columns(searched)
         varied = Cells(layout, sample[_without_crowds(searched.fingerprints)])
-        search = RelationSearch(varied, related)
+        search = RelationSearch(varied, related, judged=cells)
         relations = [found for at in search.numeric for found in search.relations(at)]
         counted = any(map(layout.is_discrete, range(len(singles))))
         everything = Cells(layout, matrix) if counted and len(sample) < len(matrix) else cells
@@ -99,7 +100,7 @@ class Expectations:
         scaling, decimals = self.layout.scaling, self.decimals[column]
         with np.errstate(over="ignore", invalid="ignore"):
             values = values * scaling.spread[column] + scaling.centre[column]
-            return values if decimals < 0 else values.round(decimals)
+            return np.asarray(values if decimals < 0 else values.round(decimals))
 
     def check(self) -> None:
         n_columns = len(self.layout.n_categories)

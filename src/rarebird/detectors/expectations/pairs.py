@@ -46,7 +46,7 @@ class Pairing:
         commonest = self.counts.argmax(axis=0)
         bins = commonest[np.minimum(cells.bins(self.partner), len(commonest) - 1)]
         axis = cells.layout.axes.get(self.column)
-        return np.array(axis.edges)[bins] if axis else bins.astype(np.float64)
+        return np.asarray(np.array(axis.edges)[bins] if axis else bins, dtype=np.float64)
 
     def is_hole(self, cells: Cells) -> Bools:
         return np.asarray(self.surprise(cells) > 0)
@@ -66,7 +66,7 @@ class Pairing:
         # However many shallower holes there are, a lone row in a very deep one stands out.
         least = deficits + np.log(max(self.counts.sum(), 1) / np.maximum(self.counts, 1))
         surprises = np.where(self.holes, np.maximum(self.curve(deficits), least), 0)
-        return np.pad(surprises, (0, 1), constant_values=np.nan)
+        return np.asarray(np.pad(surprises, (0, 1), constant_values=np.nan))
 
 
 def find_pairings(sample: Cells, everything: Cells, columns: list[int]) -> list[Pairing]:

@@ -65,7 +65,7 @@ def fit_formula(
     leverages = 1 / ((design * design) @ weights + 1e-30)
     numbers = zip(terms, *(part[1:].tolist() for part in (centres, slopes, leverages)), strict=True)
     effects = [
-        _effect(columns, filled, offset, np.bincount(group, weights), penalty)
+        _effect(columns, filled, offset, np.bincount(group, weights).astype(np.float64), penalty)
         for columns, filled, offset, group, penalty in zip(
             groupings, occupied, offsets, groups, penalties, strict=True
         )

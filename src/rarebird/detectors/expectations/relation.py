@@ -118,11 +118,16 @@ class Relation:
         require(np.abs(sizes).max() < 1e60, "a relation's slopes")
         known = set(range(len(layout.n_categories)))
         require(self.context and set(self.context) <= known, "a relation's context")
-        for columns, *tables in (*formula.effects, self.spread):
+        tables = [(effect.columns, table) for effect in formula.effects for table in effect[1:]]
+        for columns, table in (*tables, self.spread):
             require(len(columns) <= 2 and set(columns) <= known, "a relation's groups")
-            for table in tables:
-                require(np.shape(table) == (n_groups(layout, columns),), "a relation's table")
-                require(np.abs(table).max() < 1e60, "a relation's table")
+            require(table.shape == (n_groups(layout, columns),), "a relation's table")
+            require(np.abs(table).max() < 1e60, "a relation's table")
+        leverages = [
+            *(term.leverage for term in formula.terms),
+            *(e.leverages.min() for e in formula.effects),
+        ]
+        require(min(leverages, default=0) >= 0, "a relation's leverages")
 
 
 def product(cells: Cells, columns: tuple[int, ...], logged: bool) -> Floats:

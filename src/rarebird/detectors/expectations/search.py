@@ -38,11 +38,13 @@ class _Candidate(NamedTuple):
 class RelationSearch:
     """Finds relations among `columns`, on the plain scale for sums and on logs for ratios."""
 
-    def __init__(self, cells: Cells, columns: list[int]) -> None:
+    def __init__(self, cells: Cells, columns: list[int], judged: Cells) -> None:
+        """Formulas are fitted to `cells`, and the tails of their errors measured on `judged`."""
         self.cells = cells
+        self.judged = judged
         self.numeric = [at for at in columns if at in cells.layout.axes]
         self.any_groups = Groupings.of(cells, [(at,) for at in columns])
-        discrete = [(at,) for at in columns if cells.layout.is_discrete(at)]
+        discrete: list[Columns] = [(at,) for at in columns if cells.layout.is_discrete(at)]
         self.discrete_groups = Groupings.of(cells, discrete)
         self.tame: dict[bool, Floats] = {}
         self.usable: dict[bool, Bools] = {}
@@ -85,7 +87,7 @@ class RelationSearch:
         if not any(found):
             return None
         formula, spread, _ = min(filter(None, found), key=lambda candidate: candidate.cost)
-        errors = formula.errors(self.cells, spread)
+        errors = formula.errors(self.judged, spread)
         errors = errors[~np.isnan(errors)]
         curve = Curve.two_sided(errors, apart_share=_APART_SHARE, least_scale=_LEAST_SCALE)
         return Relation(formula, spread, curve, self._context(formula))
@@ -98,7 +100,7 @@ class RelationSearch:
         only_groups = all(map(self.cells.layout.is_discrete, allowed)) and len(banned) > 1
         groupings = self.discrete_groups if only_groups else self.any_groups
         places = [at for at, other in enumerate(self.numeric) if only_groups or other in banned]
-        chosen = select_terms(self.covariances[logged], place, self._n_rows, banned=places)
+        chosen = select_terms(self.covariances[logged], place, self.cells.n_rows, banned=places)
         terms: list[Columns] = [(self.numeric[at],) for at in chosen]
         groups: list[Columns] = []
         errors, formula = self.tame[logged][place], None
@@ -120,15 +122,11 @@ class RelationSearch:
             (terms.append(term) if term_gain > group_gain / 2 else groups.append(group))
         return self._priced(formula, errors, groupings, banned) if formula else None
 
-    @property
-    def _n_rows(self) -> int:
-        return self.cells.n_rows
-
     def _rows(
         self, column: int, logged: bool, terms: list[Columns], groups: list[Columns]
     ) -> Bools:
         places = [self.numeric.index(at) for at in {column}.union(*terms)]
-        rows: Bools = self.usable[logged][places].all(axis=0)
+        rows = np.asarray(self.usable[logged][places].all(axis=0))
         for at in set().union(*groups):
             rows &= ~self.cells.unknown(at)
         return rows
@@ -138,7 +136,9 @@ class RelationSearch:
     ) -> tuple[float, Columns]:
         used = sum(np.count_nonzero(np.bincount(self.cells.groups(group))) for group in groups)
         options = [groupings, *(groupings.crossed(group) for group in groups[:1])]
-        return max(option.best(errors, banned, groups, _MAX_GROUPS - used) for option in options)
+        return max(
+            option.best(errors, banned, groups, _MAX_GROUPS - int(used)) for option in options
+        )
 
     def _next_term(
         self, errors: Floats, formula: Formula | None, banned: list[int]
@@ -157,7 +157,9 @@ class RelationSearch:
         covariance = np.diag(np.einsum("ij,ij->i", lines, lines))
         covariance[[*given, -1]] = lines[[*given, -1]] @ lines.T
         covariance[:, [*given, -1]] = covariance[[*given, -1]].T
-        for at in select_terms(covariance, -1, self._n_rows, given=given, banned=banned, most=1):
+        for at in select_terms(
+            covariance, -1, self.cells.n_rows, given=given, banned=banned, most=1
+        ):
             basis = lines[[*given, at]]
             explained = np.linalg.lstsq(basis @ basis.T, basis @ errors)[0] @ (basis @ errors)
             return float(explained / (errors @ errors)), options[at]

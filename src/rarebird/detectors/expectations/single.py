@@ -100,9 +100,11 @@ class Rarity:
         The share of rows with a category of their own is the chance of a new one (Good and
         Turing). Where there are next to none, the list is closed, and leaving it counts extra.
         """
-        ordered, total = np.sort(self.counts), max(self.counts.sum(), 1)
+        ordered, total = np.sort(self.counts), max(int(self.counts.sum()), 1)
         as_rare = np.cumsum(ordered)[np.searchsorted(ordered, self.counts.clip(1), "right") - 1]
         n_others = np.count_nonzero(self.counts == 1) - (self.counts == 1)
-        closed = 1.5 * np.log(total / max(np.count_nonzero(self.counts), 1)) / (1 + n_others / 2)
+        closed = (
+            1.5 * np.log(total / max(int(np.count_nonzero(self.counts)), 1)) / (1 + n_others / 2)
+        )
         shares = np.maximum(as_rare - 0.5 * (self.counts == 0), 0.5) / total
         return np.asarray(np.where(self.counts <= 1, closed, 0) - np.log(shares))

@@ -13,9 +13,10 @@ from rarebird.detectors.expectations.single import Rarity
 
 MAX_REPAIRS = 5
 _CANDIDATES = 8
-_MAX_FOLLOWERS = 2
+_MAX_FOLLOWERS = 3
 # A cell follows a repair that leaves it this surprising, as a tax follows its amount.
 _BROKEN = 8.0
+_SUSPECT = 5.0
 # Of two repairs that do about as well, the one that changes fewer cells is better.
 _CELL_COST = 0.25
 # So is that which starts from a cell that is itself surprising.
@@ -55,12 +56,15 @@ class Repair(NamedTuple):
 
 
 class _Verdicts(NamedTuple):
-    """For each cell: its greatest surprise (-1 if no rule would change it), by which rule, and the
-    value which that rule expects."""
+    """Each cell's greatest surprise (-1 if no rule would change it), by which of the `rules`.
+
+    `own` is its greatest surprise by the rules that read no other measurement.
+    """
 
     surprises: Floats
     rules: Ints
     expected: Floats
+    own: Floats
 
 
 class _Trials(NamedTuple):
@@ -87,7 +91,7 @@ class Repairer:
         rules, changed = self.expectations.rules, np.zeros(matrix.shape, dtype=np.bool_)
         active, repairs = np.arange(len(matrix)), []
         for step in range(MAX_REPAIRS):
-            trials = self._trials(matrix[active], changed[active], _NOTABLE if step else 0)
+            trials = self._trials(matrix[active], changed[active], first=not step)
             if not len(trials.owners):
                 break
             outcomes = self.score(trials.matrix)
@@ -112,11 +116,13 @@ class Repairer:
                 break
         return repairs
 
-    def _trials(self, matrix: Floats, changed: Bools, least: float) -> _Trials:
+    def _trials(self, matrix: Floats, changed: Bools, *, first: bool) -> _Trials:
         """Try each of the most surprising cells: alone, and with the cells that depend on it."""
         verdicts = self._judge(matrix, changed, 0)
         ranked = np.argsort(-verdicts.surprises, axis=1, kind="stable")[:, :_CANDIDATES]
-        owners, places = np.nonzero(np.take_along_axis(verdicts.surprises, ranked, 1) >= least)
+        greatest = np.take_along_axis(verdicts.surprises, ranked, axis=1)
+        least = (greatest[:, :1] / 2).clip(0, _NOTABLE) if first else _NOTABLE
+        owners, places = np.nonzero(greatest >= least)
         columns, each = ranked[owners, places], np.arange(len(owners))
         alone, rules = matrix[owners], np.full((len(owners), 1 + _MAX_FOLLOWERS), -1)
         alone[each, columns] = verdicts.expected[owners, columns]
@@ -124,7 +130,7 @@ class Repairer:
         lone = _Trials(owners, alone, rules, verdicts.surprises[owners, columns])
         done = changed[owners]
         done[each, columns] = True
-        followed = self._followed(lone, done, verdicts.surprises[owners])
+        followed = self._followed(lone, done, verdicts)
         parts = zip(lone, followed, *self._other_categories(lone), strict=True)
         return _Trials(*map(np.concatenate, parts))
 
@@ -139,40 +145,59 @@ class Repairer:
                     trials.matrix[:, rule.column] = code
                     yield trials
 
-    def _followed(self, lone: _Trials, done: Bools, before: Floats) -> _Trials:
-        """Mend what each repair broke, starting with the cell that was strangest before it."""
+    def _followed(self, lone: _Trials, done: Bools, before: _Verdicts) -> _Trials:
+        """Mend what each repair broke, starting with the cell that is strangest in its own right."""
         matrix, rules = lone.matrix.copy(), lone.rules.copy()
+        first_joint = len(self.expectations.singles)
         pending = np.arange(len(matrix) if self.expectations.joint else 0)
         for place in range(1, 1 + _MAX_FOLLOWERS):
             if not len(pending):
                 break
-            verdicts = self._judge(matrix[pending], done[pending], len(self.expectations.singles))
-            broken = verdicts.surprises > np.maximum(before[pending] + 1, _BROKEN)
+            owners, own = lone.owners[pending], before.own[lone.owners[pending]]
+            now = self._judge(matrix[pending], done[pending], first_joint)
+            broken = now.surprises > np.maximum(before.surprises[owners] + 1, _BROKEN)
             hit = np.flatnonzero(broken.any(axis=1))
-            columns = np.where(broken, before[pending], -np.inf)[hit].argmax(axis=1)
-            pending = pending[hit]
-            matrix[pending, columns] = verdicts.expected[hit, columns]
-            rules[pending, place], done[pending, columns] = verdicts.rules[hit, columns], True
+            columns = np.where(broken, own, -np.inf)[hit].argmax(axis=1)
+            pending, each = pending[hit], np.arange(len(hit))
+            if not len(pending):
+                break
+            # A value worked out from a cell that is still wrong would be wrong too.
+            suspects = (own[hit] > _SUSPECT) & ~done[pending]
+            sound = self._judge(matrix[pending], done[pending], first_joint, suspects)
+            usable = sound.rules[each, columns] >= 0
+            values = np.where(usable, sound.expected[each, columns], now.expected[hit, columns])
+            used = np.where(usable, sound.rules[each, columns], now.rules[hit, columns])
+            matrix[pending, columns], done[pending, columns], rules[pending, place] = (
+                values,
+                True,
+                used,
+            )
         kept = rules[:, 1] >= 0
         return _Trials(lone.owners[kept], matrix[kept], rules[kept], lone.surprises[kept])
 
-    def _judge(self, matrix: Floats, changed: Bools, first_rule: int) -> _Verdicts:
+    def _judge(
+        self, matrix: Floats, changed: Bools, first_rule: int, suspects: Bools | None = None
+    ) -> _Verdicts:
+        """Ask the rules from `first_rule` on about unchanged cells, unless they read `suspects`."""
         expectations, shape = self.expectations, matrix.T.shape
-        cells = expectations.cells(matrix)
-        surprises, deciders, expected = np.full(shape, -1.0), np.full(shape, -1), np.zeros(shape)
-        rules, filled = expectations.rules, np.zeros(shape, dtype=np.bool_)
-        for at in range(first_rule, len(rules)):
-            rule, column = rules[at], rules[at].column
-            surprise = expectations.surprise(rule, cells)
+        cells, filled = expectations.cells(matrix), np.zeros(shape, dtype=np.bool_)
+        surprises, deciders = np.full(shape, -1.0), np.full(shape, -1)
+        expected, own = np.zeros((2, *shape))
+        for at, rule in enumerate(expectations.rules[first_rule:], first_rule):
+            column, surprise = rule.column, expectations.surprise(rule, cells)
             values = expectations.as_written(column, rule.expected(cells))
-            decides = (surprise > surprises[column]) & (values != matrix[:, column])
-            decides &= np.isfinite(values) & ~changed[:, column]
+            usable = np.isfinite(values) & ~changed[:, column]
+            if suspects is not None:
+                usable &= ~suspects[:, list(rule.context)].any(axis=1)
+            decides = usable & (surprise > surprises[column]) & (values != matrix[:, column])
             surprises[column, decides], deciders[column, decides] = surprise[decides], at
             # A blank is filled by the column's best relation that can tell, which comes first.
-            unfilled = np.isnan(matrix[:, column]) & ~filled[column] & np.isfinite(values)
-            expected[column, decides | unfilled] = values[decides | unfilled]
-            filled[column] |= unfilled & bool(rule.context)
-        return _Verdicts(surprises.T, deciders.T, expected.T)
+            fills = usable & np.isnan(matrix[:, column]) & ~filled[column]
+            expected[column, decides | fills] = values[decides | fills]
+            filled[column] |= fills & bool(rule.context)
+            if all(map(expectations.layout.is_discrete, rule.context)):
+                np.fmax(own[column], surprise, out=own[column])
+        return _Verdicts(surprises.T, deciders.T, expected.T, own.T)
 
     def _best(self, trials: _Trials, outcomes: Floats) -> Ints:
         """Pick each row's best trial. Once a row is ordinary, more hardly counts."""
