@@ -31,7 +31,7 @@ METHODS = [
 ]
 
 
-def halves(n_rows=2000, n_classes=2):
+def halves(n_rows=1200, n_classes=2):
     X, y = make_classification(n_rows, 8, n_informative=5, n_classes=n_classes, random_state=0)
     return X[::2], y[::2], X[1::2], y[1::2]
 

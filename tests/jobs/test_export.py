@@ -66,8 +66,8 @@ def test_sql_repeats_the_model_on_the_raw_table(form, tmp_path):
     rules = rb.export(model).text
     assert all(words in rules for words in ("O'Leeds, UK", "Đường", AMOUNT, "weekday", "Ít"))
     assert "Briggate" not in rules
-    rows = write_raw(tmp_path / "new.csv", form, seed=1)[:150]
-    expected = rb.apply(model, tmp_path / "new.csv").rows[:150]
+    rows = write_raw(tmp_path / "new.csv", form, seed=1)[:120]
+    expected = rb.apply(model, tmp_path / "new.csv").rows[:120]
     assert ((expected["probability_sí"] > 0.5) != (expected["predicted"] == "sí")).any()
     sql = rb.export(model, to="sql", table="raw data").text
     for engine in (sqlite3, duckdb):

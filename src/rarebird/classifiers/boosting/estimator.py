@@ -16,10 +16,11 @@ from rarebird.core.method import Seed, make_rng
 from rarebird.evaluation.calibration import sigmoid, softmax
 from rarebird.evaluation.splits import stratified_folds
 
-_ROW_SHARE = 0.8
-_RIDGE = 1.0
+_ROW_SHARE = 0.9
+# Averaging several runs steadies them, so they can be held back less than a single one.
+_RIDGE, _AVERAGED_RIDGE = 1.0, 0.1
 _MIN_HESSIAN = 0.02
-_MIN_GAIN = 0.2
+_MIN_GAIN = 0.02
 # Up to this many columns, every tree sees them all.
 _FEW_COLUMNS = 6
 # The log odds of a class that has no training rows.
@@ -46,7 +47,7 @@ class BoostingClassifier(Classifier):
         How much of each tree's correction is kept.
     max_depth : int, default=8
     max_features : float, default=0.7
-        The share of the columns that one tree may use. It also sees a random 80% of the rows.
+        The share of the columns that one tree may use. It also sees a random 90% of the rows.
     random_state : int, RandomState or None, default=None
     n_jobs : int or None, default=None
         Threads for predicting; None uses every core.
@@ -88,9 +89,10 @@ class BoostingClassifier(Classifier):
     def _boost(self, levels: Levels, codes: Ints, weights: Floats) -> DecisionTrees:
         rng, n_columns = make_rng(self.random_state), levels.shape[1]
         n_chosen = max(round(self.max_features * n_columns), min(n_columns, _FEW_COLUMNS))
-        limits = Limits(int(self.max_depth), _RIDGE, _MIN_HESSIAN, _MIN_GAIN)
-        grower = Grower(levels, n_chosen, limits)
         held_out = _held_out(codes, rng)
+        ridge = _RIDGE if len(held_out) == 1 else _AVERAGED_RIDGE
+        limits = Limits(int(self.max_depth), ridge, _MIN_HESSIAN, _MIN_GAIN)
+        grower = Grower(levels, n_chosen, limits)
         runs = [_Run(levels, codes, weights, held, self.baseline_) for held in held_out]
         losses: list[float] = []
         for done in range(self.n_estimators):

@@ -10,6 +10,8 @@ from rarebird.core.kernels import kernel
 
 _GRADIENT, _HESSIAN = 0, 1
 _NO_BLANKS = 1e-9
+# In log odds. A leaf of rows that the model is sure of, and wrong about, would overshoot.
+_LONGEST_STEP = 25.0
 
 
 class Limits(NamedTuple):
@@ -60,7 +62,8 @@ class Grower:
             sums,
         )
         nodes, sums = nodes[:count], sums[:count]
-        values = -step * sums[:, :1] / (sums[:, 1:] + self._limits.ridge)
+        newton = -sums[:, :1] / (sums[:, 1:] + self._limits.ridge)
+        values = step * newton.clip(-_LONGEST_STEP, _LONGEST_STEP)
         return DecisionTrees(
             roots=np.zeros(1, dtype=np.int32),
             first_output=np.array([output], dtype=np.int32),

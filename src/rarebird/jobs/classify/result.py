@@ -199,8 +199,8 @@ def _summary(problem: Problem, aim: Aim, metrics: dict[str, Any]) -> str:
     title = _TITLES.get(metrics["method"], f"The {metrics['method']}")
     where = {
         "cross-validation": f"in {metrics['folds']}-fold cross-validation",
-        "holdout": "on held-out rows",
-        "test": "on the test rows",
+        "holdout": "in the holdout",
+        "test": "in the test table",
     }[metrics["evaluation"]]
     baseline = (
         f"{metrics['baseline_accuracy']:.1%} for always saying {quoted(metrics['baseline_class'])}"

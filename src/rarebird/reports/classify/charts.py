@@ -1,5 +1,7 @@
 """The charts of a classification."""
 
+from dataclasses import replace
+
 import altair as alt
 import polars as pl
 
@@ -14,6 +16,7 @@ from rarebird.reports.charts import (
     roc_chart,
 )
 from rarebird.reports.page import Chart
+from rarebird.tables.text import quoted
 
 _MOST_BARS = 10
 _BAR_HEIGHT = 22
@@ -22,16 +25,20 @@ _BAR_HEIGHT = 22
 def curve_charts(result: ClassifyResult) -> list[Chart]:
     """Draw the ROC and precision-recall curves of the class of interest, or of each of several."""
     assessment, positive = result.assessment, result.aim.positive
-    by_size = sorted(assessment.roc_curves, key=lambda code: -assessment.classes[code].rows)
-    codes = [code for code in dict.fromkeys([positive, *by_size]) if code in assessment.roc_curves]
-    codes = codes[: 1 if len(result.class_names) == 2 else len(PALETTE)]
-    if not codes:
+    # The largest class comes first, as in the tree, so that a class has one colour on the page.
+    codes = sorted(assessment.roc_curves, key=lambda code: -assessment.classes[code].rows)
+    if len(result.class_names) == 2:
+        codes = [code for code in codes if code == positive]
+    elif positive in codes[len(PALETTE) :]:
+        codes[len(PALETTE) - 1] = positive
+    names = {result.class_names[code]: code for code in codes[: len(PALETTE)]}
+    if not names:
         return []
-    names = {result.class_names[code]: code for code in codes}
-    prevalence = assessment.classes[codes[0]].rows / assessment.n_rows
+    prevalence = assessment.classes[positive].rows / assessment.n_rows
     roc = roc_chart({name: assessment.roc_curves[code] for name, code in names.items()})
     pr = precision_recall_chart({n: assessment.pr_curves[c] for n, c in names.items()}, prevalence)
-    return [roc, pr]
+    whose = quoted(result.class_names[positive])
+    return [roc, replace(pr, caption=f"{pr.caption.removesuffix('.')} for {whose}.")]
 
 
 def comparison_chart(result: ClassifyResult) -> Chart:
