@@ -70,7 +70,7 @@ def plan_parts(
     options = checked_options(options)
     reader = open_reader(source, options, schema)
     reading, decisions = survey(reader, options, schema, required)
-    parts = [Part(span, reading) for span in reader.spans()]
+    parts = [Part(span, reading) for span in reader.spans(reading)]
     plan = Plan(reader.name, reading.schema, [*reader.notes(), *decisions], parts)
     if plan.n_rows == 0 and schema is None:
         raise InputError(f"{reader.name} has no rows of data.")

@@ -39,7 +39,7 @@ class Reader:
         """Yield all rows as quickly as possible, which `reading` may help with."""
         raise NotImplementedError
 
-    def spans(self) -> Sequence[Span]:
+    def spans(self, reading: Reading) -> Sequence[Span]:
         """Divide the rows into runs of bounded size."""
         raise NotImplementedError
 
@@ -94,7 +94,7 @@ class MemoryReader(Reader):
     def chunks(self, reading: Reading) -> Iterator[Cells]:
         yield self._cells
 
-    def spans(self) -> Sequence[Span]:
+    def spans(self, reading: Reading) -> Sequence[Span]:
         n_rows, width = self._cells.frame.shape
         return [_Held(self._cells.slice(*run)) for run in row_ranges(n_rows, part_rows(width))]
 

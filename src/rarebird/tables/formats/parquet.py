@@ -62,7 +62,7 @@ class ParquetReader(Reader):
     def chunks(self, reading: Reading) -> Iterator[Cells]:
         return (rows.cells(reading) for rows in self._ranges(self._n_rows + 1))
 
-    def spans(self) -> Sequence[Span]:
+    def spans(self, reading: Reading) -> Sequence[Span]:
         return self._ranges(part_rows(len(self._names)))
 
     def facts(self) -> dict[str, str]:

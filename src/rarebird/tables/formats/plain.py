@@ -146,11 +146,11 @@ class TextReader(Reader):
             return None
         return self.dialect.rest_at_once(path, head, reading, self.text.charset.name is not None)
 
-    def spans(self) -> Sequence[Span]:
+    def spans(self, reading: Reading) -> Sequence[Span]:
         spans = []
         for block in self.text.blocks(self.dialect):
             # Only its cells tell whether the last block ends in totals.
-            n_rows = self.dialect.cells(block, None).frame.height if block.last else block.n_rows
+            n_rows = self.dialect.cells(block, reading).frame.height if block.last else block.n_rows
             place = (block.start, len(block.data), int(block.lines[0]), block.first_row, n_rows)
             simple = block.is_simple and not block.last
             spans.append(_TextSpan(self.text, self.dialect, *place, simple, block.last))
