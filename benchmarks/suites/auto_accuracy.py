@@ -8,7 +8,7 @@ from benchmarks.inputs import Labelled, adbench, at_most
 from benchmarks.planted import NOISES, TRADES, Planted
 from rarebird.detectors.auto import AutoDetector
 
-# These sets had no part in choosing the views, their weights or the feedback's settings.
+# These sets had no part in choosing the views or the feedback's settings.
 HELD_OUT = ("Pima", "WPBC", "annthyroid", "cardio", "http", "mammography", "satellite", "vertebral")
 _SEEDS = (101, 102, 103)
 _NOISE_SHAPES = [(500, 5), (1_000, 1), (1_000, 2), (2_000, 10), (3_000, 30), (10_000, 5)]

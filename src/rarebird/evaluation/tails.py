@@ -13,9 +13,9 @@ from rarebird.core.arrays import Floats
 from rarebird.core.checks import require
 
 # A value stands apart if only one sample in 50 would reach it.
-CHANCE = 0.02
+_CHANCE = 0.02
 
-_MOST_SHAPE = 0.7
+MOST_SHAPE = 0.7
 _TAIL_SHARE = 0.05
 _TAIL_ROWS = (25, 1_000)
 # A tail's scale is at least this share of its distance from the median, even if it ends abruptly.
@@ -39,7 +39,7 @@ def fit_tail(
     ordered: Floats,
     *,
     most_apart: int,
-    most_shape: float = _MOST_SHAPE,
+    most_shape: float = MOST_SHAPE,
     least_scale: float = 0.0,
     most_scale: float = np.inf,
 ) -> Tail:
@@ -69,7 +69,7 @@ def fit_tail(
         growth = np.maximum(mean_excess(size // 4), 1e-300) / np.maximum(means, 1e-300)
         shapes = np.clip(np.log(np.maximum(growth, 1)) / np.log(4) - size**-0.5 / 2, 0, most_shape)
     scales = np.minimum(np.maximum(means * (1 - shapes), floor), most_scale)
-    limits = starts + scales * _excess(np.log(size / CHANCE), shapes)
+    limits = starts + scales * _excess(np.log(size / _CHANCE), shapes)
     apart = (top[np.minimum(ends, len(top) - 1)] > limits) | (aside == 0)
     if not least_scale:
         # Scores that take few values always leave gaps, so past such a gap only a handful count.

@@ -3,12 +3,14 @@
 import numpy as np
 
 from rarebird.core.arrays import Floats
-from rarebird.evaluation.tails import fit_tail
+from rarebird.evaluation.tails import MOST_SHAPE, fit_tail
 
 # More rows than this share are a part of the population, however far from the rest.
 _MOST_FLAGGED = 0.125
 # From this many rows, even a heavy tail has under 0.1% of them beyond an exponential one's limit.
 _LONG_TABLE = 4_000
+# A surprise of one in 160,000 is worth a look, however long the table.
+_RARE_ENOUGH = 12.0
 _ROUNDING = 1e-9
 
 
@@ -18,19 +20,19 @@ def stand_apart(scores: Floats, *, surprises: bool = False) -> float:
     That is where the tail, fitted to the other rows, expects a row in only one table out of 50.
     Scores that are `surprises` are known to have an exponential tail, on a scale of about 1.
     """
-    # Scores in a table's own units can be near either end of the range of floats.
-    unit = 1.0 if surprises else float(np.quantile(np.abs(scores), 0.9, method="lower")) or 1.0
-    with np.errstate(over="ignore"):
-        ordered = np.sort(scores) / unit
     most_apart = max(int(_MOST_FLAGGED * len(scores)), 1)
     if surprises:
         tail = fit_tail(
-            ordered, most_apart=most_apart, most_shape=0, least_scale=0.9, most_scale=1.1
+            np.sort(scores), most_apart=most_apart, most_shape=0, least_scale=0.9, most_scale=1.1
         )
-    else:
-        most_shape = 0.7 * max(1 - len(scores) / _LONG_TABLE, 0)
-        tail = fit_tail(ordered, most_apart=most_apart, most_shape=most_shape)
-    return (tail.limit + _ROUNDING * abs(tail.limit)) * unit
+        return min(tail.limit, _RARE_ENOUGH)
+    # Scores in a table's own units can be near either end of the range of floats.
+    unit = float(np.quantile(np.abs(scores), 0.9, method="lower")) or 1.0
+    with np.errstate(over="ignore"):
+        ordered = np.sort(scores) / unit
+    most_shape = MOST_SHAPE * max(1 - len(scores) / _LONG_TABLE, 0)
+    limit = fit_tail(ordered, most_apart=most_apart, most_shape=most_shape).limit
+    return (limit + _ROUNDING * abs(limit)) * unit
 
 
 def share_threshold(scores: Floats, share: float) -> float:

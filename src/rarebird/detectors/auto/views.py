@@ -1,6 +1,6 @@
 """The views of a row that the default detector combines. In each, higher is stranger."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple, Self
 
@@ -80,9 +80,7 @@ class Views:
         local = Subsamples.draw(points.soft, n_coded, (count, size), rng)
         core, shape = np.arange(len(sample)), _CLEAN_SHAPE if clean else _CORE_SHAPE
         if not clean:
-            plain = replace(
-                local, points=Subsamples.draw(points.ranged, n_coded, (count, size), rng).points
-            )
+            plain = Subsamples.draw(points.ranged, n_coded, (count, size), rng)
             core = _core_rows(-forest.mean_values(sample)[0], points, plain)
         soft, ranged = (Subsamples.draw(part[:, core], n_coded, shape, rng) for part in points[:2])
         return cls(forest, space, soft, ranged, local.made_local())

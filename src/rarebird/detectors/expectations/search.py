@@ -103,7 +103,7 @@ class RelationSearch:
         chosen = select_terms(self.covariances[logged], place, self.cells.n_rows, banned=places)
         terms: list[Columns] = [(self.numeric[at],) for at in chosen]
         groups: list[Columns] = []
-        errors, formula = self.tame[logged][place], None
+        errors, formula = self.cells.numbers(column, logged), None
         for round_ in range(_MAX_ROUNDS + 1):
             if terms or groups:
                 rows = self._rows(column, logged, terms, groups)
@@ -119,7 +119,10 @@ class RelationSearch:
             if not group_gain and not term_gain:
                 break
             # A term is simpler than a table, and can be exact.
-            (terms.append(term) if term_gain > group_gain / 2 else groups.append(group))
+            if term_gain > group_gain / 2:
+                terms.append(term)
+            else:
+                groups.append(group)
         return self._priced(formula, errors, groupings, banned) if formula else None
 
     def _rows(

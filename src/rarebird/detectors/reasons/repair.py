@@ -146,7 +146,7 @@ class Repairer:
                     yield trials
 
     def _followed(self, lone: _Trials, done: Bools, before: _Verdicts) -> _Trials:
-        """Mend what each repair broke, starting with the cell that is strangest in its own right."""
+        """Mend what each repair broke, starting with the cell strangest in its own right."""
         matrix, rules = lone.matrix.copy(), lone.rules.copy()
         first_joint = len(self.expectations.singles)
         pending = np.arange(len(matrix) if self.expectations.joint else 0)
