@@ -21,12 +21,12 @@ def run(bench: Bench) -> None:
         compare_auto(bench, "adult", adult, "income")
     frame = generated(30_000, 20)
     X, y = frame.drop("class").to_numpy(), frame["class"].to_numpy()
-    peer = HistGradientBoostingClassifier(max_iter=250, learning_rate=0.06, early_stopping=False)
+    peer = HistGradientBoostingClassifier(random_state=0)
     bench.compare(
-        "boosting, fit",
+        "boosting, fit at defaults",
         "generated, 30,000 x 20",
         lambda: rb.BoostingClassifier(random_state=0).fit(X, y),
-        {"scikit-learn, same rounds": lambda: peer.fit(X, y)},
+        {"scikit-learn histogram boosting": lambda: peer.fit(X, y)},
     )
     model = rb.classify(frame[:5000], target="class", method="forest", folds=2).model
     forest = RandomForestClassifier(n_jobs=-1, random_state=0).fit(X[:5000], y[:5000])

@@ -19,10 +19,10 @@ def find_edges(values: Floats, cuts: Cuts) -> Floats:
         return np.unique(np.array(cuts, dtype=np.float64))
     distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     edges: Floats = distinct[:-1]
-    if len(distinct) <= cuts:
-        return edges
-    below = np.searchsorted(counts.cumsum(), np.arange(1, cuts) * counts.sum() / cuts)
-    return edges[np.unique(np.minimum(below, len(edges) - 1))]
+    if len(distinct) > cuts:
+        below = np.searchsorted(counts.cumsum(), np.arange(1, cuts) * counts.sum() / cuts)
+        edges = edges[np.unique(np.minimum(below, len(edges) - 1))]
+    return edges
 
 
 @dataclass(frozen=True)

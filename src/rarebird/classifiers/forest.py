@@ -62,7 +62,7 @@ class ForestClassifier(Classifier):
         self.sampled_ = bool(n_drawn < n_rows)
         if len(codes) < 2 * len(self.classes_):
             # scikit-learn warns of so many classes for the rows. Listing each twice draws alike.
-            matrix, codes, weights = (part.repeat(2, axis=0) for part in (matrix, codes, weights))
+            matrix, codes, weights = matrix.repeat(2, axis=0), codes.repeat(2), weights.repeat(2)
         forest = borrow("sklearn.ensemble").RandomForestClassifier(
             self.n_estimators,
             # By weight, because a merged row stands for all its copies.
