@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -74,6 +75,14 @@ def test_cells_cannot_steer_the_terminal(tmp_path):
     assert "[red]kind" in out
     assert "[bold]x[/]" in out
     assert "\x1b" not in out
+
+
+def test_any_letters_are_printed_in_an_ascii_locale(tmp_path):
+    (tmp_path / "in.csv").write_text("thành phố,n\nHuế,1\nВарна,2\nHuế,3\n", "utf-8")
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-m", "rarebird", "inspect", tmp_path / "in.csv"]
+    printed = subprocess.run(command, env=os.environ | locale, capture_output=True, check=True)
+    assert "Варна" in printed.stdout.decode()
 
 
 @pytest.mark.parametrize(

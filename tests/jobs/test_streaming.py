@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -128,7 +129,10 @@ def test_a_stopped_run_leaves_the_earlier_output(model, tmp_path, fault):
     out = tmp_path / "out.csv"
     out.write_text("earlier")
     command = [*COMMAND, "apply", model, "-", "--out", out]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    # A shell that runs the tests in the background hands down an ignored SIGINT.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, preexec_fn=heed, **pipes) as process:
         process.stdin.write(b"amount,items,shop\n" + b"50,4,Leeds\n" * 2_000)
         process.stdin.flush()
         deadline = time.monotonic() + 120

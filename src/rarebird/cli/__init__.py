@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import signal
 import sys
 from importlib import import_module
@@ -37,6 +38,9 @@ def main() -> None:
     """Run a command. The user's faults end it with one message and exit status 2."""
     # Unwinding removes temporary files, which the default action would leave behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A redirected stream may default to an encoding that lacks the table's letters.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Importing and compiling make many objects and little garbage, and at exit none needs finding.
     gc.set_threshold(200_000, 50)
     atexit.register(gc.freeze)

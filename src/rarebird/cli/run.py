@@ -1,5 +1,6 @@
 """Running a job from the command line: progress and notes on stderr, the result on stdout."""
 
+import signal
 import sys
 from contextlib import nullcontext
 from typing import Any
@@ -18,6 +19,9 @@ def run(
     from rarebird.reports import terminal
     from rarebird.reports.run import OUTPUTS, run_job
 
+    if hasattr(signal, "siginterrupt"):
+        # Importing Polars makes Ctrl-C resume a waiting read, such as one on an idle pipe.
+        signal.siginterrupt(signal.SIGINT, True)
     given = {name: value for name, value in options.items() if value is not None}
     with nullcontext(silent) if piped else terminal_progress() as progress:
         result = run_job(job, *sources, progress=progress, **given)
