@@ -13,6 +13,7 @@ import polars as pl
 from rarebird.model.base import Model
 from rarebird.model.detector import FLAG, RANK, REASONS, SCORE
 from rarebird.model.file import load
+from rarebird.tables import schema
 from rarebird.workbench.rows import Column, Rows, prepared
 from rarebird.workbench.workspace import read_json
 
@@ -59,6 +60,12 @@ class Results:
     @cached_property
     def model(self) -> Model:
         return load(self.folder / MODEL)
+
+    @property
+    def model_columns(self) -> list[schema.Column]:
+        """The columns that the model reads, in the file's order."""
+        used = set(self.model.columns)
+        return [column for column in self.model.schema.columns if column.name in used]
 
     def table(self, name: str) -> pl.DataFrame:
         if name not in self._frames:

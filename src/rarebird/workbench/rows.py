@@ -51,8 +51,8 @@ class _Numbers:
 class _Words:
     """Text, dates and booleans. Each cell's code is a position among `words`, in lower case.
 
-    Sorting a million strings takes a second, so their `ranks` are found once. The words themselves
-    stay in the file's order, which is their order in memory: sorted, they search five times slower.
+    Sorting a million strings takes a second, so the cells' `ranks` are found once. The words stay
+    in the file's order, which is their order in memory: sorted, they search five times slower.
     """
 
     cells: pl.Series
@@ -72,10 +72,10 @@ class _Words:
         # Numbers sort as numbers in a column that a stray such as "<5" has kept as text.
         numbers = words.cast(pl.Float64, strict=False).fill_nan(None)
         ranks = numbers.rank("dense").fill_null(words.rank("dense") + len(words))
-        return cls(cells, coded["code"].rechunk(), words, numbers, ranks)
+        return cls(cells, coded["code"].rechunk(), words, numbers, ranks.gather(coded["code"]))
 
     def keys(self) -> Floats:
-        return self.ranks.gather(self.codes).cast(pl.Float64).to_numpy()
+        return self.ranks.cast(pl.Float64).to_numpy()
 
     def matching(self, comparison: str | None, text: str) -> Bools | None:
         if comparison is None:

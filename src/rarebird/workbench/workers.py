@@ -21,6 +21,8 @@ Value = TypeVar("Value")
 
 _TICK_SECONDS = 0.1
 _MOST_IDLE = 2
+# A job may use every core, but gives way to a page that someone is waiting for.
+_NICENESS = 5
 _WARMED = ("rarebird.workbench.tasks", "rarebird.reports.detect.html", "rarebird.detectors.auto")
 
 
@@ -126,6 +128,8 @@ def _serve(pipe: Any) -> None:
     """Answer tasks for as long as the server lives."""
     # Ctrl+C reaches the whole process group, and is the server's to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if hasattr(os, "nice"):
+        os.nice(_NICENESS)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     sending = threading.Lock()
 

@@ -25,11 +25,11 @@ _TYPED: dict[Role, Any] = {Role.NUMBER: float, Role.DATE: datetime.fromisoformat
 @router.post("/runs/{run_id}/try")
 def try_row(bench: Bench, run: DoneRun, cells: dict[str, str]) -> HTMLResponse:
     """Predict a row whose cells are keyed by their columns' positions."""
-    model = _classifier(bench.results(run))
-    roles = _roles(model)
+    results = bench.results(run)
+    model = _classifier(results)
     row = pl.DataFrame(
-        _cell(name, roles[name], cells.get(str(position), ""))
-        for position, name in enumerate(model.columns)
+        _cell(column.name, column.role, cells.get(str(position), ""))
+        for position, column in enumerate(results.model_columns)
     )
     table = load_table(row, schema=model.schema)
     added = model.score(table).row(0, named=True)
@@ -51,18 +51,14 @@ def classify_values(results: Results) -> dict[str, Any]:
         for feature in model.estimator.encoder_.features
         if not feature.part and len(feature.categories or ()) <= _MOST_CHOICES
     }
-    roles = _roles(model)
-    return {"inputs": [(name, roles[name], categories.get(name)) for name in model.columns]}
+    columns = results.model_columns
+    return {"inputs": [(each.name, each.role, categories.get(each.name)) for each in columns]}
 
 
 def _classifier(results: Results) -> ClassifierModel:
     if not results.has_model or not isinstance(results.model, ClassifierModel):
         raise Missing
     return results.model
-
-
-def _roles(model: ClassifierModel) -> dict[str, Role]:
-    return {column.name: column.role for column in model.schema.columns}
 
 
 def _cell(name: str, role: Role, text: str) -> pl.Series:

@@ -54,7 +54,7 @@ def show_row(run: DoneRun, results: Detection, row: int) -> HTMLResponse:
     cells = features.slice(row - 1, 1)
     reasons = model.estimator.explain(cells)
     telling = [name for name in dict.fromkeys(reasons["column"]) if name in features.columns]
-    others = [name for name in features.columns if name not in telling][:_MOST_PLACES]
+    others = [each.name for each in results.model_columns if each.name not in telling]
     population = _population(features)
     added = results.frame.row(row - 1, named=True)
     return render(
@@ -66,7 +66,7 @@ def show_row(run: DoneRun, results: Detection, row: int) -> HTMLResponse:
         flagged=added[FLAG],
         reasons=reasons["reason"].to_list(),
         telling=telling and places(cells, population, telling),
-        others=others and places(cells, population, others),
+        others=others and places(cells, population, others[:_MOST_PLACES]),
     )
 
 

@@ -37,6 +37,7 @@ function moveTo(line) {
 // Changes are saved at once and in order. Re-ranking follows, and one pass may serve several.
 let saving = Promise.resolve();
 let unsettled = 0;
+let isAdjusting = false;
 
 function revise(path, change) {
   const saved = saving.then(() => path && post(`${url}/${path}`, change));
@@ -66,7 +67,9 @@ const partFillers = [...document.querySelectorAll("[data-part]")].map((part) => 
 
 async function refreshParts() {
   const fresh = new DOMParser().parseFromString(await get(`${url}/parts`), "text/html");
-  await Promise.all(partFillers.map(([id, fill]) => fill(fresh.getElementById(id).innerHTML)));
+  // Redrawing the threshold would undo what the user is dragging or typing, or has just changed.
+  const due = partFillers.filter(([id]) => id !== "threshold" || !(isAdjusting || unsettled));
+  await Promise.all(due.map(([id, fill]) => fill(fresh.getElementById(id).innerHTML)));
 }
 
 // The charts take longest to redraw, so they wait until someone can see them.
@@ -158,9 +161,11 @@ function chosenThreshold(input) {
 on(threshold, "input", "input", async (input) => {
   const value = chosenThreshold(input);
   const turn = ++previews;
+  isAdjusting = true;
   const markup = value === null ? null : await get(`${url}/threshold`, { value }).catch(() => null);
   if (markup && turn === previews) $("#flagged").innerHTML = markup;
 });
+for (const type of ["change", "focusout"]) on(threshold, type, "input", () => (isAdjusting = false));
 on(threshold, "change", "input", (input) => revise("threshold", { value: chosenThreshold(input) }));
 on(threshold, "click", "[data-reset]", () => revise("threshold", { value: null }));
 

@@ -15,6 +15,7 @@ function choose(name) {
   if (name === undefined) return;
   area.value = name;
   drawFan();
+  fan.scrollIntoView({ block: "nearest" });
 }
 
 const drawMap = () =>
