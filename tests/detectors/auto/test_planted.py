@@ -33,7 +33,8 @@ def test_expenses_and_next_month(tmp_path):
     found = rb.detect(shared("data/planted/expenses.csv"))
     truth = pl.read_csv(shared("data/planted/expenses_truth.csv"), infer_schema=False)
     assert set(found.rows.filter("anomaly_flag")["id"].cast(pl.String)) == set(truth["id"])
-    rb.save(found.model, tmp_path / "expenses.rbm")
+    with pytest.warns(UserWarning, match="holds rows"):
+        rb.save(found.model, tmp_path / "expenses.rbm")
     later = rb.apply(rb.load(tmp_path / "expenses.rbm"), shared("data/planted/next_month.csv")).rows
     assert later["anomaly_score"].arg_max() == 3
     assert later["anomaly_flag"].arg_true().to_list() == [0, 1, 2, 3]

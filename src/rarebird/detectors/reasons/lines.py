@@ -2,18 +2,22 @@
 
 from collections import defaultdict
 from functools import cache
+from itertools import chain
 
 import polars as pl
 
+from rarebird.compute.blas import one_blas_thread
+from rarebird.core.threads import map_ranges
 from rarebird.detectors.expectations import Expectations
-from rarebird.detectors.reasons.repair import Repairer, Scorer, UsualScores
+from rarebird.detectors.reasons.repair import Repair, Repairer, Scorer, UsualScores
 from rarebird.detectors.reasons.wording import Line, Wording
 from rarebird.tables.encode import Encoder
 from rarebird.tables.frames import Rows, as_frame
 from rarebird.tables.text import as_text, match_names
 
-# Each row is tried in up to 16 forms at once.
-_BLOCK_CELLS = 1 << 16
+# Each row is tried in about ten forms at once.
+_BLOCK_CELLS = 24_000
+_BLOCK_ROWS = 32
 
 
 def explain_rows(
@@ -35,12 +39,20 @@ def explain_rows(
         expectations.cells(matrix).in_training,
         spelling=lambda row, column: str(texts(encoder.features[column].column)[row]),
     )
-    repairer, step = Repairer(expectations, score, usual), max(_BLOCK_CELLS // matrix.shape[1], 1)
+    repairer = Repairer(expectations, score, usual)
+
+    def repair_block(start: int, stop: int) -> list[Repair]:
+        return [
+            made._replace(row=start + made.row) for made in repairer.repairs(matrix[start:stop])
+        ]
+
+    with one_blas_thread():
+        blocks = map_ranges(
+            repair_block, len(matrix), max(_BLOCK_CELLS // matrix.shape[1], _BLOCK_ROWS)
+        )
     found: dict[int, list[Line]] = defaultdict(list)
-    for start in range(0, len(matrix), step):
-        for repair in repairer.repairs(matrix[start : start + step]):
-            line = wording.line(repair._replace(row=start + repair.row))
-            found[line.row].append(line)
+    for repair in chain.from_iterable(blocks):
+        found[repair.row].append(wording.line(repair))
     lines = [
         line
         for row in range(len(matrix))

@@ -13,6 +13,7 @@ from rarebird.detectors.expectations.single import Rarity
 
 MAX_REPAIRS = 5
 _CANDIDATES = 8
+_LATER_CANDIDATES = 4
 _MAX_FOLLOWERS = 3
 # A cell follows a repair that leaves it this surprising, as a tax follows its amount.
 _BROKEN = 8.0
@@ -119,7 +120,8 @@ class Repairer:
     def _trials(self, matrix: Floats, changed: Bools, *, first: bool) -> _Trials:
         """Try each of the most surprising cells: alone, and with the cells that depend on it."""
         verdicts = self._judge(matrix, changed, 0)
-        ranked = np.argsort(-verdicts.surprises, axis=1, kind="stable")[:, :_CANDIDATES]
+        n_tried = _CANDIDATES if first else _LATER_CANDIDATES
+        ranked = np.argsort(-verdicts.surprises, axis=1, kind="stable")[:, :n_tried]
         greatest = np.take_along_axis(verdicts.surprises, ranked, axis=1)
         least = (greatest[:, :1] / 2).clip(0, _NOTABLE) if first else _NOTABLE
         owners, places = np.nonzero(greatest >= least)
@@ -148,32 +150,43 @@ class Repairer:
     def _followed(self, lone: _Trials, done: Bools, before: _Verdicts) -> _Trials:
         """Mend what each repair broke, starting with the cell strangest in its own right."""
         matrix, rules = lone.matrix.copy(), lone.rules.copy()
-        first_joint = len(self.expectations.singles)
         pending = np.arange(len(matrix) if self.expectations.joint else 0)
         for place in range(1, 1 + _MAX_FOLLOWERS):
             if not len(pending):
                 break
-            owners, own = lone.owners[pending], before.own[lone.owners[pending]]
-            now = self._judge(matrix[pending], done[pending], first_joint)
-            broken = now.surprises > np.maximum(before.surprises[owners] + 1, _BROKEN)
-            hit = np.flatnonzero(broken.any(axis=1))
-            columns = np.where(broken, own, -np.inf)[hit].argmax(axis=1)
-            pending, each = pending[hit], np.arange(len(hit))
+            broken = self._broken(matrix[pending], before.surprises[lone.owners[pending]])
+            broken &= ~done[pending]
+            pending, broken = pending[broken.any(axis=1)], broken[broken.any(axis=1)]
             if not len(pending):
                 break
-            # A value worked out from a cell that is still wrong would be wrong too.
-            suspects = (own[hit] > _SUSPECT) & ~done[pending]
-            sound = self._judge(matrix[pending], done[pending], first_joint, suspects)
-            usable = sound.rules[each, columns] >= 0
-            values = np.where(usable, sound.expected[each, columns], now.expected[hit, columns])
-            used = np.where(usable, sound.rules[each, columns], now.rules[hit, columns])
-            matrix[pending, columns], done[pending, columns], rules[pending, place] = (
-                values,
-                True,
-                used,
-            )
+            own = before.own[lone.owners[pending]]
+            columns = np.where(broken, own, -np.inf).argmax(axis=1)
+            used, values = self._mended(matrix[pending], columns, (own > _SUSPECT) & ~done[pending])
+            pending, columns = pending[used >= 0], columns[used >= 0]
+            matrix[pending, columns], rules[pending, place] = values[used >= 0], used[used >= 0]
+            done[pending, columns] = True
         kept = rules[:, 1] >= 0
         return _Trials(lone.owners[kept], matrix[kept], rules[kept], lone.surprises[kept])
+
+    def _mended(self, matrix: Floats, columns: Ints, suspects: Bools) -> tuple[Ints, Floats]:
+        """Return the joint rule (or -1) and the value that mend one cell of each row."""
+        cells, first_joint = (np.arange(len(matrix)), columns), len(self.expectations.singles)
+        others = columns[:, None] != np.arange(matrix.shape[1])
+        # A value worked out from a cell that is still wrong would be wrong too.
+        verdicts = self._judge(matrix, others, first_joint, suspects)
+        used, values = verdicts.rules[cells], verdicts.expected[cells]
+        if suspects[stuck := used < 0].any():
+            trusting = np.zeros_like(suspects[stuck])
+            used[stuck], values[stuck] = self._mended(matrix[stuck], columns[stuck], trusting)
+        return used, values
+
+    def _broken(self, matrix: Floats, before: Floats) -> Bools:
+        """Mark the cells that a joint rule finds very surprising, and more so than `before`."""
+        cells, bars = self.expectations.cells(matrix), np.maximum(before + 1, _BROKEN).T.copy()
+        broken = np.zeros(bars.shape, dtype=np.bool_)
+        for rule in self.expectations.joint:
+            broken[rule.column] |= rule.surprise(cells) > bars[rule.column]
+        return broken.T
 
     def _judge(
         self, matrix: Floats, changed: Bools, first_rule: int, suspects: Bools | None = None
@@ -184,7 +197,10 @@ class Repairer:
         surprises, deciders = np.full(shape, -1.0), np.full(shape, -1)
         expected, own = np.zeros((2, *shape))
         for at, rule in enumerate(expectations.rules[first_rule:], first_rule):
-            column, surprise = rule.column, expectations.surprise(rule, cells)
+            column = rule.column
+            if changed[:, column].all():
+                continue
+            surprise = expectations.surprise(rule, cells)
             values = expectations.as_written(column, rule.expected(cells))
             usable = np.isfinite(values) & ~changed[:, column]
             if suspects is not None:

@@ -158,7 +158,7 @@ class Wording:
         return f"{value:.12g}" if exact else text
 
     def _text(self, column: int, value: float) -> str:
-        categories = self.encoder.features[column].categories
+        categories, value = self.encoder.features[column].categories, float(value)
         if math.isnan(value):
             return ""
         if categories:
