@@ -24,9 +24,11 @@ NAMES = [name for name, method in NAMES_BY_CLASS.items() if method in DETECTORS 
 def make(name):
     estimator = getattr(rb, name)()
     settings = {"random_state": 0, "contamination": 0.1}
-    if name in ("ForestClassifier", "VoteClassifier"):
+    if name == "ForestClassifier":
         # The checks fit hundreds of times, and scikit-learn takes a millisecond for each tree.
         settings["n_estimators"] = 10
+    if name == "VoteClassifier":
+        settings["methods"] = ("c45", "naive-bayes", "backprop")
     return estimator.set_params(
         **{k: v for k, v in settings.items() if k in estimator.get_params()}
     )

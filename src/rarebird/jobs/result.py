@@ -73,7 +73,9 @@ def with_added_columns(rows: pl.DataFrame, added: pl.DataFrame, notes: list[str]
 
 
 def detached(rows: pl.DataFrame) -> pl.DataFrame:
-    """Copy rows picked from a chunk, which would otherwise keep all of its text in memory."""
+    """Copy rows gathered from a chunk, which would otherwise keep all of its text in memory."""
+    if all(dtype.is_numeric() or dtype.is_temporal() for dtype in rows.dtypes):
+        return rows
     return pl.read_ipc(rows.write_ipc(None).getvalue())
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from rarebird.core.words import counted, listed
@@ -46,7 +47,8 @@ def classify_chunk(
     """Score one chunk with a classifier."""
     added = model.score(table)
     counts = Counter(dict(added["predicted"].cast(pl.String).value_counts().iter_rows()))
-    first_rows = with_added_columns(table.rows.head(top), added.head(top), [])
+    first = np.arange(min(top, added.height))
+    first_rows = with_added_columns(table.rows[first], added[first], [])
     return added, ClassDigest(counts, detached(first_rows), top)
 
 

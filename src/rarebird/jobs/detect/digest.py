@@ -58,7 +58,7 @@ class Scored:
         return self[lowest_hashed(self.positions, size, seed=0)]
 
     def detached(self) -> "Scored":
-        return Scored(self.positions, *map(detached, (self.rows, self.features, self.added)))
+        return Scored(self.positions, detached(self.rows), detached(self.features), self.added)
 
     def ranked(self, ranks: Ranks) -> "Scored":
         return replace(self, added=with_ranks(ranks, self.added))

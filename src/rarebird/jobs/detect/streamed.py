@@ -110,7 +110,7 @@ def _first_pass(
     executor: Executor,
     progress: Progress,
 ) -> tuple[Sample, Verdicts | None]:
-    first = read_part(chunks.items[0].part)
+    first = read_part(chunks.items[0].parts[0])
     column = None if settings.label is None else first.find(settings.label)
     features = choose_features(first, column, notes).columns
     listed = None if verdicts is None else read_verdicts(verdicts, chunks.schema)
@@ -131,7 +131,7 @@ def _first_pass(
 
 
 def _draw(request: _Request, chunk: Chunk) -> _Drawn:
-    values = read_part(chunk.part).values
+    values = chunk.read().values
     positions = np.arange(chunk.first_row, chunk.first_row + values.height)
     kept = likely_lowest_hashed(positions, request.size, request.seed, request.n_rows)
     label = [] if request.label is None else [request.label]

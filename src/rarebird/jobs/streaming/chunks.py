@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rarebird.core.errors import InputError
@@ -10,10 +10,15 @@ from rarebird.core.executor import Executor
 from rarebird.core.limits import STREAM_BYTES, STREAM_PACKED_BYTES
 from rarebird.core.options import ReadOptions
 from rarebird.core.words import counted
-from rarebird.tables.parts import Part, plan_parts
+from rarebird.tables.cells import notes_from
+from rarebird.tables.parts import Part, plan_parts, read_part
 from rarebird.tables.read import Source
 from rarebird.tables.schema import Schema
+from rarebird.tables.table import Table
+from rarebird.tables.widen import stacked
 
+# Reasons and digests cost the same for any chunk, so a long file is taken in larger ones.
+_MANY_PARTS, _PARTS_PER_CHUNK = 12, 3
 _PACKED = (".gz", ".parquet")
 _IN_FOLDERS = (*_PACKED, ".csv", ".tsv", ".jsonl")
 _ALWAYS_IN_MEMORY = (".xlsx", ".xls", ".ods", ".arff")
@@ -25,7 +30,18 @@ class Chunk:
 
     index: int
     first_row: int
-    part: Part
+    parts: list[Part]
+
+    def read(self) -> Table:
+        tables = [read_part(part) for part in self.parts]
+        remarks = tuple(remark for table in tables for remark in table.remarks)
+        return replace(
+            tables[0],
+            rows=stacked([table.rows for table in tables]),
+            values=stacked([table.values for table in tables]),
+            notes=notes_from(remarks),
+            remarks=remarks,
+        )
 
 
 @dataclass(frozen=True)
@@ -84,7 +100,10 @@ def plan_chunks(
         if schema is None:
             schema = plan.schema
             required = [*required, *(column.name for column in schema.columns if column.modelled)]
-        items += [Chunk(i, n_rows + p.first_row, p) for i, p in enumerate(plan.parts, len(items))]
+        step = _PARTS_PER_CHUNK if len(plan.parts) >= _MANY_PARTS else 1
+        for start in range(0, len(plan.parts), step):
+            parts = plan.parts[start : start + step]
+            items.append(Chunk(len(items), n_rows + parts[0].first_row, parts))
         notes += plan.notes
         n_rows += plan.n_rows
     assert schema is not None

@@ -14,7 +14,6 @@ from rarebird.jobs.result import with_added_columns
 from rarebird.jobs.streaming.chunks import Chunk, Chunks
 from rarebird.jobs.streaming.output import Finish, Spool, write_spooled
 from rarebird.tables.cells import Remark, notes_from
-from rarebird.tables.parts import read_part
 from rarebird.tables.table import Table
 from rarebird.tables.widen import Dtypes, common_dtypes, stacked, widened
 from rarebird.tables.write import write_frames
@@ -84,7 +83,7 @@ class Task:
         )
 
     def on_chunk(self, chunk: Chunk) -> Outcome:
-        return self.on_table(read_part(chunk.part), chunk.first_row, chunk.index)
+        return self.on_table(chunk.read(), chunk.first_row, chunk.index)
 
 
 def score_chunks(
