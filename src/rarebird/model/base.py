@@ -4,16 +4,20 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from rarebird.core.words import listed
 from rarebird.tables.schema import Schema
 from rarebird.tables.table import Table
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Model:
     """How to read a file, and how to score its rows. Subclasses are stored field by field."""
 
     schema: Schema
     method: str
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.method} on {listed(self.columns)}>"
 
     @property
     def columns(self) -> tuple[str, ...]:

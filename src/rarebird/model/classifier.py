@@ -36,7 +36,7 @@ class Tree:
     is_companion: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class ClassifierModel(Model):
     """Rows are generalised, encoded, binned and given probabilities; `decision` picks the class.
 

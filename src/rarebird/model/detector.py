@@ -19,7 +19,7 @@ EXPLAINED_ROWS = 20
 REASON_BREAK = " | "
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class DetectorModel(Model):
     """Rows that score above `threshold` are flagged.
 

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-from threadpoolctl import threadpool_limits
-
+from rarebird.compute.blas import one_blas_thread
 from rarebird.core.executor import LOCAL, Executor
 from rarebird.core.files import PathLike, check_outputs
 from rarebird.core.options import ReadOptions
@@ -86,7 +85,7 @@ def classify(
     problem = read_problem(source, target, test, read_groups(generalise), options, reading)
     check_format(out, problem.shown.rows.height)
     # Methods run side by side, and BLAS's sums would otherwise depend on the number of cores.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         result = solve(problem, options, executor, progress)
     if out is not None:
         progress("Writing the rows", 0)
