@@ -217,3 +217,15 @@ def test_public_tables_read_as_described(name, shape, n_blank, left_out):
     assert table.rows.shape == shape
     assert sum(table.values.null_count().row(0)) == n_blank
     assert [column.name for column in table.schema.columns if not column.modelled] == left_out
+
+
+def test_error_cells_in_a_workbook_are_noted(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        book.add_worksheet("cover").write_formula("A1", "=1/0", None, "#REF!")
+        sheet = book.add_worksheet("R&D")
+        sheet.write_column("A1", ["a", 1, 2, 3])
+        sheet.write_column("B1", ["b", 4, 5, 6])
+        sheet.write_formula("B3", "=1/0", None, "#DIV/0!")
+    table = load_table(tmp_path / "t.xlsx", {"sheet": "R&D"})
+    assert table.values["b"].to_list() == [4, None, 6]
+    assert table.notes == ["t.xlsx: 1 cell with an error read as blank: #DIV/0! in B3."]

@@ -124,3 +124,11 @@ def test_a_short_row_is_noted(load):
 def test_an_unclosed_quote_never_swallows_rows(load, rest):
     with pytest.raises(InputError, match="line 6: a quote"):
         load(CLEAN + '"Hue,1,2\n' + rest)
+
+
+@pytest.mark.parametrize("end", ["Total,7.5\nAverage,2.5\n", "Mean,2.5\nMax,4\nTotal,7.5\n"])
+def test_statistics_beside_a_totals_row_go_with_it(load, end):
+    table = load("k,a\nx,1.5\ny,2\nz,4\n" + end)
+    assert table.values["k"].to_list() == ["x", "y", "z"]
+    assert table.notes == ["Skipped the totals in row 4 (line 5) and below."]
+    assert load("k,a\nGood,1.5\nPoor,2\nFair,4\nAverage,3\n").values.height == 4

@@ -12,7 +12,7 @@ from rarebird import InputError
 from rarebird.tables.cells import notes_from
 from rarebird.tables.formats import base
 from rarebird.tables.parts import plan_parts, read_part, stream_tables
-from rarebird.tables.read import load_table
+from rarebird.tables.read import load_table, read_table
 from rarebird.tables.widen import stacked
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
@@ -141,3 +141,59 @@ def test_a_pipe_without_rows():
     assert table.features().shape == (0, 2)
     with pytest.raises(InputError, match="No table arrived"):
         list(stream_tables(io.BytesIO(b""), {}, SCHEMA))
+
+
+def whole_and_parts(path, lines, schema=None):
+    path.write_text("\n".join(lines) + "\n")
+    whole = load_table(path, schema=schema)
+    tables = [read_part(part) for part in plan_parts(path, schema=schema).parts]
+    assert len(tables) > 2
+    assert stacked([table.values for table in tables]).equals(whole.values)
+    return whole, stacked([table.rows for table in tables])
+
+
+@pytest.mark.parametrize("n_fractions", [0, 9])
+@pytest.mark.parametrize(
+    ("early", "late"),
+    [
+        ("5", "007"),
+        ("NA", "007"),
+        ("5", "+84912345678"),
+        ("5", "1234567890123456789"),
+        ("NA", "1234567890123456789"),
+        ("5", "9999999999999999991"),
+        ("0.5", "1234567890123456789"),
+    ],
+)
+def test_a_late_code_stays_as_typed(tmp_path, early, late, n_fractions):
+    cells = [early if row % 2 else str(row % 7) for row in range(1500)]
+    cells[1400] = late
+    header = ",".join(["n", "m", *(f"x{at}" for at in range(n_fractions))])
+    lines = [header, *(f"{cell},1" + ",1.5" * n_fractions for cell in cells)]
+    whole, streamed = whole_and_parts(tmp_path / "t.csv", lines)
+    for rows in (whole.rows, streamed, read_table(tmp_path / "t.csv")):
+        assert str(rows["n"][1400]) == late
+    assert read_table(tmp_path / "t.csv", numeric=["n"])["n"].dtype.is_numeric()
+
+
+@pytest.mark.parametrize(("delimiter", "quote"), [(";", ""), ("\t", ""), (",", '"')])
+def test_a_late_decimal_mark_holds_for_the_whole_column(tmp_path, delimiter, quote):
+    cells = [{700: "1,250", 1900: "2,5"}.get(row, row % 7) for row in range(2000)]
+    lines = [f"x{delimiter}n", *(f"{quote}{cell}{quote}{delimiter}1" for cell in cells)]
+    whole, _ = whole_and_parts(tmp_path / "t.csv", lines)
+    assert whole.values["x"].gather([700, 1900]).to_list() == [1.25, 2.5]
+
+
+def test_a_late_doubt_over_the_decimal_mark_is_refused(load):
+    with pytest.raises(InputError, match="--decimal"):
+        load("x;n\n" + "3;1\n" * 2000 + "1.250;1\n")
+
+
+@pytest.mark.parametrize("trained_on", [None, "25/12/2023"])
+@pytest.mark.parametrize("start", ["01/01/2024", ""])
+def test_a_late_date_order_holds_for_the_whole_column(tmp_path, load, start, trained_on):
+    schema = trained_on and load(f"day,n\n{trained_on},1\n").schema
+    days = [start] * 600 + ["01/02/2024"] * 600 + ["01/13/2024"]
+    whole, _ = whole_and_parts(tmp_path / "t.csv", ["day,n", *(f"{d},1" for d in days)], schema)
+    assert whole.values["day"].gather([600, 1200]).to_list() == [date(2024, 1, d) for d in (2, 13)]
+    assert whole.notes == ['Dates in "day" are read month first.']

@@ -107,16 +107,19 @@ def _numbers(raw: pl.Series, column: Column) -> _Typed:
     if column.kind == "whole":
         whole = text.cast(pl.Int64, strict=False)
         if whole.null_count() == text.null_count():
-            return _Typed(text if column.as_typed else whole, whole)
+            return _Typed(text if column.as_typed or _is_padded(text) else whole, whole)
     decimal = column.decimal or numbers.decimal_mark(numbers.bare(text, column.unit)) or "."
     values = numbers.parse_numbers(text, decimal, column.unit)
-    rounded = (
-        numbers.largest(values) >= numbers.EXACT_FLOAT
-        and text.str.contains(r"^\s*-?[0-9]{16,}\s*$").any()
-    )
+    as_typed = column.as_typed or (column.kind == "whole" and _is_padded(text))
+    if numbers.largest(values) >= numbers.EXACT_FLOAT:
+        as_typed = as_typed or text.str.contains(numbers.LONG).any()
     if column.kind == "whole" and (exact := numbers.as_whole(values)) is not None:
-        values = exact
-    return _with_strays(text, values, column.as_typed or rounded)
+        values = whole.fill_null(exact)
+    return _with_strays(text, values, as_typed)
+
+
+def _is_padded(text: pl.Series) -> bool:
+    return text.str.contains(numbers.PADDED).any()
 
 
 def _dates(text: pl.Series, column: Column) -> _Typed:

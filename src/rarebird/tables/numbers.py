@@ -10,6 +10,10 @@ Mark = Literal[".", ","]
 # From here on a float no longer holds every whole number.
 EXACT_FLOAT = 2**53
 
+# Cells whose start a number would lose: 007, +84912345678.
+PADDED = r"^\s*(?:0|\+[0-9]{7})[0-9]+\s*$"
+LONG = r"^\s*-?[0-9]{16,}\s*$"
+
 _CURRENCY_CODES = "USD|EUR|GBP|VND|VNĐ|BGN|RUB|CHF|JPY|CNY|INR|AUD|CAD|BRL|THB"
 _SIGN = rf"[A-Z]{{0,2}}\p{{Sc}}|%|{_CURRENCY_CODES}|đ|лв\.?|руб\.?|zł|Kč|kr\.?"
 _UNIT = r"^[-+]?[\d.,' ]*\d ?([\p{L}°][\p{L}°/.]{0,11}[23]?)$"

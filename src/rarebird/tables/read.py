@@ -15,9 +15,11 @@ from rarebird.tables.convert import type_cells
 from rarebird.tables.formats import checked_options, open_reader
 from rarebird.tables.formats.base import Reader
 from rarebird.tables.frames import frame_of
-from rarebird.tables.schema import Reading, Role, Schema
+from rarebird.tables.numbers import LONG, PADDED
+from rarebird.tables.schema import Column, Reading, Role, Schema
 from rarebird.tables.survey import survey
 from rarebird.tables.table import Table
+from rarebird.tables.text import match_names, name_list, spells_missing
 from rarebird.tables.widen import stacked
 
 # A path ("-" is standard input), a pandas or Polars frame, or an array.
@@ -84,14 +86,25 @@ def read_table(source: Source, **options: Unpack[ReadOptions]) -> pl.DataFrame:
 
     Numbers and dates are typed, each category has one spelling, and whatever stands for a missing
     value is null. So is a stray, such as "<5" among numbers: a warning names it and its row.
+    A column stays text if a number would change one of its cells, as it would 007.
     """
     table = load_table(source, options)
     for note in notes_from(remark for remark in table.remarks if isinstance(remark, Strays)):
         warnings.warn(note, stacklevel=2)
+    measured = set(match_names(name_list(options.get("numeric")), table.rows.columns).values())
     columns = (
-        shown if column.role == Role.IDENTIFIER and shown.dtype.is_numeric() else values
+        values if shown.name in measured else _returned(column, shown.alias(""), values)
         for column, shown, values in zip(
             table.schema.columns, table.rows, table.values, strict=True
         )
     )
     return frame_of(table.values.columns, columns)
+
+
+def _returned(column: Column, shown: pl.Series, values: pl.Series) -> pl.Series:
+    """Choose a column's values, unless they have lost a cell's zeros or last digits."""
+    if column.role == Role.NUMBER and shown.dtype == pl.String:
+        lossy = LONG if values.dtype.is_float() else PADDED
+        if shown.str.contains(lossy).any():
+            return shown.set(spells_missing(shown), None)
+    return shown if column.role == Role.IDENTIFIER and shown.dtype.is_numeric() else values

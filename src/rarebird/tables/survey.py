@@ -1,11 +1,12 @@
 """Deciding every column's role and form from the start of a table.
 
-Only a column that the start leaves open, being blank or ambiguous so far, is followed further. A
-file therefore gets the same schema whether it is then read whole or in parts.
+Only a column that the start leaves open, being blank, ambiguous or unproven so far, is followed.
+A file therefore gets the same schema whether it is then read whole or in parts.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import polars as pl
 
@@ -17,9 +18,10 @@ from rarebird.tables.inference.context import Ambiguous, Context
 from rarebird.tables.inference.roles import column_in_role, infer_column
 from rarebird.tables.inference.word_roles import category_column
 from rarebird.tables.limits import check_width
+from rarebird.tables.numbers import bare, decimal_mark
 from rarebird.tables.schema import Column, Reading, Role, Schema
 from rarebird.tables.table import find_column
-from rarebird.tables.text import as_text, match_names, quoted
+from rarebird.tables.text import as_text, match_names, name_list, quoted
 
 _LEFT_OUT = {
     Role.IDENTIFIER: "Left out of models, as identifiers: {}.",
@@ -45,13 +47,25 @@ def survey(
         if (more := next(samples, None)) is None:
             break
         for name in unsettled:
-            cells = more.frame.get_column(name).alias("").drop_nulls()
-            if len(cells):
-                # Blanks are no evidence, but an ambiguous cell may conflict with a later one.
-                if isinstance(found[name], Ambiguous):
-                    cells = pl.concat([evidence[name].unique(maintain_order=True), cells])
+            later = more.frame.get_column(name).alias("").drop_nulls()
+            if (cells := _joined(found[name], evidence[name], later)) is not None:
                 evidence[name], found[name] = cells, surveyor.decide(name, cells)
     return surveyor.conclude(found, needed), surveyor.context.notes()
+
+
+def _joined(outcome: Column | Ambiguous, earlier: pl.Series, later: pl.Series) -> pl.Series | None:
+    """Return the cells to decide an open column by, or None if the `later` ones add nothing."""
+    if later.is_empty():
+        return None
+    if isinstance(outcome, Column) and outcome.role == Role.NUMBER:
+        marked = later.filter(later.str.contains("[.,][0-9]"))
+        # A mark that was assumed gives way only to one that is proven.
+        telling = len(marked) and (not outcome.decimal or decimal_mark(bare(marked)))
+        return pl.concat([earlier, marked]) if telling else None
+    if isinstance(outcome, Column) and outcome.role == Role.EMPTY:
+        return later
+    # An earlier cell may conflict with a later one.
+    return pl.concat([earlier.unique(maintain_order=True), later])
 
 
 class _Surveyor:
@@ -60,6 +74,7 @@ class _Surveyor:
     ) -> None:
         self.reader, self.head, self.schema = reader, head, schema
         self.names = head.frame.columns
+        self.provisional: dict[str, bool] = {}
         self.context = Context(options, head.frame, reader.delimiter)
         remembered = {column.name: column for column in schema.columns} if schema else {}
         pairs = match_names(remembered, self.names)
@@ -77,15 +92,22 @@ class _Surveyor:
         return {pairs.get(n) or find_column(n, self.names, self.reader.name) for n in names}
 
     def _chosen(self, names: Sequence[str] | None) -> set[str]:
-        names = [names] if isinstance(names, str) else [str(name) for name in names or ()]
+        names = name_list(names)
         # The options that a model was trained with may name columns that a later file lacks.
         return set(match_names(names, self.names).values()) if self.schema else self.find_all(names)
 
     def decide(self, name: str, cells: pl.Series) -> Column | Ambiguous:
+        self.context.reopen(self.known[name].name if name in self.known else name)
         try:
-            return self._column(name, cells)
+            column = self._column(name, cells)
         except Ambiguous as doubt:
             return doubt
+        self.provisional[name] = self.context.provisional and cells.dtype == pl.String
+        return column
+
+    @cached_property
+    def _marks_ahead(self) -> bool:
+        return self.reader.may_hold_decimals()
 
     def _column(self, name: str, cells: pl.Series) -> Column:
         if name in self.known:
@@ -101,6 +123,9 @@ class _Surveyor:
     def is_open(self, name: str, outcome: Column | Ambiguous) -> bool:
         if isinstance(outcome, Ambiguous):
             return self._matters(name)
+        if self.provisional[name] and outcome.role in (Role.NUMBER, Role.DATE):
+            unmarked = outcome.role == Role.NUMBER and not outcome.decimal
+            return self._matters(name) and (not unmarked or self._marks_ahead)
         return outcome.role == Role.EMPTY and self.schema is None
 
     def _matters(self, name: str) -> bool:

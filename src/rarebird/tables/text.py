@@ -39,6 +39,11 @@ def words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
+def name_list(names: Sequence[str] | None) -> list[str]:
+    """Return an option that takes one name or several as a list."""
+    return [names] if isinstance(names, str) else [str(name) for name in names or ()]
+
+
 def match_names(wanted: Iterable[str], present: Sequence[str]) -> dict[str, str]:
     """Pair names one to one: exactly, then folded, then by their words. Doubtful ones stay out."""
     free = set(present)

@@ -43,6 +43,10 @@ class Reader:
         """Divide the rows into runs of bounded size."""
         raise NotImplementedError
 
+    def may_hold_decimals(self) -> bool:
+        """Tell, more quickly than `samples` would, whether a later cell might be 1,5 or 1.234."""
+        return True
+
     def facts(self) -> dict[str, str]:
         """Say how the file is read: its format, encoding and so on."""
         raise NotImplementedError

@@ -17,6 +17,7 @@ import polars as pl
 from rarebird.core.errors import InputError
 from rarebird.core.options import ReadOptions
 from rarebird.tables.cells import Cells
+from rarebird.tables.formats.digits import has_padding, may_be_rounded, with_whole_numbers
 from rarebird.tables.formats.footer import without_footer
 from rarebird.tables.formats.header import TOP_ROWS, Heading, find_heading
 from rarebird.tables.formats.records import Block, Splitter
@@ -124,7 +125,15 @@ class Delimited:
         # Beside decimal commas Polars still takes a point for one, where we read thousands.
         if comma and (point := data.find(b".")) >= 0 and _THOUSANDS_POINT.search(data, point):
             return None
-        return self._parse(source, typed, decimal_comma=comma, skip_lines=skip_lines)
+        whole = [name for name, dtype in typed.items() if dtype == pl.Int64]
+        # Polars reads 007 as 7. A few columns are quicker checked as text, and many by a search.
+        checked = len(whole) <= len(self.heading.names) / 8 or has_padding(data, self.delimiter)
+        if checked:
+            typed = {name: dtype for name, dtype in typed.items() if dtype != pl.Int64}
+        frame = self._parse(source, typed, decimal_comma=comma, skip_lines=skip_lines)
+        if may_be_rounded(frame):
+            return None
+        return with_whole_numbers(frame, whole) if checked else frame
 
     def _rewritten(self, block: Block) -> bytes:
         """Pass records that Polars is too strict for through the `csv` module, which is not."""

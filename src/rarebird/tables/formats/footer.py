@@ -15,6 +15,7 @@ _TOTAL = re.compile(
     r"(?:grand |overall )?(?:totals?|totale|sum|summe|gesamt|tổng(?: cộng| số)?|cộng"
     r"|итого|всего|общо)(?: ?\(.*\))? ?:?"
 )
+_STATISTIC = re.compile(r"(?:average|avg|mean|median|min|max|count|trung bình) ?:?")
 _FOOTNOTE = re.compile(
     r"```|\x1a|\(\d+ rows|\*|#\s|(?:sources?|notes?|nguồn|ghi chú|източник|источник)\s*:"
 )
@@ -28,15 +29,33 @@ def without_footer(cells: Cells) -> Cells:
     notes = []
     if height < cells.frame.height:
         notes.append(f"Skipped the text below the table, in {cells.where(height)}.")
-    if height > 2 and _is_totals(cells.slice(0, height)):
-        height -= 1
-        notes.append(f"Skipped the totals in {cells.where(height)}.")
+    # Averages and the like are dropped only beside totals: alone, such a word may be a category.
+    top = _above_statistics(cells, height)
+    if top > 2 and _is_totals(cells.slice(0, top)):
+        top = _above_statistics(cells, top - 1)
+        rest = " and below" * (height - top > 1)
+        notes.append(f"Skipped the totals in {cells.where(top)}{rest}.")
+        height = top
     return cells.slice(0, height).noting(*notes) if notes else cells
 
 
 def _values(cells: Cells, position: int) -> dict[int, str]:
     row = enumerate(cells.frame.row(position))
     return {at: text for at, cell in row if cell is not None and (text := str(cell).strip())}
+
+
+def _above_statistics(cells: Cells, height: int) -> int:
+    """Return how many of the first `height` rows come before a closing run such as "Average"."""
+    while height > 2:
+        values = _values(cells, height - 1)
+        labels = [(at, text) for at, text in values.items() if cell_kind(text) in ("text", "date")]
+        if len(labels) != 1 or not _STATISTIC.fullmatch(fold(labels[0][1])):
+            break
+        at, label = labels[0]
+        if (as_text(cells.frame.to_series(at)) == label).sum() > 1:
+            break
+        height -= 1
+    return height
 
 
 def _is_footnote(cells: Cells, position: int) -> bool:

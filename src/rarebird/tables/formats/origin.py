@@ -4,7 +4,7 @@ import gzip
 import io
 import stat
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +15,7 @@ from rarebird.core.errors import InputError
 from rarebird.tables.limits import RECORD_BYTES
 
 GZIP_START = b"\x1f\x8b"
+_SEARCH_BYTES = 1 << 18
 
 
 @contextmanager
@@ -77,6 +78,17 @@ class Origin:
     def start(self, size: int) -> bytes:
         with self.opened() as stream:
             return stream.read(size)
+
+    def holds_any(self, characters: Sequence[bytes], start: int) -> bool:
+        """Tell whether any of these single bytes comes from `start` on."""
+        # One small buffer stays in the processor's cache, and in bounded memory.
+        buffer = bytearray(_SEARCH_BYTES)
+        with self.opened() as stream:
+            stream.seek(start)
+            while size := stream.readinto(buffer):
+                if any(buffer.find(character, 0, size) >= 0 for character in characters):
+                    return True
+        return False
 
     def _stored(self) -> io.BufferedReader:
         if isinstance(self.content, Path):

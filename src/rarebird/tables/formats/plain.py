@@ -123,6 +123,16 @@ class TextReader(Reader):
         yield self._head
         yield from (self.dialect.cells(block, None) for block in self._later_blocks())
 
+    def may_hold_decimals(self) -> bool:
+        if self._head_block.last or not isinstance(self.dialect, Delimited):
+            return not self._head_block.last
+        # Between commas, only a quoted cell can hold a decimal comma, and a point is not in doubt.
+        signs = (b'"',) if self.delimiter == "," else (b",", b".")
+        if not self.text.stored_as_read:
+            return any(sign in block.data for block in self._later_blocks() for sign in signs)
+        start = self._head_block.start + len(self._head_block.data)
+        return self.text.origin.holds_any(signs, start)
+
     def chunks(self, reading: Reading) -> Iterator[Cells]:
         yield self._head
         if (rest := self._rest_at_once(reading)) is not None:

@@ -14,7 +14,7 @@ from rarebird.core.errors import InputError
 from rarebird.tables.limits import RECORD_BYTES
 
 # Comparing this many bytes at a time keeps the mask in the processor's cache.
-_STRIDE = 1 << 18
+STRIDE = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ class Splitter:
 def _positions(data: bytes, character: str) -> Ints:
     view, byte = np.frombuffer(data, np.uint8), ord(character)
     found = [
-        np.flatnonzero(view[at : at + _STRIDE] == byte) + at for at in range(0, len(view), _STRIDE)
+        np.flatnonzero(view[at : at + STRIDE] == byte) + at for at in range(0, len(view), STRIDE)
     ]
     return np.concatenate([np.empty(0, np.int64), *found])
 

@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,7 @@ from rarebird.tables.formats.base import MemoryReader, Reader
 from rarebird.tables.formats.footer import without_footer
 from rarebird.tables.formats.header import TOP_ROWS, find_heading
 from rarebird.tables.formats.origin import Origin
+from rarebird.tables.formats.sheet_errors import error_notes
 from rarebird.tables.limits import WORKBOOK_UNPACKED_BYTES, check_grid
 from rarebird.tables.text import match_names, quoted
 
@@ -37,11 +39,13 @@ def read_workbook(origin: Origin, options: ReadOptions, known: Sequence[str]) ->
         book = fastexcel.read_excel(content)
         sheet, grid = _choose_sheet(book, options.get("sheet"), origin.name)
         grid = _with_exact_numbers(book, sheet, grid, options)
+        errors = error_notes(content, sheet, origin.name)
     except (
         fastexcel.FastExcelError,
         zipfile.BadZipFile,
         zlib.error,
         EOFError,
+        ParseError,
         RuntimeError,
     ) as error:
         raise InputError(
@@ -52,9 +56,8 @@ def read_workbook(origin: Origin, options: ReadOptions, known: Sequence[str]) ->
     notes = (
         [f"Read the sheet {quoted(sheet)}. Pass --sheet for {listed(others)}."] if others else []
     )
-    return _table_in(
-        grid, origin.name, sheet, notes * (options.get("sheet") is None), options, known
-    )
+    notes = notes * (options.get("sheet") is None) + errors
+    return _table_in(grid, origin.name, sheet, notes, options, known)
 
 
 def _check_size(content: bytes, name: str) -> None:

@@ -26,11 +26,15 @@ class Ambiguous(InputError):
 
 @dataclass
 class Context:
-    """What lies beyond one column: the options, the file's first rows, and the notes so far."""
+    """What lies beyond one column: the options, the file's first rows, and the notes so far.
+
+    `provisional` says that the last decision suits the cells seen, but later ones may overturn it.
+    """
 
     options: ReadOptions
     head: pl.DataFrame
     delimiter: str
+    provisional: bool = False
     _remarks: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
 
     @cached_property
@@ -44,8 +48,15 @@ class Context:
         """Record a decision. Columns that share a `sentence` share a note, in place of its {}."""
         self._remarks[sentence][column] = None
 
+    def reopen(self, column: str) -> None:
+        """Drop what was said of a column, before it is decided."""
+        self.provisional = False
+        for names in self._remarks.values():
+            names.pop(column, None)
+
     def notes(self) -> list[str]:
         return [
             sentence.replace("{}", listed([quoted(name) for name in names]), 1)
             for sentence, names in self._remarks.items()
+            if names
         ]

@@ -30,7 +30,8 @@ def date_column(
     order = cast(Order | None, context.options.get("date_order"))
     moments = dates.parse_dates(distinct)
     if moments.null_count():
-        order = order or _settle_order(distinct.filter(moments.is_null()), len(distinct), known)
+        unread = distinct.filter(moments.is_null())
+        order = order or _settle_order(unread, len(distinct), context, known)
         moments = dates.parse_dates(distinct, order)
         strays = filled.is_in(distinct.filter(moments.is_null()).implode()).sum()
         if not known and strays > max(0.2 * len(filled), len(filled) > 2):
@@ -52,7 +53,9 @@ def _mostly_dates(text: pl.Series) -> bool:
     return 2 * moments.count() >= len(text)
 
 
-def _settle_order(cells: pl.Series, n_distinct: int, known: Column | None) -> Order | None:
+def _settle_order(
+    cells: pl.Series, n_distinct: int, context: Context, known: Column | None
+) -> Order | None:
     """Choose the order of day and month for the `cells` that can't be read without one."""
     remembered = known.date_order if known else None
     day, month, year = (dates.parse_dates(cells, order) for order in ("dmy", "mdy", "ymd"))
@@ -77,6 +80,7 @@ def _settle_order(cells: pl.Series, n_distinct: int, known: Column | None) -> Or
         return "dmy" if len(day_first) else "mdy"
     differing = (day != month).arg_true()
     if remembered or not len(differing):
+        context.provisional = True
         return remembered or "dmy"
     at = differing[0]
     one, other = (f"{d.day} {MONTHS[d.month - 1]}" for d in (day[at], month[at]))

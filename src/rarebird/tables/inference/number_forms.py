@@ -81,6 +81,7 @@ def number_column(
     text = cells.text
     unit = (known.unit if known else "") or ("" if cells.plain else numbers.common_unit(text))
     decimal = _settle_decimal(cells, unit, context, known)
+    context.provisional |= decimal is None
     values = cells.with_comma if decimal == "," else cells.with_point
     plain = values is not None
     if values is None:
@@ -111,7 +112,7 @@ def number_column(
 
 def share_padded(text: pl.Series) -> float:
     """Return the share of cells, such as 007 or +84912345678, whose start a number would lose."""
-    return int(text.str.contains(r"^(?:0|\+[0-9]{7})[0-9]+$").sum()) / len(text)
+    return int(text.str.contains(numbers.PADDED).sum()) / len(text)
 
 
 def _settle_decimal(
@@ -146,6 +147,7 @@ def _settle_decimal(
     elif not points_in_doubt:
         return "."
     if elsewhere:
+        context.provisional = context.mark is None
         return elsewhere
     raise Ambiguous(
         f"{quoted(cell)} could be {digits[:-4]}{digits[-3:]} or {digits[:-4]}.{digits[-3:]}, "

@@ -68,6 +68,7 @@ def column_in_role(known: Column, raw: pl.Series, context: Context) -> Column:
     given = Numerals(as_text(raw).drop_nulls())
     cells = given.without_blanks()
     if cells.text.is_empty():
+        context.provisional = True
         return known
     if known.role == Role.DATE:
         found = date_column(known.name, cells.text, context, known) or known
