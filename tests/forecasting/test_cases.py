@@ -1,6 +1,7 @@
 from datetime import date
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -136,3 +137,60 @@ def test_a_wide_table_may_have_any_names():
     names = {"a": "North District", "b": "Ho Chi Minh City", "c": "Long An", "d": "^x$"}
     result = read(LONG.pivot("area", index="period").rename(names))
     assert result.rows["area"].to_list() == sorted(names.values())
+
+
+@pytest.mark.parametrize("sexes", [["F", "M", "Total"], ["F", "M", "Both sexes"], ["F", "M"]])
+@pytest.mark.parametrize("ages", [["0-14", "15+", "All ages"], ["0-14", "15+"]])
+def test_totals_among_strata_are_not_counted_twice(sexes, ages):
+    strata = pl.concat(
+        LONG.with_columns(
+            pl.col("cases") * (1 + (s == 2)) * (1 + (a == 2)), sex=pl.lit(sex), age=pl.lit(age)
+        )
+        for s, sex in enumerate(sexes)
+        for a, age in enumerate(ages)
+    )
+    assert_frame_equal(read(strata).history, EXPECTED.with_columns(pl.col("count") * 4))
+
+
+def test_an_area_that_totals_the_others_is_left_out():
+    total = LONG.group_by("period").agg(pl.col("cases").sum(), area=pl.lit("Total"))
+    assert_frame_equal(read(pl.concat([LONG, total], how="diagonal")).history, EXPECTED)
+
+
+def test_running_totals_become_new_cases():
+    running = LONG.sort("period").with_columns(pl.col("cases").cum_sum().over("area"))
+    assert noted(read(running), "never fall")
+    assert not noted(read(LONG), "never fall")
+    history = read(running.rename({"cases": "cumulative_cases"})).history
+    assert_frame_equal(history, EXPECTED.filter(pl.col("period") > pl.col("period").min()))
+
+
+def test_names_that_differ_by_missing_accents_are_noted():
+    result = read(panel(months(30), ["Ba Dinh", "Ba Đình"]))
+    assert noted(result, '"Ba Dinh" and "Ba Đình" are two areas')
+
+
+@pytest.mark.parametrize("form", ["%Y-%m", "%b %Y", "%Y-%m-%d", "%Y-%m-%d 00:00:00"])
+def test_periods_may_run_across_the_top(tmp_path, form):
+    across = LONG.with_columns(pl.col("period").dt.strftime(form)).pivot("period", index="area")
+    across.with_columns(Total=999).write_csv(tmp_path / "t.csv")
+    assert_frame_equal(read(tmp_path / "t.csv").history, EXPECTED)
+
+
+def test_months_across_the_top_are_not_areas():
+    day = pl.col("period").dt
+    parts = LONG.select("area", "cases", year=day.year(), month=day.strftime("%b"))
+    across = parts.pivot("month", values="cases")
+    assert_frame_equal(read(across).history, EXPECTED)
+    assert read(across.filter(area="a").drop("area")).history["area"].unique().to_list() == ["all"]
+
+
+def test_population_and_rain_in_a_wide_table_are_not_areas():
+    wide = LONG.pivot("area", index="period").with_columns(population=900, rainfall=pl.col("a") / 7)
+    assert_frame_equal(read(wide).history, EXPECTED)
+
+
+def test_a_pandas_index_may_hold_the_time_and_area():
+    frame = pd.DataFrame(LONG.to_dict(as_series=False)).set_index(["period", "area"])
+    assert_frame_equal(read(frame).history, EXPECTED)
+    assert_frame_equal(read(frame["cases"].unstack().rename_axis(None)).history, EXPECTED)

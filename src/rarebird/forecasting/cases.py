@@ -13,10 +13,11 @@ from rarebird.forecasting.calendar import DAY, WEEK, Calendar, Step
 from rarebird.forecasting.cells import Cells, add_up, in_periods, is_summed, measured
 from rarebird.forecasting.counts import check_strata, read_counts
 from rarebird.forecasting.layout import Layout, measurements, usable_columns
-from rarebird.forecasting.names import as_names, quoted
+from rarebird.forecasting.names import as_names, quoted, unaccented
 from rarebird.forecasting.panel import Panel, known_mean, otherwise
 from rarebird.forecasting.periods import Periods
 from rarebird.forecasting.smoothing import last_known
+from rarebird.forecasting.totals import new_cases, without_double_counts, without_total_area
 from rarebird.tables.table import Table
 
 MAX_PANEL_CELLS = 10_000_000
@@ -41,6 +42,8 @@ def read_cases(
         notes.append(f"{counted(unplaced, 'row')} with no period or no area left out.")
     patients = _patients(table, layout, cells)
     if patients is None:
+        cells = without_total_area(cells, notes)
+        cells = without_double_counts(table, layout, cells, notes)
         check_strata(table, layout, cells, notes)
     if layout.wide:
         areas, counts = _wide_counts(table, layout, cells, notes)
@@ -48,6 +51,10 @@ def read_cases(
         weights = read_counts(table, layout.count or "") if patients is None else patients
         areas, counts = cells.places, cells.total(weights)
     listed = np.broadcast_to(cells.total() > 0, counts.shape)
+    if patients is None and layout.count:
+        counts = np.where(
+            listed, new_cases(np.where(listed, counts, np.nan), layout.count, notes), 0
+        )
     # A list of patients, or of the days that had any, says nothing where there were none.
     sparse = patients is not None or (cells.calendar.step == DAY and listed.mean() < 0.5)
     calendar, counts, listed_periods = _regrouped(
@@ -60,6 +67,7 @@ def read_cases(
         raise InputError(f"{table.name} has no count for any whole {calendar.step.noun}.")
     span = slice(known[0], known[-1] + 1)
     names = as_names(areas).to_list()
+    _note_lookalikes(names, notes)
     panel = Panel(
         calendar=calendar.since(known[0]),
         areas=areas,
@@ -106,7 +114,12 @@ def _wide_counts(
     totals = [name for name in layout.wide if headings.is_only(name, headings.TOTAL)]
     if totals:
         notes.append(f"{quoted(totals)} is left out, as a total of the other columns.")
-    names = sorted(set(layout.wide) - set(totals))
+    vocabulary = (*headings.POPULATION, *headings.WEATHER)
+    if others := [name for name in layout.wide if headings.is_only(name, vocabulary)]:
+        notes.append(f"{quoted(others)} is left out, as no area. Give weather with --climate.")
+    names = sorted(set(layout.wide) - {*totals, *others})
+    if not names:
+        raise InputError(f"{table.name} has no evident column of counts. Name it with --count.")
     return as_names(pl.Series(names)), np.hstack(
         [cells.total(read_counts(table, name)) for name in names]
     )
@@ -169,6 +182,14 @@ def _check_size(table: Table, panel: Panel, notes: list[str]) -> None:
     empty = [panel.labels[area] for area in np.flatnonzero(np.isnan(panel.observed()).all(axis=0))]
     if empty:
         notes.append(f"With no counts of its own, {quoted(empty)} is forecast from other areas.")
+
+
+def _note_lookalikes(names: list[str], notes: list[str]) -> None:
+    """A name without accents may be a slip or another place, which only the user can know."""
+    plain = {name.casefold(): name for name in names if name.isascii()}
+    for name in names:
+        if not name.isascii() and (twin := plain.get(unaccented(name).casefold())):
+            notes.append(f'"{twin}" and "{name}" are two areas. If they are one, spell them alike.')
 
 
 def _labels(table: Table, layout: Layout, cells: Cells) -> list[str]:

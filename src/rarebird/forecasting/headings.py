@@ -25,6 +25,7 @@ AREA = _vocabulary(
 )
 STATION = _vocabulary("station stn gauge site tram")
 COUNT = _vocabulary("cases case count counts notifications admissions infections casos")
+CUMULATIVE = _vocabulary("cumulative cumul cum ytd")
 POPULATION = _vocabulary("population pop inhabitants")
 AGE = _vocabulary("age agegroup ages tuoi")
 SEX = _vocabulary("sex gender")
@@ -33,10 +34,15 @@ LONGITUDE = _vocabulary("longitude lon lng long")
 LATITUDE = _vocabulary("latitude lat")
 POSITION = (*LONGITUDE, *LATITUDE, "elevation", "altitude", "elev")
 TOTAL = _vocabulary("total all sum")
+_TOTAL_LABEL = re.compile(
+    r"(?:all|both)(?: (?:age|age group|sexe|gender|person|case|type|serotype|area|district)s?)?"
+    r"|(?:grand )?totals?|overall|tong (?:cong|so)"
+)
 # Weather that adds up over a period; anything else is averaged.
 SUMMED = _vocabulary(
     "rain rainfall precip precipitation prcp rf rr snow snowfall sunshine sun sh evaporation mua"
 )
+WEATHER = _vocabulary("rain rainfall precip precipitation temp temperature humidity")
 CALENDAR = (*TIME, *YEARS, *MONTHS, *WEEKS, *QUARTERS, *DAYS)
 
 
@@ -48,6 +54,11 @@ def words(heading: str) -> list[str]:
 def is_named(heading: str, vocabulary: Collection[str]) -> bool:
     """Tell whether any word of a heading is in `vocabulary`."""
     return any(word in vocabulary for word in words(heading))
+
+
+def means_total(label: str) -> bool:
+    """Tell whether a cell such as "Total" or "All ages" may stand for all the others."""
+    return bool(_TOTAL_LABEL.fullmatch(" ".join(text.words(unaccented(label)))))
 
 
 def is_only(heading: str, vocabulary: Collection[str]) -> bool:

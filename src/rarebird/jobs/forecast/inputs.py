@@ -11,6 +11,7 @@ from rarebird.core.checks import check_choice
 from rarebird.core.errors import InputError
 from rarebird.core.options import ReadOptions
 from rarebird.core.progress import Progress
+from rarebird.forecasting.across import with_periods_down
 from rarebird.forecasting.calendar import MONTH, WEEK
 from rarebird.forecasting.cases import Cases, read_cases, with_quiet_areas
 from rarebird.forecasting.climate import ASSIGNMENTS, ClimateReader
@@ -66,6 +67,8 @@ class Sources:
             raise InputError("--stations places the stations of a --climate file. Give that too.")
         progress("Reading the cases", 0)
         table = _load(self.cases, self.reading, notes)
+        if not self.time:
+            table = with_periods_down(table, notes)
         time = find_time(table, self.time, "Name it with --time.")
         periods = read_periods(table, time, self.reading.get("date_order"), notes)
         layout = find_layout(table, time, periods, self.area, self.count)
@@ -130,7 +133,7 @@ class Sources:
 
 def _load(source: Source, reading: ReadOptions, notes: list[str]) -> Table:
     """Read a table whose columns get their roles here, not from the reader."""
-    table = load_table(source, reading)
+    table = load_table(_with_index(source), reading)
     notes += [note for note in table.notes if not note.startswith(_ROLE_NOTES)]
     # Counts that happen never to repeat look like identifiers.
     columns = (
@@ -141,6 +144,15 @@ def _load(source: Source, reading: ReadOptions, notes: list[str]) -> Table:
     names = [f"{name} " if name.endswith("$") else name for name in table.values.columns]
     rows = frame_of(names, table.rows.get_columns())
     return replace(table, rows=rows, values=frame_of(names, columns))
+
+
+def _with_index(source: Source) -> Source:
+    """Make columns of a pandas index that has names or dates: it holds the time or the area."""
+    if not hasattr(source, "reset_index"):
+        return source
+    names, columns = set(source.index.names) - {None}, set(getattr(source, "columns", ()))
+    telling = names or source.index.inferred_type in ("datetime64", "date", "period")
+    return source.reset_index() if telling and not names & columns else source
 
 
 def _each(sources: Source | Sequence[Source] | None) -> list[Source]:
