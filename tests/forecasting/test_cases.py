@@ -194,3 +194,10 @@ def test_a_pandas_index_may_hold_the_time_and_area():
     frame = pd.DataFrame(LONG.to_dict(as_series=False)).set_index(["period", "area"])
     assert_frame_equal(read(frame).history, EXPECTED)
     assert_frame_equal(read(frame["cases"].unstack().rename_axis(None)).history, EXPECTED)
+
+
+def test_rows_are_not_taken_for_patients_without_a_sign_of_them():
+    orders = patients(LONG).select("district", date="date_of_onset", quantity="age")
+    with pytest.raises(InputError, match=r'"quantity".*--count.*--period'):
+        read(orders)
+    assert_frame_equal(read(orders, period="month").history, EXPECTED)

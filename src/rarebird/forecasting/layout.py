@@ -98,6 +98,17 @@ def find_layout(
     return Layout(time, area, count or _find_count(table, periods, area, numbers, named))
 
 
+def require_patients(table: Table, layout: Layout) -> None:
+    """Ask before counting rows, if some column might be the count and none is about patients."""
+    numbers = measurements(table, [*layout.time, layout.area])
+    personal = (*_PERSONAL, *headings.CLINICAL)
+    if numbers and not any(is_named(name, personal) for name in table.values.columns):
+        raise InputError(
+            f"{table.name}: the count could be {quoted(numbers)}. Name it with --count; or, if "
+            "each row is a patient, pass --period week or --period month."
+        )
+
+
 def _is_code(name: str) -> bool:
     return bool(words(name)) and words(name)[-1] in headings.CODE
 

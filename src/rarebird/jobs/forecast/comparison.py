@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import polars as pl
-from threadpoolctl import threadpool_limits
 
+from rarebird.compute.blas import one_blas_thread
 from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
 from rarebird.forecasting.baselines import History
@@ -34,7 +34,7 @@ class Comparison:
         """Return a row for each variant and baseline, the best first."""
         variants = _variants(given, self.history.panel)
         tasks = [(variant, variant is variants[0]) for variant in variants]
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             table = pl.concat(executor.map(_score, self, tasks, progress, "Comparing methods"))
         by_levels = given.classes is not None
         order = "f1" if by_levels else "mae"

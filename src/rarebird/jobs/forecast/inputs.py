@@ -16,7 +16,7 @@ from rarebird.forecasting.calendar import MONTH, WEEK
 from rarebird.forecasting.cases import Cases, read_cases, with_quiet_areas
 from rarebird.forecasting.climate import ASSIGNMENTS, ClimateReader
 from rarebird.forecasting.geography import AreaMap, MapSource, read_map
-from rarebird.forecasting.layout import Layout, find_layout, find_time
+from rarebird.forecasting.layout import Layout, find_layout, find_time, require_patients
 from rarebird.forecasting.names import quoted
 from rarebird.forecasting.neighbours import read_pairs
 from rarebird.forecasting.panel import Panel
@@ -72,6 +72,8 @@ class Sources:
         time = find_time(table, self.time, "Name it with --time.")
         periods = read_periods(table, time, self.reading.get("date_order"), notes)
         layout = find_layout(table, time, periods, self.area, self.count)
+        if not (layout.count or layout.wide or self.period):
+            require_patients(table, layout)
         cases = read_cases(table, layout, periods, _STEPS.get(self.period or ""), notes)
         if not (self.time and self.area and self.count):
             notes.insert(0, _layout_note(layout, cases.patients is not None))

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
+from rarebird.compute.blas import one_blas_thread
 from rarebird.core.arrays import Floats
 from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
@@ -44,7 +44,7 @@ class Run:
         """Return the rows of the model and of each baseline, by origin, area and horizon."""
         tasks = refits(origins.periods, origins.fitted_at, horizons)
         # The matrices are narrow, so one refit a core beats all cores on each product.
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             parts = list(executor.map(run_refit, self, tasks, progress, "Forecasting"))
         panel = self.history.panel
         return {name: as_frame(panel, [part[name] for part in parts]) for name in parts[0]}
