@@ -5,6 +5,7 @@ from scipy import stats
 from benchmarks.planted import NOISES
 from rarebird.evaluation.tails import Curve
 from rarebird.evaluation.thresholds import share_threshold, stand_apart
+from rarebird.model.registry import DETECTORS, make_method
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -50,3 +51,30 @@ def test_a_curve_gives_tail_probabilities(law):
     curve = Curve.upper(values, apart_share=0.01, least_scale=1e-9)
     shares = np.array([0.3, 0.1, 0.01, 0.001])
     np.testing.assert_allclose(curve(law.isf(shares)), -np.log(2 * shares), atol=0.6)
+
+
+def test_five_rows_stand_apart_where_one_would_not():
+    scores = stats.expon.isf(np.arange(1, 3_001) / 3_001)
+    scores[-1] = 11
+    assert stand_apart(scores, surprises=True) > 11
+    scores[-5:] = 11
+    assert (scores > stand_apart(scores, surprises=True)).sum() == 5
+
+
+def test_a_straggler_does_not_follow_sure_rows_in():
+    scores = stats.expon.isf(np.arange(1, 3_001) / 3_001)
+    scores[-21:] = [11, *[30] * 20]
+    assert (scores > stand_apart(scores, surprises=True)).sum() == 20
+
+
+@pytest.mark.parametrize(
+    ("method", "noise", "shape", "seed"),
+    [
+        ("mahalanobis", "lognormal", (1_000, 2), 0),
+        ("lof", "exponential", (1_000, 1), 1),
+        ("knn", "exponential", (1_000, 1), 0),
+    ],
+)
+def test_a_heavy_tail_is_not_taken_for_a_group(method, noise, shape, seed):
+    X = NOISES[noise](np.random.default_rng([*shape, seed]), shape)
+    assert (make_method(method, DETECTORS, 0).fit_predict(X) == -1).mean() <= 0.002

@@ -4,12 +4,13 @@ The tail is a generalised Pareto distribution, exponential or heavier (Pickands 
 minus the natural log of a tail probability: a surprise of 7 is met about once in 1,100 rows.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from rarebird.core.arrays import Floats
+from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
 
 # A value stands apart if only one sample in 50 would reach it.
@@ -42,11 +43,13 @@ def fit_tail(
     most_shape: float = MOST_SHAPE,
     least_scale: float = 0.0,
     most_scale: float = np.inf,
+    odds: Callable[[Ints], Floats | Ints] = np.ones_like,
 ) -> Tail:
     """Fit the tail of ascending values, setting aside as many as stand apart from the rest.
 
     Each count up to `most_apart` is tried, so that a group cannot hide by widening the tail.
-    A `most_shape` of 0 makes the tail exponential.
+    A `most_shape` of 0 makes the tail exponential. `odds` multiplies the chance that is allowed
+    for a group of each size.
     """
     n_values = len(ordered)
     size = max(min(int(np.clip(_TAIL_SHARE * n_values, *_TAIL_ROWS)), n_values // 2), 1)
@@ -70,14 +73,15 @@ def fit_tail(
         shapes = np.clip(np.log(np.maximum(growth, 1)) / np.log(4) - size**-0.5 / 2, 0, most_shape)
     scales = np.minimum(np.maximum(means * (1 - shapes), floor), most_scale)
     limits = starts + scales * _excess(np.log(size / _CHANCE), shapes)
-    apart = (top[np.minimum(ends, len(top) - 1)] > limits) | (aside == 0)
+    bars = starts + scales * _excess(np.log(size / (_CHANCE * odds(aside))), shapes)
+    apart = (top[np.minimum(ends, len(top) - 1)] > bars) | (aside == 0)
     if not least_scale:
         # Scores that take few values always leave gaps, so past such a gap only a handful count.
         steps = np.concatenate([[0], np.cumsum(np.diff(top) > 0)])
         varied = steps[ends - 1] - steps[ends - size - 1] >= size / 4
         apart &= varied | (aside <= max(n_values // 1_000, 1))
     at = int(np.flatnonzero(apart)[-1])
-    limit = max(limits[at], top[ends[at] - 1])
+    limit = max(min(limits[at], bars[at]), top[ends[at] - 1])
     start = float(middle + starts[at])
     return Tail(start, float(scales[at]), float(shapes[at]), float(middle + limit))
 
@@ -88,7 +92,7 @@ def count_apart(n_values: int, share: float) -> int:
     return max(int(share * n_values), few, min(n_values // 10, 6), 1)
 
 
-def _excess(surprise: float, shapes: Floats) -> Floats:
+def _excess(surprise: float | Floats, shapes: Floats) -> Floats:
     """Return how many scales beyond its start a tail becomes rarer by `surprise`."""
     shapes = np.maximum(shapes, 1e-9)
     return np.expm1(shapes * surprise) / shapes

@@ -1,5 +1,7 @@
 """Where to draw the line on anomaly scores. Higher is stranger, and a row above it is flagged."""
 
+from functools import partial
+
 import numpy as np
 
 from rarebird.core.arrays import Floats
@@ -11,6 +13,12 @@ _MOST_FLAGGED = 0.125
 _LONG_TABLE = 4_000
 # A surprise of one in 160,000 is worth a look, however long the table.
 _RARE_ENOUGH = 12.0
+# Where the tail is known, rows beyond a line support each other (Simes 1986), up to this many.
+_MOST_SUPPORT = 5
+# Where it is only estimated, a heavy tail can mimic a group, so more rows than this share must be
+# as rare as one table in 1,000.
+_FEW = 0.002
+_GROUP_ODDS = 0.05
 _ROUNDING = 1e-9
 
 
@@ -22,16 +30,19 @@ def stand_apart(scores: Floats, *, surprises: bool = False) -> float:
     """
     most_apart = max(int(_MOST_FLAGGED * len(scores)), 1)
     if surprises:
-        tail = fit_tail(
-            np.sort(scores), most_apart=most_apart, most_shape=0, least_scale=0.9, most_scale=1.1
-        )
-        return min(tail.limit, _RARE_ENOUGH)
+        return _surprise_limit(np.sort(scores), most_apart)
     # Scores in a table's own units can be near either end of the range of floats.
     unit = float(np.quantile(np.abs(scores), 0.9, method="lower")) or 1.0
     with np.errstate(over="ignore"):
         ordered = np.sort(scores) / unit
     most_shape = MOST_SHAPE * max(1 - len(scores) / _LONG_TABLE, 0)
-    limit = fit_tail(ordered, most_apart=most_apart, most_shape=most_shape).limit
+    few = max(_FEW * len(scores), 1)
+    limit = fit_tail(
+        ordered,
+        most_apart=most_apart,
+        most_shape=most_shape,
+        odds=lambda counts: np.where(counts > few, _GROUP_ODDS, 1),
+    ).limit
     return (limit + _ROUNDING * abs(limit)) * unit
 
 
@@ -41,3 +52,12 @@ def share_threshold(scores: Floats, share: float) -> float:
     lowest_flagged = ordered[-max(round(share * len(ordered)), 1)]
     below = ordered[ordered < lowest_flagged]
     return float(below[-1] if len(below) else lowest_flagged)
+
+
+def _surprise_limit(ordered: Floats, most_apart: int) -> float:
+    fit = partial(fit_tail, most_shape=0, least_scale=0.9, most_scale=1.1)
+    limit = fit(ordered, most_apart=most_apart).limit
+    # Rows that stand apart unaided lend no support, or a straggler would follow them in.
+    rest = ordered[ordered <= limit]
+    group = fit(rest, most_apart=most_apart, odds=lambda counts: counts.clip(1, _MOST_SUPPORT))
+    return min(limit, group.limit, _RARE_ENOUGH)

@@ -40,15 +40,48 @@ _MANY_RULES = 32
 
 
 @dataclass(frozen=True)
-class Blend:
-    """Ranks most rows by the views' weighted sum, and lets strong evidence in one view overrule it.
+class Pool:
+    """Merges the views, each measured from its median in units of its spread."""
 
-    The curves give the surprise of that sum and of each lone view; `rules` marks the strongest
+    weights: Floats
+    medians: Floats
+    spreads: Floats
+
+    @classmethod
+    def fit(cls, views: Floats, *, clean: bool) -> Self:
+        low, medians, high = np.quantile(views, [0.1, 0.5, 0.9], axis=1)
+        spreads = np.maximum(high - low, np.maximum(views.std(axis=1), _LEAST_SPREAD))
+        weights = np.array([_WEIGHTS.get(view, (0, 0))[clean] for view in View])
+        return cls(weights / weights.sum(), medians, spreads)
+
+    def totals(self, views: Floats) -> Floats:
+        """Return each row's weighted mean plus its upper semideviation.
+
+        A view that is blind to an anomaly finds it ordinary, so the views above the mean say more
+        than those below. Unlike a whole deviation, this never rises when a view falls.
+        """
+        weights = self.weights[:, None]
+        standard = (views - self.medians[:, None]) / self.spreads[:, None]
+        mean = (weights * standard).sum(axis=0)
+        above = np.maximum(standard - mean, 0)
+        return np.asarray(mean + np.sqrt((weights * above * above).sum(axis=0)))
+
+    def check(self) -> None:
+        for part in (self.weights, self.medians, self.spreads):
+            require(part.shape == (len(View),) and np.abs(part).max() < 1e9, "the views' scales")
+        require(self.weights.min() >= 0 and self.spreads.min() >= _LEAST_SPREAD, "the views' pool")
+
+
+@dataclass(frozen=True)
+class Blend:
+    """Ranks most rows by the views' pooled total, and lets strong evidence in one view overrule it.
+
+    The curves give the surprise of that total and of each lone view; `rules` marks the strongest
     rule's surprise down where ordinary rows break the rules too. `chances` is what that surprise
     loses for being the greatest of many, and `once` is the log of the number of rows.
     """
 
-    weights: Floats
+    pool: Pool
     consensus: Curve
     soloists: tuple[Curve, ...]
     rules: Curve | None
@@ -58,26 +91,23 @@ class Blend:
     @classmethod
     def fit(cls, views: Floats, n_rules: int, n_rows: int, *, clean: bool) -> Self:
         """Learn from the `views` of a sample of the table's `n_rows`."""
-        low, high = np.quantile(views, [0.1, 0.9], axis=1)
-        spreads = np.maximum(high - low, np.maximum(views.std(axis=1), _LEAST_SPREAD))
-        weights = np.array([_WEIGHTS.get(view, (0, 0))[clean] for view in View])
-        weights = weights / weights.sum() / spreads
+        pool = Pool.fit(views, clean=clean)
         share = 0 if clean else _APART_SHARE
         strongest = views[View.STRONGEST_RULE]
         broken = np.count_nonzero(strongest > math.log(n_rules * len(strongest)))
         ordinary_rows_break = clean or broken > count_apart(len(strongest), share)
         rules = Curve.upper(strongest, apart_share=0, least_scale=0.5)
         return cls(
-            weights,
-            consensus=_consensus_curve(_summed(weights, views), share),
-            soloists=tuple(_curve(views[at], spreads[at], share) for at in _SOLOISTS),
+            pool,
+            consensus=_consensus_curve(pool.totals(views), share),
+            soloists=tuple(_curve(views[at], pool.spreads[at], share) for at in _SOLOISTS),
             rules=rules if ordinary_rows_break else None,
             chances=math.log(n_rules) + float(np.clip(2 * math.log(n_rules / _MANY_RULES), 0, 4)),
             once=math.log(n_rows),
         )
 
     def scores(self, views: Floats) -> Floats:
-        total = _summed(self.weights, views)
+        total = self.pool.totals(views)
         # The curve is flat below the median, where rows must still be told apart.
         agreed = self.consensus(total) + np.minimum(total - self.consensus.knots[0, 0], 0)
         alone = views[View.STRONGEST_RULE] - self.chances
@@ -93,9 +123,8 @@ class Blend:
         return np.asarray(scores - beyond + 10 * np.log1p(beyond / 10))
 
     def check(self) -> None:
-        require(self.weights.shape == (len(View),), "the views' weights")
         require(len(self.soloists) == len(_SOLOISTS), "the views' curves")
-        require(np.abs([*self.weights, self.chances, self.once]).max() < 1e6, "the views' weights")
+        require(np.abs([self.chances, self.once]).max() < 1e6, "the views' odds")
 
 
 def _curve(values: Floats, spread: float, apart_share: float) -> Curve:
@@ -107,7 +136,7 @@ def _curve(values: Floats, spread: float, apart_share: float) -> Curve:
 
 
 def _consensus_curve(totals: Floats, apart_share: float) -> Curve:
-    """A sum of logs has a nearly normal tail, so a much longer one is made of anomalies."""
+    """A pool of logs has a nearly normal tail, so a much longer one is made of anomalies."""
     curve = _curve(totals, 1, apart_share)
     if _repeats(totals):
         return curve
@@ -120,7 +149,3 @@ def _consensus_curve(totals: Floats, apart_share: float) -> Curve:
 def _repeats(values: Floats) -> bool:
     top = np.sort(values)[-len(values) // 10 :]
     return len(np.unique(top.round(6))) < len(top) / 4
-
-
-def _summed(weights: Floats, views: Floats) -> Floats:
-    return np.asarray((weights[:, None] * views).sum(axis=0))

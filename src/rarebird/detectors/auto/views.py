@@ -20,7 +20,7 @@ from rarebird.detectors.expectations.cells import Cells
 # Neighbours are drawn from this share of the rows: those that a first look finds most ordinary.
 _CORE_SHARE = 0.8
 # How many subsamples, and of how many rows.
-_CORE_SHAPE = (6, 96)
+_CORE_SHAPE = (12, 32)
 _CLEAN_SHAPE = (3, 512)
 _LOCAL_SHAPE = (8, 48)
 # One cell adds at most this to a sum of surprises; the strongest surprise is a view of its own.

@@ -1,0 +1,25 @@
+import numpy as np
+
+from rarebird.detectors.auto import AutoDetector
+from rarebird.detectors.auto.blend import Pool
+from rarebird.detectors.auto.views import View
+
+
+def test_a_total_never_falls_when_a_view_rises():
+    views = np.random.default_rng(0).standard_t(2, size=(len(View), 2_000))
+    pool = Pool.fit(views, clean=False)
+    for step in np.eye(len(View)):
+        assert (pool.totals(views + step[:, None]) >= pool.totals(views) - 1e-9).all()
+
+
+def test_one_high_view_outweighs_an_equal_low_one():
+    pool = Pool(np.array([0.5, 0.5]), np.zeros(2), np.ones(2))
+    np.testing.assert_allclose(pool.totals(np.array([[1.0, 2], [1, -2]])), [1, np.sqrt(2)])
+
+
+def test_a_little_cluster_with_no_extreme_cell_is_flagged():
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(3_000, 6))
+    X[:, 1] += X[:, 0]
+    X[:5] = rng.normal([2.5, 2.5, -2.6, 2.6, 2.4, -2.5], 0.02, size=(5, 6))
+    assert np.flatnonzero(AutoDetector(random_state=0).fit_predict(X) == -1).tolist() == [*range(5)]
