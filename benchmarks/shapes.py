@@ -55,7 +55,7 @@ def _ids(rng: np.random.Generator, n_rows: int) -> pl.Series:
 # Each shape's usual number of rows, and how to make any number of them.
 SHAPES: dict[str, tuple[int, Callable[[int], pl.DataFrame]]] = {
     "small": (300, lambda n_rows: numbers(n_rows, 8)),
-    "large": (100_000, lambda n_rows: numbers(n_rows, 10)),
+    "large": (40_000, lambda n_rows: numbers(n_rows, 10)),
     "wide": (1_000, lambda n_rows: numbers(n_rows, 500)),
     "text-heavy": (10_000, text_heavy),
     "blank-heavy": (10_000, blank_heavy),

@@ -3,13 +3,18 @@
 import time
 import warnings
 from collections.abc import Callable
+from functools import cache, partial
+from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
+import httpx
 import polars as pl
 
 import rarebird as rb
 from benchmarks.harness import Bench, measure_process, seconds, times_x
 from benchmarks.shapes import COMMAND, FOREST_SCRIPT, SHAPES
+from benchmarks.suites.workbench import finished_run, upload, workbench
 
 TREE_SCRIPT = """
 import sys
@@ -24,59 +29,71 @@ tree.fit(X, y)
 """
 DESCRIBE_SCRIPT = "import sys, pandas; print(pandas.read_csv(sys.argv[1]).describe(include='all'))"
 
-# Feature: (job, its options, its estimator, the baseline's name, the baseline).
+
+class Feature(NamedTuple):
+    job: str
+    options: dict
+    estimator: str | None
+    baseline_name: str
+    baseline: str
+
+
+FOREST, TREE = ("forest script", FOREST_SCRIPT), ("tree script", TREE_SCRIPT)
 FEATURES = {
-    "detect": ("detect", {"label": "target"}, "AutoDetector", "forest script", FOREST_SCRIPT),
-    "detect, iforest": (
-        "detect",
-        {"label": "target", "method": "iforest"},
-        "IsolationForest",
-        "forest script",
-        FOREST_SCRIPT,
+    "detect": Feature("detect", {"label": "target"}, "AutoDetector", *FOREST),
+    "detect, iforest": Feature(
+        "detect", {"label": "target", "method": "iforest"}, "IsolationForest", *FOREST
     ),
-    "classify, c45, 3 folds": (
-        "classify",
-        {"target": "target", "method": "c45", "folds": 3},
-        "C45Classifier",
-        "tree script",
-        TREE_SCRIPT,
+    "classify, c45, 3 folds": Feature(
+        "classify", {"target": "target", "method": "c45", "folds": 3}, "C45Classifier", *TREE
     ),
-    "inspect": ("inspect", {}, None, "pandas describe", DESCRIBE_SCRIPT),
+    "inspect": Feature("inspect", {}, None, "pandas describe", DESCRIBE_SCRIPT),
 }
 
 
 def run(bench: Bench) -> None:
     warnings.simplefilter("ignore")
     path = bench.scratch / "table.csv"
-    for shape, (usual_rows, make) in SHAPES.items():
-        for scale in (1, 10):
+    with workbench(bench.scratch / "workspace") as client:
+        for (shape, (usual_rows, make)), scale in product(SHAPES.items(), (1, 10)):
             table = make(usual_rows * scale)
             table.write_csv(path, float_precision=4)
             case = f"{shape}, {table.height:,} x {table.width}"
-            for feature in FEATURES:
-                _time_ways_in(bench, feature, case, table, path, warm_up=scale == 1)
+            baseline = cache(lambda script: measure_process("-c", script, path))
+            for name, feature in FEATURES.items():
+                ways = _ways_in(feature, table, path, client)
+                if not bench.ratios[name]:
+                    for task in ways.values():
+                        task()
+                times = [f"{way} {seconds(_once(task))}" for way, task in ways.items()]
+                flags = [
+                    word for item in feature.options.items() for word in (f"--{item[0]}", item[1])
+                ]
+                own = measure_process(*COMMAND, feature.job, path, *flags)
+                other = baseline(feature.baseline)
+                bench.ratios[name].append(ratio := other.seconds / own.seconds)
+                ours = "; ".join([*times, f"command {own}"])
+                bench.row(name, case, ours, f"{feature.baseline_name}: {other}", times_x(ratio))
 
 
-def _time_ways_in(
-    bench: Bench, feature: str, case: str, table: pl.DataFrame, path: Path, *, warm_up: bool
-) -> None:
-    job, options, estimator, baseline_name, baseline = FEATURES[feature]
-    ways: dict[str, Callable[[], object]] = {"job": lambda: getattr(rb, job)(path, **options)}
-    if estimator is not None:
-        ways = {"estimator": lambda: _fit_and_score(estimator, table)} | ways
-    times = []
-    for way, task in ways.items():
-        if warm_up:
-            task()
-        start = time.perf_counter()
-        task()
-        times.append(f"{way} {seconds(time.perf_counter() - start)}")
-    flags = [word for name, value in options.items() for word in (f"--{name}", value)]
-    own, other = measure_process(*COMMAND, job, path, *flags), measure_process("-c", baseline, path)
-    ratio = other.seconds / own.seconds
-    bench.ratios[feature].append(ratio)
-    ours = "; ".join([*times, f"command {own}"])
-    bench.row(feature, case, ours, f"{baseline_name}: {other}", times_x(ratio))
+def _ways_in(
+    feature: Feature, table: pl.DataFrame, path: Path, client: httpx.Client
+) -> dict[str, Callable[[], object]]:
+    job = partial(getattr(rb, feature.job), path, **feature.options)
+    if feature.estimator is None:
+        return {"job": job, "workbench": lambda: upload(client, path)}
+    form = {"file": upload(client, path)} | {k: str(v) for k, v in feature.options.items()}
+    return {
+        "estimator": lambda: _fit_and_score(feature.estimator, table),
+        "job": job,
+        "workbench": lambda: finished_run(client, feature.job, form),
+    }
+
+
+def _once(task: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    task()
+    return time.perf_counter() - start
 
 
 def _fit_and_score(name: str, table: pl.DataFrame) -> None:

@@ -42,15 +42,10 @@ def run(bench: Bench) -> None:
     case = f"{N_ROWS:,} x 10, {path.stat().st_size / 1e6:.0f} MB"
     with workbench(bench.scratch / "workspace") as client:
         start = time.perf_counter()
-        file = client.post("/files?name=ledger.csv", content=path.read_bytes()).json()["id"]
-        client.get(f"/files/{file}")
+        file = upload(client, path)
         bench.row("workbench", f"upload and inspect, {case}", seconds(time.perf_counter() - start))
         start = time.perf_counter()
-        found = client.post("/jobs/detect", json={"file": file, "method": "iforest"})
-        address = found.json()["location"]
-        while (state := client.get(f"{address}/progress").json()["state"]) == "running":
-            time.sleep(0.1)
-        assert state == "done", state
+        address = finished_run(client, "detect", {"file": file, "method": "iforest"})
         bench.row("workbench", f"detect, iforest, {case}", seconds(time.perf_counter() - start))
 
         for name, queries in QUERIES.items():
@@ -59,6 +54,22 @@ def run(bench: Bench) -> None:
         everything = [query for queries in QUERIES.values() for query in queries]
         report_slowest(bench, client, address, "any of these while a job runs", everything)
         assert client.get(f"{other}/progress").json()["state"] == "running"
+
+
+def upload(client: httpx.Client, path: Path) -> str:
+    """Upload a file, open the page that shows how it was read, and return its id."""
+    file = client.post(f"/files?name={path.name}", content=path.read_bytes()).json()["id"]
+    client.get(f"/files/{file}").raise_for_status()
+    return file
+
+
+def finished_run(client: httpx.Client, job: str, form: dict) -> str:
+    """Run a job to its end, and return the address of its page."""
+    address = client.post(f"/jobs/{job}", json=form).raise_for_status().json()["location"]
+    while (state := client.get(f"{address}/progress").json()["state"]) == "running":
+        time.sleep(0.05)
+    assert state == "done", state
+    return address
 
 
 def report_slowest(

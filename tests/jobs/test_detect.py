@@ -88,6 +88,9 @@ def test_tuning_reports_on_test_rows_alone():
     assert judged == pytest.approx(n_anomalies / 2 + (10_000 - n_anomalies) / 10, abs=2)
     assert not found.label.is_anomaly[found.trained.split.train].any()
     assert not found.label.known[found.trained.split.validation].any()
+    by_epsilon = rb.GaussianDetector(epsilon=found.metrics["epsilon"])
+    by_epsilon.fit(table[found.trained.split.train].drop("kind"))
+    assert (by_epsilon.predict(table) == -1).tolist() == found.rows["anomaly_flag"].to_list()
     eager = rb.detect(table, label="kind", method="gaussian", tune=True, recall=0.95)
     assert found.metrics["recall"] < 0.9 < eager.metrics["recall"]
 

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
+from rarebird.core.checks import check_number
+
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
@@ -19,6 +21,7 @@ def thread_count(n_jobs: int | None = None) -> int:
     cores = getattr(_local, "limit", None) or _cores()
     if not n_jobs:
         return cores
+    check_number("n_jobs", n_jobs, whole=True)
     return min(n_jobs, cores) if n_jobs > 0 else max(cores + 1 + n_jobs, 1)
 
 

@@ -17,6 +17,10 @@ def brief(result: DetectResult) -> list[Block]:
     identifiers = [c.name for c in result.model.schema.columns if c.role is Role.IDENTIFIER]
     columns = [*identifiers[:1], *([result.label.column] if result.label else [])]
     blocks: list[Block] = [ranked_grid(shown, list(dict.fromkeys(columns)))]
+    if result.trained is not None and result.trained.settings.tune:
+        names = {"Tuned threshold": "threshold", "Tuned epsilon": "epsilon"}
+        metrics = result.metrics
+        blocks.append(Figures({n: f"{metrics[k]:.6g}" for n, k in names.items() if k in metrics}))
     if result.digest.judgement is not None:
         counts = result.digest.judgement.confusion.counts
         blocks += [label_figures(result), confusion_grid(counts, CLASSES)]
