@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from rarebird.classifiers.backprop.product import add_product, add_row
 from rarebird.core.arrays import Floats32, Ints32
-from rarebird.core.kernels import kernel_with
+from rarebird.core.kernels import entry, inner, kernel_with
 
 CHUNK_ROWS = 64
 # A layer of `n_units`, padded to `width`, reads `n_inputs` values a row, `input_width` apart.
@@ -26,10 +26,6 @@ _F = np.float32
 _UNIT_STEP = cast(int, np.int64(1))
 # Unlike 0, this keeps the velocity of an unused weight from fading into slow, denormal numbers.
 _ALMOST_ZERO = 1e-15
-
-# These kernels allocate nothing, so they can do without reference counts.
-_entry = kernel_with(_nrt=False)
-_inner = kernel_with(_nrt=False, no_cpython_wrapper=True)
 
 
 class Pass(NamedTuple):
@@ -74,7 +70,7 @@ class Schedule(NamedTuple):
     cooling: float
 
 
-@_entry
+@entry
 def predict(net: Pass, dense: Floats32, hot: Ints32, rows: Ints32, found: Floats32) -> None:
     """Write the class probabilities of `rows` to `found`."""
     last = net.layers[len(net.layers) - 1]
@@ -87,7 +83,7 @@ def predict(net: Pass, dense: Floats32, hot: Ints32, rows: Ints32, found: Floats
                 found[start + row, unit] = outputs[unit]
 
 
-@_entry
+@entry
 def train(
     net: Pass, learner: Learner, examples: Examples, rows: Ints32, schedule: Schedule, step: int
 ) -> float:
@@ -100,7 +96,7 @@ def train(
     return loss
 
 
-@_entry
+@entry
 def find_gradient(net: Pass, learner: Learner, examples: Examples, rows: Ints32) -> float:
     """Set `learner.gradient` to that of the rows' summed loss, and return the loss."""
     for position in range(len(learner.gradient)):
@@ -120,7 +116,7 @@ def find_gradient(net: Pass, learner: Learner, examples: Examples, rows: Ints32)
     return loss
 
 
-@_inner
+@inner
 def _forward(net: Pass, dense: Floats32, hot: Ints32, rows: Ints32) -> None:
     n_rows, values, parameters = len(rows), net.values, net.parameters
     for row in range(n_rows):
@@ -148,7 +144,7 @@ def _forward(net: Pass, dense: Floats32, hot: Ints32, rows: Ints32) -> None:
                 _softmax(outputs[row * width : row * width + layer["n_units"]])
 
 
-@_inner
+@inner
 def _activate(values: Floats32, relu: bool) -> None:
     """Apply the activation. Both kinds keep 0 at 0, so padding stays silent."""
     if relu:
@@ -165,7 +161,7 @@ def _activate(values: Floats32, relu: bool) -> None:
         values[position] = _F(1) / (_F(1) + power) - _F(0.5)
 
 
-@_inner
+@inner
 def _softmax(values: Floats32) -> None:
     top, total = values[0], _F(0)
     for unit in range(len(values)):
@@ -178,7 +174,7 @@ def _softmax(values: Floats32) -> None:
         values[unit] /= total
 
 
-@_inner
+@inner
 def _output_errors(net: Pass, errors: Floats32, labels: Ints32, rows: Ints32) -> float:
     """Set the cross-entropy's derivative at each output, and return the rows' summed loss."""
     last = net.layers[len(net.layers) - 1]
@@ -193,7 +189,7 @@ def _output_errors(net: Pass, errors: Floats32, labels: Ints32, rows: Ints32) ->
     return loss
 
 
-@_inner
+@inner
 def _backward(net: Pass, learner: Learner, hot: Ints32, rows: Ints32) -> None:
     """Add the rows' gradient, passing errors back from the last layer to the first."""
     n_rows = len(rows)
@@ -249,7 +245,7 @@ def update(parameters: Floats32, learner: Learner, schedule: Schedule, n_done: i
         parameters[position] -= unbiased * velocity[position] / math.sqrt(squares[position])
 
 
-@_entry
+@entry
 def draw_epoch(reached: NDArray[np.float64], seed: int, rows: Ints32) -> None:
     """Fill `rows` in random order, with each as often as its weight deserves, give or take one.
 

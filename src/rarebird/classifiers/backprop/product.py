@@ -12,7 +12,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from rarebird.core.arrays import Floats32
-from rarebird.core.kernels import kernel_with
+from rarebird.core.kernels import inner
 
 LANES, TILE_ROWS = 8, 4
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -74,7 +74,7 @@ def _tile_of(n_vectors: int) -> Any:
 _tile_1, _tile_2, _tile_3 = _tile_of(1), _tile_of(2), _tile_of(3)
 
 
-@kernel_with(_nrt=False, no_cpython_wrapper=True)
+@inner
 def add_product(
     out: Floats32,
     left: Floats32,

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarebird.classifiers.c45.numerics import Records, entry, inner
+from rarebird.classifiers.c45.numerics import Records
 from rarebird.core.arrays import Floats, Ints, Ints32
+from rarebird.core.kernels import entry, inner
 from rarebird.core.threads import map_ranges
 
 ROW_BITS = 32

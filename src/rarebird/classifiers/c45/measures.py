@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarebird.classifiers.c45.numerics import inner
 from rarebird.core.arrays import Floats, Ints, Ints32
+from rarebird.core.kernels import inner
 
 _LN2 = math.log(2)
 _BLOCK = 32

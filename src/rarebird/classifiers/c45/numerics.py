@@ -1,11 +1,11 @@
-"""What growing and pruning share: the tolerance, the node record and the kernel decorators."""
+"""What growing and pruning share: the tolerance and the node record."""
 
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rarebird.core.kernels import kernel_with
+from rarebird.core.kernels import inner
 
 Records = NDArray[Any]
 Array = TypeVar("Array", bound=NDArray[Any])
@@ -25,11 +25,6 @@ NODE = np.dtype(
         ("errors", np.float64),
     ]
 )
-
-# These kernels allocate nothing. Without reference counts, passing a dozen arrays from one to
-# another is free, and they compile in half the time.
-entry = kernel_with(_nrt=False)
-inner = kernel_with(_nrt=False, no_cpython_wrapper=True)
 
 
 def enlarged(array: Array, length: int) -> Array:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarebird.classifiers.c45.numerics import EPS, LEAF, Records, branch_of, enlarged, entry, inner
+from rarebird.classifiers.c45.numerics import EPS, LEAF, Records, branch_of, enlarged
 from rarebird.core.arrays import Floats, Ints, Ints32
+from rarebird.core.kernels import entry, inner
 
 _SLACK = 0.1
 _NONE = -1

@@ -19,8 +19,9 @@ from rarebird.classifiers.c45.measures import (
     measure_branches,
     x_log_x,
 )
-from rarebird.classifiers.c45.numerics import EPS, Records, entry, inner
+from rarebird.classifiers.c45.numerics import EPS, Records
 from rarebird.core.arrays import Floats, Ints, Ints32
+from rarebird.core.kernels import entry, inner
 
 # `gain` is NaN where the column has no valid split. `rank` is the last one left of a numeric cut.
 OFFER = np.dtype([("gain", np.float64), ("ratio", np.float64), ("rank", np.int64)])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rarebird.classifiers.c45.columns import BLANK_RANK, ROW_BITS, Columns
-from rarebird.classifiers.c45.numerics import EPS, LEAF, Records, entry, inner
+from rarebird.classifiers.c45.numerics import EPS, LEAF, Records
 from rarebird.classifiers.c45.scoring import (
     OpenNode,
     Rules,
@@ -21,6 +21,7 @@ from rarebird.classifiers.c45.scoring import (
     score_columns,
 )
 from rarebird.core.arrays import Floats, Ints, Ints32
+from rarebird.core.kernels import entry, inner
 
 # A node that waits to be split. `rows` and `spans` say where its data starts, and all from
 # `free_rows` and `free_entries` on may be overwritten once its turn has come.

@@ -7,9 +7,10 @@ from typing import Self
 import numpy as np
 
 from rarebird.classifiers.c45.decision import SNAP, snapped
-from rarebird.classifiers.c45.numerics import EPS, LEAF, Records, branch_of, entry
+from rarebird.classifiers.c45.numerics import EPS, LEAF, Records, branch_of
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
+from rarebird.core.kernels import entry
 from rarebird.core.threads import map_ranges
 
 _STEP = np.dtype(
@@ -56,6 +57,7 @@ class Tree:
         require(n_children.sum() == len(self) - 1, "the tree's branches")
         require((self.first_child > np.arange(len(self))).all(), "the tree's order")
         require(np.where(n_children, self.column >= 0, self.column == LEAF).all(), "a test")
+        require(np.isnan(self.threshold[n_children == 0]).all(), "a leaf")
         sound = np.isfinite(self.weight).all() and (self.counts >= 0).all()
         require(sound and self.weight[0] > 0, "the tree's counts")
 

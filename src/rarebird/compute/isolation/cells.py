@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarebird.core.arrays import Floats
-from rarebird.core.kernels import kernel_with
+from rarebird.core.kernels import entry
 from rarebird.core.threads import map_ranges
 
 _CHUNK_CELLS = 1 << 19
@@ -62,7 +62,7 @@ def finite_range(matrix: Floats, n_jobs: int | None) -> tuple[Floats, Floats]:
     return ends[0], -ends[1]
 
 
-@kernel_with(_nrt=False)
+@entry
 def _lower_ends(flat: NDArray[Any], ends: Floats) -> None:
     """Lower `ends[0]` to the finite values of `flat`, read as rows, and `ends[1]` to minus them."""
     lowest, negated = ends[0], ends[1]

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from rarebird.compute.isolation.keys import as_int, inlined
+from rarebird.compute.isolation.keys import as_int
 from rarebird.core.arrays import Bools, Ints
+from rarebird.core.kernels import inlined
 
 State = NDArray[np.uint64]
 

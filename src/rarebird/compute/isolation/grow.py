@@ -12,7 +12,7 @@ import numpy as np
 from rarebird.compute.isolation.axes import Axes
 from rarebird.compute.isolation.cells import Cells, as_cells
 from rarebird.compute.isolation.draws import State, draw_axis, draw_rows, uniform
-from rarebird.compute.isolation.keys import as_int, clamp, inlined, read_view, write_keys
+from rarebird.compute.isolation.keys import as_int, clamp, read_view, write_keys
 from rarebird.compute.isolation.level import (
     RECORD,
     Tree,
@@ -24,7 +24,7 @@ from rarebird.compute.isolation.level import (
 from rarebird.compute.isolation.trees import AXIS, Trees
 from rarebird.compute.isolation.views import Views
 from rarebird.core.arrays import Bools, Floats, Ints, Ints32
-from rarebird.core.kernels import kernel_with
+from rarebird.core.kernels import entry, inlined
 from rarebird.core.threads import map_ranges, thread_count
 
 # The calling thread gets through about this many sampled rows before another wakes.
@@ -85,7 +85,7 @@ def grow_trees(
     return Growth(Trees(splits, counts), size, depth, volume)
 
 
-@kernel_with(_nrt=False)
+@entry
 def _grow(
     cells: Cells, views: Views, axes: Axes, seeds: Ints, scratch: _Scratch, room: Tree, counts: Ints
 ) -> int:

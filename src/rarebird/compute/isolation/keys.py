@@ -5,30 +5,22 @@ it, so its first two bytes settle nearly every split, however long the column's 
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
-from numba import njit
 
 from rarebird.compute.isolation.axes import Axes
 from rarebird.compute.isolation.cells import Cells
 from rarebird.compute.isolation.views import Views
 from rarebird.compute.simd import bits_float, float_bits
 from rarebird.core.arrays import Floats, Ints
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from rarebird.core.kernels import inlined
 
 BLANK = -(2**63)
 _ONE = 0x3FF << 52
 
 # Numba compiles a function afresh for each literal passed to it; this makes one a plain integer.
 as_int = cast(Callable[[Any], int], np.int64)
-
-
-def inlined(function: Function) -> Function:
-    """Compile a part of a kernel. It cannot allocate, which spares it counting references."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, njit(error_model="numpy", forceinline=True, **options)(function))
 
 
 @inlined

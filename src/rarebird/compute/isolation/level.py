@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarebird.compute.isolation.keys import BLANK, as_int, from_key, inlined, to_key
+from rarebird.compute.isolation.keys import BLANK, as_int, from_key, to_key
 from rarebird.compute.isolation.trees import BLANK_RIGHT, NODE, THRESHOLD
 from rarebird.core.arrays import Floats, Ints, Ints32
+from rarebird.core.kernels import inlined
 
 # A threshold is rounded to as few bytes as leave it this many places to fall in its node's range.
 _MIN_PLACES = 32

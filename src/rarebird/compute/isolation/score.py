@@ -7,20 +7,13 @@ import numpy as np
 
 from rarebird.compute.isolation.axes import Axes
 from rarebird.compute.isolation.cells import Cells
-from rarebird.compute.isolation.keys import (
-    as_int,
-    category_entry,
-    clamp,
-    inlined,
-    read_view,
-    write_keys,
-)
+from rarebird.compute.isolation.keys import as_int, category_entry, clamp, read_view, write_keys
 from rarebird.compute.isolation.shuffle import PLANES, Bytes, Program, run_tree, write_planes
 from rarebird.compute.isolation.trees import Paths, Totals, walk
 from rarebird.compute.isolation.views import Views
 from rarebird.compute.simd import LANES, prefetch
 from rarebird.core.arrays import Bools, Floats, Ints
-from rarebird.core.kernels import kernel_with
+from rarebird.core.kernels import entry, inlined
 
 # Leaving the range by this many times its width adds log 2 to a row's excess. Ordinary new rows
 # from a long-tailed column overshoot by one or two.
@@ -72,7 +65,7 @@ def _next_lines(cells: Cells, columns: Ints) -> Ints:
     return lines + LANES * cells.row_step
 
 
-@kernel_with(_nrt=False)
+@entry
 def score_rows(
     cells: Cells,
     start: int,

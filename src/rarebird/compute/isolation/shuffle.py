@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarebird.compute import simd
-from rarebird.compute.isolation.keys import BLANK, as_int, inlined
+from rarebird.compute.isolation.keys import BLANK, as_int
 from rarebird.compute.isolation.trees import (
     AXIS,
     BLANK_RIGHT,
@@ -24,7 +24,7 @@ from rarebird.compute.isolation.trees import (
 )
 from rarebird.compute.simd import LANES, TABLE_SIZE
 from rarebird.core.arrays import Bools, Ints, Ints32
-from rarebird.core.kernels import kernel_with
+from rarebird.core.kernels import entry, inlined
 
 Bytes = NDArray[np.int8]
 
@@ -64,7 +64,7 @@ def compile_trees(trees: Trees, values: Values, n_axes: int) -> Program:
     return Program(steps, program.trees, program.tables[:used].copy(), program.n_bytes)
 
 
-@kernel_with(_nrt=False)
+@entry
 def _compile(trees: Trees, values: Values, program: Program, scratch: Ints) -> int:
     """Fill `program`, and return the length of its tables."""
     names, is_split = scratch[0], scratch[1]
@@ -87,10 +87,10 @@ def _compile(trees: Trees, values: Values, program: Program, scratch: Ints) -> i
         program.trees[tree, _LEAF_TABLES], program.trees[tree, _N_NAMES] = used, len(splits) + 1
         for node in range(2 * len(splits) + 1):
             # A name's last bearer, which writes last, is its leaf.
-            entry = used + names[node] + (names[node] & -TABLE_SIZE)
+            place = used + names[node] + (names[node] & -TABLE_SIZE)
             value = values[np.uint64(2 * first_split + tree + node)]
-            program.tables[np.uint64(entry)] = value
-            program.tables[np.uint64(entry + TABLE_SIZE)] = value >> 8
+            program.tables[np.uint64(place)] = value
+            program.tables[np.uint64(place + TABLE_SIZE)] = value >> 8
         used += 2 * ((len(splits) + TABLE_SIZE) & -TABLE_SIZE)
         first_split += len(splits)
     program.trees[-1, _FIRST_STEP] = n_steps
@@ -136,21 +136,21 @@ def _add_steps(
             starts |= (n_steps - first_step) << (4 * window)
             steps[n_steps, _AXIS], steps[n_steps, _FIRST_NAME] = axis, window * TABLE_SIZE
             steps[n_steps, _N_BYTES], steps[n_steps, _TABLES] = n_bytes, used
-            for entry in range(_THRESHOLDS):
-                tables[np.uint64(used + entry)] = 0
+            for place in range(_THRESHOLDS):
+                tables[np.uint64(used + place)] = 0
             n_steps, used = n_steps + 1, used + length
         window += 1
     for split in range(len(splits)):
         name = names[np.uint64(splits[split, NODE])]
         step = np.uint64(first_step + (starts >> (4 * (name >> 4)) & 15))
-        entry, threshold = steps[step, _TABLES] + (name & 15), splits[split, THRESHOLD] ^ _BIASES
+        place, threshold = steps[step, _TABLES] + (name & 15), splits[split, THRESHOLD] ^ _BIASES
         jump = children[np.uint64(2 * split + 1)] - name
-        tables[np.uint64(entry)] = jump * splits[split, BLANK_RIGHT]
-        tables[np.uint64(entry + _JUMPS)] = jump
+        tables[np.uint64(place)] = jump * splits[split, BLANK_RIGHT]
+        tables[np.uint64(place + _JUMPS)] = jump
         for byte in range(8):
             if byte < n_bytes:
                 digit = threshold >> (56 - 8 * byte)
-                tables[np.uint64(entry + _THRESHOLDS + byte * TABLE_SIZE)] = digit
+                tables[np.uint64(place + _THRESHOLDS + byte * TABLE_SIZE)] = digit
     return n_steps, used
 
 

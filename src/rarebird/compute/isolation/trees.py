@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rarebird.compute.isolation.keys import as_int, inlined
+from rarebird.compute.isolation.keys import as_int
 from rarebird.compute.simd import LANES
 from rarebird.core.arrays import Bools, Ints
 from rarebird.core.checks import require
+from rarebird.core.kernels import inlined
 
 NODE, AXIS, THRESHOLD, BLANK_RIGHT = range(4)
 _LEFT, _KEYS, _FIELDS = NODE, AXIS, 4

@@ -7,7 +7,7 @@ import numpy as np
 from rarebird.compute.isolation.cells import finite_range
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
-from rarebird.core.kernels import kernel_with
+from rarebird.core.kernels import entry
 
 # Where rows are sampled, as shares of the table: spread out, and in step with no period.
 _SPOTS = (np.arange(256) + np.arange(256) ** 2 * np.sqrt(2) % 1) / 256
@@ -88,7 +88,7 @@ def _number_scales(matrix: Floats, n_jobs: int | None) -> Floats:
     return scales
 
 
-@kernel_with(_nrt=False)
+@entry
 def _fill_scales(ordered: Floats, lowest: Floats, highest: Floats, scales: Floats) -> None:
     """Measure columns from a sorted sample of each. One with no finite value keeps scale 0."""
     for column in range(len(ordered)):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rarebird.core.arrays import Floats, Ints
-from rarebird.core.kernels import kernel_with
+from rarebird.core.kernels import entry
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -31,7 +31,7 @@ def distinct_rows(rows: Floats) -> tuple[Floats, Ints]:
     return rows if is_first.all() else rows[is_first], (np.cumsum(is_first) - 1)[firsts]
 
 
-@kernel_with(_nrt=False)
+@entry
 def _match(known: Floats, slots: Ints, rows: Floats, positions: Ints, add: bool) -> None:
     n_columns, last_slot = rows.shape[1], slots.shape[0] - 1
     for row in range(rows.shape[0]):

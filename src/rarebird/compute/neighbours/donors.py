@@ -3,7 +3,7 @@
 import numpy as np
 
 from rarebird.core.arrays import Floats, Ints
-from rarebird.core.kernels import kernel_with
+from rarebird.core.kernels import entry
 from rarebird.core.threads import map_ranges
 
 _DONORS = 1_000
@@ -41,7 +41,7 @@ def fill_blanks(rows: Floats, donors: Floats, n_jobs: int | None) -> None:
     map_ranges(fill, len(rows), 2_048, n_jobs)
 
 
-@kernel_with(_nrt=False)
+@entry
 def _three_nearest(rows: Floats, by_column: Floats, squares: Floats, nearest: Ints) -> None:
     """A kernel, because a row must get the same donors in any batch, and BLAS rounds by batch."""
     for row in range(rows.shape[0]):

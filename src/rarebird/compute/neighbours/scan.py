@@ -17,7 +17,7 @@ from rarebird.compute.neighbours.vectors import (
     squared_gap,
 )
 from rarebird.core.arrays import Floats, Floats32, Ints
-from rarebird.core.kernels import kernel_with
+from rarebird.core.kernels import entry, inner, kernel_with
 
 # Added to each squared distance, since a zero with a label in it would be a denormal number.
 LEAST_SQUARE = 2.0**-1000
@@ -52,7 +52,7 @@ def _tighten(found: Found, queries: Packed, query: int) -> None:
     found.bounds[query] = reach * reach * (_KEY_MARGIN + FLOAT32_MARGIN)
 
 
-@kernel_with(_nrt=False)
+@entry
 def nearby_minima(
     tree: Tree, queries: Packed, homes: Ints, start: int, span: int, minima: Floats32
 ) -> None:
@@ -72,7 +72,7 @@ def nearby_minima(
         query = other + 1
 
 
-@kernel_with(_nrt=False)
+@entry
 def start_within(found: Found, queries: Packed, start: int, rounded: Floats32) -> None:
     """Fill the keys of queries from `start` on, given a rounded square that k rows are within."""
     for at in range(rounded.shape[0]):
@@ -85,7 +85,7 @@ def start_within(found: Found, queries: Packed, start: int, rounded: Floats32) -
         _tighten(found, queries, query)
 
 
-@kernel_with(_nrt=False)
+@entry
 def compare_leaves(
     tree: Tree, found: Found, count: int, own: Span, others: Span, squares: Floats32
 ) -> None:
@@ -118,7 +118,7 @@ def compare_leaves(
                     bounds[query] = keys[query, found.last]
 
 
-@kernel_with(_nrt=False)
+@entry
 def confirm(rows: Packed, candidates: Ints, found: Found, start: int, stop: int) -> None:
     """Measure the rows that the keys `candidates`, seen as integers, name for each query."""
     for query in range(start, stop):
@@ -129,7 +129,7 @@ def confirm(rows: Packed, candidates: Ints, found: Found, start: int, stop: int)
         _tighten(found, rows, query)
 
 
-@kernel_with(_nrt=False, no_cpython_wrapper=True)
+@inner
 def _scan(tree: Tree, leaf: int, queries: Packed, found: Found, active: Ints, count: int) -> None:
     """Offer a leaf's rows to the queries `active[:count]`."""
     rows = tree.rows
@@ -150,7 +150,7 @@ def _scan(tree: Tree, leaf: int, queries: Packed, found: Found, active: Ints, co
             _tighten(found, queries, query)
 
 
-@kernel_with(_nrt=False)
+@entry
 def walk_tree(
     tree: Tree, queries: Packed, found: Found, rows: Ints, active: Ints, stack: Ints
 ) -> int:
@@ -165,7 +165,7 @@ def walk_tree(
     return n_read
 
 
-@kernel_with(_nrt=False, no_cpython_wrapper=True)
+@inner
 def _walk_packet(
     tree: Tree, queries: Packed, found: Found, rows: Ints, active: Ints, stack: Ints
 ) -> int:

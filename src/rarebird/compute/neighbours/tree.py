@@ -11,7 +11,7 @@ import numpy as np
 from rarebird.compute.neighbours.packed import Packed, aligned, leaf_tiles, pack_rows, padded
 from rarebird.compute.neighbours.vectors import LEAF_ROWS
 from rarebird.core.arrays import Floats, Ints, Ints32
-from rarebird.core.kernels import kernel_with
+from rarebird.core.kernels import entry, inner
 from rarebird.core.threads import map_ranges
 
 # A node chooses its column from about this many of its rows.
@@ -81,7 +81,7 @@ def _boxes(values: Floats, levels: list[Ints]) -> tuple[Floats, Floats]:
     return lows, highs
 
 
-@kernel_with(_nrt=False)
+@entry
 def _bound_leaves(values: Floats, lows: Floats, highs: Floats) -> None:
     for row in range(values.shape[0]):
         leaf = row // LEAF_ROWS
@@ -91,7 +91,7 @@ def _bound_leaves(values: Floats, lows: Floats, highs: Floats) -> None:
             highs[leaf, column] = value if value > high else high
 
 
-@kernel_with(_nrt=False)
+@entry
 def _descend(columns: Ints, cuts: Floats, rows: Floats, homes: Ints) -> None:
     for row in range(rows.shape[0]):
         first, stop = 0, cuts.shape[0]
@@ -104,7 +104,7 @@ def _descend(columns: Ints, cuts: Floats, rows: Floats, homes: Ints) -> None:
         homes[row] = first
 
 
-@kernel_with(_nrt=False)
+@entry
 def _split_nodes(
     points: Floats,
     spans: Ints,
@@ -126,7 +126,7 @@ def _split_nodes(
         columns[node], cuts[node] = column, keys[node * LEAF_ROWS]
 
 
-@kernel_with(_nrt=False, no_cpython_wrapper=True)
+@inner
 def _widest_column(points: Floats, order: Ints, start: int, stop: int, sums: Floats) -> int:
     for column in range(points.shape[1]):
         sums[0, column] = sums[1, column] = 0.0
@@ -145,7 +145,7 @@ def _widest_column(points: Floats, order: Ints, start: int, stop: int, sums: Flo
     return widest
 
 
-@kernel_with(_nrt=False, no_cpython_wrapper=True)
+@inner
 def _select(keys: Floats, order: Ints, start: int, stop: int, rank: int) -> None:
     """Quickselect: put smaller keys before `rank` and larger ones after, moving `order` too."""
     draw = rank
@@ -164,7 +164,7 @@ def _select(keys: Floats, order: Ints, start: int, stop: int, rank: int) -> None
                 return
 
 
-@kernel_with(_nrt=False, no_cpython_wrapper=True)
+@inner
 def _partition(keys: Floats, order: Ints, start: int, stop: int, pivot: float) -> int:
     """Move keys below `pivot` to the front, without a branch, and return where they end."""
     for row in range(start, stop):
