@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from rarebird.core.arrays import Ints
 from rarebird.core.errors import InputError
+from rarebird.core.threads import map_ranges
 from rarebird.tables.limits import RECORD_BYTES
 
 # Comparing this many bytes at a time keeps the mask in the processor's cache.
@@ -133,10 +134,11 @@ class Splitter:
 
 def _positions(data: bytes, character: str) -> Ints:
     view, byte = np.frombuffer(data, np.uint8), ord(character)
-    found = [
-        np.flatnonzero(view[at : at + STRIDE] == byte) + at for at in range(0, len(view), STRIDE)
-    ]
-    return np.concatenate([np.empty(0, np.int64), *found])
+
+    def search(start: int, stop: int) -> Ints:
+        return np.flatnonzero(view[start:stop] == byte) + start
+
+    return np.concatenate([np.empty(0, np.int64), *map_ranges(search, len(view), STRIDE)])
 
 
 def _byte_set(characters: str) -> NDArray[np.bool_]:
