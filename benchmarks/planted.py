@@ -45,7 +45,7 @@ class _Draft:
 
 
 def _named(names: str, codes: np.ndarray) -> np.ndarray:
-    return np.array(names.split(","), dtype="U24")[codes]
+    return np.asarray(np.array(names.split(","), dtype="U24")[codes])
 
 
 def shop(rng: np.random.Generator, n: int) -> Planted:

@@ -1,25 +1,36 @@
-"""The default detector's accuracy: on ADBench, with feedback, on planted tables and on noise."""
+"""The default detector's accuracy: on labelled sets, with feedback, on planted tables and noise."""
+
+import warnings
+from collections.abc import Iterator
 
 import numpy as np
+import polars as pl
+import polars.selectors as cs
+from sklearn.covariance import MinCovDet
+from sklearn.decomposition import PCA
+from sklearn.ensemble import IsolationForest
 from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import scale
 
 from benchmarks.harness import Bench
 from benchmarks.inputs import Labelled, adbench, at_most
 from benchmarks.planted import NOISES, TRADES, Planted
+from benchmarks.rare_classes import Task, rare_classes
 from rarebird.detectors.auto import AutoDetector
 
-# These sets had no part in choosing the views or the feedback's settings.
-HELD_OUT = ("Pima", "WPBC", "annthyroid", "cardio", "http", "mammography", "satellite", "vertebral")
 _SEEDS = (101, 102, 103)
 _NOISE_SHAPES = [(500, 5), (1_000, 1), (1_000, 2), (2_000, 10), (3_000, 30), (10_000, 5)]
 
 
 def run(bench: Bench) -> None:
-    figures = {data.name: _measure(at_most(data)) for data in adbench(bench.data)}
-    held_out = [values for name, values in figures.items() if name in HELD_OUT]
-    for case, rows in {"all sets": list(figures.values()), "held-out sets": held_out}.items():
+    for seed in range(3):
+        rows = [_measure(at_most(data), seed) for data in adbench(bench.data)]
         for measure in rows[0] if rows else ():
-            bench.row(measure, case, f"{np.mean([row[measure] for row in rows]):.3f}")
+            bench.row(
+                measure, f"ADBench, seed {seed}", f"{np.mean([row[measure] for row in rows]):.3f}"
+            )
+    _compare_on_rare_classes(bench)
     for n_rows in (1_000, 3_000):
         for name, trade in TRADES.items():
             runs = [_find(trade(np.random.default_rng(seed), n_rows)) for seed in _SEEDS]
@@ -31,13 +42,48 @@ def run(bench: Bench) -> None:
         bench.row("flagged: training, fresh", f"{name} noise", f"{counts} of {total:,} each")
 
 
-def _measure(data: Labelled) -> dict[str, float]:
+def _compare_on_rare_classes(bench: Bench) -> None:
+    """Average over seeds, then over a table's tasks, so that each table counts once."""
+    lines = [
+        (
+            method,
+            task.source,
+            roc_auc_score(task.y, scores),
+            average_precision_score(task.y, scores),
+        )
+        for task in rare_classes(bench.data)
+        for method, scores in _rival_scores(task)
+    ]
+    frame = pl.DataFrame(lines, ["method", "source", "auroc", "precision"], orient="row")
+    tables = frame.group_by("method", "source", maintain_order=True).mean().drop("source")
+    for method, auroc, precision in tables.group_by("method", maintain_order=True).mean().rows():
+        bench.row(
+            "AUROC, average precision", f"rare classes, {method}", f"{auroc:.3f}, {precision:.3f}"
+        )
+
+
+def _rival_scores(task: Task) -> Iterator[tuple[str, np.ndarray]]:
+    """The peers get standardised columns, with a column per category and medians for blanks."""
+    numbers = task.frame.to_dummies(~cs.numeric()).cast(pl.Float64)
+    X = scale(numbers.select(pl.all().fill_null(pl.all().median())).fill_null(0).to_numpy())
+    for seed in range(3):
+        yield "auto", -AutoDetector(random_state=seed).fit(task.frame).training_scores_
+        yield "forest", -IsolationForest(random_state=seed).fit(X).score_samples(X)
+    yield "5th neighbour", NearestNeighbors().fit(X).kneighbors()[0][:, -1]
+    # Columns that repeat each other make the covariance singular, and its search very slow.
+    X = PCA(0.999).fit_transform(X)
+    with warnings.catch_warnings(action="ignore"):
+        robust = MinCovDet(random_state=0).fit(X[:: len(X) // 500 + 1])
+    yield "robust covariance", robust.mahalanobis(X)
+
+
+def _measure(data: Labelled, seed: int) -> dict[str, float]:
     _, X, y = data
-    detector = AutoDetector(random_state=0).fit(X)
+    detector = AutoDetector(random_state=seed).fit(X)
     normal = np.random.default_rng(0).permutation(np.flatnonzero(y == 0))
     train = normal[: len(normal) // 2]
     test = np.setdiff1d(np.arange(len(X)), train)
-    clean = AutoDetector(clean=True, random_state=0).fit(X[train]).anomaly_scores(X[test])
+    clean = AutoDetector(clean=True, random_state=seed).fit(X[train]).anomaly_scores(X[test])
     return {
         "contaminated AUROC": roc_auc_score(y, -detector.training_scores_),
         "contaminated average precision": average_precision_score(y, -detector.training_scores_),
@@ -53,7 +99,7 @@ def _review(detector: AutoDetector, X: np.ndarray, y: np.ndarray) -> float:
     while len(marked) < budget:
         order = detector.refine(X[marked], y[marked]).training_scores_.argsort()
         marked = np.concatenate([marked, order[~np.isin(order, marked)][:10]])[:budget]
-    return y[marked].sum() / min(budget, y.sum())
+    return float(y[marked].sum() / min(budget, y.sum()))
 
 
 def _find(planted: Planted) -> tuple[float, ...]:

@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 from benchmarks.planted import NOISES
+from rarebird.core.checks import DamagedState
 from rarebird.core.errors import InputError
 from rarebird.core.threads import thread_limit
 from rarebird.detectors.auto import AutoDetector
@@ -157,3 +158,13 @@ def test_batches_and_threads_change_nothing():
         np.testing.assert_allclose(fitted(X).score_samples(X), detector.training_scores_, atol=1e-9)
     alone = [detector.score_samples(row[None])[0] for row in X[:30]]
     np.testing.assert_allclose(alone, detector.training_scores_[:30], atol=1e-9)
+
+
+@pytest.mark.parametrize("part", ["centre", "spread"])
+def test_a_stored_scaling_may_not_move_category_codes(part):
+    frame = pl.DataFrame({"kind": ["a", "b"] * 50, "size": np.arange(100.0)})
+    layout = fitted(frame).expectations_.layout
+    layout.check()
+    getattr(layout.scaling, part)[0] = 1e-9
+    with pytest.raises(DamagedState):
+        layout.check()

@@ -116,6 +116,9 @@ class Layout:
     def check(self) -> None:
         require(self.n_categories.shape == self.scaling.centre.shape, "the columns' scaling")
         require(list(self.axes) == list(np.flatnonzero(self.n_categories == 0)), "the columns")
+        # Codes are used as indices, so they must come through the scaling unchanged.
+        unchanged = (self.scaling.centre == 0) & (self.scaling.spread == 1)
+        require(unchanged[self.n_categories != 0].all(), "the categories' scaling")
 
 
 class Cells:
