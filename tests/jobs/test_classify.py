@@ -331,3 +331,10 @@ def test_the_command_prints_tables_or_json():
     )
     metrics = json.loads(run_cli(*command, "--holdout", "--json").out)["metrics"]
     assert (metrics["evaluation"], metrics["rows"]) == ("holdout", 55)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tree_for_a_very_rare_class_has_a_rule_for_it(seed):
+    path = shared("data/arff/unbalanced.arff")
+    fitted = rb.classify(path, target="Outcome", method="c45", seed=seed)
+    assert "THEN Active" in rb.export(fitted.model, to="rules").text

@@ -43,7 +43,7 @@ def contrast(top: pl.DataFrame, bottom: pl.DataFrame, population: pl.DataFrame) 
 
 
 def _finite(column: pl.Series) -> Floats:
-    values = column.cast(pl.Float64).to_numpy()
+    values: Floats = column.cast(pl.Float64).to_numpy()
     return values[np.isfinite(values)]
 
 

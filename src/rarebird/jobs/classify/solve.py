@@ -68,9 +68,7 @@ def _model(
     candidates: dict[str, Candidate],
 ) -> ClassifierModel:
     def decision(name: str) -> Floats | None:
-        return validation.aim.decision(
-            name, candidates[name].probabilities, validation.examples.codes
-        )
+        return _decision(validation, name, fits[name], candidates[name])
 
     tree = fits[TREE].estimator
     assert isinstance(tree, C45Classifier)
@@ -86,6 +84,19 @@ def _model(
         spellings=typed_spellings(problem.table, tree.encoder_, problem.groups),
         companion=None if chosen == TREE else Tree(tree, decision(TREE), is_companion=True),
     )
+
+
+def _decision(validation: Validation, name: str, fit: Fit, candidate: Candidate) -> Floats | None:
+    """Return the decision rule of a method that is fitted on all the training rows."""
+    aim, examples = validation.aim, validation.examples
+    decision = aim.decision(name, candidate.probabilities, examples.codes)
+    if name != TREE or not aim.tuned or aim.costs is not None:
+        return decision
+    own = fit.probabilities(examples.matrix)
+    if np.isin(aim.tuned, decide(own, decision)).any():
+        return decision
+    # The folds' trees have other leaves, and their threshold lies above every one of this tree's.
+    return aim.decision(name, own, examples.codes)
 
 
 def _predictions(

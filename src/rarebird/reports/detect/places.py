@@ -51,7 +51,7 @@ def _histogram(cell: pl.Series, column: pl.Series) -> tuple[Markup, str]:
     def position(values: Floats) -> Floats:
         with np.errstate(over="ignore"):
             shares = (values - low) / (high - low) if high > low else np.sign(values - low) + 0.5
-        return np.clip(shares, 0, 1 - 1e-9) * _BINS
+        return np.asarray(np.clip(shares, 0, 1 - 1e-9) * _BINS)
 
     counts = np.bincount(position(known).astype(np.int64), minlength=_BINS)
     heights = np.ceil(_HEIGHT * np.sqrt(counts / counts.max()))
