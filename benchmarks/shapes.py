@@ -20,10 +20,11 @@ print(table.nlargest(20, "score"))
 
 
 def numbers(n_rows: int, n_columns: int, seed: int = 0) -> pl.DataFrame:
-    """Correlated columns, a third of them skewed."""
+    """Correlated columns, a third of them skewed. Every seed draws from one distribution."""
     rng = np.random.default_rng(seed)
     factors = rng.normal(size=(n_rows, 4))
-    values = factors @ rng.normal(size=(4, n_columns)) / 2 + rng.normal(size=(n_rows, n_columns))
+    loadings = np.random.default_rng(n_columns).normal(size=(4, n_columns)) / 2
+    values = factors @ loadings + rng.normal(size=(n_rows, n_columns))
     values[:, ::3] = np.exp(values[:, ::3] / 2)
     target = factors[:, 0] + factors[:, 1] * factors[:, 2] > 2.3
     frame = pl.DataFrame(values, schema=[f"v{i}" for i in range(n_columns)])

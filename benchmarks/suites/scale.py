@@ -1,5 +1,6 @@
-"""Files larger than memory, and workers. Needs about 8 GB of scratch space."""
+"""Files larger than memory, and workers. Needs about 9 GB of scratch space."""
 
+import os
 from pathlib import Path
 
 from distributed import Client, LocalCluster
@@ -9,6 +10,7 @@ from benchmarks.harness import Bench, best_time, measure_process, seconds, times
 from benchmarks.shapes import COMMAND, numbers
 
 COPY = "import sys, polars as pl; pl.scan_csv(sys.argv[1]).sink_parquet(sys.argv[2])"
+BLOCK_ROWS = 100_000
 CAP_BYTES = 2 * 10**9
 CAPPED = f"""
 import resource, runpy
@@ -19,26 +21,27 @@ runpy.run_module("rarebird", run_name="__main__")
 
 def run(bench: Bench) -> None:
     source, out, model = (bench.scratch / name for name in ("in.csv", "out.parquet", "model.rbm"))
-    block = numbers(100_000, 29)
-    rb.detect(block, method="iforest", save=model)
-    rb.detect(block.head(1_000))
-    header, _, body = block.write_csv(float_precision=15).encode().partition(b"\n")
-    for gigabytes in (0.3, 3):
-        copies = round(gigabytes * 1e9 / len(body))
-        with source.open("wb") as stream:
-            stream.writelines([header + b"\n", *[body] * copies])
-        case = f"{source.stat().st_size / 1e9:.1f} GB, {copies * block.height:,} x {block.width}"
+    rb.detect(numbers(BLOCK_ROWS, 29), method="iforest", save=model)
+    rb.detect(numbers(1_000, 29))
+    n_blocks = 0
+    for gigabytes in (0.3, 1, 3):
+        with source.open("ab") as stream:
+            while stream.tell() < gigabytes * 1e9:
+                block = numbers(BLOCK_ROWS, 29, seed=n_blocks + 1)
+                text = block.write_csv(include_header=not n_blocks, float_precision=15)
+                stream.write(text.encode())
+                n_blocks += 1
+        os.sync()
+        case = f"{source.stat().st_size / 1e9:.1f} GB, {n_blocks * BLOCK_ROWS:,} x {block.width}"
+        if gigabytes == 1:
+            _workers(bench, model, source, case)
+            continue
         apply = [*COMMAND, "apply", model, source, "--out", out]
-        runs = 3 if gigabytes < 1 else 1
-        copy = ["-c", COPY, source, out]
-        bench.compare_processes("apply a forest", case, apply, copy, "Polars copy to Parquet", runs)
-        usage = measure_process(*COMMAND, "detect", source, "--out", out)
-        bench.row("detect", case, str(usage))
+        copy = ["-c", COPY, source, bench.scratch / "copy.parquet"]
+        bench.compare_processes("apply a forest", case, apply, copy, "Polars copy to Parquet", 2)
+        bench.row("detect", case, str(measure_process(*COMMAND, "detect", source, "--out", out)))
     capped = measure_process("-c", CAPPED, "detect", source, "--method", "iforest", "--out", out)
     bench.row("detect, iforest, under a 2 GB cap", case, str(capped))
-    with source.open("r+b") as stream:
-        stream.truncate(len(header) + 1 + len(body) * (copies // 3))
-    _workers(bench, model, source, f"1 GB, {copies // 3 * block.height:,} x {block.width}")
 
 
 def _workers(bench: Bench, model: Path, source: Path, case: str) -> None:

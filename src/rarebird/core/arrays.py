@@ -8,3 +8,5 @@ Floats32 = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Ints32 = NDArray[np.int32]
 Bools = NDArray[np.bool_]
+
+NO_SCORES: Floats = np.empty(0)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.core.arrays import NO_SCORES, Bools, Floats, Ints
 from rarebird.core.checks import require
 from rarebird.detectors.base import Detector
 from rarebird.model.base import Model
@@ -45,10 +45,16 @@ class DetectorModel(Model):
         """Return the columns of `table` that the detector reads."""
         return table.values[list(self.columns)]
 
-    def describe(self, features: pl.DataFrame, scores: Floats, top: int) -> pl.DataFrame:
-        """Return the added columns for scored rows, explaining the flagged and the `top` ones."""
+    def describe(
+        self, features: pl.DataFrame, scores: Floats, top: int, rivals: Floats = NO_SCORES
+    ) -> pl.DataFrame:
+        """Return the added columns for scored rows.
+
+        Reasons are for the flagged rows, and those in the `top` once earlier `rivals` are counted.
+        """
         flags = self.flags(scores)
-        explained = np.union1d(np.flatnonzero(flags), highest(scores, max(top, EXPLAINED_ROWS)))
+        leading = highest(np.append(rivals, scores), max(top, EXPLAINED_ROWS)) - len(rivals)
+        explained = np.union1d(np.flatnonzero(flags), leading[leading >= 0])
         reasons = pl.repeat(None, len(scores), dtype=pl.String, eager=True)
         if len(explained):
             lines = self.estimator.explain(features[explained])

@@ -108,7 +108,7 @@ def _in_memory(
 ) -> DetectResult | ApplyResult:
     notes = list(table.notes)
     if not isinstance(model, DetectorModel):
-        added, digest = classify_chunk(model, top, table, 0)
+        added, digest = classify_chunk(model, top, table)
         rows = with_added_columns(table.rows, added, notes)
         return class_result(table.name, model, digest, notes, rows)
     truth = None if label is None else read_label(table, label, positive, notes)

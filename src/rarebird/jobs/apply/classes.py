@@ -42,9 +42,9 @@ class ApplyResult(Result):
 
 
 def classify_chunk(
-    model: Model, top: int, table: Table, first_row: int
+    model: Model, top: int, table: Table, *_place: object
 ) -> tuple[pl.DataFrame, ClassDigest]:
-    """Score one chunk with a classifier."""
+    """Score one chunk with a classifier, to which its place in the file makes no difference."""
     added = model.score(table)
     counts = Counter(dict(added["predicted"].cast(pl.String).value_counts().iter_rows()))
     first = np.arange(min(top, added.height))

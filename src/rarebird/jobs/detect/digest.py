@@ -1,6 +1,7 @@
 """The little that a result needs to remember about scored rows, however many there were."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -50,12 +51,15 @@ class Scored:
     def strangest(self, count: int) -> "Scored":
         return self[highest(self.scores, count)]
 
-    def most_ordinary(self, count: int) -> "Scored":
-        return self[highest(-self.scores, count)]
-
-    def sampled(self) -> "Scored":
+    def sampled(self) -> Ints:
+        """Return where the rows are that charts draw."""
         size = min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // self.rows.width, KEPT_ROWS))
-        return self[lowest_hashed(self.positions, size, seed=0)]
+        return lowest_hashed(self.positions, size, seed=0)
+
+    def notable(self, count: int) -> "Scored":
+        """Keep the `count` strangest and most ordinary rows and the sample, in order."""
+        extremes = np.append(highest(self.scores, count), highest(-self.scores, count))
+        return self[np.union1d(extremes, self.sampled())]
 
     def detached(self) -> "Scored":
         return Scored(self.positions, detached(self.rows), detached(self.features), self.added)
@@ -83,27 +87,24 @@ class Judgement:
 
 @dataclass(frozen=True)
 class Digest:
-    """The digests of consecutive chunks add up to that of the whole file."""
+    """The digests of consecutive chunks add up to that of the whole file.
+
+    `notable` holds the `kept` strangest and most ordinary rows, and a sample of all.
+    """
 
     n_flagged: int
     tally: Tally
-    top: Scored
-    bottom: Scored
-    sample: Scored
+    notable: Scored
     judgement: Judgement | None
     kept: int
 
     @classmethod
     def of(cls, scored: Scored, label: Label | None, top: int, *, chunk: bool = False) -> Self:
         kept = max(top, KEPT_ROWS)
-        picks = scored.strangest(kept), scored.most_ordinary(kept), scored.sampled()
-        strangest, most_ordinary, sample = (pick.detached() if chunk else pick for pick in picks)
         return cls(
             int(scored.added[FLAG].sum()),
             Tally.of(scored.scores, coarse=True),
-            strangest,
-            most_ordinary,
-            sample,
+            scored.notable(kept).detached() if chunk else scored.notable(kept),
             Judgement.of(scored.added, label, coarse=chunk) if label else None,
             kept,
         )
@@ -112,25 +113,48 @@ class Digest:
     def n_rows(self) -> int:
         return int(self.tally.rows.sum())
 
+    @property
+    def leaders(self) -> Floats:
+        scores = self.notable.scores
+        return scores[highest(scores, self.kept)]
+
+    @cached_property
+    def top(self) -> Scored:
+        return self.notable.strangest(self.kept)
+
+    @cached_property
+    def bottom(self) -> Scored:
+        return self.notable[highest(-self.notable.scores, self.kept)]
+
+    @cached_property
+    def sample(self) -> Scored:
+        return self.notable[self.notable.sampled()]
+
     def __add__(self, other: "Digest") -> "Digest":
         return Digest(
             self.n_flagged + other.n_flagged,
             self.tally + other.tally,
-            (self.top + other.top).strangest(self.kept).detached(),
-            (self.bottom + other.bottom).most_ordinary(self.kept).detached(),
-            (self.sample + other.sample).sampled().detached(),
+            (self.notable + other.notable).notable(self.kept).detached(),
             self.judgement and other.judgement and self.judgement + other.judgement,
             self.kept,
         )
 
 
 def score_chunk(
-    model: DetectorModel, top: int, label: Label | None, table: Table, first_row: int
+    model: DetectorModel,
+    top: int,
+    label: Label | None,
+    table: Table,
+    first_row: int,
+    leaders: Floats,
 ) -> tuple[pl.DataFrame, Digest]:
-    """Score one chunk of a large table. Only the column and positive value of `label` are used."""
-    added = model.score(table, top)
-    positions = np.arange(first_row, first_row + added.height)
-    scored = Scored(positions, table.rows, model.features(table), added)
+    """Score one chunk of a large table. Only the column and positive value of `label` are used.
+
+    A row that is not flagged is explained only if it may be in the top, beside earlier `leaders`.
+    """
+    features = model.features(table)
+    added = model.describe(features, model.estimator.anomaly_scores(features), top, leaders)
+    scored = Scored(np.arange(first_row, first_row + added.height), table.rows, features, added)
     own_label = label and mark_label(table.values[table.find(label.column)], label.positive)
     return added, Digest.of(scored, own_label, top, chunk=True)
 

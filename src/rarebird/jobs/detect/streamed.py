@@ -93,8 +93,7 @@ def detect_streamed(
         )
     digest = replace(
         digest,
-        top=digest.top.ranked(model.ranks),
-        bottom=digest.bottom.ranked(model.ranks),
+        notable=digest.notable.ranked(model.ranks),
         judgement=judgement or digest.judgement,
     )
     rows = partial(all_rows, partial(score_chunk, model, settings.top, None), chunks)

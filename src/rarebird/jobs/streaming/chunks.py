@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from rarebird.core.arrays import NO_SCORES, Floats
 from rarebird.core.errors import InputError
 from rarebird.core.executor import Executor
 from rarebird.core.limits import STREAM_BYTES, STREAM_PACKED_BYTES
@@ -26,11 +27,12 @@ _ALWAYS_IN_MEMORY = (".xlsx", ".xls", ".ods", ".arff")
 
 @dataclass(frozen=True)
 class Chunk:
-    """`first_row` counts from the start of the first file."""
+    """`first_row` counts from the start of the first file. `leaders` are earlier top scores."""
 
     index: int
     first_row: int
     parts: list[Part]
+    leaders: Floats = field(default_factory=NO_SCORES.copy)
 
     def read(self) -> Table:
         tables = [read_part(part) for part in self.parts]

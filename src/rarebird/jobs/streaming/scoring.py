@@ -1,12 +1,13 @@
 """The pass that scores every chunk, writes its rows and adds up its digest."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import polars as pl
 
+from rarebird.core.arrays import NO_SCORES, Floats
 from rarebird.core.executor import LOCAL, Executor
 from rarebird.core.files import PathLike, staging_folder
 from rarebird.core.progress import Progress
@@ -21,9 +22,9 @@ from rarebird.tables.write import write_frames
 SOURCE_FILE = "source_file"
 _STAGE = "Scoring rows"
 
-# Takes a chunk and the position of its first row. Returns the columns to add, and a digest that
-# `+` joins to the digests of other chunks. It must pickle.
-Scorer = Callable[[Table, int], tuple[pl.DataFrame, Any]]
+# Takes a chunk, the position of its first row, and the `leaders` of an earlier digest: its highest
+# scores. Returns the columns to add, and a digest that `+` joins to others. It must pickle.
+Scorer = Callable[[Table, int, Floats], tuple[pl.DataFrame, Any]]
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,10 @@ class Task:
     spool: Spool | None = None
     returns_rows: bool = False
 
-    def on_table(self, table: Table, first_row: int, index: int = 0) -> Outcome:
-        added, digest = self.scorer(table, first_row)
+    def on_table(
+        self, table: Table, first_row: int, index: int = 0, leaders: Floats = NO_SCORES
+    ) -> Outcome:
+        added, digest = self.scorer(table, first_row, leaders)
         if self.names_files:
             added = added.with_columns(pl.lit(table.name).alias(SOURCE_FILE))
         notes: list[str] = []
@@ -83,7 +86,22 @@ class Task:
         )
 
     def on_chunk(self, chunk: Chunk) -> Outcome:
-        return self.on_table(chunk.read(), chunk.first_row, chunk.index)
+        return self.on_table(chunk.read(), chunk.first_row, chunk.index, chunk.leaders)
+
+
+@dataclass(frozen=True)
+class _Informed:
+    """Chunks, each told of the highest scores that are known by the time it is handed out."""
+
+    chunks: list[Chunk]
+    totals: Totals
+
+    def __len__(self) -> int:
+        return len(self.chunks)
+
+    def __iter__(self) -> Iterator[Chunk]:
+        for chunk in self.chunks:
+            yield replace(chunk, leaders=getattr(self.totals.digest, "leaders", NO_SCORES))
 
 
 def score_chunks(
@@ -99,7 +117,9 @@ def score_chunks(
 
     def outcomes(**options: Any) -> Iterator[Outcome]:
         task = Task(scorer, chunks.n_sources > 1, **options)
-        return executor.stream(Task.on_chunk, task, chunks.items, progress, _STAGE)
+        return executor.stream(
+            Task.on_chunk, task, _Informed(chunks.items, totals), progress, _STAGE
+        )
 
     if out is None:
         for outcome in outcomes():

@@ -17,6 +17,7 @@ from rarebird.core.options import ReadOptions
 from rarebird.tables.cells import Cells
 from rarebird.tables.formats.arff import is_arff, read_arff
 from rarebird.tables.formats.base import MemoryReader, Reader, Span
+from rarebird.tables.formats.census import count_blocks, is_plain_text
 from rarebird.tables.formats.decoding import Charset, Decoder
 from rarebird.tables.formats.delimited import Delimited, find_dialect
 from rarebird.tables.formats.jsonl import JsonLines, lines_from_array
@@ -157,14 +158,42 @@ class TextReader(Reader):
         return self.dialect.rest_at_once(path, head, reading, self.text.charset.name is not None)
 
     def spans(self, reading: Reading) -> Sequence[Span]:
-        spans = []
-        for block in self.text.blocks(self.dialect):
-            # Only its cells tell whether the last block ends in totals.
-            n_rows = self.dialect.cells(block, reading).frame.height if block.last else block.n_rows
-            place = (block.start, len(block.data), int(block.lines[0]), block.first_row, n_rows)
-            simple = block.is_simple and not block.last
-            spans.append(_TextSpan(self.text, self.dialect, *place, simple, block.last))
+        spans = self._spans_side_by_side(reading) or [
+            self._span(block, reading) for block in self.text.blocks(self.dialect)
+        ]
         return [span for span in spans if span.n_rows] or spans[:1]
+
+    def _span(self, block: Block, reading: Reading) -> "_TextSpan":
+        # Only its cells tell whether the last block ends in totals.
+        n_rows = self.dialect.cells(block, reading).frame.height if block.last else block.n_rows
+        place = (block.start, len(block.data), int(block.lines[0]), block.first_row, n_rows)
+        simple = block.is_simple and not block.last
+        return _TextSpan(self.text, self.dialect, *place, simple, block.last)
+
+    def _spans_side_by_side(self, reading: Reading) -> "list[_TextSpan] | None":
+        head, text = self._head_block, self.text
+        if head.last or not text.stored_as_read:
+            return None
+        start, line, row = head.start + len(head.data), int(head.lines[-1]), head.n_rows
+        skipped, ascii_only = text.charset.mark_bytes, text.charset.name is None
+        counts = count_blocks(
+            text.origin, start + skipped, BLOCK_BYTES, self.delimiter, ascii_only=ascii_only
+        )
+        if not counts:
+            return None
+        spans = [self._span(head, reading)]
+        for size, n_rows, n_lines, simple in counts:
+            spans.append(
+                _TextSpan(text, self.dialect, start, size, line, row, n_rows, simple, False)
+            )
+            start, line, row = start + size, line + n_lines, row + n_rows
+        with text.origin.opened() as stream:
+            stream.seek(start + skipped)
+            rest = stream.read()
+        if not is_plain_text(rest, ascii_only=ascii_only):
+            return None
+        last = Splitter(self.name, self.delimiter, start, line, row).feed(rest, last=True)
+        return [*spans, self._span(last, reading)]
 
     def facts(self) -> dict[str, str]:
         return self.dialect.facts() | self.text.facts()
