@@ -1,6 +1,8 @@
 """Files larger than memory, and workers. Needs about 9 GB of scratch space."""
 
 import os
+import shutil
+from functools import partial
 from pathlib import Path
 
 from distributed import Client, LocalCluster
@@ -10,6 +12,7 @@ from benchmarks.harness import Bench, best_time, measure_process, seconds, times
 from benchmarks.shapes import COMMAND, numbers
 
 COPY = "import sys, polars as pl; pl.scan_csv(sys.argv[1]).sink_parquet(sys.argv[2])"
+METHODS = ("iforest", "auto")
 BLOCK_ROWS = 100_000
 CAP_BYTES = 2 * 10**9
 CAPPED = f"""
@@ -20,9 +23,9 @@ runpy.run_module("rarebird", run_name="__main__")
 
 
 def run(bench: Bench) -> None:
-    source, out, model = (bench.scratch / name for name in ("in.csv", "out.parquet", "model.rbm"))
-    rb.detect(numbers(BLOCK_ROWS, 29), method="iforest", save=model)
-    rb.detect(numbers(1_000, 29))
+    source, out, model = (bench.scratch / name for name in ("in.csv", "out.parquet", "iforest.rbm"))
+    for method in METHODS:
+        rb.detect(numbers(BLOCK_ROWS, 29), method=method, save=bench.scratch / f"{method}.rbm")
     n_blocks = 0
     for gigabytes in (0.3, 1, 3):
         with source.open("ab") as stream:
@@ -34,7 +37,7 @@ def run(bench: Bench) -> None:
         os.sync()
         case = f"{source.stat().st_size / 1e9:.1f} GB, {n_blocks * BLOCK_ROWS:,} x {block.width}"
         if gigabytes == 1:
-            _workers(bench, model, source, case)
+            _workers(bench, source, case)
             continue
         apply = [*COMMAND, "apply", model, source, "--out", out]
         copy = ["-c", COPY, source, bench.scratch / "copy.parquet"]
@@ -44,17 +47,19 @@ def run(bench: Bench) -> None:
     bench.row("detect, iforest, under a 2 GB cap", case, str(capped))
 
 
-def _workers(bench: Bench, model: Path, source: Path, case: str) -> None:
-    times = []
+def _workers(bench: Bench, source: Path, case: str) -> None:
+    times: dict[str, list[float]] = {method: [] for method in METHODS}
+    out, options = bench.scratch / "dataset", {"host": "127.0.0.1", "dashboard_address": None}
     for n_workers in (1, 2):
-        options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-        with LocalCluster(n_workers=n_workers, **options) as cluster, Client(cluster) as client:
-            out = bench.scratch / "dataset"
-            warm_up = [numbers(100, 29)] * 8
-            rb.apply(model, *warm_up, client=client, out=out)
-            times.append(
-                best_time(lambda out=out: rb.apply(model, source, client=client, out=out), 0)
-            )
-    one, two = times
-    baseline = f"one worker: {seconds(one)}"
-    bench.row("apply on two one-thread workers", case, seconds(two), baseline, times_x(one / two))
+        with (
+            LocalCluster(n_workers=n_workers, threads_per_worker=1, **options) as cluster,
+            Client(cluster) as client,
+        ):
+            for method, taken in times.items():
+                apply = partial(rb.apply, bench.scratch / f"{method}.rbm", client=client, out=out)
+                apply(*[numbers(100, 29)] * 8)
+                taken.append(best_time(partial(apply, source), budget=0))
+    shutil.rmtree(out)
+    for method, (one, two) in times.items():
+        feature, baseline = f"apply {method}, two one-thread workers", f"one: {seconds(one)}"
+        bench.row(feature, case, seconds(two), baseline, times_x(one / two))

@@ -5,7 +5,7 @@ import re
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from rarebird.core.errors import InputError
@@ -113,13 +113,6 @@ def dataset_part(folder: Path, index: int) -> Path:
 
 def _holds_only_parts(folder: Path) -> bool:
     return all(re.fullmatch(r"part-\d{8}\.parquet", item.name) for item in folder.iterdir())
-
-
-def start_writing_back(path: Path) -> None:
-    """Have the system start on what is written so far, so that the final sync has little left."""
-    if hasattr(os, "posix_fadvise"):
-        with suppress(OSError), path.open("rb") as stream:
-            os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def temporary_name(target: Path) -> Path:

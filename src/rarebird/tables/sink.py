@@ -12,7 +12,7 @@ from typing import Final
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from rarebird.core.files import staging_folder, start_writing_back
+from rarebird.core.files import staging_folder
 from rarebird.tables.formats.base import part_rows, row_ranges
 from rarebird.tables.widen import Dtypes, common_dtypes, widened
 
@@ -90,7 +90,6 @@ def _sink(frames: Iterator[pl.DataFrame], dtypes: Dtypes, target: Path) -> None:
                 fitted.columns = list(numbered)
                 if not _hand_over(fitted, queue, writing):
                     break
-                start_writing_back(target)
         finally:
             if not _hand_over(None, queue, writing):
                 # A failed writer may leave its source waiting.

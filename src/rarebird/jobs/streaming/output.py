@@ -26,7 +26,7 @@ class Spool:
     def put(self, index: int, rows: pl.DataFrame) -> None:
         with atomic_write(self._path(index), durable=False) as temporary:
             # Written by Python, so that a full disk raises an error that says so.
-            temporary.write_bytes(rows.write_ipc(None, compression="lz4").getbuffer())
+            temporary.write_bytes(rows.write_ipc(None).getbuffer())
 
     def get(self, index: int) -> pl.DataFrame:
         return pl.read_ipc(self._path(index).read_bytes())
