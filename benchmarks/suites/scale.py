@@ -4,6 +4,7 @@ import os
 import shutil
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 from distributed import Client, LocalCluster
 
@@ -37,7 +38,9 @@ def run(bench: Bench) -> None:
         os.sync()
         case = f"{source.stat().st_size / 1e9:.1f} GB, {n_blocks * BLOCK_ROWS:,} x {block.width}"
         if gigabytes == 1:
-            _workers(bench, source, case)
+            # Dask sets thread limits in this process's environment, which later runs would inherit.
+            with mock.patch.dict(os.environ):
+                _workers(bench, source, case)
             continue
         apply = [*COMMAND, "apply", model, source, "--out", out]
         copy = ["-c", COPY, source, bench.scratch / "copy.parquet"]
