@@ -38,10 +38,6 @@ class Ranks:
     def n_rows(self) -> int:
         return int(self.at_least[0])
 
-    @property
-    def is_exact(self) -> bool:
-        return self.n_rows == len(self.scores)
-
     def place(self, scores: Floats) -> Ints:
         """Return one more than the number of rows that score higher: ties share the best place."""
         return self._count_from(with_margin(scores), "right") + 1
