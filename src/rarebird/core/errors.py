@@ -3,9 +3,19 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from rarebird.core.mentions import spelled
+
 
 class InputError(ValueError):
-    """The input or the options were at fault. The message says where, and what to do."""
+    """The input or the options were at fault. The message says where, and what to do.
+
+    It names options as Python does. `template` keeps them marked, for another interface to spell,
+    and is what a longer message should build on.
+    """
+
+    def __init__(self, message: str) -> None:
+        super().__init__(spelled(message))
+        self.template = message
 
 
 class Cancelled(Exception):
