@@ -1,9 +1,50 @@
-"""Samples that depend only on the seed and on rows' positions, so every mode draws the same."""
+"""Samples of bounded size. Seeded results depend on which one a caller uses.
+
+The hashed ones depend only on the seed and on rows' positions, so every mode draws the same.
+"""
+
+from functools import lru_cache
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rarebird.core.arrays import Ints
+from rarebird.core.arrays import Floats, Ints
+
+Sliceable = TypeVar("Sliceable", bound=Any)
+
+
+def strided_sample(rows: Sliceable, size: int, *, at_least: bool = False) -> Sliceable:
+    """Return every n-th row of an array or series: at most `size` of them, or at least."""
+    step = max(len(rows) // size, 1) if at_least else len(rows) // size + 1
+    sample: Sliceable = rows[::step]
+    return sample
+
+
+def random_positions(n_rows: int, size: int, rng: np.random.Generator | None = None) -> Ints:
+    """Draw at most `size` different positions in random order; without `rng`, always the same."""
+    return (rng or np.random.default_rng(0)).choice(n_rows, min(n_rows, size), replace=False)
+
+
+def shuffled_positions(n_rows: int, size: int, rng: np.random.Generator | None = None) -> Ints:
+    """Like `random_positions`, but a smaller sample is the start of a larger one."""
+    return (rng or np.random.default_rng(0)).permutation(n_rows)[:size]
+
+
+def jittered_sample(matrix: Floats, size: int) -> Floats:
+    """Copy one random row from each of `size` equal stretches: far quicker than a free sample."""
+    if len(matrix) <= size:
+        return matrix.copy()
+    bounds = np.arange(size + 1) * len(matrix) // size
+    picked = bounds[:-1] + (_jitter(size) * np.diff(bounds)).astype(np.int64)
+    if matrix.flags.c_contiguous:
+        return np.asarray(matrix.take(picked, axis=0))
+    return np.ascontiguousarray(matrix[picked])
+
+
+@lru_cache(maxsize=4)
+def _jitter(size: int) -> Floats:
+    return np.random.default_rng(0).random(size)
 
 
 def position_hashes(positions: Ints, seed: int) -> NDArray[np.uint64]:

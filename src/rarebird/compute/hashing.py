@@ -1,0 +1,37 @@
+"""Hashes of rows' values. Stored models and seeded results depend on every bit of them."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarebird.core.arrays import Floats, Ints
+
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+
+
+def row_hashes(matrix: Floats) -> Ints:
+    """Hash each row, so that it can be recognised later without being kept.
+
+    Zeros of either sign hash alike, and so do all NaNs and positive infinity.
+
+    >>> first, second, third = row_hashes(np.array([[0.0, 1], [-0.0, 1], [1, 0]])).tolist()
+    >>> first == second != third
+    True
+    """
+    bits = np.fmin(matrix + 0.0, np.inf).view(np.uint64)
+    bits ^= bits >> np.uint64(29)
+    multipliers = np.random.PCG64(0).random_raw(bits.shape[1]) | np.uint64(1)
+    return np.asarray(bits @ multipliers).view(np.int64)
+
+
+def shuffle_keys(matrix: Floats, codes: Ints) -> NDArray[np.uint64]:
+    """Hash each row with its class, mixing so thoroughly that sorting by it shuffles the rows.
+
+    `row_hashes` is a weighted sum: quicker, but its order keeps traces of the values.
+    """
+    keys = (codes.astype(np.uint64) + np.uint64(1)) * _GOLDEN_RATIO
+    for column in matrix.T:
+        keys ^= column.view(np.uint64)
+        keys ^= keys >> np.uint64(32)
+        keys *= _GOLDEN_RATIO
+        keys ^= keys >> np.uint64(29)
+    return keys
