@@ -1,5 +1,6 @@
 """The interface that every detector shares."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any, ClassVar, Literal, Self
@@ -11,6 +12,7 @@ from rarebird.compute.blas import one_blas_thread
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import check_number, require
 from rarebird.core.errors import InputError
+from rarebird.core.mentions import option
 from rarebird.core.method import Method, deferred
 from rarebird.detectors.expectations import Expectations
 from rarebird.detectors.reasons import UsualScores, explain_rows
@@ -27,6 +29,14 @@ _USUAL_ROWS = 2_000
 class Detector(Method):
     """A detector supplies `_fit` and `_score`, on matrices as `Encoder` describes them."""
 
+    # What a detector can do beyond scoring. Jobs ask these, and never look at its name.
+    # It implements `refine`.
+    learns_from_verdicts: ClassVar[bool] = False
+    # It has the parameter `clean`, which says that the training rows are normal.
+    takes_clean: ClassVar[bool] = False
+    # It has the parameters `n_estimators` and `max_samples`, and implements `staged_scores`.
+    is_forest: ClassVar[bool] = False
+
     # "any" spares a copy for a detector whose kernels take matrices of any layout.
     _order: ClassVar[Literal["C", "any"]] = "C"
     # True where a score is minus the log of a tail probability, so that its scale is known.
@@ -42,6 +52,27 @@ class Detector(Method):
     def _score(self, matrix: Floats) -> Floats:
         """Return a finite score for each row, whatever its batch. Higher is stranger."""
         raise NotImplementedError
+
+    @property
+    def job_fit_rows(self) -> int | None:
+        """The most rows that a job lets this detector learn from, if it has a limit."""
+        return None
+
+    def known_scores(self) -> Floats | None:
+        """Return the training rows' anomaly scores, if fitting has already done that work."""
+        return None
+
+    def threshold_metrics(self, threshold: float) -> dict[str, float]:
+        """Restate a threshold in the method's own terms, for a job's metrics."""
+        return {}
+
+    def staged_scores(self, matrix: Floats, n_trees: Sequence[int]) -> Floats:
+        """Score an encoded matrix by the first so many trees, for each of the rising `n_trees`."""
+        raise NotImplementedError
+
+    def refine(self, X: Any, is_anomaly: Any) -> Self:
+        """Re-rank by verdicts on the rows `X`, if the detector `learns_from_verdicts`."""
+        raise InputError(f"Only {option('method', 'auto')} learns from verdicts.")
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Learn what is usual in `X`: a frame, which may hold text and blanks, or an array."""
@@ -62,6 +93,9 @@ class Detector(Method):
         self._sample = _bounded_sample(matrix)
         self._is_sampled = len(self._sample) < len(matrix)
         self._fit(matrix)
+        if self.contamination == 0 and self._is_sampled:
+            # The highest score may belong to a row outside the sample.
+            self.offset_ = -self.threshold(self._score(matrix))
         return self
 
     def anomaly_scores(self, X: Any) -> Floats:

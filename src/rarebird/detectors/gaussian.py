@@ -9,6 +9,7 @@ import numpy as np
 from rarebird.core.arrays import Floats
 from rarebird.core.checks import check_number
 from rarebird.core.errors import InputError
+from rarebird.core.notes import Note
 from rarebird.detectors.base import Detector
 from rarebird.detectors.normal_columns import NormalColumns
 
@@ -68,7 +69,11 @@ class GaussianDetector(Detector):
             return super().threshold(scores)
         return 0.0 if self.per_column else -float(self._log_epsilons()[0])
 
-    def notes(self) -> list[str]:
+    def threshold_metrics(self, threshold: float) -> dict[str, float]:
+        # The score is minus the log of the density, so the threshold is minus the log of epsilon.
+        return {} if self.per_column else {"epsilon": math.exp(min(-threshold, 700))}
+
+    def notes(self) -> list[Note]:
         return self.columns_.notes(self.encoder_)
 
     def check(self) -> None:

@@ -51,6 +51,7 @@ class IsolationForest(Detector):
     4
     """
 
+    is_forest = True
     _order = "any"
 
     forest_: Forest
@@ -93,7 +94,6 @@ class IsolationForest(Detector):
         return scores
 
     def staged_scores(self, matrix: Floats, n_trees: Sequence[int]) -> Floats:
-        """Score an encoded matrix by the first so many trees, for each of the rising `n_trees`."""
         return self.forest_.mean_values(matrix, self.n_jobs, n_trees, as_scores=True)
 
     def threshold(self, scores: Floats) -> float:

@@ -9,6 +9,8 @@ from rarebird.compute.covariance import Covariance, fit_covariance
 from rarebird.core.arrays import Floats
 from rarebird.core.checks import require
 from rarebird.core.errors import InputError
+from rarebird.core.mentions import option
+from rarebird.core.notes import Note
 from rarebird.detectors.base import Detector
 from rarebird.detectors.normal_columns import NormalColumns
 
@@ -75,13 +77,14 @@ class MahalanobisDetector(Detector):
         usual = self._score(blank)[0] + (self.normal_.usual - len(self.columns_.numeric)) / 2
         return max(threshold, float(usual))
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         notes = self.columns_.notes(self.encoder_)
         if self.normal_.shrunk:
-            notes.append(
+            text = (
                 "There are too few rows to measure how all the columns vary together, so "
                 "correlations that could be chance were shrunk to nothing."
             )
+            notes.append(Note("covariance-shrunk", text))
         return notes
 
     def check(self) -> None:
@@ -94,7 +97,8 @@ class MahalanobisDetector(Detector):
         if n_numeric > MAX_COLUMNS:
             raise InputError(
                 f"The Mahalanobis detector takes up to {MAX_COLUMNS:,} columns of numbers, not "
-                f"{n_numeric:,}. Reduce them first (--reduce pca), or use another method."
+                f"{n_numeric:,}. Reduce them first ({option('reduce', 'pca')}), or use another "
+                "method."
             )
         self.columns_ = NormalColumns.fit(matrix, self.encoder_.n_categories, reshape=self.reshape)
         numbers = self.columns_.standardise(matrix)

@@ -11,6 +11,7 @@ from rarebird.compute.scaling import Scaling
 from rarebird.compute.standard import standard_scaling
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
+from rarebird.core.notes import Note
 from rarebird.core.words import listed
 from rarebird.tables.encode import Encoder
 
@@ -53,10 +54,13 @@ class NormalColumns:
             cells[:, position] = look_up(table, matrix[:, column], usual)
         return cells
 
-    def notes(self, encoder: Encoder) -> list[str]:
+    def notes(self, encoder: Encoder) -> list[Note]:
         """Say which transform each reshaped column got."""
         named = [f"{encoder.features[at].name} ({how.name})" for at, how in self.reshapes.items()]
-        return [f"Reshaped to be closer to normal: {listed(named, len(named))}."] if named else []
+        if not named:
+            return []
+        text = f"Reshaped to be closer to normal: {listed(named, len(named))}."
+        return [Note("columns-reshaped", text)]
 
     def check_against(self, encoder: Encoder) -> None:
         sizes = encoder.n_categories

@@ -9,6 +9,7 @@ from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import check_choice, check_number, require
 from rarebird.core.errors import InputError
 from rarebird.core.method import deferred
+from rarebird.core.notes import Note
 from rarebird.core.words import counted, listed
 from rarebird.detectors.base import Detector
 from rarebird.detectors.iforest import IsolationForest
@@ -67,13 +68,17 @@ class ReducedDetector(Detector):
         """The value of `score_samples` below which a row is an anomaly."""
         return self.detector_.offset_
 
+    @property
+    def job_fit_rows(self) -> int | None:
+        return self._unfitted_detector().job_fit_rows
+
     def threshold(self, scores: Floats) -> float:
         return self.detector_.threshold(scores)
 
     def holds_training_rows(self) -> bool:
         return self.detector_.holds_training_rows()
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         whole = counted(len(self._numeric), "column")
         if self.components_:
             kept = counted(len(self.components_.axes), "principal component")
@@ -83,7 +88,8 @@ class ReducedDetector(Detector):
             names = listed([self.encoder_.features[at].name for at in chosen], 12)
             verb = "Kept" if self.how == "kurtosis" else "Kept and weighted"
             note = f"{verb} {len(chosen):,} of {whole} of numbers by kurtosis: {names}."
-        return [note] * bool(len(self._numeric)) + self.detector_.notes()
+        own = [Note("columns-reduced", note, options=["reduce"])] if len(self._numeric) else []
+        return own + self.detector_.notes()
 
     def check(self) -> None:
         super().check()

@@ -47,7 +47,12 @@ def stand_apart(scores: Floats, *, surprises: bool = False) -> float:
 
 
 def share_threshold(scores: Floats, share: float) -> float:
-    """Return the score above which `share` of `scores` lie. Ties at the cut are all flagged."""
+    """Return the score above which `share` of `scores` lie. Ties at the cut are all flagged.
+
+    Any share above 0 flags at least one row. A share of 0 flags none.
+    """
+    if share == 0:
+        return float(scores.max())
     ordered = np.sort(scores)
     lowest_flagged = ordered[-max(round(share * len(ordered)), 1)]
     below = ordered[ordered < lowest_flagged]

@@ -1,7 +1,7 @@
 """The default detector: several views of a row on one scale."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from rarebird.core.arrays import Bools, Floats
 from rarebird.core.checks import check_number, require
 from rarebird.core.errors import InputError
 from rarebird.core.method import Seed, deferred, make_rng
+from rarebird.core.notes import Note
 from rarebird.core.threads import map_ranges
 from rarebird.detectors.auto.blend import Blend
 from rarebird.detectors.auto.feedback import Feedback
@@ -60,7 +61,9 @@ class AutoDetector(Detector):
     'x2 is 47; about 44 expected for x0 40 and x1 4'
     """
 
-    _scores_are_surprises: ClassVar[bool] = True
+    learns_from_verdicts = True
+    takes_clean = True
+    _scores_are_surprises = True
 
     views_: Views
     blend_: Blend
@@ -106,6 +109,9 @@ class AutoDetector(Detector):
     def _training_sight(self) -> Sight:
         return self.sample_ if self._training is None else self._look(self._training)
 
+    def known_scores(self) -> Floats:
+        return -self.training_scores_
+
     def threshold(self, scores: Floats) -> float:
         """Return the score above which to flag. Verdicts move rows, and leave it where it was."""
         if self.feedback_ and isinstance(self.contamination, str):
@@ -136,13 +142,13 @@ class AutoDetector(Detector):
         self._deferred = {"_training_sight": sight, "expectations_": self.expectations_}
         return self
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         if len(self.encoder_.features) <= MAX_RELATED:
             return []
         note = f"Relations between columns were sought among the {MAX_RELATED} most correlated."
         if len(self.views_.space.numeric) > MAX_COVARIED:
             note += f" The robust distance reads {MAX_COVARIED} columns, drawn at random."
-        return [note]
+        return [Note("columns-limited", note)]
 
     def holds_training_rows(self) -> bool:
         return True

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from rarebird.compute.scaling import SCALED_LIMIT
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import check_number, require
 from rarebird.core.method import deferred
+from rarebird.core.notes import Note
 from rarebird.core.words import counted
 from rarebird.detectors.base import Detector
 from rarebird.detectors.neighbours.space import Space
@@ -50,7 +51,7 @@ class NeighbourDetector(Detector):
     """
 
     # Exact search takes time in proportion to rows times training rows when columns are many.
-    job_fit_rows: ClassVar[int] = 100_000
+    job_fit_rows = 100_000
 
     space_: Space
     crowd_: Crowd
@@ -88,14 +89,18 @@ class NeighbourDetector(Detector):
         """The value of `score_samples` below which a row is an anomaly."""
         return -self.threshold(-self.training_scores_)
 
+    def known_scores(self) -> Floats:
+        return -self.training_scores_
+
     def holds_training_rows(self) -> bool:
         return True
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         if self.n_neighbors_ in (0, self.n_neighbors):
             return []
         used = counted(self.n_neighbors_, "neighbour")
-        return [f"Used {used}: there are too few different rows for {self.n_neighbors:,}."]
+        text = f"Used {used}: there are too few different rows for {self.n_neighbors:,}."
+        return [Note("neighbours-reduced", text)]
 
     def check(self) -> None:
         super().check()
