@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -14,6 +13,7 @@ from rarebird.core.checks import check_number, require
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.method import Method, deferred
+from rarebird.core.sampling import jittered_sample, strided_sample
 from rarebird.detectors.expectations import Expectations
 from rarebird.detectors.reasons import UsualScores, explain_rows
 from rarebird.evaluation.thresholds import share_threshold, stand_apart
@@ -22,7 +22,8 @@ from rarebird.tables.frames import Rows, as_rows
 
 MIN_ROWS = 3
 _CHUNK_CELLS = 1 << 20
-_SAMPLE_ROWS = 10_000
+_SAMPLE_CELLS = 300_000
+_SAMPLE_ROWS = (5_000, 10_000)
 _USUAL_ROWS = 2_000
 
 
@@ -90,7 +91,9 @@ class Detector(Method):
             check_number("contamination", self.contamination, 0, 0.5)
         self.encoder_ = encoder
         self._deferred: dict[str, Any] = {}
-        self._sample = _bounded_sample(matrix)
+        # The threshold and the reasons are worked out from this sample, if they are asked for.
+        size = int(np.clip(_SAMPLE_CELLS // matrix.shape[1], *_SAMPLE_ROWS))
+        self._sample = jittered_sample(matrix, size)
         self._is_sampled = len(self._sample) < len(matrix)
         self._fit(matrix)
         if self.contamination == 0 and self._is_sampled:
@@ -148,7 +151,7 @@ class Detector(Method):
     @deferred
     def usual_scores_(self) -> UsualScores:
         """The scores down to which `explain` accounts for a row."""
-        rows = np.ascontiguousarray(self._sample[:: len(self._sample) // _USUAL_ROWS + 1])
+        rows = np.ascontiguousarray(strided_sample(self._sample, _USUAL_ROWS))
         return UsualScores.of(self._score(rows), -self.offset_)
 
     def explain(self, X: Any) -> pl.DataFrame:
@@ -181,21 +184,3 @@ class Detector(Method):
     def _encoded(self, X: Any) -> Floats:
         rows = self._rows(X)
         return self.encoder_.transform(rows, self._order)
-
-
-def _bounded_sample(matrix: Floats) -> Floats:
-    """Copy the rows from which the threshold and the reasons are worked out, if asked for."""
-    size = min(max(300_000 // matrix.shape[1], 5_000), _SAMPLE_ROWS)
-    if len(matrix) <= size:
-        return matrix.copy()
-    # One row from each stretch of the table is far quicker to draw than a free sample.
-    bounds = np.arange(size + 1) * len(matrix) // size
-    picked = bounds[:-1] + (_jitter()[:size] * np.diff(bounds)).astype(np.int64)
-    if matrix.flags.c_contiguous:
-        return np.asarray(matrix.take(picked, axis=0))
-    return np.ascontiguousarray(matrix[picked])
-
-
-@cache
-def _jitter() -> Floats:
-    return np.asarray(np.random.default_rng(0).random(_SAMPLE_ROWS))

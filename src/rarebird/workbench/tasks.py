@@ -83,7 +83,7 @@ def _reviewed(order: Order, progress: Progress) -> Any:
         _remembered[run.id] = {None: _call_job(order, progress)}
     known = _remembered[run.id]
     found = known[None]
-    verdicts = run.marks if hasattr(found.model.estimator, "refine") else {}
+    verdicts = run.marks if found.model.estimator.learns_from_verdicts else {}
     if not verdicts and run.threshold is None:
         return found
     if run.revision not in known:

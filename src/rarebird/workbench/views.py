@@ -38,7 +38,7 @@ def _keep_detection(result: Any) -> Kept:
     tables = {"features": result.scored.features}
     if result.digest.judgement is not None:
         tables["tally"] = pl.DataFrame(vars(result.digest.judgement.tally))
-    details = {"learns": hasattr(result.model.estimator, "refine")}
+    details = {"learns": result.model.estimator.learns_from_verdicts}
     return Kept(result.scored.added.width, tables, details)
 
 

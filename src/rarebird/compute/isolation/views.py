@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rarebird.compute.isolation.cells import finite_range
+from rarebird.compute.rarity import unseen_penalties
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
 from rarebird.core.kernels import entry
@@ -19,8 +20,6 @@ _WILD = 1_000 * REACH
 _CONSTANT_TOLERANCE = 1e-14
 _SMALLEST_UNIT = 1e-306
 _VIEWS_PER_CATEGORY_COLUMN = 6
-# A new category surprises only where fewer than this share of rows are expected to bring one.
-_USUAL_NOVELTY = 0.02
 
 
 class Views(NamedTuple):
@@ -70,7 +69,7 @@ def fit_views(
         known = codes[~np.isnan(codes)].astype(np.int64)
         counts = np.bincount(known, minlength=n_categories[source] + 1)
         owned = np.flatnonzero(column == source)
-        surprises[starts[owned[0]] : starts[owned[0] + 1]] = _surprises(counts)
+        surprises[starts[owned[0]] : starts[owned[0] + 1]] = unseen_penalties(counts)
         for view in owned:
             drawn = places[starts[view] : starts[view + 1]] = _category_places(counts, rng)
             low[view], high[view] = drawn.min(), drawn.max()
@@ -121,9 +120,3 @@ def _category_places(counts: Ints, rng: np.random.Generator) -> Floats:
     sizes = rng.uniform(0.5, 1.5, len(counts)) * rng.choice([-1.0, 1.0], len(counts))
     places: Floats = sizes / np.sqrt(np.maximum(counts, 1) / max(counts.sum(), 1))
     return places / float(abs(places[counts.argmax()]))
-
-
-def _surprises(counts: Ints) -> Floats:
-    """Weigh unseen categories by Good and Turing's estimate of how often a new one turns up."""
-    novelty = (np.count_nonzero(counts == 1) + 1) / (counts.sum() + 1)
-    return np.where(counts == 0, max(2 * np.log(_USUAL_NOVELTY / novelty), 0.0), 0.0)

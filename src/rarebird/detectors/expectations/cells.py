@@ -6,6 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from rarebird.compute.binning import sorted_quantile_edges
+from rarebird.compute.hashing import row_hashes
 from rarebird.compute.scaling import Scaling
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import require
@@ -46,8 +48,7 @@ class Axis(NamedTuple):
         step = float(np.diff(distinct).min()) if len(distinct) > 1 else 0.0
         discrete = len(distinct) <= _FEW_VALUES
         n_bins = int(np.clip(len(ordered) // _ROWS_PER_BIN, 4, _MAX_BINS))
-        ends = np.arange(1, n_bins + 1) * (len(ordered) - 1) // n_bins
-        edges = distinct if discrete else np.unique(ordered[ends])
+        edges = distinct if discrete else sorted_quantile_edges(ordered, n_bins)
         origin, floor = _log_origin(ordered, zero) if len(distinct) > 2 else (0.0, 0.0)
         return cls(step, origin, floor, tuple(edges.tolist()), discrete)
 
@@ -167,11 +168,7 @@ class Cells:
     @cached_property
     def fingerprints(self) -> Ints:
         """Hash each row, so that a training row can be known again without being kept."""
-        # Blanks and zeros have several bit patterns each, which this reduces to one.
-        bits = np.fmin(self._scaled + 0.0, np.inf).view(np.uint64)
-        bits ^= bits >> np.uint64(29)
-        mixers = np.random.PCG64(0).random_raw(bits.shape[1]) | np.uint64(1)
-        return np.asarray(bits @ mixers).view(np.int64)
+        return row_hashes(self._scaled)
 
     @cached_property
     def in_training(self) -> Bools:

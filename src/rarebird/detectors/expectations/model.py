@@ -9,6 +9,7 @@ import numpy as np
 from rarebird.compute.rarity import category_counts
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
+from rarebird.core.sampling import shuffled_positions
 from rarebird.detectors.expectations.cells import Cells, Layout
 from rarebird.detectors.expectations.pairs import Pairing, find_pairings
 from rarebird.detectors.expectations.relation import Relation
@@ -51,8 +52,7 @@ class Expectations:
     @classmethod
     def fit(cls, matrix: Floats, n_categories: Ints, rng: np.random.Generator) -> Self:
         """Count categories in all rows, and learn the rest from a sample."""
-        picked = rng.permutation(len(matrix))[:_RANGE_ROWS]
-        sample = matrix[picked]
+        sample = matrix[shuffled_positions(len(matrix), _RANGE_ROWS, rng)]
         layout = Layout.fit(matrix, sample, n_categories)
         n_searched = np.clip(_SEARCH_CELLS // matrix.shape[1], *_SEARCH_ROWS)
         searched = Cells(layout, sample[:n_searched])

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from rarebird.compute.rarity import tail_surprises
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
 from rarebird.detectors.expectations.cells import HAIRLINE, Cells, Layout
@@ -95,16 +96,4 @@ class Rarity:
 
     @cached_property
     def _surprises(self) -> Floats:
-        """Measure each category by the share of rows in those at least as rare.
-
-        The share of rows with a category of their own is the chance of a new one (Good and
-        Turing). Where there are next to none, the list is closed, and leaving it counts extra.
-        """
-        ordered, total = np.sort(self.counts), max(int(self.counts.sum()), 1)
-        as_rare = np.cumsum(ordered)[np.searchsorted(ordered, self.counts.clip(1), "right") - 1]
-        n_others = np.count_nonzero(self.counts == 1) - (self.counts == 1)
-        closed = (
-            1.5 * np.log(total / max(int(np.count_nonzero(self.counts)), 1)) / (1 + n_others / 2)
-        )
-        shares = np.maximum(as_rare - 0.5 * (self.counts == 0), 0.5) / total
-        return np.asarray(np.where(self.counts <= 1, closed, 0) - np.log(shares))
+        return tail_surprises(self.counts, 1.5, 0.5)

@@ -71,7 +71,7 @@ def train(sample: Sample, settings: Settings, notes: list[str], progress: Progre
     detector = settings.new_detector()
     n_sampled = len(sample.positions)
     split = split_rows(n_sampled, sample.label, settings, notes)
-    bound = getattr(getattr(detector, "detector", detector), "job_fit_rows", n_sampled)
+    bound = detector.job_fit_rows or n_sampled
     used = split.train[lowest_hashed(sample.positions[split.train], bound, settings.seed)]
     if n_sampled < sample.n_rows or len(used) < len(split.train):
         notes.append(
@@ -132,8 +132,8 @@ def score_rows(
 
 def _training_scores(detector: Detector, used: Ints) -> tuple[Ints, Floats] | None:
     """Reuse the scores of a detector that finds them while it fits."""
-    scores = getattr(detector, "training_scores_", None)
-    return (used, -scores) if scores is not None and len(scores) == len(used) else None
+    scores = detector.known_scores()
+    return (used, scores) if scores is not None and len(scores) == len(used) else None
 
 
 def _threshold(detector: Detector, scores: Floats, trained: Trained) -> float:
@@ -147,6 +147,10 @@ def _threshold(detector: Detector, scores: Floats, trained: Trained) -> float:
         # A row's p-value is at most the rate exactly when it outscores this held-out row.
         place = math.floor(settings.false_alarms * (len(split.held_out) + 1))
         return float(np.sort(scores[split.held_out])[-place])
+    if detector.contamination == 0:
+        # No row may be flagged, and those outside the sample have not been scored yet.
+        seen_all = len(scores) == sample.n_rows
+        return detector.threshold(scores) if seen_all else float(np.finfo(np.float64).max)
     return detector.threshold(scores[split.train])
 
 

@@ -1,6 +1,5 @@
 """What `detect` found, or what `apply` found with a detector."""
 
-import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -55,9 +54,7 @@ def make_result(
         "flagged": digest.n_flagged,
         "threshold": model.threshold,
     }
-    if model.method == "gaussian" and not getattr(model.estimator, "per_column", True):
-        # Its score is minus the log of the density, so the textbook's cut follows from it.
-        metrics["epsilon"] = math.exp(min(-model.threshold, 700))
+    metrics |= model.estimator.threshold_metrics(model.threshold)
     if label and digest.judgement:
         metrics |= {"label": label.column, "positive": label.positive}
         metrics |= label_metrics(digest.judgement)

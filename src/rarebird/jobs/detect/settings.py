@@ -63,7 +63,7 @@ class Settings:
     def new_detector(self) -> Detector:
         """Build the unfitted detector."""
         detector: Detector = make_method(self.method, DETECTORS, self.seed, self.params)
-        if (self.clean or self.tune) and "clean" in detector.get_params():
+        if (self.clean or self.tune) and detector.takes_clean:
             detector.set_params(clean=True)
         if self.contamination != "auto":
             detector.set_params(contamination=self.contamination)

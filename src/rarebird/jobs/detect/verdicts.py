@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -110,7 +110,7 @@ def read_verdicts(source: Any, schema: Schema) -> VerdictList:
 
 def check_refinable(detector: Detector) -> None:
     """Refuse verdicts for a detector that can't learn from them."""
-    if not hasattr(detector, "refine"):
+    if not detector.learns_from_verdicts:
         raise InputError("Only --method auto, without --reduce, learns from verdicts.")
 
 
@@ -120,13 +120,13 @@ def refined(detector: Detector, verdicts: Verdicts, notes: list[str]) -> Detecto
     n_marked, n_anomalies = len(verdicts.is_anomaly), int(verdicts.is_anomaly.sum())
     if not n_marked:
         return detector
-    learner: Any = copy.deepcopy(detector)
+    learner = copy.deepcopy(detector)
     learner.refine(verdicts.features, verdicts.is_anomaly)
     notes.append(
         f"The ranking follows {counted(n_marked, 'verdict')}: "
         f"{counted(n_anomalies, 'anomaly', 'anomalies')} and {n_marked - n_anomalies:,} fine."
     )
-    return cast(Detector, learner)
+    return learner
 
 
 def _key_columns(known: list[str], identifiers: list[str], schema: Schema) -> list[str]:

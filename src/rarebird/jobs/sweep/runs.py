@@ -11,8 +11,7 @@ from rarebird.core.arrays import Floats, Ints
 from rarebird.core.errors import InputError
 from rarebird.core.sampling import lowest_hashed
 from rarebird.core.words import counted
-from rarebird.detectors.base import MIN_ROWS
-from rarebird.detectors.iforest import IsolationForest
+from rarebird.detectors.base import MIN_ROWS, Detector
 from rarebird.evaluation.ranking import Tally
 from rarebird.jobs.labels import Label
 from rarebird.jobs.sweep.plan import Plan
@@ -48,9 +47,7 @@ class Inputs:
         """List a study's runs over the whole grid; just one where nothing is drawn at random."""
         plan = self.plan
         detector = plan.new_detector(study.method, study.protocol)
-        grid = (
-            (plan.trees, plan.sample_sizes) if isinstance(detector, IsolationForest) else ((), ())
-        )
+        grid = (plan.trees, plan.sample_sizes) if detector.is_forest else ((), ())
         varies = study.protocol == "holdout" or "random_state" in detector.get_params()
         return [Run(study, repeat, *grid) for repeat in range(plan.repeats if varies else 1)]
 
@@ -75,7 +72,7 @@ class Inputs:
     def most_rows(self, study: Study) -> int | None:
         """Return the most rows that a job lets this method learn from, if it has a limit."""
         detector = self.plan.new_detector(study.method, study.protocol)
-        return getattr(detector, "job_fit_rows", None)
+        return detector.job_fit_rows
 
     def _held_out(self, label: Label, repeat: int) -> Ints:
         """Draw the same share of each class, and at least one row of each."""
@@ -108,13 +105,13 @@ def _score(inputs: Inputs, run: Run) -> tuple[Ints, Iterator[Floats]]:
     fitted = fitted[lowest_hashed(fitted, inputs.most_rows(study) or len(fitted), plan.seed)]
     train, test = (_take(inputs.features[study.file], rows) for rows in (fitted, scored))
     detector = plan.new_detector(study.method, study.protocol, seed)
-    if isinstance(detector, IsolationForest):
+    if detector.is_forest:
         return scored, _forest_scores(detector, train, test, run)
     return scored, iter([detector.fit(train).anomaly_scores(test)])
 
 
 def _forest_scores(
-    forest: IsolationForest, train: pl.DataFrame, test: pl.DataFrame, run: Run
+    forest: Detector, train: pl.DataFrame, test: pl.DataFrame, run: Run
 ) -> Iterator[Floats]:
     """Grow the most trees once for each sample size: the first T of them are a forest of T."""
     encoder = Encoder.fit(train)
