@@ -9,7 +9,7 @@ from rarebird.forecasting import headings
 from rarebird.forecasting.counts import read_counts
 from rarebird.forecasting.layout import usable_columns
 from rarebird.forecasting.periods import reads_as_periods
-from rarebird.tables.months import MONTHS
+from rarebird.tables.vocabulary import MONTH_NAMES as MONTHS
 from rarebird.tables.table import Table
 
 _FEWEST_PERIODS = 6

@@ -5,7 +5,8 @@ from typing import Literal
 
 import polars as pl
 
-from rarebird.tables.months import MONTH_NUMBERS
+from rarebird.tables.periods import ISO_WEEK, MONTH_FORMS, MONTH_WORD, YEAR
+from rarebird.tables.vocabulary import MONTH_NUMBERS
 
 Order = Literal["dmy", "mdy", "ymd"]
 
@@ -14,34 +15,26 @@ _CLOCK = (
     r" ?(?<half>[ap]m)?"
 )
 _ZONE = r"(?:z|[a-z]{2,3}t|(?:utc|gmt)?[-+][0-9]{1,2}(?::?[0-9]{2})?|utc)"
-_NAME = "[a-zà-ÿа-я]{3,10}"
 _DATE = (
-    rf"^(?<a>[0-9]{{1,4}}|{_NAME})(?:[-/., ] ?|\., )"
-    rf"(?<b>[0-9]{{1,2}}|{_NAME})(?:[-/., ] ?|\., )"
+    rf"^(?<a>[0-9]{{1,4}}|{MONTH_WORD})(?:[-/., ] ?|\., )"
+    rf"(?<b>[0-9]{{1,2}}|{MONTH_WORD})(?:[-/., ] ?|\., )"
     rf"(?<c>[0-9]{{1,4}})\.?(?:(?:t|:|,? +){_CLOCK} ?{_ZONE}?)?$"
 )
-_YEAR = "((?:19|20)[0-9]{2})"
 # Other ways to write a day, each with how to rewrite it for `_DATE`.
 _DAY_FORMS = {
     r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ": "",
     r"([0-9])(?:st|nd|rd|th| de| ?г\.?)( |,|$)(?:de )?": "${1}${2}",
     r" de ": " ",
-    rf"^(?:ngày )?([0-9]+) tháng ([0-9]+)(?:,| năm)? {_YEAR}": "${3}-${2}-${1}",
-    rf"^{_YEAR}([0-9]{{2}})([0-9]{{2}})$": "${1}-${2}-${3}",
+    rf"^(?:ngày )?([0-9]+) tháng ([0-9]+)(?:,| năm)? {YEAR}": "${3}-${2}-${1}",
+    rf"^{YEAR}([0-9]{{2}})([0-9]{{2}})$": "${1}-${2}-${3}",
     r"^([0-9]{2})([a-z]{3})([0-9]{2})": "${1} ${2} ${3}",
-    rf"^([a-z]{{3}}) +([0-9]{{1,2}}) ([0-9:]{{8}}) {_YEAR}$": "${1} ${2} ${4} ${3}",
+    rf"^([a-z]{{3}}) +([0-9]{{1,2}}) ([0-9:]{{8}}) {YEAR}$": "${1} ${2} ${4} ${3}",
 }
-# A month stands for its first day. Spreadsheets write January 2024 as Jan-24.
-_MONTH_FORMS = {
-    rf"^{_YEAR}[-/m]([0-9]{{2}})$": "${1}-${2}-01",
-    rf"^([0-9]{{1,2}}|{_NAME})[-/ ]{_YEAR}$": "${2}-${1}-01",
-    r"^([a-z]{3})-([0-9]{2})$": "${1} 1 ${2}",
-}
-_WEEK = rf"^{_YEAR}-?w([0-9]{{2}})$"
 # Spreadsheets count days from here. Five digits reach from 1927 to 2173.
 _SERIAL_ZERO, _SERIAL = datetime(1899, 12, 30), r"^[0-9]{5}(?:\.[0-9]+)?$"
 # Shorter numbers with points, such as 1.2.10, are versions or section numbers.
 _NOT_A_DATE = r"^(?:[0-9]\.[0-9]{1,2}|[0-9]{2}\.[0-9])\.[0-9]{1,2}$|^[0-9]+ [0-9]+ [0-9]+$"
+_MONTH_DIGITS = {name: str(number) for name, number in MONTH_NUMBERS.items()}
 _ISO_SHAPES = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
 
 
@@ -91,7 +84,7 @@ def might_be_dates(text: pl.Series) -> bool:
 
 def loses_detail(text: pl.Series) -> bool:
     """Tell whether a typed date would say less, or more, than these cells: zones and periods."""
-    pattern = "|".join([rf":[0-9.,]+ ?{_ZONE}$", _WEEK, *_MONTH_FORMS])
+    pattern = "|".join([rf":[0-9.,]+ ?{_ZONE}$", ISO_WEEK, *MONTH_FORMS])
     return bool(text.str.contains(f"(?i){pattern}").any())
 
 
@@ -112,9 +105,9 @@ def _parse_iso(text: pl.Series) -> pl.Series:
 def _parse_any(text: pl.Series, order: Order | None) -> pl.Series:
     cell = pl.col("cell")
     rewritten = cell.str.replace(_NOT_A_DATE, "")
-    for pattern, replacement in (_DAY_FORMS | _MONTH_FORMS).items():
+    for pattern, replacement in (_DAY_FORMS | MONTH_FORMS).items():
         rewritten = rewritten.str.replace(pattern, replacement)
-    week = pl.when(cell.str.contains(_WEEK)).then(cell.str.replace(_WEEK, "${1}-${2}-1"))
+    week = pl.when(cell.str.contains(ISO_WEEK)).then(cell.str.replace(ISO_WEEK, "${1}-${2}-1"))
     days = pl.when(cell.str.contains(_SERIAL)).then(cell.cast(pl.Float64, strict=False))
     stamp = pl.concat_str(_day(order), pl.lit(" "), _clock())
     return (
@@ -153,7 +146,7 @@ def _day(order: Order | None) -> pl.Expr:
 def _iso(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
     # As in spreadsheets on today's Windows, two digits mean a year from 1950 to 2049.
     full = year.str.replace("^([0-4][0-9])$", "20${1}").str.replace("^([5-9][0-9])$", "19${1}")
-    parts = [full.str.extract("^([12][0-9]{3})$"), month.replace(MONTH_NUMBERS), day]
+    parts = [full.str.extract("^([12][0-9]{3})$"), month.replace(_MONTH_DIGITS), day]
     return pl.concat_str(parts, separator="-")
 
 

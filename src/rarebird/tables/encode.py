@@ -15,7 +15,6 @@ from rarebird.core.errors import InputError
 from rarebird.core.words import listed
 from rarebird.tables.dates import is_moment, parse_dates
 from rarebird.tables.frames import Rows, array_names, as_frame
-from rarebird.tables.months import MONTHS
 from rarebird.tables.numbers import parse_numbers
 from rarebird.tables.text import (
     as_text,
@@ -26,9 +25,10 @@ from rarebird.tables.text import (
     recode,
     spells_missing,
 )
+from rarebird.tables.vocabulary import MONTH_NAMES
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-_DATE_PARTS = {"weekday": WEEKDAYS, "month": MONTHS, "hour": None}
+_DATE_PARTS = {"weekday": WEEKDAYS, "month": MONTH_NAMES, "hour": None}
 _BOOLEANS = ("false", "true")
 
 

@@ -17,6 +17,8 @@ MISSING_QUANTITY = frozenset(
     {word.lower() for word in MISSING} | {"nat", "missing", "-", "--", "–", "—", ".", "..", "..."}
 )
 
+_STROKED = str.maketrans({"đ": "d\u0335", "Đ": "D\u0335", "ł": "l\u0335", "Ł": "L\u0335"})
+_STROKED |= str.maketrans({"ð": "d\u0335", "Ð": "D\u0335", "ø": "o\u0335", "Ø": "O\u0335"})
 _IDLE_ENDING = re.compile(r"(-?\d+)\.0+|(.*[^\W\d]{2})\.")
 # Up to this many cells, Python is quicker than the fixed cost of a Polars query.
 FEW_CELLS = 300
@@ -32,6 +34,21 @@ def fold(text: str) -> str:
     key = " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
     trimmed = _IDLE_ENDING.fullmatch(key) if key.endswith((".", "0")) else None
     return (trimmed[1] or trimmed[2]) if trimmed else key
+
+
+def unaccented(text: str) -> str:
+    """Return "Đà Nẵng" as "Da Nang"."""
+    return "".join(letter for letter in decomposed(text) if not is_accent(letter))
+
+
+def decomposed(text: str) -> str:
+    """Return `text` in NFKD, with the stroke of a letter such as đ as an accent too."""
+    return unicodedata.normalize("NFKD", text.translate(_STROKED))
+
+
+def is_accent(letter: str) -> bool:
+    # Only the marks of alphabets: in Thai or Devanagari, combining signs are vowels.
+    return "\u0300" <= letter <= "\u036f"
 
 
 def words(name: str) -> list[str]:

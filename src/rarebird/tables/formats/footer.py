@@ -1,7 +1,6 @@
 """Totals and footnotes below a table."""
 
 import math
-import re
 
 import polars as pl
 
@@ -9,16 +8,9 @@ from rarebird.tables.cells import Cells
 from rarebird.tables.formats.header import cell_kind
 from rarebird.tables.numbers import parse_numbers
 from rarebird.tables.text import as_text, fold
+from rarebird.tables.vocabulary import FOOTNOTE_START, STATISTIC_LABEL, TOTAL_LABEL
 
 _FOOTER_ROWS = 6
-_TOTAL = re.compile(
-    r"(?:grand |overall )?(?:totals?|totale|sum|summe|gesamt|tổng(?: cộng| số)?|cộng"
-    r"|итого|всего|общо)(?: ?\(.*\))? ?:?"
-)
-_STATISTIC = re.compile(r"(?:average|avg|mean|median|min|max|count|trung bình) ?:?")
-_FOOTNOTE = re.compile(
-    r"```|\x1a|\(\d+ rows|\*|#\s|(?:sources?|notes?|nguồn|ghi chú|източник|источник)\s*:"
-)
 
 
 def without_footer(cells: Cells) -> Cells:
@@ -49,7 +41,7 @@ def _above_statistics(cells: Cells, height: int) -> int:
     while height > 2:
         values = _values(cells, height - 1)
         labels = [(at, text) for at, text in values.items() if cell_kind(text) in ("text", "date")]
-        if len(labels) != 1 or not _STATISTIC.fullmatch(fold(labels[0][1])):
+        if len(labels) != 1 or not STATISTIC_LABEL.fullmatch(fold(labels[0][1])):
             break
         at, label = labels[0]
         if (as_text(cells.frame.to_series(at)) == label).sum() > 1:
@@ -64,7 +56,7 @@ def _is_footnote(cells: Cells, position: int) -> bool:
     if len(values) != 1 or values[0][0] > 1 or cells.frame.width == 1 or cells.lines is None:
         return False
     text, apart = values[0][1], cells.lines[position] - cells.lines[position - 1] > 1
-    return bool(_FOOTNOTE.match(text.lower())) or (
+    return bool(FOOTNOTE_START.match(text.lower())) or (
         apart and cell_kind(text) == "text" and " " in text
     )
 
@@ -77,11 +69,11 @@ def _is_totals(cells: Cells) -> bool:
     if len(labels) > 1 or not amounts:
         return False
     for at, label in labels.items():
-        if _TOTAL.fullmatch(label):
+        if TOTAL_LABEL.fullmatch(label):
             # Where other rows say "Total" too, it is a category like any other.
             return not (as_text(body.to_series(at)).str.to_lowercase() == label).any()
     # One sum alone could be chance.
-    hinted = any(map(_TOTAL.match, labels.values())) or any(
+    hinted = any(map(TOTAL_LABEL.match, labels.values())) or any(
         not body.to_series(at).has_nulls() for at in range(body.width) if at not in values
     )
     if cells.first_row or not (hinted or len(amounts) > 1):

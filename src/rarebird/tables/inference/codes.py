@@ -1,6 +1,5 @@
 """Numbers that measure nothing: identifiers, category codes, row numbers and dates."""
 
-import re
 from dataclasses import replace
 
 import polars as pl
@@ -12,19 +11,8 @@ from rarebird.tables.inference.number_forms import share_padded
 from rarebird.tables.inference.word_roles import category_column
 from rarebird.tables.schema import Column, Role
 from rarebird.tables.text import as_text, words
+from rarebird.tables.vocabulary import CODE_HEADING, DATE_WORDS, SERIAL_HEADING, TEMPORAL_WORDS
 
-# Whole numbers under these names are labels for things, whatever their values.
-_CODE_NAME = re.compile(
-    r"(?:id|mã) .*|(?:.* )?(?:identifier|(?<!of )code|zip|zipcode|postcode|phone|telephone|ssn|sku"
-    r"|(?:user|area|row|item|order|cust|customer|client|patient|case|record|sample|account|product"
-    r"|member|employee|station|store|txn|transaction|passenger|student|uu|gu)?id)"
-)
-# Under these they may also count something, so they must be nearly all different too.
-_SERIAL_NAME = re.compile(
-    r"(?:.* )?(?:no|nr|num|number|#|idx|key|ref|serial)|index|account|invoice|stt|номер"
-)
-_DATE_WORDS = {"date", "datetime", "day", "when", "dob", "ngày", "дата", "datum", "fecha"}
-_TIME_WORDS = _DATE_WORDS | {"time", "timestamp", "ts", "epoch", "at", "year", "week", "age"}
 _LONG_NUMBER = 10**14
 
 
@@ -35,16 +23,17 @@ def role_of_numbers(
     name = words(column.name)
     if values.is_empty():
         return column
-    if _DATE_WORDS.intersection(name) and (dated := _serial_dates(column.name, values, context)):
+    if DATE_WORDS.intersection(name) and (dated := _serial_dates(column.name, values, context)):
         return dated
     if not numbers.are_whole(values):
         return column
-    timed = bool(_TIME_WORDS.intersection(name))
+    timed = bool(TEMPORAL_WORDS.intersection(name))
     spelled = (not timed and _are_long(values, text)) or _are_padded(column, text)
-    if spelled or _CODE_NAME.fullmatch(" ".join(name)):
+    if spelled or CODE_HEADING.fullmatch(" ".join(name)):
         coded = _codes(column.name, values if text is None else text, context)
         return coded if spelled else replace(coded, kind=column.kind)
-    numbered = _SERIAL_NAME.fullmatch(" ".join(name)) and values.n_unique() >= 0.9 * len(values)
+    # A column such as "number" may also count something, so its values must nearly all differ.
+    numbered = SERIAL_HEADING.fullmatch(" ".join(name)) and values.n_unique() >= 0.9 * len(values)
     if numbered or (not timed and _rise_by_one(values)):
         return Column(column.name, Role.IDENTIFIER, kind=column.kind)
     return column

@@ -7,9 +7,9 @@ import polars as pl
 from rarebird.tables import dates
 from rarebird.tables.dates import Order
 from rarebird.tables.inference.context import Ambiguous, Context
-from rarebird.tables.months import MONTHS
 from rarebird.tables.schema import Column, Kind, Role
 from rarebird.tables.text import quoted
+from rarebird.tables.vocabulary import MONTH_NAMES
 
 _GLANCED = 1_000
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
@@ -83,7 +83,7 @@ def _settle_order(
         context.provisional = True
         return remembered or "dmy"
     at = differing[0]
-    one, other = (f"{d.day} {MONTHS[d.month - 1]}" for d in (day[at], month[at]))
+    one, other = (f"{d.day} {MONTH_NAMES[d.month - 1]}" for d in (day[at], month[at]))
     message = f"{quoted(cells[at])} could be {one} or {other}, and no other row settles it."
     raise Ambiguous(f"{message} {_PASS_ORDER}", cells[at])
 

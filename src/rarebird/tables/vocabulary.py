@@ -1,0 +1,132 @@
+"""The one vocabulary: month names, words for totals, and what a heading says about its column."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection
+
+from rarebird.tables.text import fold, unaccented, words
+
+
+def _terms(spaced: str) -> tuple[str, ...]:
+    return tuple(spaced.split())
+
+
+_LANGUAGES = (
+    "january february march april may june july august september october november december",
+    "janvier février mars avril mai juin juillet août septembre octobre novembre décembre",
+    "januar februar märz april mai juni juli august september oktober november dezember",
+    "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
+    "януари февруари март април май юни юли август септември октомври ноември декември",
+    "января февраля марта апреля мая июня июля августа сентября октября ноября декабря",
+)
+MONTH_NAMES = _terms(_LANGUAGES[0].title())
+
+
+def _month_numbers() -> dict[str, int]:
+    meanings = defaultdict(set)
+    for language in _LANGUAGES:
+        for number, name in enumerate(language.split(), 1):
+            for length in range(3, len(name) + 1):
+                meanings[name[:length]].add(number)
+    return {start: numbers.pop() for start, numbers in meanings.items() if len(numbers) == 1}
+
+
+# Each name in lower case, and each start of one that can mean only one month.
+MONTH_NUMBERS = _month_numbers()
+
+# Labels of summary rows and footnotes, matched against folded text.
+TOTAL_LABEL = re.compile(
+    r"(?:grand |overall )?(?:totals?|totale|sum|summe|gesamt|tổng(?: cộng| số)?|tong (?:cong|so)"
+    r"|cộng|итого|всего|общо)(?: ?\(.*\))? ?:?"
+)
+# These may also be ordinary answers, so they count only beside the strata that they would sum.
+_ALL_STRATA = re.compile(
+    r"(?:all|both)(?: (?:age|age group|sexe|gender|person|case|type|serotype|area|district)s?)?"
+    r"|overall"
+)
+STATISTIC_LABEL = re.compile(r"(?:average|avg|mean|median|min|max|count|trung bình) ?:?")
+FOOTNOTE_START = re.compile(
+    r"```|\x1a|\(\d+ rows|\*|#\s|(?:sources?|notes?|nguồn|ghi chú|източник|источник)\s*:"
+)
+
+# Headings that decide the role of whole numbers. Accents count: "mã" is a code, "MA" an average.
+CODE_HEADING = re.compile(
+    r"(?:id|mã) .*|(?:.* )?(?:identifier|(?<!of )code|zip|zipcode|postcode|phone|telephone|ssn|sku"
+    r"|(?:user|area|row|item|order|cust|customer|client|patient|case|record|sample|account|product"
+    r"|member|employee|station|store|txn|transaction|passenger|student|uu|gu)?id)"
+)
+SERIAL_HEADING = re.compile(
+    r"(?:.* )?(?:no|nr|num|number|#|idx|key|ref|serial)|index|account|invoice|stt|номер"
+)
+DATE_WORDS = frozenset(_terms("date datetime day when dob ngày дата datum fecha"))
+TEMPORAL_WORDS = DATE_WORDS.union(_terms("time timestamp ts epoch at year week age"))
+
+# Words of headings, without accents, for `is_named` and `is_only`.
+TIME = _terms("date period time day week month yearmonth yearweek epiweek onset ngay fecha")
+YEARS = _terms("year yr epiyear isoyear nam ano annee jahr")
+MONTHS = _terms("month mon thang mes mois monat")
+WEEKS = _terms("week wk weekofyear epiweek isoweek yearweek tuan semana semaine woche")
+QUARTERS = _terms("quarter qtr")
+DAYS = _terms("day doy dayofyear weekday")
+END = _terms("end ending ended")
+# In order of preference, for columns that name the same areas.
+AREA = _terms(
+    "area district location county province region state department municipality city town "
+    "township commune ward village zone place site country areaid admin adm huyen tinh"
+)
+STATION = _terms("station stn gauge site tram")
+COUNT = _terms("cases case count counts notifications admissions infections casos")
+CUMULATIVE = _terms("cumulative cumul cum ytd")
+POPULATION = _terms("population pop inhabitants")
+AGE = _terms("age agegroup ages tuoi")
+SEX = _terms("sex gender")
+CLINICAL = _terms("patient case onset diagnosis symptom symptoms outcome admission dob")
+CODE = _terms("id code index no fips areaid")
+LONGITUDE = _terms("longitude lon lng long")
+LATITUDE = _terms("latitude lat")
+POSITION = (*LONGITUDE, *LATITUDE, "elevation", "altitude", "elev")
+# Weather that adds up over a period; anything else is averaged.
+SUMMED = _terms(
+    "rain rainfall precip precipitation prcp rf rr snow snowfall sunshine sun sh evaporation mua"
+)
+WEATHER = _terms("rain rainfall precip precipitation temp temperature humidity")
+CALENDAR = (*TIME, *YEARS, *MONTHS, *WEEKS, *QUARTERS, *DAYS)
+_FILLER = _terms("of epi iso mmwr calendar number num no report onset")
+
+
+def heading_words(heading: str) -> list[str]:
+    """Split "DateOfOnset" or "date_of_onset" into lower-case words without accents or digits."""
+    return words(re.sub(r"\d+", " ", unaccented(heading)))
+
+
+def is_named(heading: str, vocabulary: Collection[str]) -> bool:
+    """Tell whether any word of a heading is in `vocabulary`."""
+    return any(word in vocabulary for word in heading_words(heading))
+
+
+def is_only(heading: str, vocabulary: Collection[str]) -> bool:
+    """Tell whether a heading is a word of `vocabulary` and no more: "week", not "rain_week"."""
+    found = heading_words(heading)
+    telling = [word for word in found if word not in _FILLER]
+    return "".join(found) in vocabulary or (len(telling) == 1 and telling[0] in vocabulary)
+
+
+def means_total(label: str) -> bool:
+    """Tell whether a cell may stand for all the others.
+
+    >>> [means_total(label) for label in ("Gesamt", "All_ages", "Total (n=40)", "Totalán")]
+    [True, True, True, False]
+    """
+    spaced = " ".join(words(unicodedata.normalize("NFKC", label)))
+    return bool(
+        TOTAL_LABEL.fullmatch(fold(label))
+        or TOTAL_LABEL.fullmatch(spaced)
+        or _ALL_STRATA.fullmatch(spaced)
+    )
+
+
+def is_total_heading(heading: str) -> bool:
+    """Tell whether a column such as "Total 2020" may be the sum of the others."""
+    found = words(re.sub(r"\d+", " ", unicodedata.normalize("NFKC", heading)))
+    return means_total(" ".join(word for word in found if word not in _FILLER))
