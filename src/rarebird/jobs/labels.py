@@ -1,5 +1,7 @@
-"""The column that says which rows really are anomalies. It judges a detector, and is no feature."""
+"""The column of true classes, and which of its values the user means. It is never a feature."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,11 +9,18 @@ import polars as pl
 
 from rarebird.core.arrays import Bools, Ints
 from rarebird.core.errors import InputError, unknown_name
+from rarebird.core.mentions import option
+from rarebird.core.notes import Note
 from rarebird.core.words import counted
 from rarebird.jobs.result import unnamed
 from rarebird.tables.table import Table
+from rarebird.tables.text import fold
 
-MOST_VALUES = 50
+_MAX_VALUES = 50
+_MAX_COUNTED = 1_000
+
+# Rows by their label's text, with blanks under None. The counts of chunks add up.
+LabelCounts = Counter[str | None]
 
 
 @dataclass(frozen=True)
@@ -23,64 +32,90 @@ class Label:
     is_anomaly: Bools
     known: Bools
 
-    def at(self, positions: Ints) -> "Label":
-        """Return the label of some rows."""
-        return replace(self, is_anomaly=self.is_anomaly[positions], known=self.known[positions])
-
     def known_only_at(self, positions: Ints) -> "Label":
         """Return the label with all other rows left out of the metrics."""
         known = np.zeros_like(self.known)
         known[positions] = True
         return replace(self, known=known)
 
+    def at(self, positions: Ints) -> "Label":
+        """Return the label of some rows."""
+        return replace(self, is_anomaly=self.is_anomaly[positions], known=self.known[positions])
 
-def read_label(table: Table, label: str, positive: object, notes: list[str]) -> Label:
-    """Read the label column. Without `positive`, its rarest value marks the anomalies."""
-    column = table.find(label)
-    found = mark_label(table.values[column], choose_positive(table.values[column], positive, notes))
-    if blanks := int((~found.known).sum()):
-        notes.append(f'Metrics leave out {counted(blanks, "row")} with a blank "{column}".')
-    return found
+
+def match_label(wanted: object, column: str, *spellings: Sequence[str]) -> int:
+    """Return the position of the value that the user means, or raise with the likeliest one.
+
+    Each of `spellings` lists the column's values in the same order. An exact match comes first.
+
+    >>> match_label(1.0, "fraud", ["0", "1"]), match_label(" Yes", "paid", ["yes", "no"])
+    (1, 0)
+    """
+    for spell in (str, fold):
+        for known in spellings:
+            if (key := spell(str(wanted))) in (keys := list(map(spell, known))):
+                return keys.index(key)
+    raise unknown_name(f'value of "{column}" spelt', wanted, spellings[0])
+
+
+def read_label(table: Table, label: str, positive: object, notes: list[Note]) -> Label:
+    """Read a whole table's label. Without `positive`, its rarest value marks the anomalies."""
+    values = table.values[table.find(label)]
+    counts = count_labels(values, positive)
+    return mark_label(values, choose_positive(counts, values.name, positive, notes))
+
+
+def count_labels(values: pl.Series, positive: object) -> LabelCounts:
+    """Count a chunk's labels: to bound memory, only the commonest, blanks and `positive`."""
+    counts = _as_text(values).alias("value").value_counts().sort("count", "value", descending=True)
+    common, rest = counts[:_MAX_COUNTED], counts[_MAX_COUNTED:]
+    rest = rest.filter(_equals(rest["value"], str(positive)) | rest["value"].is_null())
+    return Counter(dict(common.rows() + rest.rows()))
+
+
+def choose_positive(counts: LabelCounts, column: str, positive: object, notes: list[Note]) -> str:
+    """Return the label's value that marks an anomaly, spelt as in the table."""
+    spellings: dict[str, str] = {}
+    merged: Counter[str] = Counter()
+    for value, count in counts.most_common():
+        if value is not None:
+            merged[spellings.setdefault(fold(value), value)] += count
+    values = sorted(merged)
+    if len(values) < 2:
+        found = f'only "{values[0]}"' if values else "only blanks"
+        raise InputError(f'The label "{column}" holds {found}. It needs two values.')
+    if positive is not None:
+        chosen = values[match_label(positive, column, values)]
+    elif len(values) > _MAX_VALUES:
+        raise InputError(
+            f'The label "{column}" holds over {_MAX_VALUES} different values. Choose a column that '
+            f"says which rows are anomalies, or name the anomalous value with {option('positive')}."
+        )
+    else:
+        # Between equally rare values the later wins: 1 over 0, yes over no, true over false.
+        chosen = min(reversed(values), key=merged.__getitem__)
+        text = f'"{chosen}", the rarest value of "{column}", marks the anomalies'
+        notes.append(Note("positive-chosen", f"{text}; {option('positive')} chooses another."))
+    if counts[None]:
+        text = f'Metrics leave out {counted(counts[None], "row")} with a blank "{column}".'
+        notes.append(Note("blank-labels", text))
+    return chosen
 
 
 def mark_label(values: pl.Series, positive: str) -> Label:
-    """Read a chunk's label column, once it is settled which value is `positive`."""
+    """Read a chunk's label column, given which value is `positive`."""
     text = _as_text(values)
-    is_anomaly = text.str.to_lowercase().eq_missing(positive.lower())
-    return Label(values.name, positive, is_anomaly.to_numpy(), text.is_not_null().to_numpy())
+    is_anomaly = _equals(text, positive).to_numpy()
+    return Label(values.name, positive, is_anomaly, text.is_not_null().to_numpy())
 
 
-def choose_positive(values: pl.Series, positive: object, notes: list[str]) -> str:
-    """Return the label's value that marks an anomaly, spelt as in the table."""
-    counts = dict(_as_text(values).drop_nulls().alias("value").value_counts().iter_rows())
-    if len(counts) < 2:
-        found = f'only "{next(iter(counts))}"' if counts else "only blanks"
-        raise InputError(f'The label "{values.name}" holds {found}. It needs two values.')
-    if positive is not None:
-        return _matching(str(positive), sorted(counts), values.name)
-    if len(counts) > MOST_VALUES:
-        raise InputError(
-            f'The label "{values.name}" holds {len(counts):,} different values. Choose a column '
-            "that says which rows are anomalies, or name the anomalous value with --positive."
-        )
-    # Between equally rare values the later wins: 1 over 0, yes over no, true over false.
-    rarest: str = min(sorted(counts, reverse=True), key=counts.__getitem__)
-    notes.append(
-        f'"{rarest}", the rarest value of "{values.name}", marks the anomalies; '
-        "--positive chooses another."
-    )
-    return rarest
+def _equals(text: pl.Series, wanted: str) -> pl.Series:
+    key = fold(wanted)
+    spellings = [value for value in text.drop_nulls().unique() if fold(value) == key]
+    return text.is_in(spellings).fill_null(False)
 
 
 def _as_text(values: pl.Series) -> pl.Series:
     if values.dtype.is_float():
         return unnamed(values).fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     return unnamed(values).cast(pl.String)
-
-
-def _matching(wanted: str, known: list[str], column: str) -> str:
-    spellings = {wanted.strip().lower(), wanted.strip().removesuffix(".0")}
-    for value in known:
-        if value.lower() in spellings:
-            return value
-    raise unknown_name(f'value of "{column}" spelt', wanted, known)

@@ -17,7 +17,7 @@ from rarebird.jobs.detect.result import DetectResult, make_result
 from rarebird.jobs.detect.settings import Settings
 from rarebird.jobs.detect.splits import sample_size
 from rarebird.jobs.detect.verdicts import Found, VerdictList, Verdicts, read_verdicts
-from rarebird.jobs.labels import MOST_VALUES, choose_positive, mark_label
+from rarebird.jobs.labels import LabelCounts, choose_positive, count_labels, mark_label
 from rarebird.jobs.result import detached
 from rarebird.jobs.streaming.chunks import Chunk, Chunks
 from rarebird.jobs.streaming.scoring import all_rows, score_chunks
@@ -43,6 +43,7 @@ class _Request:
     size: int
     seed: int
     n_rows: int
+    positive: object
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class _Drawn:
 
     positions: Ints
     values: pl.DataFrame
-    labels: pl.DataFrame
+    labels: LabelCounts
     found: Found | None
 
 
@@ -114,7 +115,9 @@ def _first_pass(
     features = choose_features(first, column, notes).columns
     listed = None if verdicts is None else read_verdicts(verdicts, chunks.schema)
     size = sample_size(len(features))
-    request = _Request(features, column, listed, size, settings.seed, chunks.n_rows)
+    request = _Request(
+        features, column, listed, size, settings.seed, chunks.n_rows, settings.positive
+    )
     drawn = list(executor.stream(_draw, request, chunks.items, progress, "Drawing a sample"))
 
     positions = np.concatenate([part.positions for part in drawn])
@@ -122,8 +125,8 @@ def _first_pass(
     values = stacked([part.values for part in drawn])[picked]
     label = None
     if column is not None:
-        seen = stacked([values[[column]], stacked([part.labels for part in drawn]).unique()])
-        label = mark_label(values[column], choose_positive(seen[column], settings.positive, notes))
+        seen = sum((part.labels for part in drawn), LabelCounts())
+        label = mark_label(values[column], choose_positive(seen, column, settings.positive, notes))
     marked = listed.settle([part.found for part in drawn if part.found]) if listed else None
     sampled = _with_one_spelling(values[features], chunks)
     return Sample(chunks.schema, sampled, positions[picked], label, chunks.n_rows), marked
@@ -141,7 +144,7 @@ def _draw(request: _Request, chunk: Chunk) -> _Drawn:
     return _Drawn(
         positions[kept],
         detached(values[[*request.features, *label]][kept]),
-        detached(values[label].unique().head(MOST_VALUES + 1)) if label else pl.DataFrame(),
+        count_labels(values[label[0]], request.positive) if label else LabelCounts(),
         found,
     )
 
