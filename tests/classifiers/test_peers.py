@@ -14,8 +14,8 @@ from sklearn.svm import SVC
 
 from rarebird.classifiers.boosting import BoostingClassifier
 from rarebird.classifiers.forest import ForestClassifier, as_numbers, flatten
-from rarebird.classifiers.levels import Leveller
 from rarebird.classifiers.naive_bayes import NaiveBayesClassifier
+from rarebird.classifiers.preprocessing.binning import Leveller
 from rarebird.classifiers.svm import SVMClassifier, gaussian_kernel, solve_exact
 from rarebird.classifiers.vote import VoteClassifier
 from rarebird.compute.decision_trees import BLANK_LEVEL

@@ -2,12 +2,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from rarebird.classifiers.balance import rebalance
-from rarebird.classifiers.bins import Bins, find_edges
-from rarebird.classifiers.examples import Examples
 from rarebird.classifiers.filled import FilledClassifier
 from rarebird.classifiers.naive_bayes import NaiveBayesClassifier
-from rarebird.classifiers.repeats import merge_repeats
+from rarebird.classifiers.preprocessing.balance import rebalance
+from rarebird.classifiers.preprocessing.discretisation import Bins, find_edges
+from rarebird.classifiers.preprocessing.repeats import merge_repeats
+from rarebird.classifiers.training_set import TrainingSet
 from rarebird.core.method import Method
 from rarebird.tables.encode import Encoder
 from tests.support import stored_and_restored
@@ -25,7 +25,7 @@ def examples_of(columns, sizes=(90, 4, 1)):
     encoder = Encoder.fit(frame)
     matrix = encoder.transform(frame).copy()
     matrix[0] = np.nan
-    return Examples(matrix, encoder, codes, np.arange(len(sizes)), np.ones(len(codes)))
+    return TrainingSet(matrix, encoder, codes, np.arange(len(sizes)), np.ones(len(codes)))
 
 
 @pytest.mark.parametrize(

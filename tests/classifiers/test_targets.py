@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from sklearn.utils.class_weight import compute_sample_weight
 
-from rarebird.classifiers.targets import read_target, read_weights, weigh_classes
+from rarebird.classifiers.preprocessing.targets import read_target, read_weights, weigh_classes
 from rarebird.core.errors import InputError
 
 TEXT = ["yes", None, "no", "yes"]

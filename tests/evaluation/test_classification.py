@@ -6,9 +6,9 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
 from rarebird.evaluation.calibration import fit_sigmoid, sigmoid
-from rarebird.evaluation.classification import Assessment
+from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.evaluation.decisions import best_threshold, multipliers_threshold, tune_multipliers
-from rarebird.evaluation.splits import stratified_folds, stratified_holdout, thin
+from rarebird.evaluation.splits import stratified_folds, stratified_holdout, stratified_subsample
 
 class_sizes = st.lists(st.integers(0, 60), min_size=2, max_size=6).filter(lambda sizes: sum(sizes))
 
@@ -22,7 +22,7 @@ def test_figures_match_scikit_learn():
     codes = rng.choice(3, 500, p=[0.7, 0.2, 0.1])
     probabilities = rng.dirichlet(np.ones(3), 500).round(1) + np.eye(3)[codes] * 0.3
     predicted = probabilities.argmax(axis=1)
-    found = Assessment.of(codes, predicted, probabilities)
+    found = ClassificationMetrics.of(codes, predicted, probabilities)
     assert found.confusion.tolist() == metrics.confusion_matrix(codes, predicted).tolist()
     truth = np.eye(3)[codes]
     assert (
@@ -57,7 +57,9 @@ def test_figures_match_scikit_learn():
 
 
 def test_a_class_never_predicted_has_no_precision():
-    found = Assessment.of(np.array([0, 0, 1]), np.zeros(3, dtype=int), np.tile([0.9, 0.1], (3, 1)))
+    found = ClassificationMetrics.of(
+        np.array([0, 0, 1]), np.zeros(3, dtype=int), np.tile([0.9, 0.1], (3, 1))
+    )
     assert (found.classes[1].ppv, found.classes[1].tpr, found.classes[1].f1) == (None, 0, 0)
 
 
@@ -80,7 +82,7 @@ def test_a_holdout_leaves_every_class_on_both_sides(sizes, share):
 
 def test_thinning_keeps_rare_classes_whole_and_the_shares_by_weight():
     codes = codes_of([9000, 30, 0, 970])
-    rows, weights = thin(codes, 1030, np.random.default_rng(0))
+    rows, weights = stratified_subsample(codes, 1030, np.random.default_rng(0))
     assert np.bincount(codes[rows]).tolist() == [500, 30, 0, 500]
     assert np.bincount(codes[rows], weights) / len(rows) == pytest.approx([0.9, 0.003, 0, 0.097])
 

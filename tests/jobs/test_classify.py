@@ -171,7 +171,7 @@ def test_a_costly_miss_buys_recall(cost):
     result = classify(claims(), method="naive-bayes", balance="none", cost=cost)
     counts = np.array(result.metrics["confusion_matrix"]["counts"])
     assert result.metrics["cost_per_row"] == pytest.approx((counts[0, 1] + 20 * counts[1, 0]) / 600)
-    assert result.metrics["cost_per_row"] < plain.assessment.mean_cost(result.aim.costs) / 2
+    assert result.metrics["cost_per_row"] < plain.assessment.mean_cost(result.objective.costs) / 2
 
 
 def test_costs_among_three_classes_pick_the_cheapest():

@@ -1,12 +1,17 @@
 """The interface that every classifier shares."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rarebird.classifiers.targets import BLANK, read_target, read_weights, weigh_classes
+from rarebird.classifiers.preprocessing.targets import (
+    BLANK,
+    read_target,
+    read_weights,
+    weigh_classes,
+)
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
 from rarebird.core.errors import InputError
@@ -22,7 +27,17 @@ class Classifier(Method):
     """A classifier supplies `_fit` and `_predict_proba`, on matrices as `Encoder` describes.
 
     If it has a `class_weight` parameter, that is already part of the weights that `_fit` gets.
+    Jobs learn what sets a classifier apart from the class variables below.
     """
+
+    # How a sentence about it starts; by default "The" and its registered name.
+    title: ClassVar[str | None] = None
+    # It substitutes values for blanks, so the `fill` option can offer others.
+    imputes_blanks: ClassVar[bool] = False
+    # It fits a model per class, so that each class costs as much time as more rows would.
+    fits_per_class: ClassVar[bool] = False
+    # False for an ensemble of other registered classifiers.
+    can_vote: ClassVar[bool] = True
 
     encoder_: Encoder
     classes_: NDArray[Any]

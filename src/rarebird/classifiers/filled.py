@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 
 from rarebird.classifiers.base import Classifier
-from rarebird.classifiers.bins import find_edges
 from rarebird.classifiers.c45 import C45Classifier
-from rarebird.classifiers.examples import Examples, require_alike
+from rarebird.classifiers.preprocessing.discretisation import find_edges
 from rarebird.classifiers.svm import SVMClassifier
+from rarebird.classifiers.training_set import TrainingSet, require_alike
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import require
 from rarebird.tables.encode import Encoder
@@ -71,9 +71,9 @@ class FilledClassifier(Classifier):
         self.guessers_ = tuple(
             Guesser.fit(matrix, self.encoder_, weights, feature) for feature in features.tolist()
         )
-        examples = Examples(matrix, self.encoder_, codes, self.classes_, weights, self.declared_)
+        examples = TrainingSet(matrix, self.encoder_, codes, self.classes_, weights, self.declared_)
         inner = SVMClassifier(random_state=0) if self.estimator is None else copy(self.estimator)
-        self.estimator_ = replace(examples, matrix=self.fill(matrix)).teach(inner)
+        self.estimator_ = replace(examples, matrix=self.fill(matrix)).fit(inner)
 
     def fill(self, matrix: Floats) -> Floats:
         """Return a copy of an encoded matrix with its blanks and unseen categories filled."""

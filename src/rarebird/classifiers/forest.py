@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from rarebird.classifiers.base import Classifier
-from rarebird.classifiers.borrowing import borrow
-from rarebird.classifiers.levels import Leveller
-from rarebird.classifiers.repeats import merge_repeats
+from rarebird.classifiers.lazy_import import lazy_import
+from rarebird.classifiers.preprocessing.binning import Leveller
+from rarebird.classifiers.preprocessing.repeats import merge_repeats
 from rarebird.compute.decision_trees import BLANK_LEVEL, DecisionTrees, Levels
 from rarebird.core.arrays import Floats, Floats32, Ints
 from rarebird.core.checks import check_number, require
@@ -63,7 +63,7 @@ class ForestClassifier(Classifier):
         if len(codes) < 2 * len(self.classes_):
             # scikit-learn warns of so many classes for the rows. Listing each twice draws alike.
             matrix, codes, weights = matrix.repeat(2, axis=0), codes.repeat(2), weights.repeat(2)
-        forest = borrow("sklearn.ensemble").RandomForestClassifier(
+        forest = lazy_import("sklearn.ensemble").RandomForestClassifier(
             self.n_estimators,
             # By weight, because a merged row stands for all its copies.
             min_weight_fraction_leaf=min((self.min_leaf - 0.5) / n_drawn, 0.5),

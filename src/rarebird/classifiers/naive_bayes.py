@@ -3,8 +3,8 @@
 import numpy as np
 
 from rarebird.classifiers.base import Classifier
-from rarebird.classifiers.borrowing import borrow
-from rarebird.classifiers.repeats import merge_repeats
+from rarebird.classifiers.lazy_import import lazy_import
+from rarebird.classifiers.preprocessing.repeats import merge_repeats
 from rarebird.compute.scaling import Scaling
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import check_number, require
@@ -28,6 +28,8 @@ class NaiveBayesClassifier(Classifier):
     var_smoothing : float, default=0.001
         Added to every variance, as a share of the column's own, for classes where it is constant.
     """
+
+    title = "Naive Bayes"
 
     log_priors_: Floats
     scaling_: Scaling
@@ -62,7 +64,7 @@ class NaiveBayesClassifier(Classifier):
             alike.setdefault(known[:, column].tobytes(), []).append(column)
         for columns in map(np.array, alike.values()):
             rows = known[:, columns[0]]
-            fitted = borrow("sklearn.naive_bayes").GaussianNB(var_smoothing=0)
+            fitted = lazy_import("sklearn.naive_bayes").GaussianNB(var_smoothing=0)
             fitted.fit(numbers[np.ix_(rows, columns)], codes[rows], weights[rows])
             self.means_[np.ix_(fitted.classes_, columns)] = fitted.theta_
             self.variances_[np.ix_(fitted.classes_, columns)] = fitted.var_ + self.var_smoothing
@@ -72,7 +74,7 @@ class NaiveBayesClassifier(Classifier):
         sizes = self._sizes()
         if not len(sizes):
             return ()
-        fitted = borrow("sklearn.naive_bayes").CategoricalNB(min_categories=sizes + 1)
+        fitted = lazy_import("sklearn.naive_bayes").CategoricalNB(min_categories=sizes + 1)
         fitted.fit(categories, codes, weights)
         tables = []
         for counted in fitted.category_count_:

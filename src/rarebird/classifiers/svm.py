@@ -5,15 +5,15 @@ from collections.abc import Callable
 import numpy as np
 
 from rarebird.classifiers.base import Classifier
-from rarebird.classifiers.borrowing import borrow
-from rarebird.classifiers.inputs import Inputs
-from rarebird.classifiers.repeats import divide_repeats, merge_repeats
+from rarebird.classifiers.lazy_import import lazy_import
+from rarebird.classifiers.preprocessing.one_hot import Inputs
+from rarebird.classifiers.preprocessing.repeats import divide_repeats, merge_repeats
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import check_number, require
 from rarebird.core.method import Seed, make_rng
 from rarebird.core.threads import map_ranges
 from rarebird.evaluation.calibration import fit_sigmoid, sigmoid
-from rarebird.evaluation.splits import stratified_folds, thin
+from rarebird.evaluation.splits import stratified_folds, stratified_subsample
 
 _CALIBRATION_FOLDS = 3
 _TASK_ROWS = 1024
@@ -45,6 +45,9 @@ class SVMClassifier(Classifier):
     n_jobs : int or None, default=None
         Threads for predicting; None uses every core.
     """
+
+    title = "The SVM"
+    imputes_blanks = True
 
     inputs_: Inputs
     gamma_: float
@@ -83,7 +86,7 @@ class SVMClassifier(Classifier):
             *merge_repeats(matrix, codes, weights), self.max_rows // 2
         )
         self.n_rows_ = len(codes)
-        rows, factors = thin(codes, self.max_rows, rng)
+        rows, factors = stratified_subsample(codes, self.max_rows, rng)
         matrix, codes, weights = matrix[rows], codes[rows], weights[rows] * factors
         # Weight beyond this would act as a huge C, with which the solvers crawl.
         weights *= min(1, self.max_rows / weights.sum())
@@ -111,8 +114,8 @@ class SVMClassifier(Classifier):
         self, points: Floats, codes: Ints, weights: Floats, rng: np.random.Generator
     ) -> None:
         # Every class gets its landmarks, however rare it is.
-        landmarks = points[thin(codes, self.n_landmarks, rng)[0]]
-        mapping = borrow("sklearn.kernel_approximation").Nystroem(
+        landmarks = points[stratified_subsample(codes, self.n_landmarks, rng)[0]]
+        mapping = lazy_import("sklearn.kernel_approximation").Nystroem(
             gamma=self.gamma_, n_components=len(landmarks), random_state=0
         )
         mapping.fit(landmarks)
@@ -199,7 +202,7 @@ def solve_exact(
     kernel: Floats, positive: Bools, weights: Floats, rows: Bools, price: float
 ) -> tuple[Floats, float]:
     """A `Solver` on the kernel between every pair of rows."""
-    machine = borrow("sklearn.svm").SVC(C=price, kernel="precomputed")
+    machine = lazy_import("sklearn.svm").SVC(C=price, kernel="precomputed")
     machine.fit(kernel[rows].compress(rows, axis=1), positive[rows], weights[rows])
     line = np.zeros(len(kernel))
     line[np.flatnonzero(rows)[machine.support_]] = machine.dual_coef_[0]
@@ -210,6 +213,6 @@ def solve_linear(
     features: Floats, positive: Bools, weights: Floats, rows: Bools, price: float
 ) -> tuple[Floats, float]:
     """A `Solver` on explicit features. Unlike the dual one, the primal draws no random numbers."""
-    machine = borrow("sklearn.svm").LinearSVC(C=price, dual=False, tol=1e-3)
+    machine = lazy_import("sklearn.svm").LinearSVC(C=price, dual=False, tol=1e-3)
     machine.fit(features[rows], positive[rows], weights[rows])
     return machine.coef_[0], float(machine.intercept_[0])

@@ -9,10 +9,10 @@ from rarebird.classifiers.backprop import BackpropClassifier
 from rarebird.classifiers.base import Classifier
 from rarebird.classifiers.boosting import BoostingClassifier
 from rarebird.classifiers.c45 import C45Classifier
-from rarebird.classifiers.examples import Examples, require_alike
 from rarebird.classifiers.forest import ForestClassifier
 from rarebird.classifiers.naive_bayes import NaiveBayesClassifier
 from rarebird.classifiers.svm import SVMClassifier
+from rarebird.classifiers.training_set import TrainingSet, require_alike
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import check_choice, require
 from rarebird.core.errors import InputError
@@ -42,6 +42,8 @@ class VoteClassifier(Classifier):
     n_jobs : int or None, default=None
         Threads; None uses every core. The result is the same for any number.
     """
+
+    can_vote = False
 
     members_: dict[str, Classifier]
 
@@ -83,9 +85,9 @@ class VoteClassifier(Classifier):
         for member in members.values():
             if "random_state" in member.get_params():
                 member.set_params(random_state=seed)
-        examples = Examples(matrix, self.encoder_, codes, self.classes_, weights, self.declared_)
+        examples = TrainingSet(matrix, self.encoder_, codes, self.classes_, weights, self.declared_)
         with thread_limit(thread_count(self.n_jobs)):
-            map_threads(examples.teach, members.values())
+            map_threads(examples.fit, members.values())
         self.members_ = members
 
     def _predict_proba(self, matrix: Floats) -> Floats:

@@ -26,7 +26,7 @@ class ClassFigures:
 
 
 @dataclass(frozen=True)
-class Assessment:
+class ClassificationMetrics:
     """`confusion` counts rows by actual class (down) and predicted class (across).
 
     `mae` and `rmse` compare the probabilities with 1 for the true class and 0 for the others,

@@ -19,7 +19,7 @@ def stratified_holdout(codes: Ints, share: float, rng: np.random.Generator) -> B
     return _draw(codes, wanted, rng)
 
 
-def thin(codes: Ints, limit: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
+def stratified_subsample(codes: Ints, limit: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
     """Draw about `limit` rows, cutting the largest classes first so that rare ones stay whole.
 
     Returns the rows in order, and weights that average 1 and restore each class's share.

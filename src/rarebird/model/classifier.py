@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from rarebird.classifiers.base import Classifier
-from rarebird.classifiers.bins import Bins
 from rarebird.classifiers.c45 import C45Classifier, decide
-from rarebird.classifiers.examples import require_alike
+from rarebird.classifiers.preprocessing.discretisation import Bins
+from rarebird.classifiers.training_set import require_alike
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
 from rarebird.model.base import Model

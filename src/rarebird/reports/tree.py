@@ -7,7 +7,7 @@ from html import escape
 import numpy as np
 
 from rarebird.classifiers.c45 import C45Classifier, Costs
-from rarebird.classifiers.c45.wording import Wording
+from rarebird.classifiers.c45.wording import TreeFormatter
 from rarebird.core.words import counted
 from rarebird.reports.charts import GREY, PALETTE
 from rarebird.reports.page import Drawing
@@ -104,7 +104,7 @@ def folding_tree(estimator: C45Classifier, costs: Costs = None) -> Drawing:
 
 
 def _heaviest(
-    words: Wording, n_lines: int, n_branches: int, fits: Callable[[int], bool]
+    words: TreeFormatter, n_lines: int, n_branches: int, fits: Callable[[int], bool]
 ) -> _Opened:
     """Open nodes, heaviest first, while the unopened ones take at most `n_lines` lines."""
     tree, opened, waiting = words.tree, _Opened(), [(0.0, 0)]
@@ -121,7 +121,9 @@ def _heaviest(
     return opened
 
 
-def _heights(words: Wording, opened: _Opened) -> tuple[dict[int, float], dict[int, float], int]:
+def _heights(
+    words: TreeFormatter, opened: _Opened
+) -> tuple[dict[int, float], dict[int, float], int]:
     """Return the height of each node and of each note on further branches, and the lines used."""
     middle: dict[int, float] = {}
     notes: dict[int, float] = {}
@@ -139,7 +141,7 @@ def _heights(words: Wording, opened: _Opened) -> tuple[dict[int, float], dict[in
     return middle, notes, n_lines
 
 
-def _heading(words: Wording, node: int) -> str:
+def _heading(words: TreeFormatter, node: int) -> str:
     if not node:
         return "All rows"
     sign, _, value = words.branch(node).partition(" ")
@@ -154,27 +156,27 @@ def _clipped(text: str) -> str:
     return text if len(text) <= _LONGEST else f"{text[: half - 1]}…{text[-half:]}"
 
 
-def _rows(words: Wording, node: int) -> str:
+def _rows(words: TreeFormatter, node: int) -> str:
     return counted(round(words.tree.weight[node]), "row")
 
 
-def _detail(words: Wording, node: int) -> str:
+def _detail(words: TreeFormatter, node: int) -> str:
     if not words.tree.weight[node]:
         return "no rows"
     more = ", splits further" if words.tree.n_children[node] else ""
     return f"{words.confidence(node):.0%} of {_rows(words, node)}{more}"
 
 
-def _others(words: Wording, node: int, opened: _Opened) -> str:
+def _others(words: TreeFormatter, node: int, opened: _Opened) -> str:
     count = int(words.tree.n_children[node]) - len(opened[node])
     return f"and {counted(count, 'rarer value')}" if count else ""
 
 
-def _box_width(words: Wording, node: int) -> float:
+def _box_width(words: TreeFormatter, node: int) -> float:
     return 16 + _CHARACTER * len(_clipped(_heading(words, node)))
 
 
-def _box(words: Wording, node: int, left: float, middle: float) -> str:
+def _box(words: TreeFormatter, node: int, left: float, middle: float) -> str:
     heading, width = _heading(words, node), _box_width(words, node)
     return (
         f"<g><title>{escape(heading)}: {_rows(words, node)}</title>"
@@ -192,7 +194,7 @@ def _remark(left: float, middle: float, bold: str, plain: str) -> str:
     )
 
 
-def _link(words: Wording, child: int, left: float, start: float, end: float) -> str:
+def _link(words: TreeFormatter, child: int, left: float, start: float, end: float) -> str:
     thickness = 1 + 4 * words.tree.weight[child] / words.tree.weight[0]
     turn = f"{left + _LINK / 2:.0f}"
     return (
@@ -201,13 +203,15 @@ def _link(words: Wording, child: int, left: float, start: float, end: float) -> 
     )
 
 
-def _colours(words: Wording) -> dict[int, str]:
+def _colours(words: TreeFormatter) -> dict[int, str]:
     """Give the heaviest classes a colour each, while the palette lasts."""
     heaviest = np.argsort(-words.tree.counts[0], kind="stable").tolist()
     return dict(zip(heaviest, PALETTE, strict=False))
 
 
-def _bar(words: Wording, node: int, left: float, top: float, width: float, height: int) -> str:
+def _bar(
+    words: TreeFormatter, node: int, left: float, top: float, width: float, height: int
+) -> str:
     parts = [f'<rect x="{left}" y="{top}" width="{width}" height="{height}" fill="#c5ccd4"/>']
     for label, colour in _colours(words).items():
         if words.tree.counts[node, label]:
@@ -222,7 +226,7 @@ def _icon(width: int, shapes: str) -> str:
     return f'<svg width="{width}" height="9" aria-hidden="true">{shapes}</svg>'
 
 
-def _legend(words: Wording) -> str:
+def _legend(words: TreeFormatter) -> str:
     keys = [(colour, _clipped(words.classes[label])) for label, colour in _colours(words).items()]
     keys += [("#c5ccd4", "others")] * (len(words.classes) > len(keys))
     swatch = _icon(14, '<rect width="9" height="9" fill="{}"/>')

@@ -11,9 +11,9 @@ from rarebird.classifiers.backprop.network import Network
 from rarebird.classifiers.backprop.passes import Examples, Schedule
 from rarebird.classifiers.backprop.training import epochs, initial_network, steps_per_epoch
 from rarebird.classifiers.base import Classifier
-from rarebird.classifiers.inputs import Inputs
-from rarebird.classifiers.repeats import merge_repeats
-from rarebird.classifiers.targets import ClassWeight
+from rarebird.classifiers.preprocessing.one_hot import Inputs
+from rarebird.classifiers.preprocessing.repeats import merge_repeats
+from rarebird.classifiers.preprocessing.targets import ClassWeight
 from rarebird.core.arrays import Bools, Floats, Floats32, Ints
 from rarebird.core.checks import check_choice, check_number, require
 from rarebird.core.errors import InputError
@@ -75,6 +75,9 @@ class BackpropClassifier(Classifier):
     >>> BackpropClassifier(random_state=0).fit(X, y).predict([[0], [10]]).tolist()
     ['low', 'high']
     """
+
+    title = "The network"
+    imputes_blanks = True
 
     inputs_: Inputs
     network_: Network

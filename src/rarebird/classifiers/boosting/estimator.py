@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from rarebird.classifiers.base import Classifier
-from rarebird.classifiers.boosting.grow import Grower, Limits
-from rarebird.classifiers.levels import Leveller
-from rarebird.classifiers.repeats import divide_repeats, merge_repeats
+from rarebird.classifiers.boosting.grow import GrowthLimits, HistogramGrower
+from rarebird.classifiers.preprocessing.binning import Leveller
+from rarebird.classifiers.preprocessing.repeats import divide_repeats, merge_repeats
 from rarebird.compute.decision_trees import DecisionTrees, Levels
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import check_number, require
@@ -18,7 +18,7 @@ from rarebird.evaluation.splits import stratified_folds
 
 _ROW_SHARE = 0.9
 # Averaging several runs steadies them, so they can be held back less than a single one.
-_RIDGE, _AVERAGED_RIDGE = 1.0, 0.1
+_L2, _AVERAGED_L2 = 1.0, 0.1
 _MIN_HESSIAN = 0.02
 _MIN_GAIN = 0.02
 # Up to this many columns, every tree sees them all.
@@ -52,6 +52,9 @@ class BoostingClassifier(Classifier):
     n_jobs : int or None, default=None
         Threads for predicting; None uses every core.
     """
+
+    title = "Boosting"
+    fits_per_class = True
 
     leveller_: Leveller
     baseline_: Floats
@@ -90,10 +93,10 @@ class BoostingClassifier(Classifier):
         rng, n_columns = make_rng(self.random_state), levels.shape[1]
         n_chosen = max(round(self.max_features * n_columns), min(n_columns, _FEW_COLUMNS))
         held_out = _held_out(codes, rng)
-        ridge = _RIDGE if len(held_out) == 1 else _AVERAGED_RIDGE
-        limits = Limits(int(self.max_depth), ridge, _MIN_HESSIAN, _MIN_GAIN)
-        grower = Grower(levels, n_chosen, limits)
-        runs = [_Run(levels, codes, weights, held, self.baseline_) for held in held_out]
+        l2 = _L2 if len(held_out) == 1 else _AVERAGED_L2
+        limits = GrowthLimits(int(self.max_depth), l2, _MIN_HESSIAN, _MIN_GAIN)
+        grower = HistogramGrower(levels, n_chosen, limits)
+        runs = [_BoostingRun(levels, codes, weights, held, self.baseline_) for held in held_out]
         losses: list[float] = []
         for done in range(self.n_estimators):
             for run in runs:
@@ -126,7 +129,7 @@ def _held_out(codes: Ints, rng: np.random.Generator) -> list[Bools]:
     return [folds == fold for fold in range(_SMALL_FOLDS)]
 
 
-class _Run:
+class _BoostingRun:
     """One sequence of trees, which never learn from the `held` rows."""
 
     def __init__(
@@ -139,8 +142,8 @@ class _Run:
         self._slopes = np.empty((len(codes), 2))
         self.rounds: list[list[DecisionTrees]] = []
 
-    def advance(self, grower: Grower, step: float, rng: np.random.Generator) -> None:
-        scores, slopes = self._scores, self._slopes
+    def advance(self, grower: HistogramGrower, step: float, rng: np.random.Generator) -> None:
+        scores, derivatives = self._scores, self._slopes
         two_classes = scores.shape[1] == 2
         fitted = (
             [sigmoid(scores[:, 1] - scores[:, 0])]
@@ -150,10 +153,10 @@ class _Run:
         rows = self._free[rng.random(len(self._free)) < _ROW_SHARE]
         self.rounds.append([])
         for output, probability in zip(self._outputs, fitted, strict=True):
-            np.multiply(self._weights, probability - (self._codes == output), out=slopes[:, 0])
-            np.multiply(self._weights, probability * (1 - probability), out=slopes[:, 1])
+            np.multiply(self._weights, probability - (self._codes == output), out=derivatives[:, 0])
+            np.multiply(self._weights, probability * (1 - probability), out=derivatives[:, 1])
             chosen = rng.permutation(self._levels.shape[1])[: grower.n_chosen]
-            tree = grower.grow(slopes, rows.copy(), chosen, step, output)
+            tree = grower.grow(derivatives, rows.copy(), chosen, step, output)
             tree.add_scores(self._levels, scores, n_jobs=1)
             self.rounds[-1].append(tree)
 

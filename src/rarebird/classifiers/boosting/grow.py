@@ -14,16 +14,16 @@ _NO_BLANKS = 1e-9
 _LONGEST_STEP = 25.0
 
 
-class Limits(NamedTuple):
-    """`ridge` is added to each leaf's summed hessian, which must itself reach `min_hessian`."""
+class GrowthLimits(NamedTuple):
+    """`l2` is added to each leaf's summed hessian, which must itself reach `min_hessian`."""
 
     max_depth: int
-    ridge: float
+    l2: float
     min_hessian: float
     min_gain: float
 
 
-class Split(NamedTuple):
+class HistogramSplit(NamedTuple):
     feature: int
     cut: int
     blank_right: bool
@@ -31,10 +31,10 @@ class Split(NamedTuple):
     left_hessian: float
 
 
-class Grower:
+class HistogramGrower:
     """Grows trees one after another on the same levels, reusing its memory."""
 
-    def __init__(self, levels: Levels, n_chosen: int, limits: Limits) -> None:
+    def __init__(self, levels: Levels, n_chosen: int, limits: GrowthLimits) -> None:
         self._levels = levels
         self._limits = limits
         self.n_chosen = n_chosen
@@ -42,17 +42,17 @@ class Grower:
         self._histograms = np.empty((limits.max_depth + 1, n_chosen, BLANK_LEVEL + 1, 2))
 
     def grow(
-        self, slopes: Floats, rows: Ints32, chosen: Ints, step: float, output: int
+        self, derivatives: Floats, rows: Ints32, chosen: Ints, step: float, output: int
     ) -> DecisionTrees:
         """Fit a Newton step, shrunk by `step`, on `rows` (which it reorders) and `chosen` columns.
 
-        `slopes` holds each row's gradient and hessian.
+        `derivatives` holds each row's gradient and hessian.
         """
         most_nodes = min(2 << self._limits.max_depth, 2 * len(rows) + 1)
         nodes, sums = np.zeros((most_nodes, 5), dtype=np.int32), np.zeros((most_nodes, 2))
         count = _grow(
             self._levels,
-            slopes,
+            derivatives,
             rows,
             chosen,
             self._tops,
@@ -62,7 +62,7 @@ class Grower:
             sums,
         )
         nodes, sums = nodes[:count], sums[:count]
-        newton = -sums[:, :1] / (sums[:, 1:] + self._limits.ridge)
+        newton = -sums[:, :1] / (sums[:, 1:] + self._limits.l2)
         values = step * newton.clip(-_LONGEST_STEP, _LONGEST_STEP)
         return DecisionTrees(
             roots=np.zeros(1, dtype=np.int32),
@@ -78,12 +78,12 @@ class Grower:
 @kernel
 def _grow(
     levels: Levels,
-    slopes: Floats,
+    derivatives: Floats,
     rows: Ints32,
     chosen: Ints,
     tops: Ints,
     histograms: Floats,
-    limits: Limits,
+    limits: GrowthLimits,
     nodes: Ints32,
     sums: Floats,
 ) -> int:
@@ -92,9 +92,9 @@ def _grow(
     The waiting nodes form a stack, and each one's histogram lies at its place in the stack.
     """
     for row in rows:
-        sums[0, _GRADIENT] += slopes[row, _GRADIENT]
-        sums[0, _HESSIAN] += slopes[row, _HESSIAN]
-    _tally(levels, slopes, rows, chosen, tops, histograms[0])
+        sums[0, _GRADIENT] += derivatives[row, _GRADIENT]
+        sums[0, _HESSIAN] += derivatives[row, _HESSIAN]
+    _build_histogram(levels, derivatives, rows, chosen, tops, histograms[0])
     waiting = [(0, 0, len(rows), 0)]
     count = 1
     while len(waiting):
@@ -124,24 +124,29 @@ def _grow(
         waiting.append(smaller)
         if depth + 1 < limits.max_depth:
             # Only the smaller side is counted; the larger is its parent less that.
-            _tally(
-                levels, slopes, rows[smaller[1] : smaller[2]], chosen, tops, histograms[place + 1]
+            _build_histogram(
+                levels,
+                derivatives,
+                rows[smaller[1] : smaller[2]],
+                chosen,
+                tops,
+                histograms[place + 1],
             )
             _subtract(histograms[place], histograms[place + 1], chosen, tops)
     return count
 
 
 @kernel
-def _tally(
-    levels: Levels, slopes: Floats, rows: Ints32, chosen: Ints, tops: Ints, histogram: Floats
+def _build_histogram(
+    levels: Levels, derivatives: Floats, rows: Ints32, chosen: Ints, tops: Ints, histogram: Floats
 ) -> None:
-    """Sum the rows' slopes by chosen feature and level. Levels past a feature's top are unused."""
+    """Sum gradients and hessians by chosen feature and bin, up to each feature's top bin."""
     for slot in range(len(chosen)):
         for level in range(-1, tops[chosen[slot]] + 1):
             histogram[slot, level, _GRADIENT] = histogram[slot, level, _HESSIAN] = 0.0
     for position in range(len(rows)):
         row = np.uint32(rows[position])
-        gradient, hessian = slopes[row, _GRADIENT], slopes[row, _HESSIAN]
+        gradient, hessian = derivatives[row, _GRADIENT], derivatives[row, _HESSIAN]
         for slot in range(len(chosen)):
             cell = levels[row, np.uint64(chosen[slot])]
             histogram[slot, cell, _GRADIENT] += gradient
@@ -159,13 +164,18 @@ def _subtract(histogram: Floats, part: Floats, chosen: Ints, tops: Ints) -> None
 
 @kernel
 def _best_split(
-    histogram: Floats, chosen: Ints, tops: Ints, gradient: float, hessian: float, limits: Limits
-) -> Split:
+    histogram: Floats,
+    chosen: Ints,
+    tops: Ints,
+    gradient: float,
+    hessian: float,
+    limits: GrowthLimits,
+) -> HistogramSplit:
     """Return the split that lowers the loss most, or one with feature -1 if none is worth it."""
-    best = Split(-1, 0, False, 0.0, 0.0)
+    best = HistogramSplit(-1, 0, False, 0.0, 0.0)
     if hessian < 2 * limits.min_hessian:
         return best
-    best_gain = gradient * gradient / (hessian + limits.ridge) + limits.min_gain
+    best_gain = gradient * gradient / (hessian + limits.l2) + limits.min_gain
     for slot in range(len(chosen)):
         has_blanks = histogram[slot, BLANK_LEVEL, _HESSIAN] > _NO_BLANKS
         for blanks_left in range(1 + has_blanks):
@@ -177,7 +187,7 @@ def _best_split(
                 right_g, right_h = gradient - left_g, hessian - left_h
                 if right_h < limits.min_hessian:
                     break
-                left_mass, right_mass = left_h + limits.ridge, right_h + limits.ridge
+                left_mass, right_mass = left_h + limits.l2, right_h + limits.l2
                 scaled_gain = left_g * left_g * right_mass + right_g * right_g * left_mass
                 if (
                     scaled_gain > best_gain * left_mass * right_mass
@@ -186,12 +196,12 @@ def _best_split(
                     best_gain = scaled_gain / (left_mass * right_mass) * (1 + 1e-12)
                     # With no blank to learn from, a later one follows the heavier side.
                     blank_right = blanks_left == 0 if has_blanks else right_h > left_h
-                    best = Split(chosen[slot], cut, blank_right, left_g, left_h)
+                    best = HistogramSplit(chosen[slot], cut, blank_right, left_g, left_h)
     return best
 
 
 @kernel
-def _partition(levels: Levels, rows: Ints32, split: Split) -> int:
+def _partition(levels: Levels, rows: Ints32, split: HistogramSplit) -> int:
     """Move the rows that go left to the front, without a branch, and return their number."""
     n_left = 0
     for position in range(len(rows)):

@@ -33,7 +33,7 @@ _COLUMNS_PER_TASK = 8
 _THREADED_CELLS = 40_000
 
 
-class Columns(NamedTuple):
+class SortedColumns(NamedTuple):
     """`values[column, rank]` is a distinct value, first seen in row `first_rows[column, rank]`."""
 
     values: Floats
@@ -41,14 +41,16 @@ class Columns(NamedTuple):
     facts: Records
 
 
-def sort_columns(matrix: Floats, n_categories: Ints, entries: Ints, n_jobs: int | None) -> Columns:
+def sort_columns(
+    matrix: Floats, n_categories: Ints, entries: Ints, n_jobs: int | None
+) -> SortedColumns:
     """Fill `entries` with each column's start and stop, followed by the columns' sorted entries.
 
     It needs room for `len(matrix) + 3` items a column.
     """
     n_rows, n_columns = matrix.shape
     shape = (n_columns, n_rows + 1)
-    columns = Columns(np.empty(shape), np.empty(shape, np.int32), np.zeros(n_columns, COLUMN))
+    columns = SortedColumns(np.empty(shape), np.empty(shape, np.int32), np.zeros(n_columns, COLUMN))
     columns.facts["n_categories"] = n_categories
     spans = entries[: 2 * n_columns].reshape(n_columns, 2)
     spans[:] = 2 * n_columns + (n_rows + 1) * np.arange(n_columns)[:, None]
@@ -122,7 +124,7 @@ def _look_up(
 
 @entry
 def _write_ranks(
-    matrix: Floats, column: int, rows: Ints, n_known: int, usual: float, columns: Columns
+    matrix: Floats, column: int, rows: Ints, n_known: int, usual: float, columns: SortedColumns
 ) -> None:
     """Turn rows into entries, and the column's values into distinct ones, the usual included."""
     values, first_rows = columns.values[column], columns.first_rows[column]

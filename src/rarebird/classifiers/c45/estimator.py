@@ -8,12 +8,12 @@ import polars as pl
 
 from rarebird.classifiers.base import Classifier
 from rarebird.classifiers.c45.decision import Costs, decide
-from rarebird.classifiers.c45.growth import Grower, make_rules
+from rarebird.classifiers.c45.growth import C45Grower, split_params
 from rarebird.classifiers.c45.pruning import prune
 from rarebird.classifiers.c45.sql import select_statement
 from rarebird.classifiers.c45.tree import Tree
-from rarebird.classifiers.c45.wording import Wording
-from rarebird.classifiers.targets import ClassWeight
+from rarebird.classifiers.c45.wording import TreeFormatter
+from rarebird.classifiers.preprocessing.targets import ClassWeight
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import check_choice, check_number, require
 from rarebird.core.errors import InputError
@@ -56,6 +56,8 @@ class C45Classifier(Classifier):
     x0 <= 3: low (3.0)
     x0 > 3: high (3.0)
     """
+
+    title = "The C4.5 tree"
 
     tree_: Tree
 
@@ -132,10 +134,10 @@ class C45Classifier(Classifier):
         stops, probabilities = self.tree_.descend(matrix, self.n_jobs)
         return self.wording(costs).reasons(stops, decide(probabilities, costs))
 
-    def wording(self, costs: Costs = None) -> Wording:
+    def wording(self, costs: Costs = None) -> TreeFormatter:
         """Return the tree with its tests and classes in words, for writing other views of it."""
         self._check_fitted()
-        return Wording(self.tree_, self.encoder_.features, self.classes_, costs)
+        return TreeFormatter(self.tree_, self.encoder_.features, self.classes_, costs)
 
     def check(self) -> None:
         super().check()
@@ -153,8 +155,8 @@ class C45Classifier(Classifier):
         n_classes = len(self.classes_)
         n_declared = max(len(self.declared_), n_classes)
         hellinger = self.criterion == "hellinger"
-        rules = make_rules(n_categories, weights, n_declared, self.min_leaf, hellinger)
-        grower = Grower.at_root(matrix, n_categories, codes, weights, rules, self.n_jobs)
+        params = split_params(n_categories, weights, n_declared, self.min_leaf, hellinger)
+        grower = C45Grower.at_root(matrix, n_categories, codes, weights, params, self.n_jobs)
         nodes = grower.grow(self.n_jobs)
         del grower
         confidence = self.confidence if self.prune else None
@@ -168,11 +170,11 @@ class C45Classifier(Classifier):
 def gain_ratios(
     matrix: Floats, n_categories: Ints, codes: Ints, n_classes: int, weights: Floats | None = None
 ) -> Floats:
-    """Return each column's gain ratio at the root of a tree, or 0 where it offers no split."""
+    """Return each column's gain ratio at the root of a tree, or 0 where it has no split."""
     weights = np.ones(len(codes)) if weights is None else weights
     matrix = np.require(matrix, np.float64, ("C", "W"))
-    rules = make_rules(n_categories, weights, n_classes, 2, hellinger=False)
-    grower = Grower.at_root(matrix, n_categories, codes, weights, rules, None)
+    params = split_params(n_categories, weights, n_classes, 2, hellinger=False)
+    grower = C45Grower.at_root(matrix, n_categories, codes, weights, params, None)
     if not grower.stores.state["n_tasks"]:
         return np.zeros(matrix.shape[1])
     ratios: Floats = np.maximum(grower.score_last(thread_count())["ratio"], 0.0)

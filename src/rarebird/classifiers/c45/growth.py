@@ -10,10 +10,23 @@ from typing import Self
 import numpy as np
 
 from rarebird.classifiers.c45 import splitting
-from rarebird.classifiers.c45.columns import Columns, sort_columns
+from rarebird.classifiers.c45.columns import SortedColumns, sort_columns
 from rarebird.classifiers.c45.numerics import EPS, LEAF, NODE, Records, enlarged
-from rarebird.classifiers.c45.scoring import OFFER, OpenNode, Rules, make_scratch, score_columns
-from rarebird.classifiers.c45.splitting import BRANCH, OUT_OF_ROOM, STATE, TASK, Routes, Stores
+from rarebird.classifiers.c45.scoring import (
+    CANDIDATE,
+    OpenNode,
+    SplitParams,
+    make_scratch,
+    score_columns,
+)
+from rarebird.classifiers.c45.splitting import (
+    BRANCH,
+    OUT_OF_ROOM,
+    STATE,
+    TASK,
+    GrowthBuffers,
+    RowRoutes,
+)
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.threads import map_threads, thread_count
 
@@ -22,38 +35,38 @@ _SHARED_ENTRIES = 40_000
 _SUBTREES_PER_THREAD = 2
 
 
-def make_rules(
+def split_params(
     n_categories: Ints, weights: Floats, n_declared: int, min_leaf: float, hellinger: bool
-) -> Rules:
+) -> SplitParams:
     many = 0.3 * float(weights.sum()) - EPS
     if n_categories.min() >= many or many <= 0:
         many = np.inf
     # With two classes, bounds spare nearly every logarithm in a large node.
     whole = np.arange(1.0 + (len(weights) if n_declared > 2 else min(len(weights), 2**15)))
-    return Rules(
+    return SplitParams(
         float(min_leaf), n_declared, many, hellinger, whole * np.log2(np.maximum(whole, 1))
     )
 
 
-class Grower:
+class C45Grower:
     """A tree in the making, and the memory that one thread needs to go on with it."""
 
     def __init__(
         self,
-        columns: Columns,
-        rules: Rules,
+        columns: SortedColumns,
+        params: SplitParams,
         entries: Ints,
         n_entries: int,
         labels: Ints,
         weights: Floats,
     ) -> None:
         """Start at a root whose spans and entries are the first `n_entries` of `entries`."""
-        self.columns, self.rules = columns, rules
+        self.columns, self.params = columns, params
         n_rows, n_classes = len(labels), int(labels.max()) + 1
         counts = np.bincount(labels, weights)
         errors, n_nodes = counts.sum() - counts.max(), n_rows // 2 + 16
-        grows = errors >= EPS and counts.sum() > 2 * rules.min_leaf - EPS
-        self.stores = stores = Stores(
+        grows = errors >= EPS and counts.sum() > 2 * params.min_leaf - EPS
+        self.stores = stores = GrowthBuffers(
             np.array([(1, grows, 0, 0, 0)], STATE),
             np.empty(n_nodes, NODE),
             np.empty(n_nodes, TASK),
@@ -65,10 +78,10 @@ class Grower:
         stores.tasks[0] = (0, 0, n_rows, 0, n_rows, n_entries)
         stores.labels[:n_rows], stores.weights[:n_rows] = labels, weights
         label, branch, number = np.empty((3, n_rows), np.int32)
-        offers = np.empty(len(columns.facts), OFFER)
+        candidates = np.empty(len(columns.facts), CANDIDATE)
         branches = np.empty(max(columns.facts["n_categories"].max(), 2), BRANCH)
-        self.node = OpenNode(label, np.empty(n_rows), np.empty(n_classes), offers)
-        self.routes = Routes(branch, number, branches, np.empty(n_classes, np.int32))
+        self.node = OpenNode(label, np.empty(n_rows), np.empty(n_classes), candidates)
+        self.routes = RowRoutes(branch, number, branches, np.empty(n_classes, np.int32))
         self.scratch = [make_scratch(n_rows, n_classes)]
         self.free = (n_rows, n_entries)
 
@@ -79,14 +92,14 @@ class Grower:
         n_categories: Ints,
         labels: Ints,
         weights: Floats,
-        rules: Rules,
+        params: SplitParams,
         n_jobs: int | None,
     ) -> Self:
         n_entries = (len(matrix) + 3) * matrix.shape[1]
         # Pages that are never reached cost nothing.
         entries = np.empty(3 * n_entries, np.int64)
         columns = sort_columns(matrix, n_categories, entries, n_jobs)
-        return cls(columns, rules, entries, n_entries, labels, weights)
+        return cls(columns, params, entries, n_entries, labels, weights)
 
     def grow(self, n_jobs: int | None) -> Records:
         """Return the nodes of the finished tree."""
@@ -106,20 +119,20 @@ class Grower:
         return _grafted(top, [task["node"] for task in apart], subtrees)
 
     def score_last(self, n_threads: int) -> Records:
-        """Return each column's offer for the last task."""
+        """Return each column's candidate split for the last task."""
         stores = self.stores
         spans = stores.entries[self._tasks()[-1]["spans"] :]
         totals = splitting.open_node(stores, self.node, self.routes)
         while len(self.scratch) < n_threads:
             self.scratch.append(make_scratch(len(self.node.label), len(self.node.totals)))
-        shared = (self.columns, self.rules, stores.entries, spans, self.node, totals)
+        shared = (self.columns, self.params, stores.entries, spans, self.node, totals)
         bounds = self._shares(self._tasks()[-1], n_threads)
         map_threads(lambda i: score_columns(*shared, self.scratch[i], *bounds[i]), range(n_threads))
-        return self.node.offers
+        return self.node.candidates
 
     def _finish(self) -> Records:
         working = (self.node, self.routes, self.scratch[0])
-        while not splitting.grow(self.columns, self.rules, self.stores, *working):
+        while not splitting.grow(self.columns, self.params, self.stores, *working):
             self._make_room()
         return self.stores.nodes[: self.stores.state[0]["n_nodes"]]
 
@@ -140,14 +153,14 @@ class Grower:
         self._set_tasks([task])
         self.score_last(n_threads)
         bounds = self._shares(task, n_threads)
-        fixed, working = (self.columns, self.rules), (self.node, self.routes)
+        fixed, working = (self.columns, self.params), (self.node, self.routes)
         while (n_branches := splitting.split_node(*fixed, self.stores, *working)) == OUT_OF_ROOM:
             self._make_room()
         if n_branches:
             shared = (self.stores.entries, int(task["spans"]), self.routes, n_branches)
             map_threads(lambda columns: splitting.deal_entries(*shared, *columns), bounds)
 
-    def _subtree(self, task: np.void) -> "Grower":
+    def _subtree(self, task: np.void) -> "C45Grower":
         """Copy a task's data into a grower of its own."""
         stores, spans = self.stores, self._spans(task)
         lengths = spans[:, 1] - spans[:, 0]
@@ -159,7 +172,9 @@ class Grower:
         np.concatenate(parts, out=entries[:n_entries])
         rows = slice(task["rows"], task["rows"] + task["n_rows"])
         labels = stores.labels[rows].astype(np.int64)
-        return Grower(self.columns, self.rules, entries, n_entries, labels, stores.weights[rows])
+        return C45Grower(
+            self.columns, self.params, entries, n_entries, labels, stores.weights[rows]
+        )
 
     def _tasks(self) -> Records:
         return self.stores.tasks[: self.stores.state[0]["n_tasks"]]
@@ -191,7 +206,7 @@ class Grower:
     def _make_room(self) -> None:
         state, nodes, tasks, labels, weights, entries = self.stores
         _, _, n_nodes, n_rows, n_entries = state[0].tolist()
-        self.stores = Stores(
+        self.stores = GrowthBuffers(
             state,
             enlarged(nodes, n_nodes),
             enlarged(tasks, n_nodes),

@@ -16,7 +16,7 @@ _LN2 = math.log(2)
 _BLOCK = 32
 
 
-class Groups(NamedTuple):
+class ValueGroups(NamedTuple):
     """Per group: its rank, where its entries end, and the weight and signed weight up to there.
 
     A signed weight is negative outside the node's first class, so with two classes the two sums
@@ -29,7 +29,7 @@ class Groups(NamedTuple):
     signed: Floats
 
 
-class Rows(NamedTuple):
+class NodeRows(NamedTuple):
     """The node's rows, with labels that number the classes present, and counts by class.
 
     `totals` counts all the rows, `known` those with a value in the column at hand, and `usual`
@@ -45,7 +45,7 @@ class Rows(NamedTuple):
     spare: Floats
 
 
-class Search(NamedTuple):
+class CutSearch(NamedTuple):
     """Which cuts are allowed, from `low` up to `high`, and when one is better than the last.
 
     Only a cut that leaves less information than `ceiling` can be used, and a later cut must beat an
@@ -84,7 +84,7 @@ def information(counts: Floats, weight: float, table: Floats) -> float:
 
 
 @inner
-def count_classes(entries: Ints, rows: Rows, counts: Floats, sign: float) -> None:
+def count_classes(entries: Ints, rows: NodeRows, counts: Floats, sign: float) -> None:
     """Add `sign` times each entry's weight to its class's count."""
     for position in range(len(entries)):
         row = np.uint32(entries[position])
@@ -93,7 +93,7 @@ def count_classes(entries: Ints, rows: Rows, counts: Floats, sign: float) -> Non
 
 @inner
 def best_cut_of_two(
-    weight: Floats, signed: Floats, before: float, search: Search, table: Floats
+    weight: Floats, signed: Floats, before: float, search: CutSearch, table: Floats
 ) -> tuple[int, float]:
     """Return the cut that leaves the least information about two classes, or -1, and how much.
 
@@ -138,7 +138,12 @@ def best_cut_of_two(
 
 @inner
 def best_cut_of_many(
-    entries: Ints, rows: Rows, groups: Groups, before: float, search: Search, table: Floats
+    entries: Ints,
+    rows: NodeRows,
+    groups: ValueGroups,
+    before: float,
+    search: CutSearch,
+    table: Floats,
 ) -> tuple[int, float]:
     """Do as `best_cut_of_two` for any number of classes, with the chi-squared bound alone."""
     known, part, inverse = rows.known, rows.part, rows.spare
@@ -170,7 +175,7 @@ def best_cut_of_many(
 
 
 @inner
-def _add_group(entries: Ints, rows: Rows, groups: Groups, group: int, usual: int) -> None:
+def _add_group(entries: Ints, rows: NodeRows, groups: ValueGroups, group: int, usual: int) -> None:
     start = groups.end[group - 1] if group else 0
     count_classes(entries[start : groups.end[group]], rows, rows.part, 1.0)
     if group == usual:
@@ -193,7 +198,9 @@ def _distance(overlap: float, known: float, total: float) -> float:
 
 
 @inner
-def furthest_cut(entries: Ints, rows: Rows, groups: Groups, search: Search) -> tuple[int, float]:
+def furthest_cut(
+    entries: Ints, rows: NodeRows, groups: ValueGroups, search: CutSearch
+) -> tuple[int, float]:
     """Return the cut with the greatest Hellinger distance between some class and the rest."""
     known, part, total = rows.known, rows.part, search.known_weight
     for label in range(len(known)):
@@ -214,7 +221,7 @@ def furthest_cut(entries: Ints, rows: Rows, groups: Groups, search: Search) -> t
 
 @inner
 def measure_branches(
-    entries: Ints, rows: Rows, groups: Groups, n_groups: int, usual: int, table: Floats
+    entries: Ints, rows: NodeRows, groups: ValueGroups, n_groups: int, usual: int, table: Floats
 ) -> tuple[float, float]:
     """With a branch for each group, return the information left and the Hellinger distance."""
     known, part, overlaps = rows.known, rows.part, rows.spare

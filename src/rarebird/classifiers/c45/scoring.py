@@ -1,15 +1,15 @@
-"""The best split that each column offers at one node."""
+"""The best split that each column has at one node."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from rarebird.classifiers.c45.columns import BLANK_RANK, ROW_BITS, Columns
+from rarebird.classifiers.c45.columns import BLANK_RANK, ROW_BITS, SortedColumns
 from rarebird.classifiers.c45.measures import (
-    Groups,
-    Rows,
-    Search,
+    CutSearch,
+    NodeRows,
+    ValueGroups,
     best_cut_of_many,
     best_cut_of_two,
     count_classes,
@@ -24,10 +24,10 @@ from rarebird.core.arrays import Floats, Ints, Ints32
 from rarebird.core.kernels import entry, inner
 
 # `gain` is NaN where the column has no valid split. `rank` is the last one left of a numeric cut.
-OFFER = np.dtype([("gain", np.float64), ("ratio", np.float64), ("rank", np.int64)])
+CANDIDATE = np.dtype([("gain", np.float64), ("ratio", np.float64), ("rank", np.int64)])
 
 
-class Rules(NamedTuple):
+class SplitParams(NamedTuple):
     """What holds for the whole tree. `table[n]` is n log2 n.
 
     A column with `many_categories` or more is left out of the average gain.
@@ -40,7 +40,7 @@ class Rules(NamedTuple):
     table: Floats
 
 
-class Totals(NamedTuple):
+class NodeTotals(NamedTuple):
     """A node's number of rows and of classes, its weight and its signed weight."""
 
     n_rows: int
@@ -50,48 +50,48 @@ class Totals(NamedTuple):
 
 
 class OpenNode(NamedTuple):
-    """The node being split: its rows as in `Rows`, its weight by class, and each column's offer."""
+    """The node being split: rows as in `NodeRows`, weight by class, and a candidate per column."""
 
     label: Ints32
     signed: Floats
     totals: Floats
-    offers: Records
+    candidates: Records
 
 
-class Scratch(NamedTuple):
+class SplitScratch(NamedTuple):
     """What one thread scores with: room for a group per row, and four counts per class."""
 
-    groups: Groups
+    groups: ValueGroups
     counts: Floats
 
 
-def make_scratch(n_rows: int, n_classes: int) -> Scratch:
+def make_scratch(n_rows: int, n_classes: int) -> SplitScratch:
     ranks, ends = np.empty((2, n_rows + 1), np.int32)
     weights, signed = np.empty((2, n_rows + 1))
     # The padding keeps two threads' counts out of one cache line.
-    return Scratch(Groups(ranks, ends, weights, signed), np.empty((4, n_classes + 16)))
+    return SplitScratch(ValueGroups(ranks, ends, weights, signed), np.empty((4, n_classes + 16)))
 
 
 @entry
 def score_columns(
-    columns: Columns,
-    rules: Rules,
+    columns: SortedColumns,
+    params: SplitParams,
     entries: Ints,
     spans: Ints,
     node: OpenNode,
-    totals: Totals,
-    scratch: Scratch,
+    totals: NodeTotals,
+    scratch: SplitScratch,
     first: int,
     last: int,
 ) -> None:
-    """Fill `node.offers[first:last]`. `spans` holds each column's start and stop in `entries`."""
+    """Fill `node.candidates[first:last]`. `spans` has each column's range in `entries`."""
     groups, counts = scratch
     n = totals.n_classes
     known, usual_counts, part, spare = counts[0][:n], counts[1][:n], counts[2][:n], counts[3][:n]
-    rows = Rows(node.label, node.signed, node.totals[:n], known, usual_counts, part, spare)
+    rows = NodeRows(node.label, node.signed, node.totals[:n], known, usual_counts, part, spare)
     for column in range(first, last):
-        offer, fact = node.offers[column], columns.facts[column]
-        offer["gain"], offer["ratio"] = np.nan, 0.0
+        candidate, fact = node.candidates[column], columns.facts[column]
+        candidate["gain"], candidate["ratio"] = np.nan, 0.0
         own = entries[spans[2 * column] : spans[2 * column + 1]]
         if len(own) == 0:
             continue
@@ -104,26 +104,26 @@ def score_columns(
             continue
         usual_rank = fact["usual_rank"] if has_usual else -1
         n_groups, usual = _group(own, n_known, usual_rank, rows.signed, totals, groups)
-        if totals.n_classes > 2 or rules.hellinger:
+        if totals.n_classes > 2 or params.hellinger:
             _count_known(own, n_known, has_usual, rows)
         if fact["n_categories"]:
-            gain, split = _score_categories(own, rows, totals, groups, n_groups, usual, rules)
+            gain, split = _score_categories(own, rows, totals, groups, n_groups, usual, params)
         else:
             if fact["reach"]:
                 values = columns.values[column]
                 n_groups, usual = _merge(
                     groups, n_groups, usual, values, fact["reach"], fact["gap"]
                 )
-            cut, gain, split = _score_cuts(own, rows, totals, groups, n_groups, usual, rules)
-            offer["rank"] = groups.rank[cut]
+            cut, gain, split = _score_cuts(own, rows, totals, groups, n_groups, usual, params)
+            candidate["rank"] = groups.rank[cut]
         if gain == gain:
             blank = totals.weight - groups.weight[n_groups - 1]
-            split += x_log_x(totals.weight, rules.table) - x_log_x(blank, rules.table)
-            offer["gain"] = gain
-            if rules.hellinger:
-                offer["ratio"] = gain
+            split += x_log_x(totals.weight, params.table) - x_log_x(blank, params.table)
+            candidate["gain"] = gain
+            if params.hellinger:
+                candidate["ratio"] = gain
             elif split > EPS:
-                offer["ratio"] = gain * totals.weight / split
+                candidate["ratio"] = gain * totals.weight / split
 
 
 @inner
@@ -143,7 +143,12 @@ def count_below(entries: Ints, rank: int) -> int:
 
 @inner
 def _group(
-    entries: Ints, n_known: int, usual_rank: int, signed: Floats, totals: Totals, groups: Groups
+    entries: Ints,
+    n_known: int,
+    usual_rank: int,
+    signed: Floats,
+    totals: NodeTotals,
+    groups: ValueGroups,
 ) -> tuple[int, int]:
     """Sum up the known rows by value. Return the number of groups, and the usual value's."""
     n_below = count_below(entries, usual_rank) if usual_rank >= 0 else n_known
@@ -175,7 +180,7 @@ def _group(
 
 @inner
 def _merge(
-    groups: Groups, n_groups: int, usual: int, values: Floats, reach: int, gap: float
+    groups: ValueGroups, n_groups: int, usual: int, values: Floats, reach: int, gap: float
 ) -> tuple[int, int]:
     """Join neighbouring groups whose values are too close to cut between."""
     kept, merged_usual = 0, min(usual, 0)
@@ -193,7 +198,7 @@ def _merge(
 
 
 @inner
-def _count_known(entries: Ints, n_known: int, has_usual: bool, rows: Rows) -> None:
+def _count_known(entries: Ints, n_known: int, has_usual: bool, rows: NodeRows) -> None:
     """Count by class the rows whose value is known, and those with the usual value."""
     known, usual = rows.known, rows.usual
     for label in range(len(known)):
@@ -206,7 +211,9 @@ def _count_known(entries: Ints, n_known: int, has_usual: bool, rows: Rows) -> No
 
 
 @inner
-def _before(rows: Rows, totals: Totals, groups: Groups, n_groups: int, table: Floats) -> float:
+def _before(
+    rows: NodeRows, totals: NodeTotals, groups: ValueGroups, n_groups: int, table: Floats
+) -> float:
     known = groups.weight[n_groups - 1]
     if totals.n_classes > 2:
         return information(rows.known, known, table)
@@ -216,12 +223,12 @@ def _before(rows: Rows, totals: Totals, groups: Groups, n_groups: int, table: Fl
 @inner
 def _score_categories(
     entries: Ints,
-    rows: Rows,
-    totals: Totals,
-    groups: Groups,
+    rows: NodeRows,
+    totals: NodeTotals,
+    groups: ValueGroups,
     n_groups: int,
     usual: int,
-    rules: Rules,
+    params: SplitParams,
 ) -> tuple[float, float]:
     """Return the gain of a branch per category, and the branches' part of the split information."""
     known = balance = left = split = 0.0
@@ -229,33 +236,33 @@ def _score_categories(
     for group in range(n_groups):
         weight, signed = groups.weight[group] - known, groups.signed[group] - balance
         known, balance = groups.weight[group], groups.signed[group]
-        n_large += weight > rules.min_leaf - EPS
-        split -= x_log_x(weight, rules.table)
-        left += information_of_two(weight, signed, rules.table)
+        n_large += weight > params.min_leaf - EPS
+        split -= x_log_x(weight, params.table)
+        left += information_of_two(weight, signed, params.table)
     if n_large < 2:
         return np.nan, 0.0
-    if totals.n_classes > 2 or rules.hellinger:
-        left, distance = measure_branches(entries, rows, groups, n_groups, usual, rules.table)
-        if rules.hellinger:
+    if totals.n_classes > 2 or params.hellinger:
+        left, distance = measure_branches(entries, rows, groups, n_groups, usual, params.table)
+        if params.hellinger:
             return distance * known / totals.weight, split
-    return (_before(rows, totals, groups, n_groups, rules.table) - left) / totals.weight, split
+    return (_before(rows, totals, groups, n_groups, params.table) - left) / totals.weight, split
 
 
 @inner
 def _score_cuts(
     entries: Ints,
-    rows: Rows,
-    totals: Totals,
-    groups: Groups,
+    rows: NodeRows,
+    totals: NodeTotals,
+    groups: ValueGroups,
     n_groups: int,
     usual: int,
-    rules: Rules,
+    params: SplitParams,
 ) -> tuple[int, float, float]:
     """Return the best cut, its gain, and its two sides' part of the split information."""
-    known, table = groups.weight[n_groups - 1], rules.table
+    known, table = groups.weight[n_groups - 1], params.table
     # A side that grows with the node would keep a small class from being set apart.
-    side = 0.0 if rules.hellinger else min(0.1 * known / rules.n_declared, 25.0)
-    side = max(side, rules.min_leaf) - EPS
+    side = 0.0 if params.hellinger else min(0.1 * known / params.n_declared, 25.0)
+    side = max(side, params.min_leaf) - EPS
     low, high = 0, n_groups - 1
     while low < high and groups.weight[low] <= side:
         low += 1
@@ -265,9 +272,9 @@ def _score_cuts(
         return 0, np.nan, 0.0
     # A cut must pay for naming which of the allowed cuts it is.
     price, slack = math.log(high - low) / math.log(2), EPS * totals.weight
-    before = 0.0 if rules.hellinger else _before(rows, totals, groups, n_groups, table)
-    search = Search(low, high, usual, known, before - price - slack, slack)
-    if rules.hellinger:
+    before = 0.0 if params.hellinger else _before(rows, totals, groups, n_groups, table)
+    search = CutSearch(low, high, usual, known, before - price - slack, slack)
+    if params.hellinger:
         cut, distance = furthest_cut(entries, rows, groups, search)
         gain = distance * known
     elif search.ceiling <= 0:
@@ -286,16 +293,16 @@ def _score_cuts(
 
 
 @inner
-def choose_column(offers: Records, facts: Records, many_categories: float) -> int:
+def choose_column(candidates: Records, facts: Records, many_categories: float) -> int:
     """Return the column with the best ratio among those of at least average gain, or -1."""
     total, count = 0.0, 0
-    for column in range(len(offers)):
-        gain = offers[column]["gain"]
+    for column in range(len(candidates)):
+        gain = candidates[column]["gain"]
         if gain == gain and facts[column]["n_categories"] < many_categories:
             total, count = total + gain, count + 1
     best, best_ratio = -1, 0.0
-    for column in range(len(offers) if count else 0):
-        offer = offers[column]
-        if offer["gain"] >= total / count - 1e-3 and offer["ratio"] > best_ratio + EPS:
-            best, best_ratio = column, offer["ratio"]
+    for column in range(len(candidates) if count else 0):
+        candidate = candidates[column]
+        if candidate["gain"] >= total / count - 1e-3 and candidate["ratio"] > best_ratio + EPS:
+            best, best_ratio = column, candidate["ratio"]
     return best

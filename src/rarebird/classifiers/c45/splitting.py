@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarebird.classifiers.c45.columns import BLANK_RANK, ROW_BITS, Columns
+from rarebird.classifiers.c45.columns import BLANK_RANK, ROW_BITS, SortedColumns
 from rarebird.classifiers.c45.numerics import EPS, LEAF, Records
 from rarebird.classifiers.c45.scoring import (
+    NodeTotals,
     OpenNode,
-    Rules,
-    Scratch,
-    Totals,
+    SplitParams,
+    SplitScratch,
     choose_column,
     count_below,
     score_columns,
@@ -39,7 +39,7 @@ OUT_OF_ROOM = -1
 _BLANK = -1
 
 
-class Stores(NamedTuple):
+class GrowthBuffers(NamedTuple):
     """The tree so far, and the stacks of tasks, rows and entries. `state` is one `STATE`."""
 
     state: Records
@@ -50,7 +50,7 @@ class Stores(NamedTuple):
     entries: Ints
 
 
-class Routes(NamedTuple):
+class RowRoutes(NamedTuple):
     """Each row's branch, and its number there times four plus a bit per side of a two-way split."""
 
     branch: Ints32
@@ -61,7 +61,12 @@ class Routes(NamedTuple):
 
 @entry
 def grow(
-    columns: Columns, rules: Rules, stores: Stores, node: OpenNode, routes: Routes, scratch: Scratch
+    columns: SortedColumns,
+    params: SplitParams,
+    stores: GrowthBuffers,
+    node: OpenNode,
+    routes: RowRoutes,
+    scratch: SplitScratch,
 ) -> bool:
     """Split nodes until none is waiting and return True, or until a store is too short."""
     # Numba would compile second copies of the callees for a bare constant.
@@ -70,8 +75,8 @@ def grow(
         start = stores.tasks[stores.state[0]["n_tasks"] - 1]["spans"]
         totals = open_node(stores, node, routes)
         spans = stores.entries[start:]
-        score_columns(columns, rules, stores.entries, spans, node, totals, scratch, first, last)
-        n_branches = split_node(columns, rules, stores, node, routes)
+        score_columns(columns, params, stores.entries, spans, node, totals, scratch, first, last)
+        n_branches = split_node(columns, params, stores, node, routes)
         if n_branches == OUT_OF_ROOM:
             return False
         if n_branches:
@@ -80,7 +85,7 @@ def grow(
 
 
 @entry
-def open_node(stores: Stores, node: OpenNode, routes: Routes) -> Totals:
+def open_node(stores: GrowthBuffers, node: OpenNode, routes: RowRoutes) -> NodeTotals:
     """Copy the last task's rows into `node`, numbering their classes as they first appear."""
     task = stores.tasks[stores.state[0]["n_tasks"] - 1]
     labels, weights = stores.labels[task["rows"] :], stores.weights[task["rows"] :]
@@ -102,23 +107,27 @@ def open_node(stores: Stores, node: OpenNode, routes: Routes) -> Totals:
     weight = 0.0
     for label in range(n_classes):
         weight += node.totals[label]
-    return Totals(task["n_rows"], n_classes, weight, 2 * node.totals[0] - weight)
+    return NodeTotals(task["n_rows"], n_classes, weight, 2 * node.totals[0] - weight)
 
 
 @entry
 def split_node(
-    columns: Columns, rules: Rules, stores: Stores, node: OpenNode, routes: Routes
+    columns: SortedColumns,
+    params: SplitParams,
+    stores: GrowthBuffers,
+    node: OpenNode,
+    routes: RowRoutes,
 ) -> int:
     """Replace the last task by its children's. Return its number of branches, or `OUT_OF_ROOM`."""
     state = stores.state[0]
     task = stores.tasks[state["n_tasks"] - 1]
-    column = choose_column(node.offers, columns.facts, rules.many_categories)
+    column = choose_column(node.candidates, columns.facts, params.many_categories)
     if column < 0:
         state["n_tasks"] -= 1
         return 0
     spans = stores.entries[task["spans"] : task["spans"] + 2 * len(columns.facts)]
     own = stores.entries[spans[2 * column] : spans[2 * column + 1]]
-    n_rows, cut = task["n_rows"], node.offers[column]["rank"]
+    n_rows, cut = task["n_rows"], node.candidates[column]["rank"]
     branches = routes.branches[: columns.facts[column]["n_categories"] or 2]
     n_blank = _assign_branches(columns, column, own, node, routes.branch[:n_rows], branches)
     if not _has_room(stores, spans, branches, task["free_rows"], task["free_entries"]):
@@ -126,16 +135,20 @@ def split_node(
     parent = stores.nodes[task["node"]]
     parent["column"], parent["threshold"] = column, _threshold(columns, column, cut, own, n_rows)
     parent["first_child"], parent["n_children"] = state["n_nodes"], len(branches)
-    _add_children(stores, spans, node, routes, branches, n_blank, rules.min_leaf)
+    _add_children(stores, spans, node, routes, branches, n_blank, params.min_leaf)
     return len(branches)
 
 
 @inner
 def _assign_branches(
-    columns: Columns, column: int, own: Ints, node: OpenNode, taken: Ints32, branches: Records
+    columns: SortedColumns, column: int, own: Ints, node: OpenNode, taken: Ints32, branches: Records
 ) -> int:
     """Set each row's branch, and each branch's rows and share of the weight. Count the blanks."""
-    fact, values, cut = columns.facts[column], columns.values[column], node.offers[column]["rank"]
+    fact, values, cut = (
+        columns.facts[column],
+        columns.values[column],
+        node.candidates[column]["rank"],
+    )
     usual, by_category = max(fact["usual_rank"], 0), fact["n_categories"] > 0
     number = int(values[usual]) if by_category else int(usual > cut)
     for row in range(len(taken)):
@@ -175,7 +188,9 @@ def _assign_branches(
 
 
 @inner
-def _has_room(stores: Stores, spans: Ints, branches: Records, rows: int, entries: int) -> bool:
+def _has_room(
+    stores: GrowthBuffers, spans: Ints, branches: Records, rows: int, entries: int
+) -> bool:
     state, largest = stores.state[0], _largest(branches)
     for number in range(len(branches)):
         n_rows = branches[number]["n_rows"]
@@ -202,7 +217,7 @@ def _largest(branches: Records) -> int:
 
 
 @inner
-def _threshold(columns: Columns, column: int, cut: int, own: Ints, n_rows: int) -> float:
+def _threshold(columns: SortedColumns, column: int, cut: int, own: Ints, n_rows: int) -> float:
     """Return the training set's largest value up to the middle of the cut; NaN for categories."""
     fact, values = columns.facts[column], columns.values[column]
     if fact["n_categories"]:
@@ -233,10 +248,10 @@ def _threshold(columns: Columns, column: int, cut: int, own: Ints, n_rows: int) 
 
 @inner
 def _add_children(
-    stores: Stores,
+    stores: GrowthBuffers,
     spans: Ints,
     node: OpenNode,
-    routes: Routes,
+    routes: RowRoutes,
     branches: Records,
     n_blank: int,
     min_leaf: float,
@@ -275,7 +290,12 @@ def _add_children(
 
 @inner
 def _deal_rows(
-    stores: Stores, node: OpenNode, routes: Routes, branches: Records, n_rows: int, n_blank: int
+    stores: GrowthBuffers,
+    node: OpenNode,
+    routes: RowRoutes,
+    branches: Records,
+    n_rows: int,
+    n_blank: int,
 ) -> None:
     """Write the children's rows. Blanks come first, so each has one number in every child."""
     for branch in branches:
@@ -299,7 +319,7 @@ def _deal_rows(
 
 
 @inner
-def _weigh(stores: Stores, start: int, n_rows: int, counts: Floats) -> tuple[float, float]:
+def _weigh(stores: GrowthBuffers, start: int, n_rows: int, counts: Floats) -> tuple[float, float]:
     """Return the weight of some rows, and the part of it outside their largest class."""
     for label in range(len(counts)):
         counts[label] = 0.0
@@ -327,7 +347,7 @@ def _reserve(entries: Ints, spans: Ints, start: int, n_rows: int) -> int:
 
 @entry
 def deal_entries(
-    entries: Ints, spans: int, routes: Routes, n_branches: int, first: int, last: int
+    entries: Ints, spans: int, routes: RowRoutes, n_branches: int, first: int, last: int
 ) -> None:
     """Hand the entries of columns `first` to `last` to the children that will be split."""
     branches = routes.branches[:n_branches]
@@ -352,7 +372,7 @@ def deal_entries(
 
 
 @inner
-def _deal_to_many(entries: Ints, own: Ints, end: int, routes: Routes, branches: Records) -> None:
+def _deal_to_many(entries: Ints, own: Ints, end: int, routes: RowRoutes, branches: Records) -> None:
     for position in range(len(own)):
         row = np.uint32(own[position])
         item = own[position] >> ROW_BITS << ROW_BITS | routes.number[row] >> 2

@@ -25,7 +25,7 @@ _CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 16
 _DOT_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
 
 
-class Wording:
+class TreeFormatter:
     """Names a tree's tests, branches and leaves. `predicted` is each node's class under `costs`."""
 
     def __init__(

@@ -10,7 +10,7 @@ from rarebird.core.options import ReadOptions
 from rarebird.core.progress import Progress, silent
 from rarebird.jobs.classify.groups import Generalise, mapping_paths, read_groups
 from rarebird.jobs.classify.options import BinsOption, CostOption, Options
-from rarebird.jobs.classify.problem import read_problem
+from rarebird.jobs.classify.problem import read_data
 from rarebird.jobs.classify.result import ClassifyResult
 from rarebird.jobs.classify.solve import solve
 from rarebird.model.file import write_model
@@ -82,7 +82,7 @@ def classify(
     check_format(out)
     check_outputs([out, save], [source, test, *mapping_paths(generalise)])
     progress("Reading the table", 0)
-    problem = read_problem(source, target, test, read_groups(generalise), options, reading)
+    problem = read_data(source, target, test, read_groups(generalise), options, reading)
     check_format(out, problem.shown.rows.height)
     # Methods run side by side, and BLAS's sums would otherwise depend on the number of cores.
     with one_blas_thread():

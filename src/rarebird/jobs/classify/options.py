@@ -7,8 +7,8 @@ from functools import cached_property
 from numbers import Integral
 from typing import Any
 
-from rarebird.classifiers.balance import BALANCES
-from rarebird.classifiers.bins import Cuts
+from rarebird.classifiers.preprocessing.balance import BALANCES
+from rarebird.classifiers.preprocessing.discretisation import Cuts
 from rarebird.core.checks import check_choice, check_number
 from rarebird.core.errors import InputError, unknown_name
 from rarebird.core.method import parameter_defaults

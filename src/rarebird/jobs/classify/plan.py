@@ -2,15 +2,20 @@
 
 import numpy as np
 
-from rarebird.classifiers.balance import GROWN_FROM_ROWS, SMOTE_NEIGHBOURS, class_factors
+from rarebird.classifiers.preprocessing.balance import (
+    GROWN_FROM_ROWS,
+    SMOTE_NEIGHBOURS,
+    class_factors,
+)
 from rarebird.core.arrays import Ints
 from rarebird.core.words import counted, listed
 from rarebird.evaluation.splits import stratified_folds
-from rarebird.jobs.classify.aim import Aim
+from rarebird.jobs.classify.objective import ClassifyObjective
 from rarebird.jobs.classify.options import TREE, Options
-from rarebird.jobs.classify.problem import Problem
-from rarebird.jobs.classify.training import NEEDS_FILLING, Recipe
-from rarebird.jobs.classify.validation import Validation
+from rarebird.jobs.classify.problem import ClassifyData
+from rarebird.jobs.classify.training import FitSettings
+from rarebird.jobs.classify.validation import CrossValidation
+from rarebird.model.registry import method_class
 from rarebird.tables.text import quoted
 
 _FOLDS_UP_TO_ROWS = {20_000: 10, 200_000: 5}
@@ -25,11 +30,11 @@ _BALANCED_BY = {
 }
 
 
-def plan(problem: Problem, options: Options, notes: list[str]) -> Validation:
-    """Settle the folds, the aim and the recipe."""
+def plan(problem: ClassifyData, options: Options, notes: list[str]) -> CrossValidation:
+    """Settle the folds, the objective and the settings."""
     examples, names = problem.examples, list(map(quoted, problem.target.names))
-    aim = Aim.of(options, problem.target, examples.counts)
-    recipe = Recipe(
+    objective = ClassifyObjective.of(options, problem.target, examples.counts)
+    settings = FitSettings(
         parameters=options.parameters,
         row_limits=_row_limits(options, examples.counts, notes),
         balance=options.balance,
@@ -41,8 +46,8 @@ def plan(problem: Problem, options: Options, notes: list[str]) -> Validation:
     n_folds = _fold_count(options.folds, examples.counts, names, notes)
     notes += _balance_notes(options.balance, examples.counts, names, n_folds)
     notes += _preparation_notes(problem, options)
-    return Validation(
-        examples, stratified_folds(examples.codes, n_folds, recipe.rng(2)), recipe, aim
+    return CrossValidation(
+        examples, stratified_folds(examples.codes, n_folds, settings.rng(2)), settings, objective
     )
 
 
@@ -73,8 +78,9 @@ def _row_limits(options: Options, counts: Ints, notes: list[str]) -> dict[str, i
     if len(options.members) == 1:
         return {} if options.method == TREE else {TREE: _COMPARED_ROWS}
     limits = dict.fromkeys([*options.members, TREE], _COMPARED_ROWS)
-    # Boosting grows a tree per class, where there are more than two.
-    limits["boosting"] = max(2 * _COMPARED_ROWS // len(counts), 10_000)
+    for name in options.members:
+        if method_class(name).fits_per_class:
+            limits[name] = max(2 * _COMPARED_ROWS // len(counts), 10_000)
     cut = [f"{name} {limits[name]:,}" for name in options.members if limits[name] < counts.sum()]
     if cut:
         notes.append(
@@ -107,13 +113,13 @@ def _balance_notes(balance: str, counts: Ints, names: list[str], n_folds: int) -
     return notes
 
 
-def _preparation_notes(problem: Problem, options: Options) -> list[str]:
+def _preparation_notes(problem: ClassifyData, options: Options) -> list[str]:
     notes = []
     features = problem.examples.encoder.features
     if problem.cuts:
         binned = listed([quoted(features[position].name) for position in problem.cuts])
         notes.append(f"Numbers were cut into ranges in {binned}.")
-    filling = [name for name in options.members if name in NEEDS_FILLING]
+    filling = [name for name in options.members if method_class(name).imputes_blanks]
     if filling and (n_blank := int(np.isnan(problem.examples.matrix).sum())):
         how = {
             "auto": "the column's mean, or a category of their own, marked as blank",

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
-from rarebird.classifiers.bins import Cuts
-from rarebird.classifiers.examples import Examples
-from rarebird.classifiers.targets import BLANK
+from rarebird.classifiers.preprocessing.discretisation import Cuts
+from rarebird.classifiers.preprocessing.targets import BLANK
+from rarebird.classifiers.training_set import TrainingSet
 from rarebird.core.arrays import Ints
 from rarebird.core.errors import InputError
 from rarebird.core.options import ReadOptions
@@ -15,7 +14,7 @@ from rarebird.core.words import counted, listed
 from rarebird.evaluation.splits import stratified_holdout
 from rarebird.jobs.classify.groups import Groups, group_notes
 from rarebird.jobs.classify.options import Options
-from rarebird.jobs.classify.target import Target, is_measurement
+from rarebird.jobs.classify.target import TargetColumn, is_measurement
 from rarebird.model.classifier import generalised
 from rarebird.tables.encode import Encoder
 from rarebird.tables.read import Source, load_table
@@ -26,7 +25,7 @@ FEWEST_ROWS = 4
 
 
 @dataclass(frozen=True)
-class Problem:
+class ClassifyData:
     """`examples` are the rows of `table` at `trained`.
 
     `shown` is the table whose rows get predictions: the test file if there is one, else `table`.
@@ -35,10 +34,10 @@ class Problem:
     """
 
     table: Table
-    target: Target
+    target: TargetColumn
     groups: Groups
     cuts: dict[int, Cuts]
-    examples: Examples
+    examples: TrainingSet
     trained: Ints
     shown: Table
     shown_codes: Ints
@@ -47,9 +46,9 @@ class Problem:
     notes: list[str]
 
 
-def read_problem(
+def read_data(
     source: Source, name: str, test: Source, groups: Groups, options: Options, reading: ReadOptions
-) -> Problem:
+) -> ClassifyData:
     """Read the tables, and set aside the rows that training must not see."""
     reading = reading | {"categorical": [*reading.get("categorical", ()), *groups]}
     table = load_table(source, reading, required=[name, *groups])
@@ -63,14 +62,14 @@ def read_problem(
     codes, _ = target.codes(table)
     trained, judged = _split(codes, target, options, notes)
     features = generalised(features if len(trained) == len(codes) else features[trained], groups)
-    examples = _encoded(features, codes[trained], target)
+    examples = TrainingSet.of(features, codes[trained], target.classes, target.declared)
     shown, shown_codes, new_classes = table, codes, list[str]()
     if test is not None:
         needed = [*features.columns, target.column]
         shown = load_table(test, reading, schema=table.schema, required=needed)
         shown_codes, new_classes = target.codes(shown)
         judged = _judged_in_test(shown, shown_codes, new_classes, notes)
-    return Problem(
+    return ClassifyData(
         table=table,
         target=target,
         groups=groups,
@@ -87,19 +86,21 @@ def read_problem(
 
 def _read_target(
     table: Table, column: str, cuts: dict[str | None, Cuts], reading: ReadOptions, notes: list[str]
-) -> Target:
+) -> TargetColumn:
     """Read the target, taking out of `cuts` the entry that is meant for it."""
     if column not in cuts and None in cuts and is_measurement(table.values[column]):
         cuts[column] = cuts.pop(None)
     if column not in cuts:
         is_declared = bool(match_names([column], reading["categorical"]))
-        return Target.of_classes(table, column, checked=not is_declared)
-    target = Target.of_ranges(table, column, cuts.pop(column))
+        return TargetColumn.of_classes(table, column, checked=not is_declared)
+    target = TargetColumn.of_ranges(table, column, cuts.pop(column))
     notes.append(f"The target {quoted(column)} was cut into ranges: {'; '.join(target.names)}.")
     return target
 
 
-def _split(codes: Ints, target: Target, options: Options, notes: list[str]) -> tuple[Ints, Ints]:
+def _split(
+    codes: Ints, target: TargetColumn, options: Options, notes: list[str]
+) -> tuple[Ints, Ints]:
     """Return the rows to train on and the rows to judge, which cross-validation makes the same."""
     labelled = np.flatnonzero(codes != BLANK)
     if n_blank := len(codes) - len(labelled):
@@ -118,12 +119,6 @@ def _split(codes: Ints, target: Target, options: Options, notes: list[str]) -> t
             f"testing need at least {FEWEST_ROWS}."
         )
     return trained, judged
-
-
-def _encoded(features: pl.DataFrame, codes: Ints, target: Target) -> Examples:
-    encoder = Encoder.fit(features)
-    matrix = encoder.transform(features)
-    return Examples(matrix, encoder, codes, target.classes, np.ones(len(codes)), target.declared)
 
 
 def _judged_in_test(test: Table, codes: Ints, new_classes: list[str], notes: list[str]) -> Ints:

@@ -6,24 +6,17 @@ from typing import Any
 import polars as pl
 
 from rarebird.core.words import counted, listed
-from rarebird.evaluation.classification import Assessment
+from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.evaluation.decisions import multipliers_threshold
-from rarebird.jobs.classify.aim import Aim
+from rarebird.jobs.classify.objective import ClassifyObjective
 from rarebird.jobs.classify.options import TREE, Options
-from rarebird.jobs.classify.problem import Problem
+from rarebird.jobs.classify.problem import ClassifyData
 from rarebird.jobs.classify.training import rank_columns
-from rarebird.jobs.classify.validation import Candidate, Validation
+from rarebird.jobs.classify.validation import CrossValidation, OutOfFold
 from rarebird.jobs.result import Result, with_added_columns
 from rarebird.model.classifier import ClassifierModel
+from rarebird.model.registry import method_class
 from rarebird.tables.text import quoted
-
-_TITLES = {
-    "c45": "The C4.5 tree",
-    "backprop": "The network",
-    "naive-bayes": "Naive Bayes",
-    "svm": "The SVM",
-    "boosting": "Boosting",
-}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -38,25 +31,25 @@ class ClassifyResult(Result):
     job = "classify"
 
     model: ClassifierModel
-    aim: Aim
-    assessment: Assessment
+    objective: ClassifyObjective
+    assessment: ClassificationMetrics
     class_names: list[str]
     comparison: pl.DataFrame
     ranking: pl.DataFrame
 
 
 def make_result(
-    problem: Problem,
+    problem: ClassifyData,
     options: Options,
-    validation: Validation,
-    candidates: dict[str, Candidate],
+    validation: CrossValidation,
+    candidates: dict[str, OutOfFold],
     model: ClassifierModel,
     added: pl.DataFrame,
-    assessment: Assessment,
+    assessment: ClassificationMetrics,
     notes: list[str],
 ) -> ClassifyResult:
-    aim = validation.aim
-    comparison = _comparison(candidates, aim, model)
+    objective = validation.objective
+    comparison = _comparison(candidates, objective, model)
     ranking = _ranking(validation, model)
     metrics = {
         "method": model.method,
@@ -64,20 +57,20 @@ def make_result(
         "evaluation": _evaluation(options),
         "folds": validation.n_folds,
         "training_rows": len(problem.examples),
-        **_figures(problem, aim, model, assessment),
-        "chosen_by": aim.criterion(len(model.labels)) if options.method == "auto" else None,
+        **_figures(problem, objective, model, assessment),
+        "chosen_by": objective.criterion(len(model.labels)) if options.method == "auto" else None,
         "comparison": comparison.drop("fit_seconds").to_dicts(),
         "gain_ratios": dict(ranking["column", "gain_ratio"].iter_rows()),
     }
-    notes += _decision_notes(aim, metrics) + _model_notes(options, metrics, ranking)
+    notes += _decision_notes(objective, metrics) + _model_notes(options, metrics, ranking)
     return ClassifyResult(
         source_name=problem.table.name,
-        summary=_summary(problem, aim, metrics),
+        summary=_summary(problem, objective, metrics),
         rows=with_added_columns(problem.shown.rows, added, notes),
         metrics=metrics,
         notes=list(dict.fromkeys(notes)),
         model=model,
-        aim=aim,
+        objective=objective,
         assessment=assessment,
         class_names=problem.class_names,
         comparison=comparison,
@@ -92,17 +85,20 @@ def _evaluation(options: Options) -> str:
 
 
 def _figures(
-    problem: Problem, aim: Aim, model: ClassifierModel, assessment: Assessment
+    problem: ClassifyData,
+    objective: ClassifyObjective,
+    model: ClassifierModel,
+    assessment: ClassificationMetrics,
 ) -> dict[str, Any]:
     names, commonest = problem.class_names, int(problem.examples.counts.argmax())
-    positive = assessment.classes[aim.positive]
+    positive = assessment.classes[objective.positive]
     return {
         "rows": assessment.n_rows,
-        "positive": names[aim.positive],
+        "positive": names[objective.positive],
         "recall": positive.tpr,
         "precision": positive.ppv,
         "f1": positive.f1,
-        "threshold": _threshold(model, aim),
+        "threshold": _threshold(model, objective),
         "accuracy": assessment.accuracy,
         "baseline_class": names[commonest],
         "baseline_accuracy": assessment.classes[commonest].rows / assessment.n_rows,
@@ -110,7 +106,7 @@ def _figures(
         "mae": assessment.mae,
         "rmse": assessment.rmse,
         "macro_f1": assessment.average("f1"),
-        "cost_per_row": None if aim.costs is None else assessment.mean_cost(aim.costs),
+        "cost_per_row": None if objective.costs is None else assessment.mean_cost(objective.costs),
         "classes": dict(zip(names, map(asdict, assessment.classes), strict=True)),
         "confusion_matrix": {
             "labels": names,
@@ -121,35 +117,37 @@ def _figures(
     }
 
 
-def _threshold(model: ClassifierModel, aim: Aim) -> float | None:
+def _threshold(model: ClassifierModel, objective: ClassifyObjective) -> float | None:
     if len(model.labels) > 2:
         return None
     if model.decision is None:
         return 0.5
     multipliers = model.decision if model.decision.ndim == 1 else model.decision.sum(axis=1)
-    return multipliers_threshold(multipliers, aim.positive)
+    return multipliers_threshold(multipliers, objective.positive)
 
 
-def _comparison(candidates: dict[str, Candidate], aim: Aim, model: ClassifierModel) -> pl.DataFrame:
+def _comparison(
+    candidates: dict[str, OutOfFold], objective: ClassifyObjective, model: ClassifierModel
+) -> pl.DataFrame:
     """With two classes, F1 and the areas are the positive one's; with more, the classes' mean."""
     lines = []
-    for name in sorted(candidates, key=lambda name: -aim.merit(candidates[name].assessment)):
+    for name in sorted(candidates, key=lambda name: -objective.score(candidates[name].assessment)):
         assessment = candidates[name].assessment
         line: dict[str, Any] = {"method": name, "kept": name == model.method}
         line |= {"accuracy": assessment.accuracy, "kappa": assessment.kappa}
         for figure in ("f1", "roc_area", "pr_area"):
-            own = getattr(assessment.classes[aim.positive], figure)
+            own = getattr(assessment.classes[objective.positive], figure)
             line[figure] = assessment.average(figure) if len(assessment.classes) > 2 else own
-        if aim.costs is not None:
-            line["cost_per_row"] = assessment.mean_cost(aim.costs)
+        if objective.costs is not None:
+            line["cost_per_row"] = assessment.mean_cost(objective.costs)
         line["leaves"] = model.tree.estimator.n_leaves_ if name == TREE else None
         lines.append(line | {"fit_seconds": candidates[name].seconds})
     return pl.DataFrame(lines)
 
 
-def _ranking(validation: Validation, model: ClassifierModel) -> pl.DataFrame:
+def _ranking(validation: CrossValidation, model: ClassifierModel) -> pl.DataFrame:
     features, used = validation.examples.encoder.features, set(model.estimator.encoder_.features)
-    order, ratios = rank_columns(validation.examples, validation.recipe)
+    order, ratios = rank_columns(validation.examples, validation.settings)
     ranking = {
         "column": [feature.name for feature in features],
         "gain_ratio": ratios,
@@ -158,18 +156,18 @@ def _ranking(validation: Validation, model: ClassifierModel) -> pl.DataFrame:
     return pl.DataFrame(ranking)[order]
 
 
-def _decision_notes(aim: Aim, metrics: dict[str, Any]) -> list[str]:
+def _decision_notes(objective: ClassifyObjective, metrics: dict[str, Any]) -> list[str]:
     how = "Each fold tuned its own, on part of its training rows."
-    if aim.tuned and metrics["threshold"] is not None:
-        goal = "the best F1" if aim.costs is None else "the least cost"
+    if objective.tuned and metrics["threshold"] is not None:
+        goal = "the best F1" if objective.costs is None else "the least cost"
         return [
             f"The model predicts {quoted(metrics['positive'])} when its probability passes "
             f"{metrics['threshold']:.3g}, a threshold tuned for {goal}. {how}"
         ]
-    if aim.tuned:
-        names = [quoted(list(metrics["classes"])[code]) for code in aim.tuned]
+    if objective.tuned:
+        names = [quoted(list(metrics["classes"])[code]) for code in objective.tuned]
         return [f"Thresholds were tuned for the F1 of {listed(names)}. {how}"]
-    if aim.costs is not None and aim.fixed is None:
+    if objective.costs is not None and objective.fixed is None:
         return ["The model predicts the class with the least expected cost, not the likeliest."]
     return []
 
@@ -195,8 +193,8 @@ def _model_notes(options: Options, metrics: dict[str, Any], ranking: pl.DataFram
     return notes
 
 
-def _summary(problem: Problem, aim: Aim, metrics: dict[str, Any]) -> str:
-    title = _TITLES.get(metrics["method"], f"The {metrics['method']}")
+def _summary(problem: ClassifyData, objective: ClassifyObjective, metrics: dict[str, Any]) -> str:
+    title = method_class(metrics["method"]).title or f"The {metrics['method']}"
     where = {
         "cross-validation": f"in {metrics['folds']}-fold cross-validation",
         "holdout": "in the holdout",
@@ -206,7 +204,7 @@ def _summary(problem: Problem, aim: Aim, metrics: dict[str, Any]) -> str:
         f"{metrics['baseline_accuracy']:.1%} for always saying {quoted(metrics['baseline_class'])}"
     )
     n_positive = metrics["classes"][metrics["positive"]]["rows"]
-    if not aim.focused or not n_positive:
+    if not objective.focused or not n_positive:
         return (
             f"{title} predicts {quoted(problem.target.column)} correctly for "
             f"{metrics['accuracy']:.1%} of {counted(metrics['rows'], 'row')} {where}, against "

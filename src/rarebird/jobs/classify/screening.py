@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from rarebird.classifiers.examples import Examples
+from rarebird.classifiers.training_set import TrainingSet
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.words import listed
-from rarebird.evaluation.classification import Assessment
+from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.tables.text import quoted
 
 _SCREENED_ROWS = 10_000
@@ -16,9 +16,9 @@ _NEAR_PERFECT = 0.95
 _CLEARLY = 2
 
 
-def giveaway_notes(examples: Examples, rng: np.random.Generator) -> list[str]:
+def leakage_notes(examples: TrainingSet, rng: np.random.Generator) -> list[str]:
     """Name the columns that predict the target almost perfectly on their own."""
-    sample = examples.thinned(_SCREENED_ROWS, rng)
+    sample = examples.subsampled(_SCREENED_ROWS, rng)
     sample = sample[rng.permutation(len(sample))]
     found = [
         quoted(feature.name)
@@ -54,7 +54,7 @@ def _agreement(values: Floats, codes: Ints) -> float:
     return float(1 - n_changes / by_chance) if by_chance >= 10 else 0.0
 
 
-def chance_notes(assessment: Assessment) -> list[str]:
+def chance_notes(assessment: ClassificationMetrics) -> list[str]:
     """Warn when no class is ranked clearly better than at random."""
     for figures in assessment.classes:
         if figures.roc_area is not None:

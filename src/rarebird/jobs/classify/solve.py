@@ -10,26 +10,26 @@ from rarebird.classifiers.vote import VoteClassifier
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
-from rarebird.evaluation.classification import Assessment
+from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.jobs.classify.options import TREE, VOTE, Options
 from rarebird.jobs.classify.plan import plan
-from rarebird.jobs.classify.problem import Problem
+from rarebird.jobs.classify.problem import ClassifyData
 from rarebird.jobs.classify.result import ClassifyResult, make_result
-from rarebird.jobs.classify.screening import chance_notes, giveaway_notes
+from rarebird.jobs.classify.screening import chance_notes, leakage_notes
 from rarebird.jobs.classify.spellings import typed_spellings
-from rarebird.jobs.classify.training import Fit, fit_method
-from rarebird.jobs.classify.validation import Candidate, Trial, Validation, voted
+from rarebird.jobs.classify.training import FittedPipeline, fit_method
+from rarebird.jobs.classify.validation import CrossValidation, FoldPrediction, OutOfFold, voted
 from rarebird.model.classifier import PROBABILITY, ClassifierModel, Tree
 
 HELD_OUT = "held_out"
 
 
 def solve(
-    problem: Problem, options: Options, executor: Executor, progress: Progress
+    problem: ClassifyData, options: Options, executor: Executor, progress: Progress
 ) -> ClassifyResult:
     notes = list(problem.notes)
     validation = plan(problem, options, notes)
-    notes += giveaway_notes(problem.examples, validation.recipe.rng(3))
+    notes += leakage_notes(problem.examples, validation.settings.rng(3))
     # The tree runs beside any method, to be its companion.
     trials = validation.run(tuple(dict.fromkeys([*options.members, TREE])), executor, progress)
     if options.voters:
@@ -39,7 +39,9 @@ def solve(
     chosen = options.method
     if chosen == "auto":
         # A tie goes to the earlier method, and the tree is first.
-        chosen = max(candidates, key=lambda name: validation.aim.merit(candidates[name].assessment))
+        chosen = max(
+            candidates, key=lambda name: validation.objective.score(candidates[name].assessment)
+        )
     members = options.voters if chosen == VOTE else (chosen,)
     needed = list(dict.fromkeys([*members, TREE]))
     fitted = executor.map(fit_on_all, validation, needed, progress, "Fitting the model")
@@ -56,16 +58,16 @@ def solve(
     return make_result(problem, options, validation, candidates, model, added, assessment, notes)
 
 
-def fit_on_all(validation: Validation, method: str) -> Fit:
-    return fit_method(method, validation.examples, validation.recipe)
+def fit_on_all(validation: CrossValidation, method: str) -> FittedPipeline:
+    return fit_method(method, validation.examples, validation.settings)
 
 
 def _model(
-    problem: Problem,
-    validation: Validation,
+    problem: ClassifyData,
+    validation: CrossValidation,
     chosen: str,
-    fits: dict[str, Fit],
-    candidates: dict[str, Candidate],
+    fits: dict[str, FittedPipeline],
+    candidates: dict[str, OutOfFold],
 ) -> ClassifierModel:
     def decision(name: str) -> Floats | None:
         return _decision(validation, name, fits[name], candidates[name])
@@ -86,26 +88,28 @@ def _model(
     )
 
 
-def _decision(validation: Validation, name: str, fit: Fit, candidate: Candidate) -> Floats | None:
+def _decision(
+    validation: CrossValidation, name: str, fit: FittedPipeline, candidate: OutOfFold
+) -> Floats | None:
     """Return the decision rule of a method that is fitted on all the training rows."""
-    aim, examples = validation.aim, validation.examples
-    decision = aim.decision(name, candidate.probabilities, examples.codes)
-    if name != TREE or not aim.tuned or aim.costs is not None:
+    objective, examples = validation.objective, validation.examples
+    decision = objective.decision(name, candidate.probabilities, examples.codes)
+    if name != TREE or not objective.tuned or objective.costs is not None:
         return decision
     own = fit.probabilities(examples.matrix)
-    if np.isin(aim.tuned, decide(own, decision)).any():
+    if np.isin(objective.tuned, decide(own, decision)).any():
         return decision
     # The folds' trees have other leaves, and their threshold lies above every one of this tree's.
-    return aim.decision(name, own, examples.codes)
+    return objective.decision(name, own, examples.codes)
 
 
 def _predictions(
-    problem: Problem,
+    problem: ClassifyData,
     model: ClassifierModel,
-    validation: Validation,
-    candidate: Candidate,
-    trials: list[Trial],
-) -> tuple[pl.DataFrame, Assessment]:
+    validation: CrossValidation,
+    candidate: OutOfFold,
+    trials: list[FoldPrediction],
+) -> tuple[pl.DataFrame, ClassificationMetrics]:
     """Predict each shown row by a model that never saw it, and assess the judged ones."""
     if problem.shown is not problem.table:
         added = model.score(problem.shown)
@@ -124,7 +128,9 @@ def _predictions(
     return added, candidate.assessment if is_out_of_fold else _assess(problem, model, added)
 
 
-def _fold_rules(validation: Validation, candidate: Candidate, trials: list[Trial]) -> pl.Series:
+def _fold_rules(
+    validation: CrossValidation, candidate: OutOfFold, trials: list[FoldPrediction]
+) -> pl.Series:
     """Return the rule behind each out-of-fold prediction, from that fold's own tree."""
     parts = []
     for fold, (trial, decision) in enumerate(zip(trials, candidate.decisions, strict=True)):
@@ -135,11 +141,13 @@ def _fold_rules(validation: Validation, candidate: Candidate, trials: list[Trial
     return pl.concat(parts).gather(np.argsort(by_fold))
 
 
-def _assess(problem: Problem, model: ClassifierModel, added: pl.DataFrame) -> Assessment:
+def _assess(
+    problem: ClassifyData, model: ClassifierModel, added: pl.DataFrame
+) -> ClassificationMetrics:
     """Assess the model's own predictions. A class that it never learned has no probability."""
     columns = [PROBABILITY.format(label) for label in model.labels]
     probabilities = added[columns].to_numpy()[problem.judged]
     unlearned = np.zeros((len(probabilities), len(problem.class_names) - len(columns)))
     predicted = decide(np.ascontiguousarray(probabilities), model.decision)
     codes = problem.shown_codes[problem.judged]
-    return Assessment.of(codes, predicted, np.hstack([probabilities, unlearned]))
+    return ClassificationMetrics.of(codes, predicted, np.hstack([probabilities, unlearned]))

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rarebird.classifiers.bins import Cuts, find_edges
-from rarebird.classifiers.targets import BLANK
+from rarebird.classifiers.preprocessing.discretisation import Cuts, find_edges
+from rarebird.classifiers.preprocessing.targets import BLANK
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.errors import InputError, unknown_name
 from rarebird.core.words import counted, listed
@@ -24,7 +24,7 @@ _FEW_NUMBERS = 10
 
 
 @dataclass(frozen=True)
-class Target:
+class TargetColumn:
     """`labels` are the classes as the table spells them, and `keys` as the reader does.
 
     A target that was cut into ranges has their `edges`.

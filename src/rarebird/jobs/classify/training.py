@@ -6,26 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from rarebird.classifiers.balance import class_factors, rebalance
 from rarebird.classifiers.base import Classifier
-from rarebird.classifiers.bins import Bins, Cuts
-from rarebird.classifiers.c45 import C45Classifier, gain_ratios
-from rarebird.classifiers.examples import Examples
-from rarebird.classifiers.filled import FilledClassifier
+from rarebird.classifiers.c45 import gain_ratios
+from rarebird.classifiers.preprocessing.balance import class_factors
+from rarebird.classifiers.preprocessing.discretisation import Bins, Cuts
+from rarebird.classifiers.training_set import TrainingSet
 from rarebird.core.arrays import Floats, Ints
-from rarebird.jobs.classify.options import TREE
 from rarebird.model.classifier import predict_binned
-from rarebird.model.registry import CLASSIFIERS, make_method
+from rarebird.model.fitting import fit_rebalanced
 from rarebird.tables.encode import Encoder
-
-# The other methods take blanks as they are.
-NEEDS_FILLING = ("backprop", "svm")
 
 _RANKED_ROWS = 100_000
 
 
 @dataclass(frozen=True)
-class Recipe:
+class FitSettings:
     """How every fit is made. `row_limits` and `parameters` are by method, `cuts` by feature."""
 
     parameters: dict[str, dict[str, Any]]
@@ -42,7 +37,7 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Fit:
+class FittedPipeline:
     """An estimator that reads the features at `kept`, binned; None keeps them all."""
 
     estimator: Classifier
@@ -57,37 +52,35 @@ class Fit:
         return predict_binned(self.estimator, self.bins, self.narrowed(matrix))
 
 
-def fit_method(method: str, examples: Examples, recipe: Recipe) -> Fit:
+def fit_method(method: str, examples: TrainingSet, settings: FitSettings) -> FittedPipeline:
     """Select, bin, balance and fit, on `examples` alone. Every method is given the same rows."""
-    kept, cuts = None, recipe.cuts
-    if recipe.select is not None and recipe.select < len(examples.encoder.features):
-        kept = np.sort(rank_columns(examples, recipe)[0][: recipe.select])
+    kept, cuts = None, settings.cuts
+    if settings.select is not None and settings.select < len(examples.encoder.features):
+        kept = np.sort(rank_columns(examples, settings)[0][: settings.select])
         examples = _narrowed(examples, kept)
         cuts = {new: cuts[old] for new, old in enumerate(kept.tolist()) if old in cuts}
     bins = Bins.fit(examples.matrix, cuts)
-    rng, true_counts = recipe.rng(), examples.counts
-    examples = rebalance(examples, recipe.balance, rng)
-    examples = examples.thinned(recipe.row_limits.get(method, len(examples)), rng)
-    parameters = recipe.parameters.get(method, {})
-    if method == TREE and len(examples.classes) == 2:
-        # However much a rare row weighs, one alone must not make a leaf.
-        parameters = {"min_leaf": max(2.0, 1.5 * float(examples.weights.max()))} | parameters
-    estimator = make_method(method, CLASSIFIERS, recipe.seed, parameters)
-    if recipe.fill != "auto" and method in NEEDS_FILLING:
-        estimator = FilledClassifier(estimator=estimator, likely=recipe.fill == "likely")
     start = time.thread_time()
-    replace(examples, matrix=bins.transform(examples.matrix)).teach(estimator)
-    if isinstance(estimator, C45Classifier):
-        _count_true_rows(estimator, examples, true_counts)
-    return Fit(estimator, kept, bins, time.thread_time() - start)
+    estimator = fit_rebalanced(
+        method,
+        examples,
+        settings.balance,
+        settings.seed,
+        settings.parameters.get(method, {}),
+        max_rows=settings.row_limits.get(method),
+        bins=bins,
+        fill=settings.fill,
+        recount_leaves=True,
+    )
+    return FittedPipeline(estimator, kept, bins, time.thread_time() - start)
 
 
-def rank_columns(examples: Examples, recipe: Recipe) -> tuple[Ints, Floats]:
+def rank_columns(examples: TrainingSet, settings: FitSettings) -> tuple[Ints, Floats]:
     """Return the features from the highest gain ratio down, and each feature's ratio.
 
     A very rare class leaves most ratios at zero, so ties go by the ratio under equal classes.
     """
-    sample = examples.thinned(_RANKED_ROWS, recipe.rng())
+    sample = examples.subsampled(_RANKED_ROWS, settings.rng())
     sizes, n_classes = sample.encoder.n_categories, len(sample.classes)
     evened = class_factors("weights", sample.counts)[sample.codes]
     ratios, tie_breaks = (
@@ -97,15 +90,7 @@ def rank_columns(examples: Examples, recipe: Recipe) -> tuple[Ints, Floats]:
     return np.lexsort((-tie_breaks, -ratios)), ratios
 
 
-def _count_true_rows(tree: C45Classifier, taught: Examples, true_counts: Ints) -> None:
-    """Undo the balancing in a grown tree's counts, so that its rules speak of real rows."""
-    totals = np.bincount(taught.codes, taught.weights, len(true_counts))
-    if not np.array_equal(totals, true_counts):
-        scales = true_counts / np.where(totals > 0, totals, 1)
-        tree.tree_ = replace(tree.tree_, counts=tree.tree_.counts * scales)
-
-
-def _narrowed(examples: Examples, kept: Ints) -> Examples:
+def _narrowed(examples: TrainingSet, kept: Ints) -> TrainingSet:
     features = tuple(examples.encoder.features[position] for position in kept)
     encoder = Encoder(tuple(dict.fromkeys(feature.column for feature in features)), features)
     return replace(examples, matrix=np.ascontiguousarray(examples.matrix[:, kept]), encoder=encoder)

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from rarebird.classifiers.c45 import decide
-from rarebird.classifiers.examples import Examples
+from rarebird.classifiers.training_set import TrainingSet
 from rarebird.classifiers.vote import soft_vote
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
-from rarebird.evaluation.classification import Assessment
+from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.evaluation.splits import stratified_holdout
-from rarebird.jobs.classify.aim import Aim
+from rarebird.jobs.classify.objective import ClassifyObjective
 from rarebird.jobs.classify.options import TREE
-from rarebird.jobs.classify.training import Fit, Recipe, fit_method
+from rarebird.jobs.classify.training import FitSettings, FittedPipeline, fit_method
 
 _TUNING_SHARE = 1 / 3
 # With this many rows of each tuned class, a tenth of them places the threshold well, and the model
@@ -24,34 +24,34 @@ _SPARE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class Trial:
+class FoldPrediction:
     """One method on one fold: its probabilities for the fold's rows, and for its tuning rows."""
 
     tested: Floats
     tuning: Floats
     seconds: float
-    tree: Fit | None = None
+    tree: FittedPipeline | None = None
 
 
 @dataclass(frozen=True)
-class Candidate:
+class OutOfFold:
     """One method's out-of-fold predictions. `seconds` is the CPU time of a typical fit."""
 
     probabilities: Floats
     predicted: Ints
-    assessment: Assessment
+    assessment: ClassificationMetrics
     seconds: float
     decisions: list[Floats | None]
 
 
 @dataclass(frozen=True)
-class Validation:
+class CrossValidation:
     """`folds` gives the fold of each of `examples`."""
 
-    examples: Examples
+    examples: TrainingSet
     folds: Ints
-    recipe: Recipe
-    aim: Aim
+    settings: FitSettings
+    objective: ClassifyObjective
 
     @property
     def n_folds(self) -> int:
@@ -59,59 +59,61 @@ class Validation:
 
     @property
     def has_plenty(self) -> bool:
-        return bool((self.examples.counts[list(self.aim.tuned)] >= _PLENTY_ROWS).all())
+        return bool((self.examples.counts[list(self.objective.tuned)] >= _PLENTY_ROWS).all())
 
     def tuning_rows(self, fold: int) -> Bools:
         """Mark the training rows of `fold` that are set aside to place its thresholds."""
         marked, training = np.zeros(len(self.folds), dtype=np.bool_), self.folds != fold
-        if self.aim.tuned:
+        if self.objective.tuned:
             share = _SPARE_SHARE if self.has_plenty else _TUNING_SHARE
             codes = self.examples.codes[training]
-            marked[training] = stratified_holdout(codes, share, self.recipe.rng(1, fold))
+            marked[training] = stratified_holdout(codes, share, self.settings.rng(1, fold))
         return marked
 
     def run(
         self, methods: tuple[str, ...], executor: Executor, progress: Progress
-    ) -> dict[str, list[Trial]]:
+    ) -> dict[str, list[FoldPrediction]]:
         """Return each method's trial on each fold."""
         tasks = [(method, fold) for fold in range(self.n_folds) for method in methods]
         trials = list(executor.map(run_trial, self, tasks, progress, "Cross-validating"))
         return {method: trials[start :: len(methods)] for start, method in enumerate(methods)}
 
-    def judge(self, method: str, trials: list[Trial]) -> Candidate:
+    def judge(self, method: str, trials: list[FoldPrediction]) -> OutOfFold:
         """Turn each fold's probabilities into classes by that fold's own rule, and pool them."""
         codes = self.examples.codes
         probabilities = np.empty((len(codes), len(self.examples.classes)))
         predicted, decisions = np.empty_like(codes), []
         for fold, trial in enumerate(trials):
-            decisions.append(self.aim.decision(method, trial.tuning, codes[self.tuning_rows(fold)]))
+            decisions.append(
+                self.objective.decision(method, trial.tuning, codes[self.tuning_rows(fold)])
+            )
             probabilities[self.folds == fold] = trial.tested
             predicted[self.folds == fold] = decide(trial.tested, decisions[-1])
-        assessment = Assessment.of(codes, predicted, probabilities)
+        assessment = ClassificationMetrics.of(codes, predicted, probabilities)
         # The first fit also pays for importing and compiling.
         seconds = float(np.median([trial.seconds for trial in trials]))
-        return Candidate(probabilities, predicted, assessment, seconds, decisions)
+        return OutOfFold(probabilities, predicted, assessment, seconds, decisions)
 
 
-def run_trial(validation: Validation, task: tuple[str, int]) -> Trial:
+def run_trial(validation: CrossValidation, task: tuple[str, int]) -> FoldPrediction:
     """Fit one method without one fold, and predict that fold."""
     method, fold = task
-    examples, recipe = validation.examples, validation.recipe
+    examples, settings = validation.examples, validation.settings
     training, tuning = validation.folds != fold, validation.tuning_rows(fold)
-    fit = fit_method(method, examples[training & ~tuning], recipe)
+    fit = fit_method(method, examples[training & ~tuning], settings)
     for_tuning = np.empty((0, len(examples.classes)))
     if tuning.any():
         for_tuning = fit.probabilities(examples.matrix[tuning])
         if not validation.has_plenty:
-            fit = fit_method(method, examples[training], recipe)
+            fit = fit_method(method, examples[training], settings)
     tested = fit.probabilities(examples.matrix[~training])
-    return Trial(tested, for_tuning, fit.seconds, fit if method == TREE else None)
+    return FoldPrediction(tested, for_tuning, fit.seconds, fit if method == TREE else None)
 
 
-def voted(members: list[list[Trial]]) -> list[Trial]:
+def voted(members: list[list[FoldPrediction]]) -> list[FoldPrediction]:
     """Return the vote's trials, from its members' predictions."""
     return [
-        Trial(
+        FoldPrediction(
             tested=soft_vote([trial.tested for trial in trials]),
             tuning=soft_vote([trial.tuning for trial in trials]),
             seconds=sum(trial.seconds for trial in trials),

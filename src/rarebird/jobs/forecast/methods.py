@@ -129,7 +129,7 @@ class Choice:
             if self.classes == 2:
                 raise InputError("--cut divides low from high, so it needs --classes 3.")
         if self.balance is not None:
-            from rarebird.classifiers.balance import BALANCES
+            from rarebird.classifiers.preprocessing.balance import BALANCES
 
             check_choice("balance", self.balance, BALANCES)
 
@@ -144,15 +144,15 @@ class _Classifier:
     seed: int
 
     def __call__(self, known: Floats, levels: Ints, n_levels: int, new: Floats) -> Floats:
-        from rarebird.classifiers.balance import rebalance
-        from rarebird.classifiers.examples import Examples
+        from rarebird.classifiers.preprocessing.balance import rebalance
+        from rarebird.classifiers.training_set import TrainingSet
         from rarebird.tables.encode import Encoder
 
         encoder, classes = Encoder.fit(known), np.arange(n_levels)
         weights = np.ones(len(levels))
-        examples = Examples(encoder.transform(known), encoder, levels, classes, weights)
+        examples = TrainingSet(encoder.transform(known), encoder, levels, classes, weights)
         balanced = rebalance(examples, self.balance, np.random.default_rng(self.seed))
-        classifier = balanced.teach(make_method(self.method, CLASSIFIERS, self.seed, self.params))
+        classifier = balanced.fit(make_method(self.method, CLASSIFIERS, self.seed, self.params))
         probabilities: Floats = classifier.predict_proba(new)
         return probabilities
 

@@ -44,7 +44,7 @@ def brief(result: ClassifyResult) -> list[Block]:
 def headline_figures(result: ClassifyResult) -> Figures:
     """Lead with the rare class, where there is one: accuracy says little about it."""
     metrics, values = result.metrics, {}
-    if result.aim.focused:
+    if result.objective.focused:
         name = quoted(metrics["positive"])
         values[f"Recall of {name}"] = _shown(metrics["recall"], ".1%")
         values[f"Precision of {name}"] = _shown(metrics["precision"], ".1%")
@@ -75,7 +75,9 @@ def class_grid(result: ClassifyResult) -> Grid:
         "Recall is the share of a class's rows that were found; precision is the share of its "
         "predictions that were right. TNR and NPV are the same for the rows outside the class."
     )
-    return Grid(frame, "By class", caption, (result.aim.positive,) if result.aim.focused else ())
+    return Grid(
+        frame, "By class", caption, (result.objective.positive,) if result.objective.focused else ()
+    )
 
 
 def comparison_grid(result: ClassifyResult) -> Grid:

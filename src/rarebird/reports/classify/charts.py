@@ -24,7 +24,7 @@ _BAR_HEIGHT = 22
 
 def curve_charts(result: ClassifyResult) -> list[Chart]:
     """Draw the ROC and precision-recall curves of the class of interest, or of each of several."""
-    assessment, positive = result.assessment, result.aim.positive
+    assessment, positive = result.assessment, result.objective.positive
     # The largest class comes first, as in the tree, so that a class has one colour on the page.
     codes = sorted(assessment.roc_curves, key=lambda code: -assessment.classes[code].rows)
     if len(result.class_names) == 2:
@@ -45,9 +45,9 @@ def comparison_chart(result: ClassifyResult) -> Chart:
     """Draw each method by the figure that they are ranked on."""
     comparison, title, form = result.comparison, "Accuracy", ".1%"
     figure = comparison["accuracy"]
-    if result.aim.costs is not None:
+    if result.objective.costs is not None:
         figure, title, form = comparison["cost_per_row"], "Cost per row", ".3g"
-    elif result.aim.focused:
+    elif result.objective.focused:
         figure = (comparison["f1"] + comparison["pr_area"]) / 2
         title, form = "Mean of F1 and PR area", ".3f"
     bars = _bars(comparison["method"], figure, comparison["kept"], title, form)

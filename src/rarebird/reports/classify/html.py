@@ -43,7 +43,7 @@ def rules_grid(result: ClassifyResult) -> Grid:
     """Tabulate the widest rules, those for the class of interest first."""
     tree, metrics = result.model.tree, result.metrics
     rules = tree.estimator.rule_table(tree.decision)
-    of_interest = (pl.col("then").cast(pl.String) == metrics["positive"]) & result.aim.focused
+    of_interest = (pl.col("then").cast(pl.String) == metrics["positive"]) & result.objective.focused
     shown = (
         rules.filter(pl.col("rows") > 0).sort(~of_interest, maintain_order=True).head(_MOST_RULES)
     )

@@ -16,7 +16,7 @@ ClassWeight = Mapping[Any, float] | str | None
 BLANK = -1
 
 
-class Target(NamedTuple):
+class EncodedTarget(NamedTuple):
     """`codes` index the sorted `classes`, or are `BLANK`.
 
     `declared` holds the categories of a `pl.Enum` or a pandas categorical, used or not, in order.
@@ -27,14 +27,14 @@ class Target(NamedTuple):
     declared: tuple[str, ...] = ()
 
 
-def read_target(y: Any, n_rows: int) -> Target:
+def read_target(y: Any, n_rows: int) -> EncodedTarget:
     """Encode a series, a one-column frame, an array or a list of labels."""
     if y is None:
         raise InputError("A classifier requires y to be passed, but the target y is None.")
     y = _one_column(y)
     if len(y) != n_rows:
         raise InputError(f"X has {n_rows:,} rows but y has {len(y):,}. Give one label per row.")
-    target = Target(*_factorised(y), _declared(y))
+    target = EncodedTarget(*_factorised(y), _declared(y))
     classes = target.classes
     if not len(classes):
         raise InputError("Every label in y is blank or NaN, so there is nothing to learn from.")

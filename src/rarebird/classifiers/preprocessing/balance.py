@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from rarebird.classifiers.borrowing import borrow
-from rarebird.classifiers.examples import Examples
+from rarebird.classifiers.lazy_import import lazy_import
+from rarebird.classifiers.training_set import TrainingSet
 from rarebird.compute.scaling import Scaling
 from rarebird.core.arrays import Bools, Floats, Ints
-from rarebird.evaluation.splits import thin
+from rarebird.evaluation.splits import stratified_subsample
 
 BALANCES = ("auto", "none", "weights", "over", "under", "smote")
 # A class is rare when the largest is this many times its size.
@@ -39,32 +39,32 @@ def class_factors(balance: str, counts: Ints) -> Floats:
     return np.ones(len(counts)) if balance == "none" else shortfall
 
 
-def rebalance(examples: Examples, balance: str, rng: np.random.Generator) -> Examples:
+def rebalance(examples: TrainingSet, balance: str, rng: np.random.Generator) -> TrainingSet:
     """Return the training rows under one of `BALANCES`."""
     if balance in ("auto", "none", "weights") or np.count_nonzero(examples.counts) < 2:
         return examples.reweighted(class_factors(balance, examples.counts)[examples.codes])
     seed = int(rng.integers(2**31))
     if balance == "under":
         return _resampled(
-            examples, borrow("imblearn.under_sampling").RandomUnderSampler(random_state=seed)
+            examples, lazy_import("imblearn.under_sampling").RandomUnderSampler(random_state=seed)
         )
-    examples = examples[thin(examples.codes, GROWN_FROM_ROWS, rng)[0]]
+    examples = examples[stratified_subsample(examples.codes, GROWN_FROM_ROWS, rng)[0]]
     if balance == "smote":
         examples = _with_synthetic_rows(examples, seed, rng)
     # This also fills up a class of one row, which has no neighbour for SMOTE.
     return _resampled(
-        examples, borrow("imblearn.over_sampling").RandomOverSampler(random_state=seed)
+        examples, lazy_import("imblearn.over_sampling").RandomOverSampler(random_state=seed)
     )
 
 
-def _resampled(examples: Examples, sampler: Any) -> Examples:
+def _resampled(examples: TrainingSet, sampler: Any) -> TrainingSet:
     rows, _ = sampler.fit_resample(np.arange(len(examples))[:, None], examples.codes)
     return examples[rows[:, 0]]
 
 
-def _with_synthetic_rows(examples: Examples, seed: int, rng: np.random.Generator) -> Examples:
+def _with_synthetic_rows(examples: TrainingSet, seed: int, rng: np.random.Generator) -> TrainingSet:
     counts = examples.counts
-    source = examples[thin(examples.codes, _SMOTE_SOURCE_ROWS, rng)[0]]
+    source = examples[stratified_subsample(examples.codes, _SMOTE_SOURCE_ROWS, rng)[0]]
     short = np.flatnonzero((source.counts > 1) & (counts < counts.max()))
     if not len(short):
         return examples
@@ -83,9 +83,9 @@ def _with_synthetic_rows(examples: Examples, seed: int, rng: np.random.Generator
     )
 
 
-def _smote(source: Examples, options: dict[str, Any]) -> tuple[Floats, Ints]:
+def _smote(source: TrainingSet, options: dict[str, Any]) -> tuple[Floats, Ints]:
     """Return the new rows. Neighbours are found on scaled numbers, with a blank at the median."""
-    library = borrow("imblearn.over_sampling")
+    library = lazy_import("imblearn.over_sampling")
     sizes = source.encoder.n_categories
     nominal = sizes > 0
     scaling = Scaling.fit(source.matrix)

@@ -5,20 +5,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from rarebird.classifiers.balance import class_factors, rare_classes
+from rarebird.classifiers.preprocessing.balance import class_factors, rare_classes
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.errors import InputError
-from rarebird.evaluation.classification import Assessment
+from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.evaluation.decisions import threshold_multipliers, tune_multipliers
 from rarebird.jobs.classify.options import TREE, Options
-from rarebird.jobs.classify.target import Target
+from rarebird.jobs.classify.target import TargetColumn
 
 # Among three classes or more, a smaller one has too few rows to place a line of its own.
 _FEWEST_TUNED_ROWS = 10
 
 
 @dataclass(frozen=True)
-class Aim:
+class ClassifyObjective:
     """`positive` is the class of most interest; if `focused`, results lead with it.
 
     The `tuned` classes get thresholds from rows that their model never saw. Or the user
@@ -34,7 +34,7 @@ class Aim:
     factors: Floats
 
     @classmethod
-    def of(cls, options: Options, target: Target, counts: Ints) -> Self:
+    def of(cls, options: Options, target: TargetColumn, counts: Ints) -> Self:
         positive = _rarest(counts) if options.positive is None else target.find(options.positive)
         focused = options.positive is not None or bool(rare_classes(counts).any())
         costs = _cost_matrix(options.prices, target, positive) if options.prices else None
@@ -54,16 +54,16 @@ class Aim:
         if self.fixed is not None:
             return self.fixed
         # Balancing is inside the others' probabilities, but a tree's are counts of real rows.
-        still_due = self.factors if method == TREE else np.ones(len(self.factors))
+        prior_correction = self.factors if method == TREE else np.ones(len(self.factors))
         if self.tuned:
-            return still_due * tune_multipliers(
-                probabilities * still_due, codes, self.tuned, self.costs
+            return prior_correction * tune_multipliers(
+                probabilities * prior_correction, codes, self.tuned, self.costs
             )
         if self.costs is not None:
-            return self.costs * (still_due / self.factors)[:, None]
-        return still_due if (still_due > 1).any() else None
+            return self.costs * (prior_correction / self.factors)[:, None]
+        return prior_correction if (prior_correction > 1).any() else None
 
-    def merit(self, assessment: Assessment) -> float:
+    def score(self, assessment: ClassificationMetrics) -> float:
         """Return the figure that methods are compared by; higher is better."""
         if self.costs is not None:
             return -assessment.mean_cost(self.costs)
@@ -76,7 +76,7 @@ class Aim:
         return ((figures.f1 or 0) + (figures.pr_area or 0)) / 2
 
     def criterion(self, n_classes: int) -> str:
-        """Say in words what `merit` rewards."""
+        """Say in words what `score` rewards."""
         if self.costs is not None:
             return "the lowest cost per row"
         if not self.focused:
@@ -108,7 +108,7 @@ def _tuned_classes(options: Options, counts: Ints, positive: int) -> tuple[int, 
     return tuple(np.flatnonzero(rare & (counts >= _FEWEST_TUNED_ROWS)).tolist())
 
 
-def _cost_matrix(prices: dict[Any, float], target: Target, positive: int) -> Floats:
+def _cost_matrix(prices: dict[Any, float], target: TargetColumn, positive: int) -> Floats:
     """Start every error at 1, price the classes that are named, then the pairs."""
     costs = np.ones((len(target.keys), len(target.keys)))
     errors = [(_error(key, target, positive), price) for key, price in prices.items()]
@@ -120,7 +120,7 @@ def _cost_matrix(prices: dict[Any, float], target: Target, positive: int) -> Flo
     return costs
 
 
-def _error(key: Any, target: Target, positive: int) -> tuple[int, ...]:
+def _error(key: Any, target: TargetColumn, positive: int) -> tuple[int, ...]:
     """Read CLASS, ACTUAL->PREDICTED or a pair as an index into the cost matrix."""
     if key is None:
         return (positive,)

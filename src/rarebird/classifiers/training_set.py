@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from rarebird.classifiers.base import Classifier
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import require
-from rarebird.evaluation.splits import thin
+from rarebird.evaluation.splits import stratified_subsample
 from rarebird.tables.encode import Encoder
 
 Fitted = TypeVar("Fitted", bound=Classifier)
 
 
 @dataclass(frozen=True)
-class Examples:
+class TrainingSet:
     """The arguments of `Classifier.fit_encoded`, with no blank class."""
 
     matrix: Floats
@@ -25,6 +25,14 @@ class Examples:
     classes: NDArray[Any]
     weights: Floats
     declared: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls, rows: Any, codes: Ints, classes: NDArray[Any], declared: tuple[str, ...] = ()
+    ) -> Self:
+        """Encode a frame or a matrix, giving every row a weight of 1."""
+        encoder = Encoder.fit(rows)
+        return cls(encoder.transform(rows), encoder, codes, classes, np.ones(len(codes)), declared)
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -44,14 +52,14 @@ class Examples:
         weights = self.weights * factors
         return replace(self, weights=weights / weights.mean())
 
-    def thinned(self, limit: int, rng: np.random.Generator) -> Self:
+    def subsampled(self, limit: int, rng: np.random.Generator) -> Self:
         """Keep about `limit` rows, rare classes whole, weighted to keep each class's share."""
         if len(self) <= limit:
             return self
-        rows, factors = thin(self.codes, limit, rng)
+        rows, factors = stratified_subsample(self.codes, limit, rng)
         return self[rows].reweighted(factors)
 
-    def teach(self, classifier: Fitted) -> Fitted:
+    def fit(self, classifier: Fitted) -> Fitted:
         """Fit `classifier` on these rows."""
         return classifier.fit_encoded(
             self.matrix, self.encoder, self.codes, self.classes, self.weights, self.declared
@@ -59,6 +67,6 @@ class Examples:
 
 
 def require_alike(one: Classifier, other: Classifier) -> None:
-    """Require that two stored classifiers were taught the same features and classes."""
+    """Require that two stored classifiers were fitted on the same features and classes."""
     same = one.encoder_ == other.encoder_ and np.array_equal(one.classes_, other.classes_)
     require(same, "a classifier's parts")

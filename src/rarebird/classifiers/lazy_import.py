@@ -8,7 +8,7 @@ from typing import Any
 _importing = threading.Lock()
 
 
-def borrow(module: str) -> Any:
+def lazy_import(module: str) -> Any:
     """Import a module of scikit-learn or imbalanced-learn. Predicting never needs one."""
     with _importing:
         return import_module(module)

@@ -1,0 +1,1 @@
+"""What is done to rows and labels before a classifier learns from them."""
