@@ -8,7 +8,6 @@ from polars.testing import assert_frame_equal
 
 import rarebird as rb
 from rarebird.model.file import VERSION
-from rarebird.model.registry import METHODS
 
 RELEASED = Path(__file__).parent / "released"
 
@@ -24,5 +23,5 @@ def test_a_released_model_scores_as_it_did(path):
     )
 
 
-def test_every_method_has_a_file_in_the_current_format():
-    assert {path.stem for path in (RELEASED / str(VERSION)).glob("*.rbm")} >= set(METHODS)
+def test_every_earlier_format_has_its_files():
+    assert all(any((RELEASED / str(version)).glob("*.rbm")) for version in range(1, VERSION))

@@ -5,7 +5,6 @@ import json
 import math
 import warnings
 import zipfile
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -17,27 +16,36 @@ from rarebird.core.checks import DamagedState, require
 from rarebird.core.errors import InputError
 from rarebird.core.files import PathLike, atomic_write
 from rarebird.core.limits import MODEL_UNPACKED_BYTES
+from rarebird.core.notes import Note
 from rarebird.model.base import Model
-from rarebird.model.state import Arrays, pack, unpack
+from rarebird.model.format1 import migrate
+from rarebird.model.registry import method_class
+from rarebird.model.state import Arrays, pack, resolve, unpack
 
 FORMAT = "rarebird-model"
-VERSION = 1
+VERSION = 2
 _MANIFEST = "model.json"
-_MODULES = {"DetectorModel": "detector", "ClassifierModel": "classifier"}
+# By import string, so that opening a detector imports no classifier.
+MODELS = {
+    "detector": "rarebird.model.detector:DetectorModel",
+    "classifier": "rarebird.model.classifier:ClassifierModel",
+}
+_KINDS = {location.partition(":")[2]: kind for kind, location in MODELS.items()}
 
 
 def save(model: Model, path: PathLike) -> None:
     """Write a job's model to a file. Warns if the file will hold rows of the training data."""
     for note in write_model(model, path):
-        warnings.warn(note, stacklevel=2)
+        warnings.warn(str(note), stacklevel=2)
 
 
-def write_model(model: Model, path: PathLike) -> list[str]:
+def write_model(model: Model, path: PathLike) -> list[Note]:
     """Write a model file, and return what the user should know about it."""
     if not isinstance(model, Model):
         raise InputError(f"Save a result's .model, not a {type(model).__name__}.")
     arrays: Arrays = []
-    manifest = {"format": FORMAT, "version": VERSION, "model": pack(model, arrays)}
+    kind = _KINDS[type(model).__name__]
+    manifest = {"format": FORMAT, "version": VERSION, "kind": kind, "model": pack(model, arrays)}
     if sum(array.nbytes for array in arrays) > MODEL_UNPACKED_BYTES:
         raise InputError(_too_large(path))
     with (
@@ -49,7 +57,8 @@ def write_model(model: Model, path: PathLike) -> list[str]:
             with archive.open(f"{position}.npy", "w", force_zip64=True) as member:
                 npy.write_array(member, array, version=(2, 0), allow_pickle=False)
     if model.holds_training_rows():
-        return [f"{Path(path).name} holds rows of the training data. Share it as you would them."]
+        text = f"{Path(path).name} holds rows of the training data. Share it as you would them."
+        return [Note("model-holds-rows", text, "warning")]
     return []
 
 
@@ -91,9 +100,11 @@ def _read(archive: zipfile.ZipFile, path: PathLike) -> Model:
             f"{VERSION}). Upgrade rarebird to open it."
         )
     arrays = [_read_array(archive.read(f"{position}.npy")) for position in range(len(members) - 1)]
-    name = manifest["model"]["record"]
-    kind = getattr(import_module(f"rarebird.model.{_MODULES[name]}"), name)
-    model: Model = unpack(manifest["model"], kind, arrays)
+    if version == 1:
+        kind, data = migrate(manifest, arrays)
+    else:
+        kind, data = manifest["kind"], resolve(manifest["model"], arrays)
+    model: Model = unpack(data, method_class(kind, MODELS))
     return model
 
 

@@ -15,10 +15,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarebird.core.checks import DamagedState, require
-from rarebird.core.method import Method, deferred
+from rarebird.core.method import Method, deferred, parameter_defaults
+from rarebird.core.stored import stored_key, stored_tag
 from rarebird.model.registry import NAMES_BY_CLASS, method_class
 
 Arrays = list[NDArray[Any]]
+# No attribute can have these names, so they never collide with a field's key.
+TYPE, PARAMS, PAIRS, ARRAY, FLOAT = "$type", "$params", "$pairs", "$array", "$float"
 
 
 def pack(value: Any, arrays: Arrays) -> Any:
@@ -28,94 +31,109 @@ def pack(value: Any, arrays: Arrays) -> Any:
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float) and not math.isfinite(value):
-        return {"float": str(value)}
+        return {FLOAT: str(value)}
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, np.ndarray):
         arrays.append(np.array(value.tolist()) if value.dtype == object else value)
-        return {"array": len(arrays) - 1}
+        return {ARRAY: len(arrays) - 1}
     if isinstance(value, Method):
-        return {
-            "method": NAMES_BY_CLASS[type(value).__name__],
-            "params": {k: _pack_parameter(v, arrays) for k, v in value.get_params(False).items()},
-            "fields": _pack_fields(value, arrays),
-        }
-    if _is_record(type(value)):
-        return {"record": type(value).__name__, "fields": _pack_fields(value, arrays)}
+        name = NAMES_BY_CLASS[type(value).__name__]
+        params = {k: _pack_parameter(v, arrays) for k, v in value.get_params(False).items()}
+        return {TYPE: name, PARAMS: params} | _pack_fields(value, method_class(name), arrays)
+    if is_record(type(value)):
+        tag = stored_tag(type(value))
+        return ({TYPE: tag} if tag else {}) | _pack_fields(value, type(value), arrays)
     if isinstance(value, dict):
-        return {"pairs": [[pack(k, arrays), pack(v, arrays)] for k, v in value.items()]}
+        return {PAIRS: [[pack(k, arrays), pack(v, arrays)] for k, v in value.items()]}
     if isinstance(value, list | tuple):
         return [pack(item, arrays) for item in value]
     raise TypeError(f"a {type(value).__name__} cannot be stored in a model file")
 
 
-def unpack(data: Any, expected: Any, arrays: Arrays) -> Any:
-    """Rebuild a value of the type `expected`, or raise `DamagedState`."""
-    expected = _resolve_alias(expected)
-    origin, arguments = get_origin(expected) or expected, get_args(expected)
-    if expected is Any:
-        return _unpack_plain(data, arrays)
+def resolve(data: Any, arrays: Arrays, array_key: str = ARRAY, float_key: str = FLOAT) -> Any:
+    """Return JSON data with arrays, infinities and NaN in the place of their references."""
+    if isinstance(data, list):
+        return [resolve(item, arrays, array_key, float_key) for item in data]
+    if not isinstance(data, dict):
+        return data
+    if data.keys() == {float_key}:
+        return float(data[float_key])
+    if data.keys() == {array_key}:
+        position = data[array_key]
+        require(type(position) is int and 0 <= position < len(arrays), "an array's name")
+        return arrays[position]
+    return {key: resolve(item, arrays, array_key, float_key) for key, item in data.items()}
+
+
+def unpack(data: Any, expected: Any) -> Any:
+    """Rebuild a value of the type `expected` from resolved data, or raise `DamagedState`."""
+    origin, arguments = type_parts(expected)
+    if origin is Any:
+        return _unpack_plain(data)
     if origin in (Union, UnionType):
-        return _unpack_union(data, arguments, arrays)
+        return _unpack_union(data, arguments)
     if origin is Literal:
-        require(data in arguments, "an option")
+        require(not isinstance(data, np.ndarray) and data in arguments, "an option")
         return data
     if origin is np.ndarray:
-        return _unpack_array(data, arguments, arrays)
+        scalar = get_args(arguments[1])[0] if arguments else Any
+        require(isinstance(data, np.ndarray), "a missing array")
+        require(scalar is Any or data.dtype == scalar, "an array's type")
+        return data
     if issubclass(origin, Enum):
-        require(data in [member.value for member in origin], origin.__name__)
-        return origin(data)
+        return origin(unpack(data, Literal[tuple(member.value for member in origin)]))
     if issubclass(origin, Method):
-        return _unpack_method(data, origin, arrays)
-    if _is_record(origin):
-        require(_tag(data, "record") == origin.__name__, origin.__name__)
-        return _checked(origin(**_unpack_fields(data, origin, arrays)))
+        return _unpack_method(data, origin)
+    if is_record(origin):
+        require(isinstance(data, dict) and data.get(TYPE, "") == stored_tag(origin), "a record")
+        return _checked(origin(**_unpack_fields(data, origin)))
     if origin is dict:
-        pairs = _tag(data, "pairs")
-        return {unpack(k, arguments[0], arrays): unpack(v, arguments[1], arrays) for k, v in pairs}
+        return {unpack(k, arguments[0]): unpack(v, arguments[1]) for k, v in _member(data, PAIRS)}
     if origin in (list, tuple):
-        require(isinstance(data, list), "a list")
+        require(isinstance(data, list | tuple), "a list")
         kinds = arguments[:1] * len(data) if origin is list or ... in arguments else arguments
         require(len(kinds) == len(data), "a list's length")
-        return origin(unpack(item, kind, arrays) for item, kind in zip(data, kinds, strict=True))
-    value = _unpack_plain(data, arrays)
-    if origin is float and type(value) is int:
-        value = float(value)
+        return origin(unpack(item, kind) for item, kind in zip(data, kinds, strict=True))
+    value = float(data) if origin is float and type(data) is int else data
     require(type(value) is origin, f"a {origin.__name__}")
     return value
 
 
-def _is_record(kind: type) -> bool:
+def is_record(kind: type) -> bool:
+    """Tell whether a class is a dataclass or a named tuple."""
     return dataclasses.is_dataclass(kind) or hasattr(kind, "_fields")
 
 
-def _resolve_alias(expected: Any) -> Any:
-    """Expand a `type` statement's alias, which NumPy's `NDArray` is on newer Pythons."""
-    alias = get_origin(expected) or expected
-    if not hasattr(alias, "__value__"):
-        return expected
-    return alias.__value__[get_args(expected)] if get_args(expected) else alias.__value__
+def type_parts(annotation: Any) -> tuple[Any, tuple[Any, ...]]:
+    """Return an annotation's origin and arguments."""
+    origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
+    # NumPy's `NDArray` is a `type` statement's alias on newer Pythons.
+    if hasattr(origin, "__value__"):
+        return type_parts(origin.__value__[arguments] if arguments else origin.__value__)
+    return origin, arguments
 
 
 @cache
-def _stored_fields(kind: type) -> dict[str, Any]:
+def stored_fields(kind: type) -> dict[str, tuple[str, Any]]:
+    """Return the attribute and the annotation of each key that a record or a method stores."""
     hints = get_type_hints(kind)
     if dataclasses.is_dataclass(kind):
-        return {field.name: hints[field.name] for field in dataclasses.fields(kind) if field.init}
-    if not issubclass(kind, Method):
-        return hints
-    for parent in reversed(kind.__mro__):
-        for name, attribute in vars(parent).items():
-            if isinstance(attribute, deferred):
-                hints[name] = get_type_hints(attribute.compute)["return"]
-    return {name: hint for name, hint in hints.items() if name.endswith("_") and name[0] != "_"}
+        hints = {field.name: hints[field.name] for field in dataclasses.fields(kind) if field.init}
+    elif issubclass(kind, Method):
+        for parent in reversed(kind.__mro__):
+            for name, attribute in vars(parent).items():
+                if isinstance(attribute, deferred):
+                    hints[name] = get_type_hints(attribute.compute)["return"]
+        hints = {name: hint for name, hint in hints.items() if name[-1] == "_" and name[0] != "_"}
+    fields = {stored_key(kind, name): (name, hint) for name, hint in hints.items()}
+    assert len(fields) == len(hints), f"two fields of {kind.__name__} have one key"
+    return fields
 
 
-def _pack_fields(value: Any, arrays: Arrays) -> dict[str, Any]:
-    kind: type = type(value)
-    if isinstance(value, Method):
-        kind = method_class(NAMES_BY_CLASS[kind.__name__])
-    return {name: pack(getattr(value, name), arrays) for name in _stored_fields(kind)}
+def _pack_fields(value: Any, kind: type, arrays: Arrays) -> dict[str, Any]:
+    fields = stored_fields(kind)
+    return {key: pack(getattr(value, name), arrays) for key, (name, _) in fields.items()}
 
 
 def _pack_parameter(value: Any, arrays: Arrays) -> Any:
@@ -123,58 +141,51 @@ def _pack_parameter(value: Any, arrays: Arrays) -> Any:
     return None if isinstance(value, np.random.RandomState | Method) else pack(value, arrays)
 
 
-def _tag(data: Any, key: str) -> Any:
+def _member(data: Any, key: str) -> Any:
     require(isinstance(data, dict) and key in data, f"a missing {key}")
     return data[key]
 
 
-def _unpack_fields(data: Any, kind: type, arrays: Arrays) -> dict[str, Any]:
-    stored, fields = _tag(data, "fields"), _stored_fields(kind)
-    require(isinstance(stored, dict) and stored.keys() == fields.keys(), kind.__name__)
-    return {name: unpack(stored[name], hint, arrays) for name, hint in fields.items()}
+def _require_keys(found: set[str], expected: set[str]) -> None:
+    # Nothing falls back on a default, which a later release might change.
+    require(found == expected, f"the fields {sorted(found ^ expected)!r:.100}")
 
 
-def _unpack_method(data: Any, expected: type, arrays: Arrays) -> Any:
-    kind = method_class(_tag(data, "method"))
+def _unpack_fields(data: dict[str, Any], kind: type) -> dict[str, Any]:
+    fields = stored_fields(kind)
+    _require_keys(data.keys() - {TYPE, PARAMS}, set(fields))
+    return {name: unpack(data[key], hint) for key, (name, hint) in fields.items()}
+
+
+def _unpack_method(data: Any, expected: type) -> Any:
+    kind, params = method_class(_member(data, TYPE)), _member(data, PARAMS)
     require(issubclass(kind, expected), "the method")
-    method = kind(**{k: _unpack_plain(v, arrays) for k, v in _tag(data, "params").items()})
-    for name, value in _unpack_fields(data, kind, arrays).items():
+    _require_keys(set(params), set(parameter_defaults(kind)))
+    method = kind(**{name: _unpack_plain(value) for name, value in params.items()})
+    for name, value in _unpack_fields(data, kind).items():
         setattr(method, name, value)
     return _checked(method)
 
 
-def _unpack_union(data: Any, choices: tuple[Any, ...], arrays: Arrays) -> Any:
+def _unpack_union(data: Any, choices: tuple[Any, ...]) -> Any:
     if data is None and NoneType in choices:
         return None
-    *others, last = (choice for choice in choices if choice is not NoneType)
+    tag = data.get(TYPE) if isinstance(data, dict) else None
+    tagged = [choice for choice in choices if stored_tag(choice) == tag]
+    *others, last = tagged or (choice for choice in choices if choice is not NoneType)
     for choice in others:
         try:
-            return unpack(data, choice, arrays)
+            return unpack(data, choice)
         except DamagedState:
             continue
-    return unpack(data, last, arrays)
+    return unpack(data, last)
 
 
-def _unpack_array(data: Any, arguments: tuple[Any, ...], arrays: Arrays) -> NDArray[Any]:
-    position = _tag(data, "array")
-    require(type(position) is int and 0 <= position < len(arrays), "an array's name")
-    array: NDArray[Any] = arrays[position]
-    scalar = get_args(arguments[1])[0] if arguments else Any
-    require(scalar is Any or array.dtype == scalar, "an array's type")
-    return array
-
-
-def _unpack_plain(data: Any, arrays: Arrays) -> Any:
+def _unpack_plain(data: Any) -> Any:
     """Rebuild a value that holds no records: scalars, arrays, and tuples and dicts of them."""
     if isinstance(data, list):
-        return tuple(_unpack_plain(item, arrays) for item in data)
-    if not isinstance(data, dict):
-        return data
-    if "float" in data:
-        return float(data["float"])
-    if "array" in data:
-        return _unpack_array(data, (), arrays)
-    return unpack(data, dict[Any, Any], arrays)
+        return tuple(_unpack_plain(item) for item in data)
+    return unpack(data, dict[Any, Any]) if isinstance(data, dict) else data
 
 
 def _checked(value: Any) -> Any:

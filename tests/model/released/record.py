@@ -1,6 +1,6 @@
 """Keep a model file of each kind, with its scores: `python -m tests.model.released.record`.
 
-Run it when the format's version rises. Folders of earlier versions are never rewritten.
+Run it when a new format is released. The folders of released formats are never rewritten.
 """
 
 from pathlib import Path

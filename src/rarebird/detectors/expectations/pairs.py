@@ -8,6 +8,7 @@ import numpy as np
 
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import require
+from rarebird.core.stored import stored
 from rarebird.detectors.expectations.cells import Cells, Layout, n_groups
 from rarebird.evaluation.tails import Curve
 
@@ -22,6 +23,7 @@ _APART_SHARE = 0.02
 _LEAST_SCALE = 0.18
 
 
+@stored("pairing")
 @dataclass(frozen=True)
 class Pairing:
     """How often each value of `column` (down `counts`) occurs with each bin of `partner`.

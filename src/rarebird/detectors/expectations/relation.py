@@ -7,6 +7,7 @@ import numpy as np
 
 from rarebird.core.arrays import Floats
 from rarebird.core.checks import require
+from rarebird.core.stored import stored
 from rarebird.detectors.expectations.cells import Cells, Layout, n_groups
 from rarebird.evaluation.tails import Curve
 
@@ -87,6 +88,7 @@ class Formula:
         return errors
 
 
+@stored("relation")
 @dataclass(frozen=True)
 class Relation:
     """A formula, and how surprising its errors are. `context` is strongest first."""

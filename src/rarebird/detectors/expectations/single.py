@@ -9,6 +9,7 @@ import numpy as np
 from rarebird.compute.rarity import tail_surprises
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
+from rarebird.core.stored import stored
 from rarebird.detectors.expectations.cells import HAIRLINE, Cells, Layout
 from rarebird.evaluation.tails import Curve
 
@@ -20,6 +21,7 @@ _MOSTLY_TIED = 0.9
 _SURPRISE_PER_STEP = 4
 
 
+@stored("range")
 @dataclass(frozen=True)
 class Range:
     """Where a column's numbers lie. `usual` holds its 1st, 50th and 99th percentiles."""
@@ -71,6 +73,7 @@ def _least_scale(ordered: Floats, step: float, *, constant: bool) -> float:
     return max(step / _SURPRISE_PER_STEP, HAIRLINE)
 
 
+@stored("rarity")
 @dataclass(frozen=True)
 class Rarity:
     """How many rows hold each of a column's categories. The last count, for new ones, is 0."""

@@ -1,0 +1,5 @@
+"""What has changed since format 1 in schemas and encoders."""
+
+from rarebird.model.format1.change import Change
+
+CHANGES: tuple[Change, ...] = ()
