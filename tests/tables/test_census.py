@@ -2,8 +2,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from rarebird import InputError
-from rarebird.tables.cells import notes_from
 from rarebird.tables.formats import census, plain
+from rarebird.tables.notes import merged_notes
 from rarebird.tables.parts import plan_parts, read_part
 from rarebird.tables.read import load_table
 from rarebird.tables.widen import stacked
@@ -44,7 +44,7 @@ def test_blocks_counted_side_by_side_give_the_whole_table(
     assert bool(counted[0]) == side_by_side
     assert_frame_equal(stacked([table.rows for table in tables]), whole.rows)
     [stray] = [note for note in whole.notes if "<5" in note]
-    assert stray in notes_from(remark for table in tables for remark in table.remarks)
+    assert stray in merged_notes(note for table in tables for note in table.notes)
 
 
 def test_a_late_open_quote_is_named_with_its_line(tmp_path, small_blocks):

@@ -61,7 +61,7 @@ def test_a_file_without_a_header_loses_no_row(load, body):
     table = load(body)
     assert table.rows.height == body.count("\n")
     assert table.rows.columns[0] == "column_1"
-    assert "--header" in table.notes[0]
+    assert (table.notes[0].kind, table.notes[0].options) == ("no-header", ("header",))
 
 
 @pytest.mark.parametrize(

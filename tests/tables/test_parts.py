@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 
 from rarebird import InputError
-from rarebird.tables.cells import notes_from
 from rarebird.tables.formats import base
+from rarebird.tables.notes import merged_notes
 from rarebird.tables.parts import plan_parts, read_part, stream_tables
 from rarebird.tables.read import load_table, read_table
 from rarebird.tables.widen import stacked
@@ -56,7 +56,7 @@ def test_parts_in_any_order_give_what_the_whole_does(tmp_path, saved_as):
     assert whole.values.row(250) == (date(2024, 3, 11), whole.values["city"][250], 2.5, 250.5, 0)
     assert whole.rows["count"].gather([250, 350]).to_list() == ["2,5", "<5"]
     assert stacked([table.rows for table in tables])["count"][350] == "<5"
-    notes = notes_from([*plan.notes, *(remark for table in tables for remark in table.remarks)])
+    notes = merged_notes([*plan.notes, *(note for table in tables for note in table.notes)])
     line = 1 + text[: text.index("<5")].count("\n") - (whole.rows["city"][350] == "two\nlines")
     assert notes == whole.notes
     assert f'"<5" in row 351 (line {line})' in " ".join(notes)
@@ -185,7 +185,7 @@ def test_a_late_decimal_mark_holds_for_the_whole_column(tmp_path, delimiter, quo
 
 
 def test_a_late_doubt_over_the_decimal_mark_is_refused(load):
-    with pytest.raises(InputError, match="--decimal"):
+    with pytest.raises(InputError, match="decimal="):
         load("x;n\n" + "3;1\n" * 2000 + "1.250;1\n")
 
 

@@ -40,7 +40,7 @@ def test_numbers(load, cells, expected):
 @pytest.mark.parametrize("cells", [["1.234", "2.500"], ["1,234", "2,500"]])
 def test_a_doubtful_mark_is_settled_or_refused(load, cells):
     text, mark = column(cells, delimiter=";"), cells[0][1]
-    with pytest.raises(InputError, match=r'"x", row 1 \(line 2\).* 1234 or 1.234.*--decimal'):
+    with pytest.raises(InputError, match=r'"x", row 1 \(line 2\).* 1234 or 1.234.*decimal='):
         load(text)
     assert load(text, decimal=mark).values["x"].to_list() == [1.234, 2.5]
     assert load(text, decimal=".,".replace(mark, "")).values["x"].to_list() == [1234, 2500]
@@ -101,7 +101,7 @@ def test_periods_and_zones_stay_as_typed_in_the_output(load, cell, value):
 
 def test_the_order_of_a_date_is_never_guessed(load):
     text = column(["03/04/2024", "05/06/2024"])
-    with pytest.raises(InputError, match=r"3 April or 4 March.*--date-order dmy"):
+    with pytest.raises(InputError, match=r"3 April or 4 March.*date_order=.dmy"):
         load(text)
     assert load(text, date_order="mdy").values["x"][0] == date(2024, 3, 4)
     assert load(text, ignore=["x"]).rows["x"][0] == "03/04/2024"

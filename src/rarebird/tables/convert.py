@@ -7,9 +7,10 @@ import polars as pl
 from rarebird.core.errors import InputError
 from rarebird.tables import dates, numbers
 from rarebird.tables.categories import respell
-from rarebird.tables.cells import STRAYS_SHOWN, Cells, Remark, Strays, notes_from
+from rarebird.tables.cells import Cells
 from rarebird.tables.frames import frame_of
 from rarebird.tables.limits import CELL_BYTES
+from rarebird.tables.notes import EXAMPLES_SHOWN, StrayNote
 from rarebird.tables.schema import Column, Reading, Role
 from rarebird.tables.table import Table
 from rarebird.tables.text import MISSING, as_text, in_nfc, quoted, spells_missing
@@ -24,24 +25,24 @@ class _Typed(NamedTuple):
 def type_cells(cells: Cells, reading: Reading) -> Table:
     """Type a run of rows. No cell's value depends on which other rows come with it."""
     shown, values = [], []
-    remarks: list[Remark] = list(cells.notes)
+    notes = list(cells.notes)
     raw = {series.name: series.alias("") for series in cells.frame.get_columns()}
     for name, column in reading.columns.items():
-        _check_length(raw[name], f"{reading.name}, column {quoted(name)}", cells)
+        place = f"{reading.name}, column {quoted(name)}"
+        _check_length(raw[name], place, cells)
         typed = _convert(raw[name], column)
         shown.append(typed.shown)
         values.append(typed.values)
         if typed.strays is not None and not column.ignored:
-            first = typed.strays.head(STRAYS_SHOWN)
-            examples = tuple(f"{quoted(raw[name][at])} in {cells.where(at)}" for at in first)
-            remarks.append(Strays(reading.name, name, column.role, len(typed.strays), examples))
+            first = typed.strays.head(EXAMPLES_SHOWN)
+            examples = [f"{quoted(raw[name][at])} in {cells.where(at)}" for at in first]
+            notes.append(StrayNote(place, column.role, len(typed.strays), examples))
     return Table(
         reading.name,
         frame_of(reading.columns, shown),
         frame_of((column.name for column in reading.columns.values()), values),
         reading.schema,
-        notes_from(remarks),
-        tuple(remarks),
+        notes,
     )
 
 

@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from io import BufferedIOBase
 
 from rarebird.core.errors import InputError
+from rarebird.core.notes import Note
 from rarebird.core.options import ReadOptions
-from rarebird.tables.cells import notes_from
 from rarebird.tables.convert import type_cells
 from rarebird.tables.formats import checked_options, open_reader
 from rarebird.tables.formats.base import Span
 from rarebird.tables.formats.pipe import arriving
-from rarebird.tables.read import Source
+from rarebird.tables.notes import StrayNote
+from rarebird.tables.read import Source, stack_tables
 from rarebird.tables.schema import Reading, Schema
 from rarebird.tables.survey import survey
 from rarebird.tables.table import Table
@@ -43,12 +44,12 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Plan:
+class PartPlan:
     """A file's schema and its parts in order, of which there is at least one."""
 
     name: str
     schema: Schema
-    notes: list[str]
+    notes: list[Note]
     parts: list[Part]
 
     @property
@@ -62,7 +63,7 @@ def plan_parts(
     *,
     schema: Schema | None = None,
     required: Sequence[str] = (),
-) -> Plan:
+) -> PartPlan:
     """Divide a table into parts, in one pass and in bounded memory. Arguments are `load_table`'s.
 
     Workbooks, ARFF files and frames are in memory anyway, and their parts carry their cells.
@@ -71,7 +72,7 @@ def plan_parts(
     reader = open_reader(source, options, schema)
     reading, decisions = survey(reader, options, schema, required)
     parts = [Part(span, reading) for span in reader.spans(reading)]
-    plan = Plan(reader.name, reading.schema, [*reader.notes(), *decisions], parts)
+    plan = PartPlan(reader.name, reading.schema, [*reader.notes(), *decisions], parts)
     if plan.n_rows == 0 and schema is None:
         raise InputError(f"{reader.name} has no rows of data.")
     return plan
@@ -87,6 +88,11 @@ def read_part(part: Part, schema: Schema | None = None) -> Table:
     return table if schema is None else replace(table, schema=schema)
 
 
+def read_parts(parts: Sequence[Part]) -> Table:
+    """Read neighbouring parts of one file as one table."""
+    return stack_tables([read_part(part) for part in parts], parts[0].reading)
+
+
 def stream_tables(
     stream: BufferedIOBase,
     options: ReadOptions | None,
@@ -99,14 +105,15 @@ def stream_tables(
     others. A sentence is among the notes only the first time that it applies.
     """
     options = checked_options(options)
-    known, said = schema, set[str]()
+    known, said = schema, set[Note]()
     for reader in arriving(stream, options, schema):
         reading, decisions = survey(reader, options, known, required)
         learned = {column.name: column for column in reading.columns.values() if column.modelled}
         known = Schema(tuple(learned.get(column.name, column) for column in known.columns))
         for cells in reader.chunks(reading):
             table = type_cells(cells, reading)
-            fresh = [r for r in (*reader.notes(), *decisions, *table.remarks) if r not in said]
-            said.update(remark for remark in fresh if isinstance(remark, str))
-            notes, facts = notes_from(fresh), reader.facts()
-            yield replace(table, schema=schema, notes=notes, remarks=tuple(fresh), facts=facts)
+            notes = [n for n in (*reader.notes(), *decisions, *table.notes) if n not in said]
+            said.update(note for note in notes if not isinstance(note, StrayNote))
+            yield replace(
+                table, schema=schema, notes=notes, format=reader.format, facts=reader.facts()
+            )

@@ -10,11 +10,11 @@ import polars as pl
 from rarebird.core.errors import InputError
 from rarebird.core.options import ReadOptions
 from rarebird.tables.categories import respell
-from rarebird.tables.cells import Strays, notes_from
 from rarebird.tables.convert import type_cells
 from rarebird.tables.formats import checked_options, open_reader
 from rarebird.tables.formats.base import Reader
 from rarebird.tables.frames import frame_of
+from rarebird.tables.notes import StrayNote, merged_notes
 from rarebird.tables.numbers import LONG, PADDED
 from rarebird.tables.schema import Column, Reading, Role, Schema
 from rarebird.tables.survey import survey
@@ -42,21 +42,11 @@ def load_table(
     options = checked_options(options)
     reader = open_reader(source, options, schema)
     reading, decisions = survey(reader, options, schema, required)
-    parts = _typed_parts(reader, reading)
-    rows = stacked([part.rows for part in parts])
-    if rows.is_empty() and schema is None:
+    table = stack_tables(_typed_parts(reader, reading), reading)
+    if table.rows.is_empty() and schema is None:
         raise InputError(f"{reader.name} has no rows of data.")
-    values = stacked([part.values for part in parts])
-    remarks = (*reader.notes(), *decisions, *(r for part in parts for r in part.remarks))
-    return Table(
-        reader.name,
-        rows,
-        values if len(parts) == 1 else _respelled(values, reading),
-        reading.schema,
-        notes_from(remarks),
-        remarks,
-        reader.facts(),
-    )
+    notes = merged_notes([*reader.notes(), *decisions, *table.notes])
+    return replace(table, notes=notes, format=reader.format, facts=reader.facts())
 
 
 def _typed_parts(reader: Reader, reading: Reading) -> list[Table]:
@@ -72,13 +62,22 @@ def _typed_parts(reader: Reader, reading: Reading) -> list[Table]:
     return [type_cells(cells, reading) for cells in reader.chunks(reading)]
 
 
-def _respelled(values: pl.DataFrame, reading: Reading) -> pl.DataFrame:
-    """Reconcile categories that first appear late in a file, spelled differently in two parts."""
-    columns = (
+def stack_tables(parts: Sequence[Table], reading: Reading) -> Table:
+    """Put the parts of one file below one another, widening types and merging notes."""
+    if len(parts) == 1:
+        return parts[0]
+    values = stacked([part.values for part in parts])
+    # A category that first appears late in a file may be spelled differently in two parts.
+    respelled = (
         respell(cells.alias(""), column.categories) if column.role == Role.CATEGORY else cells
         for cells, column in zip(values.get_columns(), reading.columns.values(), strict=True)
     )
-    return frame_of(values.columns, columns)
+    return replace(
+        parts[0],
+        rows=stacked([part.rows for part in parts]),
+        values=frame_of(values.columns, respelled),
+        notes=merged_notes(note for part in parts for note in part.notes),
+    )
 
 
 def read_table(source: Source, **options: Unpack[ReadOptions]) -> pl.DataFrame:
@@ -89,8 +88,9 @@ def read_table(source: Source, **options: Unpack[ReadOptions]) -> pl.DataFrame:
     A column stays text if a number would change one of its cells, as it would 007.
     """
     table = load_table(source, options)
-    for note in notes_from(remark for remark in table.remarks if isinstance(remark, Strays)):
-        warnings.warn(note, stacklevel=2)
+    for note in table.notes:
+        if isinstance(note, StrayNote):
+            warnings.warn(note, stacklevel=2)
     measured = set(match_names(name_list(options.get("numeric")), table.rows.columns).values())
     columns = (
         values if shown.name in measured else _returned(column, shown.alias(""), values)

@@ -11,6 +11,8 @@ from functools import cached_property
 import polars as pl
 
 from rarebird.core.errors import InputError
+from rarebird.core.mentions import option
+from rarebird.core.notes import Note
 from rarebird.core.options import ReadOptions
 from rarebird.tables.cells import Cells
 from rarebird.tables.formats.base import Reader
@@ -23,16 +25,13 @@ from rarebird.tables.schema import Column, Reading, Role, Schema
 from rarebird.tables.table import find_column
 from rarebird.tables.text import as_text, match_names, name_list, quoted
 
-_LEFT_OUT = {
-    Role.IDENTIFIER: "Left out of models, as identifiers: {}.",
-    Role.TEXT: "Left out of models, as free text: {}.",
-    Role.EMPTY: "Left out of models, as empty: {}.",
-}
+_OVERRULING = ("categorical", "numeric")
+_LEFT_OUT = {Role.IDENTIFIER: "identifiers", Role.TEXT: "free text", Role.EMPTY: "empty"}
 
 
 def survey(
     reader: Reader, options: ReadOptions, schema: Schema | None, required: Sequence[str]
-) -> tuple[Reading, list[str]]:
+) -> tuple[Reading, list[Note]]:
     """Return how to type the reader's cells, and notes on what that decided for the user."""
     samples = reader.samples()
     head = next(samples)
@@ -84,7 +83,8 @@ class _Surveyor:
         self.numeric = self._chosen(options.get("numeric"))
         if both := self.categorical & self.numeric:
             raise InputError(
-                f"Column {quoted(min(both))} can't be both --categorical and --numeric."
+                f"Column {quoted(min(both))} can't be both {option('categorical')} and "
+                f"{option('numeric')}."
             )
 
     def find_all(self, names: Sequence[str]) -> set[str]:
@@ -138,13 +138,15 @@ class _Surveyor:
         for name, outcome in found.items():
             column = self._settled(name, outcome, name in needed)
             if column.role == Role.EMPTY and name in self.reader.unnamed and name not in self.known:
-                self.context.remark("Columns with no name and no values were skipped.", name)
+                text = "Columns with no name and no values were skipped."
+                self.context.note(name, "blank-columns-skipped", text)
                 continue
             if self.schema is None and name in self.ignore:
                 # What the user keeps out of a model also stays out of its file.
                 column = replace(column, ignored=True, categories=())
             elif self.schema is None and column.role in _LEFT_OUT and name not in needed:
-                self.context.remark(_LEFT_OUT[column.role], name)
+                text = f"Left out of models, as {_LEFT_OUT[column.role]}: {{}}."
+                self.context.note(name, "columns-left-out", text, options=_OVERRULING)
             columns[name] = column
         if not columns:
             raise InputError(f"{self.reader.name} has no values.")
@@ -158,4 +160,4 @@ class _Surveyor:
         text = as_text(self.head.frame.get_column(name)).str.strip_chars()
         position = text.index_of(outcome.cell)
         where = "" if position is None else f", {self.head.where(position)}"
-        raise InputError(f"{self.reader.name}, column {quoted(name)}{where}: {outcome}")
+        raise InputError(f"{self.reader.name}, column {quoted(name)}{where}: {outcome.template}")

@@ -2,13 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 import polars as pl
 
 from rarebird.core.errors import InputError, unknown_name
-from rarebird.tables.cells import Remark
+from rarebird.core.mentions import option
+from rarebird.core.notes import Note
 from rarebird.tables.schema import Schema
 from rarebird.tables.text import match_names
+
+
+class FileFormat(StrEnum):
+    CSV = "CSV"
+    JSON_LINES = "JSON Lines"
+    ARFF = "ARFF"
+    PARQUET = "Parquet"
+    WORKBOOK = "workbook"
+    IN_MEMORY = "in memory"
 
 
 @dataclass(frozen=True)
@@ -17,17 +28,20 @@ class Table:
 
     In `rows`, text is as typed, and numbers and dates are typed unless the column has strays. In
     `values`, every number column is numeric, each category has one spelling, and all that stands
-    for a missing value is null. `remarks` are the notes in a form that `notes_from` can join
-    across parts, and `facts` say how the file was read.
+    for a missing value is null. `facts` say how the file was read, for people to see.
     """
 
     name: str
     rows: pl.DataFrame
     values: pl.DataFrame
     schema: Schema
-    notes: list[str]
-    remarks: tuple[Remark, ...] = ()
+    notes: list[Note]
+    format: FileFormat | None = None
     facts: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def remarks(self) -> list[Note]:
+        return self.notes
 
     def find(self, name: str) -> str:
         """Return the column of `values` that the user means by `name`, or raise `InputError`."""
@@ -39,7 +53,8 @@ class Table:
         if not names:
             raise InputError(
                 f"{self.name} has no column of numbers, categories or dates to use. "
-                "`rarebird inspect` shows how it was read; --numeric and --categorical overrule."
+                f"Inspect it to see how it was read; {option('numeric')} and "
+                f"{option('categorical')} overrule."
             )
         present = {column.name: column for column in self.values.get_columns()}
         return pl.DataFrame([present[n if n in present else self.find(n)] for n in names])

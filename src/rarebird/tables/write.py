@@ -8,15 +8,17 @@ import polars as pl
 
 from rarebird.core.errors import InputError
 from rarebird.core.files import PathLike, atomic_write
+from rarebird.core.notes import Note
 from rarebird.tables.frames import frame_of
 from rarebird.tables.sink import write_parquet, write_parquet_frames
 from rarebird.tables.text import as_text, quoted
 from rarebird.tables.widen import stacked, widened
 from rarebird.tables.xlsx import check_sheet_size, write_xlsx
 
-FORMULA_NOTE = (
+FORMULA_NOTE = Note(
+    "formulas-escaped",
     "Text that a spreadsheet would run as a formula got a leading apostrophe in the CSV output. "
-    "Parquet and xlsx keep it exactly."
+    "Parquet and xlsx keep it exactly.",
 )
 _FORMULA_START = r"^(?: *[-+=@]|[\t\r])"
 _HARMLESS = r"^ *(?:[-+]?[0-9.,]+(?:[eE][-+]?[0-9]+)?%?|-+|\+|[-+]inf) *$"
@@ -33,7 +35,7 @@ def check_format(path: PathLike | None, n_rows: int = 0) -> None:
         check_sheet_size(path, n_rows)
 
 
-def write_table(frame: pl.DataFrame, path: PathLike) -> list[str]:
+def write_table(frame: pl.DataFrame, path: PathLike) -> list[Note]:
     """Write `frame` in the format that the extension names, and return notes on any change."""
     if _suffix(path) != ".parquet":
         return write_frames(frame.iter_slices(_CSV_ROWS) if frame.height else [frame], path)
@@ -42,7 +44,7 @@ def write_table(frame: pl.DataFrame, path: PathLike) -> list[str]:
     return []
 
 
-def write_frames(frames: Iterable[pl.DataFrame], path: PathLike) -> list[str]:
+def write_frames(frames: Iterable[pl.DataFrame], path: PathLike) -> list[Note]:
     """Write one or more frames as one table, holding only a few of them at a time (xlsx apart).
 
     Columns match by name. If a later frame needs a wider type, what was written is converted, so
@@ -58,9 +60,9 @@ def write_frames(frames: Iterable[pl.DataFrame], path: PathLike) -> list[str]:
         return []
 
 
-def _write_csv(frames: Iterable[pl.DataFrame], target: Path, path: PathLike) -> list[str]:
+def _write_csv(frames: Iterable[pl.DataFrame], target: Path, path: PathLike) -> list[Note]:
     names: list[str] = []
-    notes: list[str] = []
+    notes: list[Note] = []
     with target.open("wb") as stream:
         for frame in frames:
             is_first, names = not names, names or frame.columns
@@ -77,7 +79,7 @@ def _write_csv(frames: Iterable[pl.DataFrame], target: Path, path: PathLike) -> 
     return notes
 
 
-def csv_bytes(frame: pl.DataFrame, *, header: bool) -> tuple[bytes, list[str]]:
+def csv_bytes(frame: pl.DataFrame, *, header: bool) -> tuple[bytes, list[Note]]:
     """Return `frame` as CSV that is safe to open in a spreadsheet, and notes on any change."""
     names = pl.Series(frame.columns if header else [], dtype=pl.String)
     originals = [names, *map(_as_csv_type, frame.get_columns())]

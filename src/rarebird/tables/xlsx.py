@@ -9,12 +9,15 @@ import polars as pl
 
 from rarebird.core.errors import InputError
 from rarebird.core.files import PathLike
+from rarebird.core.notes import Note
+from rarebird.tables.frames import frame_of
 from rarebird.tables.numbers import largest
 from rarebird.tables.text import as_text, quoted
 
 SHEET_ROWS, SHEET_COLUMNS, SHEET_CELL_LENGTH = 1_048_575, 16_384, 32_767
 # Spreadsheets keep fifteen digits of a number.
 _EXACT_BELOW = 10**15
+_AS_TEXT = "is written as text, as a spreadsheet would change its values."
 _DATE_FORMATS = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
 
 _CellWriter = Callable[[int, int, Any], object]
@@ -30,7 +33,7 @@ def check_sheet_size(path: PathLike, n_rows: int, n_columns: int = 0) -> None:
             )
 
 
-def write_xlsx(frame: pl.DataFrame, target: Path, path: PathLike) -> list[str]:
+def write_xlsx(frame: pl.DataFrame, target: Path, path: PathLike) -> list[Note]:
     """Write `frame` to `target`, which will become `path`. Returns notes on any change."""
     import xlsxwriter
 
@@ -46,9 +49,7 @@ def write_xlsx(frame: pl.DataFrame, target: Path, path: PathLike) -> list[str]:
             wide = cells.dtype in (pl.String, pl.Datetime)
             sheet.set_column(position, position, min(max(len(name) + 2, 20 if wide else 11), 40))
             _text_writer(sheet)(0, position, name)
-        for row, values in enumerate(
-            pl.DataFrame(dict(zip(frame.columns, columns, strict=True))).iter_rows(), 1
-        ):
+        for row, values in enumerate(frame_of(frame.columns, columns).iter_rows(), 1):
             for position, value in enumerate(values):
                 if value is not None:
                     writers[position](row, position, value)
@@ -57,7 +58,7 @@ def write_xlsx(frame: pl.DataFrame, target: Path, path: PathLike) -> list[str]:
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from None
     return [
-        f"{quoted(old.name)} is written as text, as a spreadsheet would change its values."
+        Note("written-as-text", f"{quoted(old.name)} {_AS_TEXT}")
         for old, new in zip(frame.get_columns(), columns, strict=True)
         if new.dtype == pl.String and (old.dtype.is_numeric() or old.dtype.is_temporal())
     ]

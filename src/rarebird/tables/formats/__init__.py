@@ -18,6 +18,7 @@ from rarebird.tables.formats.plain import open_text
 from rarebird.tables.formats.workbook import read_workbook
 from rarebird.tables.frames import as_frame
 from rarebird.tables.schema import Schema
+from rarebird.tables.table import FileFormat
 
 _DELIMITER_NAMES = {
     "tab": "\t",
@@ -56,7 +57,7 @@ def open_reader(source: Any, options: ReadOptions, schema: Schema | None) -> Rea
     """Return the reader for a path, "-", a frame or an array."""
     if not isinstance(source, str | os.PathLike):
         frame = as_frame(source)
-        reader = MemoryReader("the table", Cells(frame), {"Format": "in memory"})
+        reader = MemoryReader("the table", FileFormat.IN_MEMORY, Cells(frame))
         if isinstance(source, np.ndarray) and source.dtype.kind in "fiu":
             reader.measured = frozenset(frame.columns)
         return reader

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from rarebird.core.notes import Note
 from rarebird.tables.cells import Cells
 from rarebird.tables.schema import Reading
+from rarebird.tables.table import FileFormat
 
 # Tables that come typed are surveyed this many rows at a time.
 SAMPLE_ROWS = 50_000
@@ -26,6 +28,7 @@ class Reader:
     """A source of cells. Each method that yields them yields at least once, if only no rows."""
 
     name: str
+    format: FileFormat
     delimiter = ""
     # Columns whose names were made up, and columns known to be measurements.
     unnamed: frozenset[str] = frozenset()
@@ -49,9 +52,9 @@ class Reader:
 
     def facts(self) -> dict[str, str]:
         """Say how the file is read: its format, encoding and so on."""
-        raise NotImplementedError
+        return {"Format": self.format.value}
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         """Say what was guessed or skipped."""
         return []
 
@@ -86,9 +89,15 @@ class MemoryReader(Reader):
     """Cells that are all in memory already."""
 
     def __init__(
-        self, name: str, cells: Cells, facts: dict[str, str], notes: Sequence[str] = ()
+        self,
+        name: str,
+        format: FileFormat,
+        cells: Cells,
+        notes: Sequence[Note] = (),
+        facts: dict[str, str] | None = None,
     ) -> None:
-        self.name, self._cells, self._facts, self._notes = name, cells, facts, list(notes)
+        self.name, self.format, self._cells = name, format, cells
+        self._notes, self._facts = list(notes), facts or {}
 
     def samples(self) -> Iterator[Cells]:
         return (
@@ -103,7 +112,7 @@ class MemoryReader(Reader):
         return [_Held(self._cells.slice(*run)) for run in row_ranges(n_rows, part_rows(width))]
 
     def facts(self) -> dict[str, str]:
-        return self._facts
+        return super().facts() | self._facts
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         return self._notes

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from rarebird.core.errors import InputError
+from rarebird.core.mentions import option
+from rarebird.core.notes import Note
 
 _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
@@ -45,15 +47,17 @@ class Charset:
         if found is None:
             raise InputError(
                 f"{source} is not a table in a format that rarebird reads: CSV or other text, "
-                "xlsx, xls, ods, Parquet, JSON Lines or ARFF. If it is text, pass --encoding."
+                "xlsx, xls, ods, Parquet, JSON Lines or ARFF. "
+                f"If it is text, pass {option('encoding')}."
             )
         self.name, self.guessed = found, True
         return found
 
-    def notes(self, source: str) -> list[str]:
+    def notes(self, source: str) -> list[Note]:
         if not self.guessed or self.is_utf8:
             return []
-        return [f"{source} is read as {self.name} text. If letters look wrong, pass --encoding."]
+        advice = f"If letters look wrong, pass {option('encoding')}."
+        return [Note("encoding-guessed", f"{source} is read as {self.name} text. {advice}")]
 
 
 class Decoder:
@@ -86,6 +90,6 @@ class Decoder:
         except UnicodeError as error:
             line = self._line() + piece.count(b"\n", 0, getattr(error, "start", 0))
             raise InputError(
-                f"{self.source}, line {line}: this is not {encoding} text. Pass --encoding with "
-                "the file's own, such as cp1252, cp1251 or cp1258."
+                f"{self.source}, line {line}: this is not {encoding} text. Pass "
+                f"{option('encoding')} with the file's own, such as cp1252, cp1251 or cp1258."
             ) from error

@@ -15,6 +15,8 @@ import numpy as np
 import polars as pl
 
 from rarebird.core.errors import InputError
+from rarebird.core.mentions import option
+from rarebird.core.notes import Note
 from rarebird.core.options import ReadOptions
 from rarebird.tables.cells import Cells
 from rarebird.tables.formats.digits import has_padding, may_be_rounded, with_whole_numbers
@@ -23,9 +25,11 @@ from rarebird.tables.formats.header import TOP_ROWS, Heading, find_heading
 from rarebird.tables.formats.records import Block, Splitter
 from rarebird.tables.formats.sniff import sniff
 from rarebird.tables.limits import RECORD_BYTES, check_width
+from rarebird.tables.notes import BLANK_ROWS
 from rarebird.tables.schema import Reading, Role
+from rarebird.tables.table import FileFormat
 
-_DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space"}
+DELIMITER_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space"}
 _SEP_LINE = re.compile(rb'"?sep=([^"\n\r\x80-\xff\0])"?[^\w\n]*\n', re.IGNORECASE)
 _PADDING_SAMPLE = 65_536
 _THOUSANDS_POINT = re.compile(rb"\.[0-9]{3}(?![0-9])")
@@ -41,9 +45,7 @@ class Delimited:
     heading: Heading
     n_bytes: int
     line: int
-
-    def facts(self) -> dict[str, str]:
-        return {"Format": "CSV", "Delimiter": _DELIMITERS.get(self.delimiter, self.delimiter)}
+    format = FileFormat.CSV
 
     def cells(self, block: Block, reading: Reading | None) -> Cells:
         """Split a block into text cells, or straight into numbers where `reading` allows."""
@@ -52,7 +54,7 @@ class Delimited:
         if block.n_rows < frame.height:
             frame = frame.filter(pl.Series(block.filled))
             if not block.filled[: block.n_rows].all():
-                notes.append("Blank rows were skipped.")
+                notes.append(BLANK_ROWS)
         cells = Cells(frame, block.first_row, block.row_lines, notes=tuple(notes))
         return without_footer(cells) if block.last else cells
 
@@ -144,12 +146,13 @@ class Delimited:
                 raise InputError(
                     f"{self.source}, line {line}: this row has {len(row)} cells, but the table has "
                     f"{width} columns. Put quotes around a cell that holds a "
-                    f"{_DELIMITERS.get(self.delimiter, 'delimiter')}, or pass --delimiter."
+                    f"{DELIMITER_NAMES.get(self.delimiter, 'delimiter')}, "
+                    f"or pass {option('delimiter')}."
                 )
             writer.writerow(row[:width] or [""])
         return written.getvalue().encode()
 
-    def _on_short_rows(self, block: Block, frame: pl.DataFrame) -> list[str]:
+    def _on_short_rows(self, block: Block, frame: pl.DataFrame) -> list[Note]:
         if frame.to_series(-1).null_count() <= frame.height - block.n_rows:
             return []
         n_delimiters = np.count_nonzero(np.frombuffer(block.data, np.uint8) == ord(self.delimiter))
@@ -157,8 +160,8 @@ class Delimited:
             return []
         rows = _rows(block, self.delimiter, self.source)
         short = next((line for line, row in rows if 1 < len(row) < frame.width and any(row)), None)
-        note = f"{self.source}, line {short}: rows that stop short, as here, end in blank cells."
-        return [] if short is None else [note]
+        text = f"{self.source}, line {short}: rows that stop short, as here, end in blank cells."
+        return [] if short is None else [Note("short-rows", text, "warning")]
 
 
 def _is_row_per_line(frame: pl.DataFrame, utf8: bool) -> bool:

@@ -4,6 +4,7 @@ import math
 
 import polars as pl
 
+from rarebird.core.notes import Note
 from rarebird.tables.cells import Cells
 from rarebird.tables.formats.header import cell_kind
 from rarebird.tables.numbers import parse_numbers
@@ -20,13 +21,14 @@ def without_footer(cells: Cells) -> Cells:
         height -= 1
     notes = []
     if height < cells.frame.height:
-        notes.append(f"Skipped the text below the table, in {cells.where(height)}.")
+        text = f"Skipped the text below the table, in {cells.where(height)}."
+        notes.append(Note("footnotes-skipped", text))
     # Averages and the like are dropped only beside totals: alone, such a word may be a category.
     top = _above_statistics(cells, height)
     if top > 2 and _is_totals(cells.slice(0, top)):
         top = _above_statistics(cells, top - 1)
         rest = " and below" * (height - top > 1)
-        notes.append(f"Skipped the totals in {cells.where(top)}{rest}.")
+        notes.append(Note("totals-skipped", f"Skipped the totals in {cells.where(top)}{rest}."))
         height = top
     return cells.slice(0, height).noting(*notes) if notes else cells
 

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from rarebird.core.mentions import option
+from rarebird.core.notes import Note
 from rarebird.core.words import counted
 from rarebird.tables.text import MISSING_QUANTITY, distinct_names, fold, quoted, tidy
 
@@ -24,7 +26,7 @@ class Heading:
     names: list[str]
     n_rows: int
     unnamed: frozenset[str] = frozenset()
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
 
 def find_heading(top: Sequence[Row], header: bool | None, known: Sequence[str]) -> Heading:
@@ -52,11 +54,12 @@ def find_heading(top: Sequence[Row], header: bool | None, known: Sequence[str]) 
     notes = [*_skipped(rows, at), *notes]
     if at + 1 in rows and _is_units(rows[at + 1], kinds):
         at += 1
-        notes.append(f"The row of units below the header was skipped: {_shown(rows[at])}.")
+        text = f"The row of units below the header was skipped: {_shown(rows[at])}."
+        notes.append(Note("units-skipped", text))
     return Heading(names, at + 1, unnamed, notes)
 
 
-def clean_names(cells: Row) -> tuple[list[str], frozenset[str], list[str]]:
+def clean_names(cells: Row) -> tuple[list[str], frozenset[str], list[Note]]:
     """Return usable column names, those among them that were made up, and notes."""
     given = [tidy(cell) for cell in cells]
     blank = [at for at, name in enumerate(given) if name in ("", f"Unnamed: {at}")]
@@ -64,7 +67,8 @@ def clean_names(cells: Row) -> tuple[list[str], frozenset[str], list[str]]:
         given[at] = "index" if at == 0 and "index" not in given else f"column_{at + 1}"
     names = distinct_names(given)
     renamed = [quoted(new) for old, new in zip(given, names, strict=True) if old != new]
-    notes = [f"Repeated column names were numbered: {', '.join(renamed[:6])}."] if renamed else []
+    text = f"Repeated column names were numbered: {', '.join(renamed[:6])}."
+    notes = [Note("names-numbered", text)] if renamed else []
     return names, frozenset(names[at] for at in blank), notes
 
 
@@ -175,18 +179,20 @@ def _made_up(rows: dict[int, list[str]], first: int, guessed: bool) -> Heading:
     names = [f"column_{at + 1}" for at in range(widths.most_common(1)[0][0])]
     notes = _skipped(rows, first)
     if guessed:
-        notes.append(
+        text = (
             "The first row looks like data, so the columns are named column_1, column_2 and so "
-            "on. Pass --header if it names them."
+            f"on. Pass {option('header', True)} if it names them."
         )
+        notes.append(Note("no-header", text, "warning"))
     return Heading(names, first, frozenset(names), notes)
 
 
-def _skipped(rows: dict[int, list[str]], first: int) -> list[str]:
+def _skipped(rows: dict[int, list[str]], first: int) -> list[Note]:
     above = [row for at, row in rows.items() if at < first]
     if not above:
         return []
-    return [f"Skipped {counted(len(above), 'row')} above the table, from {_shown(above[0])} on."]
+    text = f"Skipped {counted(len(above), 'row')} above the table, from {_shown(above[0])} on."
+    return [Note("preamble-skipped", text)]
 
 
 def _shown(row: Row) -> str:

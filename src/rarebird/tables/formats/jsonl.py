@@ -14,6 +14,7 @@ from rarebird.tables.formats.header import Heading, clean_names
 from rarebird.tables.formats.records import Block
 from rarebird.tables.limits import check_width
 from rarebird.tables.schema import Reading
+from rarebird.tables.table import FileFormat
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class JsonLines:
 
     source: str
     keys: tuple[str, ...] = ()
+    format = FileFormat.JSON_LINES
     delimiter = ""
     n_bytes, line = 0, 1
 
@@ -29,9 +31,6 @@ class JsonLines:
     def heading(self) -> Heading:
         names, unnamed, notes = clean_names(self.keys)
         return Heading(names, 0, unnamed, notes)
-
-    def facts(self) -> dict[str, str]:
-        return {"Format": "JSON Lines"}
 
     def with_keys_of(self, blocks: Iterable[Block]) -> Self:
         """Add the keys that these blocks hold: any line may bring a new one."""

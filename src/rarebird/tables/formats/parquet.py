@@ -7,11 +7,13 @@ from dataclasses import dataclass
 import polars as pl
 
 from rarebird.core.errors import InputError
+from rarebird.core.notes import Note
 from rarebird.tables.cells import Cells
 from rarebird.tables.formats.base import SAMPLE_ROWS, Reader, Span, part_rows, row_ranges
 from rarebird.tables.formats.header import clean_names
 from rarebird.tables.formats.origin import Origin
 from rarebird.tables.schema import Reading
+from rarebird.tables.table import FileFormat
 
 _PANDAS_INDEX = "__index_level_0__"
 
@@ -42,6 +44,8 @@ class _RowRange:
 
 
 class ParquetReader(Reader):
+    format = FileFormat.PARQUET
+
     def __init__(self, origin: Origin) -> None:
         self.name, self._origin = origin.name, origin
         with _scanned(origin) as scan:
@@ -65,8 +69,5 @@ class ParquetReader(Reader):
     def spans(self, reading: Reading) -> Sequence[Span]:
         return self._ranges(part_rows(len(self._names)))
 
-    def facts(self) -> dict[str, str]:
-        return {"Format": "Parquet"}
-
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         return self._notes

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from rarebird.core.errors import InputError
+from rarebird.core.notes import Note
 from rarebird.core.options import ReadOptions
 from rarebird.tables.formats.base import MemoryReader, Reader
 from rarebird.tables.formats.decoding import Charset, Decoder
@@ -39,10 +40,10 @@ def arriving(stream: io.BufferedIOBase, options: ReadOptions, schema: Schema) ->
                 dialect = dialect.with_keys_of([block])
                 parser = _with_known_keys(dialect, schema)
                 absent = parser.keys[len(dialect.keys) :]
-                notes += [
-                    f"No line so far has {quoted(key)}: it is read as blank." for key in absent
-                ]
-            reader = MemoryReader(_NAME, parser.cells(block, None), parser.facts(), notes)
+                for key in absent:
+                    text = f"No line so far has {quoted(key)}: it is read as blank."
+                    notes.append(Note("absent-key", text, "warning"))
+            reader = MemoryReader(_NAME, parser.format, parser.cells(block, None), notes)
             reader.delimiter = dialect.delimiter
             yield reader
         if last:

@@ -13,17 +13,19 @@ from pathlib import Path
 import numpy as np
 
 from rarebird.core.errors import InputError
+from rarebird.core.notes import Note
 from rarebird.core.options import ReadOptions
 from rarebird.tables.cells import Cells
 from rarebird.tables.formats.arff import is_arff, read_arff
 from rarebird.tables.formats.base import MemoryReader, Reader, Span
 from rarebird.tables.formats.census import count_blocks, is_plain_text
 from rarebird.tables.formats.decoding import Charset, Decoder
-from rarebird.tables.formats.delimited import Delimited, find_dialect
+from rarebird.tables.formats.delimited import DELIMITER_NAMES, Delimited, find_dialect
 from rarebird.tables.formats.jsonl import JsonLines, lines_from_array
 from rarebird.tables.formats.origin import Origin, read_lines
 from rarebird.tables.formats.records import Block, Splitter
 from rarebird.tables.schema import Reading
+from rarebird.tables.table import FileFormat
 
 Dialect = Delimited | JsonLines
 
@@ -83,9 +85,7 @@ def open_text(origin: Origin, options: ReadOptions, known: Sequence[str]) -> Rea
     head, whole = next(text.pieces())
     if is_arff(head) or (origin.suffix == ".arff" and head.strip()):
         cells = read_arff(head if whole else text.whole(), name)
-        return MemoryReader(
-            name, cells, {"Format": "ARFF"} | text.facts(), text.charset.notes(name)
-        )
+        return MemoryReader(name, FileFormat.ARFF, cells, text.charset.notes(name), text.facts())
     if _MARKUP.match(head):
         raise InputError(f"{name} is a web page or XML. Save its table as xlsx or CSV.")
     if _JSON_ARRAY.match(head):
@@ -105,7 +105,7 @@ class TextReader(Reader):
     def __init__(self, text: Text, dialect: Dialect) -> None:
         self.text, self.dialect = text, dialect
         self.name, self.delimiter = text.origin.name, dialect.delimiter
-        self.unnamed = dialect.heading.unnamed
+        self.format, self.unnamed = dialect.format, dialect.heading.unnamed
 
     @cached_property
     def _head_block(self) -> Block:
@@ -196,9 +196,10 @@ class TextReader(Reader):
         return [*spans, self._span(last, reading)]
 
     def facts(self) -> dict[str, str]:
-        return self.dialect.facts() | self.text.facts()
+        name = DELIMITER_NAMES.get(self.delimiter, self.delimiter)
+        return super().facts() | ({"Delimiter": name} if name else {}) | self.text.facts()
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         return [*self.text.charset.notes(self.name), *self.dialect.heading.notes]
 
 

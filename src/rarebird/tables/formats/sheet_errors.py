@@ -6,8 +6,9 @@ import zipfile
 from pathlib import PurePosixPath
 from xml.etree import ElementTree
 
-from rarebird.core.words import counted, listed
-from rarebird.tables.cells import STRAYS_SHOWN
+from rarebird.core.notes import Note
+from rarebird.core.words import counted
+from rarebird.tables.notes import EXAMPLES_SHOWN, some_of
 
 _BOOK, _LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
 _MARK = b' t="e"'
@@ -16,7 +17,7 @@ _VALUE = re.compile(rb"v>(#[A-Z0-9/_]+[!?]?)<")
 _PIECE_BYTES = 1 << 22
 
 
-def error_notes(content: bytes, sheet: str, source: str) -> list[str]:
+def error_notes(content: bytes, sheet: str, source: str) -> list[Note]:
     """Say how many of a sheet's cells hold errors, and where the first are."""
     if not content.startswith(b"PK"):
         return []
@@ -28,12 +29,11 @@ def error_notes(content: bytes, sheet: str, source: str) -> list[str]:
         while piece := stream.read(_PIECE_BYTES):
             rows, _, rest = (rest + piece).rpartition(b"row>")
             count += rows.count(_MARK)
-            examples += _examples(rows, STRAYS_SHOWN - len(examples))
+            examples += _examples(rows, EXAMPLES_SHOWN - len(examples))
     if not count:
         return []
-    more = [f"{count - len(examples):,} more"] * (count > len(examples))
     found = f"{counted(count, 'cell')} with an error read as blank"
-    return [f"{source}: {found}: {listed([*examples, *more])}."]
+    return [Note("error-cells", f"{source}: {found}: {some_of(examples, count)}.", "warning")]
 
 
 def _member(archive: zipfile.ZipFile, sheet: str) -> str | None:

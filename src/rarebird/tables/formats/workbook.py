@@ -12,6 +12,8 @@ import numpy as np
 import polars as pl
 
 from rarebird.core.errors import InputError, unknown_name
+from rarebird.core.mentions import option
+from rarebird.core.notes import Note
 from rarebird.core.options import ReadOptions
 from rarebird.core.words import listed
 from rarebird.tables.cells import Cells
@@ -21,6 +23,8 @@ from rarebird.tables.formats.header import TOP_ROWS, find_heading
 from rarebird.tables.formats.origin import Origin
 from rarebird.tables.formats.sheet_errors import error_notes
 from rarebird.tables.limits import WORKBOOK_UNPACKED_BYTES, check_grid
+from rarebird.tables.notes import BLANK_ROWS
+from rarebird.tables.table import FileFormat
 from rarebird.tables.text import match_names, quoted
 
 if TYPE_CHECKING:
@@ -39,7 +43,7 @@ def read_workbook(origin: Origin, options: ReadOptions, known: Sequence[str]) ->
         book = fastexcel.read_excel(content)
         sheet, grid = _choose_sheet(book, options.get("sheet"), origin.name)
         grid = _with_exact_numbers(book, sheet, grid, options)
-        errors = error_notes(content, sheet, origin.name)
+        notes = error_notes(content, sheet, origin.name)
     except (
         fastexcel.FastExcelError,
         zipfile.BadZipFile,
@@ -53,10 +57,9 @@ def read_workbook(origin: Origin, options: ReadOptions, known: Sequence[str]) ->
             "some other kind of archive. Save it again as xlsx or CSV."
         ) from error
     others = [quoted(name) for name in book.sheet_names if name != sheet]
-    notes = (
-        [f"Read the sheet {quoted(sheet)}. Pass --sheet for {listed(others)}."] if others else []
-    )
-    notes = notes * (options.get("sheet") is None) + errors
+    if others and options.get("sheet") is None:
+        text = f"Read the sheet {quoted(sheet)}. Pass {option('sheet')} for {listed(others)}."
+        notes.insert(0, Note("sheet-chosen", text))
     return _table_in(grid, origin.name, sheet, notes, options, known)
 
 
@@ -135,7 +138,7 @@ def _table_in(
     grid: pl.DataFrame,
     source: str,
     sheet: str,
-    notes: list[str],
+    notes: list[Note],
     options: ReadOptions,
     known: Sequence[str],
 ) -> Reader:
@@ -151,8 +154,8 @@ def _table_in(
     frame = grid[rows]
     frame.columns = heading.names
     cells = without_footer(Cells(frame, lines=rows + 1, line_word="sheet row"))
-    gaps = ["Blank rows were skipped."] if (np.diff(rows[: cells.frame.height]) > 1).any() else []
-    facts = {"Format": "workbook", "Sheet": sheet}
-    reader = MemoryReader(source, cells, facts, [*notes, *heading.notes, *gaps])
+    gaps = [BLANK_ROWS] if (np.diff(rows[: cells.frame.height]) > 1).any() else []
+    notes = [*notes, *heading.notes, *gaps]
+    reader = MemoryReader(source, FileFormat.WORKBOOK, cells, notes, {"Sheet": sheet})
     reader.unnamed = heading.unnamed
     return reader

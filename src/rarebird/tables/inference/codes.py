@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from rarebird.core.mentions import option
 from rarebird.tables import numbers
 from rarebird.tables.inference.context import Context
 from rarebird.tables.inference.date_forms import date_column
@@ -43,7 +44,8 @@ def _codes(name: str, cells: pl.Series, context: Context) -> Column:
     n_distinct = cells.n_unique()
     if n_distinct > min(len(cells) / 2, 1_000) and (n_distinct >= 10 or n_distinct == len(cells)):
         return Column(name, Role.IDENTIFIER)
-    context.remark("The digits in {} are read as codes. Pass --numeric if they measure.", name)
+    text = f"The digits in {{}} are read as codes. Pass {option('numeric')} if they measure."
+    context.note(name, "digits-as-codes", text)
     return category_column(name, cells, context)
 
 
@@ -74,5 +76,6 @@ def _serial_dates(name: str, values: pl.Series, context: Context) -> Column | No
     days = values.cast(pl.Float64)
     if not (days.is_between(20_000, 70_000).all() or days.is_between(19e6, 21e6).all()):
         return None
-    context.remark("The numbers in {} are read as dates. Pass --numeric if they are not.", name)
+    text = f"The numbers in {{}} are read as dates. Pass {option('numeric')} if they are not."
+    context.note(name, "numbers-as-dates", text, "warning")
     return date_column(name, as_text(days), context, Column(name, Role.DATE))

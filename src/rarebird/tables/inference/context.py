@@ -1,12 +1,14 @@
 """What a decision on one column may draw on, and how it reports doubt."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import polars as pl
 
 from rarebird.core.errors import InputError
+from rarebird.core.notes import Level, Note
 from rarebird.core.options import ReadOptions
 from rarebird.core.words import listed
 from rarebird.tables import numbers
@@ -35,7 +37,7 @@ class Context:
     head: pl.DataFrame
     delimiter: str
     provisional: bool = False
-    _remarks: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
+    _notes: dict[Note, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
 
     @cached_property
     def mark(self) -> Mark | None:
@@ -44,19 +46,21 @@ class Context:
         text = [column.alias("") for column in rows.get_columns() if column.dtype == pl.String]
         return numbers.decimal_mark(numbers.bare(pl.concat(text, rechunk=True))) if text else None
 
-    def remark(self, sentence: str, column: str) -> None:
-        """Record a decision. Columns that share a `sentence` share a note, in place of its {}."""
-        self._remarks[sentence][column] = None
+    def note(
+        self, column: str, kind: str, text: str, level: Level = "info", options: Sequence[str] = ()
+    ) -> None:
+        """Record a decision. Columns that share a `text` share a note, in place of its {}."""
+        self._notes[Note(kind, text, level, options)][column] = None
 
     def reopen(self, column: str) -> None:
         """Drop what was said of a column, before it is decided."""
         self.provisional = False
-        for names in self._remarks.values():
+        for names in self._notes.values():
             names.pop(column, None)
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         return [
-            sentence.replace("{}", listed([quoted(name) for name in names]), 1)
-            for sentence, names in self._remarks.items()
+            note.reworded(note.template.replace("{}", listed([quoted(name) for name in names]), 1))
+            for note, names in self._notes.items()
             if names
         ]

@@ -4,6 +4,7 @@ from typing import cast
 
 import polars as pl
 
+from rarebird.core.mentions import option
 from rarebird.tables import dates
 from rarebird.tables.dates import Order
 from rarebird.tables.inference.context import Ambiguous, Context
@@ -13,7 +14,7 @@ from rarebird.tables.vocabulary import MONTH_NAMES
 
 _GLANCED = 1_000
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
-_PASS_ORDER = "Pass --date-order dmy or --date-order mdy."
+_PASS_ORDER = f"Pass {option('date_order', 'dmy')} or {option('date_order', 'mdy')}."
 
 
 def date_column(
@@ -37,7 +38,8 @@ def date_column(
         if not known and strays > max(0.2 * len(filled), len(filled) > 2):
             return None
         if order:
-            context.remark(f"Dates in {{}} are read {_ORDER_NAMES[order]}.", name)
+            text = f"Dates in {{}} are read {_ORDER_NAMES[order]}."
+            context.note(name, "date-order", text, options=["date_order"])
     has_clock = (known and known.kind == "datetime") or dates.has_clock(moments)
     kind: Kind = "datetime" if has_clock else "date"
     return Column(
@@ -68,7 +70,7 @@ def _settle_order(
         return remembered
     if not remembered and year.count() == either.count() and 2 * _span(year) < _span(either):
         message = f"{quoted(cells[0])} could start or end with its year."
-        raise Ambiguous(f"{message} Pass --date-order ymd, dmy or mdy.", cells[0])
+        raise Ambiguous(f"{message} Pass {option('date_order', 'ymd')}, dmy or mdy.", cells[0])
     day_first = cells.filter(day.is_not_null() & month.is_null())
     month_first = cells.filter(month.is_not_null() & day.is_null())
     if len(day_first) and len(month_first):

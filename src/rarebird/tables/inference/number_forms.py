@@ -1,10 +1,13 @@
 """Whether a column holds numbers, and with which decimal mark, signs and unit."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import cast
 
 import polars as pl
 
+from rarebird.core.mentions import option
+from rarebird.core.sampling import strided_sample
 from rarebird.tables import numbers
 from rarebird.tables.inference.context import Ambiguous, Context
 from rarebird.tables.numbers import Mark
@@ -61,7 +64,7 @@ def are_numbers(cells: Numerals) -> bool:
     """Tell whether the cells that are no numbers, under either decimal mark, are mere strays."""
     if cells.plain:
         return True
-    sample = cells.text.gather_every(len(cells.text) // _JUDGED_CELLS + 1)
+    sample = strided_sample(cells.text, _JUDGED_CELLS)
     unit = numbers.common_unit(sample)
     values = numbers.parse_numbers(sample, ".", unit)
     if values.has_nulls():
@@ -88,26 +91,19 @@ def number_column(
         values = numbers.parse_numbers(text, decimal or ".", unit).drop_nulls()
         if signs := sorted({*numbers.signs_in(text), unit} - {""}):
             shown = " and ".join(map(quoted, signs))
-            context.remark(f"Numbers in {{}} are read without their {shown}.", name)
+            context.note(name, "unit-dropped", f"Numbers in {{}} are read without their {shown}.")
         if decimal == "." and text.str.contains(r"[0-9],[0-9]{3}").any():
-            context.remark("Commas in {} are read as separating thousands.", name)
+            said = "Commas in {} are read as separating thousands."
+            context.note(name, "thousands-comma", said, options=["decimal"])
+    column = Column(name, Role.NUMBER, decimal=decimal, unit=unit, plain=plain)
     if cells.whole is not None:
         padded = not values.cast(pl.String).equals(text) and share_padded(text) > 0
-        return Column(
-            name,
-            Role.NUMBER,
-            kind="whole",
-            as_typed=padded,
-            decimal=decimal,
-            unit=unit,
-            plain=not padded,
-        ), values
+        return replace(column, kind="whole", as_typed=padded, plain=not padded), values
     if decimal == ",":
-        context.remark("Numbers in {} are read with a decimal comma, as in 1.234,5.", name)
+        said = "Numbers in {} are read with a decimal comma, as in 1.234,5."
+        context.note(name, "decimal-comma", said, options=["decimal"])
     whole = numbers.are_whole(values) and not text.str.contains(decimal or ".", literal=True).any()
-    return Column(
-        name, Role.NUMBER, kind="whole" if whole else "", decimal=decimal, unit=unit, plain=plain
-    ), values
+    return replace(column, kind="whole" if whole else ""), values
 
 
 def share_padded(text: pl.Series) -> float:
@@ -151,6 +147,6 @@ def _settle_decimal(
         return elsewhere
     raise Ambiguous(
         f"{quoted(cell)} could be {digits[:-4]}{digits[-3:]} or {digits[:-4]}.{digits[-3:]}, "
-        'and no other row settles it. Pass --decimal "." or --decimal ",".',
+        f"and no other row settles it. Pass {option('decimal', '.')} or {option('decimal', ',')}.",
         cell,
     )

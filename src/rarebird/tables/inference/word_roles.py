@@ -43,9 +43,11 @@ def category_column(name: str, cells: pl.Series, context: Context) -> Column:
     meanings = preferred(found)
     categories = tuple(dict.fromkeys(filter(None, meanings.values())))
     for word in sorted({word.strip() for word in found if meanings[word] is None} - {""}):
-        context.remark(f"In {{}}, {quoted(word)} is read as a blank.", name)
+        context.note(name, "word-as-blank", f"In {{}}, {quoted(word)} is read as a blank.")
     for word in sorted(MISSING.intersection(categories)):
-        context.remark(f"In {{}}, {quoted(word)} is read as a value like the others.", name)
+        text = f"In {{}}, {quoted(word)} is read as a value like the others."
+        context.note(name, "word-as-value", text)
     if len(categories) < sum(meaning is not None for meaning in meanings.values()):
-        context.remark("In {}, spellings that differ in case or spacing are one category.", name)
+        text = "In {}, spellings that differ in case or spacing are one category."
+        context.note(name, "spellings-merged", text)
     return Column(name, Role.CATEGORY if categories else Role.EMPTY, categories=categories)
