@@ -4,12 +4,19 @@ Names are imported when first used, so that `import rarebird` is instant.
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rarebird.core.errors import InputError as InputError
 from rarebird.model.registry import NAMES_BY_CLASS
 
 if TYPE_CHECKING:
+    from rarebird.api import apply as apply
+    from rarebird.api import classify as classify
+    from rarebird.api import detect as detect
+    from rarebird.api import export as export
+    from rarebird.api import forecast as forecast
+    from rarebird.api import inspect as inspect
+    from rarebird.api import sweep as sweep
     from rarebird.classifiers.backprop import BackpropClassifier as BackpropClassifier
     from rarebird.classifiers.c45 import C45Classifier as C45Classifier
     from rarebird.detectors.auto import AutoDetector as AutoDetector
@@ -28,25 +35,26 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-_JOBS = ("apply", "classify", "detect", "export", "forecast", "inspect", "sweep")
 _MODULES = {
     "load": "model.file",
     "save": "model.file",
     "read_table": "tables.read",
     "write_report": "reports.html",
-} | dict.fromkeys(NAMES_BY_CLASS, "estimators")
+    **dict.fromkeys(
+        ("apply", "classify", "detect", "export", "forecast", "inspect", "sweep"), "api"
+    ),
+    **dict.fromkeys(NAMES_BY_CLASS, "estimators"),
+}
 
+# Hidden from type checkers, which would otherwise accept any misspelt name.
+if not TYPE_CHECKING:
 
-def __getattr__(name: str) -> Any:
-    if name in _JOBS:
-        value = import_module("rarebird.api").public_job(name)
-    elif name in _MODULES:
-        value = getattr(import_module(f"rarebird.{_MODULES[name]}"), name)
-    else:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    globals()[name] = value
-    return value
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"rarebird.{_MODULES[name]}"), name)
+        return value
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_JOBS, *_MODULES})
+    return sorted({*globals(), *_MODULES})

@@ -6,7 +6,7 @@ from sklearn import metrics
 
 import rarebird as rb
 from rarebird.core.errors import Cancelled
-from rarebird.jobs.detect import review
+from rarebird.jobs.detect.in_memory import review
 from rarebird.model.registry import DETECTORS
 from tests.support import ROOT, shared
 

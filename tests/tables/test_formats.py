@@ -14,6 +14,7 @@ import xlwt
 from rarebird import InputError
 from rarebird.tables import limits
 from rarebird.tables.formats import workbook
+from rarebird.tables.options import ReadOptions
 from rarebird.tables.read import load_table
 from tests.support import shared
 
@@ -123,9 +124,9 @@ def test_xlsx_keeps_every_digit_and_stray(tmp_path):
     table = load_table(tmp_path / "t.xlsx")
     assert table.values.row(0) == ("007", 1.23456789012e-12, 4, 1.234, time(9, 30))
     assert '"<5" in row 1397 (sheet row 1401)' in table.notes[-1]
-    assert load_table(tmp_path / "t.xlsx", {"sheet": "read me"}).rows.height == 1
+    assert load_table(tmp_path / "t.xlsx", ReadOptions(sheet="read me")).rows.height == 1
     with pytest.raises(InputError, match='Did you mean "Data"'):
-        load_table(tmp_path / "t.xlsx", {"sheet": "Dta"})
+        load_table(tmp_path / "t.xlsx", ReadOptions(sheet="Dta"))
 
 
 def test_xls_and_ods(tmp_path):
@@ -226,6 +227,6 @@ def test_error_cells_in_a_workbook_are_noted(tmp_path):
         sheet.write_column("A1", ["a", 1, 2, 3])
         sheet.write_column("B1", ["b", 4, 5, 6])
         sheet.write_formula("B3", "=1/0", None, "#DIV/0!")
-    table = load_table(tmp_path / "t.xlsx", {"sheet": "R&D"})
+    table = load_table(tmp_path / "t.xlsx", ReadOptions(sheet="R&D"))
     assert table.values["b"].to_list() == [4, None, 6]
     assert table.notes == ["t.xlsx: 1 cell with an error read as blank: #DIV/0! in B3."]

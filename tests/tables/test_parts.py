@@ -11,6 +11,7 @@ import pytest
 from rarebird import InputError
 from rarebird.tables.formats import base
 from rarebird.tables.notes import merged_notes
+from rarebird.tables.options import ReadOptions
 from rarebird.tables.parts import plan_parts, read_part, stream_tables
 from rarebird.tables.read import load_table, read_table
 from rarebird.tables.widen import stacked
@@ -129,7 +130,7 @@ def test_rows_on_a_pipe_are_yielded_as_they_arrive(writes):
 
 def test_a_pipe_need_only_carry_the_modelled_columns():
     training = pl.DataFrame({"id": [1, 2], "a": "x", "b": "y", "n": [3, 5]})
-    schema = load_table(training, {"ignore": ["a", "b"]}).schema
+    schema = load_table(training, ReadOptions(ignore=["a", "b"])).schema
     reading_end, writing_end = os.pipe()
     with os.fdopen(reading_end, "rb") as stream, os.fdopen(writing_end, "wb", buffering=0) as pipe:
         pipe.write(b"n\n4\n")

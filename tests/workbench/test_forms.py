@@ -1,11 +1,11 @@
 import inspect
 
 import pytest
+from rarebird.reports.run import job_function
 
 from rarebird import InputError
 from rarebird.core.options import ReadOptions
 from rarebird.core.params import parse_value
-from rarebird.reports.run import job_function
 from rarebird.workbench import forms
 from rarebird.workbench.equivalents import command_line, setting_text
 from rarebird.workbench.fields import FORMS, READING, SECOND_TIME

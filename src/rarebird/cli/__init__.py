@@ -5,14 +5,17 @@ import gc
 import io
 import signal
 import sys
-from importlib import import_module
-from importlib.util import find_spec
+from functools import partial
 
 import typer
 
+from rarebird.cli import ui
+from rarebird.cli.commands import JobCommand, command_for
 from rarebird.core.errors import InputError
-
-_COMMANDS = ("inspect", "detect", "sweep", "classify", "forecast", "apply", "export", "ui")
+from rarebird.core.flags import as_flag
+from rarebird.core.mentions import spelled
+from rarebird.core.options import declared
+from rarebird.runner import JOBS
 
 app = typer.Typer(
     help="Find, explain and forecast rare events in tables.",
@@ -28,10 +31,9 @@ def _group() -> None:
     pass
 
 
-for _name in _COMMANDS:
-    if find_spec(f"rarebird.cli.{_name}"):
-        _module = import_module(f"rarebird.cli.{_name}")
-        app.command(_name, cls=getattr(_module, "Command", None))(_module.command)
+for _name, _kind in JOBS.items():
+    app.command(_name, cls=JobCommand)(command_for(_kind))
+app.command("ui")(ui.command)
 
 
 def main() -> None:
@@ -49,5 +51,7 @@ def main() -> None:
     except InputError as error:
         from rarebird.reports.terminal import printable
 
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        known = declared(JOBS[sys.argv[1]]) if sys.argv[1] in JOBS else {}
+        message = spelled(error.template, partial(as_flag, known))
+        print(f"Error: {printable(message)}", file=sys.stderr)
         sys.exit(2)

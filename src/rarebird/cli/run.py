@@ -3,36 +3,52 @@
 import signal
 import sys
 from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from rarebird.core.flags import as_flag
+from rarebird.core.notes import by_level
+from rarebird.core.options import declared
 from rarebird.core.progress import silent
+from rarebird.jobs.options import JobOptions
+from rarebird.runner import files_named, run_job
 
 
-def run(
-    job: str, *sources: Any, as_json: bool = False, piped: bool = False, **options: Any
-) -> None:
-    """Run `job` with the options that were given (those not None), and print its result.
-
-    A `piped` job writes its rows to standard output itself, so only its summary is added.
-    """
+def run(options: JobOptions[Any], arguments: list[Any], *, as_json: bool) -> None:
+    """Run a job and print its result."""
     from rarebird.cli.progress import terminal_progress
     from rarebird.reports import terminal
-    from rarebird.reports.run import OUTPUTS, run_job
 
     if hasattr(signal, "siginterrupt"):
         # Importing Polars makes Ctrl-C resume a waiting read, such as one on an idle pipe.
         signal.siginterrupt(signal.SIGINT, True)
-    given = {name: value for name, value in options.items() if value is not None}
-    with nullcontext(silent) if piped else terminal_progress() as progress:
-        result = run_job(job, *sources, progress=progress, **given)
-    for note in result.notes:
-        print(f"Note: {terminal.printable(note)}", file=sys.stderr)
-    if piped:
-        print(terminal.printable(result.summary), file=sys.stderr)
-    elif as_json:
+    known, outputs = declared(type(options)), files_named(options, "output")
+    # `apply` on a pipe writes its rows to standard output itself, as they come.
+    is_piped = options.job == "apply" and arguments[-1] == ["-"] and "out" not in outputs
+    with nullcontext(silent) if is_piped else terminal_progress() as progress:
+        watched = replace(options, progress=progress)
+        result = run_job(watched, *arguments, spelling=partial(as_flag, known))
+    warnings, others = by_level(result.notes)
+    for note in others:
+        _tell(f"Note: {note}")
+    if is_piped or as_json or options.job == "export":
+        # Standard output is for a program, so what a person must read goes beside it.
+        for line in [result.summary] * is_piped + [f"Warning: {note}" for note in warnings]:
+            _tell(line)
+    if as_json and not is_piped:
         print(terminal.as_json(result))
-    else:
+    elif options.job == "export":
+        if "out" not in outputs:
+            # A pipe gets the text exactly, since SQL must match the cells as they are.
+            print(terminal.printable(result.text) if sys.stdout.isatty() else result.text)
+    elif not is_piped:
         terminal.print_result(result)
-    for name, what in (OUTPUTS | {"report": "report"}).items():
-        if name in given:
-            print(f"Wrote the {what} to {given[name]}", file=sys.stderr)
+    for name, path in outputs.items():
+        _tell(f"Wrote the {known[name].option.label} to {path}")
+
+
+def _tell(line: str) -> None:
+    from rarebird.reports.terminal import printable
+
+    print(printable(line), file=sys.stderr)

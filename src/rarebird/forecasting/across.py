@@ -9,8 +9,8 @@ from rarebird.forecasting import headings
 from rarebird.forecasting.counts import read_counts
 from rarebird.forecasting.layout import usable_columns
 from rarebird.forecasting.periods import reads_as_periods
-from rarebird.tables.vocabulary import MONTH_NAMES as MONTHS
 from rarebird.tables.table import Table
+from rarebird.tables.vocabulary import MONTH_NAMES as MONTHS
 
 _FEWEST_PERIODS = 6
 _YEAR = re.compile(r"(?:19|20)\d\d")

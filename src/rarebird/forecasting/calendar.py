@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarebird.core.arrays import Ints
+from rarebird.core.limits import MAX_HORIZON
 
 Dates = NDArray[np.datetime64]
 
-MAX_HORIZON = 52
 YEAR_DAYS = 365.2425
 MONDAY = np.datetime64("1970-01-05")
 

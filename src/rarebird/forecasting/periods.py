@@ -22,6 +22,7 @@ from rarebird.forecasting.calendar import (
 )
 from rarebird.forecasting.headings import END, MONTHS, QUARTERS, WEEKS, is_named
 from rarebird.forecasting.weeks import date_weeks, january_calendar
+from rarebird.tables.options import ReadOptions
 from rarebird.tables.read import load_table
 from rarebird.tables.table import Table
 from rarebird.tables.text import MISSING_QUANTITY
@@ -181,7 +182,9 @@ def _read_dates(column: _Column) -> Dates:
     ends = [_ends(text) or (text, text) for text in texts]
     cells = pl.Series(column.name, [end[side] for side in (0, 1) for end in ends])
     cells = cells.str.replace(r"^(\d{4})(\d\d)(\d\d)$", "$1-$2-$3")
-    typed = load_table(cells.to_frame(), {"date_order": column.date_order}).values.to_series()
+    typed = load_table(
+        cells.to_frame(), ReadOptions(date_order=column.date_order)
+    ).values.to_series()
     if typed.dtype not in (pl.Date, pl.Datetime):
         typed = cells.str.to_date("%Y-%m-%d", strict=False)
     days = typed.cast(pl.Date).head(len(texts))

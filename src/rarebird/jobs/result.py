@@ -7,6 +7,8 @@ from typing import Any, ClassVar, cast
 
 import polars as pl
 
+from rarebird.core.notes import Note, by_level
+
 
 class _Rows:
     """Holds a frame, or a function that makes it when first asked: it may not fit in memory."""
@@ -37,19 +39,27 @@ class Result:
     summary: str
     rows: pl.DataFrame = _Rows()  # type: ignore[assignment]
     metrics: dict[str, Any]
-    notes: list[str]
+    notes: list[Note]
+
+    @property
+    def warnings(self) -> list[Note]:
+        """The notes without which the result could mislead."""
+        return by_level(self.notes)[0]
 
     def preview(self) -> pl.DataFrame:
         """Return the few rows most worth a first look."""
         return self.rows.head(10)
 
     def __repr__(self) -> str:
-        return f"{self.summary}\n{self.preview()}"
+        warnings = (f"Warning: {note}" for note in self.warnings)
+        return "\n".join([self.summary, *warnings, str(self.preview())])
 
     def _repr_html_(self) -> str:
-        notes = "".join(f"<li>{escape(note)}</li>" for note in self.notes)
+        warnings, others = by_level(self.notes)
+        lead = "".join(f"<p><strong>Warning:</strong> {escape(note)}</p>" for note in warnings)
+        notes = "".join(f"<li>{escape(note)}</li>" for note in others)
         table = self.preview()._repr_html_()
-        return f"<p><strong>{escape(self.summary)}</strong></p>{table}<ul>{notes}</ul>"
+        return f"<p><strong>{escape(self.summary)}</strong></p>{lead}{table}<ul>{notes}</ul>"
 
 
 def on_demand(make: Callable[[], pl.DataFrame]) -> pl.DataFrame:
@@ -57,7 +67,7 @@ def on_demand(make: Callable[[], pl.DataFrame]) -> pl.DataFrame:
     return cast(pl.DataFrame, make)
 
 
-def with_added_columns(rows: pl.DataFrame, added: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+def with_added_columns(rows: pl.DataFrame, added: pl.DataFrame, notes: list[Note]) -> pl.DataFrame:
     """Put a job's columns after the input's, renaming any input column that is in the way."""
     taken = {name.casefold() for name in (*rows.columns, *added.columns)}
     added_names = {name.casefold() for name in added.columns}
@@ -68,7 +78,8 @@ def with_added_columns(rows: pl.DataFrame, added: pl.DataFrame, notes: list[str]
             while new_name.casefold() in taken:
                 new_name += "_input"
             renamed[name] = new_name
-            notes.append(f'The input\'s own column "{name}" is kept as "{new_name}".')
+            text = f'The input\'s own column "{name}" is kept as "{new_name}".'
+            notes.append(Note("column-renamed", text))
     return rows.rename(renamed).hstack(added)
 
 

@@ -28,6 +28,8 @@ def print_result(result: Result) -> None:
     if not console.is_terminal:
         console.width = max(console.width, _PIPE_WIDTH)
     console.print(Plain(printable(result.summary), style="bold"), soft_wrap=True)
+    for warning in result.warnings:
+        console.print(Plain(printable(f"Warning: {warning}"), style="yellow"), soft_wrap=True)
     for block in brief_for(result):
         console.print()
         _print_block(console, block)
@@ -39,6 +41,7 @@ def as_json(result: Result) -> str:
         "summary": result.summary,
         "metrics": result.metrics,
         "notes": result.notes,
+        "warnings": result.warnings,
         "rows": result.preview().to_dicts(),
     }
     return json.dumps(_finite(content), indent=2, ensure_ascii=False, default=str)

@@ -10,12 +10,12 @@ from io import BufferedIOBase
 
 from rarebird.core.errors import InputError
 from rarebird.core.notes import Note
-from rarebird.core.options import ReadOptions
 from rarebird.tables.convert import type_cells
-from rarebird.tables.formats import checked_options, open_reader
+from rarebird.tables.formats import open_reader
 from rarebird.tables.formats.base import Span
 from rarebird.tables.formats.pipe import arriving
 from rarebird.tables.notes import StrayNote
+from rarebird.tables.options import AS_FOUND, ReadOptions
 from rarebird.tables.read import Source, stack_tables
 from rarebird.tables.schema import Reading, Schema
 from rarebird.tables.survey import survey
@@ -59,7 +59,7 @@ class PartPlan:
 
 def plan_parts(
     source: Source,
-    options: ReadOptions | None = None,
+    options: ReadOptions = AS_FOUND,
     *,
     schema: Schema | None = None,
     required: Sequence[str] = (),
@@ -68,7 +68,6 @@ def plan_parts(
 
     Workbooks, ARFF files and frames are in memory anyway, and their parts carry their cells.
     """
-    options = checked_options(options)
     reader = open_reader(source, options, schema)
     reading, decisions = survey(reader, options, schema, required)
     parts = [Part(span, reading) for span in reader.spans(reading)]
@@ -95,7 +94,7 @@ def read_parts(parts: Sequence[Part]) -> Table:
 
 def stream_tables(
     stream: BufferedIOBase,
-    options: ReadOptions | None,
+    options: ReadOptions,
     schema: Schema,
     required: Sequence[str] = (),
 ) -> Iterator[Table]:
@@ -104,7 +103,6 @@ def stream_tables(
     Each batch is read in the forms that `schema` and earlier batches showed, unless it proves
     others. A sentence is among the notes only the first time that it applies.
     """
-    options = checked_options(options)
     known, said = schema, set[Note]()
     for reader in arriving(stream, options, schema):
         reading, decisions = survey(reader, options, known, required)

@@ -3,19 +3,19 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
 
 import polars as pl
 
 from rarebird.core.errors import InputError
-from rarebird.core.options import ReadOptions
 from rarebird.tables.categories import respell
 from rarebird.tables.convert import type_cells
-from rarebird.tables.formats import checked_options, open_reader
+from rarebird.tables.formats import open_reader
 from rarebird.tables.formats.base import Reader
 from rarebird.tables.frames import frame_of
 from rarebird.tables.notes import StrayNote, merged_notes
 from rarebird.tables.numbers import LONG, PADDED
+from rarebird.tables.options import AS_FOUND, ReadOptions
 from rarebird.tables.schema import Column, Reading, Role, Schema
 from rarebird.tables.survey import survey
 from rarebird.tables.table import Table
@@ -28,7 +28,7 @@ Source = Any
 
 def load_table(
     source: Source,
-    options: ReadOptions | None = None,
+    options: ReadOptions = AS_FOUND,
     *,
     schema: Schema | None = None,
     required: Sequence[str] = (),
@@ -39,7 +39,6 @@ def load_table(
     names in `values`. A missing one among `required` is named in an `InputError`. A table with no
     rows is refused, unless there is a `schema`.
     """
-    options = checked_options(options)
     reader = open_reader(source, options, schema)
     reading, decisions = survey(reader, options, schema, required)
     table = stack_tables(_typed_parts(reader, reading), reading)
@@ -80,18 +79,19 @@ def stack_tables(parts: Sequence[Table], reading: Reading) -> Table:
     )
 
 
-def read_table(source: Source, **options: Unpack[ReadOptions]) -> pl.DataFrame:
+def read_table(source: Source, **keywords: Any) -> pl.DataFrame:
     """Read a file, frame or array as a typed Polars frame.
 
     Numbers and dates are typed, each category has one spelling, and whatever stands for a missing
     value is null. So is a stray, such as "<5" among numbers: a warning names it and its row.
     A column stays text if a number would change one of its cells, as it would 007.
     """
+    options = ReadOptions.of(keywords)
     table = load_table(source, options)
     for note in table.notes:
         if isinstance(note, StrayNote):
             warnings.warn(note, stacklevel=2)
-    measured = set(match_names(name_list(options.get("numeric")), table.rows.columns).values())
+    measured = set(match_names(name_list(options.numeric), table.rows.columns).values())
     columns = (
         values if shown.name in measured else _returned(column, shown.alias(""), values)
         for column, shown, values in zip(

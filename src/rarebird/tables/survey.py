@@ -13,7 +13,6 @@ import polars as pl
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
-from rarebird.core.options import ReadOptions
 from rarebird.tables.cells import Cells
 from rarebird.tables.formats.base import Reader
 from rarebird.tables.inference.context import Ambiguous, Context
@@ -21,6 +20,7 @@ from rarebird.tables.inference.roles import column_in_role, infer_column
 from rarebird.tables.inference.word_roles import category_column
 from rarebird.tables.limits import check_width
 from rarebird.tables.numbers import bare, decimal_mark
+from rarebird.tables.options import ReadOptions
 from rarebird.tables.schema import Column, Reading, Role, Schema
 from rarebird.tables.table import find_column
 from rarebird.tables.text import as_text, match_names, name_list, quoted
@@ -78,9 +78,9 @@ class _Surveyor:
         remembered = {column.name: column for column in schema.columns} if schema else {}
         pairs = match_names(remembered, self.names)
         self.known = {here: remembered[there] for there, here in pairs.items()}
-        self.ignore = self._chosen(options.get("ignore"))
-        self.categorical = self._chosen(options.get("categorical"))
-        self.numeric = self._chosen(options.get("numeric"))
+        self.ignore = self._chosen(options.ignore)
+        self.categorical = self._chosen(options.categorical)
+        self.numeric = self._chosen(options.numeric)
         if both := self.categorical & self.numeric:
             raise InputError(
                 f"Column {quoted(min(both))} can't be both {option('categorical')} and "

@@ -10,7 +10,7 @@ from rarebird import __version__
 from rarebird.core.errors import InputError
 from rarebird.core.progress import Progress
 from rarebird.core.words import cell_text
-from rarebird.reports.run import run_job
+from rarebird.runner import JOBS, run_job
 from rarebird.workbench.records import Upload
 from rarebird.workbench.workers import Workers
 from rarebird.workbench.workspace import Workspace, read_json, without_paths, write_json
@@ -66,7 +66,7 @@ def likely_choices(job: str, reading: Reading) -> dict[str, str]:
 
 
 def _inspect(path: Path, options: dict[str, Any], progress: Progress) -> Reading:
-    result = run_job("inspect", path, progress=progress, **options)
+    result = run_job(JOBS["inspect"].of(options | {"progress": progress}), path)
     columns = [
         {
             "name": profile.name,

@@ -10,11 +10,11 @@ import polars as pl
 
 from rarebird.core.files import atomic_write
 from rarebird.core.progress import Progress
-from rarebird.jobs.detect import review
+from rarebird.jobs.detect.in_memory import review
 from rarebird.model.file import write_model
 from rarebird.reports.html import render_report, render_sections
 from rarebird.reports.page import page_for
-from rarebird.reports.run import run_job
+from rarebird.runner import JOBS, run_job
 from rarebird.tables.write import write_table
 from rarebird.workbench.records import Run
 from rarebird.workbench.results import FACTS, MODEL, REPORT, SECTIONS, Facts
@@ -65,7 +65,7 @@ def convert(stored: Path, target: Path, progress: Progress) -> None:
 def export(stored: Path, target: Path, progress: Progress) -> None:
     """Write a stored model's tree in the format that `target` is named after."""
     to = "rules" if target.suffix == ".txt" else target.suffix.removeprefix(".")
-    run_job("export", stored, to=to, out=target, progress=progress)
+    run_job(JOBS["export"].of({"to": to, "out": target, "progress": progress}), stored)
 
 
 def _call_job(order: Order, progress: Progress) -> Any:
@@ -73,7 +73,7 @@ def _call_job(order: Order, progress: Progress) -> Any:
     sources = [files.pop("model"), order.source] if run.job == "apply" else [order.source]
     # The table pages through every row, so none may be left behind on disk.
     whole: dict[str, Any] = {"stream": False} if run.job in ("detect", "apply") else {}
-    return run_job(run.job, *sources, progress=progress, **run.options | files | whole)
+    return run_job(JOBS[run.job].of(run.options | files | whole | {"progress": progress}), *sources)
 
 
 def _reviewed(order: Order, progress: Progress) -> Any:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import cast
 
 from rarebird.core.files import PathLike
-from rarebird.core.options import ReadOptions
 from rarebird.jobs.streaming.scoring import Outcome, Scorer, Task, Totals
+from rarebird.tables.options import ReadOptions
 from rarebird.tables.parts import stream_tables
 from rarebird.tables.schema import Schema
 from rarebird.tables.table import Table

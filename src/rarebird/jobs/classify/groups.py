@@ -1,6 +1,5 @@
 """Mappings that generalise categories, such as street to city."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,16 +7,13 @@ import polars as pl
 
 from rarebird.core.errors import InputError
 from rarebird.core.words import counted, listed
+from rarebird.tables.options import ReadOptions
 from rarebird.tables.read import load_table
 from rarebird.tables.text import as_text, fold, quoted, tidy
 
 # A table, a list of tables, or a dict from a column to a table or to a dict.
 Generalise = Any
 Groups = dict[str, dict[str, str]]
-
-
-def mapping_paths(generalise: Generalise) -> list[object]:
-    return [source for _, source in _sources(generalise) if isinstance(source, str | os.PathLike)]
 
 
 def read_groups(generalise: Generalise) -> Groups:
@@ -27,7 +23,7 @@ def read_groups(generalise: Generalise) -> Groups:
         if isinstance(source, Mapping):
             where, pairs = "The mapping", [(str(old), str(new)) for old, new in source.items()]
         else:
-            table = load_table(source, {"header": True})
+            table = load_table(source, ReadOptions(header=True))
             if table.rows.width != 2:
                 raise InputError(
                     f"{table.name} has {counted(table.rows.width, 'column')}, but a mapping needs "

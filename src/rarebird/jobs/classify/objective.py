@@ -10,7 +10,7 @@ from rarebird.core.arrays import Floats, Ints
 from rarebird.core.errors import InputError
 from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.evaluation.decisions import threshold_multipliers, tune_multipliers
-from rarebird.jobs.classify.options import TREE, Options
+from rarebird.jobs.classify.settings import TREE, Options
 from rarebird.jobs.classify.target import TargetColumn
 
 # Among three classes or more, a smaller one has too few rows to place a line of its own.

@@ -11,8 +11,8 @@ from rarebird.core.arrays import Ints
 from rarebird.core.words import counted, listed
 from rarebird.evaluation.splits import stratified_folds
 from rarebird.jobs.classify.objective import ClassifyObjective
-from rarebird.jobs.classify.options import TREE, Options
 from rarebird.jobs.classify.problem import ClassifyData
+from rarebird.jobs.classify.settings import TREE, Options
 from rarebird.jobs.classify.training import FitSettings
 from rarebird.jobs.classify.validation import CrossValidation
 from rarebird.model.registry import method_class

@@ -1,6 +1,6 @@
 """Reading what there is to learn from, and what there is to be tested on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,14 +9,14 @@ from rarebird.classifiers.preprocessing.targets import BLANK
 from rarebird.classifiers.training_set import TrainingSet
 from rarebird.core.arrays import Ints
 from rarebird.core.errors import InputError
-from rarebird.core.options import ReadOptions
 from rarebird.core.words import counted, listed
 from rarebird.evaluation.splits import stratified_holdout
 from rarebird.jobs.classify.groups import Groups, group_notes
-from rarebird.jobs.classify.options import Options
+from rarebird.jobs.classify.settings import Options
 from rarebird.jobs.classify.target import TargetColumn, is_measurement
 from rarebird.model.classifier import generalised
 from rarebird.tables.encode import Encoder
+from rarebird.tables.options import ReadOptions
 from rarebird.tables.read import Source, load_table
 from rarebird.tables.table import Table
 from rarebird.tables.text import match_names, quoted
@@ -50,7 +50,7 @@ def read_data(
     source: Source, name: str, test: Source, groups: Groups, options: Options, reading: ReadOptions
 ) -> ClassifyData:
     """Read the tables, and set aside the rows that training must not see."""
-    reading = reading | {"categorical": [*reading.get("categorical", ()), *groups]}
+    reading = replace(reading, categorical=[*reading.categorical, *groups])
     table = load_table(source, reading, required=[name, *groups])
     groups = {table.find(column): mapping for column, mapping in groups.items()}
     notes = [*table.notes, *group_notes(table.values, groups)]
@@ -91,7 +91,7 @@ def _read_target(
     if column not in cuts and None in cuts and is_measurement(table.values[column]):
         cuts[column] = cuts.pop(None)
     if column not in cuts:
-        is_declared = bool(match_names([column], reading["categorical"]))
+        is_declared = bool(match_names([column], reading.categorical))
         return TargetColumn.of_classes(table, column, checked=not is_declared)
     target = TargetColumn.of_ranges(table, column, cuts.pop(column))
     notes.append(f"The target {quoted(column)} was cut into ranges: {'; '.join(target.names)}.")

@@ -9,8 +9,8 @@ from rarebird.core.words import counted, listed
 from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.evaluation.decisions import multipliers_threshold
 from rarebird.jobs.classify.objective import ClassifyObjective
-from rarebird.jobs.classify.options import TREE, Options
 from rarebird.jobs.classify.problem import ClassifyData
+from rarebird.jobs.classify.settings import TREE, Options
 from rarebird.jobs.classify.training import rank_columns
 from rarebird.jobs.classify.validation import CrossValidation, OutOfFold
 from rarebird.jobs.result import Result, with_added_columns

@@ -11,11 +11,11 @@ from rarebird.core.arrays import Floats, Ints
 from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
 from rarebird.evaluation.classification import ClassificationMetrics
-from rarebird.jobs.classify.options import TREE, VOTE, Options
 from rarebird.jobs.classify.plan import plan
 from rarebird.jobs.classify.problem import ClassifyData
 from rarebird.jobs.classify.result import ClassifyResult, make_result
 from rarebird.jobs.classify.screening import chance_notes, leakage_notes
+from rarebird.jobs.classify.settings import TREE, VOTE, Options
 from rarebird.jobs.classify.spellings import typed_spellings
 from rarebird.jobs.classify.training import FittedPipeline, fit_method
 from rarebird.jobs.classify.validation import CrossValidation, FoldPrediction, OutOfFold, voted

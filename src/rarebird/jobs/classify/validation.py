@@ -13,7 +13,7 @@ from rarebird.core.progress import Progress
 from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.evaluation.splits import stratified_holdout
 from rarebird.jobs.classify.objective import ClassifyObjective
-from rarebird.jobs.classify.options import TREE
+from rarebird.jobs.classify.settings import TREE
 from rarebird.jobs.classify.training import FitSettings, FittedPipeline, fit_method
 
 _TUNING_SHARE = 1 / 3

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rarebird.core.checks import check_number
 from rarebird.core.errors import InputError
 from rarebird.detectors.base import Detector
 from rarebird.model.registry import DETECTORS, make_method, method_class
@@ -30,16 +29,6 @@ class Settings:
     reduce_to: int | None
 
     def __post_init__(self) -> None:
-        check_number("--seed", self.seed, 0, whole=True)
-        check_number("--top", self.top, 1, whole=True)
-        if self.contamination != "auto":
-            check_number("--contamination", self.contamination, 0, 0.5)
-        if self.threshold is not None:
-            check_number("--threshold", self.threshold)
-        if self.false_alarms is not None:
-            check_number("--false-alarms", self.false_alarms, 1e-5, 0.5)
-        if self.recall is not None:
-            check_number("--recall", self.recall, 0.001, 1)
         self._check_combinations()
         self.new_detector()
 
@@ -75,14 +64,5 @@ class Settings:
         return wrapper.set_params(contamination=detector.contamination)
 
     def _check_combinations(self) -> None:
-        for option, given, needed, present in (
-            ("--positive", self.positive is not None, "--label", self.label is not None),
-            ("--tune", self.tune, "--label", self.label is not None),
-            ("--recall", self.recall is not None, "--tune", self.tune),
-            ("--false-alarms", self.false_alarms is not None, "--clean", self.clean),
-            ("--reduce-to", self.reduce_to is not None, "--reduce", self.reduce is not None),
-        ):
-            if given and not present:
-                raise InputError(f"{option} needs {needed} too.")
         if len(self.rules) > 1:
             raise InputError(f"{' and '.join(self.rules)} each set the threshold. Choose one.")

@@ -12,6 +12,7 @@ from rarebird.core.arrays import Bools, Ints
 from rarebird.core.errors import InputError
 from rarebird.core.words import counted, listed
 from rarebird.detectors.base import Detector
+from rarebird.tables.options import ReadOptions
 from rarebird.tables.read import load_table
 from rarebird.tables.schema import Role, Schema
 from rarebird.tables.widen import stacked
@@ -90,7 +91,7 @@ def read_verdicts(source: Any, schema: Schema) -> VerdictList:
         marks = np.array(list(source.values()), dtype=np.bool_)
         numbers = pl.DataFrame({"row": list(source)}, schema={"row": pl.Int64})
         return VerdictList("The list of verdicts", numbers, True, marks)
-    table = load_table(source, {"header": True}, schema=schema)
+    table = load_table(source, ReadOptions(header=True), schema=schema)
     own = {column.name: column for column in schema.columns}
     others = {name.lower(): name for name in table.values.columns if name not in own}
     column = next((others[name] for name in _VERDICT_COLUMNS if name in others), None)

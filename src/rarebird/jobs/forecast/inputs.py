@@ -9,7 +9,6 @@ import polars as pl
 from rarebird.core.arrays import Floats
 from rarebird.core.checks import check_choice
 from rarebird.core.errors import InputError
-from rarebird.core.options import ReadOptions
 from rarebird.core.progress import Progress
 from rarebird.forecasting.across import with_periods_down
 from rarebird.forecasting.calendar import MONTH, WEEK
@@ -24,6 +23,7 @@ from rarebird.forecasting.patients import by_age_and_sex
 from rarebird.forecasting.periods import read_periods
 from rarebird.forecasting.stations import positions
 from rarebird.tables.frames import frame_of
+from rarebird.tables.options import ReadOptions
 from rarebird.tables.read import Source, load_table
 from rarebird.tables.schema import Role, Schema
 from rarebird.tables.table import Table
@@ -70,7 +70,7 @@ class Sources:
         if not self.time:
             table = with_periods_down(table, notes)
         time = find_time(table, self.time, "Name it with --time.")
-        periods = read_periods(table, time, self.reading.get("date_order"), notes)
+        periods = read_periods(table, time, self.reading.date_order, notes)
         layout = find_layout(table, time, periods, self.area, self.count)
         if not (layout.count or layout.wide or self.period):
             require_patients(table, layout)
@@ -114,7 +114,7 @@ class Sources:
     def _with_climate(
         self, panel: Panel, centres: Floats | None, notes: list[str]
     ) -> tuple[Panel, pl.DataFrame]:
-        order = self.reading.get("date_order")
+        order = self.reading.date_order
         lists = [load_table(source) for source in _each(self.stations)]
         reader = ClimateReader(centres, lists, order, notes)
         assignments = [pl.DataFrame(schema=ASSIGNMENTS)]

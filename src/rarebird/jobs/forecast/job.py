@@ -1,28 +1,24 @@
 """Forecasting cases by area."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from datetime import date
-from typing import Any, Unpack
+from dataclasses import fields, replace
+from typing import Any
 
 import polars as pl
 
-from rarebird.core.checks import check_choice, check_number
 from rarebird.core.errors import InputError
-from rarebird.core.executor import LOCAL, Executor
+from rarebird.core.executor import Executor
 from rarebird.core.files import PathLike
-from rarebird.core.options import ReadOptions
-from rarebird.core.progress import Progress, silent
+from rarebird.core.mentions import option
+from rarebird.core.progress import Progress
 from rarebird.core.words import counted, listed
 from rarebird.forecasting.baselines import History
-from rarebird.forecasting.calendar import MAX_HORIZON
-from rarebird.forecasting.geography import MapSource
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.schedule import Refit
 from rarebird.jobs.forecast.comparison import Comparison, default_of
 from rarebird.jobs.forecast.hubverse import hubverse_table
 from rarebird.jobs.forecast.inputs import Sources
 from rarebird.jobs.forecast.methods import Choice
+from rarebird.jobs.forecast.options import ForecastOptions
 from rarebird.jobs.forecast.origins import past_origins, with_latest
 from rarebird.jobs.forecast.result import Outlook, by_risk
 from rarebird.jobs.forecast.running import Run
@@ -32,73 +28,22 @@ from rarebird.tables.write import check_format, write_table
 
 
 def forecast(
-    source: Source,
-    *,
-    time: str | Sequence[str] | None = None,
-    area: str | None = None,
-    count: str | None = None,
-    period: str | None = None,
-    map: MapSource | None = None,
-    map_key: str | None = None,
-    neighbours: Source | None = None,
-    climate: Source | Sequence[Source] | None = None,
-    stations: Source | Sequence[Source] | None = None,
-    method: str = "auto",
-    horizon: int = 3,
-    threshold: float | None = None,
-    backtest: int | None = None,
-    split: str | date | None = None,
-    lags: int | str | Sequence[int] | None = None,
-    features: str | Sequence[str] | None = None,
-    scope: str | None = None,
-    select: bool = False,
-    classes: int | None = None,
-    cut: float | None = None,
-    balance: str | None = None,
-    compare: bool = False,
-    format: str = "table",
-    out: PathLike | None = None,
-    backtest_out: PathLike | None = None,
-    features_out: PathLike | None = None,
-    params: Mapping[str, Any] | None = None,
-    seed: int = 0,
-    progress: Progress = silent,
-    executor: Executor = LOCAL,
-    **reading: Unpack[ReadOptions],
+    source: Source, *, options: ForecastOptions, progress: Progress, executor: Executor
 ) -> Outlook:
     """Forecast each area's cases for the next `horizon` periods, and test that on the past.
 
-    `source` holds counts, long or wide, or a row for each patient. The keywords are the options of
-    `rarebird forecast`; docs/forecast.md describes them.
+    `source` holds counts, long or wide, or a row for each patient.
     """
-    choice = Choice.of(
-        method=method,
-        scope=scope,
-        features=features,
-        lags=lags,
-        select=select,
-        classes=classes,
-        cut=cut,
-        balance=balance,
-        params=params or {},
-        seed=seed,
-    )
+    names = ("method", "scope", "features", "lags", "select", "classes", "cut", "balance", "seed")
+    choice = Choice.of(**{n: getattr(options, n) for n in names}, params=options.params or {})
+    horizon, threshold, compare = options.horizon, options.threshold, options.compare
+    backtest, split, format = options.backtest, options.split, options.format
+    out, backtest_out, features_out = options.out, options.backtest_out, options.features_out
     main = _main_choice(choice, compare, features_out is not None)
-    _check_options(main, horizon, threshold, format, [out, backtest_out, features_out])
+    _check_options(main, threshold, format, [out, backtest_out, features_out])
     notes: list[str] = []
-    inputs = Sources(
-        cases=source,
-        time=time,
-        area=area,
-        count=count,
-        period=period,
-        map=map,
-        map_key=map_key,
-        neighbours=neighbours,
-        climate=climate,
-        stations=stations,
-        reading=reading,
-    ).read(notes, progress)
+    wanted = (each.name for each in fields(Sources) if each.name != "cases")
+    inputs = Sources(cases=source, **{n: getattr(options, n) for n in wanted}).read(notes, progress)
     panel, history = inputs.panel, History.of(inputs.panel)
     past = past_origins(inputs.name, panel, horizon, backtest, split)
     comparison = None
@@ -153,15 +98,12 @@ def _main_choice(choice: Choice, compare: bool, lagged_table: bool) -> Choice:
 
 def _check_options(
     choice: Choice,
-    horizon: int,
     threshold: float | None,
     format: str,
     outputs: list[PathLike | None],
 ) -> None:
-    check_number("horizon", horizon, 1, MAX_HORIZON, whole=True)
-    check_choice("format", format, ("table", "hubverse"))
-    if threshold is not None:
-        check_number("threshold", threshold, 0, 1e12)
+    if format == "hubverse" and outputs[:2] == [None, None]:
+        raise InputError(f"{option('format', format)} shapes a file. Name it with {option('out')}.")
     if choice.classes and (threshold is not None or format == "hubverse"):
         raise InputError(
             "Outbreak classes have no quantiles, so neither --threshold nor --format hubverse "

@@ -9,9 +9,9 @@ from rarebird.core.arrays import NO_SCORES, Floats
 from rarebird.core.errors import InputError
 from rarebird.core.executor import Executor
 from rarebird.core.limits import STREAM_BYTES, STREAM_PACKED_BYTES
-from rarebird.core.options import ReadOptions
 from rarebird.core.words import counted
 from rarebird.tables.cells import notes_from
+from rarebird.tables.options import ReadOptions
 from rarebird.tables.parts import Part, plan_parts, read_part
 from rarebird.tables.read import Source
 from rarebird.tables.schema import Schema

@@ -8,6 +8,7 @@ from rarebird.core.checks import check_choice, check_number
 from rarebird.core.errors import InputError
 from rarebird.core.params import parse_value
 from rarebird.detectors.base import Detector
+from rarebird.jobs.sweep.options import Choices
 from rarebird.model.registry import DETECTORS, make_method
 
 PROTOCOLS = {
@@ -15,13 +16,7 @@ PROTOCOLS = {
     "all": "fit and score every row",
     "clean": "fit the normal rows, score all",
 }
-TREES = (*range(20, 201, 20), 250, 300)
-SAMPLE_SIZES = (8, 16, 32, 64, 128, 256, 512)
-MAX_REPEATS = 1_000
 MAX_GRID_VALUES = 100
-
-# One value, several, or several in one comma-separated string.
-Choices = str | int | Iterable[str | int]
 
 _SWEPT = {"n_estimators": "--trees", "max_samples": "--sample-size", "random_state": "--seed"}
 
@@ -43,10 +38,6 @@ class Plan:
     def __post_init__(self) -> None:
         for protocol in self.protocols:
             check_choice("protocol", protocol, PROTOCOLS)
-        check_number("--repeats", self.repeats, 1, MAX_REPEATS, whole=True)
-        check_number("--holdout", self.holdout, 0.01, 0.99)
-        check_number("--top", self.top, 1, whole=True)
-        check_number("--seed", self.seed, 0, whole=True)
         detectors = [make_method(method, DETECTORS, 0) for method in self.methods]
         for name, value in self.params.items():
             if name in _SWEPT:

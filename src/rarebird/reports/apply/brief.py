@@ -1,6 +1,6 @@
 """A classifier's predictions for new rows, in tables."""
 
-from rarebird.jobs.apply import ApplyResult
+from rarebird.jobs.apply.classes import ApplyResult
 from rarebird.model.classifier import PREDICTED
 from rarebird.reports.page import Block, Grid
 

@@ -3,7 +3,7 @@
 import altair as alt
 import polars as pl
 
-from rarebird.jobs.apply import ApplyResult
+from rarebird.jobs.apply.classes import ApplyResult
 from rarebird.reports.charts import chart, data
 from rarebird.reports.page import Block, Figures, Grid, Page, Section
 

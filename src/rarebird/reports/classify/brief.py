@@ -5,7 +5,7 @@ from dataclasses import asdict
 import polars as pl
 
 from rarebird.core.words import counted
-from rarebird.jobs.classify import ClassifyResult
+from rarebird.jobs.classify.result import ClassifyResult
 from rarebird.reports.confusion import confusion_grid
 from rarebird.reports.page import Block, Figures, Grid, Text
 from rarebird.tables.text import quoted

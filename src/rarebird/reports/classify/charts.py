@@ -5,7 +5,7 @@ from dataclasses import replace
 import altair as alt
 import polars as pl
 
-from rarebird.jobs.classify import ClassifyResult
+from rarebird.jobs.classify.result import ClassifyResult
 from rarebird.reports.charts import (
     BLUE,
     GREY,

@@ -6,7 +6,7 @@ from rarebird.classifiers.backprop import BackpropClassifier
 from rarebird.classifiers.base import Classifier
 from rarebird.classifiers.filled import FilledClassifier
 from rarebird.classifiers.vote import VoteClassifier
-from rarebird.jobs.classify import ClassifyResult
+from rarebird.jobs.classify.result import ClassifyResult
 from rarebird.reports.classify.brief import (
     agreement_figures,
     class_grid,

@@ -1,6 +1,6 @@
 """An export as a page."""
 
-from rarebird.jobs.export import ExportResult
+from rarebird.jobs.export.job import ExportResult
 from rarebird.reports.page import Page, Section, Text
 
 

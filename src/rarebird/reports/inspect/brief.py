@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from rarebird.jobs.inspect import Inspection
+from rarebird.jobs.inspect.job import Inspection
 from rarebird.reports.page import Block, Figures, Grid
 from rarebird.tables.profile import Histogram
 

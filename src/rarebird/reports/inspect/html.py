@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from rarebird.core.words import counted
-from rarebird.jobs.inspect import Inspection
+from rarebird.jobs.inspect.job import Inspection
 from rarebird.reports.charts import PALETTE, chart, data
 from rarebird.reports.inspect.brief import column_grid
 from rarebird.reports.page import Block, Chart, Figures, Grid, Page, Section, Text

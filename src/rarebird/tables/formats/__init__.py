@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rarebird.core.checks import check_choice
-from rarebird.core.errors import InputError, unknown_name
-from rarebird.core.options import ReadOptions
+from rarebird.core.errors import InputError
 from rarebird.tables.cells import Cells
 from rarebird.tables.formats.base import MemoryReader, Reader
 from rarebird.tables.formats.origin import Origin
@@ -17,40 +15,11 @@ from rarebird.tables.formats.parquet import ParquetReader
 from rarebird.tables.formats.plain import open_text
 from rarebird.tables.formats.workbook import read_workbook
 from rarebird.tables.frames import as_frame
+from rarebird.tables.options import ReadOptions
 from rarebird.tables.schema import Schema
 from rarebird.tables.table import FileFormat
 
-_DELIMITER_NAMES = {
-    "tab": "\t",
-    "\\t": "\t",
-    "comma": ",",
-    "semicolon": ";",
-    "pipe": "|",
-    "space": " ",
-}
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-
-
-def checked_options(options: ReadOptions | None) -> ReadOptions:
-    """Refuse options that mean nothing, and spell the rest in one way."""
-    checked = ReadOptions(**options or {})
-    for name in checked.keys() - ReadOptions.__annotations__.keys():
-        raise unknown_name("option named", name, ReadOptions.__annotations__)
-    if checked.get("decimal") is not None:
-        check_choice("decimal mark", checked["decimal"], (".", ","))
-    if checked.get("date_order") is not None:
-        check_choice("date order", checked["date_order"], ("dmy", "mdy", "ymd"))
-    if (given := checked.get("delimiter")) is not None:
-        delimiter = checked["delimiter"] = _DELIMITER_NAMES.get(given.lower(), given)
-        if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0':
-            raise InputError(f'--delimiter takes one character, such as ";" or tab, not "{given}".')
-    if (encoding := checked.get("encoding")) is not None:
-        try:
-            "text".encode(encoding)
-        except (LookupError, ValueError):
-            message = f'There is no encoding "{encoding}". Try utf-8, utf-16, cp1252 or cp1258.'
-            raise InputError(message) from None
-    return checked
 
 
 def open_reader(source: Any, options: ReadOptions, schema: Schema | None) -> Reader:

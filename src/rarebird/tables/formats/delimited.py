@@ -17,7 +17,6 @@ import polars as pl
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
-from rarebird.core.options import ReadOptions
 from rarebird.tables.cells import Cells
 from rarebird.tables.formats.digits import has_padding, may_be_rounded, with_whole_numbers
 from rarebird.tables.formats.footer import without_footer
@@ -26,6 +25,7 @@ from rarebird.tables.formats.records import Block, Splitter
 from rarebird.tables.formats.sniff import sniff
 from rarebird.tables.limits import RECORD_BYTES, check_width
 from rarebird.tables.notes import BLANK_ROWS
+from rarebird.tables.options import ReadOptions
 from rarebird.tables.schema import Reading, Role
 from rarebird.tables.table import FileFormat
 
@@ -192,7 +192,7 @@ def find_dialect(
     """Work out a file's dialect and header from its first `text`; None if that has no rows."""
     declared = _SEP_LINE.match(text)
     skip = declared.end() if declared else 0
-    delimiter = options.get("delimiter") or (declared[1].decode() if declared else sniff(text))
+    delimiter = options.delimiter or (declared[1].decode() if declared else sniff(text))
     top = Splitter(source, delimiter, line=1 + bool(declared)).feed(text[skip:], whole)
     rows = []
     n_top = TOP_ROWS + (int(top.filled.argmax()) if top.n_rows else 0)
@@ -201,7 +201,7 @@ def find_dialect(
         rows.append(row)
     if not any("".join(row).strip() for row in rows):
         return None
-    heading = find_heading(rows, options.get("header"), known)
+    heading = find_heading(rows, options.header, known)
     n_bytes = sum(len(record) for _, record in islice(top.records(), heading.n_rows))
     start = skip + n_bytes
     body, mark = top.data[n_bytes : n_bytes + _PADDING_SAMPLE], delimiter.encode()

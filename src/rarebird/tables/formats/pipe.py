@@ -8,7 +8,6 @@ from contextlib import suppress
 
 from rarebird.core.errors import InputError
 from rarebird.core.notes import Note
-from rarebird.core.options import ReadOptions
 from rarebird.tables.formats.base import MemoryReader, Reader
 from rarebird.tables.formats.decoding import Charset, Decoder
 from rarebird.tables.formats.delimited import Delimited, find_dialect
@@ -18,6 +17,7 @@ from rarebird.tables.formats.origin import GZIP_START, failure_named
 from rarebird.tables.formats.plain import HEAD_BYTES, JSON_LINES, Dialect
 from rarebird.tables.formats.records import Splitter
 from rarebird.tables.limits import RECORD_BYTES
+from rarebird.tables.options import ReadOptions
 from rarebird.tables.schema import Schema
 from rarebird.tables.text import match_names, quoted
 
@@ -26,7 +26,7 @@ _NAME = "standard input"
 
 def arriving(stream: io.BufferedIOBase, options: ReadOptions, schema: Schema) -> Iterator[Reader]:
     """Yield a reader for each batch of complete rows, and one without rows if none ever come."""
-    charset = Charset(options.get("encoding"))
+    charset = Charset(options.encoding)
     splitter = Splitter(_NAME, "")
     pieces = _pieces(stream, Decoder(charset, _NAME, splitter.line_reached))
     dialect, head, last = _opening(pieces, options, schema.modelled)

@@ -14,7 +14,6 @@ import numpy as np
 
 from rarebird.core.errors import InputError
 from rarebird.core.notes import Note
-from rarebird.core.options import ReadOptions
 from rarebird.tables.cells import Cells
 from rarebird.tables.formats.arff import is_arff, read_arff
 from rarebird.tables.formats.base import MemoryReader, Reader, Span
@@ -24,6 +23,7 @@ from rarebird.tables.formats.delimited import DELIMITER_NAMES, Delimited, find_d
 from rarebird.tables.formats.jsonl import JsonLines, lines_from_array
 from rarebird.tables.formats.origin import Origin, read_lines
 from rarebird.tables.formats.records import Block, Splitter
+from rarebird.tables.options import ReadOptions
 from rarebird.tables.schema import Reading
 from rarebird.tables.table import FileFormat
 
@@ -81,7 +81,7 @@ class Text:
 
 def open_text(origin: Origin, options: ReadOptions, known: Sequence[str]) -> Reader:
     """Return the reader for CSV, JSON or ARFF, whichever the text is."""
-    text, name = Text(origin, Charset(options.get("encoding"))), origin.name
+    text, name = Text(origin, Charset(options.encoding)), origin.name
     head, whole = next(text.pieces())
     if is_arff(head) or (origin.suffix == ".arff" and head.strip()):
         cells = read_arff(head if whole else text.whole(), name)

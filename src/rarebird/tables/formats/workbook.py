@@ -14,7 +14,6 @@ import polars as pl
 from rarebird.core.errors import InputError, unknown_name
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
-from rarebird.core.options import ReadOptions
 from rarebird.core.words import listed
 from rarebird.tables.cells import Cells
 from rarebird.tables.formats.base import MemoryReader, Reader
@@ -24,6 +23,7 @@ from rarebird.tables.formats.origin import Origin
 from rarebird.tables.formats.sheet_errors import error_notes
 from rarebird.tables.limits import WORKBOOK_UNPACKED_BYTES, check_grid
 from rarebird.tables.notes import BLANK_ROWS
+from rarebird.tables.options import ReadOptions
 from rarebird.tables.table import FileFormat
 from rarebird.tables.text import match_names, quoted
 
@@ -41,7 +41,7 @@ def read_workbook(origin: Origin, options: ReadOptions, known: Sequence[str]) ->
     try:
         _check_size(content, origin.name)
         book = fastexcel.read_excel(content)
-        sheet, grid = _choose_sheet(book, options.get("sheet"), origin.name)
+        sheet, grid = _choose_sheet(book, options.sheet, origin.name)
         grid = _with_exact_numbers(book, sheet, grid, options)
         notes = error_notes(content, sheet, origin.name)
     except (
@@ -57,7 +57,7 @@ def read_workbook(origin: Origin, options: ReadOptions, known: Sequence[str]) ->
             "some other kind of archive. Save it again as xlsx or CSV."
         ) from error
     others = [quoted(name) for name in book.sheet_names if name != sheet]
-    if others and options.get("sheet") is None:
+    if others and options.sheet is None:
         text = f"Read the sheet {quoted(sheet)}. Pass {option('sheet')} for {listed(others)}."
         notes.insert(0, Note("sheet-chosen", text))
     return _table_in(grid, origin.name, sheet, notes, options, known)
@@ -119,7 +119,7 @@ def _with_exact_numbers(
     cells, exact = _end_to_end(text), _end_to_end(_grid(book, sheet, "float"))
     rounded = (cells.cast(pl.Float64, strict=False) != exact).fill_null(False)
     cells = exact.cast(pl.String).zip_with(rounded, cells)
-    if options.get("decimal") == "," or cells.str.contains(r"^-?[0-9.]+,[0-9]+$").any():
+    if options.decimal == "," or cells.str.contains(r"^-?[0-9.]+,[0-9]+$").any():
         # Beside text with decimal commas, the true number 1.234 must not pass for thousands.
         is_number = _end_to_end(_grid(book, sheet, "boolean")).is_not_null()
         cells = cells.str.replace(r"\.[0-9]{3}$", "${0}0").zip_with(is_number, cells)
@@ -149,7 +149,7 @@ def _table_in(
             f"{source} is empty" + (f" in the sheet {quoted(sheet)}." if sheet else ".")
         )
     top = grid.slice(rows[0], TOP_ROWS).fill_null("").rows()
-    heading = find_heading(top, options.get("header"), known)
+    heading = find_heading(top, options.header, known)
     rows = rows[rows >= rows[0] + heading.n_rows]
     frame = grid[rows]
     frame.columns = heading.names

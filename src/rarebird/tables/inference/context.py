@@ -9,10 +9,10 @@ import polars as pl
 
 from rarebird.core.errors import InputError
 from rarebird.core.notes import Level, Note
-from rarebird.core.options import ReadOptions
 from rarebird.core.words import listed
 from rarebird.tables import numbers
 from rarebird.tables.numbers import Mark
+from rarebird.tables.options import ReadOptions
 from rarebird.tables.text import quoted
 
 _MARK_SAMPLE_CELLS = 4_000

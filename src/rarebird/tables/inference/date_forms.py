@@ -28,7 +28,7 @@ def date_column(
         return None
     if not known and len(distinct) > _GLANCED and not _mostly_dates(distinct.head(_GLANCED)):
         return None
-    order = cast(Order | None, context.options.get("date_order"))
+    order = cast(Order | None, context.options.date_order)
     moments = dates.parse_dates(distinct)
     if moments.null_count():
         unread = distinct.filter(moments.is_null())

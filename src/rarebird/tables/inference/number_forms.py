@@ -115,7 +115,7 @@ def _settle_decimal(
     cells: Numerals, unit: str, context: Context, known: Column | None
 ) -> Mark | None:
     """Choose the decimal mark of a column. None means that nothing so far depends on it."""
-    if chosen := context.options.get("decimal"):
+    if chosen := context.options.decimal:
         return cast(Mark, chosen)
     elsewhere = context.mark or (known.decimal if known else None)
     if cells.whole is not None:

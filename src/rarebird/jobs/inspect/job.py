@@ -1,17 +1,16 @@
 """The inspect job: how a file was read, and what each column holds."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Unpack
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 
 from rarebird.core.errors import InputError
-from rarebird.core.executor import LOCAL, Executor
-from rarebird.core.files import PathLike
-from rarebird.core.options import ReadOptions
-from rarebird.core.progress import Progress, silent
+from rarebird.core.executor import Executor
+from rarebird.core.progress import Progress
 from rarebird.core.words import counted, listed
+from rarebird.jobs.inspect.options import InspectOptions
 from rarebird.jobs.result import Result
 from rarebird.tables.profile import Classes, Profile, profile_column
 from rarebird.tables.read import Source, load_table
@@ -66,19 +65,14 @@ class Inspection(Result):
 
 
 def inspect(
-    source: Source,
-    *,
-    label: str | None = None,
-    out: PathLike | None = None,
-    progress: Progress = silent,
-    executor: Executor = LOCAL,
-    **reading: Unpack[ReadOptions],
+    source: Source, *, options: InspectOptions, progress: Progress, executor: Executor
 ) -> Inspection:
     """Show how a table is read: each column's role, blanks, range or commonest values and shape.
 
     With `label`, histograms are counted for each of that column's classes. `out` saves the rows as
     they were read, which turns any file into clean CSV, Parquet or xlsx.
     """
+    label, out, reading = options.label, options.out, options.reading
     check_format(out)
     progress("Reading", 0)
     table = load_table(source, reading, required=[] if label is None else [label])

@@ -1,0 +1,84 @@
+"""A command for each job, derived from the declarations of its options."""
+
+from collections.abc import Callable
+from inspect import Parameter, Signature
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from rarebird.cli.run import run
+from rarebird.core.errors import InputError
+from rarebird.core.flags import flags_of
+from rarebird.core.options import Declared, declared
+from rarebird.core.params import parse_value
+from rarebird.jobs.options import JobOptions
+from rarebird.runner import JOBS
+
+_JSON = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+class JobCommand(TyperCommand):
+    """Lets an option with a `bare` value stand alone, which Typer's options cannot."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        known = declared(JOBS[str(self.name)]).values()
+        bare = {flags_of(each)[0]: each.option.bare for each in known if each.option.bare}
+        completed = [
+            f"{word}={bare[word]}" if word in bare and following.startswith("--") else word
+            for word, following in zip(args, [*args[1:], "--"], strict=False)
+        ]
+        return super().parse_args(ctx, completed)
+
+
+def command_for(kind: type[JobOptions[Any]]) -> Callable[..., None]:
+    """Return a function whose signature tells Typer of the job's arguments and options."""
+    known = declared(kind)
+
+    def command(as_json: bool, **given: Any) -> None:
+        arguments = [given.pop(each.name) for each in kind.arguments]
+        for name, value in given.items():
+            if known[name].option.kind == "settings":
+                given[name] = _settings(value or [])
+        run(kind(**given), arguments, as_json=as_json)
+
+    parameters = [
+        _parameter(name, list[str] if many else str, typer.Argument(metavar=metavar, help=help))
+        for name, metavar, help, many in kind.arguments
+    ]
+    parameters += map(_option, known.values())
+    parameters.append(Parameter("as_json", Parameter.KEYWORD_ONLY, default=False, annotation=_JSON))
+    command.__doc__ = kind.__doc__
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    vars(command)["__signature__"] = Signature(parameters)
+    return command
+
+
+def _option(each: Declared) -> Parameter:
+    """Values stay text, and None if not given: the declaration reads them and has the defaults."""
+    spec = each.option
+    repeats = spec.many or spec.kind == "settings"
+    info = typer.Option(
+        *flags_of(each),
+        metavar=spec.metavar or None,
+        help=each.description + " Repeatable." * repeats,
+        show_default=False,
+    )
+    kind = bool if each.is_switch else list[str] if repeats else str
+    if each.is_required:
+        return _parameter(each.name, kind, info)
+    return _parameter(each.name, kind | None, info).replace(default=None)
+
+
+def _parameter(name: str, kind: Any, info: Any) -> Parameter:
+    return Parameter(name, Parameter.KEYWORD_ONLY, annotation=Annotated[kind, info])
+
+
+def _settings(pairs: list[str]) -> dict[str, Any]:
+    params = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not equals:
+            raise InputError(f'--set takes PARAMETER=VALUE, not "{pair}".')
+        params[name.strip().replace("-", "_")] = parse_value(text.strip())
+    return params

@@ -1,0 +1,28 @@
+"""The options of `apply`."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from rarebird.jobs.options import Argument, LabelColumn, Out, Positive, Stream, TableOptions, Top
+
+if TYPE_CHECKING:
+    from rarebird.jobs.apply.classes import ApplyResult  # noqa: F401
+    from rarebird.jobs.detect.result import DetectResult  # noqa: F401
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApplyOptions(TableOptions["DetectResult | ApplyResult"]):
+    """Score new rows with a saved model."""
+
+    job = "apply"
+    arguments = (
+        Argument("model", "MODEL", "A model saved by detect or classify."),
+        Argument("source", "FILE...", "Tables, or - to score a pipe's rows as they come.", True),
+    )
+    writes_parts = True
+
+    top: Top = 20
+    label: LabelColumn = None
+    positive: Positive = None
+    out: Out = None
+    stream: Stream = None

@@ -1,0 +1,173 @@
+"""The options of `forecast`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from math import inf
+from typing import TYPE_CHECKING, Annotated, Any
+
+from rarebird.core.files import PathLike
+from rarebird.core.limits import MAX_HORIZON
+from rarebird.core.options import Option
+from rarebird.jobs.options import BALANCES, Out, Params, Seed, TableOptions, output
+from rarebird.model.registry import CLASSIFIERS
+from rarebird.tables.options import INFERRED
+
+if TYPE_CHECKING:
+    from rarebird.jobs.forecast.result import Outlook  # noqa: F401
+
+
+def _column(label: str, help: str) -> Option:
+    return Option(label, help, "COL", "column", blank=INFERRED)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForecastOptions(TableOptions["Outlook"]):
+    """Forecast cases and outbreak risk by area."""
+
+    job = "forecast"
+
+    time: Annotated[
+        Sequence[str] | None,
+        Option(
+            "Time column",
+            "The time column, or two such as year and week.",
+            "COL",
+            "column",
+            many=True,
+            blank=INFERRED,
+        ),
+    ] = None
+    area: Annotated[str | None, _column("Area column", "The column that names the area.")] = None
+    count: Annotated[str | None, _column("Count column", "The column of case counts.")] = None
+    period: Annotated[
+        str | None,
+        Option(
+            "Sum into periods of",
+            "Sum patients or days into these.",
+            "PERIOD",
+            choices=("week", "month"),
+            blank="as in the file",
+        ),
+    ] = None
+    map: Annotated[
+        PathLike | Mapping[str, Any] | None,
+        Option("Map of the areas", "Their boundaries, as GeoJSON.", "FILE", "file", place="main"),
+    ] = None
+    map_key: Annotated[
+        str | None,
+        Option("Map's key", "The map's property that names areas.", "NAME", blank=INFERRED),
+    ] = None
+    neighbours: Annotated[
+        Any, Option("Pairs of neighbours", "Neighbouring areas, in place of a map.", "FILE", "file")
+    ] = None
+    climate: Annotated[
+        Any,
+        Option("Climate", "Weather or river levels by area or station.", "FILE", "file", many=True),
+    ] = None
+    stations: Annotated[
+        Any,
+        Option(
+            "Stations' positions",
+            "Stations' longitude and latitude.",
+            "FILE",
+            "file",
+            many=True,
+            needs="climate",
+        ),
+    ] = None
+    method: Annotated[
+        str,
+        Option(
+            "Method",
+            "auto is an ensemble; the rest are lag models, for counts or for classes.",
+            "NAME",
+            choices=("auto", "linear", "log-linear", *CLASSIFIERS),
+        ),
+    ] = "auto"
+    horizon: Annotated[
+        int, Option("Periods ahead", "How many periods to forecast.", "N", between=(1, MAX_HORIZON))
+    ] = 3
+    threshold: Annotated[
+        float | None,
+        Option(
+            "Cases that make an outbreak",
+            "An outbreak is more than this.",
+            "COUNT",
+            between=(0, 1e12),
+            blank="by season",
+        ),
+    ] = None
+    backtest: Annotated[
+        int | None,
+        Option(
+            "Past forecasts to test",
+            "Test on the last N origins.",
+            "N",
+            between=(0, inf),
+            blank="a year of them",
+        ),
+    ] = None
+    split: Annotated[
+        str | date | None,
+        Option("Date to test from", "Train before this date and test from it.", "DATE"),
+    ] = None
+    lags: Annotated[
+        int | str | Sequence[int] | None,
+        Option("Lags", "Lag models: a depth, or lags such as 1,2,12.", "N|LIST", blank="2"),
+    ] = None
+    features: Annotated[
+        Sequence[str] | None,
+        Option(
+            "Groups of features",
+            "Lag models: any of cases,neighbour-cases,climate,neighbour-climate.",
+            "GROUPS",
+            many=True,
+            blank="all",
+        ),
+    ] = None
+    scope: Annotated[
+        str | None,
+        Option(
+            "Scope",
+            "Lag models: whose rows and columns each model learns from.",
+            "NAME",
+            choices=("local", "pooled", "joint"),
+            blank="pooled",
+        ),
+    ] = None
+    select: Annotated[
+        bool, Option("Select features", "Lag models: keep features correlated at p <= 0.09.")
+    ] = False
+    classes: Annotated[
+        int | None,
+        Option("Classes", "Lag models: predict one of 2 or 3 levels.", "2|3", between=(2, 3)),
+    ] = None
+    cut: Annotated[
+        float | None,
+        Option("Largest low count", "Classes: where low ends.", "COUNT", between=(1, inf)),
+    ] = None
+    balance: Annotated[
+        str | None,
+        Option("Rare classes", "Classes: how to rebalance.", "HOW", choices=BALANCES, blank="auto"),
+    ] = None
+    compare: Annotated[
+        bool, Option("Compare lag models", "Score every lag model not ruled out, in one table.")
+    ] = False
+    params: Params = None
+    seed: Seed = 0
+    out: Out = None
+    format: Annotated[
+        str,
+        Option(
+            "Layout",
+            "The layout of the tables written.",
+            "LAYOUT",
+            choices=("table", "hubverse"),
+            place="none",
+        ),
+    ] = "table"
+    backtest_out: Annotated[PathLike | None, output("backtest", "Write the backtest's rows.")] = (
+        None
+    )
+    features_out: Annotated[PathLike | None, output("features", "Write the table of lags.")] = None

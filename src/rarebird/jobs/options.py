@@ -1,0 +1,113 @@
+"""The options that several jobs share. Like each job's own, they import nothing heavy."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import inf
+from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from rarebird.core.executor import Executor
+from rarebird.core.files import PathLike
+from rarebird.core.options import Option, Options
+from rarebird.core.progress import Progress, silent
+from rarebird.tables.options import ReadOptions
+
+Returned_co = TypeVar("Returned_co", covariant=True)
+
+
+class Argument(NamedTuple):
+    """What a job works on, which comes before its options."""
+
+    name: str
+    metavar: str
+    help: str
+    many: bool = False
+
+
+def output(what: str, help: str, metavar: str = "FILE") -> Option:
+    """Declare a file to write, which holds `what`."""
+    return Option(what, help, metavar, "output", place="none")
+
+
+Out = Annotated[
+    PathLike | None, output("rows", "Write the rows to a .csv, .parquet or .xlsx file.")
+]
+Save = Annotated[PathLike | None, output("model", "Save the model, for `apply`.", "MODEL")]
+Seed = Annotated[
+    int, Option("Seed", "The same seed gives the same result.", "N", between=(0, 2**32 - 1))
+]
+Params = Annotated[
+    Mapping[str, Any] | None,
+    Option(
+        "Method's settings",
+        "Set a parameter of the method.",
+        "PARAMETER=VALUE",
+        "settings",
+        flags=("--set",),
+    ),
+]
+Top = Annotated[
+    int, Option("Rows to explain", "How many rows to show and explain.", "N", between=(1, inf))
+]
+LabelColumn = Annotated[
+    str | None,
+    Option(
+        "Label column",
+        "Judge the result by this column; never a feature.",
+        "COL",
+        "column",
+        place="main",
+    ),
+]
+Positive = Annotated[
+    object,
+    Option(
+        "Value that marks an anomaly",
+        "The label of anomalies.",
+        "VALUE",
+        needs="label",
+        blank="the rarest",
+    ),
+]
+Stream = Annotated[
+    bool | None,
+    Option(
+        "Stream",
+        "Read a part at a time.",
+        blank="only large files",
+        flags=("--stream/--in-memory",),
+        place="none",
+    ),
+]
+BALANCES = ("auto", "none", "weights", "over", "under", "smote")
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobOptions(Options, Generic[Returned_co]):
+    """A subclass declares a job: the function `job` in `rarebird.jobs.<job>.job`.
+
+    That function takes the `arguments`, then `options`, `progress` and `executor` as keywords. The
+    subclass's docstring is the job's help.
+    """
+
+    job: ClassVar[str]
+    arguments: ClassVar[tuple[Argument, ...]] = (
+        Argument("source", "FILE", "A table, or - for standard input."),
+    )
+    # On a cluster, the workers write `out` as a folder of parts.
+    writes_parts: ClassVar[bool] = False
+
+    report: Annotated[
+        PathLike | None, output("report", "Write an HTML report that opens offline.")
+    ] = None
+    scheduler: Annotated[
+        str | None,
+        Option("Cluster", "Run on the Dask cluster at this address.", "ADDRESS", place="none"),
+    ] = None
+    client: Any = None
+    executor: Executor | None = None
+    progress: Progress = silent
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOptions(JobOptions[Returned_co], ReadOptions):
+    """The options of a job that reads tables."""

@@ -1,0 +1,83 @@
+"""Running a job the same way from every interface: outputs checked first, the report last."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import nullcontext
+from dataclasses import replace
+from importlib import import_module
+from typing import Any, TypeVar
+
+from rarebird.core.cluster import on_cluster
+from rarebird.core.executor import LOCAL
+from rarebird.core.files import PathLike, check_outputs
+from rarebird.core.mentions import Spelling, keyword
+from rarebird.core.notes import Note
+from rarebird.core.options import Kind, declared
+from rarebird.core.progress import silent
+from rarebird.jobs.apply.options import ApplyOptions
+from rarebird.jobs.classify.options import ClassifyOptions
+from rarebird.jobs.detect.options import DetectOptions
+from rarebird.jobs.export.options import ExportOptions
+from rarebird.jobs.forecast.options import ForecastOptions
+from rarebird.jobs.inspect.options import InspectOptions
+from rarebird.jobs.options import JobOptions
+from rarebird.jobs.sweep.options import SweepOptions
+
+Returned = TypeVar("Returned")
+
+_DECLARED: tuple[type[JobOptions[Any]], ...] = (
+    InspectOptions,
+    DetectOptions,
+    SweepOptions,
+    ClassifyOptions,
+    ForecastOptions,
+    ApplyOptions,
+    ExportOptions,
+)
+JOBS = {kind.job: kind for kind in _DECLARED}
+
+
+def run_job(
+    options: JobOptions[Returned], *arguments: Any, spelling: Spelling = keyword
+) -> Returned:
+    """Run the job that `options` belong to, and write its report.
+
+    The result's notes name options in the `spelling` of the interface that asked.
+    """
+    is_remote = options.scheduler is not None or options.client is not None
+    outputs = files_named(options, "output")
+    check_outputs(
+        outputs.values(),
+        _flattened([*arguments, *files_named(options, "file").values()]),
+        dataset=outputs.get("out") if is_remote and options.writes_parts else None,
+    )
+    job = getattr(import_module(f"rarebird.jobs.{options.job}.job"), options.job)
+    # Options travel to a cluster's workers, which callbacks and connections cannot.
+    portable = replace(options, progress=silent, client=None, executor=None)
+    local = nullcontext(options.executor or LOCAL)
+    with on_cluster(options.scheduler, options.client) if is_remote else local as executor:
+        result = job(*arguments, options=portable, progress=options.progress, executor=executor)
+    result.notes[:] = [
+        (note if isinstance(note, Note) else Note("note", note)).spelled(spelling)
+        for note in result.notes
+    ]
+    if options.report is not None:
+        from rarebird.reports.html import write_report
+
+        options.progress("Writing the report", 0)
+        write_report(result, options.report)
+    returned: Returned = result
+    return returned
+
+
+def files_named(options: JobOptions[Any], kind: Kind) -> dict[str, PathLike]:
+    """Return the files that the options give to read ("file") or to write ("output")."""
+    names = (name for name, each in declared(type(options)).items() if each.option.kind == kind)
+    return {name: getattr(options, name) for name in names if getattr(options, name) is not None}
+
+
+def _flattened(values: Iterable[Any]) -> Iterator[Any]:
+    for value in values:
+        if isinstance(value, Mapping):
+            yield from value.values()
+        else:
+            yield from value if isinstance(value, list | tuple) else [value]

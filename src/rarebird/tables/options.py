@@ -1,0 +1,85 @@
+"""The options that say how to read a table. Every job that reads one takes them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from rarebird.core.errors import InputError
+from rarebird.core.mentions import option
+from rarebird.core.options import Option, Options, declared
+
+INFERRED = "work it out"
+
+_DELIMITER_NAMES = {
+    "tab": "\t",
+    "\\t": "\t",
+    "comma": ",",
+    "semicolon": ";",
+    "pipe": "|",
+    "space": " ",
+}
+
+
+def _role(label: str, help: str) -> Option:
+    # The workbench sets roles in its table of columns.
+    return Option(label, help, "COL", "column", many=True, place="none")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(Options):
+    """What is left out is worked out from the file."""
+
+    ignore: Annotated[Sequence[str], _role("Ignore", "Leave a column out of the model.")] = ()
+    categorical: Annotated[Sequence[str], _role("Category", "Read a column as categories.")] = ()
+    numeric: Annotated[Sequence[str], _role("Number", "Read a column as numbers.")] = ()
+    sheet: Annotated[
+        str | None, Option("Sheet", "The workbook's sheet.", "NAME", blank=INFERRED)
+    ] = None
+    encoding: Annotated[
+        str | None, Option("Encoding", "Such as utf-8 or cp1258.", "NAME", blank=INFERRED)
+    ] = None
+    delimiter: Annotated[
+        str | None, Option("Delimiter", "Such as ; or tab.", "CHAR", blank=INFERRED)
+    ] = None
+    decimal: Annotated[
+        str | None,
+        Option("Decimal mark", "The decimal mark.", ".|,", choices=(".", ","), blank=INFERRED),
+    ] = None
+    date_order: Annotated[
+        str | None,
+        Option(
+            "Date order",
+            "How to read dates such as 03/04/2024.",
+            "ORDER",
+            choices=("dmy", "mdy", "ymd"),
+            blank=INFERRED,
+        ),
+    ] = None
+    header: Annotated[
+        bool | None,
+        Option("A row names the columns", "Whether a row names the columns.", blank=INFERRED),
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (given := self.delimiter) is not None:
+            delimiter = _DELIMITER_NAMES.get(given.lower(), given)
+            if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0':
+                raise InputError(
+                    f'{option("delimiter")} takes one character, such as ";" or tab, not "{given}".'
+                )
+            object.__setattr__(self, "delimiter", delimiter)
+        try:
+            "text".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise InputError(
+                f'There is no encoding "{self.encoding}". Try utf-8, utf-16, cp1252 or cp1258.'
+            ) from None
+
+    @property
+    def reading(self) -> "ReadOptions":
+        """These options alone, without those of the job that inherits them."""
+        return ReadOptions(**{name: getattr(self, name) for name in declared(ReadOptions)})
+
+
+AS_FOUND = ReadOptions()
