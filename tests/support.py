@@ -10,7 +10,7 @@ from unittest import mock
 import pytest
 
 from rarebird.cli import main
-from rarebird.model.state import pack, unpack
+from rarebird.model.state import pack, resolve, unpack
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -48,4 +48,4 @@ def run_cli(*arguments):
 def stored_and_restored(value, expected_type):
     """Pass a method or a record through the model file's encoding and checks."""
     arrays = []
-    return unpack(pack(value, arrays), expected_type, arrays)
+    return unpack(resolve(pack(value, arrays), arrays), expected_type)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -10,8 +10,15 @@ from rarebird.core.words import column_texts
 from rarebird.jobs.result import Result
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Block:
+    """`role` says what a block shows, for an interface that shows that in its own way."""
+
+    role: Literal["", "flag-count", "rows", "rules", "map"] = ""
+
+
 @dataclass(frozen=True)
-class Chart:
+class Chart(_Block):
     """A Vega-Lite spec with its data inline; see `charts.chart`."""
 
     title: str
@@ -21,7 +28,7 @@ class Chart:
 
 
 @dataclass(frozen=True)
-class Grid:
+class Grid(_Block):
     """A small table. `marked` rows are highlighted."""
 
     frame: pl.DataFrame
@@ -36,14 +43,14 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class Figures:
+class Figures(_Block):
     """Headline numbers, by label."""
 
     values: dict[str, str]
 
 
 @dataclass(frozen=True)
-class Text:
+class Text(_Block):
     """A paragraph, or with `code` a block whose spaces and line breaks matter."""
 
     text: str
@@ -51,7 +58,7 @@ class Text:
 
 
 @dataclass(frozen=True)
-class Drawing:
+class Drawing(_Block):
     """HTML or SVG that goes into the page as it is: its maker must have escaped all user text."""
 
     title: str
