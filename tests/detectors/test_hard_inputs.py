@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import rarebird as rb
 from rarebird.core.errors import InputError
 from rarebird.model.registry import DETECTORS, make_method
 
@@ -220,3 +221,30 @@ def test_rows_tied_at_a_contamination_cut_are_all_flagged(name, planted):
     X[OUTLIER] = 0
     flags = fit(name, X, contamination=0.005).predict(X)
     assert np.flatnonzero(flags == -1).tolist() == list(range(500, 509))
+
+
+def test_a_contamination_of_zero_flags_no_row(name, planted):
+    assert (fit(name, planted, contamination=0).predict(planted) == 1).all()
+
+
+def test_a_contamination_of_zero_flags_no_row_beyond_the_sample(rng):
+    X = rng.normal(size=(200_000, 1))
+    assert (fit("gaussian", X, contamination=0).predict(X) == 1).all()
+
+
+@pytest.mark.parametrize("options", [{}, {"clean": True}, {"reduce": "pca"}, {"stream": True}])
+def test_a_job_with_a_contamination_of_zero_flags_no_row(rng, tmp_path, options):
+    n_rows = 300_000 if "stream" in options else 500
+    pl.DataFrame(rng.normal(size=(n_rows, 2))).write_parquet(path := tmp_path / "in.parquet")
+    out = tmp_path / "out.parquet"
+    found = rb.detect(path, method="gaussian", contamination=0, out=out, **options)
+    assert found.metrics["flagged"] == pl.read_parquet(out)["anomaly_flag"].sum() == 0
+
+
+def test_declared_abilities_match_the_parameters(name):
+    detector = make_method(name, DETECTORS, 0)
+    assert detector.takes_clean == ("clean" in detector.get_params())
+    assert not detector.is_forest or {"n_estimators", "max_samples"} <= set(detector.get_params())
+    if not detector.learns_from_verdicts:
+        with pytest.raises(InputError, match="learns from verdicts"):
+            detector.refine([[0.0]], [True])

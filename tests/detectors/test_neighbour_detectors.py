@@ -102,8 +102,8 @@ def test_a_long_job_takes_neighbours_from_a_sample_and_says_so(rng, monkeypatch)
         ("n_neighbors_", lambda k: 1_000),
         ("radii_", lambda radii: radii[1:]),
         ("point_scores_", lambda scores: scores[1:]),
-        ("crowd_", lambda crowd: replace(crowd, points=crowd.points * np.nan)),
-        ("crowd_", lambda crowd: replace(crowd, points=crowd.points[:, 1:])),
+        ("distinct_", lambda distinct: replace(distinct, points=distinct.points * np.nan)),
+        ("distinct_", lambda distinct: replace(distinct, points=distinct.points[:, 1:])),
         ("space_", lambda space: replace(space, donors=space.donors[:0])),
     ],
 )

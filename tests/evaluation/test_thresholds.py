@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 from benchmarks.planted import NOISES
-from rarebird.evaluation.tails import Curve
-from rarebird.evaluation.thresholds import share_threshold, stand_apart
+from rarebird.evaluation.tails import SurpriseCurve
+from rarebird.evaluation.thresholds import share_threshold, tail_threshold
 from rarebird.model.registry import DETECTORS, make_method
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -17,7 +17,7 @@ def test_noise_is_left_alone(noise, power, n_rows):
     tables = NOISES[noise](np.random.default_rng(0), (11, n_rows, 4))
     fresh, *others = np.linalg.norm(tables - np.median(tables), axis=2) ** power
     for scores in others:
-        assert (np.concatenate([scores, fresh]) > stand_apart(scores)).mean() <= 0.002
+        assert (np.concatenate([scores, fresh]) > tail_threshold(scores)).mean() <= 0.002
 
 
 @pytest.mark.parametrize("n_apart", [1, 20, 200])
@@ -26,18 +26,20 @@ def test_a_group_cannot_hide_itself(n_apart, scale, shift):
     scores = np.random.default_rng(0).normal(size=2_000)
     scores[:n_apart] += 12
     scores = scores * scale + shift
-    np.testing.assert_array_equal(np.flatnonzero(scores > stand_apart(scores)), np.arange(n_apart))
+    np.testing.assert_array_equal(
+        np.flatnonzero(scores > tail_threshold(scores)), np.arange(n_apart)
+    )
 
 
 @pytest.mark.parametrize("surprises", [False, True])
 @pytest.mark.parametrize("n_rows", [3, 500])
 def test_equal_scores_are_not_flagged(surprises, n_rows):
-    assert 0.5 <= stand_apart(np.full(n_rows, 0.5), surprises=surprises) < 10
+    assert 0.5 <= tail_threshold(np.full(n_rows, 0.5), surprises=surprises) < 10
 
 
 def test_a_second_value_is_flagged_only_if_very_rare():
-    assert stand_apart(np.repeat([0.0, 1.0], [999, 1])) < 1
-    assert stand_apart(np.repeat([0.0, 1.0], [950, 50])) >= 1
+    assert tail_threshold(np.repeat([0.0, 1.0], [999, 1])) < 1
+    assert tail_threshold(np.repeat([0.0, 1.0], [950, 50])) >= 1
 
 
 def test_ties_at_a_share_are_all_flagged():
@@ -48,7 +50,7 @@ def test_ties_at_a_share_are_all_flagged():
 @pytest.mark.parametrize("law", [stats.expon(), stats.norm(), stats.t(4), stats.lognorm(1)])
 def test_a_curve_gives_tail_probabilities(law):
     values = law.rvs(20_000, random_state=0)
-    curve = Curve.upper(values, apart_share=0.01, least_scale=1e-9)
+    curve = SurpriseCurve.upper(values, outlier_share=0.01, least_scale=1e-9)
     shares = np.array([0.3, 0.1, 0.01, 0.001])
     np.testing.assert_allclose(curve(law.isf(shares)), -np.log(2 * shares), atol=0.6)
 
@@ -56,15 +58,15 @@ def test_a_curve_gives_tail_probabilities(law):
 def test_five_rows_stand_apart_where_one_would_not():
     scores = stats.expon.isf(np.arange(1, 3_001) / 3_001)
     scores[-1] = 11
-    assert stand_apart(scores, surprises=True) > 11
+    assert tail_threshold(scores, surprises=True) > 11
     scores[-5:] = 11
-    assert (scores > stand_apart(scores, surprises=True)).sum() == 5
+    assert (scores > tail_threshold(scores, surprises=True)).sum() == 5
 
 
 def test_a_straggler_does_not_follow_sure_rows_in():
     scores = stats.expon.isf(np.arange(1, 3_001) / 3_001)
     scores[-21:] = [11, *[30] * 20]
-    assert (scores > stand_apart(scores, surprises=True)).sum() == 20
+    assert (scores > tail_threshold(scores, surprises=True)).sum() == 20
 
 
 @pytest.mark.parametrize(

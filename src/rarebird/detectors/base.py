@@ -16,7 +16,7 @@ from rarebird.core.method import Method, deferred
 from rarebird.core.sampling import jittered_sample, strided_sample
 from rarebird.detectors.expectations import Expectations
 from rarebird.detectors.reasons import UsualScores, explain_rows
-from rarebird.evaluation.thresholds import share_threshold, stand_apart
+from rarebird.evaluation.thresholds import share_threshold, tail_threshold
 from rarebird.tables.encode import Encoder
 from rarebird.tables.frames import Rows, as_rows
 
@@ -38,7 +38,7 @@ class Detector(Method):
     # It has the parameters `n_estimators` and `max_samples`, and implements `staged_scores`.
     is_forest: ClassVar[bool] = False
 
-    # "any" spares a copy for a detector whose kernels take matrices of any layout.
+    # "any" spares a copy for a detector whose kernels take matrices of any scales.
     _order: ClassVar[Literal["C", "any"]] = "C"
     # True where a score is minus the log of a tail probability, so that its scale is known.
     _scores_are_surprises: ClassVar[bool] = False
@@ -132,7 +132,7 @@ class Detector(Method):
     def threshold(self, scores: Floats) -> float:
         """Return the anomaly score above which to flag, given those of training rows."""
         if isinstance(self.contamination, str):
-            return stand_apart(scores, surprises=self._scores_are_surprises)
+            return tail_threshold(scores, surprises=self._scores_are_surprises)
         return share_threshold(scores, self.contamination)
 
     @deferred
@@ -166,7 +166,7 @@ class Detector(Method):
         )
 
     def check(self) -> None:
-        sizes = self.expectations_.layout.n_categories
+        sizes = self.expectations_.scales.n_categories
         require(np.array_equal(sizes, self.encoder_.n_categories), "the expected columns")
         require(not np.isnan(self.offset_), "the threshold")
 

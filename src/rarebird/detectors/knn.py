@@ -10,7 +10,7 @@ from rarebird.detectors.neighbours.base import NeighbourDetector
 class NeighborDistance(NeighbourDetector):
     """Score rows by minus the distance to their k-th nearest training row; lower is stranger.
 
-    It finds rows far from everything, whatever shape the data has. One yardstick serves the whole
+    It finds rows far from everything, whatever shape the data has. One threshold serves the whole
     table, so a sparse but ordinary region looks strange: `LocalOutlierFactor` allows for that. A
     row equal to a training row skips that one match; further copies count as neighbours.
 
@@ -38,7 +38,7 @@ class NeighborDistance(NeighbourDetector):
     """
 
     def _n_available(self) -> int:
-        return int(self.crowd_.counts.sum()) - 1
+        return int(self.distinct_.counts.sum()) - 1
 
     def _fit_points(self, nearest: Neighbours) -> Floats:
         return self._distance_to(self.n_neighbors_ + 1, nearest)
@@ -48,7 +48,7 @@ class NeighborDistance(NeighbourDetector):
 
     def _distance_to(self, rank: int, nearest: Neighbours) -> Floats:
         """Return the distance within which `rank` training rows lie, counting copies."""
-        within = self.crowd_.counts.take(nearest.positions)
+        within = self.distinct_.counts.take(nearest.positions)
         reached = (np.cumsum(within, axis=1, out=within) >= rank).argmax(axis=1)
         distances = nearest.distances[np.arange(len(reached)), reached]
         with np.errstate(over="ignore"):

@@ -56,10 +56,10 @@ class LocalOutlierFactor(NeighbourDetector):
         super().check()
         for values in (self.radii_, self.densities_):
             in_range = ((values >= 0) & (values < 1e3 / _LEAST_REACH)).all()
-            require(values.shape == self.crowd_.counts.shape and in_range, "the rows' densities")
+            require(values.shape == self.distinct_.counts.shape and in_range, "the rows' densities")
 
     def _n_available(self) -> int:
-        return len(self.crowd_.points) - 1
+        return len(self.distinct_.points) - 1
 
     def _fit_points(self, nearest: Neighbours) -> Floats:
         self.radii_ = nearest.distances[:, -1].copy()
@@ -67,7 +67,7 @@ class LocalOutlierFactor(NeighbourDetector):
             self.densities_ = np.ones(1)
             return np.ones(1)
         others = Neighbours(nearest.distances[:, 1:], nearest.positions[:, 1:])
-        self.densities_ = (1 + np.log(self.crowd_.counts)) / self._each(self._mean_reach, others)
+        self.densities_ = (1 + np.log(self.distinct_.counts)) / self._each(self._mean_reach, others)
         return np.asarray(self._each(self._mean_density, others) / self.densities_)
 
     def _score_points(self, nearest: Neighbours) -> Floats:

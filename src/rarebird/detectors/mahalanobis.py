@@ -102,7 +102,9 @@ class MahalanobisDetector(Detector):
             )
         self.columns_ = NormalColumns.fit(matrix, self.encoder_.n_categories, reshape=self.reshape)
         numbers = self.columns_.standardise(matrix)
-        self.normal_ = fit_covariance(numbers, robust=self.robust, wild=self.columns_.wild)
+        self.normal_ = fit_covariance(
+            numbers, robust=self.robust, wild=self.columns_.outlier_cutoffs
+        )
 
     def _score(self, matrix: Floats) -> Floats:
         numbers = self.columns_.standardise(matrix)

@@ -20,14 +20,14 @@ from rarebird.tables.encode import Encoder
 class NormalColumns:
     """Numbers, reshaped if asked and standardised; and each category's share of the rows.
 
-    `numeric` lists the columns of numbers, which `scaling` and `wild` follow. `reshapes` and
-    `surprises` (minus the log of each category's share) are keyed by column of the matrix.
+    `numeric` lists the columns of numbers, which `scaling` and `outlier_cutoffs` follow.
+    `reshapes` and `surprises` (minus the log of each category's share) are keyed by matrix column.
     """
 
     numeric: Ints
     reshapes: dict[int, Reshape]
     scaling: Scaling
-    wild: Floats
+    outlier_cutoffs: Floats
     surprises: dict[int, Floats]
 
     @classmethod
@@ -39,8 +39,8 @@ class NormalColumns:
             int(at): category_surprises(category_counts(matrix[:, at], n_categories[at]))
             for at in np.flatnonzero(n_categories)
         }
-        scaling, wild = standard_scaling(_reshaped(matrix, numeric, reshapes))
-        return cls(numeric, reshapes, scaling, wild, surprises)
+        scaling, outlier_cutoffs = standard_scaling(_reshaped(matrix, numeric, reshapes))
+        return cls(numeric, reshapes, scaling, outlier_cutoffs, surprises)
 
     def standardise(self, matrix: Floats) -> Floats:
         """Return the numbers in standard deviations from their means. Blanks stay NaN."""
@@ -65,7 +65,10 @@ class NormalColumns:
     def check_against(self, encoder: Encoder) -> None:
         sizes = encoder.n_categories
         require(np.array_equal(self.numeric, np.flatnonzero(sizes == 0)), "the numeric columns")
-        require(self.scaling.centre.shape == self.wild.shape == self.numeric.shape, "the scaling")
+        require(
+            self.scaling.centre.shape == self.outlier_cutoffs.shape == self.numeric.shape,
+            "the scaling",
+        )
         require(set(self.reshapes) <= set(self.numeric), "the reshaped columns")
         require(list(self.surprises) == list(np.flatnonzero(sizes)), "the category columns")
         for column, table in self.surprises.items():

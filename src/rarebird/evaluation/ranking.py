@@ -122,10 +122,10 @@ class Tally:
     def best_threshold(self, recall: float | None = None) -> float:
         """Return the threshold with the best F1, or the highest one that reaches `recall`."""
         found, total = np.cumsum(self.positives), self.positives.sum()
-        merit = (
+        objective = (
             found / (np.cumsum(self.rows) + total) if recall is None else found / total >= recall
         )
-        last = int(np.argmax(merit))
+        last = int(np.argmax(objective))
         if last + 1 == len(self.scores):
             return float(self.scores[last] - 1e-6 * (1 + abs(self.scores[last])))
         return float(self.scores[last] / 2 + self.scores[last + 1] / 2)

@@ -1,7 +1,7 @@
-"""The upper tail of a sample, measured without the few values that stand apart from it.
+"""Peaks over threshold: a generalised Pareto tail (Pickands 1975), fitted without its outliers.
 
-The tail is a generalised Pareto distribution, exponential or heavier (Pickands 1975). Surprise is
-minus the natural log of a tail probability: a surprise of 7 is met about once in 1,100 rows.
+The tail is exponential or heavier. Surprise (surprisal) is minus the natural log of a tail
+probability: a surprise of 7 is met about once in 1,100 rows.
 """
 
 from collections.abc import Callable
@@ -13,8 +13,8 @@ import numpy as np
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
 
-# A value stands apart if only one sample in 50 would reach it.
-_CHANCE = 0.02
+# A value is an outlier if only one sample in 50 would reach it.
+_SIGNIFICANCE = 0.02
 
 MOST_SHAPE = 0.7
 _TAIL_SHARE = 0.05
@@ -27,8 +27,8 @@ _LIMIT = 1e290
 _REACH = np.concatenate([2.0 ** np.arange(10), 1e3 * 30.0 ** np.arange(1, 18)])
 
 
-class Tail(NamedTuple):
-    """A tail that begins at `start`. Values above `limit` stand apart, and had no part in it."""
+class ParetoTail(NamedTuple):
+    """A tail that begins at `start`. Values above `limit` are outliers, and had no part in it."""
 
     start: float
     scale: float
@@ -39,26 +39,26 @@ class Tail(NamedTuple):
 def fit_tail(
     ordered: Floats,
     *,
-    most_apart: int,
+    max_outliers: int,
     most_shape: float = MOST_SHAPE,
     least_scale: float = 0.0,
     most_scale: float = np.inf,
     odds: Callable[[Ints], Floats | Ints] = np.ones_like,
-) -> Tail:
-    """Fit the tail of ascending values, setting aside as many as stand apart from the rest.
+) -> ParetoTail:
+    """Fit the tail of ascending values, leaving out the largest group of outliers.
 
-    Each count up to `most_apart` is tried, so that a group cannot hide by widening the tail.
+    Each count up to `max_outliers` is tried, so that outliers cannot mask each other.
     A `most_shape` of 0 makes the tail exponential. `odds` multiplies the chance that is allowed
     for a group of each size.
     """
     n_values = len(ordered)
     size = max(min(int(np.clip(_TAIL_SHARE * n_values, *_TAIL_ROWS)), n_values // 2), 1)
-    aside = np.arange(max(min(most_apart, n_values - size - 1), 0) + 1)
+    n_left_out = np.arange(max(min(max_outliers, n_values - size - 1), 0) + 1)
     middle = ordered[(n_values - 1) // 2]
-    top = np.clip(ordered[-len(aside) - size :], -_LIMIT, _LIMIT) - middle
-    top = np.concatenate([np.zeros(len(aside) + size - len(top)), top])
+    top = np.clip(ordered[-len(n_left_out) - size :], -_LIMIT, _LIMIT) - middle
+    top = np.concatenate([np.zeros(len(n_left_out) + size - len(top)), top])
     sums = np.concatenate([[0], np.cumsum(top)])
-    ends = len(top) - aside
+    ends = len(top) - n_left_out
 
     def mean_excess(count: int) -> Floats:
         return np.asarray((sums[ends] - sums[ends - count]) / count - top[ends - count - 1])
@@ -66,27 +66,29 @@ def fit_tail(
     starts = top[ends - size - 1]
     floor = np.maximum(_LEAST_SCALE_SHARE * starts, least_scale)
     means = np.maximum(mean_excess(size), floor)
-    shapes = np.zeros(len(aside))
+    shapes = np.zeros(len(n_left_out))
     if size >= 20:
         # Further out, a heavy tail's mean excess grows. Growth within its own error is ignored.
         growth = np.maximum(mean_excess(size // 4), 1e-300) / np.maximum(means, 1e-300)
         shapes = np.clip(np.log(np.maximum(growth, 1)) / np.log(4) - size**-0.5 / 2, 0, most_shape)
     scales = np.minimum(np.maximum(means * (1 - shapes), floor), most_scale)
-    limits = starts + scales * _excess(np.log(size / _CHANCE), shapes)
-    bars = starts + scales * _excess(np.log(size / (_CHANCE * odds(aside))), shapes)
-    apart = (top[np.minimum(ends, len(top) - 1)] > bars) | (aside == 0)
+    limits = starts + scales * _excess(np.log(size / _SIGNIFICANCE), shapes)
+    group_limits = starts + scales * _excess(
+        np.log(size / (_SIGNIFICANCE * odds(n_left_out))), shapes
+    )
+    is_outlying = (top[np.minimum(ends, len(top) - 1)] > group_limits) | (n_left_out == 0)
     if not least_scale:
         # Scores that take few values always leave gaps, so past such a gap only a handful count.
         steps = np.concatenate([[0], np.cumsum(np.diff(top) > 0)])
         varied = steps[ends - 1] - steps[ends - size - 1] >= size / 4
-        apart &= varied | (aside <= max(n_values // 1_000, 1))
-    at = int(np.flatnonzero(apart)[-1])
-    limit = max(min(limits[at], bars[at]), top[ends[at] - 1])
+        is_outlying &= varied | (n_left_out <= max(n_values // 1_000, 1))
+    at = int(np.flatnonzero(is_outlying)[-1])
+    limit = max(min(limits[at], group_limits[at]), top[ends[at] - 1])
     start = float(middle + starts[at])
-    return Tail(start, float(scales[at]), float(shapes[at]), float(middle + limit))
+    return ParetoTail(start, float(scales[at]), float(shapes[at]), float(middle + limit))
 
 
-def count_apart(n_values: int, share: float) -> int:
+def outlier_budget(n_values: int, share: float) -> int:
     """Return how many values may be anomalies: `share` of them, or more of a short sample."""
     few = min(n_values // 20, 25) if share else 0
     return max(int(share * n_values), few, min(n_values // 10, 6), 1)
@@ -99,22 +101,22 @@ def _excess(surprise: float | Floats, shapes: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Curve:
+class SurpriseCurve:
     """Turns values into surprises, by straight lines between the columns of `knots`."""
 
     knots: Floats
 
     @classmethod
-    def upper(cls, values: Floats, *, apart_share: float, least_scale: float) -> Self:
-        """Learn how surprising high values are. Up to `apart_share` of them may be anomalies."""
-        return cls(_upper_knots(np.sort(values), apart_share, least_scale))
+    def upper(cls, values: Floats, *, outlier_share: float, least_scale: float) -> Self:
+        """Learn how surprising high values are. Up to `outlier_share` of them may be anomalies."""
+        return cls(_upper_knots(np.sort(values), outlier_share, least_scale))
 
     @classmethod
-    def two_sided(cls, values: Floats, *, apart_share: float, least_scale: float) -> Self:
+    def two_sided(cls, values: Floats, *, outlier_share: float, least_scale: float) -> Self:
         """Learn how surprising both high and low values are."""
         ordered = np.sort(values)
-        high = _upper_knots(ordered, apart_share, least_scale)
-        low = _upper_knots(-ordered[::-1], apart_share, least_scale)[:, ::-1] * [[-1], [1]]
+        high = _upper_knots(ordered, outlier_share, least_scale)
+        low = _upper_knots(-ordered[::-1], outlier_share, least_scale)[:, ::-1] * [[-1], [1]]
         return cls(np.hstack([low[:, low[0] < high[0, 0]], high]))
 
     def __call__(self, values: Floats) -> Floats:
@@ -126,10 +128,12 @@ class Curve:
         require(in_range and (np.diff(self.knots[0]) > 1e-100).all(), "a curve's knots")
 
 
-def _upper_knots(ordered: Floats, apart_share: float, least_scale: float) -> Floats:
+def _upper_knots(ordered: Floats, outlier_share: float, least_scale: float) -> Floats:
     """Follow the sample from its median to the start of its tail, and the fitted tail beyond."""
     n_values = len(ordered)
-    tail = fit_tail(ordered, most_apart=count_apart(n_values, apart_share), least_scale=least_scale)
+    tail = fit_tail(
+        ordered, max_outliers=outlier_budget(n_values, outlier_share), least_scale=least_scale
+    )
     middle = ordered[(n_values - 1) // 2]
     ranks = n_values - 1 - (n_values * 0.6 ** np.arange(2, 10)).astype(np.int64)
     body = np.unique(np.clip([middle, *ordered[ranks], tail.start], middle, tail.start))

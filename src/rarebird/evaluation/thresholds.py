@@ -13,8 +13,8 @@ _MOST_FLAGGED = 0.125
 _LONG_TABLE = 4_000
 # A surprise of one in 160,000 is worth a look, however long the table.
 _RARE_ENOUGH = 12.0
-# Where the tail is known, rows beyond a line support each other (Simes 1986), up to this many.
-_MOST_SUPPORT = 5
+# Where the tail is known, k rows are flagged at k times the level (Simes 1986), up to this k.
+_MAX_SIMES_GROUP = 5
 # Where it is only estimated, a heavy tail can mimic a group, so more rows than this share must be
 # as rare as one table in 1,000.
 _FEW = 0.002
@@ -22,15 +22,16 @@ _GROUP_ODDS = 0.05
 _ROUNDING = 1e-9
 
 
-def stand_apart(scores: Floats, *, surprises: bool = False) -> float:
+def tail_threshold(scores: Floats, *, surprises: bool = False) -> float:
     """Return the score above which a row stands apart from the tail of `scores`.
 
-    That is where the tail, fitted to the other rows, expects a row in only one table out of 50.
+    Peaks over threshold with a Bonferroni bound: the tail, fitted to the other rows, expects a row
+    that high in only one table out of 50.
     Scores that are `surprises` are known to have an exponential tail, on a scale of about 1.
     """
-    most_apart = max(int(_MOST_FLAGGED * len(scores)), 1)
+    max_outliers = max(int(_MOST_FLAGGED * len(scores)), 1)
     if surprises:
-        return _surprise_limit(np.sort(scores), most_apart)
+        return _surprise_limit(np.sort(scores), max_outliers)
     # Scores in a table's own units can be near either end of the range of floats.
     unit = float(np.quantile(np.abs(scores), 0.9, method="lower")) or 1.0
     with np.errstate(over="ignore"):
@@ -39,7 +40,7 @@ def stand_apart(scores: Floats, *, surprises: bool = False) -> float:
     few = max(_FEW * len(scores), 1)
     limit = fit_tail(
         ordered,
-        most_apart=most_apart,
+        max_outliers=max_outliers,
         most_shape=most_shape,
         odds=lambda counts: np.where(counts > few, _GROUP_ODDS, 1),
     ).limit
@@ -59,10 +60,12 @@ def share_threshold(scores: Floats, share: float) -> float:
     return float(below[-1] if len(below) else lowest_flagged)
 
 
-def _surprise_limit(ordered: Floats, most_apart: int) -> float:
+def _surprise_limit(ordered: Floats, max_outliers: int) -> float:
     fit = partial(fit_tail, most_shape=0, least_scale=0.9, most_scale=1.1)
-    limit = fit(ordered, most_apart=most_apart).limit
-    # Rows that stand apart unaided lend no support, or a straggler would follow them in.
+    limit = fit(ordered, max_outliers=max_outliers).limit
+    # Leave out rows that are already flagged, or one extreme row would lower the next threshold.
     rest = ordered[ordered <= limit]
-    group = fit(rest, most_apart=most_apart, odds=lambda counts: counts.clip(1, _MOST_SUPPORT))
+    group = fit(
+        rest, max_outliers=max_outliers, odds=lambda counts: counts.clip(1, _MAX_SIMES_GROUP)
+    )
     return min(limit, group.limit, _RARE_ENOUGH)

@@ -163,8 +163,8 @@ def test_batches_and_threads_change_nothing():
 @pytest.mark.parametrize("part", ["centre", "spread"])
 def test_a_stored_scaling_may_not_move_category_codes(part):
     frame = pl.DataFrame({"kind": ["a", "b"] * 50, "size": np.arange(100.0)})
-    layout = fitted(frame).expectations_.layout
-    layout.check()
-    getattr(layout.scaling, part)[0] = 1e-9
+    scales = fitted(frame).expectations_.scales
+    scales.check()
+    getattr(scales.scaling, part)[0] = 1e-9
     with pytest.raises(DamagedState):
-        layout.check()
+        scales.check()

@@ -1,4 +1,4 @@
-"""The default detector: several views of a row on one scale."""
+"""The default detector: an ensemble of several scores on one scale."""
 
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
@@ -13,15 +13,14 @@ from rarebird.core.errors import InputError
 from rarebird.core.method import Seed, deferred, make_rng
 from rarebird.core.notes import Note
 from rarebird.core.threads import map_ranges
-from rarebird.detectors.auto.blend import Blend
+from rarebird.detectors.auto.combiner import ScoreCombiner
+from rarebird.detectors.auto.components import ComponentModels, ComponentScores, density_forest
 from rarebird.detectors.auto.feedback import Feedback
-from rarebird.detectors.auto.space import MAX_COVARIED
-from rarebird.detectors.auto.views import Sight, Views, density_forest
 from rarebird.detectors.base import Detector
 from rarebird.detectors.expectations import Expectations
 from rarebird.detectors.expectations.model import MAX_RELATED
 from rarebird.detectors.reasons import UsualScores
-from rarebird.evaluation.thresholds import stand_apart
+from rarebird.evaluation.thresholds import tail_threshold
 
 Value = TypeVar("Value")
 
@@ -31,20 +30,20 @@ _MAX_SAMPLES = 4_096
 
 
 class AutoDetector(Detector):
-    """Score rows by several views that fail differently; lower means more anomalous.
+    """Score rows by several components that fail differently; lower means more anomalous.
 
-    The views are isolation, robust distance, distance to neighbours in small subsamples, and each
-    cell's surprise, alone and given the rest of its row. Their consensus ranks most rows, and a
-    row that only one view finds very strange still reaches the top. Minus `score_samples` is a
-    surprise: about 0 for the median row, and 2.3 more for each tenfold rarer. Order and time are
-    not modelled, so a value that is only odd for its moment is missed.
+    They are an isolation forest, a robust Mahalanobis distance, distances to neighbours in small
+    subsamples, and each cell's surprise, alone and given the rest of its row. Their consensus
+    ranks most rows, and a row that only one finds very strange still reaches the top. Minus
+    `score_samples` is a surprise: about 0 for the median row, and 2.3 more for each tenfold rarer.
+    Order and time are not modelled, so a value that is only odd for its moment is missed.
 
     Parameters
     ----------
     clean : bool, default=False
-        The training rows are known to be normal, so all of them vouch for rows like them.
+        The training rows are known to be normal, so any of them may serve as a neighbour.
     n_estimators : int, default=200
-        The number of trees in the isolation view.
+        The number of trees in the isolation forest.
     max_samples : int, default=256
         Rows drawn for each of those trees.
     contamination : "auto" or float, default="auto"
@@ -65,9 +64,9 @@ class AutoDetector(Detector):
     takes_clean = True
     _scores_are_surprises = True
 
-    views_: Views
-    blend_: Blend
-    sample_: Sight
+    components_: ComponentModels
+    combiner_: ScoreCombiner
+    sample_: ComponentScores
     feedback_: Feedback | None
 
     # All training rows, where they outnumber the sample. A model file holds the sample alone.
@@ -91,8 +90,8 @@ class AutoDetector(Detector):
     @deferred
     def training_scores_(self) -> Floats:
         """Each training row's `score_samples`; the sample's, if refined after being loaded."""
-        sight = self._training_sight
-        parts = self._in_chunks(lambda rows: self._judge(sight.take(rows)), len(sight.prints))
+        scored = self._training_components
+        parts = self._in_chunks(lambda rows: self._combine(scored.take(rows)), len(scored.hashes))
         return -np.concatenate(parts)
 
     @deferred
@@ -103,11 +102,11 @@ class AutoDetector(Detector):
     @deferred
     def usual_scores_(self) -> UsualScores:
         """The scores down to which `explain` accounts for a row."""
-        return UsualScores.of(self._judge(self.sample_), -self.offset_)
+        return UsualScores.of(self._combine(self.sample_), -self.offset_)
 
     @deferred
-    def _training_sight(self) -> Sight:
-        return self.sample_ if self._training is None else self._look(self._training)
+    def _training_components(self) -> ComponentScores:
+        return self.sample_ if self._training is None else self._transform(self._training)
 
     def known_scores(self) -> Floats:
         return -self.training_scores_
@@ -124,30 +123,34 @@ class AutoDetector(Detector):
         Each call replaces the last, so no rows undo the refining.
         """
         self._check_fitted()
-        verdicts, sight = _as_verdicts(is_anomaly, len(X)), self._training_sight
+        verdicts, scored = _as_verdicts(is_anomaly, len(X)), self._training_components
         feedback = None
         if len(verdicts):
-            marked, n_numeric = self._look(self._encoded(X)), len(self.views_.space.numeric)
+            marked, n_numeric = (
+                self._transform(self._encoded(X)),
+                len(self.components_.space.numeric),
+            )
             threshold = (
                 self.feedback_.threshold
                 if self.feedback_
-                else stand_apart(self.blend_.scores(sight.views), surprises=True)
+                else tail_threshold(self.combiner_.scores(scored.values), surprises=True)
             )
-            scores = self.blend_.scores(marked.views)
+            scores = self.combiner_.scores(marked.values)
             with one_blas_thread():
                 feedback = Feedback.fit(
                     self.sample_, marked, scores, verdicts, n_numeric, threshold
                 )
         self.feedback_ = feedback
-        self._deferred = {"_training_sight": sight, "expectations_": self.expectations_}
+        self._deferred = {"_training_components": scored, "expectations_": self.expectations_}
         return self
 
     def notes(self) -> list[Note]:
         if len(self.encoder_.features) <= MAX_RELATED:
             return []
         note = f"Relations between columns were sought among the {MAX_RELATED} most correlated."
-        if len(self.views_.space.numeric) > MAX_COVARIED:
-            note += f" The robust distance reads {MAX_COVARIED} columns, drawn at random."
+        space = self.components_.space
+        if (n_read := len(space.covariance.centre)) < len(space.numeric):
+            note += f" The robust distance reads {n_read} columns, drawn at random."
         return [Note("columns-limited", note)]
 
     def holds_training_rows(self) -> bool:
@@ -155,12 +158,14 @@ class AutoDetector(Detector):
 
     def check(self) -> None:
         super().check()
-        self.views_.check_against(len(self.encoder_.features))
-        require(len(self.sample_.soft) == self.views_.space.n_columns, "the sample's columns")
+        self.components_.check_against(len(self.encoder_.features))
+        require(
+            len(self.sample_.compressed) == self.components_.space.n_columns, "the sample's columns"
+        )
         scores = self.training_scores_
         require(scores.ndim == 1 and scores.size and np.isfinite(scores).all(), "the scores")
         if self.feedback_:
-            self.feedback_.check_against(self.views_.space.n_columns)
+            self.feedback_.check_against(self.components_.space.n_columns)
 
     def _fit(self, matrix: Floats) -> None:
         check_number("n_estimators", self.n_estimators, 1, MAX_TREES, whole=True)
@@ -175,27 +180,29 @@ class AutoDetector(Detector):
             self.expectations_ = expectations = Expectations.fit(matrix, sizes, rng)
             forest = density_forest(matrix, sizes, self.n_estimators, n_samples, rng)
             cells = expectations.cells(self._sample)
-            self.views_ = Views.fit(forest, self._sample, cells, clean=clean, rng=rng)
-        self.sample_ = self._look(self._sample)
-        self.blend_ = Blend.fit(
-            self.sample_.views, len(expectations.rules), len(matrix), clean=clean
+            self.components_ = ComponentModels.fit(
+                forest, self._sample, cells, clean=clean, rng=rng
+            )
+        self.sample_ = self._transform(self._sample)
+        self.combiner_ = ScoreCombiner.fit(
+            self.sample_.values, len(expectations.rules), len(matrix), clean=clean
         )
 
     def _score(self, matrix: Floats) -> Floats:
         def score(rows: slice) -> Floats:
-            return self._judge(self.views_.look(matrix[rows], self.expectations_))
+            return self._combine(self.components_.transform(matrix[rows], self.expectations_))
 
         return np.concatenate(self._in_chunks(score, len(matrix)))
 
-    def _look(self, matrix: Floats) -> Sight:
+    def _transform(self, matrix: Floats) -> ComponentScores:
         parts = self._in_chunks(
-            lambda rows: self.views_.look(matrix[rows], self.expectations_), len(matrix)
+            lambda rows: self.components_.transform(matrix[rows], self.expectations_), len(matrix)
         )
-        return Sight(*map(np.hstack, zip(*parts, strict=True)))
+        return ComponentScores(*map(np.hstack, zip(*parts, strict=True)))
 
-    def _judge(self, sight: Sight) -> Floats:
-        scores = self.blend_.scores(sight.views)
-        return self.feedback_.corrected(scores, sight) if self.feedback_ else scores
+    def _combine(self, scored: ComponentScores) -> Floats:
+        scores = self.combiner_.scores(scored.values)
+        return self.feedback_.corrected(scores, scored) if self.feedback_ else scores
 
     def _in_chunks(self, function: Callable[[slice], Value], n_rows: int) -> list[Value]:
         step = int(np.clip(_CHUNK_CELLS // len(self.encoder_.features), *_CHUNK_ROWS))

@@ -1,159 +1,183 @@
-"""Scores corrected by a person's verdicts, through Gaussian-process regression on their rows."""
+"""Scores corrected by a person's verdicts, through a Gaussian process.
 
-from dataclasses import dataclass
+The regression is sparse (subset of regressors), and its kernel has automatic relevance
+determination (ARD), with relevances set by a formula and not by the marginal likelihood.
+"""
+
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import require
-from rarebird.detectors.auto.views import Sight, View
+from rarebird.detectors.auto.components import Component, ComponentScores
+from rarebird.detectors.constants import FeedbackConstants
 
-# Beyond this score, a row owes its place to one strong finding, which verdicts keep or cancel.
-_BROAD = 7.0
-# Rows are this far apart, in units of the table's spread, when they share 40% of a correction.
-_REACH = 5.0
-_VIEW_WEIGHT = 0.5
+_COMPONENT_WEIGHT = 0.5
 _VERDICT_NOISE = 0.04
 # Rows without a verdict, weakly held to their scores, keep a correction from moving every row.
 _ANCHORS = 80
 _ANCHOR_NOISE = 2.0
-_MAX_LANDMARKS = 200
+_MAX_INDUCING_POINTS = 200
 _MAX_FITTED = 5_000
-_MAX_LEVELS = 64
-_FEATURE_LIMIT = 12
+_MAX_INDICATORS = 64
 
 
 @dataclass(frozen=True)
-class Likeness:
-    """Turns rows into points that are close when the rows are alike.
+class ArdKernel:
+    """The similarity of rows, by their standardised features times the relevance `weights`.
 
-    `levels` pairs a line of `Sight.soft` with a category code, for each 0/1 coordinate.
+    Each 0/1 feature in `indicators` is a line of `ComponentScores.compressed` and a category code.
     """
 
     n_numeric: int
-    levels: Ints
+    indicators: Ints
     centre: Floats
     spread: Floats
     weights: Floats
+    constants: FeedbackConstants = field(default_factory=FeedbackConstants)
 
     @classmethod
-    def fit(cls, table: Sight, marked: Sight, is_anomaly: Bools, n_numeric: int) -> Self:
-        """Stress the coordinates in which the anomalies agree, and differ from the table."""
-        codes = marked.soft[n_numeric:, np.argsort(~is_anomaly, kind="stable")].T.astype(np.int64)
+    def fit(
+        cls, table: ComponentScores, marked: ComponentScores, is_anomaly: Bools, n_numeric: int
+    ) -> Self:
+        """Weigh up the features in which the anomalies agree, and differ from the table."""
+        codes = marked.compressed[n_numeric:, np.argsort(~is_anomaly, kind="stable")].T.astype(
+            np.int64
+        )
         pairs = dict.fromkeys(pair for row in codes.tolist() for pair in enumerate(row, n_numeric))
-        levels = np.array(list(pairs)[:_MAX_LEVELS], dtype=np.int64).reshape(-1, 2)
-        usual = _coordinates(table, n_numeric, levels)
+        indicators = np.array(list(pairs)[:_MAX_INDICATORS], dtype=np.int64).reshape(-1, 2)
+        usual = _features(table, n_numeric, indicators)
         centre, spread = usual.mean(axis=0), np.maximum(usual.std(axis=0), 0.1)
-        found = (_coordinates(marked, n_numeric, levels)[is_anomaly] - centre) / spread
-        found, count = found.clip(-_FEATURE_LIMIT, _FEATURE_LIMIT), len(found)
+        found = (_features(marked, n_numeric, indicators)[is_anomaly] - centre) / spread
+        limit = FeedbackConstants.max_feature
+        found, count = found.clip(-limit, limit), len(found)
         relevance = np.ones(len(centre))
         if count:
             relevance = ((found**2).mean(axis=0) + 1) / (found.var(axis=0) * count + 3)
-        n_views = View.STRONGEST_RULE
+        n_components = Component.STRONGEST_RULE
         shares = np.repeat(
-            [_VIEW_WEIGHT**2 / n_views, 1 / (len(centre) - n_views)],
-            [n_views, len(centre) - n_views],
+            [_COMPONENT_WEIGHT**2 / n_components, 1 / (len(centre) - n_components)],
+            [n_components, len(centre) - n_components],
         )
         return cls(
-            n_numeric, levels, centre, spread, np.sqrt(shares * relevance / relevance.mean())
+            n_numeric, indicators, centre, spread, np.sqrt(shares * relevance / relevance.mean())
         )
 
-    def points(self, sight: Sight) -> Floats:
-        points = _coordinates(sight, self.n_numeric, self.levels)
+    def points(self, scored: ComponentScores) -> Floats:
+        points = _features(scored, self.n_numeric, self.indicators)
         points -= self.centre
         points /= self.spread
-        return np.asarray(points.clip(-_FEATURE_LIMIT, _FEATURE_LIMIT) * (self.weights / _REACH))
+        limit, length_scale = self.constants.max_feature, self.constants.length_scale
+        return np.asarray(points.clip(-limit, limit) * (self.weights / length_scale))
+
+    def __call__(self, points: Floats, others: Floats) -> Floats:
+        """Return 1 / (1 + distance / 2)^2 for each pair: much like exp(-distance), but quicker."""
+        values = points @ (-others.T / 2)
+        values += (points * points).sum(axis=1, keepdims=True) / 4
+        values += (others * others).sum(axis=1) / 4 + self.constants.smoothing
+        np.sqrt(values, out=values)
+        values += 1
+        values *= values
+        return np.asarray(np.reciprocal(values, out=values))
 
     def check_against(self, n_lines: int) -> None:
-        require(0 <= self.n_numeric <= n_lines and self.levels.shape[1:] == (2,), "the feedback")
-        require(((self.levels >= 0) & (self.levels < [n_lines, 1 << 31])).all(), "its categories")
-        size = View.STRONGEST_RULE + self.n_numeric + len(self.levels)
+        require(
+            0 <= self.n_numeric <= n_lines and self.indicators.shape[1:] == (2,), "the feedback"
+        )
+        require(
+            ((self.indicators >= 0) & (self.indicators < [n_lines, 1 << 31])).all(),
+            "its categories",
+        )
+        size = Component.STRONGEST_RULE + self.n_numeric + len(self.indicators)
         for part in (self.centre, self.spread, self.weights):
             require(part.shape == (size,) and np.abs(part).max() < 1e30, "the feedback's scales")
-        require(self.spread.min() >= 0.1, "the feedback's scales")
+        require(self.spread.min() > 1e-9, "the feedback's scales")
 
 
 @dataclass(frozen=True)
 class Feedback:
-    """Each of `landmarks` adds its `pull` to the scores of rows like it.
+    """Adds the posterior mean to scores: the kernel at `inducing_points`, by `dual_coefficients`.
 
-    The marked rows, known by their sorted `prints`, always fall on their own side of `threshold`.
+    The marked rows, known by their sorted `hashes`, always fall on their own side of `threshold`.
     """
 
-    likeness: Likeness
-    landmarks: Floats
-    pulls: Floats
-    prints: Ints
+    kernel: ArdKernel
+    inducing_points: Floats
+    dual_coefficients: Floats
+    hashes: Ints
     is_anomaly: Bools
     threshold: float
 
     @classmethod
     def fit(
         cls,
-        table: Sight,
-        marked: Sight,
+        table: ComponentScores,
+        marked: ComponentScores,
         scores: Floats,
         is_anomaly: Bools,
         n_numeric: int,
         threshold: float,
     ) -> Self:
         """Learn from the `marked` rows and their present `scores`; a later verdict prevails."""
-        prints, latest = np.unique(marked.prints[::-1], return_index=True)
+        hashes, latest = np.unique(marked.hashes[::-1], return_index=True)
         rows = len(scores) - 1 - latest
-        # Fingerprints are in random order, so the first so many are a fair sample.
+        # Hashes are in random order, so the first so many are a fair sample.
         fitted = rows[:_MAX_FITTED]
         marked, verdicts = marked.take(fitted), is_anomaly[fitted]
-        likeness = Likeness.fit(table, marked, verdicts, n_numeric)
-        unmarked = np.flatnonzero(~np.isin(table.prints, prints))
+        kernel = ArdKernel.fit(table, marked, verdicts, n_numeric)
+        unmarked = np.flatnonzero(~np.isin(table.hashes, hashes))
         unmarked = np.random.default_rng(0).permutation(unmarked)
-        anchors = likeness.points(table.take(unmarked[: min(_ANCHORS, len(unmarked) // 4)]))
-        points = likeness.points(marked)
+        anchors = kernel.points(table.take(unmarked[: min(_ANCHORS, len(unmarked) // 4)]))
+        points = kernel.points(marked)
         # A row is then flagged where the verdicts around it are about evenly split.
-        targets = np.where(verdicts, 2 * threshold, 0) - np.minimum(scores[fitted], _BROAD)
+        targets = np.where(verdicts, kernel.constants.anomaly_factor * threshold, 0)
+        targets -= np.minimum(scores[fitted], kernel.constants.consensus_cap)
+        # The two kinds of verdict take turns, so that the rarer one is not crowded out.
         rarer = verdicts == (verdicts.mean() < 0.5)
         turns = np.where(rarer, np.cumsum(rarer), np.cumsum(~rarer))
-        landmarks = np.vstack([points[np.argsort(turns, kind="stable")[:_MAX_LANDMARKS]], anchors])
-        near, far = _similarities(points, landmarks), _similarities(anchors, landmarks)
-        gram = near.T @ near / _VERDICT_NOISE + far.T @ far / _ANCHOR_NOISE
-        gram += _similarities(landmarks, landmarks) + 1e-5 * np.eye(len(landmarks))
-        pulls = np.linalg.solve(gram, near.T @ targets / _VERDICT_NOISE)
-        return cls(likeness, landmarks, pulls, prints, is_anomaly[rows], threshold)
+        inducing_points = np.vstack(
+            [points[np.argsort(turns, kind="stable")[:_MAX_INDUCING_POINTS]], anchors]
+        )
+        to_marked, to_anchors = kernel(points, inducing_points), kernel(anchors, inducing_points)
+        gram = to_marked.T @ to_marked / _VERDICT_NOISE + to_anchors.T @ to_anchors / _ANCHOR_NOISE
+        gram += kernel(inducing_points, inducing_points) + 1e-5 * np.eye(len(inducing_points))
+        dual_coefficients = np.linalg.solve(gram, to_marked.T @ targets / _VERDICT_NOISE)
+        return cls(kernel, inducing_points, dual_coefficients, hashes, is_anomaly[rows], threshold)
 
-    def corrected(self, scores: Floats, sight: Sight) -> Floats:
-        corrections = _similarities(self.likeness.points(sight), self.landmarks) @ self.pulls
-        broad = np.minimum(scores, _BROAD)
-        kept = np.clip(2 + 2 * corrections / _BROAD, 0, 1)
-        scores = broad + corrections + kept * (scores - broad)
-        nearest = np.minimum(np.searchsorted(self.prints, sight.prints), len(self.prints) - 1)
-        own = np.flatnonzero(self.prints[nearest] == sight.prints)
-        raised, lowered = np.maximum(scores[own], 2 * self.threshold), np.minimum(scores[own], 0)
-        scores[own] = np.where(self.is_anomaly[nearest[own]], raised, lowered)
+    def corrected(self, scores: Floats, scored: ComponentScores) -> Floats:
+        tuned = self.kernel.constants
+        corrections = (
+            self.kernel(self.kernel.points(scored), self.inducing_points) @ self.dual_coefficients
+        )
+        capped = np.minimum(scores, tuned.consensus_cap)
+        kept = np.clip(tuned.cancel_rate * (1 + corrections / tuned.consensus_cap), 0, 1)
+        scores = capped + corrections + kept * (scores - capped)
+        nearest = np.minimum(np.searchsorted(self.hashes, scored.hashes), len(self.hashes) - 1)
+        own = np.flatnonzero(self.hashes[nearest] == scored.hashes)
+        raised = np.maximum(scores[own], tuned.anomaly_factor * self.threshold)
+        scores[own] = np.where(self.is_anomaly[nearest[own]], raised, np.minimum(scores[own], 0))
         return np.asarray(scores)
 
     def check_against(self, n_lines: int) -> None:
-        self.likeness.check_against(n_lines)
-        shape = (self.pulls.size, len(self.likeness.centre))
-        require(self.pulls.ndim == 1 and self.landmarks.shape == shape, "the verdicts' rows")
+        self.kernel.check_against(n_lines)
+        shape = (self.dual_coefficients.size, len(self.kernel.centre))
         require(
-            self.prints.shape == self.is_anomaly.shape == (max(self.prints.size, 1),), "verdicts"
+            self.dual_coefficients.ndim == 1 and self.inducing_points.shape == shape,
+            "the verdicts' rows",
         )
-        numbers = np.concatenate([self.landmarks.ravel(), self.pulls, [self.threshold]])
+        require(
+            self.hashes.shape == self.is_anomaly.shape == (max(self.hashes.size, 1),), "verdicts"
+        )
+        numbers = np.concatenate(
+            [self.inducing_points.ravel(), self.dual_coefficients, [self.threshold]]
+        )
         require(np.abs(numbers).max() < 1e30, "the verdicts' weights")
 
 
-def _coordinates(sight: Sight, n_numeric: int, levels: Ints) -> Floats:
-    indicators = sight.soft[levels[:, 0]] == levels[:, 1:]
-    return np.vstack([sight.views[: View.STRONGEST_RULE], sight.soft[:n_numeric], indicators]).T
-
-
-def _similarities(points: Floats, landmarks: Floats) -> Floats:
-    """Return 1 / (1 + distance / 2)^2 for each pair: much like exp(-distance), but quicker."""
-    values = points @ (-landmarks.T / 2)
-    values += (points * points).sum(axis=1, keepdims=True) / 4
-    # The constant rounds off the root's cusp, which would magnify rounding errors.
-    values += (landmarks * landmarks).sum(axis=1) / 4 + 1e-5
-    np.sqrt(values, out=values)
-    values += 1
-    values *= values
-    return np.asarray(np.reciprocal(values, out=values))
+def _features(scored: ComponentScores, n_numeric: int, indicators: Ints) -> Floats:
+    matches = scored.compressed[indicators[:, 0]] == indicators[:, 1:]
+    return np.vstack(
+        [scored.values[: Component.STRONGEST_RULE], scored.compressed[:n_numeric], matches]
+    ).T

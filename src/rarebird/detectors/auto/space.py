@@ -1,4 +1,4 @@
-"""Rows as points, for the views that measure distances."""
+"""Rows as points, for the components that measure distances."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -11,78 +11,87 @@ from rarebird.compute.standard import standard_scaling
 from rarebird.core.arrays import Floats, Floats32, Ints
 from rarebird.core.checks import require
 from rarebird.detectors.auto.subsamples import LIMIT
-from rarebird.detectors.expectations.cells import Cells
+from rarebird.detectors.expectations.cells import ScaledCells
 
 # The robust distance, whose cost grows with their cube, reads this many columns at most.
-MAX_COVARIED = 200
+_MAX_COVARIANCE_COLUMNS = 200
 _MAX_COLUMNS = 2_000
 # A column's whole range spans this many units, so that a unit is near one standard deviation.
 _RANGE_UNITS = 5
 
 
-class Points(NamedTuple):
+class ScaledPoints(NamedTuple):
     """Rows on two scales, a column at a time with categories last, and their robust distances.
 
-    `soft` draws long tails in, and so tells ordinary values apart. `ranged` divides each column by
-    its range, and so keeps extreme values extreme.
+    `compressed` is the arcsinh of robust z-scores, which tells ordinary values apart. `ranged`
+    divides each column by its range, which keeps extreme values extreme.
     """
 
-    soft: Floats32
+    compressed: Floats32
     ranged: Floats32
     squared_distances: Floats
 
 
 @dataclass(frozen=True)
-class Space:
-    """`scaling` and `ranges` follow the columns `numeric`, and `normal` the first of those.
+class DistanceSpace:
+    """`scaling` and `ranges` follow the columns `numeric`, and `covariance` the first of those.
 
-    A blank in one of the columns `coded` is read as its entry in `modes`.
+    A blank in one of the columns `categorical` is read as its entry in `modes`.
     """
 
     numeric: Ints
-    coded: Ints
+    categorical: Ints
     modes: Floats
     scaling: Scaling
     ranges: Floats
-    normal: Covariance
+    covariance: Covariance
 
     @classmethod
-    def fit(cls, sample: Floats, cells: Cells, rng: np.random.Generator) -> Self:
-        is_coded = cells.layout.n_categories > 0
+    def fit(cls, sample: Floats, cells: ScaledCells, rng: np.random.Generator) -> Self:
+        is_categorical = cells.scales.n_categories > 0
         # A column that the sample finds constant would make any other value infinitely far.
         varied = np.fmax.reduce(cells.values, axis=1) > np.fmin.reduce(cells.values, axis=1)
-        numeric, coded = np.flatnonzero(varied & ~is_coded), np.flatnonzero(is_coded)
-        if len(numeric) > MAX_COVARIED:
+        numeric, categorical = (
+            np.flatnonzero(varied & ~is_categorical),
+            np.flatnonzero(is_categorical),
+        )
+        if len(numeric) > _MAX_COVARIANCE_COLUMNS:
             numeric = rng.permutation(numeric)[:_MAX_COLUMNS]
         elif not len(numeric):
             numeric = np.zeros(1, dtype=np.int64)
         modes = [
-            np.bincount(cells.bins(at))[: cells.layout.n_bins(at)].argmax() for at in coded.tolist()
+            np.bincount(cells.bins(at))[: cells.scales.n_bins(at)].argmax()
+            for at in categorical.tolist()
         ]
-        scaling, wild = standard_scaling(sample[:, numeric])
+        scaling, outlier_cutoffs = standard_scaling(sample[:, numeric])
         standard = scaling.transform(sample[:, numeric])
-        tame = np.where(np.abs(standard) < wild, standard, 0)
-        ranges = np.maximum(np.ptp(tame, axis=0), 1) / _RANGE_UNITS
-        normal = fit_covariance(standard[:, :MAX_COVARIED], wild=wild[:MAX_COVARIED])
-        return cls(numeric, coded, np.array(modes, dtype=np.float64), scaling, ranges, normal)
+        inliers = np.where(np.abs(standard) < outlier_cutoffs, standard, 0)
+        ranges = np.maximum(np.ptp(inliers, axis=0), 1) / _RANGE_UNITS
+        covariance = fit_covariance(
+            standard[:, :_MAX_COVARIANCE_COLUMNS],
+            wild=outlier_cutoffs[:_MAX_COVARIANCE_COLUMNS],
+        )
+        return cls(
+            numeric, categorical, np.array(modes, dtype=np.float64), scaling, ranges, covariance
+        )
 
     @property
     def n_columns(self) -> int:
-        return len(self.numeric) + len(self.coded)
+        return len(self.numeric) + len(self.categorical)
 
-    def points(self, matrix: Floats, cells: Cells) -> Points:
+    def points(self, matrix: Floats, cells: ScaledCells) -> ScaledPoints:
         """Place rows. A blank number takes its likeliest value, given the rest of its row."""
         everything = np.array_equal(self.numeric, np.arange(matrix.shape[1]))
         standard = self.scaling.transform(matrix if everything else matrix[:, self.numeric], LIMIT)
-        covaried, n_blank = standard[:, :MAX_COVARIED], 0
+        leading, n_blank = standard[:, : len(self.covariance.centre)], 0
         if np.isnan(standard).any():
-            n_blank = np.isnan(covaried).sum(axis=1)
-            covaried[:] = self.normal.fill(covaried).clip(-LIMIT, LIMIT)
+            n_blank = np.isnan(leading).sum(axis=1)
+            leading[:] = self.covariance.fill(leading).clip(-LIMIT, LIMIT)
             standard[np.isnan(standard)] = 0
         # On average, each cell adds 1 to the squared distance.
-        squares = self.normal.squared_distances(covaried) + n_blank
-        soft, ranged = np.empty((2, self.n_columns, len(matrix)), dtype=np.float32)
-        n_numeric, robust = len(self.numeric), cells.layout.scaling
+        squares = self.covariance.squared_distances(leading) + n_blank
+        compressed, ranged = np.empty((2, self.n_columns, len(matrix)), dtype=np.float32)
+        n_numeric, robust = len(self.numeric), cells.scales.scaling
         numbers = standard.T.astype(np.float32, order="C")
         np.divide(numbers, self.ranges[:, None].astype(np.float32), out=ranged[:n_numeric])
         np.clip(ranged[:n_numeric], -LIMIT, LIMIT, out=ranged[:n_numeric])
@@ -92,19 +101,22 @@ class Space:
             shift = np.clip((self.scaling.centre - centres) / spreads, -1e3, 1e3)
         numbers *= stretch[:, None].astype(np.float32)
         numbers += shift[:, None].astype(np.float32)
-        soft[:n_numeric] = _arcsinh(numbers)
-        codes = matrix[:, self.coded]
-        soft[n_numeric:] = ranged[n_numeric:] = np.where(np.isnan(codes), self.modes, codes).T
-        return Points(soft, ranged, squares)
+        compressed[:n_numeric] = _arcsinh(numbers)
+        codes = matrix[:, self.categorical]
+        compressed[n_numeric:] = ranged[n_numeric:] = np.where(np.isnan(codes), self.modes, codes).T
+        return ScaledPoints(compressed, ranged, squares)
 
     def check_against(self, n_columns: int) -> None:
-        for columns in (self.numeric, self.coded):
+        for columns in (self.numeric, self.categorical):
             inside = columns.ndim == 1 and ((columns >= 0) & (columns < n_columns)).all()
             require(inside, "the columns of the distances")
-        require(self.modes.shape == self.coded.shape and (abs(self.modes) < 1e9).all(), "the modes")
+        require(
+            self.modes.shape == self.categorical.shape and (abs(self.modes) < 1e9).all(),
+            "the modes",
+        )
         require(self.scaling.centre.shape == self.ranges.shape == self.numeric.shape, "the ranges")
         require(len(self.ranges) and 0.1 < self.ranges.min() <= self.ranges.max() < 1e30, "a range")
-        require(len(self.normal.centre) == len(self.numeric[:MAX_COVARIED]), "the covariance")
+        require(0 < len(self.covariance.centre) <= len(self.numeric), "the covariance")
 
 
 def _arcsinh(values: Floats32) -> Floats32:

@@ -1,6 +1,6 @@
 """Distance to the nearest row of small subsamples (Sugiyama and Borgwardt 2013).
 
-A little cluster of anomalies is seldom drawn, so its rows cannot vouch for each other.
+A little cluster of anomalies is seldom drawn, so its rows cannot mask each other.
 """
 
 from dataclasses import dataclass, replace
@@ -19,25 +19,25 @@ _BLOCK_ROWS = 128
 
 @dataclass(frozen=True)
 class Subsamples:
-    """`points` is (subsample, row, column); the last `n_coded` columns hold category codes.
+    """`points` is (subsample, row, column); the last `n_categorical` columns hold category codes.
 
     A distance is multiplied by the entry in `weights` of the nearest row.
     """
 
     points: Floats32
     weights: Floats32
-    n_coded: int
+    n_categorical: int
 
     @classmethod
     def draw(
-        cls, columns: Floats32, n_coded: int, shape: tuple[int, int], rng: np.random.Generator
+        cls, columns: Floats32, n_categorical: int, shape: tuple[int, int], rng: np.random.Generator
     ) -> Self:
         """Draw `shape[0]` subsamples of `shape[1]` rows from a matrix held a column at a time."""
         n_rows = columns.shape[1]
         size = min(shape[1], n_rows)
         picked = [rng.choice(n_rows, size, replace=False) for _ in range(shape[0])]
         points = np.ascontiguousarray(columns.T[np.array(picked)])
-        return cls(points, np.ones(points.shape[:2], dtype=np.float32), n_coded)
+        return cls(points, np.ones(points.shape[:2], dtype=np.float32), n_categorical)
 
     def made_local(self) -> Self:
         """Measure each distance against that which is usual where the nearest row lies."""
@@ -51,15 +51,17 @@ class Subsamples:
         totals = np.zeros(n_rows)
         block = np.zeros((n_columns, _BLOCK_ROWS), dtype=np.float32)
         lines = np.zeros((4, _BLOCK_ROWS), dtype=np.float32)
-        columns, n_numeric = np.ascontiguousarray(columns), n_columns - self.n_coded
+        columns, n_numeric = np.ascontiguousarray(columns), n_columns - self.n_categorical
         points, weights = np.ascontiguousarray(self.points), np.ascontiguousarray(self.weights)
         _add_distances(columns, n_numeric, points, weights, block, lines, totals)
         return totals / len(points)
 
-    def check_against(self, n_columns: int, n_coded: int) -> None:
+    def check_against(self, n_columns: int, n_categorical: int) -> None:
         shape = self.points.shape
         require(len(shape) == 3 and shape[0] > 0 and shape[1] > 1, "the subsamples' size")
-        require((shape[2], self.n_coded) == (n_columns, n_coded), "the subsamples' columns")
+        require(
+            (shape[2], self.n_categorical) == (n_columns, n_categorical), "the subsamples' columns"
+        )
         require(self.weights.shape == shape[:2] and self.weights.min() >= 0, "the subsamples")
         require(max(np.abs(self.points).max(), 1) <= 2 * LIMIT >= self.weights.max(), "a subsample")
 

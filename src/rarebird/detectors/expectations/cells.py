@@ -1,6 +1,6 @@
 """A table's cells on the three scales that rules use: standardised, logged and binned."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -11,9 +11,9 @@ from rarebird.compute.hashing import row_hashes
 from rarebird.compute.scaling import Scaling
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import require
+from rarebird.detectors.constants import RuleConstants
 
-# Standardised values closer than this differ by rounding alone.
-HAIRLINE = 1e-9
+EPSILON = RuleConstants.epsilon
 
 # A column of numbers with no more values than this may hold codes, so each gets its own bin.
 _FEW_VALUES = 12
@@ -23,7 +23,7 @@ _ROWS_PER_BIN = 100
 _FLAT_LOG = 1e4
 
 
-class Axis(NamedTuple):
+class NumericScale(NamedTuple):
     """How one column of numbers is laid out, in standardised units.
 
     `step` is the finest difference between its values. Its log is taken of the distance from
@@ -44,7 +44,7 @@ class Axis(NamedTuple):
         if not len(ordered):
             return cls(0.0, 0.0, 0.0, (0.0,), True)
         gaps = np.diff(ordered)
-        distinct = ordered[np.append(gaps > HAIRLINE, True)]
+        distinct = ordered[np.append(gaps > EPSILON, True)]
         step = float(np.diff(distinct).min()) if len(distinct) > 1 else 0.0
         discrete = len(distinct) <= _FEW_VALUES
         n_bins = int(np.clip(len(ordered) // _ROWS_PER_BIN, 4, _MAX_BINS))
@@ -63,27 +63,28 @@ class Axis(NamedTuple):
 
     def check(self) -> None:
         numbers = np.array([self.step, self.origin, self.floor, *self.edges])
-        require(self.edges and np.abs(numbers).max() < 1e30, "a column's layout")
-        require(self.floor == 0 or self.floor >= HAIRLINE, "a column's log")
+        require(self.edges and np.abs(numbers).max() < 1e30, "a column's scales")
+        require(self.floor == 0 or self.floor >= 1e-12, "a column's log")
 
 
 def _log_origin(ordered: Floats, zero: float) -> tuple[float, float]:
     """Return where a log starts and its floor. A stray negative value does not rule a log out."""
     low = ordered[len(ordered) // 100]
-    positive = ordered[ordered > zero + HAIRLINE]
-    if low < zero - HAIRLINE or not len(positive) or -zero > _FLAT_LOG:
+    positive = ordered[ordered > zero + EPSILON]
+    if low < zero - EPSILON or not len(positive) or -zero > _FLAT_LOG:
         return 0.0, 0.0
-    least = max(float(positive[0] - zero), HAIRLINE)
-    return (zero if low > zero + HAIRLINE else zero - least), least
+    least = max(float(positive[0] - zero), EPSILON)
+    return (zero if low > zero + EPSILON else zero - least), least
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnScales:
     """Each column's scales. Categories keep their codes, and have no `axes` entry."""
 
     n_categories: Ints
     scaling: Scaling
-    axes: dict[int, Axis]
+    axes: dict[int, NumericScale]
+    constants: RuleConstants = field(default_factory=RuleConstants)
 
     @classmethod
     def fit(cls, matrix: Floats, sample: Floats, n_categories: Ints) -> Self:
@@ -92,7 +93,9 @@ class Layout:
         scaling = Scaling(centre, spread, fitted.constant)
         values = scaling.transform(sample).T
         zeros = scaling.transform(np.zeros((1, len(coded))))[0]
-        axes = {int(at): Axis.fit(values[at], float(zeros[at])) for at in np.flatnonzero(~coded)}
+        axes = {
+            int(at): NumericScale.fit(values[at], float(zeros[at])) for at in np.flatnonzero(~coded)
+        }
         return cls(n_categories, scaling, axes)
 
     def n_bins(self, column: int) -> int:
@@ -109,10 +112,9 @@ class Layout:
         """Return the bin of one cell that is not blank."""
         if column not in self.axes:
             return int(value)
-        scaled = (float(value) - float(self.scaling.centre[column])) / float(
-            self.scaling.spread[column]
-        )
-        return sum(scaled > edge + HAIRLINE for edge in self.axes[column].edges[:-1])
+        centre, spread = float(self.scaling.centre[column]), float(self.scaling.spread[column])
+        scaled = (float(value) - centre) / spread
+        return sum(scaled > edge + self.constants.epsilon for edge in self.axes[column].edges[:-1])
 
     def check(self) -> None:
         require(self.n_categories.shape == self.scaling.centre.shape, "the columns' scaling")
@@ -122,35 +124,37 @@ class Layout:
         require(unchanged[self.n_categories != 0].all(), "the categories' scaling")
 
 
-class Cells:
-    """Some rows, held a column at a time. `seen` lists the fingerprints of training rows."""
+class ScaledCells:
+    """Some rows, held a column at a time. `training_hashes` must be sorted."""
 
-    def __init__(self, layout: Layout, matrix: Floats, seen: Ints | None = None) -> None:
-        self.layout = layout
+    def __init__(
+        self, scales: ColumnScales, matrix: Floats, training_hashes: Ints | None = None
+    ) -> None:
+        self.scales = scales
         self.n_rows = len(matrix)
-        self._scaled = layout.scaling.transform(matrix)
+        self._scaled = scales.scaling.transform(matrix)
         self.values: Floats = np.ascontiguousarray(self._scaled.T)
-        self._seen = seen
+        self._training_hashes = training_hashes
         self._logs: dict[int, Floats] = {}
         self._bins: dict[int, Ints] = {}
 
     def numbers(self, column: int, logged: bool) -> Floats:
         """Return a column, on the log scale if that is asked for and it has one."""
-        if not (logged and self.layout.has_log(column)):
+        if not (logged and self.scales.has_log(column)):
             return np.asarray(self.values[column])
         if column not in self._logs:
-            self._logs[column] = self.layout.axes[column].log(self.values[column])
+            self._logs[column] = self.scales.axes[column].log(self.values[column])
         return self._logs[column]
 
     def bins(self, column: int) -> Ints:
         if column not in self._bins:
             values = codes = self.values[column]
-            if column in self.layout.axes:
+            if column in self.scales.axes:
                 codes = np.zeros(self.n_rows, dtype=np.uint8)
                 # Counting the edges passed is several times faster than a binary search.
-                for edge in self.layout.axes[column].edges[:-1]:
-                    codes += (values > edge + HAIRLINE).view(np.uint8)
-            binned = np.where(np.isnan(values), self.layout.n_bins(column), codes)
+                for edge in self.scales.axes[column].edges[:-1]:
+                    codes += (values > edge + self.scales.constants.epsilon).view(np.uint8)
+            binned = np.where(np.isnan(values), self.scales.n_bins(column), codes)
             self._bins[column] = binned.astype(np.int64)
         return self._bins[column]
 
@@ -158,28 +162,28 @@ class Cells:
         """Number each combination of the columns' bins."""
         codes = np.zeros(self.n_rows, dtype=np.int64)
         for column in columns:
-            codes = codes * (self.layout.n_bins(column) + 1) + self.bins(column)
+            codes = codes * (self.scales.n_bins(column) + 1) + self.bins(column)
         return codes
 
     def unknown(self, column: int) -> Bools:
         """Mark blanks and new categories."""
-        return np.asarray(self.bins(column) == self.layout.n_bins(column))
+        return np.asarray(self.bins(column) == self.scales.n_bins(column))
 
     @cached_property
-    def fingerprints(self) -> Ints:
-        """Hash each row, so that a training row can be known again without being kept."""
+    def hashes(self) -> Ints:
         return row_hashes(self._scaled)
 
     @cached_property
     def in_training(self) -> Bools:
-        """Mark the rows that the rules were learned from; without `seen`, that is all of them."""
-        if self._seen is None:
+        """Mark the rows that the rules were learned from: all of them, if no hashes were given."""
+        if self._training_hashes is None:
             return np.ones(self.n_rows, dtype=np.bool_)
-        prints = self.fingerprints
-        nearest = np.minimum(np.searchsorted(self._seen, prints), len(self._seen) - 1)
-        return np.asarray(self._seen[nearest] == prints)
+        nearest = np.minimum(
+            np.searchsorted(self._training_hashes, self.hashes), len(self._training_hashes) - 1
+        )
+        return np.asarray(self._training_hashes[nearest] == self.hashes)
 
 
-def n_groups(layout: Layout, columns: tuple[int, ...]) -> int:
-    """Count the codes that `Cells.groups` can give."""
-    return int(np.prod([layout.n_bins(column) + 1 for column in columns]))
+def n_groups(scales: ColumnScales, columns: tuple[int, ...]) -> int:
+    """Count the codes that `ScaledCells.groups` can give."""
+    return int(np.prod([scales.n_bins(column) + 1 for column in columns]))

@@ -9,23 +9,26 @@ import numpy as np
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import require
 from rarebird.core.stored import stored
-from rarebird.detectors.expectations.cells import Cells, Layout, n_groups
-from rarebird.evaluation.tails import Curve
+from rarebird.detectors.expectations.cells import ColumnScales, ScaledCells, n_groups
+from rarebird.evaluation.tails import SurpriseCurve
 
 _MAX_PAIRS = 48
 _MAX_CELLS = 50_000
-# A hole is a combination that chance would give this many rows, and that has far fewer.
+# A hole is a cell of the contingency table that independence gives this many rows, and that has
+# `_HOLE_DEPTH` times fewer.
 _HOLE_ROWS = 6
 _HOLE_DEPTH = 5
 _LEAST_EVIDENCE = 9
-_APART_SHARE = 0.02
+_OUTLIER_SHARE = 0.02
 # At this scale, an empty cell is about as surprising as Poisson's law makes it for fifteen rows.
 _LEAST_SCALE = 0.18
+# Added to each expected count; and the count at which an empty cell is taken.
+_PSEUDOCOUNT, _EMPTY_COUNT = 1.0, 0.7
 
 
 @stored("pairing")
 @dataclass(frozen=True)
-class Pairing:
+class PairRule:
     """How often each value of `column` (down `counts`) occurs with each bin of `partner`.
 
     Only the combinations marked in `holes` are any surprise.
@@ -35,85 +38,92 @@ class Pairing:
     partner: int
     counts: Ints
     holes: Bools
-    curve: Curve
+    curve: SurpriseCurve
+    pseudocount: float = _PSEUDOCOUNT
+    empty_count: float = _EMPTY_COUNT
 
     @property
     def context(self) -> tuple[int, ...]:
         return (self.partner,)
 
-    def surprise(self, cells: Cells) -> Floats:
+    def surprise(self, cells: ScaledCells) -> Floats:
         return self._surprises[cells.bins(self.column), cells.bins(self.partner)]
 
-    def expected(self, cells: Cells) -> Floats:
+    def expected(self, cells: ScaledCells) -> Floats:
         commonest = self.counts.argmax(axis=0)
         bins = commonest[np.minimum(cells.bins(self.partner), len(commonest) - 1)]
-        axis = cells.layout.axes.get(self.column)
+        axis = cells.scales.axes.get(self.column)
         return np.asarray(np.array(axis.edges)[bins] if axis else bins, dtype=np.float64)
 
-    def is_hole(self, cells: Cells) -> Bools:
+    def is_hole(self, cells: ScaledCells) -> Bools:
         return np.asarray(self.surprise(cells) > 0)
 
-    def check_against(self, layout: Layout) -> None:
+    def check_against(self, scales: ColumnScales) -> None:
         columns = (self.column, self.partner)
-        require(all(0 <= at < len(layout.n_categories) for at in columns), "a pair of columns")
+        require(all(0 <= at < len(scales.n_categories) for at in columns), "a pair of columns")
         require(
-            self.counts.shape == self.holes.shape == tuple(map(layout.n_bins, columns)),
+            self.counts.shape == self.holes.shape == tuple(map(scales.n_bins, columns)),
             "a pair's size",
         )
         require(0 <= self.counts.min() <= self.counts.max() < 1e12, "a pair's counts")
+        require(0 < self.pseudocount < 1e6 and 1e-6 < self.empty_count < 1e6, "a pair's smoothing")
 
     @cached_property
     def _surprises(self) -> Floats:
-        deficits = _deficits(self.counts)
+        deficits = _deficits(self.counts, self.pseudocount, self.empty_count)
         # However many shallower holes there are, a lone row in a very deep one stands out.
         least = deficits + np.log(max(self.counts.sum(), 1) / np.maximum(self.counts, 1))
         surprises = np.where(self.holes, np.maximum(self.curve(deficits), least), 0)
         return np.asarray(np.pad(surprises, (0, 1), constant_values=np.nan))
 
 
-def find_pairings(sample: Cells, everything: Cells, columns: list[int]) -> list[Pairing]:
+def find_pairings(
+    sample: ScaledCells, everything: ScaledCells, columns: list[int]
+) -> list[PairRule]:
     """Find the pairs of columns with the deepest holes in `sample`, and count them in all rows."""
-    layout = sample.layout
+    scales = sample.scales
     depths = {}
     for first, second in combinations(columns, 2):
-        pair = (first, second) if layout.is_discrete(first) else (second, first)
-        if layout.is_discrete(pair[0]) and n_groups(layout, pair) <= _MAX_CELLS:
+        pair = (first, second) if scales.is_discrete(first) else (second, first)
+        if scales.is_discrete(pair[0]) and n_groups(scales, pair) <= _MAX_CELLS:
             counts = _count(sample, pair)
-            holes = _holes(counts, ordered=not layout.is_discrete(pair[1]))
+            holes = _holes(counts, ordered=not scales.is_discrete(pair[1]))
             # Among many cells, chance alone leaves a few shallow holes.
-            missing = (_by_chance(counts) - counts)[holes] - np.log(counts.size)
+            missing = (_expected_counts(counts) - counts)[holes] - np.log(counts.size)
             if missing.clip(0).sum() > _LEAST_EVIDENCE:
                 depths[pair] = missing.max()
     pairings = []
     for first, second in sorted(depths, key=depths.__getitem__, reverse=True)[:_MAX_PAIRS]:
         counts = _count(everything, (first, second))
-        holes = _holes(counts, ordered=not layout.is_discrete(second))
-        deficits = np.repeat(_deficits(counts).ravel(), counts.ravel())
-        curve = Curve.upper(deficits, apart_share=_APART_SHARE, least_scale=_LEAST_SCALE)
-        pairings.append(Pairing(first, second, counts, holes, curve))
-        if layout.is_discrete(second):
-            pairings.append(Pairing(second, first, counts.T.copy(), holes.T.copy(), curve))
+        holes = _holes(counts, ordered=not scales.is_discrete(second))
+        deficits = np.repeat(_deficits(counts, _PSEUDOCOUNT, _EMPTY_COUNT).ravel(), counts.ravel())
+        curve = SurpriseCurve.upper(
+            deficits, outlier_share=_OUTLIER_SHARE, least_scale=_LEAST_SCALE
+        )
+        pairings.append(PairRule(first, second, counts, holes, curve))
+        if scales.is_discrete(second):
+            pairings.append(PairRule(second, first, counts.T.copy(), holes.T.copy(), curve))
     return pairings
 
 
-def _count(cells: Cells, pair: tuple[int, int]) -> Ints:
-    counts = np.bincount(cells.groups(pair), minlength=n_groups(cells.layout, pair))
-    return counts.reshape(cells.layout.n_bins(pair[0]) + 1, -1)[:-1, :-1].copy()
+def _count(cells: ScaledCells, pair: tuple[int, int]) -> Ints:
+    counts = np.bincount(cells.groups(pair), minlength=n_groups(cells.scales, pair))
+    return counts.reshape(cells.scales.n_bins(pair[0]) + 1, -1)[:-1, :-1].copy()
 
 
-def _by_chance(counts: Ints) -> Floats:
+def _expected_counts(counts: Ints) -> Floats:
     return np.outer(counts.sum(axis=1) / max(counts.sum(), 1), counts.sum(axis=0))
 
 
 def _holes(counts: Ints, *, ordered: bool) -> Bools:
     """Mark holes. Along `ordered` bins only gaps count, as a relation measures tails better."""
-    holes: Bools = _by_chance(counts) >= np.maximum(_HOLE_DEPTH * (counts - 1), _HOLE_ROWS)
+    holes: Bools = _expected_counts(counts) >= np.maximum(_HOLE_DEPTH * (counts - 1), _HOLE_ROWS)
     if ordered:
         shares = counts.cumsum(axis=1) / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         holes &= (shares > 0.1) & (shares < 0.9)
     return holes
 
 
-def _deficits(counts: Ints) -> Floats:
-    """Return the log of how many times rarer than by chance a cell is, the row itself left out."""
-    return np.log((_by_chance(counts) + 1) / np.maximum(counts, 0.7))
+def _deficits(counts: Ints, pseudocount: float, empty_count: float) -> Floats:
+    """Return minus each cell's pointwise mutual information, smoothed."""
+    return np.log((_expected_counts(counts) + pseudocount) / np.maximum(counts, empty_count))

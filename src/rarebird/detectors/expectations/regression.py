@@ -6,15 +6,9 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from rarebird.core.arrays import Bools, Floats, Ints
-from rarebird.detectors.expectations.cells import Cells, n_groups
-from rarebird.detectors.expectations.relation import (
-    LEAST_SPREAD,
-    TRIMMED,
-    Effect,
-    Formula,
-    Term,
-    product,
-)
+from rarebird.detectors.constants import RuleConstants
+from rarebird.detectors.expectations.cells import ScaledCells, n_groups
+from rarebird.detectors.expectations.relation import Formula, GroupEffect, Term, product
 
 Columns = tuple[int, ...]
 
@@ -25,20 +19,20 @@ _LEAST_PENALTY = 1e-6
 def robust_spread(errors: Floats) -> float:
     """Return the standard deviation of normal errors, whatever their largest quarter does."""
     rank = 3 * len(errors) // 4
-    return float(np.partition(np.abs(errors), rank)[rank]) / 1.15 + LEAST_SPREAD
+    return float(np.partition(np.abs(errors), rank)[rank]) / 1.15 + RuleConstants.min_scale
 
 
 def fit_formula(
-    cells: Cells,
+    cells: ScaledCells,
     column: int,
     logged: bool,
     terms: Sequence[Columns],
     groupings: Sequence[Columns],
     rows: Bools,
 ) -> Formula:
-    """Fit on `rows` by least squares, reweighted with Tukey's biweight.
+    """Fit on `rows` by iteratively reweighted least squares, with Tukey's biweight.
 
-    A group's offset is shrunk toward zero as far as the noise outweighs the groups' differences.
+    Groups' offsets are random effects: shrunk by the ratio of the noise's variance to theirs.
     """
     target = cells.numbers(column, logged)[rows]
     design = np.array([np.ones(len(target)), *(product(cells, t, logged)[rows] for t in terms)])
@@ -47,7 +41,7 @@ def fit_formula(
     occupied, groups = [], []
     for columns in groupings:
         codes = cells.groups(columns)[rows]
-        filled = np.bincount(codes, minlength=n_groups(cells.layout, columns)) > 0
+        filled = np.bincount(codes, minlength=n_groups(cells.scales, columns)) > 0
         occupied.append(filled)
         groups.append((np.cumsum(filled) - 1)[codes])
     weights, penalties = np.ones(len(target)), [0.01] * len(groups)
@@ -59,8 +53,9 @@ def fit_formula(
         shifts = [offset[group] for offset, group in zip(offsets, groups, strict=True)]
         errors = target - slopes @ design - sum(shifts)
         previous, spread = spread, robust_spread(errors)
-        settled = spread > 0.95 * previous or np.abs(errors).max() < TRIMMED * spread
-        weights = np.maximum(1 - (errors / (TRIMMED * spread)) ** 2, 0) ** 2
+        cutoff = cells.scales.constants.biweight_cutoff * spread
+        settled = spread > 0.95 * previous or np.abs(errors).max() < cutoff
+        weights = np.maximum(1 - (errors / cutoff) ** 2, 0) ** 2
         penalties = [spread**2 / (s @ s / len(s) + 1e-30) + _LEAST_PENALTY for s in shifts]
     leverages = 1 / ((design * design) @ weights + 1e-30)
     numbers = zip(terms, *(part[1:].tolist() for part in (centres, slopes, leverages)), strict=True)
@@ -76,10 +71,10 @@ def fit_formula(
 
 def _effect(
     columns: Columns, filled: Bools, offsets: Floats, sizes: Floats, penalty: float
-) -> Effect:
+) -> GroupEffect:
     table = np.zeros((2, len(filled)))
     table[:, filled] = offsets, sizes
-    return Effect(columns, table[0], 1 / (table[1] + penalty))
+    return GroupEffect(columns, table[0], 1 / (table[1] + penalty))
 
 
 def _solve(

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from rarebird.core.arrays import Bools, Floats, Ints
-from rarebird.detectors.expectations.cells import Cells, n_groups
+from rarebird.detectors.expectations.cells import ScaledCells, n_groups
 from rarebird.detectors.expectations.regression import Columns
 
 # A part must explain this share of the variance left, and this many times what chance would.
@@ -20,8 +20,8 @@ _LONG_SUM = 0.02
 _MAX_CODES = 2_000
 
 
-def tamed(numbers: Floats) -> tuple[Floats, Bools]:
-    """Return each line centred, with blanks at zero and wild values clipped; and mark the rest."""
+def winsorise(numbers: Floats) -> tuple[Floats, Bools]:
+    """Clip outliers, centre each line and set blanks to zero. Also mark the unclipped cells."""
     ordered = np.sort(numbers, axis=1)
     counts = np.count_nonzero(~np.isnan(numbers), axis=1)[:, None]
     margins = np.minimum(np.maximum(counts // 100, 2), counts // 3)
@@ -72,7 +72,7 @@ def select_terms(
 class Groupings:
     """Many ways to group the rows, numbered end to end so that one pass tests them all."""
 
-    cells: Cells
+    cells: ScaledCells
     options: list[Columns]
     codes: Ints
     starts: Ints
@@ -80,9 +80,9 @@ class Groupings:
     _crosses: dict[Columns, "Groupings"] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, cells: Cells, options: list[Columns]) -> Self:
-        options = [columns for columns in options if n_groups(cells.layout, columns) <= _MAX_CODES]
-        starts = np.cumsum([0, *(n_groups(cells.layout, columns) for columns in options)])
+    def of(cls, cells: ScaledCells, options: list[Columns]) -> Self:
+        options = [columns for columns in options if n_groups(cells.scales, columns) <= _MAX_CODES]
+        starts = np.cumsum([0, *(n_groups(cells.scales, columns) for columns in options)])
         codes = np.array([cells.groups(columns) for columns in options], dtype=np.int64)
         codes = (codes.reshape(len(options), cells.n_rows) + starts[:-1, None]).ravel()
         return cls(cells, options, codes, starts[:-1], np.bincount(codes, minlength=starts[-1]))
@@ -90,7 +90,7 @@ class Groupings:
     def crossed(self, group: Columns) -> "Groupings":
         """Split a discrete column's groups further by each other discrete column."""
         if group not in self._crosses:
-            discrete = [o for o in self.options if self.cells.layout.is_discrete(o[0])]
+            discrete = [o for o in self.options if self.cells.scales.is_discrete(o[0])]
             options = [group + other for other in discrete if other != group and group in discrete]
             self._crosses[group] = Groupings.of(self.cells, options)
         return self._crosses[group]

@@ -1,4 +1,4 @@
-"""Choosing, for each column of numbers, the few other columns that predict it."""
+"""Forward selection, for each column of numbers, of the few other columns that predict it."""
 
 from collections import defaultdict
 from itertools import combinations_with_replacement
@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from rarebird.core.arrays import Bools, Floats
-from rarebird.detectors.expectations.cells import HAIRLINE, Cells
+from rarebird.detectors.expectations.cells import EPSILON, ScaledCells
 from rarebird.detectors.expectations.regression import Columns, fit_formula, robust_spread
-from rarebird.detectors.expectations.relation import TRIMMED, Formula, Relation, Spread, product
-from rarebird.detectors.expectations.screening import FEW_TERMS, Groupings, select_terms, tamed
-from rarebird.evaluation.tails import Curve, count_apart
+from rarebird.detectors.expectations.relation import Formula, RelationRule, ResidualScale, product
+from rarebird.detectors.expectations.screening import FEW_TERMS, Groupings, select_terms, winsorise
+from rarebird.evaluation.tails import SurpriseCurve, outlier_budget
 
 _MIN_ROWS = 20
 _MAX_ROUNDS = 4
@@ -20,8 +20,8 @@ _MAX_GROUPS = 400
 _TIGHT = 0.1
 # Products are tried among this many of the strongest columns.
 _MAX_FACTORS = 4
-# A relation that more rows break is no rule.
-_APART_SHARE = 0.02
+# A relation that more than this share of the rows break is not treated as a rule.
+_OUTLIER_SHARE = 0.02
 # A column that is this often one value is best predicted by that value, which says nothing.
 _MOSTLY_TIED = 0.7
 _LEAST_SCALE = 0.3
@@ -31,73 +31,75 @@ _SPREAD_PRIOR = 8
 
 class _Candidate(NamedTuple):
     formula: Formula
-    spread: Spread
+    spread: ResidualScale
     cost: float
 
 
 class RelationSearch:
     """Finds relations among `columns`, on the plain scale for sums and on logs for ratios."""
 
-    def __init__(self, cells: Cells, columns: list[int], judged: Cells) -> None:
-        """Formulas are fitted to `cells`, and the tails of their errors measured on `judged`."""
+    def __init__(self, cells: ScaledCells, columns: list[int], calibration: ScaledCells) -> None:
+        """Fit formulas to `cells`, and the tails of their errors to `calibration`."""
         self.cells = cells
-        self.judged = judged
-        self.numeric = [at for at in columns if at in cells.layout.axes]
+        self.calibration = calibration
+        self.numeric = [at for at in columns if at in cells.scales.axes]
         self.any_groups = Groupings.of(cells, [(at,) for at in columns])
-        discrete: list[Columns] = [(at,) for at in columns if cells.layout.is_discrete(at)]
+        discrete: list[Columns] = [(at,) for at in columns if cells.scales.is_discrete(at)]
         self.discrete_groups = Groupings.of(cells, discrete)
-        self.tame: dict[bool, Floats] = {}
+        self.winsorised: dict[bool, Floats] = {}
         self.usable: dict[bool, Bools] = {}
         self.covariances: dict[bool, Floats] = {}
         for logged in (False, True) if self.numeric else ():
             numbers = np.array([cells.numbers(at, logged) for at in self.numeric])
-            self.tame[logged], self.usable[logged] = tamed(numbers)
-            self.covariances[logged] = self.tame[logged] @ self.tame[logged].T
+            self.winsorised[logged], self.usable[logged] = winsorise(numbers)
+            self.covariances[logged] = self.winsorised[logged] @ self.winsorised[logged].T
 
-    def relations(self, column: int) -> list[Relation]:
+    def relations(self, column: int) -> list[RelationRule]:
         """Return the column's best relation, and looser ones that do without what may mask a fault.
 
         An amount that is wrong for its group still agrees with the tax worked out from it.
         """
-        layout = self.cells.layout
+        scales = self.cells.scales
         values = self.cells.values[column]
         known = np.count_nonzero(~np.isnan(values))
-        tied = np.count_nonzero(np.abs(values) < HAIRLINE) > _MOSTLY_TIED * known
-        if tied or known < _MIN_ROWS or layout.n_bins(column) <= 2:
+        tied = np.count_nonzero(np.abs(values) < EPSILON) > _MOSTLY_TIED * known
+        if tied or known < _MIN_ROWS or scales.n_bins(column) <= 2:
             return []
         best = self._best(column, set())
-        if best is None or all(map(layout.is_discrete, best.context)):
+        if best is None or all(map(scales.is_discrete, best.context)):
             return [best] if best else []
-        continuous = {at for at in self.numeric if not layout.is_discrete(at)}
+        continuous = {at for at in self.numeric if not scales.is_discrete(at)}
         found = [best, self._best(column, continuous)]
         if self._is_tight(best):
             found.append(self._best(column, {next(at for at in best.context if at in continuous)}))
-        distinct: dict[frozenset[int], Relation] = {}
+        distinct: dict[frozenset[int], RelationRule] = {}
         for relation in filter(None, found):
             distinct.setdefault(frozenset(relation.context), relation)
         return list(distinct.values())
 
-    def _is_tight(self, relation: Relation) -> bool:
-        line = self.tame[relation.formula.logged][self.numeric.index(relation.column)]
+    def _is_tight(self, relation: RelationRule) -> bool:
+        line = self.winsorised[relation.formula.logged][self.numeric.index(relation.column)]
         return bool(np.median(relation.spread.sizes) < _TIGHT * line.std())
 
-    def _best(self, column: int, banned: set[int]) -> Relation | None:
-        scales = (False, True) if self.cells.layout.has_log(column) else (False,)
+    def _best(self, column: int, banned: set[int]) -> RelationRule | None:
+        scales = (False, True) if self.cells.scales.has_log(column) else (False,)
         found = [self._grow(column, logged, banned | {column}) for logged in scales]
         if not any(found):
             return None
         formula, spread, _ = min(filter(None, found), key=lambda candidate: candidate.cost)
-        errors = formula.errors(self.judged, spread)
+        errors = formula.errors(self.calibration, spread)
         errors = errors[~np.isnan(errors)]
-        curve = Curve.two_sided(errors, apart_share=_APART_SHARE, least_scale=_LEAST_SCALE)
-        return Relation(formula, spread, curve, self._context(formula))
+        curve = SurpriseCurve.two_sided(
+            errors, outlier_share=_OUTLIER_SHARE, least_scale=_LEAST_SCALE
+        )
+        return RelationRule(formula, spread, curve, self._context(formula))
 
     def _grow(self, column: int, logged: bool, banned: set[int]) -> _Candidate | None:
         """Add terms and groups for as long as they explain the errors that are left."""
         place = self.numeric.index(column)
         # Codes and counts serve as groups when no other number is allowed.
         allowed = [at for at in self.numeric if at not in banned]
-        only_groups = all(map(self.cells.layout.is_discrete, allowed)) and len(banned) > 1
+        only_groups = all(map(self.cells.scales.is_discrete, allowed)) and len(banned) > 1
         groupings = self.discrete_groups if only_groups else self.any_groups
         places = [at for at, other in enumerate(self.numeric) if only_groups or other in banned]
         chosen = select_terms(self.covariances[logged], place, self.cells.n_rows, banned=places)
@@ -123,7 +125,7 @@ class RelationSearch:
                 terms.append(term)
             else:
                 groups.append(group)
-        return self._priced(formula, errors, groupings, banned) if formula else None
+        return self._candidate(formula, errors, groupings, banned) if formula else None
 
     def _rows(
         self, column: int, logged: bool, terms: list[Columns], groups: list[Columns]
@@ -149,12 +151,17 @@ class RelationSearch:
         """Find a column, or a product of two in the formula, that goes with the errors."""
         if formula is None or len(formula.terms) > FEW_TERMS:
             return 0.0, ()
-        tame, present = self.tame[formula.logged], [term.columns for term in formula.terms]
+        winsorised, present = (
+            self.winsorised[formula.logged],
+            [term.columns for term in formula.terms],
+        )
         factors = [columns[0] for columns in present[:_MAX_FACTORS] if len(columns) == 1]
         pairs = [] if formula.logged else list(combinations_with_replacement(factors, 2))
-        products = [tame[self.numeric.index(a)] * tame[self.numeric.index(b)] for a, b in pairs]
+        products = [
+            winsorised[self.numeric.index(a)] * winsorised[self.numeric.index(b)] for a, b in pairs
+        ]
         options: list[Columns] = [*((at,) for at in self.numeric), *pairs]
-        lines = np.vstack([tame, *(line - line.mean() for line in products), errors])
+        lines = np.vstack([winsorised, *(line - line.mean() for line in products), errors])
         given = [options.index(columns) for columns in present if columns in options]
         # Only the lines of the covariance matrix that the selection reads are worked out.
         covariance = np.diag(np.einsum("ij,ij->i", lines, lines))
@@ -168,10 +175,10 @@ class RelationSearch:
             return float(explained / (errors @ errors)), options[at]
         return 0.0, ()
 
-    def _priced(
+    def _candidate(
         self, formula: Formula, errors: Floats, groupings: Groupings, banned: set[int]
     ) -> _Candidate:
-        """Add a spread, and a cost by which scales compare: minus a robust log likelihood."""
+        """Add a spread, and a cost by which scales compare: minus a Student-t log likelihood."""
         known = ~np.isnan(errors)
         numbers = self.cells.numbers(formula.column, formula.logged)
         spread = self._spread(errors, groupings, banned)
@@ -179,21 +186,22 @@ class RelationSearch:
         costs = np.log(spreads) + 2.5 * np.log1p((errors[known] / spreads) ** 2 / 3)
         if formula.logged:
             costs += np.maximum(
-                numbers[known], np.log(self.cells.layout.axes[formula.column].floor)
+                numbers[known], np.log(self.cells.scales.axes[formula.column].floor)
             )
         return _Candidate(formula, spread, float(costs.mean()))
 
-    def _spread(self, errors: Floats, groupings: Groupings, banned: set[int]) -> Spread:
+    def _spread(self, errors: Floats, groupings: Groupings, banned: set[int]) -> ResidualScale:
         known = ~np.isnan(errors)
         sizes = np.abs(errors[known])
-        worst_usual = np.sort(sizes)[-1 - count_apart(len(sizes), _APART_SHARE)]
-        overall = max(robust_spread(sizes), float(worst_usual) / TRIMMED)
+        worst_usual = np.sort(sizes)[-1 - outlier_budget(len(sizes), _OUTLIER_SHARE)]
+        cutoff = self.cells.scales.constants.biweight_cutoff
+        overall = max(robust_spread(sizes), float(worst_usual) / cutoff)
         _, columns = groupings.best(
             _clipped(np.log(np.abs(errors) + overall / 2)), banned, [], 1_000
         )
         if not columns:
-            return Spread((), np.array([overall]))
-        codes, length = self.cells.groups(columns)[known], self.cells.layout.n_bins(columns[0]) + 1
+            return ResidualScale((), np.array([overall]))
+        codes, length = self.cells.groups(columns)[known], self.cells.scales.n_bins(columns[0]) + 1
         counts, spreads = np.bincount(codes, minlength=length), np.full(length, overall)
         for _ in range(4):
             # The mean size of normal errors is 0.8 of their standard deviation.
@@ -201,11 +209,11 @@ class RelationSearch:
             spreads = (totals + _SPREAD_PRIOR * overall) / (counts + _SPREAD_PRIOR)
         # Little is known about a small group, or about rows whose group is blank.
         unsure = (counts < _SPREAD_PRIOR) | (np.arange(length) == length - 1)
-        return Spread(columns, np.where(unsure, spreads.max(), spreads).clip(overall / 10))
+        return ResidualScale(columns, np.where(unsure, spreads.max(), spreads).clip(overall / 10))
 
     def _context(self, formula: Formula) -> Columns:
         """List the columns that move the prediction most, leaving out those that barely do."""
-        pulls: dict[int, float] = defaultdict(float)
+        influence: dict[int, float] = defaultdict(float)
         parts = [
             (t.columns, t.slope * product(self.cells, t.columns, formula.logged))
             for t in formula.terms
@@ -213,13 +221,13 @@ class RelationSearch:
         parts += [(e.columns, e.offsets[self.cells.groups(e.columns)]) for e in formula.effects]
         for columns, values in parts:
             for column in columns:
-                pulls[column] += float(np.abs(_clipped(values[:500], 20)).mean())
-        ranked = sorted(pulls, key=pulls.__getitem__, reverse=True)
-        return tuple(at for at in ranked if pulls[at] >= pulls[ranked[0]] / 50)
+                influence[column] += float(np.abs(_clipped(values[:500], 20)).mean())
+        ranked = sorted(influence, key=influence.__getitem__, reverse=True)
+        return tuple(at for at in ranked if influence[at] >= influence[ranked[0]] / 50)
 
 
 def _clipped(errors: Floats, spreads: float = 3) -> Floats:
-    """Centre errors and cut the wild ones down to size. Blanks become zero."""
+    """Centre errors and winsorise them at so many robust `spreads`. Blanks become zero."""
     known, clipped = ~np.isnan(errors), np.zeros(len(errors))
     if known.any():
         values = errors[known]

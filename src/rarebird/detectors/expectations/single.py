@@ -10,11 +10,11 @@ from rarebird.compute.rarity import tail_surprises
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
 from rarebird.core.stored import stored
-from rarebird.detectors.expectations.cells import HAIRLINE, Cells, Layout
-from rarebird.evaluation.tails import Curve
+from rarebird.detectors.expectations.cells import EPSILON, ColumnScales, ScaledCells
+from rarebird.evaluation.tails import SurpriseCurve
 
 # A larger group of far values is a second population, as in a column that mixes two units.
-_APART_SHARE = 0.003
+_OUTLIER_SHARE = 0.003
 _SKEWED = 2.5
 _MOSTLY_TIED = 0.9
 # In a column of whole numbers, one more than was ever seen adds at most this much surprise.
@@ -23,80 +23,83 @@ _SURPRISE_PER_STEP = 4
 
 @stored("range")
 @dataclass(frozen=True)
-class Range:
+class RangeRule:
     """Where a column's numbers lie. `usual` holds its 1st, 50th and 99th percentiles."""
 
     column: int
     logged: bool
-    curve: Curve
+    curve: SurpriseCurve
     usual: tuple[float, float, float]
 
     @classmethod
-    def fit(cls, cells: Cells, column: int) -> Self:
-        axis, values = cells.layout.axes[column], cells.values[column]
+    def fit(cls, cells: ScaledCells, column: int) -> Self:
+        axis, values = cells.scales.axes[column], cells.values[column]
         ordered = np.sort(values[~np.isnan(values)])
         if not len(ordered):
-            return cls(column, False, Curve(np.zeros((2, 1))), (0.0, 0.0, 0.0))
+            return cls(column, False, SurpriseCurve(np.zeros((2, 1))), (0.0, 0.0, 0.0))
         margin = max(len(ordered) // 100, min(len(ordered) // 3, 1))
         low, middle, high = ordered[[margin, (len(ordered) - 1) // 2, -1 - margin]].tolist()
         logged = axis.floor > 0 and not axis.discrete and high - middle >= _SKEWED * (middle - low)
         step = 0.0 if logged else axis.step
         ordered = axis.log(ordered) if logged else ordered
-        least = _least_scale(ordered, step, constant=cells.layout.scaling.constant[column])
-        curve = Curve.two_sided(ordered, apart_share=_APART_SHARE, least_scale=least)
+        least = _least_scale(ordered, step, constant=cells.scales.scaling.constant[column])
+        curve = SurpriseCurve.two_sided(ordered, outlier_share=_OUTLIER_SHARE, least_scale=least)
         return cls(column, logged, curve, (low, middle, high))
 
     @property
     def context(self) -> tuple[int, ...]:
         return ()
 
-    def surprise(self, cells: Cells) -> Floats:
+    def surprise(self, cells: ScaledCells) -> Floats:
         return self.curve(cells.numbers(self.column, self.logged))
 
-    def expected(self, cells: Cells) -> Floats:
+    def expected(self, cells: ScaledCells) -> Floats:
         return np.full(cells.n_rows, self.usual[1])
 
-    def check_against(self, layout: Layout) -> None:
-        require(self.column in layout.axes and np.isfinite(self.usual).all(), "a column's range")
+    def check_against(self, scales: ColumnScales) -> None:
+        require(self.column in scales.axes and np.isfinite(self.usual).all(), "a column's range")
 
 
 def _least_scale(ordered: Floats, step: float, *, constant: bool) -> float:
     """Keep ties from making a tail look steeper than it is."""
     distances = np.abs(ordered - ordered[(len(ordered) - 1) // 2])
-    others = distances[distances > HAIRLINE]
+    others = distances[distances > EPSILON]
     if constant or (len(others) == 1 and len(ordered) > 50):
-        return HAIRLINE
+        return EPSILON
     if len(others) < (1 - _MOSTLY_TIED) * len(ordered):
         # In a column of mostly zeros, any other value is only as surprising as it is rare.
         typical = np.median(others) if len(others) else 1 / np.sqrt(0.5 / len(ordered))
         return float(typical / np.log(len(ordered) / max(len(others), 0.5)))
-    return max(step / _SURPRISE_PER_STEP, HAIRLINE)
+    return max(step / _SURPRISE_PER_STEP, EPSILON)
 
 
 @stored("rarity")
 @dataclass(frozen=True)
-class Rarity:
+class RarityRule:
     """How many rows hold each of a column's categories. The last count, for new ones, is 0."""
 
     column: int
     counts: Ints
+    closed_set_weight: float = 1.5
+    unseen_count: float = 0.5
 
     @property
     def context(self) -> tuple[int, ...]:
         return ()
 
-    def surprise(self, cells: Cells) -> Floats:
+    def surprise(self, cells: ScaledCells) -> Floats:
         return self._surprises[cells.bins(self.column)]
 
-    def expected(self, cells: Cells) -> Floats:
+    def expected(self, cells: ScaledCells) -> Floats:
         return np.full(cells.n_rows, float(self.counts.argmax()))
 
-    def check_against(self, layout: Layout) -> None:
-        require(0 <= self.column < len(layout.n_categories), "a column of categories")
-        size = layout.n_categories[self.column]
+    def check_against(self, scales: ColumnScales) -> None:
+        require(0 <= self.column < len(scales.n_categories), "a column of categories")
+        size = scales.n_categories[self.column]
         require(size and self.counts.shape == (size + 1,), "a column's categories")
         require(0 <= self.counts.min() <= self.counts.max() < 1e12, "the categories' counts")
+        require(0 <= self.closed_set_weight < 1e6 and 0 < self.unseen_count <= 1, "a new category")
 
     @cached_property
     def _surprises(self) -> Floats:
-        return tail_surprises(self.counts, 1.5, 0.5)
+        return tail_surprises(self.counts, self.closed_set_weight, self.unseen_count)

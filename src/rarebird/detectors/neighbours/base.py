@@ -14,13 +14,13 @@ from rarebird.core.method import deferred
 from rarebird.core.notes import Note
 from rarebird.core.words import counted
 from rarebird.detectors.base import Detector
-from rarebird.detectors.neighbours.space import Space
+from rarebird.detectors.neighbours.space import EuclideanSpace
 
 _CHUNK_NEIGHBOURS = 1 << 21
 
 
 @dataclass(frozen=True)
-class Crowd:
+class DistinctRows:
     """The different training rows as points, and how many times each occurs."""
 
     points: Floats
@@ -41,7 +41,7 @@ class Crowd:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The index is larger than the rows, and quicker to build than to send.
-        return Crowd, (self.points, self.counts)
+        return DistinctRows, (self.points, self.counts)
 
 
 class NeighbourDetector(Detector):
@@ -53,8 +53,8 @@ class NeighbourDetector(Detector):
     # Exact search takes time in proportion to rows times training rows when columns are many.
     job_fit_rows = 100_000
 
-    space_: Space
-    crowd_: Crowd
+    space_: EuclideanSpace
+    distinct_: DistinctRows
     n_neighbors_: int
     point_scores_: Floats
     training_scores_: Floats
@@ -106,27 +106,27 @@ class NeighbourDetector(Detector):
         super().check()
         self._check_threads()
         self.space_.check_against(self.encoder_.n_categories)
-        require(self.crowd_.points.shape[1] == self.space_.n_axes, "the rows' width")
+        require(self.distinct_.points.shape[1] == self.space_.n_axes, "the rows' width")
         require(0 <= self.n_neighbors_ <= self._n_available(), "the number of neighbours")
-        require(self.point_scores_.shape == self.crowd_.counts.shape, "the rows' scores")
+        require(self.point_scores_.shape == self.distinct_.counts.shape, "the rows' scores")
         require(np.isfinite(self.point_scores_).all(), "the rows' scores")
 
     def _fit(self, matrix: Floats) -> None:
         check_number("n_neighbors", self.n_neighbors, 1, whole=True)
         self._check_threads()
-        self.space_, places = Space.fit_place(
+        self.space_, places = EuclideanSpace.fit_place(
             matrix, self.encoder_.n_categories, scale=self.scale, n_jobs=self.n_jobs
         )
         points, which = distinct_rows(places)
         del places
-        self.crowd_ = Crowd(points, np.bincount(which))
+        self.distinct_ = DistinctRows(points, np.bincount(which))
         available = self._n_available()
         self.n_neighbors_ = min(int(self.n_neighbors), available)
         if self.scale:
-            # An outlier that is among every row's neighbours sets the standard for them all.
+            # Otherwise an outlier would be a neighbour of every row, and set all their distances.
             self.n_neighbors_ = min(self.n_neighbors_, max(3 * available // 4, 1))
         k = min(self.n_neighbors_ + 1, len(points))
-        self.point_scores_ = self._fit_points(self.crowd_.index.query_self(k, self.n_jobs))
+        self.point_scores_ = self._fit_points(self.distinct_.index.query_self(k, self.n_jobs))
         self.training_scores_ = -self.point_scores_[which]
 
     def _check_threads(self) -> None:
@@ -134,14 +134,14 @@ class NeighbourDetector(Detector):
             check_number("n_jobs", self.n_jobs, whole=True)
 
     def _score(self, matrix: Floats) -> Floats:
-        k = max(min(self.n_neighbors_, len(self.crowd_.points)), 1)
+        k = max(min(self.n_neighbors_, len(self.distinct_.points)), 1)
         step = max(_CHUNK_NEIGHBOURS // (k + matrix.shape[1]), 1)
         scores = np.empty(len(matrix))
         for start in range(0, len(matrix), step):
             points = self.space_.place(matrix[start : start + step], self.n_jobs)
-            equal = self.crowd_.table.find(points)
+            equal = self.distinct_.table.find(points)
             scores[start : start + step] = self.point_scores_[equal]
             if len(new := np.flatnonzero(equal < 0)):
-                nearest = self.crowd_.index.query(points[new], k, self.n_jobs)
+                nearest = self.distinct_.index.query(points[new], k, self.n_jobs)
                 scores[start + new] = self._score_points(nearest)
         return scores

@@ -15,8 +15,6 @@ from rarebird.core.threads import map_ranges
 
 # A column's commonest categories get an axis each, and the rest share one.
 _OWN_AXES = 16
-# Adding and subtracting this rounds to about 1e-11, so rows that differ by rounding are copies.
-_ROUNDER = 1.5 * 2.0**16
 
 
 class CategoryAxes(NamedTuple):
@@ -48,13 +46,13 @@ class CategoryAxes(NamedTuple):
 
     def check(self) -> None:
         require(self.axes.ndim == 1 and self.axes.shape == self.heights.shape, "the categories")
-        in_range = (self.axes >= 0) & (self.axes <= _OWN_AXES) & (np.abs(self.heights) < 1e3)
+        in_range = (self.axes >= 0) & (self.axes < len(self.axes)) & (np.abs(self.heights) < 1e3)
         require(in_range.all(), "the categories' places")
 
 
 @dataclass(frozen=True)
-class Space:
-    """Scaled numbers, then each category column's axes; blanks are filled from `donors`.
+class EuclideanSpace:
+    """Scaled numbers, then each category column's axes. Blanks get kNN imputation from `donors`.
 
     `unit` is None where each number is scaled by its own spread, and otherwise the one spread that
     scales them all.
@@ -65,6 +63,8 @@ class Space:
     unit: float | None
     categories: dict[int, CategoryAxes]
     donors: Floats
+    # Adding and subtracting this rounds to about 1e-11, so rows that differ by rounding are copies.
+    rounder: float = 1.5 * 2.0**16
 
     @classmethod
     def fit_place(
@@ -100,6 +100,7 @@ class Space:
         require(np.array_equal(self.numeric, np.flatnonzero(n_categories == 0)), "the columns")
         require(self.scaling.centre.shape == self.numeric.shape, "the scaling")
         require(self.unit is None or 0 < self.unit < np.inf, "the unit")
+        require(0 <= self.rounder < 1e15, "the rounding")
         sizes = {column: len(category.axes) - 1 for column, category in self.categories.items()}
         require(sizes == {at: n for at, n in enumerate(n_categories) if n}, "the categories")
         require(self.donors.shape[1:] == (self.n_axes,), "the donors' shape")
@@ -112,8 +113,8 @@ class Space:
             rows = matrix[start:stop]
             numbers = self.scaling.transform(_columns(rows, self.numeric))
             if self.unit is None:
-                numbers += _ROUNDER
-                numbers -= _ROUNDER
+                numbers += self.rounder
+                numbers -= self.rounder
             others = [axes.place(rows[:, column]) for column, axes in self.categories.items()]
             np.concatenate([numbers, *others], axis=1, out=points[start:stop])
 

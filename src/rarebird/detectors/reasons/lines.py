@@ -10,7 +10,7 @@ from rarebird.compute.blas import one_blas_thread
 from rarebird.core.threads import map_ranges
 from rarebird.detectors.expectations import Expectations
 from rarebird.detectors.reasons.repair import Repair, Repairer, Scorer, UsualScores
-from rarebird.detectors.reasons.wording import Line, Wording
+from rarebird.detectors.reasons.wording import ReasonLine, ReasonWriter
 from rarebird.tables.encode import Encoder
 from rarebird.tables.frames import Rows, as_frame
 from rarebird.tables.text import as_text, match_names
@@ -32,7 +32,7 @@ def explain_rows(
         found = match_names(encoder.columns, frame.columns).get(name)
         return as_text(frame[found] if found else frame.to_series(encoder.columns.index(name)))
 
-    wording = Wording(
+    writer = ReasonWriter(
         expectations,
         encoder,
         matrix,
@@ -50,19 +50,17 @@ def explain_rows(
         blocks = map_ranges(
             repair_block, len(matrix), max(_BLOCK_CELLS // matrix.shape[1], _BLOCK_ROWS)
         )
-    found: dict[int, list[Line]] = defaultdict(list)
+    found: dict[int, list[ReasonLine]] = defaultdict(list)
     for repair in chain.from_iterable(blocks):
-        found[repair.row].append(wording.line(repair))
+        found[repair.row].append(writer.line(repair))
     lines = [
-        line
-        for row in range(len(matrix))
-        for line in _weighed(found[row]) or [wording.nothing(row)]
+        line for row in range(len(matrix)) for line in _weighed(found[row]) or [writer.nothing(row)]
     ]
-    return pl.DataFrame(lines, schema=Line.__annotations__, orient="row")
+    return pl.DataFrame(lines, schema=ReasonLine.__annotations__, orient="row")
 
 
-def _weighed(lines: list[Line]) -> list[Line]:
-    """Share a repair's gain with the weaker ones that paved its way, so that weights never rise."""
+def _weighed(lines: list[ReasonLine]) -> list[ReasonLine]:
+    """Pool adjacent violators, so that a repair shares its gain with weaker ones before it."""
     weights: list[float] = []
     for line in lines:
         pooled = [line.weight]

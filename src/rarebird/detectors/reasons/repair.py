@@ -1,4 +1,4 @@
-"""The search for the few cells that drive a score. It asks the detector itself about each."""
+"""A greedy counterfactual search: the few cells that, changed, make a row score as ordinary."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -9,20 +9,20 @@ import numpy as np
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import require
 from rarebird.detectors.expectations import Expectations, Rule
-from rarebird.detectors.expectations.single import Rarity
+from rarebird.detectors.expectations.single import RarityRule
 
 MAX_REPAIRS = 5
 _CANDIDATES = 8
 _LATER_CANDIDATES = 4
-_MAX_FOLLOWERS = 3
+_MAX_DEPENDENTS = 3
 # A cell follows a repair that leaves it this surprising, as a tax follows its amount.
 _BROKEN = 8.0
 _SUSPECT = 5.0
 # Of two repairs that do about as well, the one that changes fewer cells is better.
 _CELL_COST = 0.25
-# So is that which starts from a cell that is itself surprising.
+# A repair is also better if its first cell is itself surprising.
 _SURPRISE_WORTH = 0.3
-# Next, that is better which takes later columns to be worked out from earlier ones.
+# Later columns are usually worked out from earlier ones, so the reverse costs a little.
 _ORDER_COST = 0.08
 # A further repair must remove this share of what still sets the row above the median one.
 _LEAST_GAIN = 0.04
@@ -56,7 +56,7 @@ class Repair(NamedTuple):
     gain: float
 
 
-class _Verdicts(NamedTuple):
+class _CellSurprises(NamedTuple):
     """Each cell's greatest surprise (-1 if no rule would change it), by which of the `rules`.
 
     `own` is its greatest surprise by the rules that read no other measurement.
@@ -119,21 +119,21 @@ class Repairer:
 
     def _trials(self, matrix: Floats, changed: Bools, *, first: bool) -> _Trials:
         """Try each of the most surprising cells: alone, and with the cells that depend on it."""
-        verdicts = self._judge(matrix, changed, 0)
+        found = self._cell_surprises(matrix, changed, 0)
         n_tried = _CANDIDATES if first else _LATER_CANDIDATES
-        ranked = np.argsort(-verdicts.surprises, axis=1, kind="stable")[:, :n_tried]
-        greatest = np.take_along_axis(verdicts.surprises, ranked, axis=1)
+        ranked = np.argsort(-found.surprises, axis=1, kind="stable")[:, :n_tried]
+        greatest = np.take_along_axis(found.surprises, ranked, axis=1)
         least = (greatest[:, :1] / 2).clip(0, _NOTABLE) if first else _NOTABLE
         owners, places = np.nonzero(greatest >= least)
         columns, each = ranked[owners, places], np.arange(len(owners))
-        alone, rules = matrix[owners], np.full((len(owners), 1 + _MAX_FOLLOWERS), -1)
-        alone[each, columns] = verdicts.expected[owners, columns]
-        rules[:, 0] = verdicts.rules[owners, columns]
-        lone = _Trials(owners, alone, rules, verdicts.surprises[owners, columns])
+        alone, rules = matrix[owners], np.full((len(owners), 1 + _MAX_DEPENDENTS), -1)
+        alone[each, columns] = found.expected[owners, columns]
+        rules[:, 0] = found.rules[owners, columns]
+        lone = _Trials(owners, alone, rules, found.surprises[owners, columns])
         done = changed[owners]
         done[each, columns] = True
-        followed = self._followed(lone, done, verdicts)
-        parts = zip(lone, followed, *self._other_categories(lone), strict=True)
+        extended = self._with_dependents(lone, done, found)
+        parts = zip(lone, extended, *self._other_categories(lone), strict=True)
         return _Trials(*map(np.concatenate, parts))
 
     def _other_categories(self, lone: _Trials) -> Iterator[_Trials]:
@@ -141,17 +141,17 @@ class Repairer:
         for at in np.unique(lone.rules[:, 0]):
             rule = self.expectations.rules[at]
             tried = (lone.rules[:, 0] == at) & (lone.surprises > _NOTABLE)
-            if isinstance(rule, Rarity) and tried.any():
+            if isinstance(rule, RarityRule) and tried.any():
                 for code in np.argsort(-rule.counts[:-1], kind="stable")[1:_CANDIDATES]:
                     trials = _Trials(*(part[tried] for part in lone))
                     trials.matrix[:, rule.column] = code
                     yield trials
 
-    def _followed(self, lone: _Trials, done: Bools, before: _Verdicts) -> _Trials:
+    def _with_dependents(self, lone: _Trials, done: Bools, before: _CellSurprises) -> _Trials:
         """Mend what each repair broke, starting with the cell strangest in its own right."""
         matrix, rules = lone.matrix.copy(), lone.rules.copy()
-        pending = np.arange(len(matrix) if self.expectations.joint else 0)
-        for place in range(1, 1 + _MAX_FOLLOWERS):
+        pending = np.arange(len(matrix) if self.expectations.conditional else 0)
+        for place in range(1, 1 + _MAX_DEPENDENTS):
             if not len(pending):
                 break
             broken = self._broken(matrix[pending], before.surprises[lone.owners[pending]])
@@ -161,36 +161,45 @@ class Repairer:
                 break
             own = before.own[lone.owners[pending]]
             columns = np.where(broken, own, -np.inf).argmax(axis=1)
-            used, values = self._mended(matrix[pending], columns, (own > _SUSPECT) & ~done[pending])
+            used, values = self._dependent_repairs(
+                matrix[pending], columns, (own > _SUSPECT) & ~done[pending]
+            )
             pending, columns = pending[used >= 0], columns[used >= 0]
             matrix[pending, columns], rules[pending, place] = values[used >= 0], used[used >= 0]
             done[pending, columns] = True
         kept = rules[:, 1] >= 0
         return _Trials(lone.owners[kept], matrix[kept], rules[kept], lone.surprises[kept])
 
-    def _mended(self, matrix: Floats, columns: Ints, suspects: Bools) -> tuple[Ints, Floats]:
-        """Return the joint rule (or -1) and the value that mend one cell of each row."""
-        cells, first_joint = (np.arange(len(matrix)), columns), len(self.expectations.singles)
+    def _dependent_repairs(
+        self, matrix: Floats, columns: Ints, suspects: Bools
+    ) -> tuple[Ints, Floats]:
+        """Return the conditional rule (or -1) and the value that mend one cell of each row."""
+        cells, first_conditional = (
+            (np.arange(len(matrix)), columns),
+            len(self.expectations.marginal),
+        )
         others = columns[:, None] != np.arange(matrix.shape[1])
         # A value worked out from a cell that is still wrong would be wrong too.
-        verdicts = self._judge(matrix, others, first_joint, suspects)
-        used, values = verdicts.rules[cells], verdicts.expected[cells]
+        found = self._cell_surprises(matrix, others, first_conditional, suspects)
+        used, values = found.rules[cells], found.expected[cells]
         if suspects[stuck := used < 0].any():
             trusting = np.zeros_like(suspects[stuck])
-            used[stuck], values[stuck] = self._mended(matrix[stuck], columns[stuck], trusting)
+            used[stuck], values[stuck] = self._dependent_repairs(
+                matrix[stuck], columns[stuck], trusting
+            )
         return used, values
 
     def _broken(self, matrix: Floats, before: Floats) -> Bools:
-        """Mark the cells that a joint rule finds very surprising, and more so than `before`."""
+        """Mark cells that a conditional rule finds very surprising, and more so than `before`."""
         cells, bars = self.expectations.cells(matrix), np.maximum(before + 1, _BROKEN).T.copy()
         broken = np.zeros(bars.shape, dtype=np.bool_)
-        for rule in self.expectations.joint:
+        for rule in self.expectations.conditional:
             broken[rule.column] |= rule.surprise(cells) > bars[rule.column]
         return broken.T
 
-    def _judge(
+    def _cell_surprises(
         self, matrix: Floats, changed: Bools, first_rule: int, suspects: Bools | None = None
-    ) -> _Verdicts:
+    ) -> _CellSurprises:
         """Ask the rules from `first_rule` on about unchanged cells, unless they read `suspects`."""
         expectations, shape = self.expectations, matrix.T.shape
         cells, filled = expectations.cells(matrix), np.zeros(shape, dtype=np.bool_)
@@ -211,12 +220,12 @@ class Repairer:
             fills = usable & np.isnan(matrix[:, column]) & ~filled[column]
             expected[column, decides | fills] = values[decides | fills]
             filled[column] |= fills & bool(rule.context)
-            if all(map(expectations.layout.is_discrete, rule.context)):
+            if all(map(expectations.scales.is_discrete, rule.context)):
                 np.fmax(own[column], surprise, out=own[column])
-        return _Verdicts(surprises.T, deciders.T, expected.T, own.T)
+        return _CellSurprises(surprises.T, deciders.T, expected.T, own.T)
 
     def _best(self, trials: _Trials, outcomes: Floats) -> Ints:
-        """Pick each row's best trial. Once a row is ordinary, more hardly counts."""
+        """Pick each row's best trial. Lowering a score that is already ordinary counts little."""
         median, ordinary = self.usual
         unit = max(ordinary - median, 1e-9 * abs(median), 1e-12)
         with np.errstate(over="ignore"):

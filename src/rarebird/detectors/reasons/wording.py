@@ -10,9 +10,9 @@ import numpy as np
 from rarebird.core.arrays import Bools, Floats
 from rarebird.core.words import counted, listed
 from rarebird.detectors.expectations import Expectations
-from rarebird.detectors.expectations.pairs import Pairing
-from rarebird.detectors.expectations.relation import Relation
-from rarebird.detectors.expectations.single import Range, Rarity
+from rarebird.detectors.expectations.pairs import PairRule
+from rarebird.detectors.expectations.relation import RelationRule
+from rarebird.detectors.expectations.single import RangeRule, RarityRule
 from rarebird.detectors.reasons.repair import Repair
 from rarebird.tables.encode import Encoder
 from rarebird.tables.text import quoted
@@ -21,7 +21,7 @@ _MAX_CONTEXT = 4
 _RARE_SHARE = 0.05
 
 
-class Line(NamedTuple):
+class ReasonLine(NamedTuple):
     """One line of the frame that `explain` returns."""
 
     row: int
@@ -34,7 +34,7 @@ class Line(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Wording:
+class ReasonWriter:
     """Words the repairs of `matrix`. `spelling(row, column)` is the text of a new category."""
 
     expectations: Expectations
@@ -43,38 +43,38 @@ class Wording:
     in_training: Bools
     spelling: Callable[[int, int], str]
 
-    def line(self, repair: Repair) -> Line:
+    def line(self, repair: Repair) -> ReasonLine:
         row, rule, column = repair.row, repair.rule, repair.rule.column
         if math.isnan(self.matrix[row, column]):
             kind, reason = self._blank(column)
-        elif isinstance(rule, Range):
+        elif isinstance(rule, RangeRule):
             kind, reason = self._range(rule, row)
-        elif isinstance(rule, Rarity):
+        elif isinstance(rule, RarityRule):
             kind, reason = self._rarity(rule, row)
-        elif isinstance(rule, Pairing):
+        elif isinstance(rule, PairRule):
             kind, reason = self._pairing(rule, repair)
         else:
             kind, reason = self._relation(rule, repair)
         value, expected = self._own(row, column), self._text(column, repair.cells[column])
         name = self.encoder.features[column].column
-        return Line(row, name, kind, value, expected, repair.gain, reason)
+        return ReasonLine(row, name, kind, value, expected, repair.gain, reason)
 
-    def nothing(self, row: int) -> Line:
+    def nothing(self, row: int) -> ReasonLine:
         """Return the line of a row that no repair makes more ordinary."""
-        return Line(row, "", "none", "", "", 0.0, "no cell stands out")
+        return ReasonLine(row, "", "none", "", "", 0.0, "no cell stands out")
 
     def _blank(self, column: int) -> tuple[str, str]:
         count, total = int(self.expectations.n_blanks[column]), self.expectations.n_rows
         how_often = f"as in only {count:,} of" if count else "unlike all"
         return "blank", f"{self._name(column)} is blank, {how_often} {self._rows(total)}"
 
-    def _range(self, rule: Range, row: int) -> tuple[str, str]:
+    def _range(self, rule: RangeRule, row: int) -> tuple[str, str]:
         column, value = rule.column, self.matrix[row, rule.column]
         low, middle, high = self.expectations.as_written(column, np.array(rule.usual))
         start = f"{self._name(column)} is {self._own(row, column)}"
         if low == high:
             how_often = (
-                "always" if self.expectations.layout.scaling.constant[column] else "nearly always"
+                "always" if self.expectations.scales.scaling.constant[column] else "nearly always"
             )
             return "changed", f"{start}; it is otherwise {how_often} {self._text(column, low)}"
         kind = "high" if value > middle else "low"
@@ -83,7 +83,7 @@ class Wording:
         span = f"{self._text(column, low)} to {self._text(column, high)}"
         return kind, f"{start}; nearly all rows have {span}"
 
-    def _rarity(self, rule: Rarity, row: int) -> tuple[str, str]:
+    def _rarity(self, rule: RarityRule, row: int) -> tuple[str, str]:
         code, total = int(self.matrix[row, rule.column]), int(rule.counts.sum())
         cell, count = self._cell(row, rule.column), int(rule.counts[code])
         own = int(count == 1 and self.in_training[row])
@@ -93,39 +93,39 @@ class Wording:
         only = "only " if count < _RARE_SHARE * total else ""
         return "rare", f"{cell} occurs in {only}{count:,} of {self._rows(total)}"
 
-    def _pairing(self, rule: Pairing, repair: Repair) -> tuple[str, str]:
-        row, partner, layout = repair.row, rule.partner, self.expectations.layout
+    def _pairing(self, rule: PairRule, repair: Repair) -> tuple[str, str]:
+        row, partner, scales = repair.row, rule.partner, self.expectations.scales
         original, repaired = self.matrix[row, partner], repair.cells[partner]
         if repaired != original:
             return self._follower(rule, repair)
-        own_bin = layout.bin_of(rule.column, self.matrix[row, rule.column])
-        other_bin = layout.bin_of(partner, original)
+        own_bin = scales.bin_of(rule.column, self.matrix[row, rule.column])
+        other_bin = scales.bin_of(partner, original)
         count, total = int(rule.counts[own_bin, other_bin]), int(rule.counts[:, other_bin].sum())
         own = int(count > 0 and self.in_training[row])
         cell, other = self._cell(row, rule.column), self._cell(row, partner)
-        if not layout.is_discrete(partner):
+        if not scales.is_discrete(partner):
             other = f"{self._name(partner)} near {self._own(row, partner)}"
         others = self._rows(total - own, "other")
         if count == own:
             return "pair", f"{cell} never occurs with {other} in {others}"
         return "pair", f"{cell} occurs with {other} in only {count - own:,} of {others}"
 
-    def _relation(self, rule: Relation, repair: Repair) -> tuple[str, str]:
+    def _relation(self, rule: RelationRule, repair: Repair) -> tuple[str, str]:
         row, context = repair.row, list(rule.context)
         if (repair.cells[context] != self.matrix[row, context]).any():
             return self._follower(rule, repair)
-        kind = "group" if all(map(self.expectations.layout.is_discrete, context)) else "relation"
+        kind = "group" if all(map(self.expectations.scales.is_discrete, context)) else "relation"
         given = listed([self._cell(row, at) for at in context], _MAX_CONTEXT)
         expected = self._text(rule.column, repair.cells[rule.column])
         start = f"{self._name(rule.column)} is {self._own(row, rule.column)}"
         return kind, f"{start}; about {expected} expected for {given}"
 
-    def _follower(self, rule: Relation | Pairing, repair: Repair) -> tuple[str, str]:
+    def _follower(self, rule: RelationRule | PairRule, repair: Repair) -> tuple[str, str]:
         """Word a cell that must change because an earlier repair changed what it depends on."""
         column, cells = rule.column, repair.cells
         given = [f"{self._name(at)} {self._shown(at, cells[at])}" for at in rule.context]
         expected = self._shown(column, cells[column])
-        about = "about " if isinstance(rule, Relation) else ""
+        about = "about " if isinstance(rule, RelationRule) else ""
         start = f"{self._name(column)} is {self._quoted(column, self._own(repair.row, column))}"
         return "follows", f"{start}; {about}{expected} would go with {listed(given, _MAX_CONTEXT)}"
 
@@ -153,7 +153,7 @@ class Wording:
         text = self._text(column, value)
         if size or not math.isfinite(value) or float(text) == value:
             return text
-        scaling = self.expectations.layout.scaling
+        scaling = self.expectations.scales.scaling
         exact = self.expectations.decimals[column] >= 0 or scaling.constant[column]
         return f"{value:.12g}" if exact else text
 
@@ -167,7 +167,7 @@ class Wording:
         if decimals < 0:
             # Enough to show four digits of the column's spread.
             decimals = max(
-                3 - math.floor(math.log10(self.expectations.layout.scaling.spread[column])), 0
+                3 - math.floor(math.log10(self.expectations.scales.scaling.spread[column])), 0
             )
         return (
             f"{value + 0.0:.{decimals}f}" if decimals < 10 and abs(value) < 1e16 else f"{value:.5g}"

@@ -13,9 +13,80 @@ EVERY_DETECTOR = (
     "reduced",
 )
 
+# The numbers that format 1 left in the code.
+_RULE_CONSTANTS = {
+    "epsilon": 1e-9,
+    "min_scale": 1e-7,
+    "rounding_scale": 0.3,
+    "discrete_scale": 0.6,
+    "biweight_cutoff": 5.0,
+    "max_leverage": 0.75,
+    "rare_blank_share": 0.01,
+    "blank_pseudocount": 0.5,
+}
+_COMPONENT_CONSTANTS = {
+    "mahalanobis_offset": 0.1,
+    "neighbour_offset": 0.02,
+    "max_cell_surprise": 12.0,
+    "blank_surprise": 1.0,
+}
+_COMBINER_CONSTANTS = {
+    "fade_margin": 1.0,
+    "fade_rate": 3.0,
+    "certain_margin": 4.0,
+    "compress_above": 25.0,
+    "compress_scale": 10.0,
+}
+_FEEDBACK_CONSTANTS = {
+    "consensus_cap": 7.0,
+    "cancel_rate": 2.0,
+    "length_scale": 5.0,
+    "max_feature": 12.0,
+    "smoothing": 1e-5,
+    "anomaly_factor": 2.0,
+}
+
 CHANGES = (
     Change("Range", tag="range"),
-    Change("Rarity", tag="rarity"),
+    Change("Rarity", tag="rarity", add={"closed_set_weight": 1.5, "unseen_count": 0.5}),
     Change("Relation", tag="relation"),
-    Change("Pairing", tag="pairing"),
+    Change("Pairing", tag="pairing", add={"pseudocount": 1.0, "empty_count": 0.7}),
+    Change("Layout", add={"constants": _RULE_CONSTANTS}),
+    Change(
+        "Expectations",
+        rename={
+            "layout": "scales",
+            "singles": "marginal",
+            "joint": "conditional",
+            "seen": "training_hashes",
+        },
+    ),
+    Change("auto", rename={"views": "components", "blend": "combiner"}),
+    Change("AutoViews", rename={"soft": "compressed"}, add={"constants": _COMPONENT_CONSTANTS}),
+    Change("AutoSpace", rename={"coded": "categorical", "normal": "covariance"}),
+    Change("Subsamples", rename={"n_coded": "n_categorical"}),
+    Change("Sight", rename={"views": "values", "soft": "compressed", "prints": "hashes"}),
+    Change(
+        "Blend",
+        rename={
+            "soloists": "override_curves",
+            "rules": "rule_curve",
+            "chances": "bonferroni",
+            "once": "log_rows",
+        },
+        add={"overriding": [0, 1, 4], "constants": _COMBINER_CONSTANTS},
+    ),
+    Change("Likeness", rename={"levels": "indicators"}, add={"constants": _FEEDBACK_CONSTANTS}),
+    Change(
+        "Feedback",
+        rename={
+            "likeness": "kernel",
+            "landmarks": "inducing_points",
+            "pulls": "dual_coefficients",
+            "prints": "hashes",
+        },
+    ),
+    Change("NormalColumns", rename={"wild": "outlier_cutoffs"}),
+    Change(("lof", "knn"), rename={"crowd": "distinct"}),
+    Change("Space", add={"rounder": 98_304.0}),
 )

@@ -1,19 +1,19 @@
 import numpy as np
 
 from rarebird.detectors.auto import AutoDetector
-from rarebird.detectors.auto.blend import Pool
-from rarebird.detectors.auto.views import View
+from rarebird.detectors.auto.combiner import ComponentPool
+from rarebird.detectors.auto.components import Component
 
 
 def test_a_total_never_falls_when_a_view_rises():
-    views = np.random.default_rng(0).standard_t(2, size=(len(View), 2_000))
-    pool = Pool.fit(views, clean=False)
-    for step in np.eye(len(View)):
-        assert (pool.totals(views + step[:, None]) >= pool.totals(views) - 1e-9).all()
+    components = np.random.default_rng(0).standard_t(2, size=(len(Component), 2_000))
+    pool = ComponentPool.fit(components, clean=False)
+    for step in np.eye(len(Component)):
+        assert (pool.totals(components + step[:, None]) >= pool.totals(components) - 1e-9).all()
 
 
 def test_one_high_view_outweighs_an_equal_low_one():
-    pool = Pool(np.array([0.5, 0.5]), np.zeros(2), np.ones(2))
+    pool = ComponentPool(np.array([0.5, 0.5]), np.zeros(2), np.ones(2))
     np.testing.assert_allclose(pool.totals(np.array([[1.0, 2], [1, -2]])), [1, np.sqrt(2)])
 
 

@@ -1,0 +1,157 @@
+"""The component scores that the default detector combines. In each, higher is stranger."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from rarebird.compute.isolation.axes import plain_axes
+from rarebird.compute.isolation.forest import Forest
+from rarebird.compute.isolation.grow import grow_trees
+from rarebird.compute.isolation.views import fit_views
+from rarebird.core.arrays import Floats, Floats32, Ints
+from rarebird.core.checks import require
+from rarebird.detectors.auto.space import DistanceSpace, ScaledPoints
+from rarebird.detectors.auto.subsamples import Subsamples
+from rarebird.detectors.constants import ComponentConstants
+from rarebird.detectors.expectations import Expectations
+from rarebird.detectors.expectations.cells import ScaledCells
+
+# Neighbours are drawn from this share of the rows: those that a first pass finds most ordinary.
+_CORE_SHARE = 0.8
+# How many subsamples, and of how many rows.
+_CORE_SHAPE = (12, 32)
+_CLEAN_SHAPE = (3, 512)
+_LOCAL_SHAPE = (8, 48)
+
+
+class Component(IntEnum):
+    ISOLATION = 0
+    MAHALANOBIS = 1
+    COMPRESSED_NEIGHBOURS = 2
+    RANGED_NEIGHBOURS = 3
+    LOCAL_NEIGHBOURS = 4
+    TAILS = 5
+    CONDITIONAL = 6
+    STRONGEST_RULE = 7
+
+
+class ComponentScores(NamedTuple):
+    """Some rows' scores in each `Component`, their `ScaledPoints.compressed` and their hashes.
+
+    Rows run along the last axis.
+    """
+
+    values: Floats
+    compressed: Floats32
+    hashes: Ints
+
+    def take(self, rows: slice | Ints) -> "ComponentScores":
+        return ComponentScores(self.values[:, rows], self.compressed[:, rows], self.hashes[rows])
+
+    def check(self) -> None:
+        n_rows = self.hashes.size
+        require(n_rows and self.values.shape == (len(Component), n_rows), "the sample's components")
+        require(self.hashes.shape == self.compressed.shape[1:], "the sample's rows")
+        require(
+            np.abs(self.values).max() < 1e9 > np.abs(self.compressed).max(initial=0), "the sample"
+        )
+
+
+@dataclass(frozen=True)
+class ComponentModels:
+    """Everything that the components have learned, beyond the `Expectations`."""
+
+    forest: Forest
+    space: DistanceSpace
+    compressed: Subsamples
+    ranged: Subsamples
+    local: Subsamples
+    constants: ComponentConstants = field(default_factory=ComponentConstants)
+
+    @classmethod
+    def fit(
+        cls,
+        forest: Forest,
+        sample: Floats,
+        cells: ScaledCells,
+        *,
+        clean: bool,
+        rng: np.random.Generator,
+    ) -> Self:
+        space = DistanceSpace.fit(sample, cells, rng)
+        points, n_categorical = space.points(sample, cells), len(space.categorical)
+        count, size = _LOCAL_SHAPE
+        # In a short table, a little cluster would be in most subsamples of the full size.
+        size = int(np.clip(len(sample) // 20, 8, size))
+        local = Subsamples.draw(points.compressed, n_categorical, (count, size), rng)
+        core, shape = np.arange(len(sample)), _CLEAN_SHAPE if clean else _CORE_SHAPE
+        if not clean:
+            plain = Subsamples.draw(points.ranged, n_categorical, (count, size), rng)
+            core = _core_rows(-forest.mean_values(sample)[0], points, plain)
+        compressed, ranged = (
+            Subsamples.draw(part[:, core], n_categorical, shape, rng) for part in points[:2]
+        )
+        return cls(forest, space, compressed, ranged, local.made_local())
+
+    def transform(self, matrix: Floats, expectations: Expectations) -> ComponentScores:
+        cells = expectations.cells(matrix)
+        points = self.space.points(matrix, cells)
+        components = np.empty((len(Component), len(matrix)))
+        components[Component.ISOLATION] = -self.forest.mean_values(matrix)[0]
+        components[Component.MAHALANOBIS] = np.log(
+            points.squared_distances + self.constants.mahalanobis_offset
+        )
+        components[Component.COMPRESSED_NEIGHBOURS] = self.compressed.distances(points.compressed)
+        components[Component.RANGED_NEIGHBOURS] = self.ranged.distances(points.ranged)
+        components[Component.LOCAL_NEIGHBOURS] = self.local.distances(points.compressed)
+        neighbours = components[Component.COMPRESSED_NEIGHBOURS : Component.LOCAL_NEIGHBOURS + 1]
+        np.log(neighbours + self.constants.neighbour_offset, out=neighbours)
+        components[Component.TAILS :] = _surprise_components(expectations, cells, self.constants)
+        return ComponentScores(components, points.compressed, cells.hashes)
+
+    def check_against(self, n_columns: int) -> None:
+        self.forest.check_columns(n_columns)
+        self.space.check_against(n_columns)
+        for subsamples in (self.compressed, self.ranged, self.local):
+            subsamples.check_against(self.space.n_columns, len(self.space.categorical))
+
+
+def density_forest(
+    matrix: Floats, n_categories: Ints, n_trees: int, n_samples: int, rng: np.random.Generator
+) -> Forest:
+    """Grow isolation trees whose leaves hold their log density (Cortes 2021)."""
+    lines = fit_views(matrix, n_categories, rng, None)
+    axes, seeds = plain_axes(lines), rng.integers(2**63, size=n_trees)
+    grown = grow_trees(matrix, lines, axes, seeds, n_samples, None)
+    densities = np.log(np.maximum(grown.size, 1) / np.maximum(grown.volume, 1e-30))
+    return Forest.with_values(lines, axes, grown.trees, densities - densities.min())
+
+
+def _core_rows(isolation: Floats, points: ScaledPoints, subsamples: Subsamples) -> Ints:
+    """Return the most ordinary rows, so that a large group of anomalies cannot mask itself."""
+    neighbours = np.log(subsamples.distances(points.ranged) + ComponentConstants.neighbour_offset)
+    distances = np.log(points.squared_distances + ComponentConstants.mahalanobis_offset)
+    parts = (isolation, distances, neighbours)
+    total = sum((part - part.mean()) / (part.std() + 1e-6) for part in parts)
+    return np.flatnonzero(total <= np.quantile(total, _CORE_SHARE, method="higher") + 1e-6)
+
+
+def _surprise_components(
+    expectations: Expectations, cells: ScaledCells, constants: ComponentConstants
+) -> tuple[Floats, Floats, Floats]:
+    """Sum the cells' surprises alone, and given their rows; and find the strongest of all."""
+    tails, conditional, strongest = np.zeros((3, cells.n_rows))
+    cap = constants.max_cell_surprise
+    for rules in expectations.by_column:
+        alone, *given = (expectations.surprise(rule, cells) for rule in rules)
+        for surprises in (alone, *given):
+            np.fmax(strongest, surprises, out=strongest)
+        alone = np.minimum(alone, cap)
+        alone[np.isnan(cells.values[rules[0].column])] = constants.blank_surprise
+        tails += alone
+        conditional += (
+            np.where(np.isnan(given[0]), alone, np.minimum(given[0], cap)) if given else alone
+        )
+    return tails, np.log1p(conditional), strongest

@@ -1,0 +1,63 @@
+"""Changing a tuned number in the code must leave saved models as they were."""
+
+import dataclasses
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import rarebird as rb
+
+RELEASED = Path(__file__).parents[1] / "model/released/1"
+ROWS = RELEASED / "rows.csv"
+# Compiled into a kernel, whose scratch arrays must match it.
+NOT_TUNING = {"_BLOCK_ROWS"}
+
+
+def retuned(value):
+    if type(value) is float:
+        return value * 0.7
+    return value - value // 3 if type(value) is int else value
+
+
+def retune(monkeypatch):
+    """Change every number that a module of the detectors defines, and every field's default."""
+    prefixes = ("rarebird.detectors.", "rarebird.evaluation.tails", "rarebird.compute.rarity")
+    for module in [module for name, module in sys.modules.items() if name.startswith(prefixes)]:
+        for name, value in list(vars(module).items()):
+            if name.isupper() and name not in NOT_TUNING:
+                monkeypatch.setattr(module, name, retuned(value))
+            elif dataclasses.is_dataclass(value) and value.__module__ == module.__name__:
+                defaults = tuple(map(retuned, value.__init__.__defaults__ or ()))
+                monkeypatch.setattr(value.__init__, "__defaults__", defaults)
+                for field in dataclasses.fields(value):
+                    if type(field.default) is float:
+                        monkeypatch.setattr(value, field.name, retuned(field.default))
+
+
+def scores(path):
+    return rb.apply(path, ROWS).rows["anomaly_score"].to_numpy()
+
+
+@pytest.mark.parametrize(
+    "name", ["auto", "auto-reviewed", "iforest", "gaussian", "mahalanobis", "lof", "knn", "reduced"]
+)
+def test_a_released_model_ignores_retuning(name, monkeypatch):
+    before = scores(RELEASED / f"{name}.rbm")
+    retune(monkeypatch)
+    np.testing.assert_array_equal(scores(RELEASED / f"{name}.rbm"), before)
+
+
+def test_retuning_changes_new_fits_and_not_saved_ones(tmp_path, monkeypatch):
+    def fit_and_save(path):
+        model = rb.detect(ROWS).model
+        features = rb.read_table(ROWS).select(model.columns)
+        model.estimator.refine(features[:4], [True, False, False, True])
+        model.save(path)
+        return scores(path)
+
+    before = fit_and_save(tmp_path / "old.rbm")
+    retune(monkeypatch)
+    np.testing.assert_array_equal(scores(tmp_path / "old.rbm"), before)
+    assert not np.allclose(fit_and_save(tmp_path / "new.rbm"), before)
