@@ -8,8 +8,9 @@ import pytest
 from llvmlite import binding
 from numba import njit
 
-from rarebird.compute import simd
-from rarebird.compute.simd import LANES
+from rarebird.compute.isolation import byte_vectors as simd
+from rarebird.compute.isolation.byte_vectors import LANES
+from rarebird.compute.simd import native_shuffle
 from tests.support import ROOT
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 CPUs")
@@ -58,5 +59,5 @@ def test_operations_match_numpy_in_narrow_registers():
     ],
 )
 def test_the_shuffle_suits_the_cpu(cpu, features, width, has_shuffle):
-    found = simd.native_shuffle(binding.get_process_triple(), cpu, features)
+    found = native_shuffle(binding.get_process_triple(), cpu, features)
     assert (found[0], bool(found[1])) == (width, has_shuffle)

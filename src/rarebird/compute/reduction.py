@@ -10,6 +10,7 @@ from rarebird.compute.scaling import Scaling
 from rarebird.compute.standard import rows_in_cache, standard_scaling
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
+from rarebird.core.sampling import shuffled_positions
 from rarebird.core.threads import map_ranges
 
 _MOST_REPEATS = 4
@@ -68,7 +69,7 @@ class Components:
         """Find `count` axes; by default, those with more variance than unrelated columns show."""
         scaling, wild = standard_scaling(numbers)
         size = min(len(numbers), _COMPONENT_ROWS)
-        rows = scaling.transform(numbers[np.random.default_rng(0).permutation(len(numbers))[:size]])
+        rows = scaling.transform(numbers[shuffled_positions(len(numbers), size)])
         rows[~(np.abs(rows) < wild)] = 0
         if size < rows.shape[1]:
             _, lengths, axes = np.linalg.svd(rows, full_matrices=False)

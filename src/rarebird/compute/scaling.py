@@ -7,6 +7,7 @@ import numpy as np
 
 from rarebird.core.arrays import Bools, Floats
 from rarebird.core.checks import require
+from rarebird.core.sampling import random_positions
 
 # Far beyond any real value, yet its square, summed over columns, is finite in float32.
 SCALED_LIMIT = 1e15
@@ -36,8 +37,7 @@ class Scaling:
         """Measure a matrix of any layout; a long one is measured on a fixed sample of its rows."""
         sample = matrix
         if len(matrix) > _SAMPLE_ROWS:
-            picked = np.random.default_rng(0).choice(len(matrix), _SAMPLE_ROWS, replace=False)
-            sample = matrix[np.sort(picked)]
+            sample = matrix[np.sort(random_positions(len(matrix), _SAMPLE_ROWS))]
         centre, spread = _measure(sample)
         if sample is not matrix:
             # The sample can miss the few values that differ.

@@ -4,6 +4,7 @@ import numpy as np
 
 from rarebird.compute.scaling import SCALED_LIMIT, Scaling
 from rarebird.core.arrays import Floats
+from rarebird.core.sampling import strided_sample
 from rarebird.core.threads import map_ranges
 
 # A few values are wild when they lie this many spreads out and dwarf the next by this factor.
@@ -51,7 +52,7 @@ def rows_in_cache(matrix: Floats) -> int:
 
 def _pilot_scaling(matrix: Floats) -> Scaling:
     """Measure medians roughly: they only bring values into range and show which are wild."""
-    pilot = Scaling.fit(matrix[:: max(len(matrix) // _PILOT_ROWS, 1)])
+    pilot = Scaling.fit(strided_sample(matrix, _PILOT_ROWS, at_least=True))
     if len(unsure := np.flatnonzero(pilot.constant)):
         full = Scaling.fit(matrix[:, unsure])
         pilot.centre[unsure], pilot.spread[unsure] = full.centre, full.spread

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from rarebird.classifiers.backprop import passes
 from rarebird.classifiers.backprop.passes import CHUNK_ROWS, LAYER, Pass
 from rarebird.classifiers.backprop.product import LANES
+from rarebird.compute.simd import aligned_full, padded
 from rarebird.core.arrays import Floats, Floats32, Ints32
 from rarebird.core.checks import require
 from rarebird.core.threads import map_ranges
@@ -71,18 +72,11 @@ class Network:
         layers = np.zeros(len(self.weights), LAYER)
         n_inputs, inputs, weights = self.n_dense, 0, 0
         for depth, (n_rows, n_units) in enumerate(pairwise(self.sizes)):
-            input_width, width = _padded(n_inputs), _padded(n_units)
-            outputs, biases = inputs + CHUNK_ROWS * input_width, weights + _padded(n_rows) * width
-            layers[depth] = (
-                n_inputs,
-                input_width,
-                n_units,
-                width,
-                inputs,
-                outputs,
-                weights,
-                biases,
-            )
+            input_width, width = padded(n_inputs, LANES), padded(n_units, LANES)
+            outputs = inputs + CHUNK_ROWS * input_width
+            biases = weights + padded(n_rows, LANES) * width
+            offsets = inputs, outputs, weights, biases
+            layers[depth] = (n_inputs, input_width, n_units, width, *offsets)
             n_inputs, inputs, weights = n_units, outputs, biases + width
         return layers
 
@@ -119,10 +113,4 @@ class Network:
 
 
 def aligned_zeros(length: int) -> Floats32:
-    """Return zeros that start on a cache line, so that no vector straddles two."""
-    room = np.zeros(length + 16, np.float32)
-    return room[-room.ctypes.data // 4 % 16 :][:length]
-
-
-def _padded(count: int) -> int:
-    return -(-count // LANES) * LANES
+    return aligned_full((length,), 0, np.float32)

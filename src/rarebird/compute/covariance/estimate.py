@@ -13,6 +13,7 @@ import numpy as np
 from rarebird.compute.covariance.normal import Covariance
 from rarebird.compute.reduction import chance_variance
 from rarebird.core.arrays import Bools, Floats
+from rarebird.core.sampling import random_positions
 
 # The search for the tightest half, and the filling of blanks, look at this many rows.
 _SEARCH_ROWS = 4_000
@@ -49,9 +50,7 @@ def _scatter(rows: Floats) -> tuple[Floats, Floats]:
 
 def _sample(rows: Floats) -> Floats:
     size = max(_SEARCH_ROWS, 20 * rows.shape[1])
-    if len(rows) <= size:
-        return rows
-    return rows[np.random.default_rng(0).choice(len(rows), size, replace=False)]
+    return rows if len(rows) <= size else rows[random_positions(len(rows), size)]
 
 
 def _completed(rows: Floats) -> Floats:

@@ -9,12 +9,12 @@ from typing import Self
 import numpy as np
 
 from rarebird.compute.isolation.axes import Axes
+from rarebird.compute.isolation.byte_vectors import HAS_SHUFFLE, LANES
 from rarebird.compute.isolation.cells import as_cells
 from rarebird.compute.isolation.score import make_block, score_rows
 from rarebird.compute.isolation.shuffle import MAX_LEAVES, Program, compile_trees
 from rarebird.compute.isolation.trees import AXIS, Paths, Trees, Values, lay_out_paths
 from rarebird.compute.isolation.views import Views
-from rarebird.compute.simd import HAS_SHUFFLE, LANES
 from rarebird.core.arrays import Floats
 from rarebird.core.checks import require
 from rarebird.core.threads import map_ranges, thread_count

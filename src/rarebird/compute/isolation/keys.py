@@ -10,9 +10,9 @@ from typing import Any, cast
 import numpy as np
 
 from rarebird.compute.isolation.axes import Axes
+from rarebird.compute.isolation.byte_vectors import bits_float, float_bits
 from rarebird.compute.isolation.cells import Cells
 from rarebird.compute.isolation.views import Views
-from rarebird.compute.simd import bits_float, float_bits
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.kernels import inlined
 

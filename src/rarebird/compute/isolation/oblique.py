@@ -7,6 +7,7 @@ import numpy as np
 from rarebird.compute.isolation.axes import Axes, column_starts, key_shifts, plain_axes
 from rarebird.compute.isolation.views import REACH, Views
 from rarebird.core.arrays import Floats, Ints
+from rarebird.core.sampling import random_positions
 
 _SAMPLE_ROWS = 512
 _PLAIN_SHARE = 0.2
@@ -50,8 +51,7 @@ def _standardised_sample(
     matrix: Floats, views: Views, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """Return a line of z-scores per view, exactly 0 for a blank, and each view's spread."""
-    picked = rng.choice(len(matrix), min(len(matrix), _SAMPLE_ROWS), replace=False)
-    cells = matrix[picked].T[views.column]
+    cells = matrix[random_positions(len(matrix), _SAMPLE_ROWS, rng)].T[views.column]
     with np.errstate(over="ignore", invalid="ignore"):
         positions = (cells - views.centre[:, None]) * views.scale[:, None]
     known = ~np.isnan(positions)

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from rarebird.compute.isolation.axes import Axes
+from rarebird.compute.isolation.byte_vectors import LANES, prefetch
 from rarebird.compute.isolation.cells import Cells
 from rarebird.compute.isolation.keys import as_int, category_entry, clamp, read_view, write_keys
 from rarebird.compute.isolation.shuffle import PLANES, Bytes, Program, run_tree, write_planes
 from rarebird.compute.isolation.trees import Paths, Totals, walk
 from rarebird.compute.isolation.views import Views
-from rarebird.compute.simd import LANES, prefetch
+from rarebird.compute.simd import CACHE_LINE, aligned_empty
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.kernels import entry, inlined
 
@@ -19,7 +20,6 @@ from rarebird.core.kernels import entry, inlined
 # from a long-tailed column overshoot by one or two.
 _OVERSHOOT = 3.0
 _LARGEST = 1e308
-_CACHE_LINE = 64
 _MAX_LINES = 4_096
 
 
@@ -40,13 +40,12 @@ class Block(NamedTuple):
 
 def make_block(views: Views, axes: Axes, cells: Cells, n_rows: int, *, walking: bool) -> Block:
     n_views, (n_axes, n_terms) = len(views.column), axes.terms.shape
-    planes = np.empty((0 if walking else n_axes * PLANES * LANES) + _CACHE_LINE, np.int8)
     return Block(
         np.arange(LANES) * cells.row_step,
         _next_lines(cells, views.column) if n_rows > LANES else np.empty(0, np.int64),
         np.empty((n_views if n_terms > 1 else 1, LANES)),
         np.zeros((n_axes if walking else 1) * LANES, np.int64),
-        planes[-planes.__array_interface__["data"][0] % _CACHE_LINE :],
+        aligned_empty((0 if walking else n_axes * PLANES * LANES,), np.int8),
         np.empty(n_views, np.bool_),
         np.empty(n_axes, np.bool_),
         np.empty(LANES, np.int64),
@@ -56,7 +55,7 @@ def make_block(views: Views, axes: Axes, cells: Cells, n_rows: int, *, walking: 
 
 
 def _next_lines(cells: Cells, columns: Ints) -> Ints:
-    per_line = _CACHE_LINE // cells.flat.itemsize
+    per_line = CACHE_LINE // cells.flat.itemsize
     if cells.row_step > cells.column_step:
         lines = np.arange(0, min(LANES * cells.row_step, _MAX_LINES * per_line), per_line)
     else:

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rarebird.compute import simd
+from rarebird.compute.isolation import byte_vectors as simd
+from rarebird.compute.isolation.byte_vectors import LANES, TABLE_SIZE
 from rarebird.compute.isolation.keys import BLANK, as_int
 from rarebird.compute.isolation.trees import (
     AXIS,
@@ -22,7 +23,6 @@ from rarebird.compute.isolation.trees import (
     Trees,
     Values,
 )
-from rarebird.compute.simd import LANES, TABLE_SIZE
 from rarebird.core.arrays import Bools, Ints, Ints32
 from rarebird.core.kernels import entry, inlined
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rarebird.compute.isolation.byte_vectors import LANES
 from rarebird.compute.isolation.keys import as_int
-from rarebird.compute.simd import LANES
 from rarebird.core.arrays import Bools, Ints
 from rarebird.core.checks import require
 from rarebird.core.kernels import inlined

@@ -2,10 +2,9 @@
 
 import numpy as np
 
+from rarebird.compute.hashing import row_hashes
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.kernels import entry
-
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class RowTable:
@@ -15,12 +14,12 @@ class RowTable:
         self._rows = rows
         self._slots = np.full(1 << (2 * len(rows)).bit_length(), -1)
         self.firsts = np.empty(len(rows), np.int64)
-        _match(rows, self._slots, rows, self.firsts, True)
+        _match(rows, self._slots, rows, row_hashes(rows), self.firsts, True)
 
     def find(self, rows: Floats) -> Ints:
         """Return the position of the first row that equals each of `rows`, or -1."""
         positions = np.empty(len(rows), np.int64)
-        _match(self._rows, self._slots, rows, positions, False)
+        _match(self._rows, self._slots, rows, row_hashes(rows), positions, False)
         return positions
 
 
@@ -32,15 +31,13 @@ def distinct_rows(rows: Floats) -> tuple[Floats, Ints]:
 
 
 @entry
-def _match(known: Floats, slots: Ints, rows: Floats, positions: Ints, add: bool) -> None:
+def _match(
+    known: Floats, slots: Ints, rows: Floats, hashes: Ints, positions: Ints, add: bool
+) -> None:
+    """Probe linearly, from the slot that a hash's well-mixed upper half names."""
     n_columns, last_slot = rows.shape[1], slots.shape[0] - 1
     for row in range(rows.shape[0]):
-        code = np.uint64(0)
-        for column in range(n_columns):
-            # Adding zero gives -0.0 the bits of 0.0.
-            code = (code ^ np.float64(rows[row, column] + 0.0).view(np.uint64)) * _MULTIPLIER
-            code ^= code >> np.uint64(32)
-        slot = np.int64((code * _MULTIPLIER) >> np.uint64(24)) & last_slot
+        slot = (hashes[row] >> 32) & last_slot
         while slots[slot] >= 0:
             column = 0
             while column < n_columns and known[slots[slot], column] == rows[row, column]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.kernels import entry
+from rarebird.core.sampling import random_positions
 from rarebird.core.threads import map_ranges
 
 _DONORS = 1_000
@@ -11,7 +12,7 @@ _DONORS = 1_000
 
 def choose_donors(rows: Floats) -> Floats:
     """Return a sample of the most complete of these centred rows."""
-    picked = np.random.default_rng(0).choice(len(rows), min(len(rows), 10 * _DONORS), replace=False)
+    picked = random_positions(len(rows), 10 * _DONORS)
     donors = rows[picked[:_DONORS]]
     if np.isnan(donors).any():
         n_blanks = np.isnan(rows[picked]).sum(axis=1)

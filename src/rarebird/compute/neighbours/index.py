@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarebird.compute.neighbours.packed import Packed, aligned, pack_rows, padded
+from rarebird.compute.neighbours.packed import Packed, pack_rows
 from rarebird.compute.neighbours.scan import (
     LEAST_SQUARE,
     MAX_DEPTH,
@@ -22,7 +22,9 @@ from rarebird.compute.neighbours.scan import (
 )
 from rarebird.compute.neighbours.tree import build_tree, home_leaves
 from rarebird.compute.neighbours.vectors import LEAF_ROWS, WIDTH
+from rarebird.compute.simd import aligned_empty, aligned_full, padded
 from rarebird.core.arrays import Floats, Ints
+from rarebird.core.sampling import strided_sample
 from rarebird.core.threads import map_ranges, map_threads, thread_count
 
 # The tree is used if this many trial queries read less than this share of its leaves.
@@ -81,7 +83,7 @@ class NeighbourIndex:
         Rows that nearly tie with the k-th nearest have to be among the candidates.
         """
         count = len(self._points)
-        trial = self._points[self._order[:: max(count // _TRIAL_ROWS, 1)]]
+        trial = self._points[strided_sample(self._order, _TRIAL_ROWS, at_least=True)]
         size = padded(k + _SPARE_CANDIDATES + k // 32, WIDTH)
         while size <= min(count, 4 * k + LEAF_ROWS):
             _, found, n_read = self._search(trial, size, 1)
@@ -102,9 +104,8 @@ class NeighbourIndex:
     def _nothing_found(self, count: int, k: int) -> Found:
         if not 1 <= k <= len(self._points):
             raise ValueError(f"cannot find {k} neighbours among {len(self._points)} points")
-        keys = aligned((count, padded(k, WIDTH)), np.float64)
-        bounds = aligned((count,), np.float32)
-        keys[:], bounds[:] = _FAR, _FAR
+        keys = aligned_full((count, padded(k, WIDTH)), _FAR, np.float64)
+        bounds = aligned_full((count,), _FAR, np.float32)
         return Found(keys, bounds, k - 1, (1 << len(self._points).bit_length()) - 1)
 
     def _guess(self, queries: Packed, found: Found, homes: Ints, start: int, stop: int) -> None:
@@ -137,7 +138,7 @@ class NeighbourIndex:
 
         def compare(groups: tuple[int, int]) -> None:
             own, other = ((edges[group], edges[group + 1]) for group in groups)
-            squares = aligned((2, LEAF_ROWS), np.float32)
+            squares = aligned_empty((2, LEAF_ROWS), np.float32)
             compare_leaves(self._tree, found, len(homes), own, other, squares)
 
         # Groups whose numbers differ in low bits are close in the tree, and meet first.

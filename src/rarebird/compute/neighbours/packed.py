@@ -1,12 +1,13 @@
 """Rows laid out for the search: exact, and rounded to 16 bits for a quick first comparison."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rarebird.compute.neighbours.vectors import LEAF_ROWS, WIDTH
+from rarebird.compute.simd import aligned_empty, padded
 from rarebird.core.arrays import Floats, Floats32, Ints, Ints32
 from rarebird.core.kernels import kernel_with
 from rarebird.core.threads import map_ranges
@@ -40,7 +41,7 @@ def pack_rows(rows: Floats, order: Ints, n_jobs: int | None) -> Packed:
     """Lay out `rows[order]`."""
     count, n_columns = len(order), rows.shape[1]
     packed = Packed(
-        values=aligned((count, padded(n_columns, WIDTH)), np.float64),
+        values=aligned_empty((count, padded(n_columns, WIDTH)), np.float64),
         codes=np.empty((count, (n_columns + 1) // 2), np.int32),
         terms=np.empty((2, count), np.float32),
         slack=np.empty(count),
@@ -59,21 +60,9 @@ def pack_rows(rows: Floats, order: Ints, n_jobs: int | None) -> Packed:
 def leaf_tiles(codes: Ints32) -> Ints32:
     """Transpose each leaf: line `leaf * n_pairs + pair` has that pair of columns for its rows."""
     leaves = codes.reshape(-1, LEAF_ROWS, codes.shape[1]).transpose(0, 2, 1)
-    tiles = aligned(leaves.shape, np.int32)
+    tiles = aligned_empty(leaves.shape, np.int32)
     tiles[:] = leaves
     return tiles.reshape(-1, LEAF_ROWS)
-
-
-def padded(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple
-
-
-def aligned(shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
-    """Return an empty array that starts on a cache line, so that no vector straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.empty(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 @kernel_with(_nrt=False, fastmath={"reassoc"})

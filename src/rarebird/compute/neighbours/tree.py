@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarebird.compute.neighbours.packed import Packed, aligned, leaf_tiles, pack_rows, padded
+from rarebird.compute.neighbours.packed import Packed, leaf_tiles, pack_rows
 from rarebird.compute.neighbours.vectors import LEAF_ROWS
+from rarebird.compute.simd import aligned_empty, padded
 from rarebird.core.arrays import Floats, Ints, Ints32
 from rarebird.core.kernels import entry, inner
 from rarebird.core.threads import map_ranges
@@ -70,7 +71,7 @@ def _levels(n_leaves: int) -> list[Ints]:
 
 def _boxes(values: Floats, levels: list[Ints]) -> tuple[Floats, Floats]:
     n_leaves = len(values) // LEAF_ROWS
-    lows, highs = aligned((2, 2 * n_leaves, values.shape[1]), np.float64)
+    lows, highs = aligned_empty((2, 2 * n_leaves, values.shape[1]), np.float64)
     lows[:], highs[:] = np.inf, -np.inf
     _bound_leaves(values, lows[n_leaves:], highs[n_leaves:])
     for first, middle, stop in (spans.T for spans in reversed(levels)):
