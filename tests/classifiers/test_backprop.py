@@ -7,7 +7,7 @@ from sklearn.datasets import make_moons
 
 import rarebird as rb
 from rarebird.classifiers.backprop import BackpropClassifier, passes
-from rarebird.classifiers.backprop.training import COPIED_FROM_ROWS, new_learner
+from rarebird.classifiers.backprop.training import COPIED_FROM_ROWS, training_state
 from rarebird.core.checks import DamagedState
 from rarebird.core.threads import thread_limit
 from tests.classifiers.mixed_tables import mixed_table
@@ -41,14 +41,14 @@ def test_gradient_matches_finite_differences(activation, hidden):
         found = naive_forward(moved.weights, moved.biases, activation, inputs)
         return -np.log(found[np.arange(len(y)), y]).sum()
 
-    net, learner = new_learner(network, 0)
-    examples = passes.Examples(*model.inputs_.split(matrix), y.astype(np.int32))
-    found = passes.find_gradient(net, learner, examples, np.arange(len(y), dtype=np.int32))
+    net, backward = training_state(network, 0)
+    examples = passes.NetworkRows(*model.inputs_.split(matrix), y.astype(np.int32))
+    found = passes.find_gradient(net, backward, examples, np.arange(len(y), dtype=np.int32))
     at = network.parameters.astype(float)
     assert found == pytest.approx(loss(at), rel=1e-5)
     steps = np.eye(len(at)) * 1e-7
     numerical = [(loss(at + step) - loss(at - step)) / 2e-7 for step in steps]
-    np.testing.assert_allclose(learner.gradient, numerical, atol=2e-3)
+    np.testing.assert_allclose(backward.gradient, numerical, atol=2e-3)
 
 
 @pytest.mark.parametrize("activation", ["sigmoid", "relu"])

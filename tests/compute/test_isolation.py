@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rarebird.compute.isolation.axes import plain_axes
-from rarebird.compute.isolation.cells import finite_range
 from rarebird.compute.isolation.forest import Forest
 from rarebird.compute.isolation.grow import grow_trees
 from rarebird.compute.isolation.oblique import oblique_axes
+from rarebird.compute.isolation.projections import fit_projections
 from rarebird.compute.isolation.shuffle import MAX_LEAVES
+from rarebird.compute.isolation.strided import finite_range
 from rarebird.compute.isolation.trees import AXIS, NODE
-from rarebird.compute.isolation.views import fit_views
 from rarebird.core.checks import DamagedState
 from tests.naive import isolation as naive
 from tests.support import stored_and_restored
@@ -42,11 +42,11 @@ def grow(kinds, n_rows, rng, *, oblique=False, n_trees=4):
     """Grow trees on all rows of a new matrix, and give their nodes random values."""
     matrix = make_matrix(kinds, n_rows, rng)
     n_categories = np.array([N_CATEGORIES * (kind == "category") for kind in kinds])
-    views = fit_views(matrix, n_categories, rng, 1)
-    axes = oblique_axes(matrix, views, 10, rng) if oblique else plain_axes(views)
-    growth = grow_trees(matrix, views, axes, rng.integers(2**63, size=n_trees), n_rows, 1)
-    forest = Forest.with_values(views, axes, growth.trees, rng.random(len(growth.size)))
-    return matrix, growth, forest
+    projections = fit_projections(matrix, n_categories, rng, 1)
+    axes = oblique_axes(matrix, projections, 10, rng) if oblique else plain_axes(projections)
+    grown = grow_trees(matrix, projections, axes, rng.integers(2**63, size=n_trees), n_rows, 1)
+    forest = Forest.with_values(projections, axes, grown.trees, rng.random(len(grown.size)))
+    return matrix, grown, forest
 
 
 def assert_matches_naive(kinds, n_rows, seed, oblique):
@@ -81,23 +81,25 @@ def test_a_cpu_without_byte_shuffles_walks_to_the_same_values(monkeypatch):
 def test_trees_split_until_rows_are_alone_alike_or_at_the_height_limit(
     kinds, n_rows, seed, oblique
 ):
-    matrix, growth, forest = grow(kinds, n_rows, np.random.default_rng(seed), oblique=oblique)
-    views, axes, limit = forest.views, forest.axes, np.ceil(np.log2(n_rows))
-    reached = np.array([list(naive.leaves(views, axes, growth.trees, row)) for row in matrix])
-    keys = [[naive.key(views, axes, axis, row) for row in matrix] for axis in axes.groups[:-1]]
-    assert growth.depth.max() <= limit
-    for leaf in np.flatnonzero(growth.trees.leaves()):
+    matrix, grown, forest = grow(kinds, n_rows, np.random.default_rng(seed), oblique=oblique)
+    projections, axes, limit = forest.projections, forest.axes, np.ceil(np.log2(n_rows))
+    reached = np.array([list(naive.leaves(projections, axes, grown.trees, row)) for row in matrix])
+    keys = [
+        [naive.key(projections, axes, axis, row) for row in matrix] for axis in axes.groups[:-1]
+    ]
+    assert grown.depth.max() <= limit
+    for leaf in np.flatnonzero(grown.trees.leaves()):
         rows = np.flatnonzero((reached == leaf).any(axis=1))
-        assert len(rows) == growth.size[leaf] > 0
+        assert len(rows) == grown.size[leaf] > 0
         alike = all(len({axis[row] for row in rows} - {None}) < 2 for axis in keys)
-        assert alike or growth.depth[leaf] == limit
+        assert alike or grown.depth[leaf] == limit
 
 
 def test_stages_are_the_forests_of_the_first_trees():
     few = grow(["normal", "ties"], 100, np.random.default_rng(0), n_trees=3)[2]
-    matrix, growth, _ = grow(["normal", "ties"], 100, np.random.default_rng(0), n_trees=9)
-    values = np.resize(few.values, growth.trees.n_nodes)
-    many = dataclasses.replace(few, trees=growth.trees, values=values)
+    matrix, grown, _ = grow(["normal", "ties"], 100, np.random.default_rng(0), n_trees=9)
+    values = np.resize(few.values, grown.trees.n_nodes)
+    many = dataclasses.replace(few, trees=grown.trees, values=values)
     staged = many.mean_values(matrix, stages=[3, 9])
     assert staged.tolist() == [
         *few.mean_values(matrix).tolist(),
@@ -125,8 +127,8 @@ def test_finite_range_skips_blanks_and_infinities(order):
         (lambda forest: forest.trees.counts, 0, 1_000),
         (lambda forest: forest.axes.terms, (0, 0), 1),
         (lambda forest: forest.axes.shift, 0, 64),
-        (lambda forest: forest.views.starts, 1, 500),
-        (lambda forest: forest.views.scale, 0, np.nan),
+        (lambda forest: forest.projections.starts, 1, 500),
+        (lambda forest: forest.projections.scale, 0, np.nan),
     ],
 )
 def test_damage_is_refused_before_a_kernel_sees_it(part, where, value):

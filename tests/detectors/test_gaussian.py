@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import rarebird as rb
-from rarebird.compute.reshape import Reshape, choose_reshape
+from rarebird.compute.power_transform import PowerTransform, fit_power_transform
 from rarebird.core.method import Method
 from tests.support import stored_and_restored
 
@@ -86,7 +86,7 @@ def test_each_column_gets_the_transform_that_suits_it(rng, unit):
 @pytest.mark.parametrize("power", [-1.5, 0.0, 0.5, 2.0, 3.0])
 def test_yeo_johnson_equals_scipys(power):
     values = np.linspace(-4, 4, 33)
-    found = Reshape("Yeo-Johnson", 0.0, 1.0, -4.0, 4.0, power).transform(values)
+    found = PowerTransform("Yeo-Johnson", 0.0, 1.0, -4.0, 4.0, power).transform(values)
     np.testing.assert_allclose(found, stats.yeojohnson(values, power), atol=1e-12)
 
 
@@ -99,4 +99,4 @@ def test_a_reshaped_column_takes_any_new_value_and_does_not_tame_it(rng):
 
 @pytest.mark.parametrize("column", [[0, 0, 1, 0], [5, 5, 5], [np.nan] * 3, [0] * 9_999 + [1, 2]])
 def test_a_column_of_few_values_is_not_reshaped(column):
-    assert choose_reshape(np.array(column, dtype=float)) is None
+    assert fit_power_transform(np.array(column, dtype=float)) is None

@@ -166,6 +166,6 @@ def test_a_stored_forest_scores_the_same_and_is_checked(forest, rng):
     fitted = forest(10, random_state=0).fit(frame)
     restored = stored_and_restored(fitted, forest)
     assert np.array_equal(restored.anomaly_scores(frame), fitted.anomaly_scores(frame))
-    fitted.forest_.views.column[-1] = 2
+    fitted.forest_.projections.column[-1] = 2
     with pytest.raises(DamagedState):
         stored_and_restored(fitted, forest)

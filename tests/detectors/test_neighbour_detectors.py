@@ -104,7 +104,7 @@ def test_a_long_job_takes_neighbours_from_a_sample_and_says_so(rng, monkeypatch)
         ("point_scores_", lambda scores: scores[1:]),
         ("distinct_", lambda distinct: replace(distinct, points=distinct.points * np.nan)),
         ("distinct_", lambda distinct: replace(distinct, points=distinct.points[:, 1:])),
-        ("space_", lambda space: replace(space, donors=space.donors[:0])),
+        ("space_", lambda space: replace(space, imputer=replace(space.imputer, k=0))),
     ],
 )
 def test_damaged_state_is_refused(field, damage, rng):

@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
 
 import rarebird as rb
-from rarebird.compute.reduction import Components, excess_kurtosis
+from rarebird.compute.reduction import PrincipalComponents, excess_kurtosis
 from rarebird.core.method import Method
 from rarebird.detectors.reduced import REDUCTIONS, ReducedDetector
 from rarebird.model.registry import DETECTORS, make_method
@@ -37,7 +37,7 @@ def test_kurtosis_equals_scipys(rng):
 @pytest.mark.parametrize("shape", [(200, 8), (20, 50)])
 def test_components_equal_scikit_learns(rng, shape):
     X = rng.normal(size=shape) @ rng.normal(size=(shape[1], shape[1]))
-    found, scaled = Components.fit(X, 3).transform(X), stats.zscore(X)
+    found, scaled = PrincipalComponents.fit(X, 3).transform(X), stats.zscore(X)
     peer = PCA(3, svd_solver="full").fit(scaled)
     expected = peer.transform(scaled)
     np.testing.assert_allclose(np.abs(found[:, :3]), np.abs(expected), atol=1e-8)

@@ -10,43 +10,49 @@ def bits(value):
     return struct.unpack("q", struct.pack("d", value))[0]
 
 
-def position(views, view, row):
-    """Return a row's position in a view before clamping; NaN for a blank."""
-    value, start = float(row[views.column[view]]), views.starts[view]
+def position(projections, index, row):
+    """Return a row's position in a projection before clamping; NaN for a blank."""
+    value, start = float(row[projections.column[index]]), projections.starts[index]
     if math.isnan(value):
         return value
-    if start < views.starts[view + 1]:
-        return float(views.places[start + int(value)])
-    return (value - float(views.centre[view])) * float(views.scale[view])
+    if start < projections.starts[index + 1]:
+        return float(projections.by_category[start + int(value)])
+    return (value - float(projections.centre[index])) * float(projections.scale[index])
 
 
-def key(views, axes, axis, row):
+def key(projections, axes, axis, row):
     """Return a row's key on an axis; None for a blank."""
     total = 0.0
-    for view, weight in zip(axes.terms[axis], axes.weights[axis], strict=True):
-        total += weight * np.clip(position(views, view, row), views.low[view], views.high[view])
+    for index, weight in zip(axes.terms[axis], axes.weights[axis], strict=True):
+        total += weight * np.clip(
+            position(projections, index, row),
+            projections.low[index],
+            projections.high[index],
+        )
     if math.isnan(total):
         return None
     size = (bits(abs(total) + 1) - bits(1.0)) << int(axes.shift[axis])
     return -size - 1 if total < 0 else size
 
 
-def excess(views, row):
+def penalty(projections, row):
     total = 0.0
-    for view, (low, high) in enumerate(zip(views.low, views.high, strict=True)):
-        place = position(views, view, row)
+    for index, (low, high) in enumerate(zip(projections.low, projections.high, strict=True)):
+        place = position(projections, index, row)
         if math.isnan(place):
             continue
-        if views.starts[view] < views.starts[view + 1]:
-            total += views.surprises[views.starts[view] + int(row[views.column[view]])]
+        if projections.starts[index] < projections.starts[index + 1]:
+            total += projections.penalties[
+                projections.starts[index] + int(row[projections.column[index]])
+            ]
         widths = max(float(low) - place, place - float(high), 0) / float(high - low or 1)
         total += 2 * math.log(math.hypot(1, min(widths / 3, 1e308)))
     return total
 
 
-def leaves(views, axes, trees, row):
+def leaves(projections, axes, trees, row):
     """Yield the node at which the row ends in each tree, numbered across all trees."""
-    keys = [key(views, axes, axis, row) for axis in range(len(axes.terms))]
+    keys = [key(projections, axes, axis, row) for axis in range(len(axes.terms))]
     splits, root = iter(trees.splits.tolist()), 0
     for count in trees.counts:
         node = 0
@@ -60,6 +66,6 @@ def leaves(views, axes, trees, row):
 
 
 def mean_values(forest, matrix):
-    reached = [list(leaves(forest.views, forest.axes, forest.trees, row)) for row in matrix]
+    reached = [list(leaves(forest.projections, forest.axes, forest.trees, row)) for row in matrix]
     means = forest.values[reached].mean(axis=1) * forest.unit
-    return means / [1 + excess(forest.views, row) for row in matrix]
+    return means / [1 + penalty(forest.projections, row) for row in matrix]

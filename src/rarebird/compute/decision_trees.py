@@ -117,7 +117,6 @@ def _add_leaves(
                     moved |= child != node
                     nodes[member] = child
             for member in range(size):
+                row, leaf = start + member, nodes[member]
                 for output in range(values.shape[1]):
-                    scores[start + member, first_output[tree] + output] += values[
-                        nodes[member], output
-                    ]
+                    scores[row, first_output[tree] + output] += values[leaf, output]

@@ -52,13 +52,13 @@ def kurtosis_repeats(kurtosis: Floats) -> Ints:
     return np.asarray(np.maximum(repeats, 1), dtype=np.int64)
 
 
-def chance_variance(n_rows: int, n_columns: int) -> float:
-    """Return the most variance on any axis of unrelated standard columns (Marchenko and Pastur)."""
+def marchenko_pastur_edge(n_rows: int, n_columns: int) -> float:
+    """Return the largest eigenvalue that chance gives unrelated standardised columns."""
     return (1 + math.sqrt(n_columns / n_rows)) ** 2
 
 
 @dataclass(frozen=True)
-class Components:
+class PrincipalComponents:
     """The leading principal axes of standardised columns, one to a line of `axes`."""
 
     scaling: Scaling
@@ -67,18 +67,18 @@ class Components:
     @classmethod
     def fit(cls, numbers: Floats, count: int | None) -> Self:
         """Find `count` axes; by default, those with more variance than unrelated columns show."""
-        scaling, wild = standard_scaling(numbers)
+        scaling, cutoffs = standard_scaling(numbers)
         size = min(len(numbers), _COMPONENT_ROWS)
         rows = scaling.transform(numbers[shuffled_positions(len(numbers), size)])
-        rows[~(np.abs(rows) < wild)] = 0
+        rows[~(np.abs(rows) < cutoffs)] = 0
         if size < rows.shape[1]:
             _, lengths, axes = np.linalg.svd(rows, full_matrices=False)
             variances = lengths**2 / size
         else:
-            variances, turned = np.linalg.eigh(rows.T @ rows / size)
-            variances, axes = variances[::-1], turned.T[::-1]
+            variances, rotated = np.linalg.eigh(rows.T @ rows / size)
+            variances, axes = variances[::-1], rotated.T[::-1]
         if count is None:
-            count = max(int(np.count_nonzero(variances > chance_variance(*rows.shape))), 2)
+            count = max(int(np.count_nonzero(variances > marchenko_pastur_edge(*rows.shape))), 2)
         return cls(scaling, axes[: min(count, max(np.count_nonzero(variances > 1e-9), 1))].copy())
 
     def transform(self, numbers: Floats) -> Floats:

@@ -19,7 +19,7 @@ _FLOAT = np.finfo(np.float64)
 
 @dataclass(frozen=True)
 class Scaling:
-    """Puts columns on one footing, whatever their units and however wild a few values are.
+    """Robust scaling by the median and the median absolute deviation, adjusted for ties.
 
     `centre` is the median of a column's finite values. `spread` is the median distance from it of
     the values that differ from it, times the root of their share, in units that make it the

@@ -7,10 +7,10 @@ from rarebird.core.arrays import Floats
 from rarebird.core.sampling import strided_sample
 from rarebird.core.threads import map_ranges
 
-# A few values are wild when they lie this many spreads out and dwarf the next by this factor.
-_WILD_SPREADS = 100
-_WILD_GAP = 20
-_WILD_SHARE = 0.1
+# A few values are outliers when they lie this many spreads out, and this many times the next.
+_OUTLIER_SPREADS = 100
+_OUTLIER_GAP = 20
+_OUTLIER_SHARE = 0.1
 
 _PILOT_ROWS = 200
 _CACHE_CELLS = 1 << 16
@@ -18,9 +18,9 @@ _FLOAT = np.finfo(np.float64)
 
 
 def standard_scaling(matrix: Floats) -> tuple[Scaling, Floats]:
-    """Return each column's mean and standard deviation, and the scaled size where wild begins.
+    """Return each column's mean and standard deviation, and its outlier cut-off once scaled.
 
-    Blanks and wild values are left out. A constant column gets a spread so small that any change
+    Blanks and outliers are left out. A constant column gets a spread so small that any change
     beyond rounding is extreme, and an empty one a spread so large that no value counts.
     """
     pilot = _pilot_scaling(matrix)
@@ -29,7 +29,7 @@ def standard_scaling(matrix: Floats) -> tuple[Scaling, Floats]:
     for column in np.flatnonzero(n_far):
         one = slice(column, column + 1)
         part = Scaling(pilot.centre[one], pilot.spread[one], pilot.constant[one])
-        limits[column] = _wild_limit(np.abs(part.transform(matrix[:, one])[:, 0]))
+        limits[column] = _outlier_cutoff(np.abs(part.transform(matrix[:, one])[:, 0]))
     if (limits < SCALED_LIMIT / 2).any():
         counts, sums, squares, _ = _totals(matrix, pilot, limits)
     # The median is within a deviation of the mean, so these sums lose nothing to cancellation.
@@ -39,7 +39,7 @@ def standard_scaling(matrix: Floats) -> tuple[Scaling, Floats]:
     with np.errstate(over="ignore"):
         centre = np.clip(pilot.centre + mean * pilot.spread, -_FLOAT.max, _FLOAT.max)
         spread = deviation * pilot.spread
-    spread[constant] = _hairline(centre[constant], spread[~constant].min(initial=1.0))
+    spread[constant] = _epsilon_spread(centre[constant], spread[~constant].min(initial=1.0))
     spread[counts == 0] = _FLOAT.max
     scaling = Scaling(centre, np.clip(spread, _FLOAT.tiny, _FLOAT.max), constant)
     return scaling, np.minimum(limits / np.where(constant, 1, deviation), SCALED_LIMIT / 2)
@@ -51,7 +51,7 @@ def rows_in_cache(matrix: Floats) -> int:
 
 
 def _pilot_scaling(matrix: Floats) -> Scaling:
-    """Measure medians roughly: they only bring values into range and show which are wild."""
+    """Measure medians roughly: they only bring values into range and show which are outliers."""
     pilot = Scaling.fit(strided_sample(matrix, _PILOT_ROWS, at_least=True))
     if len(unsure := np.flatnonzero(pilot.constant)):
         full = Scaling.fit(matrix[:, unsure])
@@ -66,9 +66,11 @@ def _totals(matrix: Floats, pilot: Scaling, limits: Floats) -> Floats:
         scaled = pilot.transform(matrix[start:stop])
         found = np.zeros((4, matrix.shape[1]))
         found[0] = len(scaled)
-        if not -_WILD_SPREADS <= scaled.min(initial=0) <= scaled.max(initial=0) <= _WILD_SPREADS:
+        low, high = scaled.min(initial=0), scaled.max(initial=0)
+        if not -_OUTLIER_SPREADS <= low <= high <= _OUTLIER_SPREADS:
             sizes = np.abs(scaled)
-            found[0], found[3] = (sizes < limits).sum(axis=0), (sizes > _WILD_SPREADS).sum(axis=0)
+            found[0] = (sizes < limits).sum(axis=0)
+            found[3] = (sizes > _OUTLIER_SPREADS).sum(axis=0)
             scaled = np.where(sizes < limits, scaled, 0)
         found[1], found[2] = np.einsum("ij->j", scaled), np.einsum("ij,ij->j", scaled, scaled)
         return found
@@ -76,15 +78,15 @@ def _totals(matrix: Floats, pilot: Scaling, limits: Floats) -> Floats:
     return np.asarray(np.sum(map_ranges(totals, len(matrix), rows_in_cache(matrix)), axis=0))
 
 
-def _wild_limit(sizes: Floats) -> float:
+def _outlier_cutoff(sizes: Floats) -> float:
     """Return a size in the first wide gap among a column's largest values."""
     largest = np.sort(sizes[sizes < SCALED_LIMIT])
-    largest = largest[-int(_WILD_SHARE * len(largest)) - 2 :]
+    largest = largest[-int(_OUTLIER_SHARE * len(largest)) - 2 :]
     lower, upper = largest[:-1], largest[1:]
-    gaps = (upper > _WILD_SPREADS) & (upper > _WILD_GAP * lower) & (lower > 0)
-    return float(max(upper[gaps][0] / 2, _WILD_SPREADS) if gaps.any() else SCALED_LIMIT / 2)
+    gaps = (upper > _OUTLIER_SPREADS) & (upper > _OUTLIER_GAP * lower) & (lower > 0)
+    return float(max(upper[gaps][0] / 2, _OUTLIER_SPREADS) if gaps.any() else SCALED_LIMIT / 2)
 
 
-def _hairline(values: Floats, unit: float) -> Floats:
+def _epsilon_spread(values: Floats, unit: float) -> Floats:
     sizes = np.abs(values)
     return 1e-6 * np.where(sizes == 0, unit, np.minimum(sizes, 1)) + 1e-14 * sizes

@@ -4,7 +4,7 @@ import numpy as np
 
 from rarebird.compute.isolation.axes import Axes
 from rarebird.compute.isolation.oblique import oblique_axes
-from rarebird.compute.isolation.views import Views
+from rarebird.compute.isolation.projections import Projections
 from rarebird.core.arrays import Floats
 from rarebird.detectors.iforest import IsolationForest
 
@@ -20,7 +20,7 @@ class ExtendedIsolationForest(IsolationForest):
     the score and the handling of blanks and categories are those of `IsolationForest`.
     """
 
-    def _axes(self, matrix: Floats, views: Views, rng: np.random.Generator) -> Axes:
+    def _axes(self, matrix: Floats, projections: Projections, rng: np.random.Generator) -> Axes:
         n_columns = len(self.encoder_.features)
         wanted = min(max(_DIRECTIONS_PER_COLUMN * n_columns, _MIN_DIRECTIONS), _MAX_DIRECTIONS)
-        return oblique_axes(matrix, views, max(wanted, n_columns), rng)
+        return oblique_axes(matrix, projections, max(wanted, n_columns), rng)

@@ -10,7 +10,7 @@ import numpy as np
 from rarebird.compute.isolation.axes import Axes, plain_axes
 from rarebird.compute.isolation.forest import MAX_TREES, Forest
 from rarebird.compute.isolation.grow import grow_trees
-from rarebird.compute.isolation.views import Views, fit_views
+from rarebird.compute.isolation.projections import Projections, fit_projections
 from rarebird.core.arrays import Floats
 from rarebird.core.checks import check_number, require
 from rarebird.core.errors import InputError
@@ -76,18 +76,18 @@ class IsolationForest(Detector):
         self._check_parameters()
         self.max_samples_ = n_samples = self._sample_size(len(matrix))
         rng = make_rng(self.random_state)
-        views = fit_views(matrix, self.encoder_.n_categories, rng, self.n_jobs)
-        axes = self._axes(matrix, views, rng)
+        projections = fit_projections(matrix, self.encoder_.n_categories, rng, self.n_jobs)
+        axes = self._axes(matrix, projections, rng)
         seeds = rng.integers(2**63, size=self.n_estimators)
-        grown = grow_trees(matrix, views, axes, seeds, n_samples, self.n_jobs)
+        grown = grow_trees(matrix, projections, axes, seeds, n_samples, self.n_jobs)
         usual = average_path_lengths(n_samples)
         lengths = usual.take(grown.size)
         lengths += grown.depth
         lengths /= usual[-1]
-        self.forest_ = Forest.with_values(views, axes, grown.trees, lengths)
+        self.forest_ = Forest.with_values(projections, axes, grown.trees, lengths)
 
-    def _axes(self, matrix: Floats, views: Views, rng: np.random.Generator) -> Axes:
-        return plain_axes(views)
+    def _axes(self, matrix: Floats, projections: Projections, rng: np.random.Generator) -> Axes:
+        return plain_axes(projections)
 
     def _score(self, matrix: Floats) -> Floats:
         scores: Floats = self.staged_scores(matrix, ())[0]

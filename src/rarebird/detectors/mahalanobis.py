@@ -74,7 +74,9 @@ class MahalanobisDetector(Detector):
             return threshold
         # The estimate leans toward its training rows, whose scores alone would set this too low.
         blank = np.full((1, len(self.encoder_.features)), np.nan)
-        usual = self._score(blank)[0] + (self.normal_.usual - len(self.columns_.numeric)) / 2
+        usual = (
+            self._score(blank)[0] + (self.normal_.distance_limit - len(self.columns_.numeric)) / 2
+        )
         return max(threshold, float(usual))
 
     def notes(self) -> list[Note]:
@@ -103,7 +105,7 @@ class MahalanobisDetector(Detector):
         self.columns_ = NormalColumns.fit(matrix, self.encoder_.n_categories, reshape=self.reshape)
         numbers = self.columns_.standardise(matrix)
         self.normal_ = fit_covariance(
-            numbers, robust=self.robust, wild=self.columns_.outlier_cutoffs
+            numbers, robust=self.robust, cutoffs=self.columns_.outlier_cutoffs
         )
 
     def _score(self, matrix: Floats) -> Floats:

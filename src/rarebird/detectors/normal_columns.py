@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from rarebird.compute.power_transform import PowerTransform, fit_power_transform
 from rarebird.compute.rarity import category_counts, category_surprises, look_up
-from rarebird.compute.reshape import Reshape, choose_reshape
 from rarebird.compute.scaling import Scaling
 from rarebird.compute.standard import standard_scaling
 from rarebird.core.arrays import Floats, Ints
@@ -25,7 +25,7 @@ class NormalColumns:
     """
 
     numeric: Ints
-    reshapes: dict[int, Reshape]
+    reshapes: dict[int, PowerTransform]
     scaling: Scaling
     outlier_cutoffs: Floats
     surprises: dict[int, Floats]
@@ -33,7 +33,7 @@ class NormalColumns:
     @classmethod
     def fit(cls, matrix: Floats, n_categories: Ints, *, reshape: bool) -> Self:
         numeric = np.flatnonzero(n_categories == 0)
-        choices = {int(at): choose_reshape(matrix[:, at]) for at in numeric if reshape}
+        choices = {int(at): fit_power_transform(matrix[:, at]) for at in numeric if reshape}
         reshapes = {column: choice for column, choice in choices.items() if choice}
         surprises = {
             int(at): category_surprises(category_counts(matrix[:, at], n_categories[at]))
@@ -76,7 +76,7 @@ class NormalColumns:
             require(table.shape == (sizes[column] + 1,) and in_range, "the categories' shares")
 
 
-def _reshaped(matrix: Floats, numeric: Ints, reshapes: dict[int, Reshape]) -> Floats:
+def _reshaped(matrix: Floats, numeric: Ints, reshapes: dict[int, PowerTransform]) -> Floats:
     if len(numeric) == matrix.shape[1] and not reshapes:
         return matrix
     numbers = matrix[:, numeric]

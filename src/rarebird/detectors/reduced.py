@@ -4,7 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from rarebird.compute.reduction import Components, excess_kurtosis, heavy_tailed, kurtosis_repeats
+from rarebird.compute.reduction import (
+    PrincipalComponents,
+    excess_kurtosis,
+    heavy_tailed,
+    kurtosis_repeats,
+)
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import check_choice, check_number, require
 from rarebird.core.errors import InputError
@@ -47,7 +52,7 @@ class ReducedDetector(Detector):
 
     # Columns of the matrix that go to the detector as they are, after any components.
     kept_: Ints
-    components_: Components | None
+    components_: PrincipalComponents | None
     detector_: Detector
 
     def __init__(
@@ -111,7 +116,7 @@ class ReducedDetector(Detector):
         self.components_, self.kept_ = None, np.flatnonzero(self.encoder_.n_categories)
         numbers = matrix[:, self._numeric]
         if self.how == "pca" and numbers.size:
-            self.components_ = Components.fit(numbers, self.n_columns)
+            self.components_ = PrincipalComponents.fit(numbers, self.n_columns)
         elif numbers.size:
             kurtosis = excess_kurtosis(numbers)
             chosen = heavy_tailed(kurtosis, len(matrix), self.n_columns)

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from rarebird.classifiers.backprop.network import Network
-from rarebird.classifiers.backprop.passes import Examples, Schedule
+from rarebird.classifiers.backprop.passes import NetworkRows, Schedule
 from rarebird.classifiers.backprop.training import epochs, initial_network, steps_per_epoch
 from rarebird.classifiers.base import Classifier
 from rarebird.classifiers.preprocessing.one_hot import Inputs
@@ -25,8 +25,8 @@ Auto = Literal["auto"]
 
 # A table this small is trained on as its distinct rows, so that a weight is exactly a repeat.
 _MERGED_UP_TO_ROWS = 100
-_COOLING_SHARE = {"sgd": 0.3, "adam": 0.1}
-# Were the penalty per row to go on growing as tables shrink, it would silence a tiny one.
+_DECAY_SHARE = {"sgd": 0.3, "adam": 0.1}
+# If the penalty per row went on growing as tables shrink, a tiny one's weights would be zero.
 _SMALL_TABLE = 500
 # Rows times weights times epochs: a second or two of training.
 _AUTO_PRODUCTS = 1e10
@@ -153,27 +153,27 @@ class BackpropClassifier(Classifier):
         if len(matrix) <= _MERGED_UP_TO_ROWS:
             matrix, codes, weights = merge_repeats(matrix, codes, weights)
         self.inputs_ = Inputs.fit(matrix, self.encoder_.n_categories, weights)
-        examples = Examples(*self.inputs_.split(matrix, self.n_jobs), codes.astype(np.int32))
+        data = NetworkRows(*self.inputs_.split(matrix, self.n_jobs), codes.astype(np.int32))
         shares = np.bincount(codes, weights, len(self.classes_)) / weights.sum()
         activation: Literal["relu", "logistic"] = (
             "relu" if self.activation == "relu" else "logistic"
         )
-        start = initial_network(self._sizes(), examples, shares, activation, rng)
-        held = _held_back(codes, self.validation_fraction if self.early_stopping else 0, rng)
+        start = initial_network(self._sizes(), data, shares, activation, rng)
+        held = _validation_split(codes, self.validation_fraction if self.early_stopping else 0, rng)
         n_epochs, schedule = self._plan(start, len(codes) - int(held.sum()))
         penalty = self.alpha / (weights.sum() + _SMALL_TABLE)
-        run = epochs(start, examples, weights * ~held, schedule, penalty, rng, self.n_jobs)
-        validation = Examples(examples.dense[held], examples.hot[held], examples.labels[held])
-        network = self._follow(islice(run, n_epochs), start, validation, weights[held])
+        run = epochs(start, data, weights * ~held, schedule, penalty, rng, self.n_jobs)
+        validation = NetworkRows(data.dense[held], data.hot[held], data.labels[held])
+        network = self._track_losses(islice(run, n_epochs), start, validation, weights[held])
         if not network.is_bounded():
             raise InputError("The network's weights grew without limit. Lower learning_rate_init.")
-        self.network_ = _with_unseen_blanks(network, self.inputs_, examples)
+        self.network_ = _with_unseen_blanks(network, self.inputs_, data)
 
-    def _follow(
+    def _track_losses(
         self,
         run: Iterator[tuple[float, Floats32]],
         start: Network,
-        validation: Examples,
+        validation: NetworkRows,
         weights: Floats,
     ) -> Network:
         """Record the losses, and return the last network, or the best on the validation rows."""
@@ -235,11 +235,11 @@ class BackpropClassifier(Classifier):
             rate = (0.003 if relu else 0.01) if adam else (0.03 if relu else 0.3)
         batch = min(int(batch), n_rows)
         n_steps = int(n_epochs) * steps_per_epoch(network, n_rows, batch)
-        cooling = max(_COOLING_SHARE[self.solver] * n_steps, 1.0)
-        return n_epochs, Schedule(batch, float(rate), float(self.momentum), adam, n_steps, cooling)
+        n_decay = max(_DECAY_SHARE[self.solver] * n_steps, 1.0)
+        return n_epochs, Schedule(batch, float(rate), float(self.momentum), adam, n_steps, n_decay)
 
 
-def _held_back(codes: Ints, share: float, rng: np.random.Generator) -> Bools:
+def _validation_split(codes: Ints, share: float, rng: np.random.Generator) -> Bools:
     """Pick `share` of each class's rows, leaving every class a row to learn from."""
     held = np.zeros(len(codes), dtype=bool)
     for label in np.unique(codes) if share else ():
@@ -248,10 +248,10 @@ def _held_back(codes: Ints, share: float, rng: np.random.Generator) -> Bools:
     return held
 
 
-def _with_unseen_blanks(network: Network, inputs: Inputs, examples: Examples) -> Network:
+def _with_unseen_blanks(network: Network, inputs: Inputs, data: NetworkRows) -> Network:
     """Where a column had no blank to learn from, let a blank stand for its average category."""
     first = network.weights[0].copy()
-    for column, slots in zip(examples.hot.T, inputs.slots, strict=True):
+    for column, slots in zip(data.hot.T, inputs.slots, strict=True):
         low, blank = inputs.n_dense + slots.min(), inputs.n_dense + slots[-1]
         counts = np.bincount(column - low, minlength=blank + 1 - low)
         if not counts[-1]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarebird.classifiers.backprop import passes
-from rarebird.classifiers.backprop.passes import CHUNK_ROWS, LAYER, Pass
+from rarebird.classifiers.backprop.passes import CHUNK_ROWS, LAYER, ForwardState
 from rarebird.classifiers.backprop.product import LANES
 from rarebird.compute.simd import aligned_full, padded
 from rarebird.core.arrays import Floats, Floats32, Ints32
@@ -56,16 +56,16 @@ class Network:
 
         def predict_some(start: int, stop: int) -> None:
             rows = np.arange(start, stop, dtype=np.int32)
-            passes.predict(self.new_pass(parameters), dense, hot, rows, found[start:stop])
+            passes.predict(self.forward_state(parameters), dense, hot, rows, found[start:stop])
 
         map_ranges(predict_some, len(dense), _ROWS_PER_TASK, n_jobs)
         probabilities: Floats = found / found.sum(axis=1, dtype=np.float64, keepdims=True)
         return probabilities
 
-    def new_pass(self, parameters: Floats32) -> Pass:
+    def forward_state(self, parameters: Floats32) -> ForwardState:
         last = self.layers[-1]
         values = aligned_zeros(last["outputs"] + CHUNK_ROWS * last["width"])
-        return Pass(self.layers, self.activation == "relu", parameters, values)
+        return ForwardState(self.layers, self.activation == "relu", parameters, values)
 
     @cached_property
     def layers(self) -> NDArray[Any]:
@@ -84,18 +84,18 @@ class Network:
     def parameters(self) -> Floats32:
         """All weights and biases in one array, as the kernels read them."""
         parameters = aligned_zeros(self.layers[-1]["biases"] + self.layers[-1]["width"])
-        for depth, (weights, biases) in enumerate(self.views(parameters)):
+        for depth, (weights, biases) in enumerate(self.layer_views(parameters)):
             weights[:] = self.weights[depth]
             biases[:] = self.biases[depth] + self._shift(depth, weights)
         return parameters
 
     def with_parameters(self, parameters: Floats32) -> Self:
         """Return a network of this shape that has the kernels' `parameters`."""
-        views = self.views(parameters)
+        views = self.layer_views(parameters)
         biases = (own - self._shift(depth, weights) for depth, (weights, own) in enumerate(views))
         return replace(self, weights=tuple(w.copy() for w, _ in views), biases=tuple(biases))
 
-    def views(self, flat: Floats32) -> list[tuple[Floats32, Floats32]]:
+    def layer_views(self, flat: Floats32) -> list[tuple[Floats32, Floats32]]:
         """Return each layer's weights and biases within an array laid out as `parameters` is."""
         return [
             (
@@ -108,7 +108,7 @@ class Network:
         ]
 
     def _shift(self, depth: int, weights: Floats32) -> Any:
-        """Return what the kernels' biases gain because their sigmoids pass on a half less."""
+        """Return what the kernels' biases gain because their sigmoids are centred."""
         return weights.sum(axis=0) / 2 if depth and self.activation == "logistic" else 0
 
 

@@ -1,7 +1,7 @@
 """The forward and backward passes, and the optimisers' steps, on flat float32 arrays.
 
-A sigmoid unit passes on its value less a half. That is the same network with other biases, and
-gradient descent is far better conditioned on it.
+A sigmoid unit is centred: it outputs its value less a half. That is the same network with other
+biases, and gradient descent is far better conditioned on it.
 """
 
 import math
@@ -28,7 +28,7 @@ _UNIT_STEP = cast(int, np.int64(1))
 _ALMOST_ZERO = 1e-15
 
 
-class Pass(NamedTuple):
+class ForwardState(NamedTuple):
     """A network's `LAYER`s and parameters, and room for the values of `CHUNK_ROWS` rows."""
 
     layers: NDArray[Any]
@@ -37,13 +37,13 @@ class Pass(NamedTuple):
     values: Floats32
 
 
-class Learner(NamedTuple):
-    """What training adds: errors laid out as values are, and the rest as parameters are.
+class BackwardState(NamedTuple):
+    """What training adds: deltas laid out as values are, and the rest as parameters are.
 
     `decay` is each parameter's penalty, and `transposed` holds each layer's weights by unit.
     """
 
-    errors: Floats32
+    deltas: Floats32
     transposed: Floats32
     gradient: Floats32
     velocity: Floats32
@@ -51,7 +51,7 @@ class Learner(NamedTuple):
     decay: Floats32
 
 
-class Examples(NamedTuple):
+class NetworkRows(NamedTuple):
     """Rows as `Inputs.split` gives them, and their classes."""
 
     dense: Floats32
@@ -60,18 +60,18 @@ class Examples(NamedTuple):
 
 
 class Schedule(NamedTuple):
-    """`rate` holds until `n_steps` nearly are done, and falls to 0 over the last `cooling`."""
+    """The learning `rate` is constant, and falls to 0 over the last `decay_steps` of `n_steps`."""
 
     batch_size: int
     rate: float
     momentum: float
     adam: bool
     n_steps: int
-    cooling: float
+    decay_steps: float
 
 
 @entry
-def predict(net: Pass, dense: Floats32, hot: Ints32, rows: Ints32, found: Floats32) -> None:
+def predict(net: ForwardState, dense: Floats32, hot: Ints32, rows: Ints32, found: Floats32) -> None:
     """Write the class probabilities of `rows` to `found`."""
     last = net.layers[len(net.layers) - 1]
     for start in range(0, len(rows), CHUNK_ROWS):
@@ -85,39 +85,46 @@ def predict(net: Pass, dense: Floats32, hot: Ints32, rows: Ints32, found: Floats
 
 @entry
 def train(
-    net: Pass, learner: Learner, examples: Examples, rows: Ints32, schedule: Schedule, step: int
+    net: ForwardState,
+    backward: BackwardState,
+    data: NetworkRows,
+    rows: Ints32,
+    schedule: Schedule,
+    step: int,
 ) -> float:
     """Learn from `rows` a batch at a time, after `step` earlier ones. Return their summed loss."""
     loss = 0.0
     for start in range(0, len(rows), schedule.batch_size):
         batch = rows[start : start + schedule.batch_size]
-        loss += find_gradient(net, learner, examples, batch)
-        update(net.parameters, learner, schedule, step + start // schedule.batch_size)
+        loss += find_gradient(net, backward, data, batch)
+        update(net.parameters, backward, schedule, step + start // schedule.batch_size)
     return loss
 
 
 @entry
-def find_gradient(net: Pass, learner: Learner, examples: Examples, rows: Ints32) -> float:
-    """Set `learner.gradient` to that of the rows' summed loss, and return the loss."""
-    for position in range(len(learner.gradient)):
-        learner.gradient[position] = _ALMOST_ZERO
+def find_gradient(
+    net: ForwardState, backward: BackwardState, data: NetworkRows, rows: Ints32
+) -> float:
+    """Set `backward.gradient` to that of the rows' summed loss, and return the loss."""
+    for position in range(len(backward.gradient)):
+        backward.gradient[position] = _ALMOST_ZERO
     for layer in net.layers[1:]:
         weights = net.parameters[layer["weights"] :]
         for unit in range(layer["n_units"]):
-            line = learner.transposed[layer["weights"] + unit * layer["input_width"] :]
+            line = backward.transposed[layer["weights"] + unit * layer["input_width"] :]
             for source in range(layer["input_width"]):
                 line[source] = weights[np.uint64(source * layer["width"] + unit)]
     loss = 0.0
     for start in range(0, len(rows), CHUNK_ROWS):
         chunk = rows[start : start + CHUNK_ROWS]
-        _forward(net, examples.dense, examples.hot, chunk)
-        loss += _output_errors(net, learner.errors, examples.labels, chunk)
-        _backward(net, learner, examples.hot, chunk)
+        _forward(net, data.dense, data.hot, chunk)
+        loss += _output_deltas(net, backward.deltas, data.labels, chunk)
+        _backward(net, backward, data.hot, chunk)
     return loss
 
 
 @inner
-def _forward(net: Pass, dense: Floats32, hot: Ints32, rows: Ints32) -> None:
+def _forward(net: ForwardState, dense: Floats32, hot: Ints32, rows: Ints32) -> None:
     n_rows, values, parameters = len(rows), net.values, net.parameters
     for row in range(n_rows):
         source, target = dense[rows[row]], values[row * net.layers[0]["input_width"] :]
@@ -146,7 +153,7 @@ def _forward(net: Pass, dense: Floats32, hot: Ints32, rows: Ints32) -> None:
 
 @inner
 def _activate(values: Floats32, relu: bool) -> None:
-    """Apply the activation. Both kinds keep 0 at 0, so padding stays silent."""
+    """Apply the activation. Both kinds keep 0 at 0, so padding has no effect."""
     if relu:
         for position in range(len(values)):
             values[position] = max(values[position], _F(0))
@@ -175,10 +182,10 @@ def _softmax(values: Floats32) -> None:
 
 
 @inner
-def _output_errors(net: Pass, errors: Floats32, labels: Ints32, rows: Ints32) -> float:
+def _output_deltas(net: ForwardState, deltas: Floats32, labels: Ints32, rows: Ints32) -> float:
     """Set the cross-entropy's derivative at each output, and return the rows' summed loss."""
     last = net.layers[len(net.layers) - 1]
-    found, own = net.values[last["outputs"] :], errors[last["outputs"] :]
+    found, own = net.values[last["outputs"] :], deltas[last["outputs"] :]
     for position in range(len(rows) * last["width"]):
         own[position] = found[position]
     loss = 0.0
@@ -190,28 +197,28 @@ def _output_errors(net: Pass, errors: Floats32, labels: Ints32, rows: Ints32) ->
 
 
 @inner
-def _backward(net: Pass, learner: Learner, hot: Ints32, rows: Ints32) -> None:
-    """Add the rows' gradient, passing errors back from the last layer to the first."""
+def _backward(net: ForwardState, backward: BackwardState, hot: Ints32, rows: Ints32) -> None:
+    """Add the rows' gradient, passing deltas back from the last layer to the first."""
     n_rows = len(rows)
     for depth in range(len(net.layers) - 1, -1, -1):
         layer = net.layers[depth]
         width, input_width = layer["width"], layer["input_width"]
-        errors, inputs = learner.errors[layer["outputs"] :], net.values[layer["inputs"] :]
-        gradient = learner.gradient[layer["weights"] :]
+        deltas, inputs = backward.deltas[layer["outputs"] :], net.values[layer["inputs"] :]
+        gradient = backward.gradient[layer["weights"] :]
         add_product(
-            gradient, inputs, errors, (layer["n_inputs"], n_rows, width), _UNIT_STEP, input_width
+            gradient, inputs, deltas, (layer["n_inputs"], n_rows, width), _UNIT_STEP, input_width
         )
         for row in range(n_rows):
-            add_row(learner.gradient, layer["biases"], errors, row * width, width)
+            add_row(backward.gradient, layer["biases"], deltas, row * width, width)
             for column in range(0 if depth else hot.shape[1]):
-                add_row(gradient, hot[rows[row], column] * width, errors, row * width, width)
+                add_row(gradient, hot[rows[row], column] * width, deltas, row * width, width)
         if depth:
-            below = learner.errors[layer["inputs"] : layer["inputs"] + n_rows * input_width]
+            below = backward.deltas[layer["inputs"] : layer["inputs"] + n_rows * input_width]
             for position in range(len(below)):
                 below[position] = 0
             shape = (n_rows, layer["n_units"], input_width)
             add_product(
-                below, errors, learner.transposed[layer["weights"] :], shape, width, _UNIT_STEP
+                below, deltas, backward.transposed[layer["weights"] :], shape, width, _UNIT_STEP
             )
             for position in range(len(below)):
                 value = inputs[position]
@@ -219,42 +226,42 @@ def _backward(net: Pass, learner: Learner, hot: Ints32, rows: Ints32) -> None:
 
 
 @kernel_with(_nrt=False, fastmath={"reassoc", "contract"})
-def update(parameters: Floats32, learner: Learner, schedule: Schedule, n_done: int) -> None:
-    """Step down `learner.gradient`, after `n_done` earlier steps."""
-    rate = schedule.rate * min(1.0, max(schedule.n_steps - n_done, 1) / schedule.cooling)
-    gradient, velocity, squares = learner.gradient, learner.velocity, learner.squares
+def update(parameters: Floats32, backward: BackwardState, schedule: Schedule, n_done: int) -> None:
+    """Step down `backward.gradient`, after `n_done` earlier steps."""
+    rate = schedule.rate * min(1.0, max(schedule.n_steps - n_done, 1) / schedule.decay_steps)
+    gradient, velocity, squares = backward.gradient, backward.velocity, backward.squares
     norm = _F(0)
     for position in range(len(gradient)):
         norm += gradient[position] * gradient[position]
-    # A short last batch counts for less, and no single batch can throw the network far.
+    # A short last batch counts for less, and clipping the norm limits every step.
     scale = _F(1 / max(schedule.batch_size, math.sqrt(norm) / _MAX_GRADIENT_NORM))
     momentum = _F(schedule.momentum)
     if not schedule.adam:
         for position in range(len(gradient)):
-            slope = gradient[position] * scale + learner.decay[position] * parameters[position]
-            velocity[position] = momentum * velocity[position] + slope
+            grad = gradient[position] * scale + backward.decay[position] * parameters[position]
+            velocity[position] = momentum * velocity[position] + grad
             parameters[position] -= _F(rate) * velocity[position]
         return
     unbiased = _F(
         rate * math.sqrt(1 - 0.999 ** (n_done + 1.0)) / (1 - schedule.momentum ** (n_done + 1.0))
     )
     for position in range(len(gradient)):
-        slope = gradient[position] * scale + learner.decay[position] * parameters[position]
-        velocity[position] = momentum * velocity[position] + (_F(1) - momentum) * slope
-        squares[position] = _F(0.999) * squares[position] + _F(0.001) * slope * slope + _F(1e-19)
+        grad = gradient[position] * scale + backward.decay[position] * parameters[position]
+        velocity[position] = momentum * velocity[position] + (_F(1) - momentum) * grad
+        squares[position] = _F(0.999) * squares[position] + _F(0.001) * grad * grad + _F(1e-19)
         parameters[position] -= unbiased * velocity[position] / math.sqrt(squares[position])
 
 
 @entry
-def draw_epoch(reached: NDArray[np.float64], seed: int, rows: Ints32) -> None:
-    """Fill `rows` in random order, with each as often as its weight deserves, give or take one.
+def draw_epoch(cumulative: NDArray[np.float64], seed: int, rows: Ints32) -> None:
+    """Fill `rows` by systematic resampling in proportion to the weights, in random order.
 
-    `reached` is the running total of the weights, scaled to end at `len(rows)`.
+    `cumulative` is the running total of the weights, scaled to end at `len(rows)`.
     """
     state, row = np.uint64(seed), 0
     offset = (seed % 1_000_000 + 0.5) / 1_000_000
     for position in range(len(rows)):
-        while reached[row] < position + offset and row + 1 < len(reached):
+        while cumulative[row] < position + offset and row + 1 < len(cumulative):
             row += 1
         state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
         other = ((state >> np.uint64(32)) * np.uint64(position + 1)) >> np.uint64(32)

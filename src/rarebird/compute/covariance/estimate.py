@@ -1,7 +1,8 @@
-"""The plain estimate of a covariance, and the reweighted minimum covariance determinant.
+"""The plain estimate of a covariance, and the reweighted minimum covariance determinant (MCD).
 
 The second follows Rousseeuw and Van Driessen (1999), from a few fixed starts in place of random
-ones, as Hubert, Rousseeuw and Verdonck (2012) propose.
+ones, as Hubert, Rousseeuw and Verdonck (2012) propose. The "tightest half" is the MCD subset: the
+half of the rows whose covariance has the least determinant.
 """
 
 import math
@@ -11,7 +12,7 @@ from statistics import NormalDist
 import numpy as np
 
 from rarebird.compute.covariance.normal import Covariance
-from rarebird.compute.reduction import chance_variance
+from rarebird.compute.reduction import marchenko_pastur_edge
 from rarebird.core.arrays import Bools, Floats
 from rarebird.core.sampling import random_positions
 
@@ -28,17 +29,18 @@ _LEAST_SHARE = 0.001
 
 
 def fit_covariance(
-    scaled: Floats, *, robust: bool = True, wild: Floats | float = 1e4
+    scaled: Floats, *, robust: bool = True, cutoffs: Floats | float = 1e4
 ) -> Covariance:
-    """Fit a normal to columns of about unit spread. Cells of size `wild` or more count as blank."""
+    """Fit a normal to columns of about unit spread. Cells from `cutoffs` up count as blank."""
     n_rows, n_columns = scaled.shape
     if n_columns == 0:
         return Covariance(np.zeros(0), np.zeros((0, 0)))
-    known = np.abs(scaled) < wild
+    known = np.abs(scaled) < cutoffs
     if n_rows <= 2 * n_columns:
         return _shrunk(np.where(known, scaled, 0.0), robust)
     rows = scaled if known.all() else _completed(np.where(known, scaled, np.nan))
-    plain = replace(Covariance.of(*_scatter(rows)), usual=_usual_distance(n_columns, len(rows)))
+    limit = _distance_limit(n_columns, len(rows))
+    plain = replace(Covariance.of(*_scatter(rows)), distance_limit=limit)
     return _robust(rows, plain, _tied_columns(_sample(scaled))) if robust else plain
 
 
@@ -74,7 +76,7 @@ def _completed(rows: Floats) -> Floats:
 
 
 def _shrunk(rows: Floats, robust: bool) -> Covariance:
-    """Fit too few rows for their columns: keep only the correlations that chance cannot give."""
+    """Fit too few rows for their columns, by averaging the eigenvalues that chance could give."""
     if robust:
         sizes = np.linalg.norm(rows - np.median(rows, axis=0), axis=1)
         middle = np.median(sizes)
@@ -83,13 +85,13 @@ def _shrunk(rows: Floats, robust: bool) -> Covariance:
     # A column can be constant but for the rows just left out.
     spreads = np.sqrt(np.maximum(np.diag(scatter), _LEAST_SHARE))
     variances, axes = np.linalg.eigh(scatter / np.outer(spreads, spreads))
-    chance = variances < chance_variance(n_rows, n_columns)
+    chance = variances < marchenko_pastur_edge(n_rows, n_columns)
     variances[chance] = max(variances[chance].mean(), _LEAST_SHARE)
     # Each mean, spread and axis that is fitted brings the training rows nearer than new ones.
     n_fitted = 2 + np.count_nonzero(~chance)
     optimism = (n_rows + n_fitted) / max(n_rows - n_fitted, 1)
-    usual = optimism * _chi_square_quantile(0.9999, n_columns)
-    return Covariance(centre, axes / np.sqrt(variances) / spreads[:, None], usual, shrunk=True)
+    limit = optimism * _chi_square_quantile(0.9999, n_columns)
+    return Covariance(centre, axes / np.sqrt(variances) / spreads[:, None], limit, shrunk=True)
 
 
 def _tied_columns(rows: Floats) -> Bools:
@@ -110,27 +112,27 @@ def _robust(rows: Floats, plain: Covariance, tied: Bools) -> Covariance:
     axes, lengths, _ = np.linalg.svd(unwhitener[:, tied])
     free = axes[:, np.count_nonzero(lengths > 1e-3) :]
     # Nor is there anything to search in directions in which no row varies.
-    variances, turn = np.linalg.eigh(_scatter(whitened @ free)[1])
-    free = free @ turn[:, variances > 0.01]
+    variances, rotation = np.linalg.eigh(_scatter(whitened @ free)[1])
+    free = free @ rotation[:, variances > 0.01]
     if not free.size:
         return plain
-    kept = whitened[_near_tightest_half(whitened @ free)]
+    kept = whitened[_mcd_support(whitened @ free)]
     centre, scatter = _scatter(kept)
     # Cutting off the tail narrowed the free directions by this factor.
     cut = _chi_square_quantile(_KEPT_SHARE, free.shape[1])
-    narrowing = _chi_square_share(cut, free.shape[1] + 2) / _KEPT_SHARE
-    widen = np.eye(len(free)) + (narrowing**-0.5 - 1) * free @ free.T
+    consistency = _chi_square_share(cut, free.shape[1] + 2) / _KEPT_SHARE
+    widen = np.eye(len(free)) + (consistency**-0.5 - 1) * free @ free.T
     inner = Covariance.of(centre, widen @ scatter @ widen, _LEAST_SHARE)
-    usual = _usual_distance(rows.shape[1], len(kept))
-    return Covariance(plain.centre + centre @ unwhitener, plain.whitener @ inner.whitener, usual)
+    limit = _distance_limit(rows.shape[1], len(kept))
+    return Covariance(plain.centre + centre @ unwhitener, plain.whitener @ inner.whitener, limit)
 
 
-def _near_tightest_half(rows: Floats) -> Bools:
+def _mcd_support(rows: Floats) -> Bools:
     """Mark the rows that a normal fitted to the tightest half explains. `rows` are whitened."""
     sample, n_columns = _sample(rows), rows.shape[1]
-    halves = [_concentrate(sample, start, 2) for start in _starts(sample)]
+    halves = [_c_steps(sample, start, 2) for start in _starts(sample)]
     best = min(halves, key=lambda half: half.log_determinant)
-    normal = _concentrate(sample, best.squared_distances(sample), _MAX_STEPS)
+    normal = _c_steps(sample, best.squared_distances(sample), _MAX_STEPS)
     distances = normal.squared_distances(rows)
     cut = _chi_square_quantile(_KEPT_SHARE, n_columns) / _chi_square_quantile(0.5, n_columns)
     # Rows outside the half look further than they are, the more so the fewer rows per column.
@@ -146,14 +148,14 @@ def _starts(rows: Floats) -> list[Floats]:
     starts = [lengths]
     # Outliers in a group stand out along an axis of a scatter that weighs far rows less, or more.
     for weighted in (signs, offsets * lengths[:, None], np.tanh(offsets)):
-        turned = offsets @ np.linalg.eigh(weighted.T @ weighted)[1]
-        turned = np.abs(turned - np.median(turned, axis=0))
-        spreads = np.maximum(np.median(turned, axis=0), _LEAST_SHARE)
-        starts.append(np.linalg.norm(turned / spreads, axis=1))
+        rotated = offsets @ np.linalg.eigh(weighted.T @ weighted)[1]
+        rotated = np.abs(rotated - np.median(rotated, axis=0))
+        spreads = np.maximum(np.median(rotated, axis=0), _LEAST_SHARE)
+        starts.append(np.linalg.norm(rotated / spreads, axis=1))
     return starts
 
 
-def _concentrate(rows: Floats, distances: Floats, n_steps: int) -> Covariance:
+def _c_steps(rows: Floats, distances: Floats, n_steps: int) -> Covariance:
     """Fit the nearest half of the rows, and repeat; each step lowers the determinant."""
     size = (len(rows) + rows.shape[1] + 1) // 2
     previous = math.inf
@@ -166,10 +168,10 @@ def _concentrate(rows: Floats, distances: Floats, n_steps: int) -> Covariance:
     return normal
 
 
-def _usual_distance(n_columns: int, n_rows: int) -> float:
-    """Return a squared distance that about one new normal row in 1,000 passes (Hotelling's law)."""
-    luck = _chi_square_quantile(0.05, max(n_rows - n_columns, 2))
-    return _chi_square_quantile(0.998, n_columns) * (n_rows + 1) / luck
+def _distance_limit(n_columns: int, n_rows: int) -> float:
+    """Return a squared distance that about one new normal row in 1,000 passes (Hotelling's T²)."""
+    low_variance = _chi_square_quantile(0.05, max(n_rows - n_columns, 2))
+    return _chi_square_quantile(0.998, n_columns) * (n_rows + 1) / low_variance
 
 
 def _chi_square_quantile(share: float, freedom: float) -> float:

@@ -20,14 +20,14 @@ _BATCH_CELLS = 1 << 20
 class Covariance:
     """A normal distribution: `(rows - centre) @ whitener` has the identity as its covariance.
 
-    `usual` is a squared distance that new rows from the same normal seldom pass; with few rows
-    per column it is well above those of the training rows. `shrunk` tells that there were too few
-    to measure every correlation.
+    `distance_limit` is a squared distance that new rows from the same normal seldom pass; with few
+    rows per column it is well above those of the training rows. `shrunk` tells that there were too
+    few to measure every correlation.
     """
 
     centre: Floats
     whitener: Floats
-    usual: float = 0.0
+    distance_limit: float = 0.0
     shrunk: bool = False
 
     @classmethod
@@ -78,9 +78,9 @@ class Covariance:
             cells, blocks = (positions[:, None], columns), self._blocks(columns)
             # Exact relations make the blocks ill-conditioned; a second step removes the error.
             for _ in range(2):
-                slopes = offsets[positions] @ self.whitener @ self.whitener.T
-                pull = np.take_along_axis(slopes, columns, axis=1)
-                offsets[cells] -= np.linalg.solve(blocks, pull[..., None])[..., 0]
+                gradients = offsets[positions] @ self.whitener @ self.whitener.T
+                gradient = np.take_along_axis(gradients, columns, axis=1)
+                offsets[cells] -= np.linalg.solve(blocks, gradient[..., None])[..., 0]
         return np.where(blank, offsets + self.centre, rows)
 
     def draw_blanks(self, rows: Floats, rng: np.random.Generator) -> Floats:
@@ -93,7 +93,7 @@ class Covariance:
         require(self.centre.ndim == 1 and self.whitener.shape == (size, size), "the covariance")
         require(np.abs(self.whitener).max(initial=0) < 1e30, "the covariance's values")
         require(np.abs(self.centre).max(initial=0) < 1e30, "the covariance's centre")
-        require(np.isfinite([self.log_determinant, self.usual]).all(), "the covariance's rank")
+        require(np.isfinite([self.log_determinant, self.distance_limit]).all(), "the covariance")
 
     def _blocks(self, columns: Ints) -> Floats:
         return self.precision[columns[:, :, None], columns[:, None, :]]

@@ -1,1 +1,1 @@
-"""Isolation trees: `views` and `axes` say what they split, `grow` makes them, `forest` scores."""
+"""Isolation trees: `grow` makes them, splitting `axes` of `projections`, and `forest` scores."""

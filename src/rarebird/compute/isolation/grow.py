@@ -10,96 +10,107 @@ from typing import NamedTuple
 import numpy as np
 
 from rarebird.compute.isolation.axes import Axes
-from rarebird.compute.isolation.cells import Cells, as_cells
 from rarebird.compute.isolation.draws import State, draw_axis, draw_rows, uniform
-from rarebird.compute.isolation.keys import as_int, clamp, read_view, write_keys
+from rarebird.compute.isolation.keys import as_int, clamp, read_projection, write_keys
 from rarebird.compute.isolation.level import (
     RECORD,
-    Tree,
-    cut,
-    find_ends,
+    GrowingTree,
+    find_ranges,
+    init_node,
     move_rows,
-    open_node,
+    split_node,
 )
-from rarebird.compute.isolation.trees import AXIS, Trees
-from rarebird.compute.isolation.views import Views
+from rarebird.compute.isolation.projections import Projections
+from rarebird.compute.isolation.strided import StridedMatrix, as_strided
+from rarebird.compute.isolation.trees import AXIS, IsolationTrees
 from rarebird.core.arrays import Bools, Floats, Ints, Ints32
 from rarebird.core.kernels import entry, inlined
 from rarebird.core.threads import map_ranges, thread_count
 
-# The calling thread gets through about this many sampled rows before another wakes.
+# The calling thread grows trees on about this many sampled rows while the others start up.
 _HEAD_START = 4_000
 
 
-class Growth(NamedTuple):
+class GrownTrees(NamedTuple):
     """Trees, and per node what a leaf's value can be made of.
 
     `size` counts its sampled rows. `volume` multiplies, along its path, the share of the parent's
     range that lies on its side of the split.
     """
 
-    trees: Trees
+    trees: IsolationTrees
     size: Ints32
     depth: Ints32
     volume: Floats
 
 
-class _Scratch(NamedTuple):
+class _GrowthBuffers(NamedTuple):
     state: State
     taken: Bools  # per row of the matrix
     order: Ints  # groups of axes, shuffled as far as a level has needed
-    rows: Ints  # the sample, as offsets into the cells
-    homes: Ints  # for each of those, where its node's record starts
+    rows: Ints  # the sample, as offsets into the matrix
+    record_of: Ints  # for each of those, where its node's record starts
     keys: Ints
     pending: Ints  # the level's nodes that have yet to split
     positions: Floats
 
 
 def grow_trees(
-    matrix: Floats, views: Views, axes: Axes, seeds: Ints, n_samples: int, n_jobs: int | None
-) -> Growth:
+    matrix: Floats,
+    projections: Projections,
+    axes: Axes,
+    seeds: Ints,
+    n_samples: int,
+    n_jobs: int | None,
+) -> GrownTrees:
     """Grow a tree per seed, each on `n_samples` rows drawn without replacement."""
-    cells, counts = as_cells(matrix), np.empty(len(seeds), np.int64)
+    data, counts = as_strided(matrix), np.empty(len(seeds), np.int64)
 
     def grow(start: int, stop: int) -> tuple[Ints, Ints32, Ints32, Floats]:
-        most = (stop - start) * n_samples
-        room = Tree(
+        own, most = slice(start, stop), (stop - start) * n_samples
+        trees = GrowingTree(
             np.empty((most, 4), np.int64),
             np.empty(2 * most, np.int32),
             np.empty(2 * most, np.int32),
             np.empty(2 * most),
             np.empty(2 * n_samples * RECORD, np.int64),
         )
-        rows, homes, keys, pending = np.empty((4, n_samples), np.int64)
+        rows, record_of, keys, pending = np.empty((4, n_samples), np.int64)
         state, taken = np.empty(1, np.uint64), np.zeros(len(matrix), np.bool_)
         order, positions = np.empty(len(axes.groups) - 1, np.int64), np.empty((2, n_samples))
-        scratch = _Scratch(state, taken, order, rows, homes, keys, pending, positions)
-        n_splits = _grow(cells, views, axes, seeds[start:stop], scratch, room, counts[start:stop])
+        scratch = _GrowthBuffers(state, taken, order, rows, record_of, keys, pending, positions)
+        n_splits = _grow(data, projections, axes, seeds[own], scratch, trees, counts[own])
         nodes = slice(2 * n_splits + stop - start)
-        return room.splits[:n_splits], room.size[nodes], room.depth[nodes], room.volume[nodes]
+        return trees.splits[:n_splits], trees.size[nodes], trees.depth[nodes], trees.volume[nodes]
 
     step = max(len(seeds) // thread_count(n_jobs), 2 * _HEAD_START // n_samples)
     step += _HEAD_START // n_samples + 1
     parts = map_ranges(grow, len(seeds), step, n_jobs)
     splits, size, depth, volume = map(np.concatenate, zip(*parts, strict=True))
-    return Growth(Trees(splits, counts), size, depth, volume)
+    return GrownTrees(IsolationTrees(splits, counts), size, depth, volume)
 
 
 @entry
 def _grow(
-    cells: Cells, views: Views, axes: Axes, seeds: Ints, scratch: _Scratch, room: Tree, counts: Ints
+    data: StridedMatrix,
+    projections: Projections,
+    axes: Axes,
+    seeds: Ints,
+    scratch: _GrowthBuffers,
+    trees: GrowingTree,
+    counts: Ints,
 ) -> int:
-    """Fill `room` tree after tree, each to a height of log2 of its rows; count all splits."""
+    """Fill `trees` tree after tree, each to a height of log2 of its rows; count all splits."""
     total = 0
     for number in range(len(seeds)):
         root = 2 * total + number
-        size, depth, volume = room.size[root:], room.depth[root:], room.volume[root:]
-        tree = Tree(room.splits[total:], size, depth, volume, room.records)
-        _plant(seeds[number], cells.row_step, scratch, tree)
+        size, depth, volume = trees.size[root:], trees.depth[root:], trees.volume[root:]
+        tree = GrowingTree(trees.splits[total:], size, depth, volume, trees.records)
+        _start_tree(seeds[number], data.row_step, scratch, tree)
         n_splits, first_node, capacity = as_int(0), as_int(0), 1
         while capacity < len(scratch.rows):
             next_first = 2 * n_splits + 1
-            n_splits = _split_level(cells, views, axes, scratch, tree, first_node, n_splits)
+            n_splits = _split_level(data, projections, axes, scratch, tree, first_node, n_splits)
             first_node, capacity = next_first, 2 * capacity
         counts[number] = n_splits
         total += n_splits
@@ -108,10 +119,16 @@ def _grow(
 
 @inlined
 def _split_level(
-    cells: Cells, views: Views, axes: Axes, scratch: _Scratch, tree: Tree, first: int, n_splits: int
+    data: StridedMatrix,
+    projections: Projections,
+    axes: Axes,
+    scratch: _GrowthBuffers,
+    tree: GrowingTree,
+    first: int,
+    n_splits: int,
 ) -> int:
     """Split each node from `first` on whose rows differ, and return the new `n_splits`."""
-    rows, homes, pending = scratch.rows, scratch.homes, scratch.pending
+    rows, record_of, pending = scratch.rows, scratch.record_of, scratch.pending
     n_pending, n_rows, first_child = 0, len(rows), 2 * n_splits + 1
     for node in range(first, first_child):
         pending[n_pending] = node
@@ -121,58 +138,64 @@ def _split_level(
             break
         axis = draw_axis(scratch.state, axes.groups, scratch.order, attempt)
         keys, first_split = scratch.keys[:n_rows], n_splits
-        _read_keys(cells, views, axes, axis, rows[:n_rows], scratch.positions, keys)
-        find_ends(keys, homes, tree.records)
+        _read_keys(data, projections, axes, axis, rows[:n_rows], scratch.positions, keys)
+        find_ranges(keys, record_of, tree.records)
         n_tried, n_pending = n_pending, 0
         for slot in range(n_tried):
             node = pending[n_pending] = pending[slot]
             tree.splits[n_splits, AXIS] = axis
-            done = cut(tree, n_splits, node, axes.shift[axis], uniform(scratch.state))
+            done = split_node(tree, n_splits, node, axes.shift[axis], uniform(scratch.state))
             n_splits, n_pending = n_splits + done, n_pending + 1 - done
         if n_splits > first_split:
-            move_rows(tree, first_split, n_splits, keys, homes)
+            move_rows(tree, first_split, n_splits, keys, record_of)
             if n_pending:
-                n_rows = _keep_unmoved(rows, homes, first_child, tree.size, keys)
+                n_rows = _keep_unmoved(rows, record_of, first_child, tree.size, keys)
     return n_splits
 
 
 @inlined
-def _plant(seed: int, row_step: int, scratch: _Scratch, tree: Tree) -> None:
+def _start_tree(seed: int, row_step: int, scratch: _GrowthBuffers, tree: GrowingTree) -> None:
     """Draw a tree's rows, and put them all in its root."""
     scratch.state[0] = seed
     draw_rows(scratch.state, scratch.taken, scratch.rows)
     for slot in range(len(scratch.rows)):
         scratch.rows[slot] *= row_step
-        scratch.homes[slot] = 0
+        scratch.record_of[slot] = 0
     for group in range(len(scratch.order)):
         scratch.order[group] = group
     tree.size[0], tree.depth[0], tree.volume[0] = len(scratch.rows), 0, 1.0
-    open_node(tree.records, as_int(0))
+    init_node(tree.records, as_int(0))
 
 
 @inlined
 def _read_keys(
-    cells: Cells, views: Views, axes: Axes, axis: int, rows: Ints, positions: Floats, keys: Ints
+    data: StridedMatrix,
+    projections: Projections,
+    axes: Axes,
+    axis: int,
+    rows: Ints,
+    positions: Floats,
+    keys: Ints,
 ) -> None:
     for term in range(axes.terms.shape[1]):
-        view = axes.terms[axis, term]
-        read_view(cells, as_int(0), rows, views, view, positions[term])
-        low, high = views.low[view], views.high[view]
+        index = axes.terms[axis, term]
+        read_projection(data, as_int(0), rows, projections, index, positions[term])
+        low, high = projections.low[index], projections.high[index]
         for slot in range(len(rows)):
             positions[term, slot] = clamp(positions[term, slot], low, high)
     write_keys(axes, axis, positions[0], positions[1], keys)
 
 
 @inlined
-def _keep_unmoved(rows: Ints, homes: Ints, first_child: int, size: Ints32, spare: Ints) -> int:
+def _keep_unmoved(rows: Ints, record_of: Ints, first_child: int, size: Ints32, spare: Ints) -> int:
     """Of the first `len(spare)` rows, bring forward and count those whose nodes may yet split."""
     kept = 0
     for slot in range(len(spare)):
-        node = np.uint64(homes[slot]) // np.uint64(RECORD)
+        node = np.uint64(record_of[slot]) // np.uint64(RECORD)
         spare[np.uint64(kept)] = slot
         kept += (as_int(node) < first_child) & (size[node] > 1)
     for slot in range(kept):
         found = np.uint64(spare[slot])
         rows[slot], rows[found] = rows[found], rows[slot]
-        homes[slot], homes[found] = homes[found], homes[slot]
+        record_of[slot], record_of[found] = record_of[found], record_of[slot]
     return kept

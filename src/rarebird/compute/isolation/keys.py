@@ -1,7 +1,7 @@
 """Cells to positions, and positions to the 64-bit keys that trees compare.
 
 A key keeps its position's order. It is linear near the column's centre and logarithmic far from
-it, so its first two bytes settle nearly every split, however long the column's tails.
+it, so its first two bytes decide nearly every split, however long the column's tails.
 """
 
 from collections.abc import Callable
@@ -11,8 +11,8 @@ import numpy as np
 
 from rarebird.compute.isolation.axes import Axes
 from rarebird.compute.isolation.byte_vectors import bits_float, float_bits
-from rarebird.compute.isolation.cells import Cells
-from rarebird.compute.isolation.views import Views
+from rarebird.compute.isolation.projections import Projections
+from rarebird.compute.isolation.strided import StridedMatrix
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.kernels import inlined
 
@@ -37,26 +37,32 @@ def from_key(key: int, shift: int) -> float:
 
 
 @inlined
-def read_view(
-    cells: Cells, origin: int, offsets: Ints, views: Views, view: int, positions: Floats
+def read_projection(
+    data: StridedMatrix,
+    origin: int,
+    offsets: Ints,
+    projections: Projections,
+    index: int,
+    positions: Floats,
 ) -> None:
-    """Place the rows that start at `origin + offsets` in `cells`, without clamping them."""
-    flat = cells.flat[origin + views.column[view] * cells.column_step :]
-    start, n_places = views.starts[view], views.starts[view + 1] - views.starts[view]
-    if n_places:
+    """Place the rows that start at `origin + offsets` in `data`, without clamping them."""
+    flat = data.flat[origin + projections.column[index] * data.column_step :]
+    start = projections.starts[index]
+    n_codes = projections.starts[index + 1] - start
+    if n_codes:
         for row in range(len(offsets)):
             code = flat[np.uint64(offsets[row])]
-            place = views.places[start + category_entry(code, n_places)]
+            place = projections.by_category[start + category_entry(code, n_codes)]
             positions[row] = place if code == code else np.nan
     else:
-        centre, scale = views.centre[view], views.scale[view]
+        centre, scale = projections.centre[index], projections.scale[index]
         for row in range(len(offsets)):
             positions[row] = (flat[np.uint64(offsets[row])] - centre) * scale
 
 
 @inlined
-def category_entry(code: float, n_places: int) -> int:
-    return as_int(code) if 0 <= code < n_places else n_places - 1
+def category_entry(code: float, n_codes: int) -> int:
+    return as_int(code) if 0 <= code < n_codes else n_codes - 1
 
 
 @inlined

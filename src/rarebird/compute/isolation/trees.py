@@ -18,10 +18,10 @@ Values = NDArray[np.uint16]
 Totals = NDArray[np.uint32]
 
 
-class Trees(NamedTuple):
+class IsolationTrees(NamedTuple):
     """The splits of all trees in a row each, and the number of them in each tree.
 
-    Within a tree, node 0 is the root, and split s parts its NODE into nodes 2s + 1 and 2s + 2. A
+    Within a tree, node 0 is the root, and split s gives its NODE the children 2s + 1 and 2s + 2. A
     row goes to the second if its key on AXIS is above THRESHOLD, or is blank and BLANK_RIGHT is 1.
     Arrays with an entry per node list the trees' nodes one tree after another.
     """
@@ -65,7 +65,7 @@ class Trees(NamedTuple):
         require(np.isin(splits[:, BLANK_RIGHT], (0, 1)).all(), "the side for blanks")
 
 
-class Paths(NamedTuple):
+class NodeTable(NamedTuple):
     """Per node, end to end, a record like a split's, ready to index with.
 
     In place of NODE is where the left child's record starts (a leaf is its own child), and in place
@@ -78,7 +78,7 @@ class Paths(NamedTuple):
     values: Values
 
 
-def lay_out_paths(trees: Trees, values: Values) -> Paths:
+def node_table(trees: IsolationTrees, values: Values) -> NodeTable:
     records = np.zeros((trees.n_nodes, _FIELDS), dtype=np.int64)
     records[:, _LEFT], records[:, THRESHOLD] = np.arange(len(records)), np.iinfo(np.int64).max
     parents = trees.parents()
@@ -87,18 +87,18 @@ def lay_out_paths(trees: Trees, values: Values) -> Paths:
     records[:, _LEFT] *= _FIELDS
     records[:, _KEYS] *= LANES
     records[:, THRESHOLD] -= records[:, BLANK_RIGHT]
-    return Paths(records.ravel(), trees.roots() * _FIELDS, values)
+    return NodeTable(records.ravel(), trees.roots() * _FIELDS, values)
 
 
 @inlined
-def walk(paths: Paths, tree: int, keys: Ints, reached: Ints, totals: Totals) -> None:
+def walk(nodes: NodeTable, tree: int, keys: Ints, reached: Ints, totals: Totals) -> None:
     """Add a tree's leaf values to `totals`, for as many of a block's rows as fit `reached`.
 
     The rows descend together, a level at a time, so that none waits for its own memory reads.
     """
-    records = paths.records
+    records = nodes.records
     for row in range(len(reached)):
-        reached[row] = paths.roots[tree]
+        reached[row] = nodes.roots[tree]
     moved = 1
     while moved:
         moved = 0
@@ -110,4 +110,4 @@ def walk(paths: Paths, tree: int, keys: Ints, reached: Ints, totals: Totals) -> 
             child = reached[row] = records[np.uint64(node + _LEFT)] + right * _FIELDS
             moved |= child - node
     for row in range(len(reached)):
-        totals[row] += paths.values[np.uint64(reached[row]) // np.uint64(_FIELDS)]
+        totals[row] += nodes.values[np.uint64(reached[row]) // np.uint64(_FIELDS)]

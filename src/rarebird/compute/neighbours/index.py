@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarebird.compute.neighbours.packed import Packed, pack_rows
+from rarebird.compute.neighbours.packed import PackedRows, pack_rows
 from rarebird.compute.neighbours.scan import (
     LEAST_SQUARE,
     MAX_DEPTH,
-    Found,
+    KNearest,
     compare_leaves,
-    confirm,
     nearby_minima,
-    start_within,
+    rerank,
+    set_initial_radii,
     walk_tree,
 )
 from rarebird.compute.neighbours.tree import build_tree, home_leaves
@@ -31,7 +31,7 @@ from rarebird.core.threads import map_ranges, map_threads, thread_count
 _TRIAL_ROWS = 16
 _TREE_SHARE = 0.27
 # How many leaves around its own give a query its first radius.
-_GUESS_LEAVES = 5
+_RADIUS_LEAVES = 5
 _SPARE_CANDIDATES = 3
 # A group of leaves is large enough to be worth a task, and small enough to stay in the cache.
 _LEAST_GROUP_LEAVES = 8
@@ -70,9 +70,9 @@ class NeighbourIndex:
     def query_self(self, k: int, n_jobs: int | None = None) -> Neighbours:
         """Return what `query` would for the points themselves, sooner."""
         count = len(self._points)
-        homes, found = np.arange(count) // LEAF_ROWS, self._nothing_found(count, k)
+        homes, found = np.arange(count) // LEAF_ROWS, self._empty_result(count, k)
         if n_candidates := self._plan_all_pairs(k):
-            self._confirm(self._compare_all(homes, n_candidates, n_jobs), found, n_jobs)
+            self._rerank(self._compare_all(homes, n_candidates, n_jobs), found, n_jobs)
         else:
             self._walk(self._tree.rows, found, homes, n_jobs)
         return self._unpack(found, self._order, n_jobs)
@@ -89,37 +89,39 @@ class NeighbourIndex:
             _, found, n_read = self._search(trial, size, 1)
             if n_read < _TREE_SHARE * len(trial) * self._n_leaves:
                 break
-            blurred = found.keys[:, k - 1] * (1 + 6 * self._tree.rows.error)
-            if np.mean(found.keys[:, -1] > blurred) >= 0.9:
+            widened = found.keys[:, k - 1] * (1 + 6 * self._tree.rows.error)
+            if np.mean(found.keys[:, -1] > widened) >= 0.9:
                 return size
             size = padded(3 * size // 2, WIDTH)
         return 0
 
-    def _search(self, rows: Floats, k: int, n_jobs: int | None) -> tuple[Ints, Found, int]:
+    def _search(self, rows: Floats, k: int, n_jobs: int | None) -> tuple[Ints, KNearest, int]:
         homes = home_leaves(self._tree, rows)
         order = np.argsort(homes)
-        found = self._nothing_found(len(rows), k)
+        found = self._empty_result(len(rows), k)
         return order, found, self._walk(pack_rows(rows, order, n_jobs), found, homes[order], n_jobs)
 
-    def _nothing_found(self, count: int, k: int) -> Found:
+    def _empty_result(self, count: int, k: int) -> KNearest:
         if not 1 <= k <= len(self._points):
             raise ValueError(f"cannot find {k} neighbours among {len(self._points)} points")
         keys = aligned_full((count, padded(k, WIDTH)), _FAR, np.float64)
         bounds = aligned_full((count,), _FAR, np.float32)
-        return Found(keys, bounds, k - 1, (1 << len(self._points).bit_length()) - 1)
+        return KNearest(keys, bounds, k - 1, (1 << len(self._points).bit_length()) - 1)
 
-    def _guess(self, queries: Packed, found: Found, homes: Ints, start: int, stop: int) -> None:
+    def _initial_radii(
+        self, queries: PackedRows, found: KNearest, homes: Ints, start: int, stop: int
+    ) -> None:
         """Start each query with a radius that is sure to hold its neighbours."""
         minima = np.full((stop - start, LEAF_ROWS), _FAR, np.float32)
         if found.last < LEAF_ROWS:
-            span = min(_GUESS_LEAVES, self._n_leaves)
+            span = min(_RADIUS_LEAVES, self._n_leaves)
             nearby_minima(self._tree, queries, homes, start, span, minima)
             minima.sort(axis=1)
-        start_within(found, queries, start, minima[:, min(found.last, LEAF_ROWS - 1)].copy())
+        set_initial_radii(found, queries, start, minima[:, min(found.last, LEAF_ROWS - 1)].copy())
 
-    def _walk(self, queries: Packed, found: Found, homes: Ints, n_jobs: int | None) -> int:
+    def _walk(self, queries: PackedRows, found: KNearest, homes: Ints, n_jobs: int | None) -> int:
         def walk(start: int, stop: int) -> int:
-            self._guess(queries, found, homes, start, stop)
+            self._initial_radii(queries, found, homes, start, stop)
             active = np.empty((MAX_DEPTH, LEAF_ROWS), np.int64)
             stack = np.empty((MAX_DEPTH, 4), np.int64)
             rows = np.arange(start, stop)
@@ -127,47 +129,47 @@ class NeighbourIndex:
 
         return sum(map_ranges(walk, len(homes), _STEP_ROWS, n_jobs))
 
-    def _compare_all(self, homes: Ints, k: int, n_jobs: int | None) -> Found:
+    def _compare_all(self, homes: Ints, k: int, n_jobs: int | None) -> KNearest:
         """Pair off groups of leaves in rounds, so that no two threads write to the same row."""
         wanted = max(2 * thread_count(n_jobs), self._n_leaves // _GROUP_LEAVES)
         n_groups = 1 << (min(wanted, self._n_leaves // _LEAST_GROUP_LEAVES + 1) - 1).bit_length()
         edges = [group * self._n_leaves // n_groups for group in range(n_groups + 1)]
-        found = self._nothing_found(self._n_leaves * LEAF_ROWS, k)
-        guess = partial(self._guess, self._tree.rows, found, homes)
-        map_ranges(guess, len(homes), _STEP_ROWS, n_jobs)
+        found = self._empty_result(self._n_leaves * LEAF_ROWS, k)
+        set_radii = partial(self._initial_radii, self._tree.rows, found, homes)
+        map_ranges(set_radii, len(homes), _STEP_ROWS, n_jobs)
 
         def compare(groups: tuple[int, int]) -> None:
             own, other = ((edges[group], edges[group + 1]) for group in groups)
             squares = aligned_empty((2, LEAF_ROWS), np.float32)
             compare_leaves(self._tree, found, len(homes), own, other, squares)
 
-        # Groups whose numbers differ in low bits are close in the tree, and meet first.
+        # Groups whose numbers differ in low bits are close in the tree, and are compared first.
         for bits in range(n_groups):
             pairs = [(group, group ^ bits) for group in range(n_groups) if group <= group ^ bits]
             map_threads(compare, pairs, n_jobs)
         return found
 
-    def _confirm(self, rounded: Found, found: Found, n_jobs: int | None) -> None:
+    def _rerank(self, rounded: KNearest, found: KNearest, n_jobs: int | None) -> None:
         """Measure the candidates, and search again wherever one left out might still be nearer."""
         count, candidates = len(self._points), rounded.keys.view(np.int64)
-        map_ranges(partial(confirm, self._tree.rows, candidates, found), count, _STEP_ROWS, n_jobs)
+        map_ranges(partial(rerank, self._tree.rows, candidates, found), count, _STEP_ROWS, n_jobs)
         unsure = np.flatnonzero(found.bounds >= rounded.bounds[:count])
         if len(unsure):
             rows = self._points[self._order[unsure]]
             order, again, _ = self._search(rows, found.last + 1, n_jobs)
             found.keys[unsure[order]] = again.keys
 
-    def _unpack(self, found: Found, order: Ints, n_jobs: int | None) -> Neighbours:
+    def _unpack(self, found: KNearest, order: Ints, n_jobs: int | None) -> Neighbours:
         """Split the keys into distances and positions, and put the queries back in their order."""
         shape = (len(order), found.last + 1)
         result = Neighbours(np.empty(shape), np.empty(shape, np.int64))
 
         def unpack(start: int, stop: int) -> None:
             bits = found.keys[start:stop, : shape[1]].view(np.int64)
-            squares = (bits & ~found.label_mask).view(np.float64)
+            squares = (bits & ~found.position_mask).view(np.float64)
             squares -= LEAST_SQUARE
             result.distances[order[start:stop]] = np.sqrt(squares, out=squares)
-            result.positions[order[start:stop]] = self._order.take(bits & found.label_mask)
+            result.positions[order[start:stop]] = self._order.take(bits & found.position_mask)
 
         map_ranges(unpack, len(order), 4 * _STEP_ROWS, n_jobs)
         return result

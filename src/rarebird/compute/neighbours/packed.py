@@ -22,7 +22,7 @@ FLOAT32_MARGIN = 1e-6
 _STEP_CELLS = 1 << 17
 
 
-class Packed(NamedTuple):
+class PackedRows(NamedTuple):
     """Rows padded with zeros to whole vectors.
 
     `codes` holds two 16-bit columns in each integer, and a row is about its codes times its step.
@@ -37,10 +37,10 @@ class Packed(NamedTuple):
     error: float
 
 
-def pack_rows(rows: Floats, order: Ints, n_jobs: int | None) -> Packed:
+def pack_rows(rows: Floats, order: Ints, n_jobs: int | None) -> PackedRows:
     """Lay out `rows[order]`."""
     count, n_columns = len(order), rows.shape[1]
-    packed = Packed(
+    packed = PackedRows(
         values=aligned_empty((count, padded(n_columns, WIDTH)), np.float64),
         codes=np.empty((count, (n_columns + 1) // 2), np.int32),
         terms=np.empty((2, count), np.float32),
@@ -67,7 +67,7 @@ def leaf_tiles(codes: Ints32) -> Ints32:
 
 @kernel_with(_nrt=False, fastmath={"reassoc"})
 def _pack(
-    rows: Floats, order: Ints, packed: Packed, halves: NDArray[np.int16], start: int, stop: int
+    rows: Floats, order: Ints, packed: PackedRows, halves: NDArray[np.int16], start: int, stop: int
 ) -> None:
     values = packed.values
     for row in range(start, stop):

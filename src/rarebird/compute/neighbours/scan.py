@@ -5,47 +5,47 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarebird.compute.neighbours.packed import FLOAT32_MARGIN, Packed
-from rarebird.compute.neighbours.tree import Tree
+from rarebird.compute.neighbours.packed import FLOAT32_MARGIN, PackedRows
+from rarebird.compute.neighbours.tree import KDTree
 from rarebird.compute.neighbours.vectors import (
     LEAF_ROWS,
     insert_sorted,
-    lower_minima,
     lowest_bit,
     near_masks,
     squared_distance,
     squared_gap,
+    update_minima,
 )
 from rarebird.core.arrays import Floats, Floats32, Ints
 from rarebird.core.kernels import entry, inner, kernel_with
 
-# Added to each squared distance, since a zero with a label in it would be a denormal number.
+# Added to each squared distance, since a zero with a position in it would be a denormal number.
 LEAST_SQUARE = 2.0**-1000
 # A key is within this factor of any squared distance that can displace it.
 _KEY_MARGIN = 1 + 1e-6
-_PATIENCE = 24
+_MAX_UNPRUNED = 24
 MAX_DEPTH = 40
 
 Span = tuple[int, int]
 
 
-class Found(NamedTuple):
+class KNearest(NamedTuple):
     """The nearest rows so far, for each query.
 
-    `keys` are sorted squared distances whose lowest bits, `label_mask`, hold the row's place in
-    the tree. One comparison thus orders rows by distance and then by place, and the outcome does
-    not depend on the order of the search. `keys[:, last]` is the farthest that is wanted.
+    `keys` are sorted squared distances whose lowest bits, `position_mask`, hold the row's position
+    in the tree. One comparison thus orders rows by distance and then by position, and the outcome
+    does not depend on the order of the search. `keys[:, last]` is the farthest that is wanted.
     `bounds` is that key, widened to cover rounding to 16 bits.
     """
 
     keys: Floats
     bounds: Floats32
     last: int
-    label_mask: int
+    position_mask: int
 
 
 @kernel_with(_nrt=False, inline="always")
-def _tighten(found: Found, queries: Packed, query: int) -> None:
+def _update_bound(found: KNearest, queries: PackedRows, query: int) -> None:
     # A row within `radius` is at most that much longer than the query, which limits its slack.
     radius = math.sqrt(found.keys[query, found.last])
     reach = radius * (1 + queries.error) + 2 * queries.slack[query]
@@ -54,7 +54,7 @@ def _tighten(found: Found, queries: Packed, query: int) -> None:
 
 @entry
 def nearby_minima(
-    tree: Tree, queries: Packed, homes: Ints, start: int, span: int, minima: Floats32
+    tree: KDTree, queries: PackedRows, homes: Ints, start: int, span: int, minima: Floats32
 ) -> None:
     """For queries from `start` on, take minima by place in the leaf, over `span` leaves near home.
 
@@ -68,12 +68,12 @@ def nearby_minima(
         first = 0 if first < 0 else latest if first > latest else first
         for leaf in range(first, first + span):
             operands = queries.codes, queries.terms, query, other, tree.tiles, tree.rows.terms, leaf
-            lower_minima(operands, minima, start)
+            update_minima(operands, minima, start)
         query = other + 1
 
 
 @entry
-def start_within(found: Found, queries: Packed, start: int, rounded: Floats32) -> None:
+def set_initial_radii(found: KNearest, queries: PackedRows, start: int, rounded: Floats32) -> None:
     """Fill the keys of queries from `start` on, given a rounded square that k rows are within."""
     for at in range(rounded.shape[0]):
         query = start + at
@@ -82,16 +82,16 @@ def start_within(found: Found, queries: Packed, start: int, rounded: Floats32) -
         radius *= 1 + 2 * queries.error + 8 * FLOAT32_MARGIN
         for rank in range(found.keys.shape[1]):
             found.keys[query, rank] = radius * radius
-        _tighten(found, queries, query)
+        _update_bound(found, queries, query)
 
 
 @entry
 def compare_leaves(
-    tree: Tree, found: Found, count: int, own: Span, others: Span, squares: Floats32
+    tree: KDTree, found: KNearest, count: int, own: Span, others: Span, squares: Floats32
 ) -> None:
     """Compare the tree's leaves `own` with `others`, which start no earlier; it has `count` rows.
 
-    Each pair of rows is taken once and serves both. The keys are rounded squares, for `confirm`.
+    Each pair of rows is taken once and serves both. The keys are rounded squares, for `rerank`.
     `squares` is scratch space, two lines of `LEAF_ROWS`.
     """
     keys, bounds, codes, terms = found.keys, found.bounds, tree.rows.codes, tree.rows.terms
@@ -111,27 +111,29 @@ def compare_leaves(
                         row, square = leaf * LEAF_ROWS + offset, np.float64(squares[which, offset])
                         mask &= mask - 1
                         square = square if square > least else least
-                        insert_sorted(keys, query, square, row, found.label_mask)
+                        insert_sorted(keys, query, square, row, found.position_mask)
                         if leaf != home:
-                            insert_sorted(keys, row, square, query, found.label_mask)
+                            insert_sorted(keys, row, square, query, found.position_mask)
                             bounds[row] = keys[row, found.last]
                     bounds[query] = keys[query, found.last]
 
 
 @entry
-def confirm(rows: Packed, candidates: Ints, found: Found, start: int, stop: int) -> None:
-    """Measure the rows that the keys `candidates`, seen as integers, name for each query."""
+def rerank(rows: PackedRows, candidates: Ints, found: KNearest, start: int, stop: int) -> None:
+    """Measure exactly the rows whose positions are in `candidates`, keys seen as integers."""
     for query in range(start, stop):
         for rank in range(candidates.shape[1]):
-            row = candidates[query, rank] & found.label_mask
+            row = candidates[query, rank] & found.position_mask
             square = squared_distance(rows.values, query, rows.values, row) + LEAST_SQUARE
-            insert_sorted(found.keys, query, square, row, found.label_mask)
-        _tighten(found, rows, query)
+            insert_sorted(found.keys, query, square, row, found.position_mask)
+        _update_bound(found, rows, query)
 
 
 @inner
-def _scan(tree: Tree, leaf: int, queries: Packed, found: Found, active: Ints, count: int) -> None:
-    """Offer a leaf's rows to the queries `active[:count]`."""
+def _scan(
+    tree: KDTree, leaf: int, queries: PackedRows, found: KNearest, active: Ints, count: int
+) -> None:
+    """Compare a leaf's rows with the queries `active[:count]`."""
     rows = tree.rows
     for at in range(0, count, 2):
         paired = at + 1 < count
@@ -146,13 +148,13 @@ def _scan(tree: Tree, leaf: int, queries: Packed, found: Found, active: Ints, co
                 row = leaf * LEAF_ROWS + lowest_bit(mask)
                 mask &= mask - 1
                 square = squared_distance(queries.values, query, rows.values, row) + LEAST_SQUARE
-                insert_sorted(found.keys, query, square, row, found.label_mask)
-            _tighten(found, queries, query)
+                insert_sorted(found.keys, query, square, row, found.position_mask)
+            _update_bound(found, queries, query)
 
 
 @entry
 def walk_tree(
-    tree: Tree, queries: Packed, found: Found, rows: Ints, active: Ints, stack: Ints
+    tree: KDTree, queries: PackedRows, found: KNearest, rows: Ints, active: Ints, stack: Ints
 ) -> int:
     """Search for the queries `rows`, sorted by home leaf; return how many leaves they read in all.
 
@@ -167,7 +169,7 @@ def walk_tree(
 
 @inner
 def _walk_packet(
-    tree: Tree, queries: Packed, found: Found, rows: Ints, active: Ints, stack: Ints
+    tree: KDTree, queries: PackedRows, found: KNearest, rows: Ints, active: Ints, stack: Ints
 ) -> int:
     """Take queries down the tree together, so that each leaf is fetched once for all of them.
 
@@ -178,21 +180,21 @@ def _walk_packet(
     for at in range(rows.shape[0]):
         active[0, at] = rows[at]
     stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3] = 0, n_leaves, 0, rows.shape[0]
-    top = idle = 0
+    top = n_unpruned = 0
     while top >= 0:
         first, stop, depth = stack[top, 0], stack[top, 1], stack[top, 2]
         is_leaf = stop - first == 1
         node = n_leaves + first if is_leaf else (first + stop) // 2
         # A plain 0 is a type of its own, for which `_scan` would be compiled a second time.
         count = int(np.int64(0))
-        # With many columns boxes rule out nothing, so they are tried less after a long idle run.
-        test = idle < _PATIENCE or idle % 8 == 0
+        # With many columns boxes prune nothing, so test them less after a long run of failures.
+        test = n_unpruned < _MAX_UNPRUNED or n_unpruned % 8 == 0
         for at in range(stack[top, 3]):
             query = active[depth, at]
             gap = squared_gap(queries.values, query, tree.lows, tree.highs, node) if test else 0.0
             active[depth + 1, count] = query
             count += gap <= found.keys[query, found.last] * _KEY_MARGIN
-        idle = idle + 1 if 4 * count > 3 * stack[top, 3] else 0
+        n_unpruned = n_unpruned + 1 if 4 * count > 3 * stack[top, 3] else 0
         top -= 1
         if count and is_leaf:
             _scan(tree, first, queries, found, active[depth + 1], count)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarebird.compute.neighbours.packed import Packed, leaf_tiles, pack_rows
+from rarebird.compute.neighbours.packed import PackedRows, leaf_tiles, pack_rows
 from rarebird.compute.neighbours.vectors import LEAF_ROWS
 from rarebird.compute.simd import aligned_empty, padded
 from rarebird.core.arrays import Floats, Ints, Ints32
@@ -20,10 +20,10 @@ _SAMPLE_ROWS = 64
 _STEP_ROWS = 1 << 14
 
 
-class Tree(NamedTuple):
+class KDTree(NamedTuple):
     """The rows in leaf order; and for each node, its split and the box around its rows."""
 
-    rows: Packed
+    rows: PackedRows
     tiles: Ints32
     columns: Ints
     cuts: Floats
@@ -31,7 +31,7 @@ class Tree(NamedTuple):
     highs: Floats
 
 
-def build_tree(points: Floats, n_jobs: int | None) -> tuple[Tree, Ints]:
+def build_tree(points: Floats, n_jobs: int | None) -> tuple[KDTree, Ints]:
     """Return the tree, and the position in `points` of each of its rows."""
     count = len(points)
     n_leaves = padded(count, LEAF_ROWS) // LEAF_ROWS
@@ -45,13 +45,13 @@ def build_tree(points: Floats, n_jobs: int | None) -> tuple[Tree, Ints]:
             _split_nodes(points, spans[start:stop], order, keys, sums, columns, cuts)
 
         map_ranges(split, len(spans), max(_STEP_ROWS * len(spans) // count, 1), n_jobs)
-    # The last leaf is filled with copies, which their lengths put out of reach.
+    # The last leaf is filled with copies, whose infinite lengths keep them from being found.
     rows = pack_rows(points, np.append(order, np.full(-count % LEAF_ROWS, order[-1])), n_jobs)
     rows.terms[1, count:] = np.inf
-    return Tree(rows, leaf_tiles(rows.codes), columns, cuts, *_boxes(rows.values, levels)), order
+    return KDTree(rows, leaf_tiles(rows.codes), columns, cuts, *_boxes(rows.values, levels)), order
 
 
-def home_leaves(tree: Tree, rows: Floats) -> Ints:
+def home_leaves(tree: KDTree, rows: Floats) -> Ints:
     """Return the leaf in whose cell each row lies."""
     homes = np.empty(len(rows), np.int64)
     _descend(tree.columns, tree.cuts, rows, homes)

@@ -83,13 +83,13 @@ def squared_gap(
 
 @operation(types.void)
 def insert_sorted(
-    builder: Any, keys: ArrayPointer, row: Any, square: Any, label: Any, mask: Any
+    builder: Any, keys: ArrayPointer, row: Any, square: Any, position: Any, mask: Any
 ) -> Any:
-    """Put `label` in the bits `mask` of `square`, and merge that into the sorted `keys[row]`.
+    """Put `position` in the bits `mask` of `square`, and merge that into sorted `keys[row]`.
 
     The largest key drops out. Unlike a heap this takes no branch, which is several times faster.
     """
-    bits = builder.or_(builder.and_(builder.bitcast(square, I64), builder.not_(mask)), label)
+    bits = builder.or_(builder.and_(builder.bitcast(square, I64), builder.not_(mask)), position)
     key = splat(builder, builder.bitcast(bits, F64), WIDTH)
     before = cgutils.alloca_once_value(builder, _DOUBLES(None))
     with keys.columns(WIDTH) as (column, _):
@@ -127,7 +127,7 @@ def near_masks(builder: Any, operands: Any, bounds: ArrayPointer, mutual: Any) -
 
 
 @operation(types.void)
-def lower_minima(builder: Any, operands: Any, minima: ArrayPointer, first_query: Any) -> Any:
+def update_minima(builder: Any, operands: Any, minima: ArrayPointer, first_query: Any) -> Any:
     """Lower `minima[query - first_query]` to two queries' rounded squared distances to a leaf."""
     for _, query, offset, squares in _rounded_squares(builder, *operands):
         line = builder.sub(query, first_query)
@@ -147,7 +147,7 @@ def _rounded_squares(
 ) -> Iterator[tuple[int, Any, int, Any]]:
     """Yield (0 or 1, that query, an offset in the leaf, squared distances to the rows there).
 
-    These arguments are the `operands` above. `Packed` and `leaf_tiles` describe the arrays.
+    These arguments are the `operands` above. `PackedRows` and `leaf_tiles` describe the arrays.
     """
     lanes, queries = simd.REGISTER_BYTES // 4, (first, second)
     floats = ir.VectorType(F32, lanes)

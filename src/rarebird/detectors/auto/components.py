@@ -9,7 +9,7 @@ import numpy as np
 from rarebird.compute.isolation.axes import plain_axes
 from rarebird.compute.isolation.forest import Forest
 from rarebird.compute.isolation.grow import grow_trees
-from rarebird.compute.isolation.views import fit_views
+from rarebird.compute.isolation.projections import fit_projections
 from rarebird.core.arrays import Floats, Floats32, Ints
 from rarebird.core.checks import require
 from rarebird.detectors.auto.space import DistanceSpace, ScaledPoints
@@ -122,11 +122,11 @@ def density_forest(
     matrix: Floats, n_categories: Ints, n_trees: int, n_samples: int, rng: np.random.Generator
 ) -> Forest:
     """Grow isolation trees whose leaves hold their log density (Cortes 2021)."""
-    lines = fit_views(matrix, n_categories, rng, None)
-    axes, seeds = plain_axes(lines), rng.integers(2**63, size=n_trees)
-    grown = grow_trees(matrix, lines, axes, seeds, n_samples, None)
+    projections = fit_projections(matrix, n_categories, rng, None)
+    axes, seeds = plain_axes(projections), rng.integers(2**63, size=n_trees)
+    grown = grow_trees(matrix, projections, axes, seeds, n_samples, None)
     densities = np.log(np.maximum(grown.size, 1) / np.maximum(grown.volume, 1e-30))
-    return Forest.with_values(lines, axes, grown.trees, densities - densities.min())
+    return Forest.with_values(projections, axes, grown.trees, densities - densities.min())
 
 
 def _core_rows(isolation: Floats, points: ScaledPoints, subsamples: Subsamples) -> Ints:

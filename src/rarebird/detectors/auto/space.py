@@ -69,7 +69,7 @@ class DistanceSpace:
         ranges = np.maximum(np.ptp(inliers, axis=0), 1) / _RANGE_UNITS
         covariance = fit_covariance(
             standard[:, :_MAX_COVARIANCE_COLUMNS],
-            wild=outlier_cutoffs[:_MAX_COVARIANCE_COLUMNS],
+            cutoffs=outlier_cutoffs[:_MAX_COVARIANCE_COLUMNS],
         )
         return cls(
             numeric, categorical, np.array(modes, dtype=np.float64), scaling, ranges, covariance

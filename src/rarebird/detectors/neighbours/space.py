@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from rarebird.compute.neighbours.donors import choose_donors, fill_blanks
+from rarebird.compute.neighbours.imputation import KNNImputer
 from rarebird.compute.rarity import category_counts, category_surprises, look_up
-from rarebird.compute.scaling import SCALED_LIMIT, Scaling
+from rarebird.compute.scaling import Scaling
 from rarebird.compute.standard import rows_in_cache, standard_scaling
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
@@ -52,7 +52,7 @@ class CategoryAxes(NamedTuple):
 
 @dataclass(frozen=True)
 class EuclideanSpace:
-    """Scaled numbers, then each category column's axes. Blanks get kNN imputation from `donors`.
+    """Scaled numbers, then each category column's axes. `imputer` fills the blanks.
 
     `unit` is None where each number is scaled by its own spread, and otherwise the one spread that
     scales them all.
@@ -62,7 +62,7 @@ class EuclideanSpace:
     scaling: Scaling
     unit: float | None
     categories: dict[int, CategoryAxes]
-    donors: Floats
+    imputer: KNNImputer
     # Adding and subtracting this rounds to about 1e-11, so rows that differ by rounding are copies.
     rounder: float = 1.5 * 2.0**16
 
@@ -80,11 +80,10 @@ class EuclideanSpace:
             int(at): CategoryAxes.fit(matrix[:, at], n_categories[at])
             for at in np.flatnonzero(n_categories)
         }
-        space = cls(numeric, scaling, unit, categories, np.empty((0, 0)))
+        space = cls(numeric, scaling, unit, categories, KNNImputer(np.empty((0, 0)), 0))
         points = space._with_blanks(matrix, n_jobs)
-        space = replace(space, donors=choose_donors(points))
-        fill_blanks(points, space.donors, n_jobs)
-        return space, points
+        imputer = KNNImputer.fit(points)
+        return replace(space, imputer=imputer), imputer.fill(points, n_jobs)
 
     @property
     def n_axes(self) -> int:
@@ -92,9 +91,7 @@ class EuclideanSpace:
 
     def place(self, matrix: Floats, n_jobs: int | None) -> Floats:
         """Return each row's point."""
-        points = self._with_blanks(matrix, n_jobs)
-        fill_blanks(points, self.donors, n_jobs)
-        return points
+        return self.imputer.fill(self._with_blanks(matrix, n_jobs), n_jobs)
 
     def check_against(self, n_categories: Ints) -> None:
         require(np.array_equal(self.numeric, np.flatnonzero(n_categories == 0)), "the columns")
@@ -103,8 +100,7 @@ class EuclideanSpace:
         require(0 <= self.rounder < 1e15, "the rounding")
         sizes = {column: len(category.axes) - 1 for column, category in self.categories.items()}
         require(sizes == {at: n for at, n in enumerate(n_categories) if n}, "the categories")
-        require(self.donors.shape[1:] == (self.n_axes,), "the donors' shape")
-        require(self.donors.size and np.abs(self.donors).max() <= SCALED_LIMIT, "the donors")
+        require(self.imputer.sample.shape[1:] == (self.n_axes,), "the imputer's shape")
 
     def _with_blanks(self, matrix: Floats, n_jobs: int | None) -> Floats:
         points = np.empty((len(matrix), self.n_axes))

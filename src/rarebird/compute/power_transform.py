@@ -1,4 +1,4 @@
-"""Transforms that bring a skewed column close to normal."""
+"""Power transforms (log, square root, Yeo and Johnson 2000) that bring a column close to normal."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -18,11 +18,11 @@ _CLOSE_ENOUGH = 0.01
 
 
 @dataclass(frozen=True)
-class Reshape:
-    """A rising function of (value - `centre`) / `spread`.
+class PowerTransform:
+    """An increasing function of (value - `centre`) / `spread`.
 
     Outside `low` to `high`, the training range in those units, it goes on as a straight line. So
-    it is defined for every value, and never tames one that is far out.
+    it is defined for every value, and an extreme one stays extreme.
     """
 
     kind: Literal["log", "square root", "Yeo-Johnson"]
@@ -41,10 +41,10 @@ class Reshape:
             scaled = (values - self.centre) / self.spread
         inside = np.clip(scaled, self.low, self.high)
         if self.kind == "Yeo-Johnson":
-            bent = _yeo_johnson(inside, self.power)
+            transformed = _yeo_johnson(inside, self.power)
         else:
-            bent = np.log(inside) if self.kind == "log" else np.sqrt(inside)
-        return np.add(bent, scaled - inside, dtype=np.float64)
+            transformed = np.log(inside) if self.kind == "log" else np.sqrt(inside)
+        return np.add(transformed, scaled - inside, dtype=np.float64)
 
     def check(self) -> None:
         finite = np.isfinite([self.centre, self.spread, self.low, self.high]).all()
@@ -53,10 +53,10 @@ class Reshape:
         require(finite and defined and ordered, "a column's reshaping")
 
 
-def choose_reshape(column: Floats) -> Reshape | None:
+def fit_power_transform(column: Floats) -> PowerTransform | None:
     """Return the transform whose quantiles lie closest to a normal's, or None if none helps."""
-    scaling, wild = standard_scaling(column[:, None])
-    values = np.sort(column[np.abs(scaling.transform(column[:, None])[:, 0]) < wild])
+    scaling, cutoffs = standard_scaling(column[:, None])
+    values = np.sort(column[np.abs(scaling.transform(column[:, None])[:, 0]) < cutoffs])
     if np.count_nonzero(values[1:] != values[:-1]) < 2:
         return None
     count = min(len(values), _QUANTILES)
@@ -76,16 +76,17 @@ def choose_reshape(column: Floats) -> Reshape | None:
     return best
 
 
-def _candidates(ordered: Floats, spread: float) -> tuple[list[Reshape], list[Reshape]]:
+def _candidates(ordered: Floats, spread: float) -> tuple[list[PowerTransform], ...]:
     """Return the simple transforms that the values allow, and the Yeo-Johnson family."""
     low, middle, high = (float(ordered[at]) for at in (0, len(ordered) // 2, -1))
     simple = []
     if low / spread > 0:
-        simple.append(Reshape("log", 0.0, spread, low / spread, high / spread))
+        simple.append(PowerTransform("log", 0.0, spread, low / spread, high / spread))
     if low >= 0:
-        simple.append(Reshape("square root", 0.0, spread, low / spread, high / spread))
+        simple.append(PowerTransform("square root", 0.0, spread, low / spread, high / spread))
     low, high = low / spread - middle / spread, high / spread - middle / spread
-    return simple, [Reshape("Yeo-Johnson", middle, spread, low, high, float(p)) for p in _POWERS]
+    family = [PowerTransform("Yeo-Johnson", middle, spread, low, high, float(p)) for p in _POWERS]
+    return simple, family
 
 
 def _yeo_johnson(values: Floats, power: float) -> Floats:
