@@ -61,3 +61,14 @@ def test_retuning_changes_new_fits_and_not_saved_ones(tmp_path, monkeypatch):
     retune(monkeypatch)
     np.testing.assert_array_equal(scores(tmp_path / "old.rbm"), before)
     assert not np.allclose(fit_and_save(tmp_path / "new.rbm"), before)
+
+
+def test_a_saved_model_learns_from_verdicts_as_it_would_have(monkeypatch):
+    def refined():
+        model = rb.load(RELEASED / "auto-reviewed.rbm")
+        rows = rb.read_table(ROWS).select(model.columns)
+        return model.estimator.refine(rows[:4], [True, False, False, True]).anomaly_scores(rows)
+
+    before = refined()
+    retune(monkeypatch)
+    np.testing.assert_array_equal(refined(), before)

@@ -96,7 +96,7 @@ class Detector(Method):
         self._sample = jittered_sample(matrix, size)
         self._is_sampled = len(self._sample) < len(matrix)
         self._fit(matrix)
-        if self.contamination == 0 and self._is_sampled:
+        if self.contamination == 0 and self._is_sampled and self.known_scores() is None:
             # The highest score may belong to a row outside the sample.
             self.offset_ = -self.threshold(self._score(matrix))
         return self
@@ -138,7 +138,8 @@ class Detector(Method):
     @deferred
     def offset_(self) -> float:
         """The value of `score_samples` below which a row is an anomaly."""
-        return -self.threshold(self._score(self._sample))
+        known = self.known_scores()
+        return -self.threshold(self._score(self._sample) if known is None else known)
 
     @deferred
     def expectations_(self) -> Expectations:
@@ -184,3 +185,8 @@ class Detector(Method):
     def _encoded(self, X: Any) -> Floats:
         rows = self._rows(X)
         return self.encoder_.transform(rows, self._order)
+
+
+def check_threads(n_jobs: int | None) -> None:
+    if n_jobs is not None:
+        check_number("n_jobs", n_jobs, whole=True)

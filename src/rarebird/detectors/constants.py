@@ -1,4 +1,4 @@
-"""The tuned numbers that `auto` and its rules read when they score.
+"""The tuned numbers that `auto` and its rules read when they score, or learn from verdicts.
 
 A fitted model carries its own copy of each record, so changing a default here affects only later
 fits. Scoring code reads that copy, never a default or a tuned literal of its own.
@@ -70,3 +70,12 @@ class FeedbackConstants(ScoringConstants):
     smoothing: float = 1e-5
     # A row marked as an anomaly scores at least this many times the threshold.
     anomaly_factor: float = 2.0
+    # The weight of a row's component scores in the kernel, beside that of its cells.
+    component_weight: float = 0.5
+    verdict_noise: float = 0.04
+    # Rows without a verdict, weakly held to their scores, keep a correction from moving every row.
+    n_anchors: int = 80
+    anchor_noise: float = 2.0
+    max_inducing_points: int = 200
+    max_verdicts: int = 5_000
+    max_indicators: int = 64

@@ -15,7 +15,7 @@ from rarebird.core.arrays import Floats
 from rarebird.core.checks import check_number, require
 from rarebird.core.errors import InputError
 from rarebird.core.method import Seed, make_rng
-from rarebird.detectors.base import Detector
+from rarebird.detectors.base import Detector, check_threads
 
 _DEFAULT_SAMPLES = 256
 # What storing path lengths in 16 bits can add to a score, at the most.
@@ -114,8 +114,7 @@ class IsolationForest(Detector):
 
     def _check_parameters(self) -> None:
         check_number("n_estimators", self.n_estimators, 1, MAX_TREES, whole=True)
-        if self.n_jobs is not None:
-            check_number("n_jobs", self.n_jobs, whole=True)
+        check_threads(self.n_jobs)
 
     def _sample_size(self, n_rows: int) -> int:
         wanted: Any = _DEFAULT_SAMPLES if self.max_samples == "auto" else self.max_samples

@@ -17,6 +17,7 @@ from rarebird.detectors.auto.combiner import ScoreCombiner
 from rarebird.detectors.auto.components import ComponentModels, ComponentScores, density_forest
 from rarebird.detectors.auto.feedback import Feedback
 from rarebird.detectors.base import Detector
+from rarebird.detectors.constants import FeedbackConstants
 from rarebird.detectors.expectations import Expectations
 from rarebird.detectors.expectations.model import MAX_RELATED
 from rarebird.detectors.reasons import UsualScores
@@ -68,6 +69,7 @@ class AutoDetector(Detector):
     combiner_: ScoreCombiner
     sample_: ComponentScores
     feedback_: Feedback | None
+    feedback_constants_: FeedbackConstants
 
     # All training rows, where they outnumber the sample. A model file holds the sample alone.
     _training: Floats | None = None
@@ -93,11 +95,6 @@ class AutoDetector(Detector):
         scored = self._training_components
         parts = self._in_chunks(lambda rows: self._combine(scored.take(rows)), len(scored.hashes))
         return -np.concatenate(parts)
-
-    @deferred
-    def offset_(self) -> float:
-        """The value of `score_samples` below which a row is an anomaly."""
-        return -self.threshold(-self.training_scores_)
 
     @deferred
     def usual_scores_(self) -> UsualScores:
@@ -136,9 +133,10 @@ class AutoDetector(Detector):
                 else tail_threshold(self.combiner_.scores(scored.values), surprises=True)
             )
             scores = self.combiner_.scores(marked.values)
+            tuned = self.feedback_constants_
             with one_blas_thread():
                 feedback = Feedback.fit(
-                    self.sample_, marked, scores, verdicts, n_numeric, threshold
+                    self.sample_, marked, scores, verdicts, n_numeric, threshold, tuned
                 )
         self.feedback_ = feedback
         self._deferred = {"_training_components": scored, "expectations_": self.expectations_}
@@ -175,7 +173,7 @@ class AutoDetector(Detector):
         rng, clean = make_rng(self.random_state), bool(self.clean)
         sizes, n_samples = self.encoder_.n_categories, min(self.max_samples, len(matrix))
         self._training = matrix.copy() if self._is_sampled else None
-        self.feedback_ = None
+        self.feedback_, self.feedback_constants_ = None, FeedbackConstants()
         with one_blas_thread():
             self.expectations_ = expectations = Expectations.fit(matrix, sizes, rng)
             forest = density_forest(matrix, sizes, self.n_estimators, n_samples, rng)

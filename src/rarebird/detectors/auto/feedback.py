@@ -4,7 +4,7 @@ The regression is sparse (subset of regressors), and its kernel has automatic re
 determination (ARD), with relevances set by a formula and not by the marginal likelihood.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -13,15 +13,6 @@ from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import require
 from rarebird.detectors.auto.components import Component, ComponentScores
 from rarebird.detectors.constants import FeedbackConstants
-
-_COMPONENT_WEIGHT = 0.5
-_VERDICT_NOISE = 0.04
-# Rows without a verdict, weakly held to their scores, keep a correction from moving every row.
-_ANCHORS = 80
-_ANCHOR_NOISE = 2.0
-_MAX_INDUCING_POINTS = 200
-_MAX_FITTED = 5_000
-_MAX_INDICATORS = 64
 
 
 @dataclass(frozen=True)
@@ -36,33 +27,42 @@ class ArdKernel:
     centre: Floats
     spread: Floats
     weights: Floats
-    constants: FeedbackConstants = field(default_factory=FeedbackConstants)
+    constants: FeedbackConstants
 
     @classmethod
     def fit(
-        cls, table: ComponentScores, marked: ComponentScores, is_anomaly: Bools, n_numeric: int
+        cls,
+        table: ComponentScores,
+        marked: ComponentScores,
+        is_anomaly: Bools,
+        n_numeric: int,
+        tuned: FeedbackConstants,
     ) -> Self:
         """Weigh up the features in which the anomalies agree, and differ from the table."""
         codes = marked.compressed[n_numeric:, np.argsort(~is_anomaly, kind="stable")].T.astype(
             np.int64
         )
         pairs = dict.fromkeys(pair for row in codes.tolist() for pair in enumerate(row, n_numeric))
-        indicators = np.array(list(pairs)[:_MAX_INDICATORS], dtype=np.int64).reshape(-1, 2)
+        indicators = np.array(list(pairs)[: tuned.max_indicators], dtype=np.int64).reshape(-1, 2)
         usual = _features(table, n_numeric, indicators)
         centre, spread = usual.mean(axis=0), np.maximum(usual.std(axis=0), 0.1)
         found = (_features(marked, n_numeric, indicators)[is_anomaly] - centre) / spread
-        limit = FeedbackConstants.max_feature
-        found, count = found.clip(-limit, limit), len(found)
+        found, count = found.clip(-tuned.max_feature, tuned.max_feature), len(found)
         relevance = np.ones(len(centre))
         if count:
             relevance = ((found**2).mean(axis=0) + 1) / (found.var(axis=0) * count + 3)
         n_components = Component.STRONGEST_RULE
         shares = np.repeat(
-            [_COMPONENT_WEIGHT**2 / n_components, 1 / (len(centre) - n_components)],
+            [tuned.component_weight**2 / n_components, 1 / (len(centre) - n_components)],
             [n_components, len(centre) - n_components],
         )
         return cls(
-            n_numeric, indicators, centre, spread, np.sqrt(shares * relevance / relevance.mean())
+            n_numeric,
+            indicators,
+            centre,
+            spread,
+            np.sqrt(shares * relevance / relevance.mean()),
+            tuned,
         )
 
     def points(self, scored: ComponentScores) -> Floats:
@@ -119,31 +119,35 @@ class Feedback:
         is_anomaly: Bools,
         n_numeric: int,
         threshold: float,
+        tuned: FeedbackConstants,
     ) -> Self:
         """Learn from the `marked` rows and their present `scores`; a later verdict prevails."""
         hashes, latest = np.unique(marked.hashes[::-1], return_index=True)
         rows = len(scores) - 1 - latest
         # Hashes are in random order, so the first so many are a fair sample.
-        fitted = rows[:_MAX_FITTED]
+        fitted = rows[: tuned.max_verdicts]
         marked, verdicts = marked.take(fitted), is_anomaly[fitted]
-        kernel = ArdKernel.fit(table, marked, verdicts, n_numeric)
+        kernel = ArdKernel.fit(table, marked, verdicts, n_numeric, tuned)
         unmarked = np.flatnonzero(~np.isin(table.hashes, hashes))
         unmarked = np.random.default_rng(0).permutation(unmarked)
-        anchors = kernel.points(table.take(unmarked[: min(_ANCHORS, len(unmarked) // 4)]))
+        anchors = kernel.points(table.take(unmarked[: min(tuned.n_anchors, len(unmarked) // 4)]))
         points = kernel.points(marked)
         # A row is then flagged where the verdicts around it are about evenly split.
-        targets = np.where(verdicts, kernel.constants.anomaly_factor * threshold, 0)
-        targets -= np.minimum(scores[fitted], kernel.constants.consensus_cap)
+        targets = np.where(verdicts, tuned.anomaly_factor * threshold, 0)
+        targets -= np.minimum(scores[fitted], tuned.consensus_cap)
         # The two kinds of verdict take turns, so that the rarer one is not crowded out.
         rarer = verdicts == (verdicts.mean() < 0.5)
         turns = np.where(rarer, np.cumsum(rarer), np.cumsum(~rarer))
         inducing_points = np.vstack(
-            [points[np.argsort(turns, kind="stable")[:_MAX_INDUCING_POINTS]], anchors]
+            [points[np.argsort(turns, kind="stable")[: tuned.max_inducing_points]], anchors]
         )
         to_marked, to_anchors = kernel(points, inducing_points), kernel(anchors, inducing_points)
-        gram = to_marked.T @ to_marked / _VERDICT_NOISE + to_anchors.T @ to_anchors / _ANCHOR_NOISE
+        gram = (
+            to_marked.T @ to_marked / tuned.verdict_noise
+            + to_anchors.T @ to_anchors / tuned.anchor_noise
+        )
         gram += kernel(inducing_points, inducing_points) + 1e-5 * np.eye(len(inducing_points))
-        dual_coefficients = np.linalg.solve(gram, to_marked.T @ targets / _VERDICT_NOISE)
+        dual_coefficients = np.linalg.solve(gram, to_marked.T @ targets / tuned.verdict_noise)
         return cls(kernel, inducing_points, dual_coefficients, hashes, is_anomaly[rows], threshold)
 
     def corrected(self, scores: Floats, scored: ComponentScores) -> Floats:

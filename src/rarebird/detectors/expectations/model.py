@@ -63,7 +63,7 @@ class Expectations:
         )
         related = _related_columns(searched)
         varied = ScaledCells(scales, sample[_limit_duplicates(searched.hashes)])
-        search = RelationSearch(varied, related, judged=cells)
+        search = RelationSearch(varied, related, calibration=cells)
         relations = [found for at in search.numeric for found in search.relations(at)]
         counted = any(map(scales.is_discrete, range(len(marginal))))
         everything = ScaledCells(scales, matrix) if counted and len(sample) < len(matrix) else cells

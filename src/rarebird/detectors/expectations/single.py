@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -26,6 +26,7 @@ _SURPRISE_PER_STEP = 4
 class RangeRule:
     """Where a column's numbers lie. `usual` holds its 1st, 50th and 99th percentiles."""
 
+    context: ClassVar[tuple[int, ...]] = ()
     column: int
     logged: bool
     curve: SurpriseCurve
@@ -45,10 +46,6 @@ class RangeRule:
         least = _least_scale(ordered, step, constant=cells.scales.scaling.constant[column])
         curve = SurpriseCurve.two_sided(ordered, outlier_share=_OUTLIER_SHARE, least_scale=least)
         return cls(column, logged, curve, (low, middle, high))
-
-    @property
-    def context(self) -> tuple[int, ...]:
-        return ()
 
     def surprise(self, cells: ScaledCells) -> Floats:
         return self.curve(cells.numbers(self.column, self.logged))
@@ -78,14 +75,11 @@ def _least_scale(ordered: Floats, step: float, *, constant: bool) -> float:
 class RarityRule:
     """How many rows hold each of a column's categories. The last count, for new ones, is 0."""
 
+    context: ClassVar[tuple[int, ...]] = ()
     column: int
     counts: Ints
     closed_set_weight: float = 1.5
     unseen_count: float = 0.5
-
-    @property
-    def context(self) -> tuple[int, ...]:
-        return ()
 
     def surprise(self, cells: ScaledCells) -> Floats:
         return self._surprises[cells.bins(self.column)]

@@ -10,10 +10,9 @@ from rarebird.compute.neighbours import NeighbourIndex, Neighbours, RowTable, di
 from rarebird.compute.scaling import SCALED_LIMIT
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import check_number, require
-from rarebird.core.method import deferred
 from rarebird.core.notes import Note
 from rarebird.core.words import counted
-from rarebird.detectors.base import Detector
+from rarebird.detectors.base import Detector, check_threads
 from rarebird.detectors.neighbours.space import EuclideanSpace
 
 _CHUNK_NEIGHBOURS = 1 << 21
@@ -84,11 +83,6 @@ class NeighbourDetector(Detector):
         """Score points that are not among the training points."""
         raise NotImplementedError
 
-    @deferred
-    def offset_(self) -> float:
-        """The value of `score_samples` below which a row is an anomaly."""
-        return -self.threshold(-self.training_scores_)
-
     def known_scores(self) -> Floats:
         return -self.training_scores_
 
@@ -104,7 +98,7 @@ class NeighbourDetector(Detector):
 
     def check(self) -> None:
         super().check()
-        self._check_threads()
+        check_threads(self.n_jobs)
         self.space_.check_against(self.encoder_.n_categories)
         require(self.distinct_.points.shape[1] == self.space_.n_axes, "the rows' width")
         require(0 <= self.n_neighbors_ <= self._n_available(), "the number of neighbours")
@@ -113,7 +107,7 @@ class NeighbourDetector(Detector):
 
     def _fit(self, matrix: Floats) -> None:
         check_number("n_neighbors", self.n_neighbors, 1, whole=True)
-        self._check_threads()
+        check_threads(self.n_jobs)
         self.space_, places = EuclideanSpace.fit_place(
             matrix, self.encoder_.n_categories, scale=self.scale, n_jobs=self.n_jobs
         )
@@ -128,10 +122,6 @@ class NeighbourDetector(Detector):
         k = min(self.n_neighbors_ + 1, len(points))
         self.point_scores_ = self._fit_points(self.distinct_.index.query_self(k, self.n_jobs))
         self.training_scores_ = -self.point_scores_[which]
-
-    def _check_threads(self) -> None:
-        if self.n_jobs is not None:
-            check_number("n_jobs", self.n_jobs, whole=True)
 
     def _score(self, matrix: Floats) -> Floats:
         k = max(min(self.n_neighbors_, len(self.distinct_.points)), 1)

@@ -44,6 +44,13 @@ _FEEDBACK_CONSTANTS = {
     "max_feature": 12.0,
     "smoothing": 1e-5,
     "anomaly_factor": 2.0,
+    "component_weight": 0.5,
+    "verdict_noise": 0.04,
+    "n_anchors": 80,
+    "anchor_noise": 2.0,
+    "max_inducing_points": 200,
+    "max_verdicts": 5_000,
+    "max_indicators": 64,
 }
 
 CHANGES = (
@@ -61,7 +68,11 @@ CHANGES = (
             "seen": "training_hashes",
         },
     ),
-    Change("auto", rename={"views": "components", "blend": "combiner"}),
+    Change(
+        "auto",
+        rename={"views": "components", "blend": "combiner"},
+        add={"feedback_constants": _FEEDBACK_CONSTANTS},
+    ),
     Change("AutoViews", rename={"soft": "compressed"}, add={"constants": _COMPONENT_CONSTANTS}),
     Change("AutoSpace", rename={"coded": "categorical", "normal": "covariance"}),
     Change("Subsamples", rename={"n_coded": "n_categorical"}),
