@@ -1,31 +1,31 @@
 import inspect
 
 import pytest
-from rarebird.reports.run import job_function
 
+import rarebird as rb
 from rarebird import InputError
-from rarebird.core.options import ReadOptions
 from rarebird.core.params import parse_value
 from rarebird.workbench import forms
 from rarebird.workbench.equivalents import command_line, setting_text
-from rarebird.workbench.fields import FORMS, READING, SECOND_TIME
+from rarebird.workbench.fields import FORMS, READING
 
 
 @pytest.mark.parametrize("job", FORMS)
-def test_fields_are_the_jobs_options_and_show_their_defaults(job):
-    parameters = inspect.signature(job_function(job)).parameters
-    for field in FORMS[job].fields:
-        if field.name == SECOND_TIME:
-            continue
-        default = parameters[field.name].default
-        assert field.required == (default is inspect.Parameter.empty)
-        if type(default) is int or (field.kind == "choice" and default is not None):
-            assert field.empty == str(default), field.name
+def test_a_form_lacks_only_what_the_workbench_itself_supplies(job):
+    keywords = set(inspect.signature(getattr(rb, job)).parameters)
+    offered = {field.name for field in (*FORMS[job].fields, *READING)}
+    offered |= {*forms.ROLE_OPTIONS.values(), "params"}
+    downloads = {name for name in keywords if name.endswith("out")} - {"holdout"}
+    downloads |= {"save", "report", "format"}
+    running = {"source", "more_sources", "stream", "scheduler", "client", "executor", "progress"}
+    assert keywords - offered - downloads - running == set()
 
 
-def test_reading_fields_are_reading_options():
-    names = {field.name for field in READING} | set(forms.ROLE_OPTIONS.values())
-    assert names <= set(ReadOptions.__annotations__)
+def test_fields_take_numbers_as_people_type_them():
+    choices = {"contamination": " 5%", "top": "1,000"}
+    assert forms.options_of("detect", choices) == {"contamination": 0.05, "top": 1000}
+    choices = {"target": "y", "cost": "a=3; b=2", "threshold": "tune"}
+    assert forms.options_of("classify", choices) == choices | {"cost": ["a=3", "b=2"]}
 
 
 def test_only_what_differs_from_the_defaults_is_passed_on():
@@ -41,7 +41,7 @@ def test_only_what_differs_from_the_defaults_is_passed_on():
 
 
 def test_two_time_columns_make_one_option():
-    assert forms.options_of("forecast", {"time": "y", SECOND_TIME: "w"}) == {"time": "y,w"}
+    assert forms.options_of("forecast", {"time": "y", "second_time": "w"}) == {"time": ["y", "w"]}
 
 
 def test_a_missing_choice_is_named():

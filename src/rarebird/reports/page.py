@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import polars as pl
 
+from rarebird.core.notes import Note
 from rarebird.core.words import column_texts
 from rarebird.jobs.result import Result
 
@@ -82,7 +83,7 @@ class Page:
     title: str
     summary: str
     sections: list[Section]
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
 
 def page_for(result: Result) -> Page:

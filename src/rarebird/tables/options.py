@@ -29,9 +29,11 @@ def _role(label: str, help: str) -> Option:
 class ReadOptions(Options):
     """What is left out is worked out from the file."""
 
-    ignore: Annotated[Sequence[str], _role("Ignore", "Leave a column out of the model.")] = ()
-    categorical: Annotated[Sequence[str], _role("Category", "Read a column as categories.")] = ()
-    numeric: Annotated[Sequence[str], _role("Number", "Read a column as numbers.")] = ()
+    ignore: Annotated[Sequence[str], _role("Role: ignore", "Leave a column out of the model.")] = ()
+    categorical: Annotated[
+        Sequence[str], _role("Role: category", "Read a column as categories.")
+    ] = ()
+    numeric: Annotated[Sequence[str], _role("Role: number", "Read a column as numbers.")] = ()
     sheet: Annotated[
         str | None, Option("Sheet", "The workbook's sheet.", "NAME", blank=INFERRED)
     ] = None

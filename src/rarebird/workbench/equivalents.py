@@ -5,6 +5,10 @@ import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from rarebird.core.flags import flag
+from rarebird.core.options import Declared, declared
+from rarebird.runner import JOBS
+
 VERDICTS = "verdicts.csv"
 
 _WIDTH = 88
@@ -13,7 +17,7 @@ _WIDTH = 88
 def command_line(job: str, sources: list[str], options: Mapping[str, Any]) -> str:
     words = [f"./{name}" if name.startswith("-") else name for name in sources]
     for name, value in options.items():
-        words += _option_words(name, value)
+        words += _option_words(declared(JOBS[job]), name, value)
     outputs = ["--out", "results.csv", "--report", "report.html"]
     return shlex.join(["rarebird", job, *words, *outputs])
 
@@ -30,18 +34,17 @@ def python_call(job: str, sources: list[str], options: Mapping[str, Any]) -> str
     return f"import rarebird as rb\n\n{call}"
 
 
-def _option_words(name: str, value: Any) -> Iterator[str]:
-    option = name.replace("_", "-")
-    if name == "params":
-        for parameter, setting in value.items():
-            yield from ("--set", f"{parameter}={setting_text(setting)}")
-    elif isinstance(value, bool):
-        yield f"--{option}" if value else f"--no-{option}"
+def _option_words(known: Mapping[str, Declared], name: str, value: Any) -> Iterator[str]:
+    if isinstance(value, bool):
+        yield flag(known, name, on=value)
+        return
+    texts = [setting_text(value)]
+    if isinstance(value, dict):
+        texts = [f"{parameter}={setting_text(setting)}" for parameter, setting in value.items()]
     elif isinstance(value, list) and all(isinstance(each, str) for each in value):
-        for each in value:
-            yield from (f"--{option}", each)
-    else:
-        yield from (f"--{option}", setting_text(value))
+        texts = value
+    for text in texts:
+        yield from (flag(known, name), text)
 
 
 def setting_text(value: Any) -> str:

@@ -1,12 +1,21 @@
-"""The jobs' options as form fields, in plain words. A field left empty takes the job's default."""
+"""The jobs' options as form fields. A field left empty takes the job's default."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from rarebird.model.registry import CLASSIFIERS, DETECTORS
+from rarebird.core.mentions import Mention
+from rarebird.core.options import Declared, declared
+from rarebird.runner import JOBS
+from rarebird.tables.options import ReadOptions
 
-# A "value" is read as `--set` reads one; "text" and the choices are passed on as typed.
-Kind = Literal["value", "text", "flag", "choice", "column", "file", "files"]
+FieldKind = Literal["text", "flag", "choice", "column", "file", "files"]
+
+# An option that takes several columns gets a second field, under this prefix.
+SECOND = "second_"
+YES_NO = {"yes": True, "no": False}
+# Divides the values of a repeatable option in one text field.
+SEPARATOR = ";"
 
 
 @dataclass(frozen=True)
@@ -15,11 +24,10 @@ class Field:
 
     name: str
     label: str
-    kind: Kind = "value"
+    kind: FieldKind = "text"
     empty: str = ""
     hint: str = ""
     choices: tuple[str, ...] = ()
-    required: bool = False
 
 
 @dataclass(frozen=True)
@@ -29,117 +37,60 @@ class Form:
     title: str
     purpose: str
     main: tuple[Field, ...]
-    settings: tuple[Field, ...] = ()
+    settings: tuple[Field, ...]
 
     @property
     def fields(self) -> tuple[Field, ...]:
         return self.main + self.settings
 
 
-def _choice(name: str, label: str, default: str, *others: str, hint: str = "") -> Field:
-    rest = tuple(other for other in others if other != default)
-    return Field(name, label, "choice", default, hint, rest)
+def _fields(each: Declared) -> Iterator[Field]:
+    spec, empty, hint = each.option, each.blank, each.option.help
+    kind: FieldKind = "text"
+    choices: tuple[str, ...] = ()
+    if each.is_switch:
+        kind, choices = ("flag", ()) if each.default is False else ("choice", tuple(YES_NO))
+    elif spec.kind == "file":
+        kind = "files" if spec.many else "file"
+    elif spec.kind == "column":
+        kind, empty = "column", empty or ("" if each.is_required else "none")
+        choices = tuple(spec.choices)
+    elif spec.choices and spec.between is None:
+        kind, empty = "choice", empty or "no"
+        choices = tuple(choice for choice in spec.choices if choice != empty)
+    elif spec.many:
+        hint += f" Put {SEPARATOR} between several."
+    yield Field(each.name, spec.label, kind, empty, hint, choices)
+    if kind == "column" and spec.many:
+        yield Field(SECOND + each.name, f"Second {spec.label.lower()}", kind, "none")
 
 
-# The job takes both time columns in its one option, `time`.
-SECOND_TIME = "second_time"
+def _form(job: str) -> Form:
+    kind = JOBS[job]
+    placed: dict[str, list[Field]] = {"main": [], "settings": [], "none": []}
+    for model in kind.arguments[:-1]:
+        placed["main"].append(Field(model.name, "Saved model", "file", hint=model.help))
+    for name, each in declared(kind).items():
+        # The reading options have a form of their own, and each method has fields for its settings.
+        if name not in declared(ReadOptions) and each.option.kind != "settings":
+            placed[each.option.place] += _fields(each)
+    return Form(job.capitalize(), str(kind.__doc__), (*placed["main"],), (*placed["settings"],))
 
-_SEED = Field("seed", "Seed", empty="0", hint="The same seed gives the same result.")
-_LABEL = Field("label", "Label column", "column", "none", "If you know which rows are anomalies.")
-_POSITIVE = Field("positive", "Value that marks an anomaly", "text", "the rarest")
 
-FORMS = {
-    "detect": Form(
-        "Detect",
-        "Rank the rows from the strangest down, and see why each stands out.",
-        (_LABEL,),
-        (
-            _choice("method", "Method", "auto", *DETECTORS),
-            Field("contamination", "Share of rows to flag", empty="those that stand apart"),
-            _POSITIVE,
-            Field("tune", "Tune the threshold on the label", "flag"),
-            Field("clean", "These rows are known to be normal", "flag"),
-            _choice("reduce", "Reduce a wide table", "no", "kurtosis", "kurtosis-weights", "pca"),
-            _SEED,
-        ),
-    ),
-    "classify": Form(
-        "Classify",
-        "Learn to predict one column from the others, with rules you can read.",
-        (Field("target", "Target column", "column", hint="What to predict.", required=True),),
-        (
-            _choice("method", "Method", "auto", *CLASSIFIERS, hint="auto compares them all."),
-            _choice("balance", "Rare classes", "auto", "none", "weights", "over", "under", "smote"),
-            Field("positive", "Class of most interest", "text", "the rarest"),
-            Field("cost", "Cost of missing that class", empty="as for a false alarm, 1"),
-            Field("folds", "Cross-validation folds", empty="10, or fewer on large data"),
-            Field("holdout", "Or a share to hold out", empty="none", hint="Such as 0.3."),
-            Field("test", "Or a table to test on", "file"),
-            Field("bins", "Cut numbers into this many ranges", empty="no"),
-            Field("select", "Columns to keep", empty="all"),
-            _SEED,
-        ),
-    ),
-    "forecast": Form(
-        "Forecast",
-        "From case counts by area and period, see where cases will rise next.",
-        (Field("map", "Map of the areas", "file", hint="GeoJSON; optional."),),
-        (
-            Field("time", "Time column", "column", "work it out"),
-            Field(SECOND_TIME, "Second time column", "column", "none", "Such as week, after year."),
-            Field("area", "Area column", "column", "work it out"),
-            Field("count", "Count column", "column", "work it out"),
-            _choice("period", "Sum into periods of", "as in the file", "week", "month"),
-            Field("horizon", "Periods ahead", empty="3"),
-            Field("backtest", "Past forecasts to test", empty="a year of them"),
-            Field("threshold", "Cases that make an outbreak", empty="by season"),
-            Field("map_key", "The map's property that names areas", "text", "work it out"),
-            Field("neighbours", "Pairs of neighbours", "file", hint="In place of a map."),
-            Field("climate", "Climate", "files"),
-            Field("stations", "Stations' positions", "files"),
-            _choice("method", "Method", "auto", "linear", "log-linear", *CLASSIFIERS),
-            Field("lags", "Lags, for a method other than auto", empty="2"),
-            Field("classes", "Predict a level out of", empty="no, a count", hint="2 or 3."),
-            _SEED,
-        ),
-    ),
-    "sweep": Form(
-        "Sweep",
-        "With labels, measure how the size of an Isolation Forest changes its accuracy.",
-        (Field("label", "Column of known anomalies", "column", required=True),),
-        (
-            _choice("protocol", "Protocol", "all", "holdout", "clean"),
-            Field("trees", "Forest sizes to try", empty="20,40,…,300"),
-            Field("sample_size", "Rows per tree to try", empty="8,16,…,512"),
-            Field("methods", "Detectors to compare", "text", "iforest", "Such as iforest,lof."),
-            Field("repeats", "Repeats", empty="10"),
-            _POSITIVE,
-            _SEED,
-        ),
-    ),
-    "apply": Form(
-        "Apply",
-        "Score these rows with a model that you saved earlier.",
-        (Field("model", "Saved model", "file", hint="An .rbm file.", required=True),),
-        (_LABEL, _POSITIVE),
-    ),
-}
-
-READING = (
-    Field("sheet", "Sheet", "text", "work it out"),
-    Field("encoding", "Encoding", "text", "work it out", "Such as utf-8 or cp1258."),
-    Field("delimiter", "Delimiter", "text", "work it out", "Such as ; or tab."),
-    _choice("decimal", "Decimal mark", "work it out", ".", ","),
-    _choice("date_order", "Date order", "work it out", "dmy", "mdy", "ymd"),
-    Field("header", "A row names the columns", "choice", "work it out", choices=("yes", "no")),
+FORMS = {job: _form(job) for job in ("detect", "classify", "forecast", "sweep", "apply")}
+READING = tuple(
+    field
+    for each in declared(ReadOptions).values()
+    if each.option.place != "none"
+    for field in _fields(each)
 )
 
-PARAMETER_LABELS = {
-    "n_estimators": "Trees",
-    "max_samples": "Sample size",
-    "n_neighbors": "Neighbours",
-    "confidence": "Pruning confidence",
-    "min_leaf": "Fewest rows in a leaf",
-    "learning_rate_init": "Learning rate",
-    "max_iter": "Rounds of training",
-}
+
+def as_label(job: str, mention: Mention) -> str:
+    """Spell an option that a message mentions as the label of its field."""
+    name, value, is_text = mention
+    owners = (declared(kind) for kind in (JOBS[job], *JOBS.values()))
+    label = next((known[name].option.label for known in owners if name in known), name)
+    if value is None or (not is_text and value == "True"):
+        return f'"{label}"'
+    return f'"{label}: {"no" if not is_text and value == "False" else value}"'

@@ -6,10 +6,13 @@ from typing import Any
 
 from rarebird.core.errors import InputError
 from rarebird.core.method import parameter_defaults
+from rarebird.core.options import Declared, declared, read_number
 from rarebird.core.params import parse_value
 from rarebird.model.registry import CLASSIFIERS, DETECTORS, method_class
+from rarebird.runner import JOBS
+from rarebird.tables.options import ReadOptions
 from rarebird.workbench.equivalents import setting_text
-from rarebird.workbench.fields import FORMS, PARAMETER_LABELS, READING, SECOND_TIME, Field
+from rarebird.workbench.fields import FORMS, READING, SECOND, SEPARATOR, YES_NO, Field
 
 Choices = Mapping[str, str]
 
@@ -20,6 +23,15 @@ _METHODS = {"detect": DETECTORS, "classify": CLASSIFIERS}
 _PARAMETER = "set."
 # The job has its own option for each of these, or they don't change the result.
 _NOT_SETTINGS = ("contamination", "clean", "random_state", "n_jobs", "class_weight")
+_PARAMETER_LABELS = {
+    "n_estimators": "Trees",
+    "max_samples": "Sample size",
+    "n_neighbors": "Neighbours",
+    "confidence": "Pruning confidence",
+    "min_leaf": "Fewest rows in a leaf",
+    "learning_rate_init": "Learning rate",
+    "max_iter": "Rounds of training",
+}
 
 
 @cache
@@ -37,15 +49,17 @@ def method_settings(job: str) -> dict[str, list[Field]]:
 
 def options_of(job: str, choices: Choices) -> dict[str, Any]:
     """Return the keywords that differ from the defaults, files aside."""
-    fields = FORMS[job].fields
-    for field in fields:
-        if field.required and not choices.get(field.name):
+    known = declared(JOBS[job])
+    for field in FORMS[job].main:
+        is_required = field.name not in known or known[field.name].is_required
+        if is_required and not choices.get(field.name):
             raise InputError(f'Choose the "{field.label}" first.')
-    options = _values(fields, choices)
-    if second := options.pop(SECOND_TIME, None):
-        options["time"] = f"{options['time']},{second}" if "time" in options else second
-    settings = _values(method_settings(job).get(options.get("method", "auto"), ()), choices)
-    params = {name.removeprefix(_PARAMETER): value for name, value in settings.items()}
+    options = _values(FORMS[job].fields, known, choices)
+    params = {
+        field.name.removeprefix(_PARAMETER): parse_value(text)
+        for field in method_settings(job).get(options.get("method", "auto"), ())
+        if (text := choices.get(field.name, "").strip()) not in ("", field.empty)
+    }
     return options | ({"params": params} if params else {})
 
 
@@ -60,9 +74,7 @@ def attached_of(job: str, choices: Choices) -> dict[str, str | list[str]]:
 
 def with_reading(reading: Mapping[str, Any], choices: Choices) -> dict[str, Any]:
     """Replace how a file is read. Its columns may change with that, so their roles start anew."""
-    options = _values(READING, choices)
-    if "header" in options:
-        options["header"] = options["header"] == "yes"
+    options = _values(READING, declared(ReadOptions), choices)
     return (dict(reading) if has_same_cells(reading, options) else {}) | options
 
 
@@ -72,9 +84,14 @@ def has_same_cells(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
 
 
 def reading_choices(reading: Mapping[str, Any]) -> dict[str, str]:
-    words = {True: "yes", False: "no"}
     given = (field.name for field in READING if field.name in reading)
-    return {name: words.get(reading[name], reading[name]) for name in given}
+    return {name: _typed(reading[name]) for name in given}
+
+
+def _typed(value: object) -> str:
+    if isinstance(value, list):
+        return f"{SEPARATOR} ".join(map(_typed, value))
+    return ("yes" if value else "no") if isinstance(value, bool) else str(value)
 
 
 def with_role(reading: Mapping[str, Any], column: str, role: str) -> dict[str, Any]:
@@ -92,18 +109,28 @@ def chosen_roles(reading: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _parameter_label(name: str) -> str:
-    return PARAMETER_LABELS.get(name, name.replace("_", " ").capitalize())
+    return _PARAMETER_LABELS.get(name, name.replace("_", " ").capitalize())
 
 
-def _values(fields: Iterable[Field], choices: Choices) -> dict[str, Any]:
+def _values(
+    fields: Iterable[Field], known: Mapping[str, Declared], choices: Choices
+) -> dict[str, Any]:
+    """Return what was filled in, as JSON data. The job checks it."""
     values: dict[str, Any] = {}
     for field in fields:
         text = choices.get(field.name, "")
-        if not text or field.kind in ("file", "files"):
+        if not text.strip() or field.kind in ("file", "files"):
             continue
-        if field.kind == "value":
-            if text.strip() not in ("", field.empty):
-                values[field.name] = parse_value(text.strip())
-        elif field.kind != "choice" or text != field.empty:
-            values[field.name] = True if field.kind == "flag" else text
+        each = known[field.name if field.name in known else field.name.removeprefix(SECOND)]
+        value: Any = text
+        if each.is_switch:
+            value = YES_NO.get(text, True)
+        elif each.option.many and field.kind == "column":
+            value = [*values.get(each.name, ()), text]
+        elif each.option.many:
+            value = [part.strip() for part in text.split(SEPARATOR) if part.strip()]
+        elif each.option.between:
+            value = read_number(text.strip())
+        if value != each.default:
+            values[each.name] = value
     return values

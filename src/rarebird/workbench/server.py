@@ -5,6 +5,7 @@ import socket
 import threading
 import webbrowser
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import uvicorn
@@ -14,9 +15,10 @@ from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 
 from rarebird.core.errors import Cancelled, InputError
+from rarebird.core.mentions import spelled
 from rarebird.reports.html import chart_script, report_style
 from rarebird.workbench.context import Workbench, render
-from rarebird.workbench.fields import FORMS
+from rarebird.workbench.fields import FORMS, as_label
 from rarebird.workbench.forms import method_settings
 from rarebird.workbench.guard import HOST, Guard, Keys
 from rarebird.workbench.results import ResultCache
@@ -90,8 +92,9 @@ def _application(bench: Workbench) -> FastAPI:
     app.mount("/static", StaticFiles(packages=[("rarebird.workbench", "static")]))
 
     @app.exception_handler(InputError)
-    def explain(request: Request, error: Exception) -> Response:
-        return _fault(request, without_paths(str(error), bench.workspace.root), 400)
+    def explain(request: Request, error: InputError) -> Response:
+        message = spelled(error.template, partial(as_label, "inspect"))
+        return _fault(request, without_paths(message, bench.workspace.root), 400)
 
     # A run's files vanish under a request when another tab deletes it.
     for gone in (404, Missing, FileNotFoundError, Cancelled, ClientDisconnect):
