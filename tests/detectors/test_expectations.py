@@ -59,7 +59,7 @@ def test_exact_relations_are_learned(total):
     np.testing.assert_allclose(expected, matrix[:, 3], atol=1e-4)
 
 
-def test_unrelated_columns_get_no_joint_rules():
+def test_unrelated_columns_get_no_conditional_rules():
     rng = np.random.default_rng(0)
     matrix = np.hstack([rng.lognormal(size=(2_000, 6)), rng.integers(5, size=(2_000, 4))])
     assert expectations(matrix, [0] * 6 + [5] * 4).conditional == ()

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import rarebird as rb
+from rarebird.model.file import write_model
 
 RELEASED = Path(__file__).parents[1] / "model/released/1"
 ROWS = RELEASED / "rows.csv"
@@ -54,7 +55,7 @@ def test_retuning_changes_new_fits_and_not_saved_ones(tmp_path, monkeypatch):
         model = rb.detect(ROWS).model
         features = rb.read_table(ROWS).select(model.columns)
         model.estimator.refine(features[:4], [True, False, False, True])
-        model.save(path)
+        write_model(model, path)
         return scores(path)
 
     before = fit_and_save(tmp_path / "old.rbm")

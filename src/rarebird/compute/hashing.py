@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from rarebird.core.arrays import Floats, Ints
+from rarebird.core.arrays import Bools, Floats, Ints
 
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
@@ -21,6 +21,12 @@ def row_hashes(matrix: Floats) -> Ints:
     bits ^= bits >> np.uint64(29)
     multipliers = np.random.PCG64(0).random_raw(bits.shape[1]) | np.uint64(1)
     return np.asarray(bits @ multipliers).view(np.int64)
+
+
+def find_hashes(known: Ints, hashes: Ints) -> tuple[Ints, Bools]:
+    """Return where each of `hashes` would be among the sorted `known`, and whether it is there."""
+    positions = np.minimum(np.searchsorted(known, hashes), len(known) - 1)
+    return positions, known[positions] == hashes
 
 
 def shuffle_keys(matrix: Floats, codes: Ints) -> NDArray[np.uint64]:

@@ -5,14 +5,14 @@ from rarebird.detectors.auto.combiner import ComponentPool
 from rarebird.detectors.auto.components import Component
 
 
-def test_a_total_never_falls_when_a_view_rises():
+def test_a_total_never_falls_when_a_component_rises():
     components = np.random.default_rng(0).standard_t(2, size=(len(Component), 2_000))
     pool = ComponentPool.fit(components, clean=False)
     for step in np.eye(len(Component)):
         assert (pool.totals(components + step[:, None]) >= pool.totals(components) - 1e-9).all()
 
 
-def test_one_high_view_outweighs_an_equal_low_one():
+def test_one_high_component_outweighs_an_equal_low_one():
     pool = ComponentPool(np.array([0.5, 0.5]), np.zeros(2), np.ones(2))
     np.testing.assert_allclose(pool.totals(np.array([[1.0, 2], [1, -2]])), [1, np.sqrt(2)])
 

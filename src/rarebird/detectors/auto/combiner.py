@@ -63,10 +63,7 @@ class ComponentPool:
 
     def check(self) -> None:
         for part in (self.weights, self.medians, self.spreads):
-            require(
-                part.shape == (len(Component),) and np.abs(part).max() < 1e9,
-                "the components' scales",
-            )
+            require(part.shape == (len(Component),) and np.abs(part).max() < 1e9, "a pool's scales")
         require(self.weights.min() >= 0 and self.spreads.min() > 1e-9, "the components' pool")
 
 
@@ -95,19 +92,13 @@ class ScoreCombiner:
         outlier_share = 0 if clean else _OUTLIER_SHARE
         strongest = components[Component.STRONGEST_RULE]
         broken = np.count_nonzero(strongest > math.log(n_rules * len(strongest)))
-        ordinary_rows_break = clean or broken > outlier_budget(len(strongest), outlier_share)
-        rules = SurpriseCurve.upper(strongest, outlier_share=0, least_scale=0.5)
-        return cls(
-            pool,
-            consensus=_consensus_curve(pool.totals(components), outlier_share),
-            override_curves=tuple(
-                _curve(components[at], pool.spreads[at], outlier_share) for at in _OVERRIDING
-            ),
-            rule_curve=rules if ordinary_rows_break else None,
-            bonferroni=math.log(n_rules)
-            + float(np.clip(2 * math.log(n_rules / _MANY_RULES), 0, 4)),
-            log_rows=math.log(n_rows),
-        )
+        rules = None
+        if clean or broken > outlier_budget(len(strongest), outlier_share):
+            rules = SurpriseCurve.upper(strongest, outlier_share=0, least_scale=0.5)
+        consensus = _consensus_curve(pool.totals(components), outlier_share)
+        curves = [_curve(components[at], pool.spreads[at], outlier_share) for at in _OVERRIDING]
+        bonferroni = math.log(n_rules) + float(np.clip(2 * math.log(n_rules / _MANY_RULES), 0, 4))
+        return cls(pool, consensus, tuple(curves), rules, bonferroni, math.log(n_rows))
 
     def scores(self, components: Floats) -> Floats:
         total, tuned = self.pool.totals(components), self.constants
@@ -117,9 +108,8 @@ class ScoreCombiner:
         if self.rule_curve:
             override = np.minimum(override, self.rule_curve(components[Component.STRONGEST_RULE]))
         for component, curve in zip(self.overriding, self.override_curves, strict=True):
-            override = np.maximum(
-                override, curve(components[component]) - math.log(len(self.overriding))
-            )
+            surprise = curve(components[component]) - math.log(len(self.overriding))
+            override = np.maximum(override, surprise)
         override -= tuned.fade_rate * np.maximum(self.log_rows + tuned.fade_margin - override, 0)
         excess = np.maximum(override - self.log_rows - tuned.certain_margin, 0)
         override += np.minimum(np.log1p(excess) + np.maximum(consensus, 0) - excess, 0)

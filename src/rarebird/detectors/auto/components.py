@@ -54,9 +54,8 @@ class ComponentScores(NamedTuple):
         n_rows = self.hashes.size
         require(n_rows and self.values.shape == (len(Component), n_rows), "the sample's components")
         require(self.hashes.shape == self.compressed.shape[1:], "the sample's rows")
-        require(
-            np.abs(self.values).max() < 1e9 > np.abs(self.compressed).max(initial=0), "the sample"
-        )
+        largest = np.maximum(np.abs(self.values).max(), np.abs(self.compressed).max(initial=0))
+        require(largest < 1e9, "the sample")
 
 
 @dataclass(frozen=True)
@@ -100,9 +99,8 @@ class ComponentModels:
         points = self.space.points(matrix, cells)
         components = np.empty((len(Component), len(matrix)))
         components[Component.ISOLATION] = -self.forest.mean_values(matrix)[0]
-        components[Component.MAHALANOBIS] = np.log(
-            points.squared_distances + self.constants.mahalanobis_offset
-        )
+        squares = points.squared_distances + self.constants.mahalanobis_offset
+        components[Component.MAHALANOBIS] = np.log(squares)
         components[Component.COMPRESSED_NEIGHBOURS] = self.compressed.distances(points.compressed)
         components[Component.RANGED_NEIGHBOURS] = self.ranged.distances(points.ranged)
         components[Component.LOCAL_NEIGHBOURS] = self.local.distances(points.compressed)
@@ -151,7 +149,6 @@ def _surprise_components(
         alone = np.minimum(alone, cap)
         alone[np.isnan(cells.values[rules[0].column])] = constants.blank_surprise
         tails += alone
-        conditional += (
-            np.where(np.isnan(given[0]), alone, np.minimum(given[0], cap)) if given else alone
-        )
+        best = np.minimum(given[0], cap) if given else alone
+        conditional += np.where(np.isnan(best), alone, best)
     return tails, np.log1p(conditional), strongest

@@ -117,23 +117,20 @@ class AutoDetector(Detector):
     def refine(self, X: Any, is_anomaly: Any) -> Self:
         """Re-rank by all verdicts so far: the rows `X`, each marked True (or 1) if an anomaly.
 
-        Each call replaces the last, so no rows undo the refining.
+        Each call replaces the last, so a call with no rows undoes the refining.
         """
         self._check_fitted()
         verdicts, scored = _as_verdicts(is_anomaly, len(X)), self._training_components
         feedback = None
         if len(verdicts):
-            marked, n_numeric = (
-                self._transform(self._encoded(X)),
-                len(self.components_.space.numeric),
-            )
+            marked = self._transform(self._encoded(X))
             threshold = (
                 self.feedback_.threshold
                 if self.feedback_
                 else tail_threshold(self.combiner_.scores(scored.values), surprises=True)
             )
             scores = self.combiner_.scores(marked.values)
-            tuned = self.feedback_constants_
+            n_numeric, tuned = len(self.components_.space.numeric), self.feedback_constants_
             with one_blas_thread():
                 feedback = Feedback.fit(
                     self.sample_, marked, scores, verdicts, n_numeric, threshold, tuned
@@ -157,13 +154,12 @@ class AutoDetector(Detector):
     def check(self) -> None:
         super().check()
         self.components_.check_against(len(self.encoder_.features))
-        require(
-            len(self.sample_.compressed) == self.components_.space.n_columns, "the sample's columns"
-        )
+        n_columns = self.components_.space.n_columns
+        require(len(self.sample_.compressed) == n_columns, "the sample's columns")
         scores = self.training_scores_
         require(scores.ndim == 1 and scores.size and np.isfinite(scores).all(), "the scores")
         if self.feedback_:
-            self.feedback_.check_against(self.components_.space.n_columns)
+            self.feedback_.check_against(n_columns)
 
     def _fit(self, matrix: Floats) -> None:
         check_number("n_estimators", self.n_estimators, 1, MAX_TREES, whole=True)

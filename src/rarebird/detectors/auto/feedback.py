@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from rarebird.compute.hashing import find_hashes
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import require
 from rarebird.detectors.auto.components import Component, ComponentScores
@@ -39,9 +40,8 @@ class ArdKernel:
         tuned: FeedbackConstants,
     ) -> Self:
         """Weigh up the features in which the anomalies agree, and differ from the table."""
-        codes = marked.compressed[n_numeric:, np.argsort(~is_anomaly, kind="stable")].T.astype(
-            np.int64
-        )
+        anomalies_first = np.argsort(~is_anomaly, kind="stable")
+        codes = marked.compressed[n_numeric:, anomalies_first].T.astype(np.int64)
         pairs = dict.fromkeys(pair for row in codes.tolist() for pair in enumerate(row, n_numeric))
         indicators = np.array(list(pairs)[: tuned.max_indicators], dtype=np.int64).reshape(-1, 2)
         usual = _features(table, n_numeric, indicators)
@@ -56,14 +56,8 @@ class ArdKernel:
             [tuned.component_weight**2 / n_components, 1 / (len(centre) - n_components)],
             [n_components, len(centre) - n_components],
         )
-        return cls(
-            n_numeric,
-            indicators,
-            centre,
-            spread,
-            np.sqrt(shares * relevance / relevance.mean()),
-            tuned,
-        )
+        weights = np.sqrt(shares * relevance / relevance.mean())
+        return cls(n_numeric, indicators, centre, spread, weights, tuned)
 
     def points(self, scored: ComponentScores) -> Floats:
         points = _features(scored, self.n_numeric, self.indicators)
@@ -83,13 +77,9 @@ class ArdKernel:
         return np.asarray(np.reciprocal(values, out=values))
 
     def check_against(self, n_lines: int) -> None:
-        require(
-            0 <= self.n_numeric <= n_lines and self.indicators.shape[1:] == (2,), "the feedback"
-        )
-        require(
-            ((self.indicators >= 0) & (self.indicators < [n_lines, 1 << 31])).all(),
-            "its categories",
-        )
+        pairs = self.indicators
+        require(0 <= self.n_numeric <= n_lines and pairs.shape[1:] == (2,), "the feedback")
+        require(((pairs >= 0) & (pairs < [n_lines, 1 << 31])).all(), "its categories")
         size = Component.STRONGEST_RULE + self.n_numeric + len(self.indicators)
         for part in (self.centre, self.spread, self.weights):
             require(part.shape == (size,) and np.abs(part).max() < 1e30, "the feedback's scales")
@@ -138,50 +128,38 @@ class Feedback:
         # The two kinds of verdict take turns, so that the rarer one is not crowded out.
         rarer = verdicts == (verdicts.mean() < 0.5)
         turns = np.where(rarer, np.cumsum(rarer), np.cumsum(~rarer))
-        inducing_points = np.vstack(
-            [points[np.argsort(turns, kind="stable")[: tuned.max_inducing_points]], anchors]
-        )
+        chosen = np.argsort(turns, kind="stable")[: tuned.max_inducing_points]
+        inducing_points = np.vstack([points[chosen], anchors])
         to_marked, to_anchors = kernel(points, inducing_points), kernel(anchors, inducing_points)
-        gram = (
-            to_marked.T @ to_marked / tuned.verdict_noise
-            + to_anchors.T @ to_anchors / tuned.anchor_noise
-        )
+        gram = to_marked.T @ to_marked / tuned.verdict_noise
+        gram += to_anchors.T @ to_anchors / tuned.anchor_noise
         gram += kernel(inducing_points, inducing_points) + 1e-5 * np.eye(len(inducing_points))
         dual_coefficients = np.linalg.solve(gram, to_marked.T @ targets / tuned.verdict_noise)
         return cls(kernel, inducing_points, dual_coefficients, hashes, is_anomaly[rows], threshold)
 
     def corrected(self, scores: Floats, scored: ComponentScores) -> Floats:
-        tuned = self.kernel.constants
-        corrections = (
-            self.kernel(self.kernel.points(scored), self.inducing_points) @ self.dual_coefficients
-        )
+        tuned, points = self.kernel.constants, self.kernel.points(scored)
+        corrections = self.kernel(points, self.inducing_points) @ self.dual_coefficients
         capped = np.minimum(scores, tuned.consensus_cap)
         kept = np.clip(tuned.cancel_rate * (1 + corrections / tuned.consensus_cap), 0, 1)
         scores = capped + corrections + kept * (scores - capped)
-        nearest = np.minimum(np.searchsorted(self.hashes, scored.hashes), len(self.hashes) - 1)
-        own = np.flatnonzero(self.hashes[nearest] == scored.hashes)
+        nearest, found = find_hashes(self.hashes, scored.hashes)
+        own = np.flatnonzero(found)
         raised = np.maximum(scores[own], tuned.anomaly_factor * self.threshold)
         scores[own] = np.where(self.is_anomaly[nearest[own]], raised, np.minimum(scores[own], 0))
         return np.asarray(scores)
 
     def check_against(self, n_lines: int) -> None:
         self.kernel.check_against(n_lines)
-        shape = (self.dual_coefficients.size, len(self.kernel.centre))
-        require(
-            self.dual_coefficients.ndim == 1 and self.inducing_points.shape == shape,
-            "the verdicts' rows",
-        )
-        require(
-            self.hashes.shape == self.is_anomaly.shape == (max(self.hashes.size, 1),), "verdicts"
-        )
-        numbers = np.concatenate(
-            [self.inducing_points.ravel(), self.dual_coefficients, [self.threshold]]
-        )
+        points, coefficients = self.inducing_points, self.dual_coefficients
+        shape = (coefficients.size, len(self.kernel.centre))
+        require(coefficients.ndim == 1 and points.shape == shape, "the verdicts' rows")
+        require(self.hashes.size and self.hashes.ndim == 1, "the verdicts")
+        require(self.hashes.shape == self.is_anomaly.shape, "the verdicts")
+        numbers = np.concatenate([points.ravel(), coefficients, [self.threshold]])
         require(np.abs(numbers).max() < 1e30, "the verdicts' weights")
 
 
 def _features(scored: ComponentScores, n_numeric: int, indicators: Ints) -> Floats:
-    matches = scored.compressed[indicators[:, 0]] == indicators[:, 1:]
-    return np.vstack(
-        [scored.values[: Component.STRONGEST_RULE], scored.compressed[:n_numeric], matches]
-    ).T
+    numbers = scored.values[: Component.STRONGEST_RULE], scored.compressed[:n_numeric]
+    return np.vstack([*numbers, scored.compressed[indicators[:, 0]] == indicators[:, 1:]]).T

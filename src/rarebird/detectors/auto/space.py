@@ -51,29 +51,21 @@ class DistanceSpace:
         is_categorical = cells.scales.n_categories > 0
         # A column that the sample finds constant would make any other value infinitely far.
         varied = np.fmax.reduce(cells.values, axis=1) > np.fmin.reduce(cells.values, axis=1)
-        numeric, categorical = (
-            np.flatnonzero(varied & ~is_categorical),
-            np.flatnonzero(is_categorical),
-        )
+        numeric = np.flatnonzero(varied & ~is_categorical)
+        categorical = np.flatnonzero(is_categorical)
         if len(numeric) > _MAX_COVARIANCE_COLUMNS:
             numeric = rng.permutation(numeric)[:_MAX_COLUMNS]
         elif not len(numeric):
             numeric = np.zeros(1, dtype=np.int64)
-        modes = [
-            np.bincount(cells.bins(at))[: cells.scales.n_bins(at)].argmax()
-            for at in categorical.tolist()
-        ]
+        counts = [np.bincount(cells.bins(at))[: cells.scales.n_bins(at)] for at in categorical]
+        modes = np.array([each.argmax() for each in counts], dtype=np.float64)
         scaling, outlier_cutoffs = standard_scaling(sample[:, numeric])
         standard = scaling.transform(sample[:, numeric])
         inliers = np.where(np.abs(standard) < outlier_cutoffs, standard, 0)
         ranges = np.maximum(np.ptp(inliers, axis=0), 1) / _RANGE_UNITS
-        covariance = fit_covariance(
-            standard[:, :_MAX_COVARIANCE_COLUMNS],
-            cutoffs=outlier_cutoffs[:_MAX_COVARIANCE_COLUMNS],
-        )
-        return cls(
-            numeric, categorical, np.array(modes, dtype=np.float64), scaling, ranges, covariance
-        )
+        leading = slice(_MAX_COVARIANCE_COLUMNS)
+        covariance = fit_covariance(standard[:, leading], cutoffs=outlier_cutoffs[leading])
+        return cls(numeric, categorical, modes, scaling, ranges, covariance)
 
     @property
     def n_columns(self) -> int:
@@ -110,10 +102,8 @@ class DistanceSpace:
         for columns in (self.numeric, self.categorical):
             inside = columns.ndim == 1 and ((columns >= 0) & (columns < n_columns)).all()
             require(inside, "the columns of the distances")
-        require(
-            self.modes.shape == self.categorical.shape and (abs(self.modes) < 1e9).all(),
-            "the modes",
-        )
+        require(self.modes.shape == self.categorical.shape, "the modes")
+        require((abs(self.modes) < 1e9).all(), "the modes")
         require(self.scaling.centre.shape == self.ranges.shape == self.numeric.shape, "the ranges")
         require(len(self.ranges) and 0.1 < self.ranges.min() <= self.ranges.max() < 1e30, "a range")
         require(0 < len(self.covariance.centre) <= len(self.numeric), "the covariance")

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rarebird.compute.binning import sorted_quantile_edges
-from rarebird.compute.hashing import row_hashes
+from rarebird.compute.hashing import find_hashes, row_hashes
 from rarebird.compute.scaling import Scaling
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import require
@@ -178,10 +178,7 @@ class ScaledCells:
         """Mark the rows that the rules were learned from: all of them, if no hashes were given."""
         if self._training_hashes is None:
             return np.ones(self.n_rows, dtype=np.bool_)
-        nearest = np.minimum(
-            np.searchsorted(self._training_hashes, self.hashes), len(self._training_hashes) - 1
-        )
-        return np.asarray(self._training_hashes[nearest] == self.hashes)
+        return find_hashes(self._training_hashes, self.hashes)[1]
 
 
 def n_groups(scales: ColumnScales, columns: tuple[int, ...]) -> int:

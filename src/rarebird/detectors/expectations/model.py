@@ -71,15 +71,8 @@ class Expectations:
         training_hashes = np.union1d(searched.hashes, _rare_rows(everything, marginal, pairings))
         n_blanks = np.count_nonzero(np.isnan(matrix), axis=0).astype(np.int64)
         decimals = np.array([_decimals(values) for values in sample[:1_000].T])
-        return cls(
-            scales,
-            marginal,
-            (*relations, *pairings),
-            len(matrix),
-            n_blanks,
-            decimals,
-            training_hashes,
-        )
+        conditional = (*relations, *pairings)
+        return cls(scales, marginal, conditional, len(matrix), n_blanks, decimals, training_hashes)
 
     @property
     def rules(self) -> tuple[Rule, ...]:
@@ -125,9 +118,8 @@ class Expectations:
     def _blanks(self) -> Floats:
         tuned = self.scales.constants
         rare = self.n_blanks <= max(tuned.rare_blank_share * self.n_rows, 1)
-        return np.where(
-            rare, np.log(self.n_rows / (self.n_blanks + tuned.blank_pseudocount)), np.nan
-        )
+        surprises = np.log(self.n_rows / (self.n_blanks + tuned.blank_pseudocount))
+        return np.where(rare, surprises, np.nan)
 
 
 def _related_columns(cells: ScaledCells) -> list[int]:
