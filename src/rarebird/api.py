@@ -1,12 +1,12 @@
 """The jobs as Python functions, whose keywords are the fields of their options' classes."""
 
 from collections.abc import Callable
-from inspect import Parameter, Signature, signature
+from inspect import Parameter, Signature
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, cast
 
 from rarebird.core.errors import unknown_name
 from rarebird.core.files import PathLike
-from rarebird.core.options import declared
+from rarebird.core.options import declared, keywords_of
 from rarebird.jobs.apply.options import ApplyOptions
 from rarebird.jobs.classify.options import ClassifyOptions
 from rarebird.jobs.detect.options import DetectOptions
@@ -48,13 +48,7 @@ def _function(constructor: object) -> Any:
     leading = [Parameter(each.name, Parameter.POSITIONAL_OR_KEYWORD) for each in kind.arguments]
     if len(leading) > 1:
         leading.append(Parameter(_MORE, Parameter.VAR_POSITIONAL))
-    known, order = declared(kind), list(declared(kind))
-    keywords = [
-        each.replace(annotation=each.annotation.__origin__) if name in known else each
-        for name, each in signature(kind).parameters.items()
-    ]
-    keywords.sort(key=lambda each: order.index(each.name) if each.name in known else len(order))
-    shape = Signature([*leading, *keywords])
+    shape = Signature([*leading, *keywords_of(kind)])
 
     def job(*args: Any, **given: Any) -> Any:
         for name in given.keys() - shape.parameters.keys():
@@ -64,7 +58,7 @@ def _function(constructor: object) -> Any:
         return run_job(kind(**bound), *arguments)
 
     lines = [f"{each.name} : {each.help}" for each in kind.arguments]
-    lines += [f"{name} : {each.description}" for name, each in known.items()]
+    lines += [f"{name} : {each.description}" for name, each in declared(kind).items()]
     job.__doc__ = "\n".join([f"{kind.__doc__}\n\nParameters\n----------", *lines])
     job.__name__ = job.__qualname__ = kind.job
     vars(job)["__signature__"] = shape

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from rarebird.core.errors import InputError
 from rarebird.core.executor import share_done
+from rarebird.core.mentions import option
 from rarebird.core.progress import Progress, silent
 from rarebird.core.threads import thread_limit
 
@@ -37,7 +38,7 @@ def on_cluster(scheduler: str | None, client: Any) -> Iterator["ClusterExecutor"
         from distributed import Client
     except ImportError:
         raise InputError(
-            '--scheduler needs the extra "cluster". In rarebird\'s source folder, run: '
+            f'{option("scheduler")} needs the extra "cluster". In the source folder, run: '
             'pip install ".[cluster]" (it installs rarebird[cluster], that is, Dask distributed).'
         ) from None
     try:

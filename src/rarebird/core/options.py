@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import MISSING, dataclass, fields
 from fractions import Fraction
-from functools import cache
+from inspect import Parameter, signature
 from typing import Any, Literal, NamedTuple, Self, get_args
 
 from rarebird.core.checks import check_number
@@ -131,9 +131,8 @@ class Options:
     def of(cls, given: Mapping[str, Any]) -> Self:
         """Like the constructor, with an `InputError` for a name that is no option."""
         names = [each.name for each in fields(cls)]
-        for name in given:
-            if name not in names:
-                raise unknown_name("option named", name, names)
+        for name in given.keys() - names:
+            raise unknown_name("option named", name, names)
         return cls(**given)
 
     def is_given(self, name: str) -> bool:
@@ -145,7 +144,6 @@ class Options:
         return value != default if isinstance(value, str | float | int) else value is not default
 
 
-@cache
 def declared(kind: type[Options]) -> dict[str, Declared]:
     """Return a class's options by name: its own first, then those that it inherits."""
     by_name = {each.name: each for each in fields(kind)}
@@ -176,3 +174,10 @@ def read_number(text: str) -> float | str:
         return int(digits) if digits.lstrip("+-").isdecimal() else float(digits)
     except (ValueError, ZeroDivisionError, OverflowError):
         return text
+
+
+def keywords_of(kind: type[Options]) -> list[Parameter]:
+    """Return a class's fields as the parameters of a function, in the order of `declared`."""
+    known, given = declared(kind), signature(kind).parameters
+    plain = (given[name].replace(annotation=get_args(given[name].annotation)[0]) for name in known)
+    return [*plain, *(each for name, each in given.items() if name not in known)]
