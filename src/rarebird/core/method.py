@@ -7,6 +7,7 @@ from typing import Any, Generic, Self, TypeVar, overload
 import numpy as np
 
 from rarebird.core.errors import InputError, unknown_name
+from rarebird.core.notes import Note
 
 Value = TypeVar("Value")
 Seed = int | np.random.RandomState | None
@@ -35,7 +36,7 @@ class Method:
             setattr(self, name, value)
         return self
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         """Say what fitting decided for the user."""
         return []
 

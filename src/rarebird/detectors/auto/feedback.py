@@ -134,7 +134,8 @@ class Feedback:
         gram = to_marked.T @ to_marked / tuned.verdict_noise
         gram += to_anchors.T @ to_anchors / tuned.anchor_noise
         gram += kernel(inducing_points, inducing_points) + 1e-5 * np.eye(len(inducing_points))
-        dual_coefficients = np.linalg.solve(gram, to_marked.T @ targets / tuned.verdict_noise)
+        moments = to_marked.T @ targets / tuned.verdict_noise
+        dual_coefficients = np.asarray(np.linalg.solve(gram, moments), dtype=np.float64)
         return cls(kernel, inducing_points, dual_coefficients, hashes, is_anomaly[rows], threshold)
 
     def corrected(self, scores: Floats, scored: ComponentScores) -> Floats:

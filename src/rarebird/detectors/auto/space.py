@@ -57,7 +57,8 @@ class DistanceSpace:
             numeric = rng.permutation(numeric)[:_MAX_COLUMNS]
         elif not len(numeric):
             numeric = np.zeros(1, dtype=np.int64)
-        counts = [np.bincount(cells.bins(at))[: cells.scales.n_bins(at)] for at in categorical]
+        sizes = {at: cells.scales.n_bins(at) for at in categorical.tolist()}
+        counts = [np.bincount(cells.bins(at))[:size] for at, size in sizes.items()]
         modes = np.array([each.argmax() for each in counts], dtype=np.float64)
         scaling, outlier_cutoffs = standard_scaling(sample[:, numeric])
         standard = scaling.transform(sample[:, numeric])

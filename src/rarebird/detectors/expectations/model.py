@@ -71,7 +71,7 @@ class Expectations:
         training_hashes = np.union1d(searched.hashes, _rare_rows(everything, marginal, pairings))
         n_blanks = np.count_nonzero(np.isnan(matrix), axis=0).astype(np.int64)
         decimals = np.array([_decimals(values) for values in sample[:1_000].T])
-        conditional = (*relations, *pairings)
+        conditional: tuple[RelationRule | PairRule, ...] = (*relations, *pairings)
         return cls(scales, marginal, conditional, len(matrix), n_blanks, decimals, training_hashes)
 
     @property
