@@ -18,7 +18,7 @@ from rarebird.classifiers.naive_bayes import NaiveBayesClassifier
 from rarebird.classifiers.preprocessing.binning import Leveller
 from rarebird.classifiers.svm import SVMClassifier, gaussian_kernel, solve_exact
 from rarebird.classifiers.vote import VoteClassifier
-from rarebird.compute.decision_trees import BLANK_LEVEL
+from rarebird.compute.decision_trees import BLANK_BIN
 from rarebird.core.checks import DamagedState
 from rarebird.core.method import Method
 from tests.support import stored_and_restored
@@ -39,15 +39,15 @@ def halves(n_rows=1200, n_classes=2):
 @pytest.mark.parametrize("blanks_in_training", [True, False])
 def test_flat_forest_repeats_the_original(blanks_in_training):
     rng = np.random.default_rng(0)
-    levels = rng.integers(BLANK_LEVEL, size=(600, 4), dtype=np.uint8)
-    levels[0 if blanks_in_training else 300 :][
+    binned = rng.integers(BLANK_BIN, size=(600, 4), dtype=np.uint8)
+    binned[0 if blanks_in_training else 300 :][
         rng.random((600 if blanks_in_training else 300, 4)) < 0.2
-    ] = BLANK_LEVEL
-    codes = np.where(levels[:, 0] > 200, 0, rng.choice([1, 3], 600))
-    original = RandomForestClassifier(15, random_state=0).fit(as_numbers(levels[:300]), codes[:300])
+    ] = BLANK_BIN
+    codes = np.where(binned[:, 0] > 200, 0, rng.choice([1, 3], 600))
+    original = RandomForestClassifier(15, random_state=0).fit(as_numbers(binned[:300]), codes[:300])
     votes = np.zeros((600, 4))
-    flatten(original, 4).add_scores(levels, votes)
-    expected = original.predict_proba(as_numbers(levels))
+    flatten(original, 4).add_scores(binned, votes)
+    expected = original.predict_proba(as_numbers(binned))
     np.testing.assert_allclose(votes[:, [0, 1, 3]] / 15, expected, atol=1e-6)
     assert not votes[:, 2].any()
 
@@ -59,12 +59,12 @@ def test_levels_count_the_edges_below_and_order_categories_by_class():
         int
     )
     leveller = Leveller.fit(matrix, np.array([0, 5]), codes, np.ones(1000))
-    levels = leveller.transform(matrix)
-    assert levels[:, 0].tolist() == [(leveller.edges[0] < value).sum() for value in matrix[:, 0]]
+    binned = leveller.transform(matrix)
+    assert binned[:, 0].tolist() == [(leveller.edges[0] < value).sum() for value in matrix[:, 0]]
     odd = leveller.transform(np.column_stack([[np.nan, -np.inf, np.inf, 0, 0, 0], range(6)]))
-    assert odd[:3, 0].tolist() == [BLANK_LEVEL, 0, levels[:, 0].max()]
+    assert odd[:3, 0].tolist() == [BLANK_BIN, 0, binned[:, 0].max()]
     assert odd[:4, 1].tolist() in ([2, 3, 0, 1], [1, 0, 3, 2])
-    assert odd[4:, 1].tolist() == [BLANK_LEVEL] * 2
+    assert odd[4:, 1].tolist() == [BLANK_BIN] * 2
 
 
 def test_naive_bayes_is_the_product_of_scikit_learns_two():

@@ -1,4 +1,4 @@
-"""Filling each blank with its commonest or most likely value, for a method that needs one."""
+"""Imputation by the median or mode, or by a decision tree, ahead of a classifier."""
 
 from copy import copy
 from dataclasses import dataclass, replace
@@ -13,6 +13,8 @@ from rarebird.classifiers.svm import SVMClassifier
 from rarebird.classifiers.training_set import TrainingSet, require_alike
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import require
+from rarebird.core.notes import Note
+from rarebird.core.sampling import strided_sample
 from rarebird.tables.encode import Encoder
 
 _RANGES = 10
@@ -32,7 +34,7 @@ class Guesser:
         rows = np.flatnonzero(
             np.abs(matrix[:, feature]) < (encoder.n_categories[feature] or np.inf)
         )
-        rows = rows[:: len(rows) // _MOST_ROWS + 1]
+        rows = strided_sample(rows, _MOST_ROWS)
         others, values = matrix[rows], matrix[rows, feature]
         others[:, feature] = np.nan
         n_ranges = int(encoder.n_categories[feature]) or _RANGES
@@ -66,8 +68,8 @@ class FilledClassifier(Classifier):
 
     def _fit(self, matrix: Floats, codes: Ints, weights: Floats) -> None:
         self.commonest_ = np.array(list(map(_commonest, matrix.T, self.encoder_.n_categories)))
-        gapped = np.isnan(matrix).any(axis=0) & np.isfinite(self.commonest_) & bool(self.likely)
-        features = np.flatnonzero(gapped & (self.encoder_.n_categories <= _MOST_CATEGORIES))
+        has_blanks = np.isnan(matrix).any(axis=0) & np.isfinite(self.commonest_) & bool(self.likely)
+        features = np.flatnonzero(has_blanks & (self.encoder_.n_categories <= _MOST_CATEGORIES))
         self.guessers_ = tuple(
             Guesser.fit(matrix, self.encoder_, weights, feature) for feature in features.tolist()
         )
@@ -89,7 +91,7 @@ class FilledClassifier(Classifier):
     def _predict_proba(self, matrix: Floats) -> Floats:
         return self.estimator_.predict_encoded(self.fill(matrix))
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         return self.estimator_.notes()
 
     def holds_training_rows(self) -> bool:

@@ -8,10 +8,11 @@ from rarebird.classifiers.base import Classifier
 from rarebird.classifiers.lazy_import import lazy_import
 from rarebird.classifiers.preprocessing.binning import Leveller
 from rarebird.classifiers.preprocessing.repeats import merge_repeats
-from rarebird.compute.decision_trees import BLANK_LEVEL, DecisionTrees, Levels
+from rarebird.compute.decision_trees import BLANK_BIN, BinCodes, DecisionTrees
 from rarebird.core.arrays import Floats, Floats32, Ints
 from rarebird.core.checks import check_number, require
 from rarebird.core.method import Seed, make_rng
+from rarebird.core.notes import Note
 from rarebird.core.threads import thread_count
 
 
@@ -80,13 +81,14 @@ class ForestClassifier(Classifier):
         votes /= votes.sum(axis=1, keepdims=True)
         return votes
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         if not self.sampled_:
             return []
-        return [
+        text = (
             f"Each of the forest's trees grew on its own sample of {self.max_samples:,} rows, to "
             "bound the time (its parameter max_samples)."
-        ]
+        )
+        return [Note("forest-subsampled", text, options=["params"])]
 
     def check(self) -> None:
         super().check()
@@ -97,10 +99,10 @@ class ForestClassifier(Classifier):
         require(sound, "the forest's leaves")
 
 
-def as_numbers(levels: Levels) -> Floats32:
-    """Return levels as scikit-learn's trees take them, with NaN for a blank."""
-    numbers = levels.astype(np.float32)
-    numbers[levels == BLANK_LEVEL] = np.nan
+def as_numbers(binned: BinCodes) -> Floats32:
+    """Return bins as scikit-learn's trees take them, with NaN for a blank."""
+    numbers = binned.astype(np.float32)
+    numbers[binned == BLANK_BIN] = np.nan
     return numbers
 
 
@@ -120,7 +122,7 @@ def _flat_tree(tree: Any, present: Ints, n_classes: int) -> DecisionTrees:
         first_output=np.zeros(1, dtype=np.int32),
         feature=np.maximum(tree.feature, 0).astype(np.int32),
         # A split of the blanks from all the rest has an infinite threshold.
-        cut=np.clip(tree.threshold, 0, BLANK_LEVEL - 1).astype(np.uint8),
+        cut=np.clip(tree.threshold, 0, BLANK_BIN - 1).astype(np.uint8),
         blank_right=tree.missing_go_to_left == 0,
         children=np.where(children < 0, np.arange(len(children))[:, None], children).astype(
             np.int32

@@ -10,16 +10,16 @@ from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import check_number, require
 from rarebird.evaluation.calibration import softmax
 
-# In robust spreads. One wild value must not flatten its class's curve.
+# In robust spreads. One outlier must not inflate its class's variance.
 _SCALED_LIMIT = 10.0
 _ABSENT = -1e30
 
 
 class NaiveBayesClassifier(Classifier):
-    """Multiply each column's evidence: a normal curve per class for a number, else frequencies.
+    """Gaussian naive Bayes for numbers, and categorical naive Bayes for the other columns.
 
     A blank, or a category without training rows, gives no evidence. Columns that repeat each other
-    are counted twice, so the probabilities are often too sure of themselves.
+    are counted twice, so the probabilities are often overconfident.
 
     Parameters
     ----------
@@ -88,15 +88,15 @@ class NaiveBayesClassifier(Classifier):
 
     def _predict_proba(self, matrix: Floats) -> Floats:
         numbers = self.scaling_.transform(matrix[:, self.encoder_.n_categories == 0], _SCALED_LIMIT)
-        evidence = np.tile(self.log_priors_, (len(matrix), 1))
+        log_joint = np.tile(self.log_priors_, (len(matrix), 1))
         for position, (means, variances) in enumerate(
             zip(self.means_, self.variances_, strict=True)
         ):
-            surprise = (numbers - means) ** 2 / variances + np.log(variances)
-            evidence[:, position] -= np.nansum(surprise, axis=1) / 2
+            deviance = (numbers - means) ** 2 / variances + np.log(variances)
+            log_joint[:, position] -= np.nansum(deviance, axis=1) / 2
         for table, column in zip(self.log_frequencies_, self._categories(matrix).T, strict=True):
-            evidence += table[column]
-        return softmax(evidence)
+            log_joint += table[column]
+        return softmax(log_joint)
 
     def _sizes(self) -> Ints:
         return self.encoder_.n_categories[self.encoder_.n_categories > 0]

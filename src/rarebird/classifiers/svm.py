@@ -11,6 +11,7 @@ from rarebird.classifiers.preprocessing.repeats import divide_repeats, merge_rep
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import check_number, require
 from rarebird.core.method import Seed, make_rng
+from rarebird.core.notes import Note
 from rarebird.core.threads import map_ranges
 from rarebird.evaluation.calibration import fit_sigmoid, sigmoid
 from rarebird.evaluation.splits import stratified_folds, stratified_subsample
@@ -26,17 +27,17 @@ Solver = Callable[[Floats, Bools, Floats, Bools, float], tuple[Floats, float]]
 class SVMClassifier(Classifier):
     """A support vector machine with a Gaussian kernel, one for each class against the rest.
 
-    A sigmoid, fitted on rows that the machine was not, turns its margin into a probability (Platt
-    1999). It scales and encodes its input as the network does. The model holds training rows.
+    Platt scaling (1999), fitted on held-out rows, turns its margin into a probability. It scales
+    and encodes its input as the network does. The model holds training rows.
 
     Parameters
     ----------
     C : float, default=1.0
-        The price of a margin error. Higher fits the training rows more closely.
+        The penalty for a margin error. Higher fits the training rows more closely.
     gamma : float or None, default=None
         How quickly a row's influence fades; None is one over the points' total variance.
     exact_rows : int, default=2_000
-        Past this many distinct rows the kernel is approximated (Williams and Seeger 2001).
+        Past this many distinct rows it uses the Nyström approximation (Williams and Seeger 2001).
     n_landmarks : int, default=200
         The rows that the approximation is built on.
     max_rows : int, default=10_000
@@ -138,13 +139,13 @@ class SVMClassifier(Classifier):
             margins = np.full(len(codes), np.nan)
             for held in held_out:
                 if 0 < positive[~held].sum() < (~held).sum():
-                    line, offset = solve(inputs, positive, weights, ~held, self.C)
-                    margins[held] = (inputs @ line + offset)[held]
+                    coef, offset = solve(inputs, positive, weights, ~held, self.C)
+                    margins[held] = (inputs @ coef + offset)[held]
             known = ~np.isnan(margins)
             slope, shift = fit_sigmoid(margins[known], positive[known], weights[known])
             if slope > 0 and 0 < positive[known].sum() < known.sum():
-                line, offset = solve(inputs, positive, weights, np.ones_like(known), self.C)
-                coefficients[:, code], self.offsets_[code] = slope * line, slope * offset + shift
+                coef, offset = solve(inputs, positive, weights, np.ones_like(known), self.C)
+                coefficients[:, code], self.offsets_[code] = slope * coef, slope * offset + shift
             else:
                 # The margins say nothing about new rows, which leaves only the class's share.
                 flat = np.zeros(len(codes))
@@ -167,14 +168,15 @@ class SVMClassifier(Classifier):
         probabilities /= probabilities.sum(axis=1, keepdims=True)
         return probabilities
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         if min(self.n_rows_, self.max_rows) <= self.exact_rows:
             return []
         sample = f", and learned from a sample of {self.max_rows:,} (max_rows)"
-        return [
+        text = (
             f"With over {self.exact_rows:,} rows, the SVM approximated its kernel (its parameter "
             f"exact_rows){sample if self.n_rows_ > self.max_rows else ''}."
-        ]
+        )
+        return [Note("kernel-approximated", text, options=["params"])]
 
     def holds_training_rows(self) -> bool:
         return True
@@ -199,20 +201,20 @@ def gaussian_kernel(points: Floats, centres: Floats, gamma: float) -> Floats:
 
 
 def solve_exact(
-    kernel: Floats, positive: Bools, weights: Floats, rows: Bools, price: float
+    kernel: Floats, positive: Bools, weights: Floats, rows: Bools, C: float
 ) -> tuple[Floats, float]:
     """A `Solver` on the kernel between every pair of rows."""
-    machine = lazy_import("sklearn.svm").SVC(C=price, kernel="precomputed")
+    machine = lazy_import("sklearn.svm").SVC(C=C, kernel="precomputed")
     machine.fit(kernel[rows].compress(rows, axis=1), positive[rows], weights[rows])
-    line = np.zeros(len(kernel))
-    line[np.flatnonzero(rows)[machine.support_]] = machine.dual_coef_[0]
-    return line, float(machine.intercept_[0])
+    coef = np.zeros(len(kernel))
+    coef[np.flatnonzero(rows)[machine.support_]] = machine.dual_coef_[0]
+    return coef, float(machine.intercept_[0])
 
 
 def solve_linear(
-    features: Floats, positive: Bools, weights: Floats, rows: Bools, price: float
+    features: Floats, positive: Bools, weights: Floats, rows: Bools, C: float
 ) -> tuple[Floats, float]:
     """A `Solver` on explicit features. Unlike the dual one, the primal draws no random numbers."""
-    machine = lazy_import("sklearn.svm").LinearSVC(C=price, dual=False, tol=1e-3)
+    machine = lazy_import("sklearn.svm").LinearSVC(C=C, dual=False, tol=1e-3)
     machine.fit(features[rows], positive[rows], weights[rows])
     return machine.coef_[0], float(machine.intercept_[0])

@@ -17,6 +17,7 @@ from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import check_choice, require
 from rarebird.core.errors import InputError
 from rarebird.core.method import Seed, make_rng
+from rarebird.core.notes import Note
 from rarebird.core.threads import map_threads, thread_count, thread_limit
 
 _MEMBERS: dict[str, type[Classifier]] = {
@@ -94,7 +95,7 @@ class VoteClassifier(Classifier):
         with thread_limit(thread_count(self.n_jobs)):
             return soft_vote([member.predict_encoded(matrix) for member in self.members_.values()])
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         return [note for member in self.members_.values() for note in member.notes()]
 
     def holds_training_rows(self) -> bool:

@@ -12,8 +12,8 @@ from rarebird.core.checks import require
 from rarebird.core.kernels import kernel
 from rarebird.core.threads import map_ranges
 
-Levels = NDArray[np.uint8]
-BLANK_LEVEL = 255
+BinCodes = NDArray[np.uint8]
+BLANK_BIN = 255
 
 _TASK_ROWS = 8192
 # Rows that descend a tree in step, so that one's wait for memory hides behind the others' work.
@@ -24,7 +24,7 @@ _GROUP = 16
 class DecisionTrees:
     """Trees whose leaves add up to a score for each output.
 
-    At a node, a row goes to `children[node, 1]` if its level of `feature` is above `cut`, or is
+    At a node, a row goes to `children[node, 1]` if its bin of `feature` is above `cut`, or is
     blank and `blank_right` is set; otherwise to `children[node, 0]`. A leaf is its own child. A
     tree starts at its entry in `roots`, and adds its leaf's `values` to the outputs from
     `first_output` on.
@@ -33,7 +33,7 @@ class DecisionTrees:
     roots: Ints32
     first_output: Ints32
     feature: Ints32
-    cut: Levels
+    cut: BinCodes
     blank_right: Bools
     children: Ints32
     values: Floats32
@@ -51,12 +51,12 @@ class DecisionTrees:
             ]
         return cls(**{name: np.concatenate(pieces) for name, pieces in arrays.items()})
 
-    def add_scores(self, levels: Levels, scores: Floats, n_jobs: int | None = None) -> None:
+    def add_scores(self, binned: BinCodes, scores: Floats, n_jobs: int | None = None) -> None:
         """Add every tree's leaf to each row's `scores`. Both are C-ordered."""
 
         def add(start: int, stop: int) -> None:
             _add_leaves(
-                levels[start:stop],
+                binned[start:stop],
                 self.roots,
                 self.first_output,
                 self.feature,
@@ -67,7 +67,7 @@ class DecisionTrees:
                 scores[start:stop],
             )
 
-        map_ranges(add, len(levels), _TASK_ROWS, n_jobs)
+        map_ranges(add, len(binned), _TASK_ROWS, n_jobs)
 
     def check_against(self, n_features: int, n_outputs: int) -> None:
         """Require that every walk ends, and stays within the arrays and these sizes."""
@@ -89,11 +89,11 @@ class DecisionTrees:
 
 @kernel
 def _add_leaves(
-    levels: Levels,
+    binned: BinCodes,
     roots: Ints32,
     first_output: Ints32,
     feature: Ints32,
-    cut: Levels,
+    cut: BinCodes,
     blank_right: Bools,
     children: Ints32,
     values: Floats32,
@@ -102,8 +102,8 @@ def _add_leaves(
     """Unchecked: see `check_against`. Indices are cast to unsigned to skip Numba's wraparound."""
     nodes = np.empty(_GROUP, dtype=np.uint32)
     for tree in range(len(roots)):
-        for start in range(0, len(levels), _GROUP):
-            size = min(_GROUP, len(levels) - start)
+        for start in range(0, len(binned), _GROUP):
+            size = min(_GROUP, len(binned) - start)
             for member in range(size):
                 nodes[member] = roots[tree]
             moved = True
@@ -111,8 +111,8 @@ def _add_leaves(
                 moved = False
                 for member in range(size):
                     node = nodes[member]
-                    level = levels[np.uint64(start + member), np.uint32(feature[node])]
-                    right = (level > cut[node]) & ((level != BLANK_LEVEL) | blank_right[node])
+                    bin_code = binned[np.uint64(start + member), np.uint32(feature[node])]
+                    right = (bin_code > cut[node]) & ((bin_code != BLANK_BIN) | blank_right[node])
                     child = np.uint32(children[node, np.uint8(right)])
                     moved |= child != node
                     nodes[member] = child

@@ -12,7 +12,7 @@ Curve = tuple[Floats, Floats]
 
 
 @dataclass(frozen=True)
-class ClassFigures:
+class ClassMetrics:
     """One class against all the others. A figure is None where it would divide by zero."""
 
     rows: int
@@ -36,7 +36,7 @@ class ClassificationMetrics:
     confusion: Ints
     mae: float
     rmse: float
-    classes: tuple[ClassFigures, ...]
+    classes: tuple[ClassMetrics, ...]
     roc_curves: dict[int, Curve]
     pr_curves: dict[int, Curve]
 
@@ -82,16 +82,16 @@ class ClassificationMetrics:
         return float((self.confusion * padded).sum() / self.n_rows)
 
     def average(self, figure: str) -> float:
-        """Return the plain mean of one of `ClassFigures` over the classes that have rows."""
+        """Return the plain mean of one of `ClassMetrics` over the classes that have rows."""
         return float(np.mean([getattr(each, figure) or 0.0 for each in self.classes if each.rows]))
 
 
-def _figures(counts: Confusion, tally: Tally) -> ClassFigures:
+def _figures(counts: Confusion, tally: Tally) -> ClassMetrics:
     reverse = Confusion(
         counts.true_negatives, counts.false_negatives, counts.false_positives, counts.true_positives
     )
     ranked = tally.has_both_classes
-    return ClassFigures(
+    return ClassMetrics(
         rows=counts.true_positives + counts.false_negatives,
         tpr=counts.recall,
         tnr=reverse.recall,

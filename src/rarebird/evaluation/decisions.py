@@ -1,7 +1,7 @@
-"""Where to draw the line on class probabilities.
+"""Decision thresholds on class probabilities.
 
-A line is kept as one multiplier per class: the prediction is the class whose probability, so
-multiplied, is largest. With two classes that is the same as a threshold.
+A decision rule is kept as one multiplier per class: the prediction is the class whose probability,
+so multiplied, is largest. With two classes that is the same as a threshold.
 """
 
 from collections.abc import Sequence
@@ -11,13 +11,13 @@ import numpy as np
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.evaluation.ranking import Tally
 
-# Belief in a cut falls by a factor of e for each this many standard errors that it trails the best.
+# A cut's weight falls by a factor of e for each this many standard errors that it trails the best.
 _TOLERANCE = 2.0
 _EDGE = 1e-12
 
 
 def threshold_multipliers(threshold: float, code: int, n_classes: int) -> Floats:
-    """Favour class `code` once it has `threshold` of the sum of its own and its rival's chances."""
+    """Predict `code` when p / (p + the highest other probability) passes `threshold`."""
     threshold = min(max(threshold, _EDGE), 1 - _EDGE)
     multipliers = np.ones(n_classes)
     multipliers[code] = (1 - threshold) / threshold
@@ -32,9 +32,9 @@ def multipliers_threshold(multipliers: Floats, code: int) -> float:
 def tune_multipliers(
     probabilities: Floats, codes: Ints, tuned: Sequence[int], costs: Floats | None = None
 ) -> Floats:
-    """Set the line of each `tuned` class for its F1, on rows that the model never saw.
+    """Set the threshold of each `tuned` class for its F1, on rows that the model never saw.
 
-    With `costs[actual, predicted]` for two classes, the aim is the least cost instead.
+    With `costs[actual, predicted]` for two classes, the objective is the least cost instead.
     """
     n_classes = probabilities.shape[1]
     multipliers = np.ones(n_classes)
@@ -52,25 +52,27 @@ def best_threshold(
 ) -> float:
     """Return the threshold for the best F1, or least cost at `prices` (a miss, a false alarm).
 
-    With few positive rows the single best cut is mostly luck, so this takes the middle of all the
-    cuts that the rows cannot tell from it.
+    With few positive rows the single best cut is mostly luck, so this takes the weighted median
+    of the cuts, each weighted by how near its score is to the best.
     """
     tally = Tally.of(probabilities, is_positive)
     if not tally.has_both_classes or len(tally.scores) == 1:
         return 0.5 if prices is None else prices[1] / sum(prices)
     flagged, found = np.append(0, tally.rows.cumsum()), np.append(0, tally.positives.cumsum())
-    merit, error = _merit(flagged, found, prices)
-    belief = np.exp((merit - merit.max()) / (_TOLERANCE * error))
+    score, error = _cut_scores(flagged, found, prices)
+    weight = np.exp((score - score.max()) / (_TOLERANCE * error))
     bounds = np.concatenate([[1.0], tally.scores, [0.0]])
     # A cut counts by the share of rows around it, so that a long flat tail cannot outvote a peak.
-    belief *= np.gradient(np.log1p(flagged))
-    belief[bounds[:-1] == bounds[1:]] = 0
-    cut = int(np.searchsorted(belief.cumsum(), belief.sum() / 2))
+    weight *= np.gradient(np.log1p(flagged))
+    weight[bounds[:-1] == bounds[1:]] = 0
+    cut = int(np.searchsorted(weight.cumsum(), weight.sum() / 2))
     return float(bounds[cut] / 2 + bounds[cut + 1] / 2)
 
 
-def _merit(flagged: Ints, found: Ints, prices: tuple[float, float] | None) -> tuple[Floats, float]:
-    """Return the merit of every cut, and roughly the standard error of the best."""
+def _cut_scores(
+    flagged: Ints, found: Ints, prices: tuple[float, float] | None
+) -> tuple[Floats, float]:
+    """Return the score of every cut, and roughly the standard error of the best."""
     missed, false_alarms = found[-1] - found, flagged - found
     if prices is None:
         f1 = 2 * found / (flagged + found[-1])

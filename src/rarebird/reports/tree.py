@@ -7,7 +7,7 @@ from html import escape
 import numpy as np
 
 from rarebird.classifiers.c45 import C45Classifier, Costs
-from rarebird.classifiers.c45.wording import TreeFormatter
+from rarebird.classifiers.c45.formatting import TreeFormatter
 from rarebird.core.words import counted
 from rarebird.reports.charts import GREY, PALETTE
 from rarebird.reports.page import Drawing
@@ -36,7 +36,7 @@ _Opened = dict[int, list[int]]
 
 def tree_drawing(estimator: C45Classifier, costs: Costs = None) -> Drawing:
     """Draw the tree from left to right. Of a large one, draw the top, busiest branches first."""
-    words = estimator.wording(costs)
+    words = estimator.formatter(costs)
     left = {0: 1.0}
 
     def fits(node: int) -> bool:
@@ -73,7 +73,7 @@ def tree_drawing(estimator: C45Classifier, costs: Costs = None) -> Drawing:
 
 def folding_tree(estimator: C45Classifier, costs: Costs = None) -> Drawing:
     """List the tree as nested <details>, with its busiest branches open."""
-    words = estimator.wording(costs)
+    words = estimator.formatter(costs)
     depth = words.tree.depth
     opened = _heaviest(
         words, _OUTLINE_LINES, _OUTLINE_BRANCHES, lambda n: depth[n] < _OUTLINE_DEPTH

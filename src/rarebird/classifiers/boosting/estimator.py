@@ -1,4 +1,4 @@
-"""The boosting loop (Friedman 2002), on the log loss."""
+"""Stochastic gradient boosting (Friedman 2002) on the log loss, with early stopping."""
 
 import math
 from dataclasses import replace
@@ -9,15 +9,16 @@ from rarebird.classifiers.base import Classifier
 from rarebird.classifiers.boosting.grow import GrowthLimits, HistogramGrower
 from rarebird.classifiers.preprocessing.binning import Leveller
 from rarebird.classifiers.preprocessing.repeats import divide_repeats, merge_repeats
-from rarebird.compute.decision_trees import DecisionTrees, Levels
+from rarebird.compute.decision_trees import BinCodes, DecisionTrees
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import check_number, require
 from rarebird.core.method import Seed, make_rng
+from rarebird.core.sampling import shuffled_positions
 from rarebird.evaluation.calibration import sigmoid, softmax
 from rarebird.evaluation.splits import stratified_folds
 
 _ROW_SHARE = 0.9
-# Averaging several runs steadies them, so they can be held back less than a single one.
+# Averaging several runs steadies them, so each needs less L2 regularisation.
 _L2, _AVERAGED_L2 = 1.0, 0.1
 _MIN_HESSIAN = 0.02
 _MIN_GAIN = 0.02
@@ -89,18 +90,18 @@ class BoostingClassifier(Classifier):
         matrix, codes, weights = divide_repeats(matrix, codes, weights, _DIVIDED_ROWS)
         self.trees_ = self._boost(self.leveller_.transform(matrix, self.n_jobs), codes, weights)
 
-    def _boost(self, levels: Levels, codes: Ints, weights: Floats) -> DecisionTrees:
-        rng, n_columns = make_rng(self.random_state), levels.shape[1]
+    def _boost(self, binned: BinCodes, codes: Ints, weights: Floats) -> DecisionTrees:
+        rng, n_columns = make_rng(self.random_state), binned.shape[1]
         n_chosen = max(round(self.max_features * n_columns), min(n_columns, _FEW_COLUMNS))
         held_out = _held_out(codes, rng)
         l2 = _L2 if len(held_out) == 1 else _AVERAGED_L2
         limits = GrowthLimits(int(self.max_depth), l2, _MIN_HESSIAN, _MIN_GAIN)
-        grower = HistogramGrower(levels, n_chosen, limits)
-        runs = [_BoostingRun(levels, codes, weights, held, self.baseline_) for held in held_out]
+        grower = HistogramGrower(binned, n_chosen, limits)
+        runs = [_BoostingRun(binned, codes, weights, held, self.baseline_) for held in held_out]
         losses: list[float] = []
         for done in range(self.n_estimators):
             for run in runs:
-                run.advance(grower, self.learning_rate, rng)
+                run.add_round(grower, self.learning_rate, rng)
             losses.append(sum(run.held_out_loss() for run in runs))
             best = max(int(np.argmin(losses)), _FEWEST_ROUNDS)
             if done - best >= _PATIENCE:
@@ -133,16 +134,16 @@ class _BoostingRun:
     """One sequence of trees, which never learn from the `held` rows."""
 
     def __init__(
-        self, levels: Levels, codes: Ints, weights: Floats, held: Bools, baseline: Floats
+        self, binned: BinCodes, codes: Ints, weights: Floats, held: Bools, baseline: Floats
     ) -> None:
-        self._levels, self._codes, self._weights = levels, codes, weights
+        self._binned, self._codes, self._weights = binned, codes, weights
         self._held, self._free = np.flatnonzero(held), np.flatnonzero(~held).astype(np.int32)
         self._scores = np.tile(baseline, (len(codes), 1))
         self._outputs = [1] if len(baseline) == 2 else np.unique(codes).tolist()
         self._slopes = np.empty((len(codes), 2))
         self.rounds: list[list[DecisionTrees]] = []
 
-    def advance(self, grower: HistogramGrower, step: float, rng: np.random.Generator) -> None:
+    def add_round(self, grower: HistogramGrower, step: float, rng: np.random.Generator) -> None:
         scores, derivatives = self._scores, self._slopes
         two_classes = scores.shape[1] == 2
         fitted = (
@@ -155,9 +156,9 @@ class _BoostingRun:
         for output, probability in zip(self._outputs, fitted, strict=True):
             np.multiply(self._weights, probability - (self._codes == output), out=derivatives[:, 0])
             np.multiply(self._weights, probability * (1 - probability), out=derivatives[:, 1])
-            chosen = rng.permutation(self._levels.shape[1])[: grower.n_chosen]
+            chosen = shuffled_positions(self._binned.shape[1], grower.n_chosen, rng)
             tree = grower.grow(derivatives, rows.copy(), chosen, step, output)
-            tree.add_scores(self._levels, scores, n_jobs=1)
+            tree.add_scores(self._binned, scores, n_jobs=1)
             self.rounds[-1].append(tree)
 
     def held_out_loss(self) -> float:

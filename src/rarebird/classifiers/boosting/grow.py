@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarebird.compute.decision_trees import BLANK_LEVEL, DecisionTrees, Levels
+from rarebird.compute.decision_trees import BLANK_BIN, BinCodes, DecisionTrees
 from rarebird.core.arrays import Floats, Ints, Ints32
 from rarebird.core.kernels import kernel
 
 _GRADIENT, _HESSIAN = 0, 1
 _NO_BLANKS = 1e-9
-# In log odds. A leaf of rows that the model is sure of, and wrong about, would overshoot.
-_LONGEST_STEP = 25.0
+# In log odds. Confidently wrong rows have tiny hessians, so their Newton step would overshoot.
+_MAX_DELTA_STEP = 25.0
 
 
 class GrowthLimits(NamedTuple):
@@ -32,14 +32,14 @@ class HistogramSplit(NamedTuple):
 
 
 class HistogramGrower:
-    """Grows trees one after another on the same levels, reusing its memory."""
+    """Grows trees one after another on the same binned rows, reusing its memory."""
 
-    def __init__(self, levels: Levels, n_chosen: int, limits: GrowthLimits) -> None:
-        self._levels = levels
+    def __init__(self, binned: BinCodes, n_chosen: int, limits: GrowthLimits) -> None:
+        self._binned = binned
         self._limits = limits
         self.n_chosen = n_chosen
-        self._tops = np.where(levels == BLANK_LEVEL, 0, levels).max(axis=0).astype(np.int64)
-        self._histograms = np.empty((limits.max_depth + 1, n_chosen, BLANK_LEVEL + 1, 2))
+        self._top_bins = np.where(binned == BLANK_BIN, 0, binned).max(axis=0).astype(np.int64)
+        self._histograms = np.empty((limits.max_depth + 1, n_chosen, BLANK_BIN + 1, 2))
 
     def grow(
         self, derivatives: Floats, rows: Ints32, chosen: Ints, step: float, output: int
@@ -51,11 +51,11 @@ class HistogramGrower:
         most_nodes = min(2 << self._limits.max_depth, 2 * len(rows) + 1)
         nodes, sums = np.zeros((most_nodes, 5), dtype=np.int32), np.zeros((most_nodes, 2))
         count = _grow(
-            self._levels,
+            self._binned,
             derivatives,
             rows,
             chosen,
-            self._tops,
+            self._top_bins,
             self._histograms,
             self._limits,
             nodes,
@@ -63,7 +63,7 @@ class HistogramGrower:
         )
         nodes, sums = nodes[:count], sums[:count]
         newton = -sums[:, :1] / (sums[:, 1:] + self._limits.l2)
-        values = step * newton.clip(-_LONGEST_STEP, _LONGEST_STEP)
+        values = step * newton.clip(-_MAX_DELTA_STEP, _MAX_DELTA_STEP)
         return DecisionTrees(
             roots=np.zeros(1, dtype=np.int32),
             first_output=np.array([output], dtype=np.int32),
@@ -77,11 +77,11 @@ class HistogramGrower:
 
 @kernel
 def _grow(
-    levels: Levels,
+    binned: BinCodes,
     derivatives: Floats,
     rows: Ints32,
     chosen: Ints,
-    tops: Ints,
+    top_bins: Ints,
     histograms: Floats,
     limits: GrowthLimits,
     nodes: Ints32,
@@ -94,7 +94,7 @@ def _grow(
     for row in rows:
         sums[0, _GRADIENT] += derivatives[row, _GRADIENT]
         sums[0, _HESSIAN] += derivatives[row, _HESSIAN]
-    _build_histogram(levels, derivatives, rows, chosen, tops, histograms[0])
+    _build_histogram(binned, derivatives, rows, chosen, top_bins, histograms[0])
     waiting = [(0, 0, len(rows), 0)]
     count = 1
     while len(waiting):
@@ -104,10 +104,10 @@ def _grow(
         if depth == limits.max_depth:
             continue
         gradient, hessian = sums[node, _GRADIENT], sums[node, _HESSIAN]
-        split = _best_split(histograms[place], chosen, tops, gradient, hessian, limits)
+        split = _best_split(histograms[place], chosen, top_bins, gradient, hessian, limits)
         if split.feature < 0:
             continue
-        middle = start + _partition(levels, rows[start:stop], split)
+        middle = start + _partition(binned, rows[start:stop], split)
         if middle in (start, stop):
             continue
         left, right = count, count + 1
@@ -125,48 +125,53 @@ def _grow(
         if depth + 1 < limits.max_depth:
             # Only the smaller side is counted; the larger is its parent less that.
             _build_histogram(
-                levels,
+                binned,
                 derivatives,
                 rows[smaller[1] : smaller[2]],
                 chosen,
-                tops,
+                top_bins,
                 histograms[place + 1],
             )
-            _subtract(histograms[place], histograms[place + 1], chosen, tops)
+            _subtract(histograms[place], histograms[place + 1], chosen, top_bins)
     return count
 
 
 @kernel
 def _build_histogram(
-    levels: Levels, derivatives: Floats, rows: Ints32, chosen: Ints, tops: Ints, histogram: Floats
+    binned: BinCodes,
+    derivatives: Floats,
+    rows: Ints32,
+    chosen: Ints,
+    top_bins: Ints,
+    histogram: Floats,
 ) -> None:
-    """Sum gradients and hessians by chosen feature and bin, up to each feature's top bin."""
+    """Sum gradients and hessians by sampled feature and bin, up to each feature's top bin."""
     for slot in range(len(chosen)):
-        for level in range(-1, tops[chosen[slot]] + 1):
-            histogram[slot, level, _GRADIENT] = histogram[slot, level, _HESSIAN] = 0.0
+        for bin_code in range(-1, top_bins[chosen[slot]] + 1):
+            histogram[slot, bin_code, _GRADIENT] = histogram[slot, bin_code, _HESSIAN] = 0.0
     for position in range(len(rows)):
         row = np.uint32(rows[position])
         gradient, hessian = derivatives[row, _GRADIENT], derivatives[row, _HESSIAN]
         for slot in range(len(chosen)):
-            cell = levels[row, np.uint64(chosen[slot])]
+            cell = binned[row, np.uint64(chosen[slot])]
             histogram[slot, cell, _GRADIENT] += gradient
             histogram[slot, cell, _HESSIAN] += hessian
 
 
 @kernel
-def _subtract(histogram: Floats, part: Floats, chosen: Ints, tops: Ints) -> None:
+def _subtract(histogram: Floats, part: Floats, chosen: Ints, top_bins: Ints) -> None:
     for slot in range(len(chosen)):
-        # Level -1 is the last, where the blanks are.
-        for level in range(-1, tops[chosen[slot]] + 1):
-            histogram[slot, level, _GRADIENT] -= part[slot, level, _GRADIENT]
-            histogram[slot, level, _HESSIAN] -= part[slot, level, _HESSIAN]
+        # Bin -1 is the last, where the blanks are.
+        for bin_code in range(-1, top_bins[chosen[slot]] + 1):
+            histogram[slot, bin_code, _GRADIENT] -= part[slot, bin_code, _GRADIENT]
+            histogram[slot, bin_code, _HESSIAN] -= part[slot, bin_code, _HESSIAN]
 
 
 @kernel
 def _best_split(
     histogram: Floats,
     chosen: Ints,
-    tops: Ints,
+    top_bins: Ints,
     gradient: float,
     hessian: float,
     limits: GrowthLimits,
@@ -177,11 +182,11 @@ def _best_split(
         return best
     best_gain = gradient * gradient / (hessian + limits.l2) + limits.min_gain
     for slot in range(len(chosen)):
-        has_blanks = histogram[slot, BLANK_LEVEL, _HESSIAN] > _NO_BLANKS
+        has_blanks = histogram[slot, BLANK_BIN, _HESSIAN] > _NO_BLANKS
         for blanks_left in range(1 + has_blanks):
-            left_g = blanks_left * histogram[slot, BLANK_LEVEL, _GRADIENT]
-            left_h = blanks_left * histogram[slot, BLANK_LEVEL, _HESSIAN]
-            for cut in range(tops[chosen[slot]] + 1):
+            left_g = blanks_left * histogram[slot, BLANK_BIN, _GRADIENT]
+            left_h = blanks_left * histogram[slot, BLANK_BIN, _HESSIAN]
+            for cut in range(top_bins[chosen[slot]] + 1):
                 left_g += histogram[slot, cut, _GRADIENT]
                 left_h += histogram[slot, cut, _HESSIAN]
                 right_g, right_h = gradient - left_g, hessian - left_h
@@ -201,13 +206,13 @@ def _best_split(
 
 
 @kernel
-def _partition(levels: Levels, rows: Ints32, split: HistogramSplit) -> int:
+def _partition(binned: BinCodes, rows: Ints32, split: HistogramSplit) -> int:
     """Move the rows that go left to the front, without a branch, and return their number."""
     n_left = 0
     for position in range(len(rows)):
         row = rows[position]
-        level = levels[np.uint32(row), np.uint64(split.feature)]
-        right = (level > split.cut) & ((level != BLANK_LEVEL) | split.blank_right)
+        bin_code = binned[np.uint32(row), np.uint64(split.feature)]
+        right = (bin_code > split.cut) & ((bin_code != BLANK_BIN) | split.blank_right)
         rows[position] = rows[np.uint64(n_left)]
         rows[np.uint64(n_left)] = row
         n_left += 1 - right

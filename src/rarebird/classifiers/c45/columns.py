@@ -12,6 +12,7 @@ import numpy as np
 from rarebird.classifiers.c45.numerics import Records
 from rarebird.core.arrays import Floats, Ints, Ints32
 from rarebird.core.kernels import entry, inner
+from rarebird.core.sampling import strided_sample
 from rarebird.core.threads import map_ranges
 
 ROW_BITS = 32
@@ -38,7 +39,7 @@ class SortedColumns(NamedTuple):
 
     values: Floats
     first_rows: Ints32
-    facts: Records
+    stats: Records
 
 
 def sort_columns(
@@ -51,12 +52,12 @@ def sort_columns(
     n_rows, n_columns = matrix.shape
     shape = (n_columns, n_rows + 1)
     columns = SortedColumns(np.empty(shape), np.empty(shape, np.int32), np.zeros(n_columns, COLUMN))
-    columns.facts["n_categories"] = n_categories
+    columns.stats["n_categories"] = n_categories
     spans = entries[: 2 * n_columns].reshape(n_columns, 2)
     spans[:] = 2 * n_columns + (n_rows + 1) * np.arange(n_columns)[:, None]
     unseen = np.where(n_categories > 0, n_categories, np.nan)
     # A value that fills over half of a column is its median. Any other choice is merely slower.
-    sample = np.sort(matrix[:: n_rows // 64 + 1], axis=0)
+    sample = np.sort(strided_sample(matrix, 64), axis=0)
     usual = sample[len(sample) // 2]
     usual[usual >= unseen] = np.nan
     row_mask = (1 << n_rows.bit_length()) - 1
@@ -145,11 +146,11 @@ def _write_ranks(
         values[usual_rank], first_rows[usual_rank] = usual, 0
         while matrix[first_rows[usual_rank], column] != usual:
             first_rows[usual_rank] += 1
-    fact, gap, reach = columns.facts[column], _least_gap(values[: rank + 1]), 0
+    stat, gap, reach = columns.stats[column], _least_gap(values[: rank + 1]), 0
     for high in range(1, rank + 1):
         if values[high - reach - 1] + gap >= values[high]:
             reach += 1
-    fact["usual_rank"], fact["gap"], fact["reach"] = usual_rank, gap, reach
+    stat["usual_rank"], stat["gap"], stat["reach"] = usual_rank, gap, reach
 
 
 @inner

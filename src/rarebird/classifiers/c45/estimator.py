@@ -8,11 +8,11 @@ import polars as pl
 
 from rarebird.classifiers.base import Classifier
 from rarebird.classifiers.c45.decision import Costs, decide
+from rarebird.classifiers.c45.formatting import TreeFormatter
 from rarebird.classifiers.c45.growth import C45Grower, split_params
 from rarebird.classifiers.c45.pruning import prune
 from rarebird.classifiers.c45.sql import select_statement
 from rarebird.classifiers.c45.tree import Tree
-from rarebird.classifiers.c45.wording import TreeFormatter
 from rarebird.classifiers.preprocessing.targets import ClassWeight
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import check_choice, check_number, require
@@ -95,19 +95,19 @@ class C45Classifier(Classifier):
 
     def to_text(self, costs: Costs = None) -> str:
         """Return the tree as J48 prints it: each leaf with its class, weight and errors."""
-        return self.wording(costs).text(self.declared_ if costs is None else ())
+        return self.formatter(costs).text(self.declared_ if costs is None else ())
 
     def to_rules(self, costs: Costs = None) -> str:
         """Return an if-then rule per line, with coverage and confidence, the widest first."""
-        return self.wording(costs).rules()
+        return self.formatter(costs).rules()
 
     def rule_table(self, costs: Costs = None) -> pl.DataFrame:
         """Return the rules as a frame: rule, if, then, rows, coverage and confidence."""
-        return self.wording(costs).rule_table()
+        return self.formatter(costs).rule_table()
 
     def to_dot(self, costs: Costs = None) -> str:
         """Return the tree in Graphviz's language."""
-        return self.wording(costs).dot()
+        return self.formatter(costs).dot()
 
     def to_sql(
         self,
@@ -132,9 +132,9 @@ class C45Classifier(Classifier):
     def explain_encoded(self, matrix: Floats, costs: Costs = None) -> pl.Series:
         """Do as `explain`, for a matrix that `encoder_` made."""
         stops, probabilities = self.tree_.descend(matrix, self.n_jobs)
-        return self.wording(costs).reasons(stops, decide(probabilities, costs))
+        return self.formatter(costs).reasons(stops, decide(probabilities, costs))
 
-    def wording(self, costs: Costs = None) -> TreeFormatter:
+    def formatter(self, costs: Costs = None) -> TreeFormatter:
         """Return the tree with its tests and classes in words, for writing other views of it."""
         self._check_fitted()
         return TreeFormatter(self.tree_, self.encoder_.features, self.classes_, costs)

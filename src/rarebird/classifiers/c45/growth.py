@@ -78,8 +78,8 @@ class C45Grower:
         stores.tasks[0] = (0, 0, n_rows, 0, n_rows, n_entries)
         stores.labels[:n_rows], stores.weights[:n_rows] = labels, weights
         label, branch, number = np.empty((3, n_rows), np.int32)
-        candidates = np.empty(len(columns.facts), CANDIDATE)
-        branches = np.empty(max(columns.facts["n_categories"].max(), 2), BRANCH)
+        candidates = np.empty(len(columns.stats), CANDIDATE)
+        branches = np.empty(max(columns.stats["n_categories"].max(), 2), BRANCH)
         self.node = OpenNode(label, np.empty(n_rows), np.empty(n_classes), candidates)
         self.routes = RowRoutes(branch, number, branches, np.empty(n_classes, np.int32))
         self.scratch = [make_scratch(n_rows, n_classes)]
@@ -188,7 +188,7 @@ class C45Grower:
 
     def _spans(self, task: np.void) -> Ints:
         start = task["spans"]
-        return self.stores.entries[start : start + 2 * len(self.columns.facts)].reshape(-1, 2)
+        return self.stores.entries[start : start + 2 * len(self.columns.stats)].reshape(-1, 2)
 
     def _size(self, task: np.void) -> int:
         starts, stops = self._spans(task).sum(axis=0).tolist()

@@ -198,7 +198,7 @@ def _distance(overlap: float, known: float, total: float) -> float:
 
 
 @inner
-def furthest_cut(
+def best_hellinger_cut(
     entries: Ints, rows: NodeRows, groups: ValueGroups, search: CutSearch
 ) -> tuple[int, float]:
     """Return the cut with the greatest Hellinger distance between some class and the rest."""

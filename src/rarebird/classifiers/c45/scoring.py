@@ -12,8 +12,8 @@ from rarebird.classifiers.c45.measures import (
     ValueGroups,
     best_cut_of_many,
     best_cut_of_two,
+    best_hellinger_cut,
     count_classes,
-    furthest_cut,
     information,
     information_of_two,
     measure_branches,
@@ -90,7 +90,7 @@ def score_columns(
     known, usual_counts, part, spare = counts[0][:n], counts[1][:n], counts[2][:n], counts[3][:n]
     rows = NodeRows(node.label, node.signed, node.totals[:n], known, usual_counts, part, spare)
     for column in range(first, last):
-        candidate, fact = node.candidates[column], columns.facts[column]
+        candidate, stat = node.candidates[column], columns.stats[column]
         candidate["gain"], candidate["ratio"] = np.nan, 0.0
         own = entries[spans[2 * column] : spans[2 * column + 1]]
         if len(own) == 0:
@@ -102,17 +102,17 @@ def score_columns(
             # Constant here, so constant in every node below: stop handing it down.
             spans[2 * column + 1] = spans[2 * column]
             continue
-        usual_rank = fact["usual_rank"] if has_usual else -1
+        usual_rank = stat["usual_rank"] if has_usual else -1
         n_groups, usual = _group(own, n_known, usual_rank, rows.signed, totals, groups)
         if totals.n_classes > 2 or params.hellinger:
             _count_known(own, n_known, has_usual, rows)
-        if fact["n_categories"]:
+        if stat["n_categories"]:
             gain, split = _score_categories(own, rows, totals, groups, n_groups, usual, params)
         else:
-            if fact["reach"]:
+            if stat["reach"]:
                 values = columns.values[column]
                 n_groups, usual = _merge(
-                    groups, n_groups, usual, values, fact["reach"], fact["gap"]
+                    groups, n_groups, usual, values, stat["reach"], stat["gap"]
                 )
             cut, gain, split = _score_cuts(own, rows, totals, groups, n_groups, usual, params)
             candidate["rank"] = groups.rank[cut]
@@ -260,7 +260,8 @@ def _score_cuts(
 ) -> tuple[int, float, float]:
     """Return the best cut, its gain, and its two sides' part of the split information."""
     known, table = groups.weight[n_groups - 1], params.table
-    # A side that grows with the node would keep a small class from being set apart.
+    # C4.5's minimum side grows with the node, which would keep Hellinger from isolating a
+    # small class.
     side = 0.0 if params.hellinger else min(0.1 * known / params.n_declared, 25.0)
     side = max(side, params.min_leaf) - EPS
     low, high = 0, n_groups - 1
@@ -270,12 +271,12 @@ def _score_cuts(
         high -= 1
     if low == high:
         return 0, np.nan, 0.0
-    # A cut must pay for naming which of the allowed cuts it is.
-    price, slack = math.log(high - low) / math.log(2), EPS * totals.weight
+    # A cut is charged log2 of the number of allowed cuts: the MDL correction (Quinlan 1996).
+    penalty, slack = math.log(high - low) / math.log(2), EPS * totals.weight
     before = 0.0 if params.hellinger else _before(rows, totals, groups, n_groups, table)
-    search = CutSearch(low, high, usual, known, before - price - slack, slack)
+    search = CutSearch(low, high, usual, known, before - penalty - slack, slack)
     if params.hellinger:
-        cut, distance = furthest_cut(entries, rows, groups, search)
+        cut, distance = best_hellinger_cut(entries, rows, groups, search)
         gain = distance * known
     elif search.ceiling <= 0:
         return 0, np.nan, 0.0
@@ -285,7 +286,7 @@ def _score_cuts(
         else:
             weights, signed = groups.weight[:n_groups], groups.signed[:n_groups]
             cut, left = best_cut_of_two(weights, signed, before, search, table)
-        gain = before - left - price
+        gain = before - left - penalty
     if cut < 0:
         return 0, np.nan, 0.0
     split = -x_log_x(groups.weight[cut], table) - x_log_x(known - groups.weight[cut], table)
@@ -293,12 +294,12 @@ def _score_cuts(
 
 
 @inner
-def choose_column(candidates: Records, facts: Records, many_categories: float) -> int:
+def choose_column(candidates: Records, stats: Records, many_categories: float) -> int:
     """Return the column with the best ratio among those of at least average gain, or -1."""
     total, count = 0.0, 0
     for column in range(len(candidates)):
         gain = candidates[column]["gain"]
-        if gain == gain and facts[column]["n_categories"] < many_categories:
+        if gain == gain and stats[column]["n_categories"] < many_categories:
             total, count = total + gain, count + 1
     best, best_ratio = -1, 0.0
     for column in range(len(candidates) if count else 0):

@@ -70,7 +70,7 @@ def grow(
 ) -> bool:
     """Split nodes until none is waiting and return True, or until a store is too short."""
     # Numba would compile second copies of the callees for a bare constant.
-    first, last = int(np.int64(0)), len(columns.facts)
+    first, last = int(np.int64(0)), len(columns.stats)
     while stores.state[0]["n_tasks"]:
         start = stores.tasks[stores.state[0]["n_tasks"] - 1]["spans"]
         totals = open_node(stores, node, routes)
@@ -121,14 +121,14 @@ def split_node(
     """Replace the last task by its children's. Return its number of branches, or `OUT_OF_ROOM`."""
     state = stores.state[0]
     task = stores.tasks[state["n_tasks"] - 1]
-    column = choose_column(node.candidates, columns.facts, params.many_categories)
+    column = choose_column(node.candidates, columns.stats, params.many_categories)
     if column < 0:
         state["n_tasks"] -= 1
         return 0
-    spans = stores.entries[task["spans"] : task["spans"] + 2 * len(columns.facts)]
+    spans = stores.entries[task["spans"] : task["spans"] + 2 * len(columns.stats)]
     own = stores.entries[spans[2 * column] : spans[2 * column + 1]]
     n_rows, cut = task["n_rows"], node.candidates[column]["rank"]
-    branches = routes.branches[: columns.facts[column]["n_categories"] or 2]
+    branches = routes.branches[: columns.stats[column]["n_categories"] or 2]
     n_blank = _assign_branches(columns, column, own, node, routes.branch[:n_rows], branches)
     if not _has_room(stores, spans, branches, task["free_rows"], task["free_entries"]):
         return OUT_OF_ROOM
@@ -144,12 +144,12 @@ def _assign_branches(
     columns: SortedColumns, column: int, own: Ints, node: OpenNode, taken: Ints32, branches: Records
 ) -> int:
     """Set each row's branch, and each branch's rows and share of the weight. Count the blanks."""
-    fact, values, cut = (
-        columns.facts[column],
+    stat, values, cut = (
+        columns.stats[column],
         columns.values[column],
         node.candidates[column]["rank"],
     )
-    usual, by_category = max(fact["usual_rank"], 0), fact["n_categories"] > 0
+    usual, by_category = max(stat["usual_rank"], 0), stat["n_categories"] > 0
     number = int(values[usual]) if by_category else int(usual > cut)
     for row in range(len(taken)):
         taken[row] = number
@@ -219,14 +219,14 @@ def _largest(branches: Records) -> int:
 @inner
 def _threshold(columns: SortedColumns, column: int, cut: int, own: Ints, n_rows: int) -> float:
     """Return the training set's largest value up to the middle of the cut; NaN for categories."""
-    fact, values = columns.facts[column], columns.values[column]
-    if fact["n_categories"]:
+    stat, values = columns.stats[column], columns.values[column]
+    if stat["n_categories"]:
         return np.nan
     n_left = count_below(own, cut + 1)
     above = own[n_left] >> ROW_BITS if n_left < len(own) else BLANK_RANK
-    if len(own) < n_rows and cut < fact["usual_rank"] < above:
-        above = fact["usual_rank"]
-    tolerance = fact["gap"] / 10
+    if len(own) < n_rows and cut < stat["usual_rank"] < above:
+        above = stat["usual_rank"]
+    tolerance = stat["gap"] / 10
     middle, top = values[cut] / 2 + values[above] / 2, cut
     while above - top > 1 and middle < np.inf:
         between = (top + above) >> 1

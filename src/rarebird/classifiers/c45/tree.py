@@ -136,7 +136,7 @@ class Tree:
             rows, stack = slice(start, stop), np.empty(max(len(self), _BLOCK), np.int64)
             _find_stops(steps, matrix[rows], stops[rows], stack)
             tree, parts = (steps, share, probabilities), np.empty(len(self))
-            _blend(*tree, matrix[rows], stops[rows], stack, parts, found[rows])
+            _sum_leaves(*tree, matrix[rows], stops[rows], stack, parts, found[rows])
 
         map_ranges(descend_some, len(matrix), _ROWS_PER_TASK, n_jobs)
         return stops, found
@@ -174,7 +174,7 @@ def _find_stops(steps: Records, matrix: Floats, stops: Ints, moving: Ints) -> No
 
 
 @entry
-def _blend(
+def _sum_leaves(
     steps: Records,
     share: Floats,
     probabilities: Floats,

@@ -1,4 +1,4 @@
-"""Giving rare classes their say in training, by weights or by resampling."""
+"""Class rebalancing: by weights, random over- or undersampling, or SMOTE (Chawla et al. 2002)."""
 
 from dataclasses import replace
 from typing import Any
@@ -18,7 +18,7 @@ SMOTE_NEIGHBOURS = 5
 # Past this many rows, "over" and "smote" first cut the large classes, to bound their memory.
 GROWN_FROM_ROWS = 100_000
 
-# Heavier weights make a tree learn single rows by heart.
+# Heavier weights make a tree overfit single rows.
 _MOST_AUTO_WEIGHT = 20
 _SMOTE_SOURCE_ROWS = 10_000
 

@@ -1,11 +1,12 @@
-"""Columns as ordered levels of one byte, which is all that a tree ensemble needs of them."""
+"""Histogram binning: each column as at most 255 ordered bins, for the tree ensembles."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from rarebird.compute.decision_trees import BLANK_LEVEL, Levels
+from rarebird.compute.binning import quantile_cuts
+from rarebird.compute.decision_trees import BLANK_BIN, BinCodes
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
 from rarebird.core.kernels import kernel
@@ -19,7 +20,7 @@ _PRIOR_ROWS = 20.0
 
 @dataclass(frozen=True)
 class Leveller:
-    """A number's level is the count of its feature's `edges` below it, so its size never matters.
+    """A number's bin is the count of its feature's `edges` below it, so its size never matters.
 
     A category is first replaced by its score, `scores[starts[feature] + code]`, which lines the
     categories up by their mix of classes: for two classes the best split of them is then a cut
@@ -44,19 +45,19 @@ class Leveller:
             edges.append(_edges(values, importance[:_SAMPLE_ROWS]))
         return cls(np.array(edges), np.append(0, n_categories.cumsum()), np.concatenate(scores))
 
-    def transform(self, matrix: Floats, n_jobs: int | None = None) -> Levels:
-        """Return the level of every cell; a blank's is `BLANK_LEVEL`."""
+    def transform(self, matrix: Floats, n_jobs: int | None = None) -> BinCodes:
+        """Return the bin of every cell; a blank's is `BLANK_BIN`."""
         matrix = np.require(matrix, np.float64, ("C", "W"))
-        levels = np.empty(matrix.shape, dtype=np.uint8)
+        binned = np.empty(matrix.shape, dtype=np.uint8)
 
         def fill(start: int, stop: int) -> None:
-            _level(matrix[start:stop], self.edges, self.starts, self.scores, levels[start:stop])
+            _find_bins(matrix[start:stop], self.edges, self.starts, self.scores, binned[start:stop])
 
         map_ranges(fill, len(matrix), _TASK_ROWS, n_jobs)
-        return levels
+        return binned
 
     def check_against(self, n_categories: Ints) -> None:
-        require(self.edges.shape == (len(n_categories), BLANK_LEVEL), "the levels' edges")
+        require(self.edges.shape == (len(n_categories), BLANK_BIN), "the bins' edges")
         starts = np.append(0, n_categories.cumsum())
         fits = np.array_equal(self.starts, starts) and self.scores.shape == (starts[-1],)
         require(fits, "the categories' order")
@@ -78,22 +79,18 @@ def _category_scores(column: Floats, count: int, codes: Ints, weights: Floats) -
 def _edges(values: Floats, importance: Floats) -> Floats:
     """Return up to 254 cuts between distinct values, padded with infinity to 255."""
     known = ~np.isnan(values)
-    distinct, position = np.unique(values[known], return_inverse=True)
-    below = np.arange(len(distinct) - 1)
-    if len(distinct) > BLANK_LEVEL:
-        mass = np.bincount(position, importance[known]).cumsum()
-        quantiles = np.searchsorted(mass, np.arange(1, BLANK_LEVEL) * (mass[-1] / BLANK_LEVEL))
-        below = np.unique(np.minimum(quantiles, len(distinct) - 2))
-    low, high = distinct[below], distinct[below + 1]
+    low, high = quantile_cuts(values[known], BLANK_BIN, importance[known])
     with np.errstate(invalid="ignore"):
         middle = low / 2 + high / 2
-    edges = np.full(BLANK_LEVEL, np.inf)
-    edges[: len(below)] = np.where(middle < high, middle, low)
+    edges = np.full(BLANK_BIN, np.inf)
+    edges[: len(low)] = np.where(middle < high, middle, low)
     return edges
 
 
 @kernel
-def _level(matrix: Floats, edges: Floats, starts: Ints, scores: Floats, levels: Levels) -> None:
+def _find_bins(
+    matrix: Floats, edges: Floats, starts: Ints, scores: Floats, binned: BinCodes
+) -> None:
     """Unchecked: `edges` has 255 per feature, which a binary search crosses in eight steps."""
     for row in range(matrix.shape[0]):
         for feature in range(matrix.shape[1]):
@@ -102,8 +99,8 @@ def _level(matrix: Floats, edges: Floats, starts: Ints, scores: Floats, levels: 
             if n_categories:
                 known = 0 <= value < n_categories
                 value = scores[starts[feature] + int(value)] if known else np.nan
-            level = 0
+            bin_code = 0
             for power in range(8):
                 step = 128 >> power
-                level += step * (edges[feature, np.uint64(level + step - 1)] < value)
-            levels[row, feature] = level if value == value else BLANK_LEVEL
+                bin_code += step * (edges[feature, np.uint64(bin_code + step - 1)] < value)
+            binned[row, feature] = bin_code if value == value else BLANK_BIN

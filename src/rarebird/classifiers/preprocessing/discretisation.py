@@ -1,4 +1,4 @@
-"""Cutting numbers into ranges. A range holds its upper edge, as the left branch of a tree does."""
+"""Discretisation: equal-frequency or given ranges, each of which holds its upper edge."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from rarebird.compute.binning import quantile_cuts
 from rarebird.core.arrays import Floats
 from rarebird.core.checks import require
 
@@ -17,12 +18,7 @@ def find_edges(values: Floats, cuts: Cuts) -> Floats:
     """Return the edges in order. Tied values can leave fewer ranges than were asked for."""
     if not isinstance(cuts, int):
         return np.unique(np.array(cuts, dtype=np.float64))
-    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
-    edges: Floats = distinct[:-1]
-    if len(distinct) > cuts:
-        below = np.searchsorted(counts.cumsum(), np.arange(1, cuts) * counts.sum() / cuts)
-        edges = edges[np.unique(np.minimum(below, len(edges) - 1))]
-    return edges
+    return quantile_cuts(values[np.isfinite(values)], cuts)[0]
 
 
 @dataclass(frozen=True)

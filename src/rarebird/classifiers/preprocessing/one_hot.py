@@ -11,6 +11,7 @@ from rarebird.compute.scaling import Scaling
 from rarebird.core.arrays import Floats, Floats32, Ints, Ints32
 from rarebird.core.checks import require
 from rarebird.core.kernels import kernel_with
+from rarebird.core.sampling import strided_sample
 from rarebird.core.threads import map_ranges
 
 # A column's rarer categories share the input of a blank.
@@ -25,7 +26,7 @@ _ROWS_PER_TASK = 16_384
 class Inputs:
     """The inputs are the `numbers`, then a flag for each `flagged` column, then the categories.
 
-    A number is scaled robustly, compressed beyond three spreads so that no wild value swamps the
+    A number is scaled robustly, compressed beyond three spreads so that no outlier swamps the
     rest, and centred on `mean`, which a blank takes. Columns that never vary are left out, and
     those that had blanks are flagged. For each of the `categorical` columns, `slots` gives the
     input of each category, counted from the first after the flags, and last that of a blank.
@@ -52,9 +53,9 @@ class Inputs:
             slots.append(first + _slots(matrix[:, column], n_categories[column], weights))
             first = slots[-1][-1] + 1
         rest = (flagged, categorical, tuple(slots))
-        step = len(matrix) // _SAMPLE_ROWS + 1
-        scaled = cls(scaling, numbers, np.zeros(len(numbers)), *rest).split(matrix[::step])[0]
-        n_known = np.count_nonzero(~blank[::step], axis=0)[numbers]
+        sample = strided_sample(matrix, _SAMPLE_ROWS)
+        scaled = cls(scaling, numbers, np.zeros(len(numbers)), *rest).split(sample)[0]
+        n_known = np.count_nonzero(~np.isnan(sample), axis=0)[numbers]
         total = scaled[:, : len(numbers)].sum(axis=0, dtype=np.float64)
         return cls(scaling, numbers, total / np.maximum(n_known, 1), *rest)
 

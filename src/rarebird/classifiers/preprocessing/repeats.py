@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from rarebird.compute.hashing import shuffle_keys
 from rarebird.core.arrays import Floats, Ints
 
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 _MOST_PARTS = 48
 
 
@@ -14,12 +14,7 @@ def merge_repeats(matrix: Floats, codes: Ints, weights: Floats) -> tuple[Floats,
     The order comes from a hash of the values, so it is as good as shuffled, and the same whatever
     order the rows came in.
     """
-    hashes = (codes.astype(np.uint64) + np.uint64(1)) * _MIX
-    for column in matrix.T:
-        hashes ^= column.view(np.uint64)
-        hashes ^= hashes >> np.uint64(32)
-        hashes *= _MIX
-        hashes ^= hashes >> np.uint64(29)
+    hashes = shuffle_keys(matrix, codes)
     _, first, merged = np.unique(hashes, return_index=True, return_inverse=True)
     return matrix[first], codes[first], np.bincount(merged, weights).astype(np.float64)
 
@@ -29,7 +24,8 @@ def divide_repeats(
 ) -> tuple[Floats, Ints, Floats]:
     """Cut merged rows into equal parts, at most `limit` in all, if most rows were repeats.
 
-    Held out whole, a merged row would leave only its rivals of other classes to learn from.
+    Otherwise holding out a merged row would remove all its copies, and leave in training only the
+    identical rows of other classes.
     """
     if weights.sum() < 2 * len(weights):
         return matrix, codes, weights

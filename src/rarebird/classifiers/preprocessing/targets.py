@@ -44,7 +44,7 @@ def read_target(y: Any, n_rows: int) -> EncodedTarget:
     ):
         raise InputError(
             "Unknown label type: the target is continuous, but a classifier needs classes. Cut "
-            "it into ranges first, as `rarebird classify --bins` does."
+            "it into ranges first; `classify` can do so."
         )
     return target
 
@@ -93,10 +93,10 @@ def _named_weights(class_weight: Mapping[Any, float], classes: NDArray[Any]) -> 
         check_number(f"The weight of class {label!r}", factor, 0, 1e100)
         if label in positions:
             factors[positions[label]] = factor
-    strangers = [label for label in class_weight if label not in positions]
-    # A fold may lack a class; a stranger is a misspelling only if some class goes unnamed.
-    if strangers and len(class_weight) - len(strangers) < len(labels):
-        raise unknown_name("class", strangers[0], map(str, labels))
+    unknown = [label for label in class_weight if label not in positions]
+    # A fold may lack a class; an unknown name is a misspelling only if some class goes unnamed.
+    if unknown and len(class_weight) - len(unknown) < len(labels):
+        raise unknown_name("class", unknown[0], map(str, labels))
     return factors
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from rarebird.core.errors import InputError
+from rarebird.core.notes import Note
 from rarebird.core.words import counted, listed
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.read import load_table
@@ -35,23 +36,25 @@ def read_groups(generalise: Generalise) -> Groups:
     return groups
 
 
-def group_notes(values: pl.DataFrame, groups: Groups) -> list[str]:
+def group_notes(values: pl.DataFrame, groups: Groups) -> list[Note]:
     """Say what each mapping did to a table."""
     notes = []
     for column, group_of in groups.items():
         present = as_text(values[column]).drop_nulls().unique().sort().to_list()
-        alone = [quoted(value) for value in present if fold(value) not in group_of]
-        if len(alone) == len(present):
+        unmapped = [quoted(value) for value in present if fold(value) not in group_of]
+        if len(unmapped) == len(present):
             raise InputError(
                 f"The mapping for {quoted(column)} lists none of its values, such as "
-                f"{listed(alone, 3)}. Put them in the mapping's first column."
+                f"{listed(unmapped, 3)}. Put them in the mapping's first column."
             )
         made = {group_of[fold(value)] for value in present if fold(value) in group_of}
         note = (
-            f"In {quoted(column)}, {counted(len(present) - len(alone), 'category', 'categories')} "
-            f"became {counted(len(made), 'group')}."
+            f"In {quoted(column)}, "
+            f"{counted(len(present) - len(unmapped), 'category', 'categories')} became "
+            f"{counted(len(made), 'group')}."
         )
-        notes.append(f"{note} Not in the mapping, and kept: {listed(alone)}." if alone else note)
+        kept = f" Not in the mapping, and kept: {listed(unmapped)}." if unmapped else ""
+        notes.append(Note("generalised", note + kept, options=["generalise"]))
     return notes
 
 

@@ -1,19 +1,22 @@
-"""What counts as a good prediction: it sets the decision rule, and picks the best method."""
+"""The objective: it sets the decision rule, and is the score that picks the best method."""
 
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
+from rarebird.classifiers.c45 import C45Classifier
 from rarebird.classifiers.preprocessing.balance import class_factors, rare_classes
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.errors import InputError
+from rarebird.core.mentions import option
 from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.evaluation.decisions import threshold_multipliers, tune_multipliers
 from rarebird.jobs.classify.settings import TREE, Options
 from rarebird.jobs.classify.target import TargetColumn
+from rarebird.model.registry import method_class
 
-# Among three classes or more, a smaller one has too few rows to place a line of its own.
+# Among three classes or more, a smaller one has too few rows to tune a threshold of its own.
 _FEWEST_TUNED_ROWS = 10
 
 
@@ -21,9 +24,9 @@ _FEWEST_TUNED_ROWS = 10
 class ClassifyObjective:
     """`positive` is the class of most interest; if `focused`, results lead with it.
 
-    The `tuned` classes get thresholds from rows that their model never saw. Or the user
-    `fixed` one. `costs[actual, predicted]` prices each error, and balancing makes each class count
-    `factors` times.
+    The `tuned` classes get thresholds from held-out rows, unless the user `fixed` the rule.
+    `costs[actual, predicted]` prices each error, and rebalancing multiplies each class's prior by
+    its entry in `factors`.
     """
 
     positive: int
@@ -43,8 +46,8 @@ class ClassifyObjective:
         if not isinstance(options.threshold, str):
             if len(counts) > 2:
                 raise InputError(
-                    f"--threshold {options.threshold} needs two classes, not {len(counts)}. To "
-                    "favour one of several, use --cost CLASS=N."
+                    f"{option('threshold', options.threshold)} needs two classes, not "
+                    f"{len(counts)}. To favour one of several, use {option('cost', 'CLASS=N')}."
                 )
             fixed = threshold_multipliers(options.threshold, positive, 2)
         return cls(positive, focused, costs, tuned, fixed, class_factors(options.balance, counts))
@@ -53,8 +56,9 @@ class ClassifyObjective:
         """Return the decision rule, given predictions for rows that the model never saw."""
         if self.fixed is not None:
             return self.fixed
-        # Balancing is inside the others' probabilities, but a tree's are counts of real rows.
-        prior_correction = self.factors if method == TREE else np.ones(len(self.factors))
+        # A tree's leaves count real rows, so its probabilities lack the rebalanced priors.
+        is_tree = issubclass(method_class(method), C45Classifier)
+        prior_correction = self.factors if is_tree else np.ones(len(self.factors))
         if self.tuned:
             return prior_correction * tune_multipliers(
                 probabilities * prior_correction, codes, self.tuned, self.costs
@@ -114,7 +118,9 @@ def _cost_matrix(prices: dict[Any, float], target: TargetColumn, positive: int) 
     errors = [(_error(key, target, positive), price) for key, price in prices.items()]
     for error, price in sorted(errors, key=lambda entry: len(entry[0])):
         if len(set(error)) < len(error):
-            raise InputError("--cost prices errors, so a pair must name two different classes.")
+            raise InputError(
+                f"{option('cost')} prices errors, so a pair must name two different classes."
+            )
         costs[error] = price
     np.fill_diagonal(costs, 0)
     return costs
@@ -128,5 +134,7 @@ def _error(key: Any, target: TargetColumn, positive: int) -> tuple[int, ...]:
         key = tuple(key.split("->"))
     names = key if isinstance(key, tuple) else (key,)
     if len(names) not in (1, 2):
-        raise InputError(f"--cost takes a class, or an actual and a predicted one, not {key!r}.")
+        raise InputError(
+            f"{option('cost')} takes a class, or an actual and a predicted one, not {key!r}."
+        )
     return tuple(map(target.find, names))

@@ -8,6 +8,8 @@ from rarebird.classifiers.preprocessing.balance import (
     class_factors,
 )
 from rarebird.core.arrays import Ints
+from rarebird.core.mentions import option
+from rarebird.core.notes import Note
 from rarebird.core.words import counted, listed
 from rarebird.evaluation.splits import stratified_folds
 from rarebird.jobs.classify.objective import ClassifyObjective
@@ -30,8 +32,8 @@ _BALANCED_BY = {
 }
 
 
-def plan(problem: ClassifyData, options: Options, notes: list[str]) -> CrossValidation:
-    """Settle the folds, the objective and the settings."""
+def plan(problem: ClassifyData, options: Options, notes: list[Note]) -> CrossValidation:
+    """Settle the folds, the objective and the fit settings."""
     examples, names = problem.examples, list(map(quoted, problem.target.names))
     objective = ClassifyObjective.of(options, problem.target, examples.counts)
     settings = FitSettings(
@@ -51,30 +53,41 @@ def plan(problem: ClassifyData, options: Options, notes: list[str]) -> CrossVali
     )
 
 
-def _fold_count(asked: int | None, counts: Ints, names: list[str], notes: list[str]) -> int:
+def _fold_count(asked: int | None, counts: Ints, names: list[str], notes: list[Note]) -> int:
     n_rows = int(counts.sum())
     by_size = next((n for rows, n in _FOLDS_UP_TO_ROWS.items() if n_rows <= rows), _FEWEST_FOLDS)
     wanted = asked or by_size
     if single := [name for name, count in zip(names, counts, strict=True) if count == 1]:
         notes.append(
-            f"With one row each, these classes cannot be both learned and tested: {listed(single)}."
+            Note(
+                "single-row-classes",
+                "With one row each, these classes cannot be both learned and tested: "
+                f"{listed(single)}.",
+                "warning",
+            )
         )
     smallest = int(np.where(counts > 1, counts, n_rows).argmin())
     n_folds = min(wanted, max(int(counts[smallest]), _FEWEST_FOLDS))
     if n_folds < wanted:
         notes.append(
-            f"Cross-validation uses {n_folds} folds, not {wanted}, because {names[smallest]} has "
-            f"only {counted(int(counts[smallest]), 'row')} to train on."
+            Note(
+                "fewer-folds",
+                f"Cross-validation uses {n_folds} folds, not {wanted}, because {names[smallest]} "
+                f"has only {counted(int(counts[smallest]), 'row')} to train on.",
+            )
         )
     elif asked is None and n_folds < max(_FOLDS_UP_TO_ROWS.values()):
         notes.append(
-            f"Cross-validation uses {n_folds} folds, which is enough for {n_rows:,} rows; --folds "
-            "asks for more."
+            Note(
+                "folds-chosen",
+                f"Cross-validation uses {n_folds} folds, which is enough for {n_rows:,} rows; "
+                f"{option('folds')} asks for more.",
+            )
         )
     return n_folds
 
 
-def _row_limits(options: Options, counts: Ints, notes: list[str]) -> dict[str, int]:
+def _row_limits(options: Options, counts: Ints, notes: list[Note]) -> dict[str, int]:
     if len(options.members) == 1:
         return {} if options.method == TREE else {TREE: _COMPARED_ROWS}
     limits = dict.fromkeys([*options.members, TREE], _COMPARED_ROWS)
@@ -84,41 +97,55 @@ def _row_limits(options: Options, counts: Ints, notes: list[str]) -> dict[str, i
     cut = [f"{name} {limits[name]:,}" for name in options.members if limits[name] < counts.sum()]
     if cut:
         notes.append(
-            "To bound the time, some methods learned from a sample that keeps the rare classes "
-            f"whole (rows: {listed(cut)}). A method named with --method gets every row."
+            Note(
+                "subsampled",
+                "To bound the time, some methods learned from a sample that keeps the rare classes "
+                f"whole (rows: {listed(cut)}). A method named with {option('method')} gets "
+                "every row.",
+            )
         )
     return limits
 
 
-def _balance_notes(balance: str, counts: Ints, names: list[str], n_folds: int) -> list[str]:
+def _balance_notes(balance: str, counts: Ints, names: list[str], n_folds: int) -> list[Note]:
     factors = class_factors(balance, counts)
     lifted = [f"{name} {f:.1f} times" for name, f in zip(names, factors, strict=True) if f > 1]
     if not lifted:
         return []
     how = _BALANCED_BY.get(balance, f"rare rows got more weight ({listed(lifted)})")
     notes = [
-        f"To balance the classes in training, {how}. Except in the tree, which counts real rows, "
-        "this tilts the probabilities toward the smaller classes; --balance none turns it off."
+        Note(
+            "rebalanced",
+            f"To balance the classes in training, {how}. Except in the tree, which counts real "
+            "rows, this tilts the probabilities toward the smaller classes; "
+            f"{option('balance', 'none')} turns it off.",
+        )
     ]
     if balance in ("over", "smote") and counts.sum() > GROWN_FROM_ROWS:
         notes.append(
-            f"Before that, the largest classes were cut to {GROWN_FROM_ROWS:,} rows in all."
+            Note(
+                "majority-subsampled",
+                f"Before that, the largest classes were cut to {GROWN_FROM_ROWS:,} rows in all.",
+            )
         )
     fewest = int(counts.min())
     if balance == "smote" and fewest * (n_folds - 1) // n_folds * 2 // 3 <= SMOTE_NEIGHBOURS:
         notes.append(
-            f"{names[counts.argmin()]} has only {counted(fewest, 'row')}, so where need be SMOTE "
-            f"used fewer than {SMOTE_NEIGHBOURS} neighbours."
+            Note(
+                "fewer-smote-neighbours",
+                f"{names[counts.argmin()]} has only {counted(fewest, 'row')}, so where need be "
+                f"SMOTE used fewer than {SMOTE_NEIGHBOURS} neighbours.",
+            )
         )
     return notes
 
 
-def _preparation_notes(problem: ClassifyData, options: Options) -> list[str]:
+def _preparation_notes(problem: ClassifyData, options: Options) -> list[Note]:
     notes = []
     features = problem.examples.encoder.features
     if problem.cuts:
         binned = listed([quoted(features[position].name) for position in problem.cuts])
-        notes.append(f"Numbers were cut into ranges in {binned}.")
+        notes.append(Note("discretised", f"Numbers were cut into ranges in {binned}."))
     filling = [name for name in options.members if method_class(name).imputes_blanks]
     if filling and (n_blank := int(np.isnan(problem.examples.matrix).sum())):
         how = {
@@ -126,5 +153,7 @@ def _preparation_notes(problem: ClassifyData, options: Options) -> list[str]:
             "commonest": "the commonest category or the median",
             "likely": "the value that a tree finds most likely from the rest of the row",
         }[options.fill]
-        notes.append(f"For {listed(filling)}, {counted(n_blank, 'blank cell')} took {how}.")
+        notes.append(
+            Note("imputed", f"For {listed(filling)}, {counted(n_blank, 'blank cell')} took {how}.")
+        )
     return notes

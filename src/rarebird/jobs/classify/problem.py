@@ -101,7 +101,7 @@ def _read_target(
 def _split(
     codes: Ints, target: TargetColumn, options: Options, notes: list[str]
 ) -> tuple[Ints, Ints]:
-    """Return the rows to train on and the rows to judge, which cross-validation makes the same."""
+    """Return the rows to train on and the rows to pool, which cross-validation makes the same."""
     labelled = np.flatnonzero(codes != BLANK)
     if n_blank := len(codes) - len(labelled):
         notes.append(

@@ -5,6 +5,8 @@ from typing import Any
 
 import polars as pl
 
+from rarebird.core.mentions import option
+from rarebird.core.notes import Note
 from rarebird.core.words import counted, listed
 from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.evaluation.decisions import multipliers_threshold
@@ -46,7 +48,7 @@ def make_result(
     model: ClassifierModel,
     added: pl.DataFrame,
     assessment: ClassificationMetrics,
-    notes: list[str],
+    notes: list[Note],
 ) -> ClassifyResult:
     objective = validation.objective
     comparison = _comparison(candidates, objective, model)
@@ -156,39 +158,57 @@ def _ranking(validation: CrossValidation, model: ClassifierModel) -> pl.DataFram
     return pl.DataFrame(ranking)[order]
 
 
-def _decision_notes(objective: ClassifyObjective, metrics: dict[str, Any]) -> list[str]:
+def _decision_notes(objective: ClassifyObjective, metrics: dict[str, Any]) -> list[Note]:
     how = "Each fold tuned its own, on part of its training rows."
     if objective.tuned and metrics["threshold"] is not None:
         goal = "the best F1" if objective.costs is None else "the least cost"
         return [
-            f"The model predicts {quoted(metrics['positive'])} when its probability passes "
-            f"{metrics['threshold']:.3g}, a threshold tuned for {goal}. {how}"
+            Note(
+                "threshold-tuned",
+                f"The model predicts {quoted(metrics['positive'])} when its probability passes "
+                f"{metrics['threshold']:.3g}, a threshold tuned for {goal}. {how}",
+            )
         ]
     if objective.tuned:
         names = [quoted(list(metrics["classes"])[code]) for code in objective.tuned]
-        return [f"Thresholds were tuned for the F1 of {listed(names)}. {how}"]
+        return [
+            Note("threshold-tuned", f"Thresholds were tuned for the F1 of {listed(names)}. {how}")
+        ]
     if objective.costs is not None and objective.fixed is None:
-        return ["The model predicts the class with the least expected cost, not the likeliest."]
+        return [
+            Note(
+                "least-expected-cost",
+                "The model predicts the class with the least expected cost, not the likeliest.",
+            )
+        ]
     return []
 
 
-def _model_notes(options: Options, metrics: dict[str, Any], ranking: pl.DataFrame) -> list[str]:
+def _model_notes(options: Options, metrics: dict[str, Any], ranking: pl.DataFrame) -> list[Note]:
     notes = []
     if not ranking["used"].all():
         kept = [quoted(name) for name in ranking.filter("used")["column"]]
-        notes.append(f"The model uses only {listed(kept)}. Each fold selected its own columns.")
+        notes.append(
+            Note(
+                "columns-selected",
+                f"The model uses only {listed(kept)}. Each fold selected its own columns.",
+            )
+        )
     if metrics["chosen_by"]:
         note = f"auto kept {metrics['method']}, for {metrics['chosen_by']} in cross-validation."
         if metrics["evaluation"] == "cross-validation":
             note += (
-                " The winner's figure also chose it, so it is a little optimistic; --holdout or "
-                "--test gives an untouched one."
+                " The same figures chose it, so they are a little optimistic; "
+                f"{option('holdout')} or {option('test')} gives unbiased ones."
             )
-        notes.append(note)
+        notes.append(Note("method-chosen", note, options=["method"]))
     if metrics["evaluation"] == "holdout":
         notes.append(
-            f"The model is the one that was tested: it learned from {metrics['training_rows']:,} "
-            "rows, and never saw those marked held_out."
+            Note(
+                "holdout-model",
+                "The model is the one that was tested: it learned from "
+                f"{metrics['training_rows']:,} rows, and never saw those marked held_out.",
+            )
         )
     return notes
 

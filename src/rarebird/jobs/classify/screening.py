@@ -1,4 +1,4 @@
-"""Signs that a result is too good to be true, or no good at all."""
+"""Screening for target leakage, and for a result no better than chance."""
 
 import math
 
@@ -6,6 +6,8 @@ import numpy as np
 
 from rarebird.classifiers.training_set import TrainingSet
 from rarebird.core.arrays import Floats, Ints
+from rarebird.core.mentions import option
+from rarebird.core.notes import Note
 from rarebird.core.words import listed
 from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.tables.text import quoted
@@ -13,10 +15,10 @@ from rarebird.tables.text import quoted
 _SCREENED_ROWS = 10_000
 _NEAR_PERFECT = 0.95
 # In standard errors.
-_CLEARLY = 2
+_SIGNIFICANT_Z = 2
 
 
-def leakage_notes(examples: TrainingSet, rng: np.random.Generator) -> list[str]:
+def leakage_notes(examples: TrainingSet, rng: np.random.Generator) -> list[Note]:
     """Name the columns that predict the target almost perfectly on their own."""
     sample = examples.subsampled(_SCREENED_ROWS, rng)
     sample = sample[rng.permutation(len(sample))]
@@ -28,14 +30,18 @@ def leakage_notes(examples: TrainingSet, rng: np.random.Generator) -> list[str]:
     if not found:
         return []
     return [
-        f"{listed(found)} {'predicts' if len(found) == 1 else 'each predict'} the target almost "
-        "perfectly alone. A column that is only known afterwards gives the answer away (a leak): "
-        "leave it out with --ignore."
+        Note(
+            "target-leakage",
+            f"{listed(found)} {'predicts' if len(found) == 1 else 'each predict'} the target "
+            "almost perfectly alone. A column that is only known afterwards gives the answer away "
+            f"(a leak): leave it out with {option('ignore')}.",
+            "warning",
+        )
     ]
 
 
 def _agreement(values: Floats, codes: Ints) -> float:
-    """Return how rarely the class changes between rows sorted by value: 1 never, 0 as by chance.
+    """A runs statistic of the classes, sorted by value: 1 if they never change, 0 as by chance.
 
     Some changes can't be avoided: one for each class after the first, and between categories
     that recur.
@@ -54,16 +60,20 @@ def _agreement(values: Floats, codes: Ints) -> float:
     return float(1 - n_changes / by_chance) if by_chance >= 10 else 0.0
 
 
-def chance_notes(assessment: ClassificationMetrics) -> list[str]:
-    """Warn when no class is ranked clearly better than at random."""
+def chance_notes(assessment: ClassificationMetrics) -> list[Note]:
+    """Warn when no class's ROC area is significantly above 0.5, by a Mann-Whitney test."""
     for figures in assessment.classes:
         if figures.roc_area is not None:
             pairs = figures.rows * (assessment.n_rows - figures.rows)
-            if figures.roc_area - 0.5 > _CLEARLY * math.sqrt(
+            if figures.roc_area - 0.5 > _SIGNIFICANT_Z * math.sqrt(
                 (assessment.n_rows + 1) / (12 * pairs)
             ):
                 return []
     return [
-        "These figures are within what guessing could give: the columns may say little about the "
-        "target, or the rows may be too few to show it."
+        Note(
+            "no-better-than-chance",
+            "These figures are within what guessing could give: the columns may say little about "
+            "the target, or the rows may be too few to show it.",
+            "warning",
+        )
     ]

@@ -1,4 +1,4 @@
-"""From a problem to a result: compare, choose, fit on all the training rows, and predict."""
+"""Compare, choose, fit on all the training rows, and predict."""
 
 from dataclasses import replace
 
@@ -31,11 +31,11 @@ def solve(
     validation = plan(problem, options, notes)
     notes += leakage_notes(problem.examples, validation.settings.rng(3))
     # The tree runs beside any method, to be its companion.
-    trials = validation.run(tuple(dict.fromkeys([*options.members, TREE])), executor, progress)
+    predictions = validation.run(tuple(dict.fromkeys([*options.members, TREE])), executor, progress)
     if options.voters:
-        trials[VOTE] = voted([trials[name] for name in options.voters])
+        predictions[VOTE] = voted([predictions[name] for name in options.voters])
     progress("Comparing the methods", 0)
-    candidates = {name: validation.judge(name, each) for name, each in trials.items()}
+    candidates = {name: validation.pool(name, each) for name, each in predictions.items()}
     chosen = options.method
     if chosen == "auto":
         # A tie goes to the earlier method, and the tree is first.
@@ -51,7 +51,9 @@ def solve(
         fits[VOTE] = replace(fits[members[0]], estimator=vote)
     model = _model(problem, validation, chosen, fits, candidates)
     progress("Predicting", 0)
-    added, assessment = _predictions(problem, model, validation, candidates[chosen], trials[chosen])
+    added, assessment = _predictions(
+        problem, model, validation, candidates[chosen], predictions[chosen]
+    )
     if options.held_share is not None:
         added = added.with_columns(pl.int_range(pl.len()).is_in(problem.judged).alias(HELD_OUT))
     notes += [*model.estimator.notes(), *chance_notes(assessment)]
@@ -99,7 +101,8 @@ def _decision(
     own = fit.probabilities(examples.matrix)
     if np.isin(objective.tuned, decide(own, decision)).any():
         return decision
-    # The folds' trees have other leaves, and their threshold lies above every one of this tree's.
+    # The threshold from the folds' trees lies above every leaf of this one, which would then
+    # never predict the class. Tune it on this tree's own leaves instead.
     return objective.decision(name, own, examples.codes)
 
 
@@ -108,13 +111,13 @@ def _predictions(
     model: ClassifierModel,
     validation: CrossValidation,
     candidate: OutOfFold,
-    trials: list[FoldPrediction],
+    predictions: list[FoldPrediction],
 ) -> tuple[pl.DataFrame, ClassificationMetrics]:
     """Predict each shown row by a model that never saw it, and assess the judged ones."""
     if problem.shown is not problem.table:
         added = model.score(problem.shown)
         return added, _assess(problem, model, added)
-    rules = _fold_rules(validation, candidate, trials) if model.method == TREE else None
+    rules = _fold_rules(validation, candidate, predictions) if model.method == TREE else None
     added = model.describe(candidate.predicted, candidate.probabilities, rules)
     others = np.setdiff1d(np.arange(len(problem.shown_codes)), problem.trained, assume_unique=True)
     if len(others):
@@ -129,14 +132,16 @@ def _predictions(
 
 
 def _fold_rules(
-    validation: CrossValidation, candidate: OutOfFold, trials: list[FoldPrediction]
+    validation: CrossValidation, candidate: OutOfFold, predictions: list[FoldPrediction]
 ) -> pl.Series:
     """Return the rule behind each out-of-fold prediction, from that fold's own tree."""
     parts = []
-    for fold, (trial, decision) in enumerate(zip(trials, candidate.decisions, strict=True)):
-        assert trial.tree is not None and isinstance(trial.tree.estimator, C45Classifier)
-        matrix = trial.tree.narrowed(validation.examples.matrix[validation.folds == fold])
-        parts.append(trial.tree.estimator.explain_encoded(matrix, decision).cast(pl.String))
+    for fold, (prediction, decision) in enumerate(
+        zip(predictions, candidate.decisions, strict=True)
+    ):
+        assert prediction.tree is not None and isinstance(prediction.tree.estimator, C45Classifier)
+        matrix = prediction.tree.narrowed(validation.examples.matrix[validation.folds == fold])
+        parts.append(prediction.tree.estimator.explain_encoded(matrix, decision).cast(pl.String))
     by_fold: Ints = np.argsort(validation.folds, kind="stable")
     return pl.concat(parts).gather(np.argsort(by_fold))
 

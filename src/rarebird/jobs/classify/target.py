@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 from rarebird.classifiers.preprocessing.discretisation import Cuts, find_edges
 from rarebird.classifiers.preprocessing.targets import BLANK
 from rarebird.core.arrays import Floats, Ints
-from rarebird.core.errors import InputError, unknown_name
+from rarebird.core.errors import InputError
+from rarebird.core.mentions import option
 from rarebird.core.words import counted, listed
+from rarebird.jobs.labels import match_label
 from rarebird.model.classifier import LABEL_TYPES
 from rarebird.tables.encode import Feature
 from rarebird.tables.table import Table
-from rarebird.tables.text import as_text, fold, quoted, spells_missing
+from rarebird.tables.text import as_text, quoted, spells_missing
 
 MOST_CLASSES = 100
 # Up to this many different numbers are taken as classes, whatever they look like.
@@ -44,8 +46,9 @@ class TargetColumn:
             raise InputError(
                 f"The target {quoted(column)} is continuous, with "
                 f"{values.drop_nulls().n_unique():,} different numbers, but classify predicts "
-                "classes. Cut it into ranges with --bins 3, or at your own edges with --bins "
-                f"{column}=10,20. If the numbers are codes, pass --categorical {column}."
+                f"classes. Cut it into ranges with {option('bins', 3)}, or at your own edges with "
+                f"{option('bins', f'{column}=10,20')}. If the numbers are codes, pass "
+                f"{option('categorical', column)}."
             )
         if type(typed.dtype).__name__ not in LABEL_TYPES:
             typed = as_text(typed)
@@ -67,7 +70,7 @@ class TargetColumn:
         edges = edges[np.unique(np.searchsorted(edges, known))[:-1]]
         if not len(edges):
             raise InputError(
-                f"--bins leaves all of {quoted(column)} in one range. Give other edges."
+                f"{option('bins')} leaves all of {quoted(column)} in one range. Give other edges."
             )
         texts = [f"{edge:.15g}" for edge in edges]
         inner = (f"over {low} up to {high}" for low, high in pairwise(texts))
@@ -100,15 +103,11 @@ class TargetColumn:
 
     def find(self, name: object) -> int:
         """Return the code of the class that the user means by `name`."""
-        for spell in (str, fold):
-            for known in (self.names, self.keys):
-                if spell(str(name)) in (spelt := list(map(spell, known))):
-                    return spelt.index(spell(str(name)))
-        raise unknown_name(f"class of {quoted(self.column)} named", name, self.names)
+        return match_label(name, self.column, self.names, self.keys)
 
 
 def is_measurement(values: pl.Series) -> bool:
-    """Tell whether a bare `--bins` is meant for this target, rather than for the other columns."""
+    """Tell whether a bare number of `bins` is meant for this target, rather than for the other columns."""
     many = values.drop_nulls().n_unique() > _FEW_NUMBERS
     return values.dtype.is_numeric() and (many or _is_continuous(values.alias("")))
 
@@ -125,7 +124,7 @@ def _is_continuous(values: pl.Series) -> bool:
 
 
 def _keys(table: Table, column: str) -> pl.Series:
-    """Return each row's class as text. Among numbered classes, "other" is a class and no stray."""
+    """Return each row's class as text. Among numbers, text such as "other" is a class too."""
     values, typed = table.values[column], table.rows[column].alias("")
     keys = as_text(values)
     if values.dtype.is_numeric() and typed.dtype == pl.String:
@@ -135,7 +134,7 @@ def _keys(table: Table, column: str) -> pl.Series:
 
 def _numbers(table: Table, column: str) -> Floats:
     if not table.values[column].dtype.is_numeric():
-        raise InputError(f"--bins needs numbers, but {quoted(column)} holds none.")
+        raise InputError(f"{option('bins')} needs numbers, but {quoted(column)} holds none.")
     return table.values[column].cast(pl.Float64).to_numpy()
 
 

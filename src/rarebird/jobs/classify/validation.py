@@ -19,8 +19,8 @@ from rarebird.jobs.classify.training import FitSettings, FittedPipeline, fit_met
 _TUNING_SHARE = 1 / 3
 # With this many rows of each tuned class, a tenth of them places the threshold well, and the model
 # loses too little by them to be worth fitting again.
-_PLENTY_ROWS = 2_500
-_SPARE_SHARE = 0.1
+_NO_REFIT_ROWS = 2_500
+_NO_REFIT_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -58,14 +58,14 @@ class CrossValidation:
         return int(self.folds.max()) + 1
 
     @property
-    def has_plenty(self) -> bool:
-        return bool((self.examples.counts[list(self.objective.tuned)] >= _PLENTY_ROWS).all())
+    def skips_refit(self) -> bool:
+        return bool((self.examples.counts[list(self.objective.tuned)] >= _NO_REFIT_ROWS).all())
 
     def tuning_rows(self, fold: int) -> Bools:
         """Mark the training rows of `fold` that are set aside to place its thresholds."""
         marked, training = np.zeros(len(self.folds), dtype=np.bool_), self.folds != fold
         if self.objective.tuned:
-            share = _SPARE_SHARE if self.has_plenty else _TUNING_SHARE
+            share = _NO_REFIT_SHARE if self.skips_refit else _TUNING_SHARE
             codes = self.examples.codes[training]
             marked[training] = stratified_holdout(codes, share, self.settings.rng(1, fold))
         return marked
@@ -73,29 +73,29 @@ class CrossValidation:
     def run(
         self, methods: tuple[str, ...], executor: Executor, progress: Progress
     ) -> dict[str, list[FoldPrediction]]:
-        """Return each method's trial on each fold."""
+        """Return each method's prediction on each fold."""
         tasks = [(method, fold) for fold in range(self.n_folds) for method in methods]
-        trials = list(executor.map(run_trial, self, tasks, progress, "Cross-validating"))
-        return {method: trials[start :: len(methods)] for start, method in enumerate(methods)}
+        predictions = list(executor.map(predict_fold, self, tasks, progress, "Cross-validating"))
+        return {method: predictions[start :: len(methods)] for start, method in enumerate(methods)}
 
-    def judge(self, method: str, trials: list[FoldPrediction]) -> OutOfFold:
+    def pool(self, method: str, predictions: list[FoldPrediction]) -> OutOfFold:
         """Turn each fold's probabilities into classes by that fold's own rule, and pool them."""
         codes = self.examples.codes
         probabilities = np.empty((len(codes), len(self.examples.classes)))
         predicted, decisions = np.empty_like(codes), []
-        for fold, trial in enumerate(trials):
+        for fold, prediction in enumerate(predictions):
             decisions.append(
-                self.objective.decision(method, trial.tuning, codes[self.tuning_rows(fold)])
+                self.objective.decision(method, prediction.tuning, codes[self.tuning_rows(fold)])
             )
-            probabilities[self.folds == fold] = trial.tested
-            predicted[self.folds == fold] = decide(trial.tested, decisions[-1])
+            probabilities[self.folds == fold] = prediction.tested
+            predicted[self.folds == fold] = decide(prediction.tested, decisions[-1])
         assessment = ClassificationMetrics.of(codes, predicted, probabilities)
         # The first fit also pays for importing and compiling.
-        seconds = float(np.median([trial.seconds for trial in trials]))
+        seconds = float(np.median([prediction.seconds for prediction in predictions]))
         return OutOfFold(probabilities, predicted, assessment, seconds, decisions)
 
 
-def run_trial(validation: CrossValidation, task: tuple[str, int]) -> FoldPrediction:
+def predict_fold(validation: CrossValidation, task: tuple[str, int]) -> FoldPrediction:
     """Fit one method without one fold, and predict that fold."""
     method, fold = task
     examples, settings = validation.examples, validation.settings
@@ -104,19 +104,19 @@ def run_trial(validation: CrossValidation, task: tuple[str, int]) -> FoldPredict
     for_tuning = np.empty((0, len(examples.classes)))
     if tuning.any():
         for_tuning = fit.probabilities(examples.matrix[tuning])
-        if not validation.has_plenty:
+        if not validation.skips_refit:
             fit = fit_method(method, examples[training], settings)
     tested = fit.probabilities(examples.matrix[~training])
     return FoldPrediction(tested, for_tuning, fit.seconds, fit if method == TREE else None)
 
 
 def voted(members: list[list[FoldPrediction]]) -> list[FoldPrediction]:
-    """Return the vote's trials, from its members' predictions."""
+    """Return the vote's predictions, from its members'."""
     return [
         FoldPrediction(
-            tested=soft_vote([trial.tested for trial in trials]),
-            tuning=soft_vote([trial.tuning for trial in trials]),
-            seconds=sum(trial.seconds for trial in trials),
+            tested=soft_vote([prediction.tested for prediction in predictions]),
+            tuning=soft_vote([prediction.tuning for prediction in predictions]),
+            seconds=sum(prediction.seconds for prediction in predictions),
         )
-        for trials in zip(*members, strict=True)
+        for predictions in zip(*members, strict=True)
     ]

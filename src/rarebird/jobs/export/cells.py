@@ -9,6 +9,7 @@ from itertools import product
 from string import ascii_uppercase
 
 from rarebird.classifiers.c45.sql import cell, literal
+from rarebird.core.notes import Note
 from rarebird.core.words import listed
 from rarebird.model.classifier import ClassifierModel
 from rarebird.tables.encode import Feature
@@ -32,14 +33,17 @@ def cell_expressions(model: ClassifierModel) -> dict[int, str]:
     return expressions
 
 
-def reading_notes(model: ClassifierModel) -> list[str]:
+def reading_notes(model: ClassifierModel) -> list[Note]:
     """Say what the SQL needs of the table, beyond what `rarebird apply` does."""
     dates = {feature.column for feature in model.estimator.encoder_.features if feature.part}
     if not dates:
         return []
     return [
-        f"The SQL reads {listed(sorted(map(quoted, dates)))} as a date type, or as text in digits "
-        "with a four-digit year and a 24-hour clock."
+        Note(
+            "sql-dates",
+            f"The SQL reads {listed(sorted(map(quoted, dates)))} as a date type, or as text in "
+            "digits with a four-digit year and a 24-hour clock.",
+        )
     ]
 
 
