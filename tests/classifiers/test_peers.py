@@ -15,12 +15,12 @@ from sklearn.svm import SVC
 from rarebird.classifiers.boosting import BoostingClassifier
 from rarebird.classifiers.forest import ForestClassifier, as_numbers, flatten
 from rarebird.classifiers.naive_bayes import NaiveBayesClassifier
-from rarebird.classifiers.preprocessing.binning import Leveller
+from rarebird.classifiers.preprocessing.binning import BinMapper
 from rarebird.classifiers.svm import SVMClassifier, gaussian_kernel, solve_exact
-from rarebird.classifiers.vote import VoteClassifier
 from rarebird.compute.decision_trees import BLANK_BIN
 from rarebird.core.checks import DamagedState
 from rarebird.core.method import Method
+from rarebird.model.vote import VoteClassifier
 from tests.support import stored_and_restored
 
 METHODS = [
@@ -58,10 +58,10 @@ def test_levels_count_the_edges_below_and_order_categories_by_class():
     codes = (rng.random(1000) < np.array([0.5, 0.9, 0.1, 0.3])[matrix[:, 1].astype(int)]).astype(
         int
     )
-    leveller = Leveller.fit(matrix, np.array([0, 5]), codes, np.ones(1000))
-    binned = leveller.transform(matrix)
-    assert binned[:, 0].tolist() == [(leveller.edges[0] < value).sum() for value in matrix[:, 0]]
-    odd = leveller.transform(np.column_stack([[np.nan, -np.inf, np.inf, 0, 0, 0], range(6)]))
+    bin_mapper = BinMapper.fit(matrix, np.array([0, 5]), codes, np.ones(1000))
+    binned = bin_mapper.transform(matrix)
+    assert binned[:, 0].tolist() == [(bin_mapper.edges[0] < value).sum() for value in matrix[:, 0]]
+    odd = bin_mapper.transform(np.column_stack([[np.nan, -np.inf, np.inf, 0, 0, 0], range(6)]))
     assert odd[:3, 0].tolist() == [BLANK_BIN, 0, binned[:, 0].max()]
     assert odd[:4, 1].tolist() in ([2, 3, 0, 1], [1, 0, 3, 2])
     assert odd[4:, 1].tolist() == [BLANK_BIN] * 2

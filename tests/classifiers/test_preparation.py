@@ -2,10 +2,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from rarebird.classifiers.filled import FilledClassifier
+from rarebird.classifiers.imputing import ImputingClassifier
 from rarebird.classifiers.naive_bayes import NaiveBayesClassifier
 from rarebird.classifiers.preprocessing.balance import rebalance
-from rarebird.classifiers.preprocessing.discretisation import Bins, find_edges
+from rarebird.classifiers.preprocessing.discretisation import Discretiser, find_edges
 from rarebird.classifiers.preprocessing.repeats import merge_repeats
 from rarebird.classifiers.training_set import TrainingSet
 from rarebird.core.method import Method
@@ -59,7 +59,7 @@ def test_smote_makes_rows_among_the_classs_own(columns):
 def test_bins_hold_equal_shares_and_their_upper_edge():
     values = np.append(np.arange(1.0, 101), np.nan)
     assert find_edges(values, 4).tolist() == [25, 50, 75]
-    bins = Bins.fit(values[:, None], {0: 4})
+    bins = Discretiser.fit(values[:, None], {0: 4})
     found = bins.transform(np.array([[-np.inf, 25, 25.1, 76, np.inf, np.nan]]).T)
     np.testing.assert_array_equal(found[:, 0], [25, 25, 50, 88, 88, np.nan])
 
@@ -70,7 +70,7 @@ def test_blanks_take_the_value_that_the_other_columns_suggest():
     rent = np.where(street == "Le Loi", 100.0, 900.0)
     frame = pl.DataFrame({"street": street, "city": city, "rent": rent})
     gapped = frame.with_columns(pl.when(pl.int_range(120) >= 6).then(pl.col("city", "rent")))
-    fitted = FilledClassifier(estimator=NaiveBayesClassifier()).fit(gapped, np.arange(120) % 2)
+    fitted = ImputingClassifier(estimator=NaiveBayesClassifier()).fit(gapped, np.arange(120) % 2)
     restored = stored_and_restored(fitted, Method)
     encode = fitted.encoder_.transform
     np.testing.assert_array_equal(restored.fill(encode(gapped)), encode(frame))

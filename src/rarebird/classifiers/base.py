@@ -16,6 +16,7 @@ from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
 from rarebird.core.errors import InputError
 from rarebird.core.method import Method
+from rarebird.core.notes import Note
 from rarebird.tables.encode import Encoder
 from rarebird.tables.frames import as_rows
 
@@ -116,10 +117,27 @@ class Classifier(Method):
         predicted: NDArray[Any] = self.classes_[best]
         return predicted
 
+    def parts(self) -> Sequence["Classifier"]:
+        """Return the fitted classifiers that this one wraps or combines."""
+        return ()
+
+    def notes(self) -> list[Note]:
+        return [note for part in self.parts() for note in part.notes()]
+
+    def holds_training_rows(self) -> bool:
+        return any(part.holds_training_rows() for part in self.parts())
+
     def check(self) -> None:
         """Check the classes. A subclass calls this, then checks its own arrays."""
         classes = self.classes_
         require(classes.ndim == 1 and 0 < len(classes) == len(np.unique(classes)), "the classes")
+        for part in self.parts():
+            self.require_same_encoding(part)
+
+    def require_same_encoding(self, other: "Classifier") -> None:
+        """Require that another stored classifier has the same features and classes."""
+        same = self.encoder_ == other.encoder_ and np.array_equal(self.classes_, other.classes_)
+        require(same, "a classifier's parts")
 
     def _encoded(self, X: Any) -> Floats:
         self._check_fitted()

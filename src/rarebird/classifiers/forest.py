@@ -6,7 +6,7 @@ import numpy as np
 
 from rarebird.classifiers.base import Classifier
 from rarebird.classifiers.lazy_import import lazy_import
-from rarebird.classifiers.preprocessing.binning import Leveller
+from rarebird.classifiers.preprocessing.binning import BinMapper
 from rarebird.classifiers.preprocessing.repeats import merge_repeats
 from rarebird.compute.decision_trees import BLANK_BIN, BinCodes, DecisionTrees
 from rarebird.core.arrays import Floats, Floats32, Ints
@@ -32,9 +32,15 @@ class ForestClassifier(Classifier):
     random_state : int, RandomState or None, default=None
     n_jobs : int or None, default=None
         Threads; None uses every core. The result is the same for any number.
+
+    Examples
+    --------
+    >>> X, y = [[x] for x in range(40)], ["low"] * 20 + ["high"] * 20
+    >>> ForestClassifier(random_state=0).fit(X, y).predict([[3], [36]]).tolist()
+    ['low', 'high']
     """
 
-    leveller_: Leveller
+    bin_mapper_: BinMapper
     trees_: DecisionTrees
     sampled_: bool
 
@@ -57,7 +63,7 @@ class ForestClassifier(Classifier):
         for name in ("n_estimators", "min_leaf", "max_samples"):
             check_number(name, getattr(self, name), 1, whole=True)
         matrix, codes, weights = merge_repeats(matrix, codes, weights)
-        self.leveller_ = Leveller.fit(matrix, self.encoder_.n_categories, codes, weights)
+        self.bin_mapper_ = BinMapper.fit(matrix, self.encoder_.n_categories, codes, weights)
         n_rows = max(round(weights.sum()), len(matrix))
         n_drawn = min(n_rows, self.max_samples)
         self.sampled_ = bool(n_drawn < n_rows)
@@ -72,12 +78,12 @@ class ForestClassifier(Classifier):
             random_state=int(make_rng(self.random_state).integers(2**31)),
             n_jobs=thread_count(self.n_jobs),
         )
-        forest.fit(as_numbers(self.leveller_.transform(matrix, self.n_jobs)), codes, weights)
+        forest.fit(as_numbers(self.bin_mapper_.transform(matrix, self.n_jobs)), codes, weights)
         self.trees_ = flatten(forest, len(self.classes_))
 
     def _predict_proba(self, matrix: Floats) -> Floats:
         votes = np.zeros((len(matrix), len(self.classes_)))
-        self.trees_.add_scores(self.leveller_.transform(matrix, self.n_jobs), votes, self.n_jobs)
+        self.trees_.add_scores(self.bin_mapper_.transform(matrix, self.n_jobs), votes, self.n_jobs)
         votes /= votes.sum(axis=1, keepdims=True)
         return votes
 
@@ -92,7 +98,7 @@ class ForestClassifier(Classifier):
 
     def check(self) -> None:
         super().check()
-        self.leveller_.check_against(self.encoder_.n_categories)
+        self.bin_mapper_.check_against(self.encoder_.n_categories)
         self.trees_.check_against(len(self.encoder_.features), len(self.classes_))
         shares = self.trees_.values
         sound = len(self.trees_.roots) and (shares >= 0).all() and shares.any(axis=1).all()

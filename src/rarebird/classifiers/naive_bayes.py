@@ -27,6 +27,12 @@ class NaiveBayesClassifier(Classifier):
         Added to the count of every category in every class.
     var_smoothing : float, default=0.001
         Added to every variance, as a share of the column's own, for classes where it is constant.
+
+    Examples
+    --------
+    >>> X, y = [[x] for x in range(40)], ["low"] * 20 + ["high"] * 20
+    >>> NaiveBayesClassifier().fit(X, y).predict([[3], [36]]).tolist()
+    ['low', 'high']
     """
 
     title = "Naive Bayes"

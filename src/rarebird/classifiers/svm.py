@@ -6,7 +6,7 @@ import numpy as np
 
 from rarebird.classifiers.base import Classifier
 from rarebird.classifiers.lazy_import import lazy_import
-from rarebird.classifiers.preprocessing.one_hot import Inputs
+from rarebird.classifiers.preprocessing.one_hot import InputEncoder
 from rarebird.classifiers.preprocessing.repeats import divide_repeats, merge_repeats
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import check_number, require
@@ -45,16 +45,22 @@ class SVMClassifier(Classifier):
     random_state : int, RandomState or None, default=None
     n_jobs : int or None, default=None
         Threads for predicting; None uses every core.
+
+    Examples
+    --------
+    >>> X, y = [[x] for x in range(40)], ["low"] * 20 + ["high"] * 20
+    >>> SVMClassifier(random_state=0).fit(X, y).predict([[3], [36]]).tolist()
+    ['low', 'high']
     """
 
     title = "The SVM"
     imputes_blanks = True
 
-    inputs_: Inputs
+    inputs_: InputEncoder
     gamma_: float
-    centres_: Floats
-    coefficients_: Floats
-    offsets_: Floats
+    support_vectors_: Floats
+    dual_coef_: Floats
+    intercepts_: Floats
     n_rows_: int
 
     def __init__(
@@ -91,7 +97,7 @@ class SVMClassifier(Classifier):
         matrix, codes, weights = matrix[rows], codes[rows], weights[rows] * factors
         # Weight beyond this would act as a huge C, with which the solvers crawl.
         weights *= min(1, self.max_rows / weights.sum())
-        self.inputs_ = Inputs.fit(matrix, self.encoder_.n_categories, weights)
+        self.inputs_ = InputEncoder.fit(matrix, self.encoder_.n_categories, weights)
         points = self.inputs_.dense(matrix).astype(np.float64)
         mean = np.average(points, axis=0, weights=weights)
         variance = np.average(np.square(points - mean).sum(axis=1), weights=weights)
@@ -109,7 +115,7 @@ class SVMClassifier(Classifier):
         held_out = [folds == fold for fold in range(_CALIBRATION_FOLDS)]
         coefficients = self._calibrated(solve_exact, kernel, codes, weights, held_out)
         support = coefficients.any(axis=1)
-        self.centres_, self.coefficients_ = points[support], coefficients[support]
+        self.support_vectors_, self.dual_coef_ = points[support], coefficients[support]
 
     def _fit_approximate(
         self, points: Floats, codes: Ints, weights: Floats, rng: np.random.Generator
@@ -120,19 +126,19 @@ class SVMClassifier(Classifier):
             gamma=self.gamma_, n_components=len(landmarks), random_state=0
         )
         mapping.fit(landmarks)
-        self.centres_, to_features = mapping.components_, mapping.normalization_.T
-        features = gaussian_kernel(points, self.centres_, self.gamma_) @ to_features
+        self.support_vectors_, to_features = mapping.components_, mapping.normalization_.T
+        features = gaussian_kernel(points, self.support_vectors_, self.gamma_) @ to_features
         held_out = [stratified_folds(codes, _CALIBRATION_FOLDS, rng) == 0]
         linear = self._calibrated(solve_linear, features, codes, weights, held_out)
-        self.coefficients_ = to_features @ linear
+        self.dual_coef_ = to_features @ linear
 
     def _calibrated(
         self, solve: Solver, inputs: Floats, codes: Ints, weights: Floats, held_out: list[Bools]
     ) -> Floats:
-        """Set `offsets_` and return the weights that, with them, give each class's log odds."""
+        """Set `intercepts_` and return the weights that, with them, give each class's log odds."""
         n_classes = len(self.classes_)
         coefficients = np.zeros((inputs.shape[1], n_classes))
-        self.offsets_ = np.full(n_classes, _ABSENT)
+        self.intercepts_ = np.full(n_classes, _ABSENT)
         present = np.unique(codes).tolist()
         for code in present[-1:] if len(present) == 2 else present:
             positive = codes == code
@@ -145,14 +151,14 @@ class SVMClassifier(Classifier):
             slope, shift = fit_sigmoid(margins[known], positive[known], weights[known])
             if slope > 0 and 0 < positive[known].sum() < known.sum():
                 coef, offset = solve(inputs, positive, weights, np.ones_like(known), self.C)
-                coefficients[:, code], self.offsets_[code] = slope * coef, slope * offset + shift
+                coefficients[:, code], self.intercepts_[code] = slope * coef, slope * offset + shift
             else:
                 # The margins say nothing about new rows, which leaves only the class's share.
                 flat = np.zeros(len(codes))
-                self.offsets_[code] = fit_sigmoid(flat, positive, weights)[1]
+                self.intercepts_[code] = fit_sigmoid(flat, positive, weights)[1]
         if len(present) == 2:
             coefficients[:, present[0]] = -coefficients[:, present[1]]
-            self.offsets_[present[0]] = -self.offsets_[present[1]]
+            self.intercepts_[present[0]] = -self.intercepts_[present[1]]
         return coefficients
 
     def _predict_proba(self, matrix: Floats) -> Floats:
@@ -160,8 +166,8 @@ class SVMClassifier(Classifier):
 
         def fill(start: int, stop: int) -> None:
             points = self.inputs_.dense(matrix[start:stop]).astype(np.float64)
-            kernel = gaussian_kernel(points, self.centres_, self.gamma_)
-            log_odds[start:stop] = kernel @ self.coefficients_ + self.offsets_
+            kernel = gaussian_kernel(points, self.support_vectors_, self.gamma_)
+            log_odds[start:stop] = kernel @ self.dual_coef_ + self.intercepts_
 
         map_ranges(fill, len(matrix), _TASK_ROWS, self.n_jobs)
         probabilities = sigmoid(log_odds)
@@ -184,8 +190,8 @@ class SVMClassifier(Classifier):
     def check(self) -> None:
         super().check()
         self.inputs_.check_against(self.encoder_.n_categories)
-        n_centres, n_classes = len(self.centres_), len(self.classes_)
-        arrays = self.centres_, self.coefficients_, self.offsets_
+        n_centres, n_classes = len(self.support_vectors_), len(self.classes_)
+        arrays = self.support_vectors_, self.dual_coef_, self.intercepts_
         shapes = [(n_centres, self.inputs_.width), (n_centres, n_classes), (n_classes,)]
         require([array.shape for array in arrays] == shapes, "the SVM's shapes")
         finite = all(np.isfinite(array).all() for array in arrays)

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from rarebird.classifiers.base import Classifier
 from rarebird.core.arrays import Bools, Floats, Ints
-from rarebird.core.checks import require
 from rarebird.evaluation.splits import stratified_subsample
 from rarebird.tables.encode import Encoder
 
@@ -64,9 +63,3 @@ class TrainingSet:
         return classifier.fit_encoded(
             self.matrix, self.encoder, self.codes, self.classes, self.weights, self.declared
         )
-
-
-def require_alike(one: Classifier, other: Classifier) -> None:
-    """Require that two stored classifiers were fitted on the same features and classes."""
-    same = one.encoder_ == other.encoder_ and np.array_equal(one.classes_, other.classes_)
-    require(same, "a classifier's parts")

@@ -8,8 +8,7 @@ import polars as pl
 
 from rarebird.classifiers.base import Classifier
 from rarebird.classifiers.c45 import C45Classifier, decide
-from rarebird.classifiers.preprocessing.discretisation import Bins
-from rarebird.classifiers.training_set import require_alike
+from rarebird.classifiers.preprocessing.discretisation import Discretiser
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
 from rarebird.model.base import Model
@@ -28,7 +27,7 @@ LABEL_TYPES: dict[str, Any] = {
 
 
 @dataclass(frozen=True)
-class Tree:
+class ModelTree:
     """A C4.5 tree with its own `decision`. A companion is not the method that predicts."""
 
     estimator: C45Classifier
@@ -50,22 +49,22 @@ class ClassifierModel(Model):
     label_type: str
     estimator: Classifier
     decision: Floats | None
-    bins: Bins
+    bins: Discretiser
     groups: dict[str, dict[str, str]]
     spellings: dict[str, dict[str, str]]
-    companion: Tree | None
+    companion: ModelTree | None
 
     @property
     def columns(self) -> tuple[str, ...]:
         return self.estimator.encoder_.columns
 
     @property
-    def tree(self) -> Tree:
+    def tree(self) -> ModelTree:
         """The model itself if it is a tree, or else its companion."""
         if self.companion is not None:
             return self.companion
         assert isinstance(self.estimator, C45Classifier)
-        return Tree(self.estimator, self.decision, is_companion=False)
+        return ModelTree(self.estimator, self.decision, is_companion=False)
 
     @property
     def labels(self) -> pl.Series:
@@ -110,14 +109,14 @@ class ClassifierModel(Model):
         n_classes = len(self.estimator.classes_)
         decisions = [self.decision]
         if self.companion is not None:
-            require_alike(self.estimator, self.companion.estimator)
+            self.estimator.require_same_encoding(self.companion.estimator)
             decisions.append(self.companion.decision)
         for decision in (each for each in decisions if each is not None):
             fits = decision.shape in ((n_classes,), (n_classes, n_classes))
             require(fits and np.isfinite(decision).all(), "the decision rule")
 
 
-def predict_binned(estimator: Classifier, bins: Bins, matrix: Floats) -> Floats:
+def predict_binned(estimator: Classifier, bins: Discretiser, matrix: Floats) -> Floats:
     """Return the probabilities of an estimator that was fitted on binned rows.
 
     A tree only cuts at the bins' edges, so it reads the numbers as they are, like its exports.

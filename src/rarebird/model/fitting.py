@@ -8,9 +8,9 @@ import numpy as np
 
 from rarebird.classifiers.base import Classifier
 from rarebird.classifiers.c45 import C45Classifier
-from rarebird.classifiers.filled import FilledClassifier
+from rarebird.classifiers.imputing import ImputingClassifier
 from rarebird.classifiers.preprocessing.balance import rebalance
-from rarebird.classifiers.preprocessing.discretisation import Bins
+from rarebird.classifiers.preprocessing.discretisation import Discretiser
 from rarebird.classifiers.training_set import TrainingSet
 from rarebird.core.arrays import Ints
 from rarebird.model.registry import CLASSIFIERS, make_method
@@ -24,7 +24,7 @@ def fit_rebalanced(
     params: Mapping[str, Any],
     *,
     max_rows: int | None = None,
-    bins: Bins | None = None,
+    bins: Discretiser | None = None,
     fill: str = "auto",
     recount_leaves: bool = False,
 ) -> Classifier:
@@ -45,7 +45,7 @@ def fit_rebalanced(
             classifier.min_leaf = max(2.0, 1.5 * float(balanced.weights.max()))
         return _recounted(balanced.fit(classifier), balanced, training.counts)
     if fill != "auto" and classifier.imputes_blanks:
-        classifier = FilledClassifier(estimator=classifier, likely=fill == "likely")
+        classifier = ImputingClassifier(estimator=classifier, likely=fill == "likely")
     return balanced.fit(classifier)
 
 

@@ -27,13 +27,13 @@ CLASSIFIERS = {
     "svm": "rarebird.classifiers.svm:SVMClassifier",
     "forest": "rarebird.classifiers.forest:ForestClassifier",
     "boosting": "rarebird.classifiers.boosting:BoostingClassifier",
-    "vote": "rarebird.classifiers.vote:VoteClassifier",
+    "vote": "rarebird.model.vote:VoteClassifier",
 }
 
 # Methods that wrap another. They are stored in model files, but are not a `--method`.
 WRAPPERS = {
     "reduced": "rarebird.detectors.reduced:ReducedDetector",
-    "filled": "rarebird.classifiers.filled:FilledClassifier",
+    "filled": "rarebird.classifiers.imputing:ImputingClassifier",
 }
 
 METHODS = DETECTORS | CLASSIFIERS | WRAPPERS

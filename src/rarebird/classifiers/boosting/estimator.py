@@ -7,7 +7,7 @@ import numpy as np
 
 from rarebird.classifiers.base import Classifier
 from rarebird.classifiers.boosting.grow import GrowthLimits, HistogramGrower
-from rarebird.classifiers.preprocessing.binning import Leveller
+from rarebird.classifiers.preprocessing.binning import BinMapper
 from rarebird.classifiers.preprocessing.repeats import divide_repeats, merge_repeats
 from rarebird.compute.decision_trees import BinCodes, DecisionTrees
 from rarebird.core.arrays import Bools, Floats, Ints
@@ -52,12 +52,18 @@ class BoostingClassifier(Classifier):
     random_state : int, RandomState or None, default=None
     n_jobs : int or None, default=None
         Threads for predicting; None uses every core.
+
+    Examples
+    --------
+    >>> X, y = [[x] for x in range(40)], ["low"] * 20 + ["high"] * 20
+    >>> BoostingClassifier(random_state=0).fit(X, y).predict([[3], [36]]).tolist()
+    ['low', 'high']
     """
 
     title = "Boosting"
     fits_per_class = True
 
-    leveller_: Leveller
+    bin_mapper_: BinMapper
     baseline_: Floats
     trees_: DecisionTrees
 
@@ -84,11 +90,11 @@ class BoostingClassifier(Classifier):
         check_number("max_depth", self.max_depth, 1, 16, whole=True)
         check_number("max_features", self.max_features, 0, 1)
         matrix, codes, weights = merge_repeats(matrix, codes, weights)
-        self.leveller_ = Leveller.fit(matrix, self.encoder_.n_categories, codes, weights)
+        self.bin_mapper_ = BinMapper.fit(matrix, self.encoder_.n_categories, codes, weights)
         shares = np.bincount(codes, weights, len(self.classes_)) / weights.sum()
         self.baseline_ = np.log(np.maximum(shares, math.exp(_ABSENT)))
         matrix, codes, weights = divide_repeats(matrix, codes, weights, _DIVIDED_ROWS)
-        self.trees_ = self._boost(self.leveller_.transform(matrix, self.n_jobs), codes, weights)
+        self.trees_ = self._boost(self.bin_mapper_.transform(matrix, self.n_jobs), codes, weights)
 
     def _boost(self, binned: BinCodes, codes: Ints, weights: Floats) -> DecisionTrees:
         rng, n_columns = make_rng(self.random_state), binned.shape[1]
@@ -112,12 +118,12 @@ class BoostingClassifier(Classifier):
 
     def _predict_proba(self, matrix: Floats) -> Floats:
         scores = np.tile(self.baseline_, (len(matrix), 1))
-        self.trees_.add_scores(self.leveller_.transform(matrix, self.n_jobs), scores, self.n_jobs)
+        self.trees_.add_scores(self.bin_mapper_.transform(matrix, self.n_jobs), scores, self.n_jobs)
         return softmax(scores)
 
     def check(self) -> None:
         super().check()
-        self.leveller_.check_against(self.encoder_.n_categories)
+        self.bin_mapper_.check_against(self.encoder_.n_categories)
         self.trees_.check_against(len(self.encoder_.features), len(self.classes_))
         sound = self.baseline_.shape == self.classes_.shape and np.isfinite(self.baseline_).all()
         require(sound, "the boosting baseline")

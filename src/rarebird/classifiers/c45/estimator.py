@@ -12,7 +12,7 @@ from rarebird.classifiers.c45.formatting import TreeFormatter
 from rarebird.classifiers.c45.growth import C45Grower, split_params
 from rarebird.classifiers.c45.pruning import prune
 from rarebird.classifiers.c45.sql import select_statement
-from rarebird.classifiers.c45.tree import Tree
+from rarebird.classifiers.c45.tree import C45Tree
 from rarebird.classifiers.preprocessing.targets import ClassWeight
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import check_choice, check_number, require
@@ -59,7 +59,7 @@ class C45Classifier(Classifier):
 
     title = "The C4.5 tree"
 
-    tree_: Tree
+    tree_: C45Tree
 
     def __init__(
         self,
@@ -161,7 +161,7 @@ class C45Classifier(Classifier):
         del grower
         confidence = self.confidence if self.prune else None
         counts = prune(nodes, matrix, codes, weights, n_classes, confidence)
-        self.tree_ = Tree.from_nodes(nodes, counts)
+        self.tree_ = C45Tree.from_nodes(nodes, counts)
 
     def _predict_proba(self, matrix: Floats) -> Floats:
         return self.tree_.descend(matrix, self.n_jobs)[1]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from rarebird.classifiers.c45.decision import Costs, decide
 from rarebird.classifiers.c45.numerics import EPS
-from rarebird.classifiers.c45.tree import Tree
+from rarebird.classifiers.c45.tree import C45Tree
 from rarebird.core.arrays import Ints
 from rarebird.tables.encode import Feature
 
@@ -29,7 +29,7 @@ class TreeFormatter:
     """Names a tree's tests, branches and leaves. `predicted` is each node's class under `costs`."""
 
     def __init__(
-        self, tree: Tree, features: Sequence[Feature], classes: NDArray[Any], costs: Costs
+        self, tree: C45Tree, features: Sequence[Feature], classes: NDArray[Any], costs: Costs
     ) -> None:
         self.tree, self.features = tree, features
         self.classes = [str(label).translate(_CONTROLS) for label in classes]

@@ -1,4 +1,4 @@
-"""A tree as one SELECT that DuckDB and SQLite both run, with the arithmetic of `Tree.descend`.
+"""A tree as one SELECT that DuckDB and SQLite both run, with the arithmetic of `C45Tree.descend`.
 
 The tree goes in as rows of values, and a recursive query walks it. Nested CASEs could not send a
 blank down several branches, and SQLite refuses them beyond a few dozen levels.
@@ -15,7 +15,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rarebird.classifiers.c45.decision import SNAP, Costs, checked_costs
-from rarebird.classifiers.c45.tree import Tree
+from rarebird.classifiers.c45.tree import C45Tree
 from rarebird.core.arrays import Floats
 from rarebird.core.errors import InputError
 from rarebird.tables.encode import Feature
@@ -78,7 +78,7 @@ def literal(value: object) -> str:
 
 
 def select_statement(
-    tree: Tree,
+    tree: C45Tree,
     features: Sequence[Feature],
     classes: NDArray[Any],
     table: str,
@@ -104,7 +104,7 @@ def select_statement(
     )
 
 
-def _tree_tables(tree: Tree) -> list[str]:
+def _tree_tables(tree: C45Tree) -> list[str]:
     """List the tests, the branches (-1 is taken by a blank) and the leaves' probabilities."""
     tests, children = np.flatnonzero(tree.n_children), np.arange(1, len(tree))
     threshold = np.nan_to_num(tree.threshold[tests], neginf=-sys.float_info.max)
@@ -140,7 +140,7 @@ def _values(heading: str, rows: Iterable[tuple[Any, ...]]) -> str:
     return f"{heading} AS MATERIALIZED (VALUES\n{lines}\n)"
 
 
-def _taken(tree: Tree, features: Sequence[Feature], expressions: Mapping[int, str]) -> str:
+def _taken(tree: C45Tree, features: Sequence[Feature], expressions: Mapping[int, str]) -> str:
     """Return SQL for the branch that the row takes at a test, which is NULL for a blank."""
     cases = []
     for position in np.unique(tree.column[tree.n_children > 0]).tolist():

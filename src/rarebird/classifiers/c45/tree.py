@@ -26,7 +26,7 @@ _BLOCK = 128
 
 
 @dataclass(frozen=True)
-class Tree:
+class C45Tree:
     """Nodes in breadth-first order, so that each node's children are consecutive.
 
     A node tests `column`, or is a leaf and has no children. A number goes to the first of two

@@ -19,7 +19,7 @@ _PRIOR_ROWS = 20.0
 
 
 @dataclass(frozen=True)
-class Leveller:
+class BinMapper:
     """A number's bin is the count of its feature's `edges` below it, so its size never matters.
 
     A category is first replaced by its score, `scores[starts[feature] + code]`, which lines the

@@ -22,7 +22,7 @@ def find_edges(values: Floats, cuts: Cuts) -> Floats:
 
 
 @dataclass(frozen=True)
-class Bins:
+class Discretiser:
     """Replaces a number by the one that stands for its range, so that ranges keep their order.
 
     `steps` holds, by feature, the edges and then the value that stands for all above the last.

@@ -23,7 +23,7 @@ _ROWS_PER_TASK = 16_384
 
 
 @dataclass(frozen=True)
-class Inputs:
+class InputEncoder:
     """The inputs are the `numbers`, then a flag for each `flagged` column, then the categories.
 
     A number is scaled robustly, compressed beyond three spreads so that no outlier swamps the

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from rarebird.classifiers.c45 import C45Classifier, decide
-from rarebird.classifiers.vote import VoteClassifier
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
@@ -19,7 +18,8 @@ from rarebird.jobs.classify.settings import TREE, VOTE, Options
 from rarebird.jobs.classify.spellings import typed_spellings
 from rarebird.jobs.classify.training import FittedPipeline, fit_method
 from rarebird.jobs.classify.validation import CrossValidation, FoldPrediction, OutOfFold, voted
-from rarebird.model.classifier import PROBABILITY, ClassifierModel, Tree
+from rarebird.model.classifier import PROBABILITY, ClassifierModel, ModelTree
+from rarebird.model.vote import VoteClassifier
 
 HELD_OUT = "held_out"
 
@@ -86,7 +86,7 @@ def _model(
         bins=fits[chosen].bins,
         groups={k: v for k, v in problem.groups.items() if k in tree.encoder_.columns},
         spellings=typed_spellings(problem.table, tree.encoder_, problem.groups),
-        companion=None if chosen == TREE else Tree(tree, decision(TREE), is_companion=True),
+        companion=None if chosen == TREE else ModelTree(tree, decision(TREE), is_companion=True),
     )
 
 

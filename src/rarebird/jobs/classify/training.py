@@ -9,7 +9,7 @@ import numpy as np
 from rarebird.classifiers.base import Classifier
 from rarebird.classifiers.c45 import gain_ratios
 from rarebird.classifiers.preprocessing.balance import class_factors
-from rarebird.classifiers.preprocessing.discretisation import Bins, Cuts
+from rarebird.classifiers.preprocessing.discretisation import Cuts, Discretiser
 from rarebird.classifiers.training_set import TrainingSet
 from rarebird.core.arrays import Floats, Ints
 from rarebird.model.classifier import predict_binned
@@ -42,7 +42,7 @@ class FittedPipeline:
 
     estimator: Classifier
     kept: Ints | None
-    bins: Bins
+    bins: Discretiser
     seconds: float
 
     def narrowed(self, matrix: Floats) -> Floats:
@@ -59,7 +59,7 @@ def fit_method(method: str, examples: TrainingSet, settings: FitSettings) -> Fit
         kept = np.sort(rank_columns(examples, settings)[0][: settings.select])
         examples = _narrowed(examples, kept)
         cuts = {new: cuts[old] for new, old in enumerate(kept.tolist()) if old in cuts}
-    bins = Bins.fit(examples.matrix, cuts)
+    bins = Discretiser.fit(examples.matrix, cuts)
     start = time.thread_time()
     estimator = fit_rebalanced(
         method,

@@ -6,7 +6,6 @@ import numpy as np
 
 from rarebird.classifiers.c45 import decide
 from rarebird.classifiers.training_set import TrainingSet
-from rarebird.classifiers.vote import soft_vote
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
@@ -15,6 +14,7 @@ from rarebird.evaluation.splits import stratified_holdout
 from rarebird.jobs.classify.objective import ClassifyObjective
 from rarebird.jobs.classify.settings import TREE
 from rarebird.jobs.classify.training import FitSettings, FittedPipeline, fit_method
+from rarebird.model.vote import soft_vote
 
 _TUNING_SHARE = 1 / 3
 # With this many rows of each tuned class, a tenth of them places the threshold well, and the model

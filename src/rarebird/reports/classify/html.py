@@ -4,8 +4,6 @@ import polars as pl
 
 from rarebird.classifiers.backprop import BackpropClassifier
 from rarebird.classifiers.base import Classifier
-from rarebird.classifiers.filled import FilledClassifier
-from rarebird.classifiers.vote import VoteClassifier
 from rarebird.jobs.classify.result import ClassifyResult
 from rarebird.reports.classify.brief import (
     agreement_figures,
@@ -104,12 +102,8 @@ def _tree(result: ClassifyResult) -> list[Block]:
     return [*blocks, rules_grid(result)]
 
 
-def _network(estimator: Classifier | None) -> list[Block]:
+def _network(estimator: Classifier) -> list[Block]:
     """Show the network, if one predicts, alone or in a vote."""
-    if isinstance(estimator, VoteClassifier):
-        return _network(estimator.members_.get("backprop"))
-    if isinstance(estimator, FilledClassifier):
-        return _network(estimator.estimator_)
     if isinstance(estimator, BackpropClassifier):
         return [loss_chart(estimator), network_drawing(estimator)]
-    return []
+    return [block for part in estimator.parts() for block in _network(part)]

@@ -10,10 +10,9 @@ from rarebird.classifiers.base import Classifier
 from rarebird.classifiers.c45 import C45Classifier
 from rarebird.classifiers.preprocessing.discretisation import find_edges
 from rarebird.classifiers.svm import SVMClassifier
-from rarebird.classifiers.training_set import TrainingSet, require_alike
+from rarebird.classifiers.training_set import TrainingSet
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import require
-from rarebird.core.notes import Note
 from rarebird.core.sampling import strided_sample
 from rarebird.tables.encode import Encoder
 
@@ -23,7 +22,7 @@ _MOST_ROWS = 10_000
 
 
 @dataclass(frozen=True)
-class Guesser:
+class TreeImputer:
     """A tree that predicts one feature from the others; its classes are the values to fill in."""
 
     feature: int
@@ -40,13 +39,13 @@ class Guesser:
         n_ranges = int(encoder.n_categories[feature]) or _RANGES
         codes = np.searchsorted(find_edges(values, n_ranges), values)
         classes = np.array(
-            [_commonest(values[codes == code], 0) for code in range(codes.max() + 1)]
+            [_median_or_mode(values[codes == code], 0) for code in range(codes.max() + 1)]
         )
         tree = C45Classifier().fit_encoded(others, encoder, codes, classes, weights[rows])
         return cls(feature, tree)
 
 
-class FilledClassifier(Classifier):
+class ImputingClassifier(Classifier):
     """Fill the blanks, then classify. The class is never used to fill, since new rows have none.
 
     Parameters
@@ -58,8 +57,8 @@ class FilledClassifier(Classifier):
         training and at most 50 categories. Otherwise a blank takes the median or commonest value.
     """
 
-    commonest_: Floats
-    guessers_: tuple[Guesser, ...]
+    statistics_: Floats
+    imputers_: tuple[TreeImputer, ...]
     estimator_: Classifier
 
     def __init__(self, *, estimator: Classifier | None = None, likely: bool = True) -> None:
@@ -67,11 +66,16 @@ class FilledClassifier(Classifier):
         self.likely = likely
 
     def _fit(self, matrix: Floats, codes: Ints, weights: Floats) -> None:
-        self.commonest_ = np.array(list(map(_commonest, matrix.T, self.encoder_.n_categories)))
-        has_blanks = np.isnan(matrix).any(axis=0) & np.isfinite(self.commonest_) & bool(self.likely)
+        self.statistics_ = np.array(
+            list(map(_median_or_mode, matrix.T, self.encoder_.n_categories))
+        )
+        has_blanks = (
+            np.isnan(matrix).any(axis=0) & np.isfinite(self.statistics_) & bool(self.likely)
+        )
         features = np.flatnonzero(has_blanks & (self.encoder_.n_categories <= _MOST_CATEGORIES))
-        self.guessers_ = tuple(
-            Guesser.fit(matrix, self.encoder_, weights, feature) for feature in features.tolist()
+        self.imputers_ = tuple(
+            TreeImputer.fit(matrix, self.encoder_, weights, feature)
+            for feature in features.tolist()
         )
         examples = TrainingSet(matrix, self.encoder_, codes, self.classes_, weights, self.declared_)
         inner = SVMClassifier(random_state=0) if self.estimator is None else copy(self.estimator)
@@ -80,36 +84,32 @@ class FilledClassifier(Classifier):
     def fill(self, matrix: Floats) -> Floats:
         """Return a copy of an encoded matrix with its blanks and unseen categories filled."""
         known = _known(matrix, self.encoder_)
-        filled = np.where(known, matrix, self.commonest_)
-        for guesser in self.guessers_:
-            rows = np.flatnonzero(~known[:, guesser.feature])
+        filled = np.where(known, matrix, self.statistics_)
+        for imputer in self.imputers_:
+            rows = np.flatnonzero(~known[:, imputer.feature])
             if len(rows):
-                likeliest = guesser.tree.predict_encoded(matrix[rows]).argmax(axis=1)
-                filled[rows, guesser.feature] = guesser.tree.classes_[likeliest]
+                likeliest = imputer.tree.predict_encoded(matrix[rows]).argmax(axis=1)
+                filled[rows, imputer.feature] = imputer.tree.classes_[likeliest]
         return filled
 
     def _predict_proba(self, matrix: Floats) -> Floats:
         return self.estimator_.predict_encoded(self.fill(matrix))
 
-    def notes(self) -> list[Note]:
-        return self.estimator_.notes()
-
-    def holds_training_rows(self) -> bool:
-        return self.estimator_.holds_training_rows()
+    def parts(self) -> tuple[Classifier]:
+        return (self.estimator_,)
 
     def check(self) -> None:
         super().check()
-        require_alike(self, self.estimator_)
         sizes = self.encoder_.n_categories
-        require(self.commonest_.shape == sizes.shape, "the commonest values")
-        require(not (self.commonest_[sizes > 0] < 0).any(), "the commonest categories")
-        for guesser in self.guessers_:
-            values = guesser.tree.classes_
-            require(0 <= guesser.feature < len(sizes), "the filled columns")
+        require(self.statistics_.shape == sizes.shape, "the commonest values")
+        require(not (self.statistics_[sizes > 0] < 0).any(), "the commonest categories")
+        for imputer in self.imputers_:
+            values = imputer.tree.classes_
+            require(0 <= imputer.feature < len(sizes), "the filled columns")
             require(
-                guesser.tree.encoder_ == self.encoder_ and values.dtype.kind == "f", "the filling"
+                imputer.tree.encoder_ == self.encoder_ and values.dtype.kind == "f", "the filling"
             )
-            size = sizes[guesser.feature]
+            size = sizes[imputer.feature]
             require(not size or np.isin(values, np.arange(size)).all(), "the filled categories")
 
 
@@ -118,7 +118,7 @@ def _known(matrix: Floats, encoder: Encoder) -> Bools:
     return np.where(sizes > 0, matrix < sizes, ~np.isnan(matrix))
 
 
-def _commonest(values: Floats, n_categories: int) -> float:
+def _median_or_mode(values: Floats, n_categories: int) -> float:
     """Return the commonest category or the median number; NaN for a column of blanks."""
     known = values[values < n_categories if n_categories else np.isfinite(values)]
     if not len(known):
