@@ -338,3 +338,17 @@ def test_a_tree_for_a_very_rare_class_has_a_rule_for_it(seed):
     path = shared("data/arff/unbalanced.arff")
     fitted = rb.classify(path, target="Outcome", method="c45", seed=seed)
     assert "THEN Active" in rb.export(fitted.model, to="rules").text
+
+
+def test_one_categorical_column_may_be_named_by_plain_text():
+    table = claims().with_columns(grade=pl.int_range(pl.len()) % 12 * 5)
+    features = classify(table, categorical="grade").model.estimator.encoder_.features
+    assert [len(each.categories) for each in features if each.column == "grade"] == [12]
+
+
+def test_leakage_and_chance_are_warnings():
+    table = claims()
+    leaky = classify(table.with_columns(refunded=pl.col("fraud") == "yes"))
+    blind = classify(table["age", "fraud"])
+    assert [note.kind for note in leaky.notes if note.is_warning] == ["target-leakage"]
+    assert [note.kind for note in blind.notes if note.is_warning] == ["no-better-than-chance"]

@@ -11,7 +11,7 @@ from rarebird.core.checks import check_number, require
 from rarebird.evaluation.calibration import softmax
 
 # In robust spreads. One outlier must not inflate its class's variance.
-_SCALED_LIMIT = 10.0
+_CLIP = 10.0
 _ABSENT = -1e30
 
 
@@ -39,6 +39,7 @@ class NaiveBayesClassifier(Classifier):
 
     log_priors_: Floats
     scaling_: Scaling
+    clip_: float
     means_: Floats
     variances_: Floats
     log_frequencies_: tuple[Floats, ...]
@@ -54,10 +55,8 @@ class NaiveBayesClassifier(Classifier):
         totals = np.bincount(codes, weights, len(self.classes_))
         self.log_priors_ = np.log(totals, where=totals > 0, out=np.full(len(totals), _ABSENT))
         numeric = self.encoder_.n_categories == 0
-        self.scaling_ = Scaling.fit(matrix[:, numeric])
-        self._fit_numbers(
-            self.scaling_.transform(matrix[:, numeric], _SCALED_LIMIT), codes, weights
-        )
+        self.scaling_, self.clip_ = Scaling.fit(matrix[:, numeric]), _CLIP
+        self._fit_numbers(self.scaling_.transform(matrix[:, numeric], self.clip_), codes, weights)
         self.log_frequencies_ = self._fit_categories(self._categories(matrix), codes, weights)
 
     def _fit_numbers(self, numbers: Floats, codes: Ints, weights: Floats) -> None:
@@ -93,7 +92,7 @@ class NaiveBayesClassifier(Classifier):
         return tuple(tables)
 
     def _predict_proba(self, matrix: Floats) -> Floats:
-        numbers = self.scaling_.transform(matrix[:, self.encoder_.n_categories == 0], _SCALED_LIMIT)
+        numbers = self.scaling_.transform(matrix[:, self.encoder_.n_categories == 0], self.clip_)
         log_joint = np.tile(self.log_priors_, (len(matrix), 1))
         for position, (means, variances) in enumerate(
             zip(self.means_, self.variances_, strict=True)
@@ -121,4 +120,7 @@ class NaiveBayesClassifier(Classifier):
         shapes += [(size + 1, n_classes) for size in sizes]
         require([array.shape for array in arrays_and_tables] == shapes, "naive Bayes's shapes")
         finite = all(np.isfinite(array).all() for array in arrays_and_tables)
-        require(finite and (self.variances_ > 0).all(), "naive Bayes's values")
+        require(
+            finite and 0 < self.clip_ < np.inf and (self.variances_ > 0).all(),
+            "naive Bayes's values",
+        )

@@ -17,19 +17,18 @@ from rarebird.core.threads import map_ranges
 # A column's rarer categories share the input of a blank.
 MAX_CATEGORIES = 500
 
-_LINEAR_UP_TO, _LIMIT = 3.0, 1e4
 _SAMPLE_ROWS = 5_000
 _ROWS_PER_TASK = 16_384
 
 
 @dataclass(frozen=True)
-class InputEncoder:
+class Inputs:
     """The inputs are the `numbers`, then a flag for each `flagged` column, then the categories.
 
-    A number is scaled robustly, compressed beyond three spreads so that no outlier swamps the
-    rest, and centred on `mean`, which a blank takes. Columns that never vary are left out, and
+    A number is scaled robustly, clipped, log-compressed past `linear_up_to` so that no outlier
+    swamps the rest, and centred on `mean`, which a blank takes. Constant columns are left out, and
     those that had blanks are flagged. For each of the `categorical` columns, `slots` gives the
-    input of each category, counted from the first after the flags, and last that of a blank.
+    one-hot input of each category, counted from the first after the flags, and last a blank's.
     """
 
     scaling: Scaling
@@ -38,6 +37,8 @@ class InputEncoder:
     flagged: Ints
     categorical: Ints
     slots: tuple[Ints, ...]
+    linear_up_to: float = 3.0
+    clip: float = 1e4
 
     @classmethod
     def fit(cls, matrix: Floats, n_categories: Ints, weights: Floats | None = None) -> Self:
@@ -76,7 +77,9 @@ class InputEncoder:
         numeric = (self.numbers, self.scaling.centre, self.scaling.spread, self.mean, self.flagged)
 
         def fill(start: int, stop: int) -> None:
-            _fill_dense(matrix[start:stop], *numeric, dense[start:stop])
+            _fill_dense(
+                matrix[start:stop], *numeric, self.linear_up_to, self.clip, dense[start:stop]
+            )
             _fill_hot(matrix[start:stop], self.categorical, *self._lookup, hot[start:stop])
 
         map_ranges(fill, len(matrix), _ROWS_PER_TASK, n_jobs)
@@ -96,7 +99,7 @@ class InputEncoder:
         for columns in (self.numbers, self.flagged):
             numeric = np.isin(columns, np.flatnonzero(n_categories == 0))
             require(columns.ndim == 1 and numeric.all(), "the numeric inputs")
-        bounded = (np.abs(self.mean) < _LIMIT).all()
+        bounded = (np.abs(self.mean) < self.clip).all() and 0 < self.linear_up_to < self.clip
         require(self.mean.shape == self.numbers.shape and bounded, "the inputs' means")
         require(np.array_equal(self.categorical, np.flatnonzero(n_categories)), "the categories")
         shapes = [(count + 1,) for count in n_categories[self.categorical]]
@@ -129,15 +132,17 @@ def _fill_dense(
     spread: Floats,
     mean: Floats,
     flagged: Ints,
+    linear_up_to: float,
+    clip: float,
     dense: Floats32,
 ) -> None:
     for row in range(len(matrix)):
         for position in range(len(numbers)):
             column = np.uint64(numbers[position])
             value = (matrix[row, column] - centre[column]) / spread[column]
-            if abs(value) > _LINEAR_UP_TO:
-                beyond = math.log(min(abs(value), _LIMIT) - _LINEAR_UP_TO + 1)
-                value = math.copysign(_LINEAR_UP_TO + beyond, value)
+            if abs(value) > linear_up_to:
+                beyond = math.log(min(abs(value), clip) - linear_up_to + 1)
+                value = math.copysign(linear_up_to + beyond, value)
             dense[row, position] = value - mean[position] if value == value else 0.0
         for position in range(len(flagged)):
             dense[row, len(numbers) + position] = math.isnan(matrix[row, flagged[position]])

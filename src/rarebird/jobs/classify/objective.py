@@ -12,7 +12,7 @@ from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.evaluation.decisions import threshold_multipliers, tune_multipliers
-from rarebird.jobs.classify.settings import TREE, Options
+from rarebird.jobs.classify.options import ClassifyOptions
 from rarebird.jobs.classify.target import TargetColumn
 from rarebird.model.registry import method_class
 
@@ -37,10 +37,10 @@ class ClassifyObjective:
     factors: Floats
 
     @classmethod
-    def of(cls, options: Options, target: TargetColumn, counts: Ints) -> Self:
+    def of(cls, options: ClassifyOptions, target: TargetColumn, counts: Ints) -> Self:
         positive = _rarest(counts) if options.positive is None else target.find(options.positive)
         focused = options.positive is not None or bool(rare_classes(counts).any())
-        costs = _cost_matrix(options.prices, target, positive) if options.prices else None
+        costs = _cost_matrix(options.costs, target, positive) if options.costs else None
         tuned = _tuned_classes(options, counts, positive)
         fixed = None
         if not isinstance(options.threshold, str):
@@ -96,17 +96,17 @@ def _rarest(counts: Ints) -> int:
     return len(sizes) - 1 - int(sizes[::-1].argmin())
 
 
-def _tuned_classes(options: Options, counts: Ints, positive: int) -> tuple[int, ...]:
+def _tuned_classes(options: ClassifyOptions, counts: Ints, positive: int) -> tuple[int, ...]:
     rare = rare_classes(counts)
     if options.threshold == "auto":
-        wanted = bool(options.prices) or (rare.any() and options.balance != "none")
+        wanted = bool(options.costs) or (rare.any() and options.balance != "none")
     else:
         wanted = options.threshold == "tune"
     if not wanted:
         return ()
     if len(counts) == 2:
         return (positive,)
-    if options.prices:
+    if options.costs:
         return ()
     rare[positive] |= options.threshold == "tune"
     return tuple(np.flatnonzero(rare & (counts >= _FEWEST_TUNED_ROWS)).tolist())

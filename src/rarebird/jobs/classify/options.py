@@ -6,12 +6,17 @@ from dataclasses import dataclass
 from math import inf
 from typing import TYPE_CHECKING, Annotated, Any
 
-from rarebird.core.options import Option
+from rarebird.core.checks import check_number
+from rarebird.core.errors import InputError
+from rarebird.core.mentions import option
+from rarebird.core.options import Option, read_number
 from rarebird.jobs.options import BALANCES, Out, Params, Save, Seed, TableOptions
 from rarebird.model.registry import CLASSIFIERS
 
 if TYPE_CHECKING:
     from rarebird.jobs.classify.result import ClassifyResult  # noqa: F401
+
+_MOST_BINS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,3 +131,56 @@ class ClassifyOptions(TableOptions["ClassifyResult"]):
     seed: Seed = 0
     out: Out = None
     save: Save = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if sum(each is not None for each in (self.folds, self.holdout, self.test)) > 1:
+            raise InputError(
+                f"Choose one of {option('folds')}, {option('holdout')} and {option('test')}."
+            )
+        # Reading these checks them.
+        _ = self.cuts, self.costs
+
+    @property
+    def cuts(self) -> dict[str | None, int | tuple[float, ...]]:
+        """How to bin each named column; the key None holds a bare number of ranges."""
+        return {name: _cuts(name, how) for name, how in _pairs(self.bins).items()}
+
+    @property
+    def costs(self) -> dict[Any, float]:
+        """Costs by class or by pair of classes; the key None holds a bare cost."""
+        costs = _pairs(self.cost)
+        for name, cost in costs.items():
+            costs[name] = read_number(cost) if isinstance(cost, str) else cost
+            check_number(option("cost"), costs[name], 1e-9, 10**9)
+        return costs
+
+
+def _pairs(given: object) -> dict[Any, Any]:
+    """Read a dict, a bare value, or texts of the form NAME=VALUE or VALUE."""
+    if given is None or isinstance(given, Mapping):
+        return dict(given or {})
+    items = given if isinstance(given, list | tuple) else [given]
+    if not all(isinstance(item, str) for item in items):
+        return {None: given}
+    parts = (str(item).rpartition("=") for item in items)
+    return {name if equals else None: value for name, equals, value in parts}
+
+
+def _cuts(name: str | None, how: Any) -> int | tuple[float, ...]:
+    what = option("bins") + ("" if name is None else f' for "{name}"')
+    if isinstance(how, str):
+        is_count = how.strip().isdecimal()
+        how = (
+            int(how) if is_count else [read_number(edge) for edge in how.split(",") if edge.strip()]
+        )
+    if not isinstance(how, list | tuple):
+        check_number(what, how, 2, _MOST_BINS, whole=True)
+        return int(how)
+    check_number(f"The number of edges in {what}", len(how), 1, _MOST_BINS)
+    for edge in how:
+        if not isinstance(edge, int | float) or not abs(edge) < inf:
+            raise InputError(
+                f"{what} takes a number of ranges, or edges such as 10,20; not {edge!r}."
+            )
+    return tuple(map(float, how))

@@ -1,5 +1,7 @@
 """The choices made for the user before anything is fitted, each with its note."""
 
+from typing import Any
+
 import numpy as np
 
 from rarebird.classifiers.preprocessing.balance import (
@@ -12,9 +14,10 @@ from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import counted, listed
 from rarebird.evaluation.splits import stratified_folds
+from rarebird.jobs.classify.data import ClassifyData
+from rarebird.jobs.classify.methods import TREE
 from rarebird.jobs.classify.objective import ClassifyObjective
-from rarebird.jobs.classify.problem import ClassifyData
-from rarebird.jobs.classify.settings import TREE, Options
+from rarebird.jobs.classify.options import ClassifyOptions
 from rarebird.jobs.classify.training import FitSettings
 from rarebird.jobs.classify.validation import CrossValidation
 from rarebird.model.registry import method_class
@@ -32,24 +35,29 @@ _BALANCED_BY = {
 }
 
 
-def plan(problem: ClassifyData, options: Options, notes: list[Note]) -> CrossValidation:
+def plan(
+    data: ClassifyData,
+    options: ClassifyOptions,
+    parameters: dict[str, dict[str, Any]],
+    notes: list[Note],
+) -> CrossValidation:
     """Settle the folds, the objective and the fit settings."""
-    examples, names = problem.examples, list(map(quoted, problem.target.names))
-    objective = ClassifyObjective.of(options, problem.target, examples.counts)
+    training, names = data.training, list(map(quoted, data.target.names))
+    objective = ClassifyObjective.of(options, data.target, training.counts)
     settings = FitSettings(
-        parameters=options.parameters,
-        row_limits=_row_limits(options, examples.counts, notes),
+        parameters=parameters,
+        row_limits=_row_limits(list(parameters), training.counts, notes),
         balance=options.balance,
         fill=options.fill,
-        cuts=problem.cuts,
+        cuts=data.cuts,
         select=options.select,
         seed=options.seed,
     )
-    n_folds = _fold_count(options.folds, examples.counts, names, notes)
-    notes += _balance_notes(options.balance, examples.counts, names, n_folds)
-    notes += _preparation_notes(problem, options)
+    n_folds = _fold_count(options.folds, training.counts, names, notes)
+    notes += _balance_notes(options.balance, training.counts, names, n_folds)
+    notes += _preparation_notes(data, list(parameters), options.fill)
     return CrossValidation(
-        examples, stratified_folds(examples.codes, n_folds, settings.rng(2)), settings, objective
+        training, stratified_folds(training.codes, n_folds, settings.rng(2)), settings, objective
     )
 
 
@@ -87,14 +95,14 @@ def _fold_count(asked: int | None, counts: Ints, names: list[str], notes: list[N
     return n_folds
 
 
-def _row_limits(options: Options, counts: Ints, notes: list[Note]) -> dict[str, int]:
-    if len(options.members) == 1:
-        return {} if options.method == TREE else {TREE: _COMPARED_ROWS}
-    limits = dict.fromkeys([*options.members, TREE], _COMPARED_ROWS)
-    for name in options.members:
+def _row_limits(methods: list[str], counts: Ints, notes: list[Note]) -> dict[str, int]:
+    if len(methods) == 1:
+        return {} if methods == [TREE] else {TREE: _COMPARED_ROWS}
+    limits = dict.fromkeys([*methods, TREE], _COMPARED_ROWS)
+    for name in methods:
         if method_class(name).fits_per_class:
             limits[name] = max(2 * _COMPARED_ROWS // len(counts), 10_000)
-    cut = [f"{name} {limits[name]:,}" for name in options.members if limits[name] < counts.sum()]
+    cut = [f"{name} {limits[name]:,}" for name in methods if limits[name] < counts.sum()]
     if cut:
         notes.append(
             Note(
@@ -140,19 +148,19 @@ def _balance_notes(balance: str, counts: Ints, names: list[str], n_folds: int) -
     return notes
 
 
-def _preparation_notes(problem: ClassifyData, options: Options) -> list[Note]:
+def _preparation_notes(data: ClassifyData, methods: list[str], fill: str) -> list[Note]:
     notes = []
-    features = problem.examples.encoder.features
-    if problem.cuts:
-        binned = listed([quoted(features[position].name) for position in problem.cuts])
+    features = data.training.encoder.features
+    if data.cuts:
+        binned = listed([quoted(features[position].name) for position in data.cuts])
         notes.append(Note("discretised", f"Numbers were cut into ranges in {binned}."))
-    filling = [name for name in options.members if method_class(name).imputes_blanks]
-    if filling and (n_blank := int(np.isnan(problem.examples.matrix).sum())):
+    filling = [name for name in methods if method_class(name).imputes_blanks]
+    if filling and (n_blank := int(np.isnan(data.training.matrix).sum())):
         how = {
             "auto": "the column's mean, or a category of their own, marked as blank",
             "commonest": "the commonest category or the median",
             "likely": "the value that a tree finds most likely from the rest of the row",
-        }[options.fill]
+        }[fill]
         notes.append(
             Note("imputed", f"For {listed(filling)}, {counted(n_blank, 'blank cell')} took {how}.")
         )

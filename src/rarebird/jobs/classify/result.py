@@ -10,9 +10,10 @@ from rarebird.core.notes import Note
 from rarebird.core.words import counted, listed
 from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.evaluation.decisions import multipliers_threshold
+from rarebird.jobs.classify.data import ClassifyData
+from rarebird.jobs.classify.methods import TREE
 from rarebird.jobs.classify.objective import ClassifyObjective
-from rarebird.jobs.classify.problem import ClassifyData
-from rarebird.jobs.classify.settings import TREE, Options
+from rarebird.jobs.classify.options import ClassifyOptions
 from rarebird.jobs.classify.training import rank_columns
 from rarebird.jobs.classify.validation import CrossValidation, OutOfFold
 from rarebird.jobs.result import Result, with_added_columns
@@ -41,58 +42,58 @@ class ClassifyResult(Result):
 
 
 def make_result(
-    problem: ClassifyData,
-    options: Options,
+    data: ClassifyData,
+    options: ClassifyOptions,
     validation: CrossValidation,
-    candidates: dict[str, OutOfFold],
+    results: dict[str, OutOfFold],
     model: ClassifierModel,
     added: pl.DataFrame,
     assessment: ClassificationMetrics,
     notes: list[Note],
 ) -> ClassifyResult:
     objective = validation.objective
-    comparison = _comparison(candidates, objective, model)
+    comparison = _comparison(results, objective, model)
     ranking = _ranking(validation, model)
     metrics = {
         "method": model.method,
         "target": model.target,
         "evaluation": _evaluation(options),
         "folds": validation.n_folds,
-        "training_rows": len(problem.examples),
-        **_figures(problem, objective, model, assessment),
+        "training_rows": len(data.training),
+        **_figures(data, objective, model, assessment),
         "chosen_by": objective.criterion(len(model.labels)) if options.method == "auto" else None,
         "comparison": comparison.drop("fit_seconds").to_dicts(),
         "gain_ratios": dict(ranking["column", "gain_ratio"].iter_rows()),
     }
     notes += _decision_notes(objective, metrics) + _model_notes(options, metrics, ranking)
     return ClassifyResult(
-        source_name=problem.table.name,
-        summary=_summary(problem, objective, metrics),
-        rows=with_added_columns(problem.shown.rows, added, notes),
+        source_name=data.table.name,
+        summary=_summary(data, objective, metrics),
+        rows=with_added_columns(data.output.rows, added, notes),
         metrics=metrics,
         notes=list(dict.fromkeys(notes)),
         model=model,
         objective=objective,
         assessment=assessment,
-        class_names=problem.class_names,
+        class_names=data.class_names,
         comparison=comparison,
         ranking=ranking,
     )
 
 
-def _evaluation(options: Options) -> str:
-    if options.has_test:
+def _evaluation(options: ClassifyOptions) -> str:
+    if options.test is not None:
         return "test"
-    return "cross-validation" if options.held_share is None else "holdout"
+    return "cross-validation" if options.holdout is None else "holdout"
 
 
 def _figures(
-    problem: ClassifyData,
+    data: ClassifyData,
     objective: ClassifyObjective,
     model: ClassifierModel,
     assessment: ClassificationMetrics,
 ) -> dict[str, Any]:
-    names, commonest = problem.class_names, int(problem.examples.counts.argmax())
+    names, commonest = data.class_names, int(data.training.counts.argmax())
     positive = assessment.classes[objective.positive]
     return {
         "rows": assessment.n_rows,
@@ -129,12 +130,12 @@ def _threshold(model: ClassifierModel, objective: ClassifyObjective) -> float | 
 
 
 def _comparison(
-    candidates: dict[str, OutOfFold], objective: ClassifyObjective, model: ClassifierModel
+    results: dict[str, OutOfFold], objective: ClassifyObjective, model: ClassifierModel
 ) -> pl.DataFrame:
     """With two classes, F1 and the areas are the positive one's; with more, the classes' mean."""
     lines = []
-    for name in sorted(candidates, key=lambda name: -objective.score(candidates[name].assessment)):
-        assessment = candidates[name].assessment
+    for name in sorted(results, key=lambda name: -objective.score(results[name].assessment)):
+        assessment = results[name].assessment
         line: dict[str, Any] = {"method": name, "kept": name == model.method}
         line |= {"accuracy": assessment.accuracy, "kappa": assessment.kappa}
         for figure in ("f1", "roc_area", "pr_area"):
@@ -143,13 +144,13 @@ def _comparison(
         if objective.costs is not None:
             line["cost_per_row"] = assessment.mean_cost(objective.costs)
         line["leaves"] = model.tree.estimator.n_leaves_ if name == TREE else None
-        lines.append(line | {"fit_seconds": candidates[name].seconds})
+        lines.append(line | {"fit_seconds": results[name].seconds})
     return pl.DataFrame(lines)
 
 
 def _ranking(validation: CrossValidation, model: ClassifierModel) -> pl.DataFrame:
-    features, used = validation.examples.encoder.features, set(model.estimator.encoder_.features)
-    order, ratios = rank_columns(validation.examples, validation.settings)
+    features, used = validation.training.encoder.features, set(model.estimator.encoder_.features)
+    order, ratios = rank_columns(validation.training, validation.settings)
     ranking = {
         "column": [feature.name for feature in features],
         "gain_ratio": ratios,
@@ -184,7 +185,9 @@ def _decision_notes(objective: ClassifyObjective, metrics: dict[str, Any]) -> li
     return []
 
 
-def _model_notes(options: Options, metrics: dict[str, Any], ranking: pl.DataFrame) -> list[Note]:
+def _model_notes(
+    options: ClassifyOptions, metrics: dict[str, Any], ranking: pl.DataFrame
+) -> list[Note]:
     notes = []
     if not ranking["used"].all():
         kept = [quoted(name) for name in ranking.filter("used")["column"]]
@@ -213,7 +216,7 @@ def _model_notes(options: Options, metrics: dict[str, Any], ranking: pl.DataFram
     return notes
 
 
-def _summary(problem: ClassifyData, objective: ClassifyObjective, metrics: dict[str, Any]) -> str:
+def _summary(data: ClassifyData, objective: ClassifyObjective, metrics: dict[str, Any]) -> str:
     title = method_class(metrics["method"]).title or f"The {metrics['method']}"
     where = {
         "cross-validation": f"in {metrics['folds']}-fold cross-validation",
@@ -226,14 +229,14 @@ def _summary(problem: ClassifyData, objective: ClassifyObjective, metrics: dict[
     n_positive = metrics["classes"][metrics["positive"]]["rows"]
     if not objective.focused or not n_positive:
         return (
-            f"{title} predicts {quoted(problem.target.column)} correctly for "
+            f"{title} predicts {quoted(data.target.column)} correctly for "
             f"{metrics['accuracy']:.1%} of {counted(metrics['rows'], 'row')} {where}, against "
             f"{baseline}."
         )
     precision = "undefined" if metrics["precision"] is None else f"{metrics['precision']:.0%}"
     return (
         f"{title} finds {round(metrics['recall'] * n_positive):,} of the "
-        f"{counted(n_positive, 'row')} where {quoted(problem.target.column)} is "
+        f"{counted(n_positive, 'row')} where {quoted(data.target.column)} is "
         f"{quoted(metrics['positive'])} {where}: recall {metrics['recall']:.0%}, precision "
         f"{precision}. Accuracy is {metrics['accuracy']:.1%}, against {baseline}."
     )

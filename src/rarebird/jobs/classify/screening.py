@@ -18,9 +18,9 @@ _NEAR_PERFECT = 0.95
 _SIGNIFICANT_Z = 2
 
 
-def leakage_notes(examples: TrainingSet, rng: np.random.Generator) -> list[Note]:
+def leakage_notes(training: TrainingSet, rng: np.random.Generator) -> list[Note]:
     """Name the columns that predict the target almost perfectly on their own."""
-    sample = examples.subsampled(_SCREENED_ROWS, rng)
+    sample = training.subsampled(_SCREENED_ROWS, rng)
     sample = sample[rng.permutation(len(sample))]
     found = [
         quoted(feature.name)

@@ -1,6 +1,7 @@
 """Compare, choose, fit on all the training rows, and predict."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,11 +11,12 @@ from rarebird.core.arrays import Floats, Ints
 from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
 from rarebird.evaluation.classification import ClassificationMetrics
+from rarebird.jobs.classify.data import ClassifyData
+from rarebird.jobs.classify.methods import TREE, VOTE, voting_methods
+from rarebird.jobs.classify.options import ClassifyOptions
 from rarebird.jobs.classify.plan import plan
-from rarebird.jobs.classify.problem import ClassifyData
 from rarebird.jobs.classify.result import ClassifyResult, make_result
 from rarebird.jobs.classify.screening import chance_notes, leakage_notes
-from rarebird.jobs.classify.settings import TREE, VOTE, Options
 from rarebird.jobs.classify.spellings import typed_spellings
 from rarebird.jobs.classify.training import FittedPipeline, fit_method
 from rarebird.jobs.classify.validation import CrossValidation, FoldPrediction, OutOfFold, voted
@@ -25,134 +27,130 @@ HELD_OUT = "held_out"
 
 
 def solve(
-    problem: ClassifyData, options: Options, executor: Executor, progress: Progress
+    data: ClassifyData,
+    options: ClassifyOptions,
+    parameters: dict[str, dict[str, Any]],
+    executor: Executor,
+    progress: Progress,
 ) -> ClassifyResult:
-    notes = list(problem.notes)
-    validation = plan(problem, options, notes)
-    notes += leakage_notes(problem.examples, validation.settings.rng(3))
+    notes = list(data.notes)
+    validation = plan(data, options, parameters, notes)
+    notes += leakage_notes(data.training, validation.settings.rng(3))
     # The tree runs beside any method, to be its companion.
-    predictions = validation.run(tuple(dict.fromkeys([*options.members, TREE])), executor, progress)
-    if options.voters:
-        predictions[VOTE] = voted([predictions[name] for name in options.voters])
+    predictions = validation.run(tuple(dict.fromkeys([*parameters, TREE])), executor, progress)
+    if voters := voting_methods(options):
+        predictions[VOTE] = voted([predictions[name] for name in voters])
     progress("Comparing the methods", 0)
-    candidates = {name: validation.pool(name, each) for name, each in predictions.items()}
+    results = {name: validation.pool(name, each) for name, each in predictions.items()}
     chosen = options.method
     if chosen == "auto":
         # A tie goes to the earlier method, and the tree is first.
-        chosen = max(
-            candidates, key=lambda name: validation.objective.score(candidates[name].assessment)
-        )
-    members = options.voters if chosen == VOTE else (chosen,)
+        chosen = max(results, key=lambda name: validation.objective.score(results[name].assessment))
+    members = voters if chosen == VOTE else (chosen,)
     needed = list(dict.fromkeys([*members, TREE]))
     fitted = executor.map(fit_on_all, validation, needed, progress, "Fitting the model")
     fits = dict(zip(needed, fitted, strict=True))
     if chosen == VOTE:
         vote = VoteClassifier.of({name: fits[name].estimator for name in members})
         fits[VOTE] = replace(fits[members[0]], estimator=vote)
-    model = _model(problem, validation, chosen, fits, candidates)
+    model = _model(data, validation, chosen, fits, results)
     progress("Predicting", 0)
-    added, assessment = _predictions(
-        problem, model, validation, candidates[chosen], predictions[chosen]
-    )
-    if options.held_share is not None:
-        added = added.with_columns(pl.int_range(pl.len()).is_in(problem.judged).alias(HELD_OUT))
+    added, assessment = _predictions(data, model, validation, results[chosen], predictions[chosen])
+    if options.holdout is not None:
+        added = added.with_columns(pl.int_range(pl.len()).is_in(data.evaluated).alias(HELD_OUT))
     notes += [*model.estimator.notes(), *chance_notes(assessment)]
-    return make_result(problem, options, validation, candidates, model, added, assessment, notes)
+    return make_result(data, options, validation, results, model, added, assessment, notes)
 
 
 def fit_on_all(validation: CrossValidation, method: str) -> FittedPipeline:
-    return fit_method(method, validation.examples, validation.settings)
+    return fit_method(method, validation.training, validation.settings)
 
 
 def _model(
-    problem: ClassifyData,
+    data: ClassifyData,
     validation: CrossValidation,
     chosen: str,
     fits: dict[str, FittedPipeline],
-    candidates: dict[str, OutOfFold],
+    results: dict[str, OutOfFold],
 ) -> ClassifierModel:
     def decision(name: str) -> Floats | None:
-        return _decision(validation, name, fits[name], candidates[name])
+        return _decision(validation, name, fits[name], results[name])
 
     tree = fits[TREE].estimator
     assert isinstance(tree, C45Classifier)
     return ClassifierModel(
-        schema=problem.table.schema,
+        schema=data.table.schema,
         method=chosen,
-        target=problem.target.column,
-        label_type=type(problem.target.labels.dtype).__name__,
+        target=data.target.column,
+        label_type=type(data.target.labels.dtype).__name__,
         estimator=fits[chosen].estimator,
         decision=decision(chosen),
         bins=fits[chosen].bins,
-        groups={k: v for k, v in problem.groups.items() if k in tree.encoder_.columns},
-        spellings=typed_spellings(problem.table, tree.encoder_, problem.groups),
+        groups={k: v for k, v in data.groups.items() if k in tree.encoder_.columns},
+        spellings=typed_spellings(data.table, tree.encoder_, data.groups),
         companion=None if chosen == TREE else ModelTree(tree, decision(TREE), is_companion=True),
     )
 
 
 def _decision(
-    validation: CrossValidation, name: str, fit: FittedPipeline, candidate: OutOfFold
+    validation: CrossValidation, name: str, fit: FittedPipeline, out_of_fold: OutOfFold
 ) -> Floats | None:
     """Return the decision rule of a method that is fitted on all the training rows."""
-    objective, examples = validation.objective, validation.examples
-    decision = objective.decision(name, candidate.probabilities, examples.codes)
+    objective, training = validation.objective, validation.training
+    decision = objective.decision(name, out_of_fold.probabilities, training.codes)
     if name != TREE or not objective.tuned or objective.costs is not None:
         return decision
-    own = fit.probabilities(examples.matrix)
+    own = fit.probabilities(training.matrix)
     if np.isin(objective.tuned, decide(own, decision)).any():
         return decision
     # The threshold from the folds' trees lies above every leaf of this one, which would then
     # never predict the class. Tune it on this tree's own leaves instead.
-    return objective.decision(name, own, examples.codes)
+    return objective.decision(name, own, training.codes)
 
 
 def _predictions(
-    problem: ClassifyData,
+    data: ClassifyData,
     model: ClassifierModel,
     validation: CrossValidation,
-    candidate: OutOfFold,
+    out_of_fold: OutOfFold,
     predictions: list[FoldPrediction],
 ) -> tuple[pl.DataFrame, ClassificationMetrics]:
-    """Predict each shown row by a model that never saw it, and assess the judged ones."""
-    if problem.shown is not problem.table:
-        added = model.score(problem.shown)
-        return added, _assess(problem, model, added)
-    rules = _fold_rules(validation, candidate, predictions) if model.method == TREE else None
-    added = model.describe(candidate.predicted, candidate.probabilities, rules)
-    others = np.setdiff1d(np.arange(len(problem.shown_codes)), problem.trained, assume_unique=True)
+    """Predict each row of the output by a model that never saw it, and assess the evaluated ones."""
+    if data.output is not data.table:
+        added = model.score(data.output)
+        return added, _assess(data, model, added)
+    rules = _fold_rules(validation, out_of_fold, predictions) if model.method == TREE else None
+    added = model.describe(out_of_fold.predicted, out_of_fold.probabilities, rules)
+    others = np.setdiff1d(np.arange(len(data.output_codes)), data.trained, assume_unique=True)
     if len(others):
-        table = replace(
-            problem.table, rows=problem.table.rows[others], values=problem.table.values[others]
-        )
-        added = pl.concat([added, model.score(table)])[
-            np.argsort(np.append(problem.trained, others))
-        ]
-    is_out_of_fold = problem.judged is problem.trained
-    return added, candidate.assessment if is_out_of_fold else _assess(problem, model, added)
+        table = replace(data.table, rows=data.table.rows[others], values=data.table.values[others])
+        added = pl.concat([added, model.score(table)])[np.argsort(np.append(data.trained, others))]
+    is_out_of_fold = data.evaluated is data.trained
+    return added, out_of_fold.assessment if is_out_of_fold else _assess(data, model, added)
 
 
 def _fold_rules(
-    validation: CrossValidation, candidate: OutOfFold, predictions: list[FoldPrediction]
+    validation: CrossValidation, out_of_fold: OutOfFold, predictions: list[FoldPrediction]
 ) -> pl.Series:
     """Return the rule behind each out-of-fold prediction, from that fold's own tree."""
     parts = []
     for fold, (prediction, decision) in enumerate(
-        zip(predictions, candidate.decisions, strict=True)
+        zip(predictions, out_of_fold.decisions, strict=True)
     ):
         assert prediction.tree is not None and isinstance(prediction.tree.estimator, C45Classifier)
-        matrix = prediction.tree.narrowed(validation.examples.matrix[validation.folds == fold])
+        matrix = prediction.tree.narrowed(validation.training.matrix[validation.folds == fold])
         parts.append(prediction.tree.estimator.explain_encoded(matrix, decision).cast(pl.String))
     by_fold: Ints = np.argsort(validation.folds, kind="stable")
     return pl.concat(parts).gather(np.argsort(by_fold))
 
 
 def _assess(
-    problem: ClassifyData, model: ClassifierModel, added: pl.DataFrame
+    data: ClassifyData, model: ClassifierModel, added: pl.DataFrame
 ) -> ClassificationMetrics:
     """Assess the model's own predictions. A class that it never learned has no probability."""
     columns = [PROBABILITY.format(label) for label in model.labels]
-    probabilities = added[columns].to_numpy()[problem.judged]
-    unlearned = np.zeros((len(probabilities), len(problem.class_names) - len(columns)))
+    probabilities = added[columns].to_numpy()[data.evaluated]
+    unlearned = np.zeros((len(probabilities), len(data.class_names) - len(columns)))
     predicted = decide(np.ascontiguousarray(probabilities), model.decision)
-    codes = problem.shown_codes[problem.judged]
+    codes = data.output_codes[data.evaluated]
     return ClassificationMetrics.of(codes, predicted, np.hstack([probabilities, unlearned]))

@@ -107,7 +107,7 @@ class TargetColumn:
 
 
 def is_measurement(values: pl.Series) -> bool:
-    """Tell whether a bare number of `bins` is meant for this target, rather than for the other columns."""
+    """Tell whether a bare number of `bins` is meant for this target, not the other columns."""
     many = values.drop_nulls().n_unique() > _FEW_NUMBERS
     return values.dtype.is_numeric() and (many or _is_continuous(values.alias("")))
 

@@ -52,18 +52,18 @@ class FittedPipeline:
         return predict_binned(self.estimator, self.bins, self.narrowed(matrix))
 
 
-def fit_method(method: str, examples: TrainingSet, settings: FitSettings) -> FittedPipeline:
-    """Select, bin, balance and fit, on `examples` alone. Every method is given the same rows."""
+def fit_method(method: str, training: TrainingSet, settings: FitSettings) -> FittedPipeline:
+    """Select, bin, balance and fit, on `training` alone. Every method is given the same rows."""
     kept, cuts = None, settings.cuts
-    if settings.select is not None and settings.select < len(examples.encoder.features):
-        kept = np.sort(rank_columns(examples, settings)[0][: settings.select])
-        examples = _narrowed(examples, kept)
+    if settings.select is not None and settings.select < len(training.encoder.features):
+        kept = np.sort(rank_columns(training, settings)[0][: settings.select])
+        training = _narrowed(training, kept)
         cuts = {new: cuts[old] for new, old in enumerate(kept.tolist()) if old in cuts}
-    bins = Discretiser.fit(examples.matrix, cuts)
+    bins = Discretiser.fit(training.matrix, cuts)
     start = time.thread_time()
     estimator = fit_rebalanced(
         method,
-        examples,
+        training,
         settings.balance,
         settings.seed,
         settings.parameters.get(method, {}),
@@ -75,12 +75,12 @@ def fit_method(method: str, examples: TrainingSet, settings: FitSettings) -> Fit
     return FittedPipeline(estimator, kept, bins, time.thread_time() - start)
 
 
-def rank_columns(examples: TrainingSet, settings: FitSettings) -> tuple[Ints, Floats]:
+def rank_columns(training: TrainingSet, settings: FitSettings) -> tuple[Ints, Floats]:
     """Return the features from the highest gain ratio down, and each feature's ratio.
 
     A very rare class leaves most ratios at zero, so ties go by the ratio under equal classes.
     """
-    sample = examples.subsampled(_RANKED_ROWS, settings.rng())
+    sample = training.subsampled(_RANKED_ROWS, settings.rng())
     sizes, n_classes = sample.encoder.n_categories, len(sample.classes)
     evened = class_factors("weights", sample.counts)[sample.codes]
     ratios, tie_breaks = (
@@ -90,7 +90,7 @@ def rank_columns(examples: TrainingSet, settings: FitSettings) -> tuple[Ints, Fl
     return np.lexsort((-tie_breaks, -ratios)), ratios
 
 
-def _narrowed(examples: TrainingSet, kept: Ints) -> TrainingSet:
-    features = tuple(examples.encoder.features[position] for position in kept)
+def _narrowed(training: TrainingSet, kept: Ints) -> TrainingSet:
+    features = tuple(training.encoder.features[position] for position in kept)
     encoder = Encoder(tuple(dict.fromkeys(feature.column for feature in features)), features)
-    return replace(examples, matrix=np.ascontiguousarray(examples.matrix[:, kept]), encoder=encoder)
+    return replace(training, matrix=np.ascontiguousarray(training.matrix[:, kept]), encoder=encoder)

@@ -11,8 +11,8 @@ from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
 from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.evaluation.splits import stratified_holdout
+from rarebird.jobs.classify.methods import TREE
 from rarebird.jobs.classify.objective import ClassifyObjective
-from rarebird.jobs.classify.settings import TREE
 from rarebird.jobs.classify.training import FitSettings, FittedPipeline, fit_method
 from rarebird.model.vote import soft_vote
 
@@ -46,9 +46,9 @@ class OutOfFold:
 
 @dataclass(frozen=True)
 class CrossValidation:
-    """`folds` gives the fold of each of `examples`."""
+    """`folds` gives the fold of each training row."""
 
-    examples: TrainingSet
+    training: TrainingSet
     folds: Ints
     settings: FitSettings
     objective: ClassifyObjective
@@ -59,15 +59,15 @@ class CrossValidation:
 
     @property
     def skips_refit(self) -> bool:
-        return bool((self.examples.counts[list(self.objective.tuned)] >= _NO_REFIT_ROWS).all())
+        return bool((self.training.counts[list(self.objective.tuned)] >= _NO_REFIT_ROWS).all())
 
     def tuning_rows(self, fold: int) -> Bools:
         """Mark the training rows of `fold` that are set aside to place its thresholds."""
-        marked, training = np.zeros(len(self.folds), dtype=np.bool_), self.folds != fold
+        marked, outside = np.zeros(len(self.folds), dtype=np.bool_), self.folds != fold
         if self.objective.tuned:
             share = _NO_REFIT_SHARE if self.skips_refit else _TUNING_SHARE
-            codes = self.examples.codes[training]
-            marked[training] = stratified_holdout(codes, share, self.settings.rng(1, fold))
+            codes = self.training.codes[outside]
+            marked[outside] = stratified_holdout(codes, share, self.settings.rng(1, fold))
         return marked
 
     def run(
@@ -80,8 +80,8 @@ class CrossValidation:
 
     def pool(self, method: str, predictions: list[FoldPrediction]) -> OutOfFold:
         """Turn each fold's probabilities into classes by that fold's own rule, and pool them."""
-        codes = self.examples.codes
-        probabilities = np.empty((len(codes), len(self.examples.classes)))
+        codes = self.training.codes
+        probabilities = np.empty((len(codes), len(self.training.classes)))
         predicted, decisions = np.empty_like(codes), []
         for fold, prediction in enumerate(predictions):
             decisions.append(
@@ -98,15 +98,15 @@ class CrossValidation:
 def predict_fold(validation: CrossValidation, task: tuple[str, int]) -> FoldPrediction:
     """Fit one method without one fold, and predict that fold."""
     method, fold = task
-    examples, settings = validation.examples, validation.settings
-    training, tuning = validation.folds != fold, validation.tuning_rows(fold)
-    fit = fit_method(method, examples[training & ~tuning], settings)
-    for_tuning = np.empty((0, len(examples.classes)))
+    training, settings = validation.training, validation.settings
+    outside, tuning = validation.folds != fold, validation.tuning_rows(fold)
+    fit = fit_method(method, training[outside & ~tuning], settings)
+    for_tuning = np.empty((0, len(training.classes)))
     if tuning.any():
-        for_tuning = fit.probabilities(examples.matrix[tuning])
+        for_tuning = fit.probabilities(training.matrix[tuning])
         if not validation.skips_refit:
-            fit = fit_method(method, examples[training], settings)
-    tested = fit.probabilities(examples.matrix[~training])
+            fit = fit_method(method, training[outside], settings)
+    tested = fit.probabilities(training.matrix[~outside])
     return FoldPrediction(tested, for_tuning, fit.seconds, fit if method == TREE else None)
 
 

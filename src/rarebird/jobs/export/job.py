@@ -7,6 +7,7 @@ from pathlib import Path
 from rarebird.core.errors import InputError
 from rarebird.core.executor import Executor
 from rarebird.core.files import PathLike, atomic_write
+from rarebird.core.notes import Note
 from rarebird.core.progress import Progress
 from rarebird.core.words import counted
 from rarebird.jobs.export.cells import cell_expressions, reading_notes
@@ -48,8 +49,12 @@ def export(
     tree, text, notes = model.tree, _text(model, to, table), []
     if tree.is_companion:
         notes.append(
-            f"This is the model's companion C4.5 tree. The model itself predicts with "
-            f"{quoted(model.method)}, so the two can disagree; --method c45 makes them one."
+            Note(
+                "companion-tree",
+                f"This is the model's companion C4.5 tree. The model itself predicts with "
+                f"{quoted(model.method)}, so the two can disagree; a c45 model is its own tree.",
+                "warning",
+            )
         )
         text = f"{FORMATS[to]} {notes[0]}\n{text}"
     if out is not None:

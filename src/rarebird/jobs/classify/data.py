@@ -9,10 +9,12 @@ from rarebird.classifiers.preprocessing.targets import BLANK
 from rarebird.classifiers.training_set import TrainingSet
 from rarebird.core.arrays import Ints
 from rarebird.core.errors import InputError
+from rarebird.core.mentions import option
+from rarebird.core.notes import Note
 from rarebird.core.words import counted, listed
 from rarebird.evaluation.splits import stratified_holdout
-from rarebird.jobs.classify.groups import Groups, group_notes
-from rarebird.jobs.classify.settings import Options
+from rarebird.jobs.classify.groups import Groups, group_notes, read_groups
+from rarebird.jobs.classify.options import ClassifyOptions
 from rarebird.jobs.classify.target import TargetColumn, is_measurement
 from rarebird.model.classifier import generalised
 from rarebird.tables.encode import Encoder
@@ -26,31 +28,30 @@ FEWEST_ROWS = 4
 
 @dataclass(frozen=True)
 class ClassifyData:
-    """`examples` are the rows of `table` at `trained`.
+    """`training` are the rows of `table` at `trained`.
 
-    `shown` is the table whose rows get predictions: the test file if there is one, else `table`.
-    Its classes are `shown_codes`, which index `class_names`; those past the target's own occur
-    only in the test file. The figures describe its rows at `judged`. `cuts` is keyed by feature.
+    `output` is the table whose rows get predictions: the test file if there is one, else `table`.
+    Its classes are `output_codes`, which index `class_names`; those past the target's own occur
+    only in the test file. The figures describe its rows at `evaluated`. `cuts` is keyed by feature.
     """
 
     table: Table
     target: TargetColumn
     groups: Groups
     cuts: dict[int, Cuts]
-    examples: TrainingSet
+    training: TrainingSet
     trained: Ints
-    shown: Table
-    shown_codes: Ints
+    output: Table
+    output_codes: Ints
     class_names: list[str]
-    judged: Ints
-    notes: list[str]
+    evaluated: Ints
+    notes: list[Note]
 
 
-def read_data(
-    source: Source, name: str, test: Source, groups: Groups, options: Options, reading: ReadOptions
-) -> ClassifyData:
+def read_data(source: Source, options: ClassifyOptions) -> ClassifyData:
     """Read the tables, and set aside the rows that training must not see."""
-    reading = replace(reading, categorical=[*reading.categorical, *groups])
+    name, test, groups = options.target, options.test, read_groups(options.generalise)
+    reading = replace(options.reading, categorical=[*options.categorical, *groups])
     table = load_table(source, reading, required=[name, *groups])
     groups = {table.find(column): mapping for column, mapping in groups.items()}
     notes = [*table.notes, *group_notes(table.values, groups)]
@@ -60,32 +61,32 @@ def read_data(
     if unused := [column for column in groups if column not in features.columns]:
         raise InputError(f"{quoted(unused[0])} is not learned from, so it cannot be generalised.")
     codes, _ = target.codes(table)
-    trained, judged = _split(codes, target, options, notes)
+    trained, evaluated = _split(codes, target, options, notes)
     features = generalised(features if len(trained) == len(codes) else features[trained], groups)
-    examples = TrainingSet.of(features, codes[trained], target.classes, target.declared)
-    shown, shown_codes, new_classes = table, codes, list[str]()
+    training = TrainingSet.of(features, codes[trained], target.classes, target.declared)
+    output, output_codes, new_classes = table, codes, list[str]()
     if test is not None:
         needed = [*features.columns, target.column]
-        shown = load_table(test, reading, schema=table.schema, required=needed)
-        shown_codes, new_classes = target.codes(shown)
-        judged = _judged_in_test(shown, shown_codes, new_classes, notes)
+        output = load_table(test, reading, schema=table.schema, required=needed)
+        output_codes, new_classes = target.codes(output)
+        evaluated = _evaluated_in_test(output, output_codes, new_classes, notes)
     return ClassifyData(
         table=table,
         target=target,
         groups=groups,
-        cuts=_feature_cuts(cuts, examples.encoder),
-        examples=examples,
+        cuts=_feature_cuts(cuts, training.encoder),
+        training=training,
         trained=trained,
-        shown=shown,
-        shown_codes=shown_codes,
+        output=output,
+        output_codes=output_codes,
         class_names=[*target.names, *new_classes],
-        judged=judged,
+        evaluated=evaluated,
         notes=notes,
     )
 
 
 def _read_target(
-    table: Table, column: str, cuts: dict[str | None, Cuts], reading: ReadOptions, notes: list[str]
+    table: Table, column: str, cuts: dict[str | None, Cuts], reading: ReadOptions, notes: list[Note]
 ) -> TargetColumn:
     """Read the target, taking out of `cuts` the entry that is meant for it."""
     if column not in cuts and None in cuts and is_measurement(table.values[column]):
@@ -94,46 +95,63 @@ def _read_target(
         is_declared = bool(match_names([column], reading.categorical))
         return TargetColumn.of_classes(table, column, checked=not is_declared)
     target = TargetColumn.of_ranges(table, column, cuts.pop(column))
-    notes.append(f"The target {quoted(column)} was cut into ranges: {'; '.join(target.names)}.")
+    notes.append(
+        Note(
+            "target-discretised",
+            f"The target {quoted(column)} was cut into ranges: {'; '.join(target.names)}.",
+        )
+    )
     return target
 
 
 def _split(
-    codes: Ints, target: TargetColumn, options: Options, notes: list[str]
+    codes: Ints, target: TargetColumn, options: ClassifyOptions, notes: list[Note]
 ) -> tuple[Ints, Ints]:
-    """Return the rows to train on and the rows to pool, which cross-validation makes the same."""
+    """Return the rows to train on and the rows to evaluate, which cross-validation makes the same."""
     labelled = np.flatnonzero(codes != BLANK)
     if n_blank := len(codes) - len(labelled):
         notes.append(
-            f"Not trained on, for a blank {quoted(target.column)}: {counted(n_blank, 'row')}."
-            + ("" if options.has_test else " Each is predicted all the same.")
+            Note(
+                "blank-labels",
+                f"Not trained on, for a blank {quoted(target.column)}: {counted(n_blank, 'row')}."
+                + ("" if options.test is not None else " Each is predicted all the same."),
+            )
         )
-    trained = judged = labelled
-    if options.held_share is not None:
+    trained = evaluated = labelled
+    if options.holdout is not None:
         rng = np.random.default_rng(options.seed)
-        held = stratified_holdout(codes[labelled], options.held_share, rng)
-        trained, judged = labelled[~held], labelled[held]
+        held = stratified_holdout(codes[labelled], float(options.holdout), rng)
+        trained, evaluated = labelled[~held], labelled[held]
     if len(trained) < FEWEST_ROWS:
         raise InputError(
             f"There are {counted(len(trained), 'labelled row')} to train on, but learning and "
             f"testing need at least {FEWEST_ROWS}."
         )
-    return trained, judged
+    return trained, evaluated
 
 
-def _judged_in_test(test: Table, codes: Ints, new_classes: list[str], notes: list[str]) -> Ints:
-    judged = np.flatnonzero(codes != BLANK)
-    if not len(judged):
+def _evaluated_in_test(test: Table, codes: Ints, new_classes: list[str], notes: list[Note]) -> Ints:
+    evaluated = np.flatnonzero(codes != BLANK)
+    if not len(evaluated):
         raise InputError(f"{test.name} has no labelled row to test on. To predict it, use apply.")
-    notes += [f"In {test.name}: {note}" for note in test.notes if note not in notes]
-    if n_blank := len(codes) - len(judged):
-        notes.append(f"The figures leave out {counted(n_blank, 'test row')} with a blank target.")
+    notes += [n.reworded(f"In {test.name}: {n.template}") for n in test.notes if n not in notes]
+    if n_blank := len(codes) - len(evaluated):
+        notes.append(
+            Note(
+                "blank-test-labels",
+                f"The figures leave out {counted(n_blank, 'test row')} with a blank target.",
+            )
+        )
     if new_classes:
         notes.append(
-            f"Training had no row of {listed(list(map(quoted, new_classes)))}, so each such test "
-            "row counts as an error."
+            Note(
+                "new-test-classes",
+                f"Training had no row of {listed(list(map(quoted, new_classes)))}, so each such "
+                "test row counts as an error.",
+                "warning",
+            )
         )
-    return judged
+    return evaluated
 
 
 def _feature_cuts(cuts: dict[str | None, Cuts], encoder: Encoder) -> dict[int, Cuts]:
@@ -146,6 +164,8 @@ def _feature_cuts(cuts: dict[str | None, Cuts], encoder: Encoder) -> dict[int, C
     for column, how in cuts.items():
         if column is not None:
             if column not in numbers:
-                raise InputError(f"--bins needs numbers to learn from; {quoted(column)} has none.")
+                raise InputError(
+                    f"{option('bins')} needs numbers to learn from; {quoted(column)} has none."
+                )
             chosen[numbers[column]] = how
     return chosen
