@@ -4,6 +4,7 @@ The command line, the workbench, the model file, `rarebird.<Estimator>` and the 
 learn of a method from its line here.
 """
 
+from collections import ChainMap
 from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
@@ -36,8 +37,15 @@ WRAPPERS = {
     "filled": "rarebird.classifiers.imputing:ImputingClassifier",
 }
 
-METHODS = DETECTORS | CLASSIFIERS | WRAPPERS
-NAMES_BY_CLASS = {location.partition(":")[2]: name for name, location in METHODS.items()}
+METHODS = ChainMap(WRAPPERS, CLASSIFIERS, DETECTORS)
+
+
+def names_by_class() -> dict[str, str]:
+    """Return the name of each method registered so far, by its class's name."""
+    return {location.partition(":")[2]: name for name, location in METHODS.items()}
+
+
+NAMES_BY_CLASS = names_by_class()
 
 
 def method_class(name: str, among: Mapping[str, str] = METHODS) -> Any:

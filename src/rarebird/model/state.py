@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from rarebird.core.checks import DamagedState, require
 from rarebird.core.method import Method, deferred, parameter_defaults
 from rarebird.core.stored import stored_key, stored_tag
-from rarebird.model.registry import NAMES_BY_CLASS, method_class
+from rarebird.model.registry import method_class, names_by_class
 
 Arrays = list[NDArray[Any]]
 # No attribute can have these names, so they never collide with a field's key.
@@ -38,7 +38,7 @@ def pack(value: Any, arrays: Arrays) -> Any:
         arrays.append(np.array(value.tolist()) if value.dtype == object else value)
         return {ARRAY: len(arrays) - 1}
     if isinstance(value, Method):
-        name = NAMES_BY_CLASS[type(value).__name__]
+        name = names_by_class()[type(value).__name__]
         params = {k: _pack_parameter(v, arrays) for k, v in value.get_params(False).items()}
         return {TYPE: name, PARAMS: params} | _pack_fields(value, method_class(name), arrays)
     if is_record(type(value)):

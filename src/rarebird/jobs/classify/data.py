@@ -107,7 +107,7 @@ def _read_target(
 def _split(
     codes: Ints, target: TargetColumn, options: ClassifyOptions, notes: list[Note]
 ) -> tuple[Ints, Ints]:
-    """Return the rows to train on and the rows to evaluate, which cross-validation makes the same."""
+    """Return the rows to train on and to evaluate, which cross-validation makes the same."""
     labelled = np.flatnonzero(codes != BLANK)
     if n_blank := len(codes) - len(labelled):
         notes.append(

@@ -115,7 +115,7 @@ def _predictions(
     out_of_fold: OutOfFold,
     predictions: list[FoldPrediction],
 ) -> tuple[pl.DataFrame, ClassificationMetrics]:
-    """Predict each row of the output by a model that never saw it, and assess the evaluated ones."""
+    """Predict each output row by a model that never saw it, and assess the evaluated ones."""
     if data.output is not data.table:
         added = model.score(data.output)
         return added, _assess(data, model, added)
