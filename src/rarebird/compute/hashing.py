@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from rarebird.compute.standard import rows_in_cache
 from rarebird.core.arrays import Bools, Floats, Ints
 
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
@@ -17,10 +18,15 @@ def row_hashes(matrix: Floats) -> Ints:
     >>> first == second != third
     True
     """
-    bits = np.fmin(matrix + 0.0, np.inf).view(np.uint64)
-    bits ^= bits >> np.uint64(29)
-    multipliers = np.random.PCG64(0).random_raw(bits.shape[1]) | np.uint64(1)
-    return np.asarray(bits @ multipliers).view(np.int64)
+    multipliers = np.random.PCG64(0).random_raw(matrix.shape[1]) | np.uint64(1)
+    hashes, step = np.empty(len(matrix), np.uint64), rows_in_cache(matrix)
+    for start in range(0, len(matrix), step):
+        values = matrix[start : start + step] + 0.0
+        values[np.isnan(values)] = np.inf
+        bits = values.view(np.uint64)
+        bits ^= bits >> np.uint64(29)
+        hashes[start : start + step] = np.einsum("ij,j->i", bits, multipliers)
+    return hashes.view(np.int64)
 
 
 def find_hashes(known: Ints, hashes: Ints) -> tuple[Ints, Bools]:

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from rarebird.classifiers.backprop.network import Network
+from rarebird.classifiers.backprop.network import Activation, Network
 from rarebird.classifiers.backprop.passes import NetworkRows, Schedule
 from rarebird.classifiers.backprop.training import epochs, initial_network, steps_per_epoch
 from rarebird.classifiers.base import Classifier
@@ -18,6 +18,7 @@ from rarebird.core.arrays import Bools, Floats, Floats32, Ints
 from rarebird.core.checks import check_choice, check_number, require
 from rarebird.core.errors import InputError
 from rarebird.core.method import Seed, make_rng
+from rarebird.core.notes import Note
 
 MAX_WEIGHTS = 50_000_000
 
@@ -132,9 +133,10 @@ class BackpropClassifier(Classifier):
         """Each layer's biases."""
         return list(self.network_.biases)
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         if self.early_stopping and not self.validation_loss_curve_:
-            return ["There were too few rows to hold any back, so the network did not stop early."]
+            text = "There were too few rows to hold any back, so the network did not stop early."
+            return [Note("no-early-stopping", text)]
         return []
 
     def check(self) -> None:
@@ -155,9 +157,7 @@ class BackpropClassifier(Classifier):
         self.inputs_ = Inputs.fit(matrix, self.encoder_.n_categories, weights)
         data = NetworkRows(*self.inputs_.split(matrix, self.n_jobs), codes.astype(np.int32))
         shares = np.bincount(codes, weights, len(self.classes_)) / weights.sum()
-        activation: Literal["relu", "logistic"] = (
-            "relu" if self.activation == "relu" else "logistic"
-        )
+        activation: Activation = "relu" if self.activation == "relu" else "logistic"
         start = initial_network(self._sizes(), data, shares, activation, rng)
         held = _validation_split(codes, self.validation_fraction if self.early_stopping else 0, rng)
         n_epochs, schedule = self._plan(start, len(codes) - int(held.sum()))

@@ -16,6 +16,8 @@ from rarebird.core.arrays import Floats, Floats32, Ints32
 from rarebird.core.checks import require
 from rarebird.core.threads import map_ranges
 
+Activation = Literal["logistic", "relu"]
+
 _ROWS_PER_TASK = 8_192
 _LARGEST_WEIGHT = 1e6
 
@@ -31,7 +33,7 @@ class Network:
     weights: tuple[Floats32, ...]
     biases: tuple[Floats32, ...]
     n_dense: int
-    activation: Literal["logistic", "relu"]
+    activation: Activation
 
     @property
     def sizes(self) -> tuple[int, ...]:

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count, pairwise
-from typing import Literal
 
 import numpy as np
 
 from rarebird.classifiers.backprop import passes
-from rarebird.classifiers.backprop.network import Network, aligned_zeros
+from rarebird.classifiers.backprop.network import Activation, Network, aligned_zeros
 from rarebird.classifiers.backprop.passes import BackwardState, ForwardState, NetworkRows, Schedule
 from rarebird.core.arrays import Floats, Floats32, Ints32
 from rarebird.core.threads import map_threads
@@ -23,7 +22,7 @@ def initial_network(
     sizes: Sequence[int],
     data: NetworkRows,
     class_shares: Floats,
-    activation: Literal["logistic", "relu"],
+    activation: Activation,
     rng: np.random.Generator,
 ) -> Network:
     """Draw small random weights, and start the outputs at the classes' shares."""
