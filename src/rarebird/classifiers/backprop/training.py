@@ -1,6 +1,7 @@
 """Starting a network and training it, epoch by epoch."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import count, pairwise
 
 import numpy as np
@@ -14,8 +15,6 @@ from rarebird.core.threads import map_threads
 SHARED_FROM_PRODUCTS = 3_000_000
 COPIED_FROM_ROWS = 100_000
 _ROUND_ROWS = 16_384
-
-_Copies = list[tuple[ForwardState, BackwardState]]
 
 
 def initial_network(
@@ -60,16 +59,17 @@ def epochs(
     """
     rows = np.zeros(np.count_nonzero(weights), np.int32)
     cumulative = np.cumsum(weights * (len(rows) / weights.sum()))
-    train = _trainer(network, len(rows), schedule.batch_size)
-    copies = [training_state(network, penalty) for _ in range(1 if train is _train_alone else 2)]
+    train = _strategy(network, len(rows), schedule.batch_size)
+    copies = [training_state(network, penalty) for _ in range(1 if train is _Trainer.serial else 2)]
+    trainer = _Trainer(copies, data, schedule, n_jobs)
     for step in count(0, steps_per_epoch(network, len(rows), schedule.batch_size)):
         passes.draw_epoch(cumulative, int(rng.integers(2**62)), rows)
-        loss = train(copies, data, rows, schedule, step, n_jobs)
+        loss = train(trainer, rows, step)
         yield loss / len(rows), copies[0][0].parameters
 
 
 def steps_per_epoch(network: Network, n_rows: int, batch_size: int) -> int:
-    n_copies = 2 if _trainer(network, n_rows, batch_size) is _train_copies else 1
+    n_copies = 2 if _strategy(network, n_rows, batch_size) is _Trainer.local_sgd else 1
     return -(-n_rows // (batch_size * n_copies))
 
 
@@ -85,62 +85,53 @@ def training_state(network: Network, penalty: float) -> tuple[ForwardState, Back
     return net, BackwardState(deltas, transposed, gradient, velocity, squares, decay)
 
 
-def _trainer(network: Network, n_rows: int, batch_size: int) -> Callable[..., float]:
+@dataclass(frozen=True)
+class _Trainer:
+    """Three ways to learn from `rows` after `step` earlier steps, which return the summed loss."""
+
+    copies: list[tuple[ForwardState, BackwardState]]
+    data: NetworkRows
+    schedule: Schedule
+    n_jobs: int | None
+
+    def serial(self, rows: Ints32, step: int) -> float:
+        return passes.train(*self.copies[0], self.data, rows, self.schedule, step)
+
+    def data_parallel(self, rows: Ints32, step: int) -> float:
+        """Find the gradient of each half of every batch on its own thread."""
+        (net, backward), (other_net, other) = self.copies
+        sharing = other_net._replace(parameters=net.parameters)
+        loss, size = 0.0, self.schedule.batch_size
+        for n_done, start in enumerate(range(0, len(rows), size), step):
+            first, second = _halves(rows[start : start + size])
+            tasks = [(net, backward, self.data, first), (sharing, other, self.data, second)]
+            loss += sum(map_threads(lambda task: passes.find_gradient(*task), tasks, self.n_jobs))
+            np.add(backward.gradient, other.gradient, out=backward.gradient)
+            passes.update(net.parameters, backward, self.schedule, n_done)
+        return loss
+
+    def local_sgd(self, rows: Ints32, step: int) -> float:
+        """Where a step is too short to share, let two copies take many, and then average them."""
+        loss, n_steps = 0.0, _ROUND_ROWS // 2 // self.schedule.batch_size
+        first, second = (net.parameters for net, _ in self.copies)
+        n_rows = 2 * n_steps * self.schedule.batch_size
+        for start in range(0, len(rows), n_rows):
+            shares = zip(self.copies, _halves(rows[start : start + n_rows]), strict=True)
+            tasks = [(*copy, self.data, own, self.schedule, step) for copy, own in shares]
+            loss += sum(map_threads(lambda task: passes.train(*task), tasks, self.n_jobs))
+            first[:] = second[:] = (first + second) / 2
+            step += n_steps
+        return loss
+
+
+def _strategy(network: Network, n_rows: int, batch_size: int) -> Callable[..., float]:
     """Choose how to use two threads. Only sizes count, so that one thread gives the same result."""
     work = batch_size * int(np.dot(network.layers["n_inputs"], network.layers["width"]))
     if work >= SHARED_FROM_PRODUCTS:
-        return _train_halves
+        return _Trainer.data_parallel
     if n_rows >= COPIED_FROM_ROWS and batch_size <= _ROUND_ROWS // 16:
-        return _train_copies
-    return _train_alone
-
-
-def _train_alone(
-    copies: _Copies, data: NetworkRows, rows: Ints32, schedule: Schedule, step: int, _: int | None
-) -> float:
-    return passes.train(*copies[0], data, rows, schedule, step)
-
-
-def _train_halves(
-    copies: _Copies,
-    data: NetworkRows,
-    rows: Ints32,
-    schedule: Schedule,
-    step: int,
-    n_jobs: int | None,
-) -> float:
-    """Find the gradient of each half of every batch apart."""
-    (net, backward), (other_net, other) = copies
-    sharing = other_net._replace(parameters=net.parameters)
-    loss = 0.0
-    for n_done, start in enumerate(range(0, len(rows), schedule.batch_size), step):
-        first, second = _halves(rows[start : start + schedule.batch_size])
-        tasks = [(net, backward, data, first), (sharing, other, data, second)]
-        loss += sum(map_threads(lambda task: passes.find_gradient(*task), tasks, n_jobs))
-        np.add(backward.gradient, other.gradient, out=backward.gradient)
-        passes.update(net.parameters, backward, schedule, n_done)
-    return loss
-
-
-def _train_copies(
-    copies: _Copies,
-    data: NetworkRows,
-    rows: Ints32,
-    schedule: Schedule,
-    step: int,
-    n_jobs: int | None,
-) -> float:
-    """Local SGD, for steps too short to share: two copies take many, and are then averaged."""
-    loss, n_steps = 0.0, _ROUND_ROWS // 2 // schedule.batch_size
-    (first, _), (second, _) = copies
-    n_rows = 2 * n_steps * schedule.batch_size
-    for start in range(0, len(rows), n_rows):
-        shares = zip(copies, _halves(rows[start : start + n_rows]), strict=True)
-        tasks = [(*copy, data, own, schedule, step) for copy, own in shares]
-        loss += sum(map_threads(lambda task: passes.train(*task), tasks, n_jobs))
-        first.parameters[:] = second.parameters[:] = (first.parameters + second.parameters) / 2
-        step += n_steps
-    return loss
+        return _Trainer.local_sgd
+    return _Trainer.serial
 
 
 def _halves(rows: Ints32) -> tuple[Ints32, Ints32]:
