@@ -21,7 +21,7 @@ def patients(counts):
         date_of_sample=pl.col("period") + pl.duration(days=40 + pl.col("id") % 5),
         district="area",
         age=pl.col("id") % 90,
-        sex=pl.when(pl.col("id") % 3 == 0).then(pl.lit("F")).otherwise(pl.lit("M")),
+        sex=pl.when(pl.col("id") % 3 == 0).then(pl.lit("F")).fill_nan(pl.lit("M")),
     )
 
 

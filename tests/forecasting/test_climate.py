@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from rarebird import InputError
-from rarebird.forecasting.stations import distances_km
+from rarebird.forecasting.reading.stations import distances_km
 from tests.outbreaks import months, noted, panel, read, row_of_squares, weeks
 
 CASES = panel(months(24)).drop("rain")

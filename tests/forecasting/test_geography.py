@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from rarebird import InputError
-from rarebird.forecasting.geography import read_map
+from rarebird.forecasting.geography.maps import read_map
 from tests.outbreaks import chain, geojson, months, noted, panel, read, row_of_squares, square
 
 CASES = panel(months(20))

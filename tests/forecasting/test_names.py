@@ -2,7 +2,7 @@ import unicodedata
 
 import pytest
 
-from rarebird.forecasting.names import match_names
+from rarebird.forecasting.geography.names import match_names
 
 
 @pytest.mark.parametrize(

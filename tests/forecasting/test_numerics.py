@@ -9,9 +9,9 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from rarebird.evaluation.forecast_scores import LEVELS
 from rarebird.forecasting.calendar import MONTH, Calendar
-from rarebird.forecasting.drivers import describe_drivers
-from rarebird.forecasting.lagged import correlations
-from rarebird.forecasting.learners import least_squares
+from rarebird.forecasting.ensemble.drivers import describe_drivers
+from rarebird.forecasting.lags.features import correlations
+from rarebird.forecasting.lags.regression import LagRegression
 from rarebird.forecasting.quantiles import (
     GRID,
     exceedance,
@@ -19,7 +19,7 @@ from rarebird.forecasting.quantiles import (
     reported,
     sample_quantiles,
 )
-from rarebird.forecasting.regression import Examples, NegativeBinomial, Rows
+from rarebird.forecasting.ensemble.regression import TrainingCounts, NegativeBinomialRegression, DesignMatrix
 from rarebird.forecasting.smoothing import seasonal, smoothed
 from tests.outbreaks import months
 
@@ -62,20 +62,20 @@ def test_sample_quantiles_match_numpy():
 
 def test_the_count_regression_recovers_a_known_mean_and_dispersion():
     rng, size = np.random.default_rng(0), 20_000
-    signals = np.vstack([rng.normal(size=size), np.ones(size)])
-    means = 20.3 * np.exp(0.4 * signals[0] - 0.2)
+    features = np.vstack([rng.normal(size=size), np.ones(size)])
+    means = 20.3 * np.exp(0.4 * features[0] - 0.2)
     counts = rng.negative_binomial(4, 4 / (4 + means)).astype(float)
-    rows = Rows(signals, np.zeros((0, size)), np.full(size, np.log(21)))
-    fit = NegativeBinomial.fit(Examples(rows, counts, np.ones(size), np.ones(2)), rows.level, 0.6)
+    rows = DesignMatrix(features, np.zeros((0, size)), np.full(size, np.log(21)))
+    fit = NegativeBinomialRegression.fit(TrainingCounts(rows, counts, np.ones(size), np.ones(2)), rows.level, 0.6)
     assert fit.coefficients == pytest.approx([0.4, -0.2], abs=0.02)
-    assert np.exp(fit.spread.logs(rows, np.log1p(means))).mean() == pytest.approx(0.25, abs=0.03)
+    assert np.exp(fit.scale.logs(rows, np.log1p(means))).mean() == pytest.approx(0.25, abs=0.03)
 
 
 def test_least_squares_and_its_left_out_errors_match_scikit_learn():
     rng = np.random.default_rng(0)
     known, new = rng.normal(size=(30, 3)), rng.normal(size=(4, 3))
     target = known @ [1, 2, 0] + rng.normal(size=30)
-    fit = least_squares(known, target, new)
+    fit = LagRegression().regress(known, target, new)
     np.testing.assert_allclose(fit.predicted, LinearRegression().fit(known, target).predict(new))
     left_out = cross_val_predict(LinearRegression(), known, target, cv=LeaveOneOut())
     np.testing.assert_allclose(fit.errors, target - left_out)

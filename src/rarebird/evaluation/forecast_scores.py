@@ -60,9 +60,9 @@ def level_scores(classes: tuple[str, ...]) -> list[pl.Expr]:
 
     The means are over the classes that occurred or were predicted, with 0 for an undefined score.
     """
-    said, seen = pl.col("level"), pl.col("observed_level")
-    by_class = {name: _detection(said == name, seen == name) for name in classes}
-    scores = [(said == seen).mean().alias("accuracy")]
+    predicted, actual = pl.col("level"), pl.col("observed_level")
+    by_class = {name: _detection(predicted == name, actual == name) for name in classes}
+    scores = [(predicted == actual).mean().alias("accuracy")]
     for position, score in enumerate(("precision", "recall", "f1")):
         present = [
             pl.when(parts[2].is_not_null()).then(parts[position].fill_null(0))
@@ -73,10 +73,10 @@ def level_scores(classes: tuple[str, ...]) -> list[pl.Expr]:
     return scores
 
 
-def _detection(said: pl.Expr, happened: pl.Expr) -> tuple[pl.Expr, pl.Expr, pl.Expr]:
-    hits = (said & happened).sum()
-    f1 = 2 * hits / (said.sum() + happened.sum())
-    return _finite(hits / said.sum()), _finite(hits / happened.sum()), _finite(f1)
+def _detection(predicted: pl.Expr, actual: pl.Expr) -> tuple[pl.Expr, pl.Expr, pl.Expr]:
+    hits = (predicted & actual).sum()
+    f1 = 2 * hits / (predicted.sum() + actual.sum())
+    return _finite(hits / predicted.sum()), _finite(hits / actual.sum()), _finite(f1)
 
 
 def _finite(score: pl.Expr) -> pl.Expr:

@@ -1,13 +1,12 @@
-"""What an area's own past says: two baseline forecasts, and the outbreak threshold."""
+"""The persistence and seasonal baselines, and the endemic-channel outbreak threshold."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from rarebird.core.arrays import Floats, Ints
-from rarebird.forecasting.classic import count_levels
-from rarebird.forecasting.panel import Panel, known_mean, otherwise, ratio
-from rarebird.forecasting.prediction import Prediction
+from rarebird.forecasting.base import Prediction, count_levels
+from rarebird.forecasting.panel import Panel, fill_nan, nan_mean, ratio
 from rarebird.forecasting.quantiles import MEDIAN, sample_quantiles
 from rarebird.forecasting.schedule import Refit
 from rarebird.forecasting.smoothing import last_known
@@ -27,9 +26,9 @@ class History:
 
     @classmethod
     def of(cls, panel: Panel) -> "History":
-        typical = otherwise(known_mean(last_known(panel.counts)[0], axis=1))[:, None]
+        typical = fill_nan(nan_mean(last_known(panel.counts)[0], axis=1))[:, None]
         observed = panel.observed()
-        return cls(panel, observed, otherwise(last_known(observed)[0], typical))
+        return cls(panel, observed, fill_nan(last_known(observed)[0], typical))
 
     def same_season(self, refit: Refit) -> Floats:
         """Return (row, sample) counts at the target's time of year, in the last five years.
@@ -50,9 +49,9 @@ class History:
     def thresholds(self, refit: Refit) -> Floats:
         """Return the top of the endemic channel: the season's mean plus two standard deviations."""
         samples = self.same_season(refit)
-        mean = known_mean(samples, axis=1)
-        squares = otherwise((samples - mean[:, None]) ** 2).sum(axis=1)
-        variance = otherwise(ratio(squares, np.isfinite(samples).sum(axis=1) - 1.0))
+        mean = nan_mean(samples, axis=1)
+        squares = fill_nan((samples - mean[:, None]) ** 2).sum(axis=1)
+        variance = fill_nan(ratio(squares, np.isfinite(samples).sum(axis=1) - 1.0))
         # A few equal counts show less spread than chance alone would give.
         top = mean + 2 * np.sqrt(np.maximum(variance, mean))
         thresholds: Floats = np.maximum(np.floor(top + 1e-9), LEAST_THRESHOLD)
@@ -69,7 +68,7 @@ def persistence(history: History, refit: Refit) -> Prediction:
     """The last count, give or take the area's past changes over the same horizon."""
     past = history.observed[: refit.cutoff + 1].T
     changes = past[:, refit.horizon :] - past[:, : -refit.horizon]
-    spread = otherwise(sample_quantiles(np.hstack([changes, -changes])))
+    spread = fill_nan(sample_quantiles(np.hstack([changes, -changes])))
     counts = history.latest[refit.origins, :, None] + spread
     return Prediction(curves=np.log1p(np.maximum(counts, 0)).reshape(-1, spread.shape[1]))
 

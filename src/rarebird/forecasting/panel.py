@@ -40,7 +40,7 @@ class Panel:
         return len(self.names)
 
     def observed(self) -> Floats:
-        """Return the counts as hindsight has them: what forecasts are judged against."""
+        """Return the counts with `unlisted` zeros filled in, which forecasts are scored against."""
         return np.where(self.unlisted, 0.0, self.counts)
 
     def hidden(self) -> Floats:
@@ -63,12 +63,12 @@ def ratio(above: Floats, below: Floats) -> Floats:
     return above / np.where(below > 0, below, np.nan)
 
 
-def known_mean(values: Floats, axis: int) -> Floats:
+def nan_mean(values: Floats, axis: int) -> Floats:
     """Average what is not NaN. Unlike `np.nanmean`, this does not warn when nothing is."""
     known = np.isfinite(values)
     return ratio(np.where(known, values, 0).sum(axis), known.sum(axis))
 
 
-def otherwise(values: Floats, fallback: Floats | float = 0.0) -> Floats:
+def fill_nan(values: Floats, fallback: Floats | float = 0.0) -> Floats:
     """Replace NaN by `fallback`."""
     return np.where(np.isnan(values), fallback, values)

@@ -64,12 +64,12 @@ def negative_binomial(means: Floats, dispersions: Floats) -> Floats:
 
         shape = 1 / (dispersions[large] + 1 / means[large])[:, None]
         counts[large] = gammaincinv(shape, GRID) * means[large, None] / shape
-    _walk_up(means, 1 / dispersions, GRID, counts)
+    _invert_cdf(means, 1 / dispersions, GRID, counts)
     return np.log1p(counts)
 
 
 @kernel
-def _walk_up(means: Floats, sizes: Floats, levels: Floats, counts: Floats) -> None:
+def _invert_cdf(means: Floats, sizes: Floats, levels: Floats, counts: Floats) -> None:
     """Add up each distribution from zero, noting where it passes each of the ascending levels."""
     for row in range(len(means)):
         mean, size = means[row], sizes[row]

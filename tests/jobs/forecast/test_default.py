@@ -82,7 +82,7 @@ def test_an_outbreak_under_way_is_ranked_first():
     surge = pl.col("period").replace_strict(
         dict(zip(months(3, "2022-10").tolist(), (3, 8, 20), strict=True)), default=1
     )
-    table = TABLE.with_columns(pl.col("cases") * pl.when(area="e").then(surge).otherwise(1))
+    table = TABLE.with_columns(pl.col("cases") * pl.when(area="e").then(surge).fill_nan(1))
     result = rb.forecast(table, backtest=0)
     assert result.preview().select("area", "level").row(0) == ("e", "high")
 

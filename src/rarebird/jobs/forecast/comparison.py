@@ -9,13 +9,13 @@ from rarebird.compute.blas import one_blas_thread
 from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
 from rarebird.forecasting.baselines import History
-from rarebird.forecasting.classic import MAX_JOINT_AREAS, SCOPES
-from rarebird.forecasting.lagged import available_groups
-from rarebird.forecasting.learners import REGRESSIONS
+from rarebird.forecasting.lags.base import MAX_JOINT_AREAS, SCOPES
+from rarebird.forecasting.lags.features import available_groups
+from rarebird.forecasting.lags.regression import REGRESSIONS
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.schedule import Refit
 from rarebird.jobs.forecast.methods import DEFAULT_LAGS, Choice
-from rarebird.jobs.forecast.running import Run, as_frame, run_refit
+from rarebird.jobs.forecast.running import RollingForecast, as_frame, run_refit
 from rarebird.jobs.forecast.skill import scored
 
 _CLASSIFIERS = ("naive-bayes", "svm", "forest", "c45", "vote")
@@ -23,7 +23,7 @@ _SETTINGS = {"scope": pl.String, "features": pl.String, "lags": pl.String, "sele
 
 
 @dataclass(frozen=True)
-class Comparison:
+class VariantComparison:
     """Every variant is fitted once, at the refit's cutoff, and scored on the same forecasts."""
 
     history: History
@@ -68,11 +68,11 @@ def default_of(given: Choice) -> Choice:
     )
 
 
-def _score(comparison: Comparison, task: tuple[Choice, bool]) -> pl.DataFrame:
+def _score(comparison: VariantComparison, task: tuple[Choice, bool]) -> pl.DataFrame:
     choice, with_baselines = task
     history, refit = comparison.history, comparison.refit
     forecaster = choice.forecaster(history.panel, refit.horizon)
-    run = Run(choice.method, forecaster, history, comparison.threshold, with_baselines)
+    run = RollingForecast(choice.method, forecaster, history, comparison.threshold, with_baselines)
     groups, lags = (",".join(map(str, names or ())) for names in (choice.groups, choice.lags))
     tables = []
     for name, columns in run_refit(run, refit).items():

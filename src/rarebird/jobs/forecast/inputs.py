@@ -10,18 +10,18 @@ from rarebird.core.arrays import Floats
 from rarebird.core.checks import check_choice
 from rarebird.core.errors import InputError
 from rarebird.core.progress import Progress
-from rarebird.forecasting.across import with_periods_down
+from rarebird.forecasting.reading.pivoted import unpivot_periods
 from rarebird.forecasting.calendar import MONTH, WEEK
-from rarebird.forecasting.cases import Cases, read_cases, with_quiet_areas
-from rarebird.forecasting.climate import ASSIGNMENTS, ClimateReader
-from rarebird.forecasting.geography import AreaMap, MapSource, read_map
-from rarebird.forecasting.layout import Layout, find_layout, find_time, require_patients
-from rarebird.forecasting.names import quoted
-from rarebird.forecasting.neighbours import read_pairs
+from rarebird.forecasting.reading.cases import Cases, read_cases, with_empty_areas
+from rarebird.forecasting.reading.climate import ASSIGNMENTS, ClimateReader
+from rarebird.forecasting.geography.maps import AreaMap, MapSource, read_map
+from rarebird.forecasting.reading.layout import CaseColumns, find_columns, find_time, require_patients
+from rarebird.forecasting.geography.names import quoted
+from rarebird.forecasting.geography.neighbours import read_pairs
 from rarebird.forecasting.panel import Panel
-from rarebird.forecasting.patients import by_age_and_sex
-from rarebird.forecasting.periods import read_periods
-from rarebird.forecasting.stations import positions
+from rarebird.forecasting.reading.patients import by_age_and_sex
+from rarebird.forecasting.reading.periods import read_periods
+from rarebird.forecasting.reading.stations import positions
 from rarebird.tables.frames import frame_of
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.read import Source, load_table
@@ -36,7 +36,7 @@ _ROLE_NOTES = ("Left out of models", "The digits in")
 
 
 @dataclass(frozen=True)
-class Inputs:
+class ForecastData:
     name: str
     panel: Panel
     map: AreaMap | None
@@ -60,7 +60,7 @@ class Sources:
     stations: Source | Sequence[Source] | None
     reading: ReadOptions
 
-    def read(self, notes: list[str], progress: Progress) -> Inputs:
+    def read(self, notes: list[str], progress: Progress) -> ForecastData:
         if self.period is not None:
             check_choice("period", self.period, _STEPS)
         if self.stations is not None and not _each(self.climate):
@@ -68,10 +68,10 @@ class Sources:
         progress("Reading the cases", 0)
         table = _load(self.cases, self.reading, notes)
         if not self.time:
-            table = with_periods_down(table, notes)
+            table = unpivot_periods(table, notes)
         time = find_time(table, self.time, "Name it with --time.")
-        periods = read_periods(table, time, self.reading.date_order, notes)
-        layout = find_layout(table, time, periods, self.area, self.count)
+        periods = read_periods(table, time, self.reading.get("date_order"), notes)
+        layout = find_columns(table, time, periods, self.area, self.count)
         if not (layout.count or layout.wide or self.period):
             require_patients(table, layout)
         cases = read_cases(table, layout, periods, _STEPS.get(self.period or ""), notes)
@@ -84,7 +84,7 @@ class Sources:
         centres = _centres(table, layout, panel, area_map) if self.climate is not None else None
         panel, stations = self._with_climate(panel, centres, notes)
         patients = None if cases.patients is None else by_age_and_sex(table, cases.patients)
-        return Inputs(table.name, panel, area_map, stations, patients)
+        return ForecastData(table.name, panel, area_map, stations, patients)
 
     def _with_map(self, cases: Cases, notes: list[str]) -> tuple[Panel, AreaMap | None]:
         if self.map is None:
@@ -93,7 +93,7 @@ class Sources:
         spare = area_map.other_names
         if spare and cases.patients is not None:
             notes.append(f"The map also has {quoted(spare)}, with no patient so far.")
-            return with_quiet_areas(cases.panel, spare), area_map.with_all_as_areas()
+            return with_empty_areas(cases.panel, spare), area_map.with_all_as_areas()
         if spare:
             notes.append(f"The map also has {quoted(spare)}, with no rows and so no forecast.")
         return cases.panel, area_map
@@ -153,8 +153,8 @@ def _with_index(source: Source) -> Source:
     if not hasattr(source, "reset_index"):
         return source
     names, columns = set(source.index.names) - {None}, set(getattr(source, "columns", ()))
-    telling = names or source.index.inferred_type in ("datetime64", "date", "period")
-    return source.reset_index() if telling and not names & columns else source
+    significant = names or source.index.inferred_type in ("datetime64", "date", "period")
+    return source.reset_index() if significant and not names & columns else source
 
 
 def _each(sources: Source | Sequence[Source] | None) -> list[Source]:
@@ -163,7 +163,7 @@ def _each(sources: Source | Sequence[Source] | None) -> list[Source]:
     return list(sources) if isinstance(sources, list | tuple) else [sources]
 
 
-def _centres(table: Table, layout: Layout, panel: Panel, area_map: AreaMap | None) -> Floats | None:
+def _centres(table: Table, layout: CaseColumns, panel: Panel, area_map: AreaMap | None) -> Floats | None:
     """Place the areas by their shapes, or else by coordinates in the table of cases."""
     if area_map is not None and area_map.in_degrees:
         return area_map.centres()
@@ -173,7 +173,7 @@ def _centres(table: Table, layout: Layout, panel: Panel, area_map: AreaMap | Non
     )
 
 
-def _layout_note(layout: Layout, line_list: bool) -> str:
+def _layout_note(layout: CaseColumns, line_list: bool) -> str:
     time = f"Time is read from {quoted(layout.time)}"
     if layout.wide:
         return f"{time}, and each other column of numbers is an area's counts."

@@ -12,16 +12,18 @@ from rarebird.core.mentions import option
 from rarebird.core.progress import Progress
 from rarebird.core.words import counted, listed
 from rarebird.forecasting.baselines import History
+from rarebird.forecasting.calendar import MAX_HORIZON
+from rarebird.forecasting.geography.maps import MapSource
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.schedule import Refit
-from rarebird.jobs.forecast.comparison import Comparison, default_of
+from rarebird.jobs.forecast.comparison import VariantComparison, default_of
 from rarebird.jobs.forecast.hubverse import hubverse_table
 from rarebird.jobs.forecast.inputs import Sources
 from rarebird.jobs.forecast.methods import Choice
 from rarebird.jobs.forecast.options import ForecastOptions
 from rarebird.jobs.forecast.origins import past_origins, with_latest
 from rarebird.jobs.forecast.result import Outlook, by_risk
-from rarebird.jobs.forecast.running import Run
+from rarebird.jobs.forecast.running import RollingForecast
 from rarebird.jobs.forecast.skill import Skill
 from rarebird.tables.read import Source
 from rarebird.tables.write import check_format, write_table
@@ -51,9 +53,9 @@ def forecast(
         if not len(past.periods):
             raise InputError("--compare needs a backtest. Give --backtest N, or a longer history.")
         refit = Refit(int(past.periods[0]), past.periods, horizon)
-        comparison = Comparison(history, refit, threshold).table(choice, executor, progress)
+        comparison = VariantComparison(history, refit, threshold).table(choice, executor, progress)
 
-    run = Run(main.method, main.forecaster(panel, horizon, progress), history, threshold)
+    run = RollingForecast(main.method, main.forecaster(panel, horizon, progress), history, threshold)
     frames = run.frames(with_latest(panel, past), range(1, horizon + 1), executor, progress)
     del run  # A large panel's signals take more memory than all else.
     rows = (

@@ -10,7 +10,7 @@ from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import check_choice, check_number
 from rarebird.core.errors import InputError
 from rarebird.core.progress import Progress, silent
-from rarebird.forecasting.classic import (
+from rarebird.forecasting.lags.base import (
     LEVEL_NAMES,
     MAX_JOINT_AREAS,
     SCOPES,
@@ -18,12 +18,12 @@ from rarebird.forecasting.classic import (
     Design,
     LevelStudy,
 )
-from rarebird.forecasting.ensemble import Ensemble
-from rarebird.forecasting.lagged import GROUPS, Lagged, available_groups
-from rarebird.forecasting.learners import REGRESSIONS, RandomForest, least_squares
+from rarebird.forecasting.ensemble.forecaster import Ensemble
+from rarebird.forecasting.lags.features import GROUPS, LagFeatures, available_groups
+from rarebird.forecasting.lags.regression import REGRESSIONS, RandomForest, least_squares
 from rarebird.forecasting.panel import Panel
-from rarebird.forecasting.prediction import Forecaster
-from rarebird.forecasting.signals import build_signals
+from rarebird.forecasting.base import Forecaster
+from rarebird.forecasting.ensemble.features import build_features
 from rarebird.model.registry import CLASSIFIERS, make_method
 
 METHODS = tuple(dict.fromkeys(["auto", *REGRESSIONS, *CLASSIFIERS]))
@@ -92,7 +92,7 @@ class Choice:
                 "--method such as linear, or --compare."
             )
 
-    def lagged(self, panel: Panel) -> Lagged:
+    def lagged(self, panel: Panel) -> LagFeatures:
         available = available_groups(panel)
         for group in self.groups or ():
             if group not in available:
@@ -100,11 +100,11 @@ class Choice:
                     "--map or --neighbours" if panel.climate or "cases" in group else "--climate"
                 )
                 raise InputError(f'There is no data for the features "{group}". Add {wanted}.')
-        return Lagged.of(panel, self.groups or available, self.lags or DEFAULT_LAGS)
+        return LagFeatures.of(panel, self.groups or available, self.lags or DEFAULT_LAGS)
 
     def forecaster(self, panel: Panel, horizon: int, progress: Progress = silent) -> Forecaster:
         if self.method == "auto":
-            return Ensemble(panel, build_signals(panel, horizon, progress))
+            return Ensemble(panel, build_features(panel, horizon, progress))
         if self.scope == "joint" and panel.n_areas > MAX_JOINT_AREAS:
             raise InputError(
                 f"--scope joint takes up to {MAX_JOINT_AREAS} areas, and there are "

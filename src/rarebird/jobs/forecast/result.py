@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from rarebird.forecasting.geography import AreaMap
+from rarebird.forecasting.geography.maps import AreaMap
 from rarebird.forecasting.panel import Panel
 from rarebird.jobs.forecast.hubverse import hubverse_table
 from rarebird.jobs.forecast.skill import Skill

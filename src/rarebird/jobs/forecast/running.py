@@ -14,9 +14,9 @@ from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
 from rarebird.evaluation.forecast_scores import ALARM_PROBABILITY, QUANTILE_COLUMNS
 from rarebird.forecasting.baselines import BASELINES, History, as_levels
-from rarebird.forecasting.classic import LEVEL_NAMES, count_levels
+from rarebird.forecasting.lags.base import LEVEL_NAMES, count_levels
 from rarebird.forecasting.panel import Panel
-from rarebird.forecasting.prediction import Forecaster, Prediction
+from rarebird.forecasting.base import Forecaster, Prediction
 from rarebird.forecasting.quantiles import exceedance, reported
 from rarebird.forecasting.schedule import Refit, refits
 from rarebird.jobs.forecast.methods import RISK_LEVELS
@@ -29,7 +29,7 @@ Columns = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
-class Run:
+class RollingForecast:
     """What each refit needs. `threshold` is a fixed count, or None for each area's own."""
 
     name: str
@@ -50,7 +50,7 @@ class Run:
         return {name: as_frame(panel, [part[name] for part in parts]) for name in parts[0]}
 
 
-def run_refit(run: Run, refit: Refit) -> dict[str, Columns]:
+def run_refit(run: RollingForecast, refit: Refit) -> dict[str, Columns]:
     panel = run.history.panel
     origins, areas = refit.cells(panel.n_areas)
     targets = origins + refit.horizon

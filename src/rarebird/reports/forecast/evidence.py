@@ -4,7 +4,7 @@ import altair as alt
 import polars as pl
 
 from rarebird.core.words import counted
-from rarebird.forecasting.lagged import climate_correlations
+from rarebird.forecasting.lags.features import climate_correlations
 from rarebird.forecasting.panel import Panel
 from rarebird.jobs.forecast.result import Outlook
 from rarebird.jobs.forecast.skill import Skill

@@ -22,7 +22,7 @@ def page(result: Outlook) -> Page:
         Section("Where the risk is", _risk(result)),
         Section("The areas most at risk", _fans(result)),
         Section("How far to trust it", _skill(result, result.skill) if result.skill else []),
-        Section("The classic study", _comparison(result)),
+        Section("Methods compared", _comparison(result)),
         Section("Climate", _climate(result)),
         Section("Patients", [] if result.patients is None else _patients(result.patients)),
     ]

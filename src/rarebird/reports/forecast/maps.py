@@ -8,7 +8,7 @@ import polars as pl
 import shapely
 
 from rarebird.core.arrays import Floats
-from rarebird.forecasting.geography import AreaMap, Shapes
+from rarebird.forecasting.geography.maps import AreaMap, Shapes
 from rarebird.jobs.forecast.result import Outlook, by_risk
 from rarebird.reports.charts import chart, data
 from rarebird.reports.forecast.tables import chance, period_text

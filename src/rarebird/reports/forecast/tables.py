@@ -25,7 +25,7 @@ _SCORES = {
     "f1": "F1",
 }
 _SHARES = ("cover80", "cover95", "alarm_precision", "alarm_recall")
-_CLASSIC_ONLY = ("mse", "rmse", "correlation", "r2", "nse")
+_POINT_SCORES = ("mse", "rmse", "correlation", "r2", "nse")
 
 
 def has_quantiles(result: Outlook) -> bool:
@@ -130,7 +130,7 @@ def comparison(result: Outlook, table: pl.DataFrame, most: int) -> Grid:
     shown = table.head(most).with_columns(
         select=pl.col("select").replace_strict({True: "yes", False: "no"})
     )
-    scores = _scores(result, shown.drop(_SHARES, strict=False), table.columns[:5], classic=True)
+    scores = _scores(result, shown.drop(_SHARES, strict=False), table.columns[:5], all_scores=True)
     noun = result.panel.calendar.step.noun
     caption = (
         f"{len(shown):,} of {len(table):,} rows, best first. Each is fitted once, at the "
@@ -164,9 +164,9 @@ def stations(result: Outlook, most: int) -> Grid:
 
 
 def _scores(
-    result: Outlook, table: pl.DataFrame, keys: list[str], *, classic: bool = False
+    result: Outlook, table: pl.DataFrame, keys: list[str], *, all_scores: bool = False
 ) -> pl.DataFrame:
-    hidden = () if classic or result.method != "auto" else _CLASSIC_ONLY
+    hidden = () if all_scores or "predicted" in result.rows.columns else _POINT_SCORES
     scores = {
         f"{label}, %" if name in _SHARES else label: (
             percent(pl.col(name)) if name in _SHARES else pl.col(name).cast(pl.Float64).round(2)

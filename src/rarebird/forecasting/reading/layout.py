@@ -6,17 +6,18 @@ from dataclasses import dataclass
 import polars as pl
 
 from rarebird.core.errors import InputError
-from rarebird.forecasting import headings
-from rarebird.forecasting.headings import is_named, is_only, words
-from rarebird.forecasting.names import quoted
-from rarebird.forecasting.periods import Periods, reads_as_periods
+from rarebird.core.mentions import option
+from rarebird.forecasting.geography.names import quoted
+from rarebird.forecasting.reading.periods import Periods, reads_as_periods
+from rarebird.tables import vocabulary
 from rarebird.tables.table import Table
+from rarebird.tables.vocabulary import heading_words, is_named, is_only
 
-_PERSONAL = (*headings.AGE, *headings.SEX)
+_PERSONAL = (*vocabulary.AGE, *vocabulary.SEX)
 
 
 @dataclass(frozen=True)
-class Layout:
+class CaseColumns:
     """`wide` lists the count columns of a table that has one for each area.
 
     With neither `count` nor `wide`, each row is a patient. Without `area`, a long table is all
@@ -40,14 +41,14 @@ def measurements(table: Table, besides: Collection[str | None]) -> list[str]:
         name
         for name in usable_columns(table, besides)
         if table.values[name].dtype.is_numeric()
-        and not is_only(name, (*headings.CALENDAR, *headings.POSITION, *_PERSONAL))
+        and not is_only(name, (*vocabulary.CALENDAR, *vocabulary.POSITION, *_PERSONAL))
         and not _is_code(name)
     ]
 
 
 def find_time(table: Table, given: str | Sequence[str] | None, advice: str) -> tuple[str, ...]:
     names = usable_columns(table)
-    years = [name for name in names if is_only(name, headings.YEARS)]
+    years = [name for name in names if is_only(name, vocabulary.YEARS)]
     if given:
         items = [given] if isinstance(given, str) else given
         given = [p for i in items for p in ([i] if i in table.rows.columns else i.split(","))]
@@ -59,27 +60,32 @@ def find_time(table: Table, given: str | Sequence[str] | None, advice: str) -> t
     dated = [name for name in names if reads_as_periods(table.values[name])]
     dated = [name for name in dated if table.values[name].n_unique() > 1] or dated
     if dated:
-        return (_evident_date(table, dated, advice),)
-    for parts in ([headings.WEEKS], [headings.MONTHS, ("day",)], [headings.MONTHS], [("quarter",)]):
+        return (_preferred_date(table, dated, advice),)
+    for parts in (
+        [vocabulary.WEEKS],
+        [vocabulary.MONTHS, ("day",)],
+        [vocabulary.MONTHS],
+        [("quarter",)],
+    ):
         found = [[name for name in names if is_only(name, part)] for part in parts]
         if years and all(each and _is_part_of_year(table, each[0]) for each in found):
             return (years[0], *(each[0] for each in found))
-    named = [name for name in names if is_only(name, headings.TIME)] or years
+    named = [name for name in names if is_only(name, vocabulary.TIME)] or years
     if len(named) != 1:
         raise InputError(f"{table.name} has no evident time column among {quoted(names)}. {advice}")
     return (named[0],)
 
 
-def find_layout(
+def find_columns(
     table: Table, time: tuple[str, ...], periods: Periods, area: str | None, count: str | None
-) -> Layout:
+) -> CaseColumns:
     area, count = (table.find(name) if name else None for name in (area, count))
     numbers = [
         name
         for name in measurements(table, [*time, area])
-        if not is_named(name, headings.POPULATION)
+        if not is_named(name, vocabulary.POPULATION)
     ]
-    named = [name for name in numbers if is_named(name, headings.COUNT) or name.lower() == "n"]
+    named = [name for name in numbers if is_named(name, vocabulary.COUNT) or name.lower() == "n"]
     one_row_each = _identifies(table, periods, [])
     if (
         one_row_each
@@ -89,43 +95,44 @@ def find_layout(
     ):
         places = [n for n in _area_candidates(table, time) if n not in numbers]
         if not places:
-            return Layout(time, wide=tuple(_wide_columns(table, time)))
+            return CaseColumns(time, wide=tuple(_wide_columns(table, time)))
     if not (area or one_row_each) or (not area and not (count or named)):
         area = _find_area(table, periods, [*time, count, *named], optional=one_row_each)
     elif not area:
         area = next((n for n in _area_candidates(table, time) if n not in (count, *named)), None)
     numbers = [name for name in numbers if name != area]
-    return Layout(time, area, count or _find_count(table, periods, area, numbers, named))
+    return CaseColumns(time, area, count or _find_count(table, periods, area, numbers, named))
 
 
-def require_patients(table: Table, layout: Layout) -> None:
+def require_patients(table: Table, layout: CaseColumns) -> None:
     """Ask before counting rows, if some column might be the count and none is about patients."""
     numbers = measurements(table, [*layout.time, layout.area])
-    personal = (*_PERSONAL, *headings.CLINICAL)
+    personal = (*_PERSONAL, *vocabulary.CLINICAL)
     if numbers and not any(is_named(name, personal) for name in table.values.columns):
         raise InputError(
-            f"{table.name}: the count could be {quoted(numbers)}. Name it with --count; or, if "
-            "each row is a patient, pass --period week or --period month."
+            f"{table.name}: the count could be {quoted(numbers)}. Name it with {option('count')}; "
+            f"or, if each row is a patient, pass {option('period', 'week')} or "
+            f"{option('period', 'month')}."
         )
 
 
 def _is_code(name: str) -> bool:
-    return bool(words(name)) and words(name)[-1] in headings.CODE
+    return bool(heading_words(name)) and heading_words(name)[-1] in vocabulary.CODE
 
 
 def _is_part_of_year(table: Table, name: str) -> bool:
-    parts = (*headings.WEEKS, *headings.MONTHS, *headings.QUARTERS, "day")
+    parts = (*vocabulary.WEEKS, *vocabulary.MONTHS, *vocabulary.QUARTERS, "day")
     return (
         is_named(name, parts) and not table.rows[name].cast(pl.String).str.contains(r"\d{4}").any()
     )
 
 
-def _evident_date(table: Table, dated: list[str], advice: str) -> str:
-    for telling in ((), ("onset",), ("start", "begin", "from")):
-        found = [name for name in dated if not telling or is_named(name, telling)]
+def _preferred_date(table: Table, dated: list[str], advice: str) -> str:
+    for significant in ((), ("onset",), ("start", "begin", "from")):
+        found = [name for name in dated if not significant or is_named(name, significant)]
         if len(found) == 1:
             return found[0]
-    plain = [name for name in dated if words(name) in (["date"], ["period"])]
+    plain = [name for name in dated if heading_words(name) in (["date"], ["period"])]
     if len(plain) != 1:
         raise InputError(f"{table.name} could be timed by {quoted(dated)}. {advice}")
     return plain[0]
@@ -152,14 +159,16 @@ def _area_candidates(table: Table, besides: Collection[str | None]) -> list[str]
     """Return the columns that are named like an area, the likeliest first."""
 
     def rank(name: str) -> tuple[int, int]:
-        first = min(headings.AREA.index(word) for word in words(name) if word in headings.AREA)
-        return len(words(name)), first
+        first = min(
+            vocabulary.AREA.index(word) for word in heading_words(name) if word in vocabulary.AREA
+        )
+        return len(heading_words(name)), first
 
     named = [
         name
         for name in usable_columns(table, besides)
-        if is_named(name, headings.AREA)
-        and not is_named(name, headings.POPULATION)
+        if is_named(name, vocabulary.AREA)
+        and not is_named(name, vocabulary.POPULATION)
         and (table.values[name].dtype == pl.String or table.values[name].dtype.is_integer())
     ]
     return sorted(named, key=rank)
@@ -186,7 +195,7 @@ def _find_area(
         if found:
             raise InputError(
                 f"{table.name}: the area could be {quoted(list(dict.fromkeys(found)))}. "
-                "Name one with --area."
+                f"Name one with {option('area')}."
             )
     return None
 
@@ -194,7 +203,7 @@ def _find_area(
 def _find_count(
     table: Table, periods: Periods, area: str | None, numbers: list[str], named: list[str]
 ) -> str | None:
-    plain = [name for name in named if len(words(name)) == 1]
+    plain = [name for name in named if len(heading_words(name)) == 1]
     if len(named) == 1 or len(plain) == 1:
         return (plain or named)[0]
     tabulated = _identifies(table, periods, [area] if area else [])
@@ -210,6 +219,6 @@ def _find_count(
         return None
     choices = f"could be {quoted(named or numbers)}" if numbers else "is in no column of numbers"
     raise InputError(
-        f"{table.name}: the count {choices}. Name it with --count; or, if each row is a patient, "
-        "leave those columns out with --ignore."
+        f"{table.name}: the count {choices}. Name it with {option('count')}; or, if each row is a "
+        f"patient, leave those columns out with {option('ignore')}."
     )

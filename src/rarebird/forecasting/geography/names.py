@@ -1,4 +1,4 @@
-"""Matching place names across files: exactly first, then folded, and always one to one."""
+"""NameMatching place names across files: exactly first, then folded, and always one to one."""
 
 import re
 import unicodedata
@@ -11,6 +11,7 @@ import polars as pl
 
 from rarebird.core.errors import InputError
 from rarebird.core.words import listed
+from rarebird.tables.text import decomposed, is_accent, unaccented
 from rarebird.tables.text import quoted as quoted_name
 
 # Words for a kind of place, with the kinds that each may stand for.
@@ -30,12 +31,10 @@ _KINDS = {
     word: {word}
     for word in ("county", "department", "municipality", "region", "state", "township", "lk", "sk")
 }
-_STROKED = str.maketrans({"đ": "d\u0335", "Đ": "D\u0335", "ł": "l\u0335", "Ł": "L\u0335"})
-_STROKED |= str.maketrans({"ð": "d\u0335", "Ð": "D\u0335", "ø": "o\u0335", "Ø": "O\u0335"})
 
 
 @dataclass(frozen=True)
-class Matching:
+class NameMatching:
     """`pairs` maps our names to theirs. `ambiguous` describes a name with two likely partners."""
 
     pairs: dict[str, str]
@@ -56,13 +55,13 @@ class Matching:
         )
 
 
-class _Reading(NamedTuple):
+class _NameKey(NamedTuple):
     letters: str
     accents: str
     kinds: frozenset[str]
 
 
-def match_names(ours: Sequence[str], theirs: Sequence[str]) -> Matching:
+def match_names(ours: Sequence[str], theirs: Sequence[str]) -> NameMatching:
     """Pair two lists of distinct names.
 
     Case, spacing and punctuation never matter. Accents, and a word such as "district", may be
@@ -79,7 +78,7 @@ def match_names(ours: Sequence[str], theirs: Sequence[str]) -> Matching:
         ambiguous = ambiguous or _ambiguity(free) or _ambiguity([(b, a) for a, b in free])
         pairs |= dict(free)
     taken = set(pairs.values())
-    return Matching(
+    return NameMatching(
         pairs,
         [name for name in ours if name not in pairs],
         [name for name in theirs if name not in taken],
@@ -97,28 +96,15 @@ def as_names(cells: pl.Series) -> pl.Series:
     return text.str.strip_suffix(".0") if cells.dtype.is_float() else text
 
 
-def unaccented(text: str) -> str:
-    return "".join(letter for letter in _decomposed(text) if not _is_accent(letter))
-
-
-def _decomposed(text: str) -> str:
-    return unicodedata.normalize("NFKD", text.translate(_STROKED))
-
-
-def _is_accent(letter: str) -> bool:
-    # Only the marks of alphabets: in Thai or Devanagari, combining signs are vowels.
-    return "\u0300" <= letter <= "\u036f"
-
-
 def _candidates(ours: list[str], theirs: list[str]) -> dict[int, set[tuple[str, str]]]:
     """Group the possible pairs by how much one side had to leave out."""
     by_letters = defaultdict(list)
     for name in theirs if ours else ():
-        for reading in _readings(name):
-            by_letters[reading.letters].append((name, reading))
+        for key in _keys(name):
+            by_letters[key.letters].append((name, key))
     found = defaultdict(set)
     for name in ours:
-        for own in _readings(name):
+        for own in _keys(name):
             for partner, other in by_letters[own.letters]:
                 same_accents, same_kind = own.accents == other.accents, own.kinds & other.kinds
                 if own.accents and other.accents and not same_accents:
@@ -130,23 +116,23 @@ def _candidates(ours: list[str], theirs: list[str]) -> dict[int, set[tuple[str, 
     return found
 
 
-def _readings(name: str) -> Iterator[_Reading]:
+def _keys(name: str) -> Iterator[_NameKey]:
     """Read a name whole, and without its kind: "Quan Hoa" is not a district called Hoa."""
-    text = _decomposed(name).casefold()
+    text = decomposed(name).casefold()
     parts = "".join(" " if unicodedata.category(c)[0] in "PZSC" else c for c in text).split()
-    yield _reading(parts, set())
+    yield _key(parts, set())
     for size in range(1, min(len(parts), 3)):
         for kind, rest in ((parts[:size], parts[size:]), (parts[-size:], parts[:-size])):
             if kinds := _KINDS.get(unaccented(" ".join(kind))):
-                yield _reading(rest, kinds)
+                yield _key(rest, kinds)
 
 
-def _reading(parts: list[str], kinds: set[str]) -> _Reading:
+def _key(parts: list[str], kinds: set[str]) -> _NameKey:
     # Codes lose their leading zeros in spreadsheets, and "1.11" is not "11.1".
     letters = "".join(re.sub(r"0*(\d+)", r"\1.", unaccented(part)) for part in parts)
     # Hoà and Hòa are one word, so accents are compared by word and not by letter.
-    accents = " ".join("".join(sorted(filter(_is_accent, part))) for part in parts)
-    return _Reading(letters, accents if accents.strip() else "", frozenset(kinds))
+    accents = " ".join("".join(sorted(filter(is_accent, part))) for part in parts)
+    return _NameKey(letters, accents if accents.strip() else "", frozenset(kinds))
 
 
 def _ambiguity(pairs: list[tuple[str, str]]) -> str:

@@ -5,30 +5,46 @@ from datetime import date, timedelta
 
 import numpy as np
 
+from rarebird.core.notes import Note
 from rarebird.forecasting.calendar import WEEK, Calendar, Dates
 
 Week = tuple[int, int]  # (year, number)
 
 
-def date_weeks(weeks: list[Week], notes: list[str]) -> tuple[Dates, Calendar]:
+def date_weeks(weeks: list[Week], notes: list[Note]) -> tuple[Dates, Calendar]:
     """Date distinct weeks, which are given in the order that the file first has them."""
     weeks, from_january = _undo_new_year_labels(weeks, notes)
     long_years = {year for year, number in weeks if number == 53}
     if from_january or not (_fits(long_years, _MONDAY) or _fits(long_years, _SUNDAY)):
-        notes.append("Weeks are counted from 1 January, since their numbers are not ISO weeks.")
+        notes.append(
+            Note(
+                "weeks-from-january",
+                "Weeks are counted from 1 January, since their numbers are not ISO weeks.",
+            )
+        )
         starts = [date(year, 1, 1) + timedelta(weeks=number - 1) for year, number in weeks]
         days = np.array(starts, "M8[D]")
         return days, january_calendar(days)
     weekday = _MONDAY if _fits(long_years, _MONDAY) else _SUNDAY
     if weekday == _SUNDAY:
-        notes.append("Weeks start on Sunday, since the years with a week 53 are those of MMWR.")
+        notes.append(
+            Note(
+                "mmwr-weeks",
+                "Weeks start on Sunday, since the years with a week 53 are those of MMWR.",
+            )
+        )
     days = np.array([_start(week, weekday) for week in weeks], "M8[D]")
     calendar = Calendar.regular(days, WEEK, days[0])
     # Until a file has shown a week 53, a year without one is taken to be numbered 1 to 52.
     years = range(min(weeks)[0], min(long_years, default=max(weeks)[0]))
     skipped = [_start((year, 53), weekday) for year in years if _fits([year], weekday)]
     if skipped:
-        notes.append("Years are numbered with 52 weeks, so week 1 follows week 52 with no gap.")
+        notes.append(
+            Note(
+                "52-week-years",
+                "Years are numbered with 52 weeks, so week 1 follows week 52 with no gap.",
+            )
+        )
     kept = ~np.isin(calendar.starts, np.array(skipped, "M8[D]"))
     return days, Calendar(calendar.starts[kept], WEEK)
 
@@ -54,7 +70,7 @@ def _fits(long_years: Iterable[int], weekday: int) -> bool:
     return all(_start((year, 53), weekday) < _start((year + 1, 1), weekday) for year in long_years)
 
 
-def _undo_new_year_labels(weeks: list[Week], notes: list[str]) -> tuple[list[Week], bool]:
+def _undo_new_year_labels(weeks: list[Week], notes: list[Note]) -> tuple[list[Week], bool]:
     """Mend years that run 52 (or 53), 1, 2, ...: an ISO week number beside a calendar year.
 
     Also tell whether the weeks now count from 1 January.
@@ -69,7 +85,12 @@ def _undo_new_year_labels(weeks: list[Week], notes: list[str]) -> tuple[list[Wee
     }
     if not early:
         return weeks, False
-    notes.append("A week 52 or 53 that comes just before week 1 of its year is read as New Year's.")
+    notes.append(
+        Note(
+            "new-year-week",
+            "A week 52 or 53 that comes just before week 1 of its year is read as New Year's.",
+        )
+    )
     if any(len(seen) > 52 for seen in numbers.values()):
         return [(week[0] - (week in early), week[1]) for week in weeks], False
     shifted = {year for year, _ in early}

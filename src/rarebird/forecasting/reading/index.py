@@ -8,11 +8,12 @@ import polars as pl
 
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.errors import InputError
-from rarebird.forecasting import headings
+from rarebird.core.notes import Note
 from rarebird.forecasting.calendar import YEAR_DAYS, Calendar
-from rarebird.forecasting.names import as_names
+from rarebird.forecasting.geography.names import as_names
 from rarebird.forecasting.panel import ratio
-from rarebird.forecasting.periods import Periods
+from rarebird.forecasting.reading.periods import Periods
+from rarebird.tables import vocabulary
 from rarebird.tables.table import Table
 
 MAX_CELLS = 50_000_000
@@ -20,7 +21,7 @@ _NOT_MEASURED = (-99.9, -999.0, -999.9, -9999.0)
 
 
 @dataclass(frozen=True)
-class Cells:
+class PanelIndex:
     """`flat` is each row's place in a (period, place) matrix, or -1 if either is blank."""
 
     calendar: Calendar
@@ -76,12 +77,17 @@ def numbers(table: Table, name: str) -> Floats:
     return table.values[name].cast(pl.Float64).to_numpy()
 
 
-def measured(table: Table, name: str, notes: list[str]) -> Floats:
+def measured(table: Table, name: str, notes: list[Note]) -> Floats:
     """Return a covariate, without the codes that instruments write for "not measured"."""
     values = numbers(table, name)
     coded = np.isin(values, _NOT_MEASURED) | (np.abs(values) > 1e30)
     if coded.any():
-        notes.append(f'{table.name}, column "{name}": {values[coded][0]:g} is read as a blank.')
+        notes.append(
+            Note(
+                "missing-value-code",
+                f'{table.name}, column "{name}": {values[coded][0]:g} is read as a blank.',
+            )
+        )
     return np.where(coded, np.nan, values)
 
 
@@ -94,7 +100,7 @@ def add_up(values: Floats, into: Ints, n_periods: int) -> Floats:
 
 
 def is_summed(variable: str) -> bool:
-    return headings.is_named(variable, headings.SUMMED) and not headings.is_named(
+    return vocabulary.is_named(variable, vocabulary.SUMMED) and not vocabulary.is_named(
         variable, ("mean", "avg", "average", "max", "min", "rate")
     )
 

@@ -9,13 +9,15 @@ import polars as pl
 
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.errors import InputError
-from rarebird.forecasting import headings
-from rarebird.forecasting.cells import Cells, in_periods, is_summed, measured
-from rarebird.forecasting.layout import find_time, measurements, usable_columns
-from rarebird.forecasting.names import as_names, match_names, quoted
+from rarebird.core.mentions import option
+from rarebird.core.notes import Note
+from rarebird.forecasting.geography.names import as_names, match_names, quoted
 from rarebird.forecasting.panel import Panel
-from rarebird.forecasting.periods import read_periods
-from rarebird.forecasting.stations import distances_km, locate, nearest_with_data, positions
+from rarebird.forecasting.reading.index import PanelIndex, in_periods, is_summed, measured
+from rarebird.forecasting.reading.layout import find_time, measurements, usable_columns
+from rarebird.forecasting.reading.periods import read_periods
+from rarebird.forecasting.reading.stations import distances_km, locate, nearest_with_data, positions
+from rarebird.tables import vocabulary
 from rarebird.tables.table import Table
 
 ASSIGNMENTS = pl.Schema(
@@ -27,7 +29,7 @@ _TOO_FAR_KM = 1000
 _FILE_WORDS = ("daily", "weekly", "monthly", "wide", "the", "table", "csv", "xlsx", "parquet", "gz")
 
 
-class _Readings(NamedTuple):
+class _ClimateSeries(NamedTuple):
     """Each variable is (period, place), in the panel's periods."""
 
     column: str | None
@@ -42,7 +44,7 @@ class ClimateReader:
     centres: Floats | None
     stations: Sequence[Table]
     date_order: str | None
-    notes: list[str]
+    notes: list[Note]
 
     def add(self, panel: Panel, table: Table) -> tuple[Panel, pl.DataFrame]:
         """Return the panel with the table's variables, and the stations that each area took."""
@@ -62,24 +64,34 @@ class ClimateReader:
         self._note_coverage(panel, table, [climate[n] for n in climate if n not in panel.climate])
         return replace(panel, climate=climate), pl.concat(assignments)
 
-    def _read(self, panel: Panel, table: Table) -> _Readings:
+    def _read(self, panel: Panel, table: Table) -> _ClimateSeries:
         time = find_time(table, None, 'Call its time column "date".')
-        remarks: list[str] = []
+        remarks: list[Note] = []
         periods = read_periods(table, time, self.date_order, remarks)
         self.notes.extend(
-            f"{table.name}: {remark}" for remark in remarks if remark not in self.notes
+            note.reworded(f"{table.name}: {note.template}")
+            for note in remarks
+            if note not in self.notes
         )
         column = _place_column(panel, table, time, self.stations)
-        cells = Cells.of(table, periods, column)
+        cells = PanelIndex.of(table, periods, column)
         names = measurements(table, [*time, column])
         if not names:
             raise InputError(f"{table.name} has no column of measurements.")
-        crowded = (cells.total() > 1).any()
-        hourly = crowded and table.values[time[0]].dtype == pl.Datetime
-        if crowded and not hourly:
-            self.notes.append(f"{table.name}: rows for the same place and time are averaged.")
+        duplicated = (cells.total() > 1).any()
+        hourly = duplicated and table.values[time[0]].dtype == pl.Datetime
+        if duplicated and not hourly:
+            self.notes.append(
+                Note(
+                    "climate-averaged",
+                    f"{table.name}: rows for the same place and time are averaged.",
+                )
+            )
         wide = column is None and self._has_place_columns(panel, names)
-        stem = " ".join(w for w in headings.words(table.name) if w not in _FILE_WORDS) or "climate"
+        stem = (
+            " ".join(w for w in vocabulary.heading_words(table.name) if w not in _FILE_WORDS)
+            or "climate"
+        )
         variables = {}
         for name in names:
             summed = is_summed(stem if wide else name)
@@ -91,15 +103,15 @@ class ClimateReader:
         if cells.calendar.step.per_year > panel.calendar.step.per_year:
             self._note_aggregation(table, [stem] if wide else names, panel.calendar.step.noun)
         if wide:
-            return _Readings(None, names, {stem: np.hstack(list(variables.values()))})
-        return _Readings(column, cells.names if column else [], variables)
+            return _ClimateSeries(None, names, {stem: np.hstack(list(variables.values()))})
+        return _ClimateSeries(column, cells.names if column else [], variables)
 
     def _has_place_columns(self, panel: Panel, names: list[str]) -> bool:
         if self.stations and locate(names, self.stations)[0].pairs:
             return True
         return any(match_names(areas, names).pairs for areas in (panel.names, panel.labels))
 
-    def _distances(self, table: Table, readings: _Readings) -> Floats | None:
+    def _distances(self, table: Table, readings: _ClimateSeries) -> Floats | None:
         """Return (area, station) distances, or None if the table is not to be read by station."""
         known = positions(table, readings.column) if readings.column else {}
         if not known and self.stations and readings.places:
@@ -111,7 +123,12 @@ class ClimateReader:
         if not known or self.centres is None:
             return None
         if lost := [place for place in readings.places if place not in known]:
-            self.notes.append(f"{table.name}: no position is known for {quoted(lost)}; not used.")
+            self.notes.append(
+                Note(
+                    "station-unplaced",
+                    f"{table.name}: no position is known for {quoted(lost)}; not used.",
+                )
+            )
         points = np.array([known.get(place, (np.nan, np.nan)) for place in readings.places])
         distances = distances_km(self.centres, points)
         if np.nanmin(distances) > _TOO_FAR_KM:
@@ -121,25 +138,31 @@ class ClimateReader:
             )
         return distances
 
-    def _by_name(self, panel: Panel, table: Table, readings: _Readings) -> Ints:
+    def _by_name(self, panel: Panel, table: Table, readings: _ClimateSeries) -> Ints:
         """Return each area's place in the table, or -1."""
         matchings = [(match_names(n, readings.places), n) for n in (panel.names, panel.labels)]
         matching, names = max(matchings, key=lambda found: len(found[0].pairs))
         if len(readings.places) <= 1 and not matching.pairs:
-            self.notes.append(f"{table.name} is about one place, so it serves every area.")
+            self.notes.append(
+                Note("climate-shared", f"{table.name} is about one place, so it serves every area.")
+            )
             return np.zeros(panel.n_areas, np.int64)
         matching.refuse_ambiguity(table.name)
         if matching.ours_left and matching.theirs_left:
-            lacking = (
-                "--stations with their positions"
-                if self.centres is not None
-                else ("--stations with their positions, and --map in longitude and latitude")
-            )
+            lacking = f"{option('stations')} with their positions"
+            if self.centres is None:
+                lacking += f", and {option('map')} in longitude and latitude"
             raise InputError(
                 f"{matching.unmatched(table.name)} If they are stations, add {lacking}."
             )
         if matching.ours_left:
-            self.notes.append(f"{table.name} has nothing for {quoted(matching.ours_left)}.")
+            self.notes.append(
+                Note(
+                    "climate-lacks-areas",
+                    f"{table.name} has nothing for {quoted(matching.ours_left)}.",
+                    "warning",
+                )
+            )
         position = {place: at for at, place in enumerate(readings.places)}
         return np.array([position.get(matching.pairs.get(name, ""), -1) for name in names])
 
@@ -147,16 +170,26 @@ class ClimateReader:
         ways = {"summed": [n for n in names if is_summed(n)]}
         ways["averaged"] = [n for n in names if not is_summed(n)]
         done = "; ".join(f"{quoted(these)} {way}" for way, these in ways.items() if these)
-        self.notes.append(f"{table.name}, by {noun}: {done}.")
+        self.notes.append(Note("climate-aggregated", f"{table.name}, by {noun}: {done}."))
 
     def _note_coverage(self, panel: Panel, table: Table, added: list[Floats]) -> None:
         covered = np.flatnonzero(np.any([np.isfinite(values).any(axis=1) for values in added], 0))
         if not len(covered):
-            self.notes.append(f"{table.name} has no reading in the period of the cases.")
+            self.notes.append(
+                Note(
+                    "climate-unused",
+                    f"{table.name} has no reading in the period of the cases.",
+                    "warning",
+                )
+            )
         elif covered[-1] < panel.n_periods - 1:
             self.notes.append(
-                f"The climate in {table.name} ends in {panel.calendar.label(covered[-1])}, before "
-                "the cases do. Later periods are taken to be normal for the season."
+                Note(
+                    "climate-ends-early",
+                    f"The climate in {table.name} ends in {panel.calendar.label(covered[-1])}, "
+                    "before the cases do. Later periods are taken to be normal for the season.",
+                    "warning",
+                )
             )
 
 
@@ -164,24 +197,24 @@ def _place_column(
     panel: Panel, table: Table, time: Sequence[str], stations: Sequence[Table]
 ) -> str | None:
     """Choose the column that names most of the areas or listed stations, or is named like one."""
-    vocabulary = (*headings.STATION, *headings.AREA, *headings.CODE, "name")
+    terms = (*vocabulary.STATION, *vocabulary.AREA, *vocabulary.CODE, "name")
     candidates = [
         name
         for name in usable_columns(table, time)
         if table.values[name].dtype == pl.String
-        or all(word in vocabulary for word in headings.words(name) or ["?"])
+        or all(word in terms for word in vocabulary.heading_words(name) or ["?"])
     ]
 
-    def merit(name: str) -> tuple[int, bool, int]:
+    def rank_key(name: str) -> tuple[int, bool, int]:
         places = as_names(table.rows[name]).drop_nulls().unique().to_list()
         found = [match_names(areas, places) for areas in (panel.names, panel.labels)]
         found += [locate(places, stations)[0]] if stations else []
         known = max(len(matching.pairs) for matching in found)
-        return known, headings.is_named(name, vocabulary), len(places)
+        return known, vocabulary.is_named(name, terms), len(places)
 
-    merits = {name: merit(name) for name in candidates}
-    merits = {n: m for n, m in merits.items() if any(m[:2]) and m[2] < table.rows.height}
-    return max(merits, key=merits.__getitem__, default=None)
+    keys = {name: rank_key(name) for name in candidates}
+    keys = {n: m for n, m in keys.items() if any(m[:2]) and m[2] < table.rows.height}
+    return max(keys, key=keys.__getitem__, default=None)
 
 
 def _assignments(

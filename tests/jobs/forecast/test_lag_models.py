@@ -6,8 +6,8 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import rarebird as rb
-from rarebird.forecasting.classic import Design
-from rarebird.forecasting.lagged import Lagged
+from rarebird.forecasting.lags.base import LagForecaster
+from rarebird.core.progress import silent
 from rarebird.forecasting.schedule import Refit
 from tests.outbreaks import chain, months, panel, read
 
@@ -50,15 +50,15 @@ def test_selection_goes_by_the_training_window_alone():
     table = TABLE.with_columns(
         rain=pl.when(pl.row_index() >= 144)
         .then(answer)
-        .otherwise((pl.row_index() // 4 % 2).cast(int))
+        .fill_nan((pl.row_index() // 4 % 2).cast(int))
     )
-    found = read(table).panel
-    design = Design(found, Lagged.of(found, ["cases", "climate"], [1]), "pooled", select=True)
-    widths = [next(design.problems(Refit(at, np.array([at]), 1))).known.shape[1] for at in (35, 70)]
+    model = LagForecaster(features=["cases", "climate"], lags=[1], select=True)
+    model.prepare(read(table).panel, 1, silent)
+    widths = [next(model.datasets(Refit(at, np.array([at]), 1))).train.shape[1] for at in (35, 70)]
     assert widths == [1, 2]
 
 
-def test_a_forest_forecasts_counts_and_is_judged_by_the_classic_scores():
+def test_a_forest_forecasts_counts_and_is_judged_by_point_scores():
     metrics = rb.forecast(TABLE, method="forest", params={"n_estimators": 30}, **ONE_FIT).metrics
     assert metrics["mae"] < metrics["baselines"]["persistence"]["mae"]
     assert metrics["rmse"] ** 2 == pytest.approx(metrics["mse"])

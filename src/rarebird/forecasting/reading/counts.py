@@ -5,11 +5,13 @@ import polars as pl
 
 from rarebird.core.arrays import Bools, Floats
 from rarebird.core.errors import InputError
+from rarebird.core.mentions import option
+from rarebird.core.notes import Note
 from rarebird.core.words import counted
-from rarebird.forecasting import headings
-from rarebird.forecasting.cells import Cells, numbers
-from rarebird.forecasting.layout import Layout, measurements, usable_columns
-from rarebird.forecasting.names import as_names, quoted
+from rarebird.forecasting.geography.names import as_names, quoted
+from rarebird.forecasting.reading.index import PanelIndex, numbers
+from rarebird.forecasting.reading.layout import CaseColumns, measurements, usable_columns
+from rarebird.tables import vocabulary
 from rarebird.tables.table import Table
 
 MAX_COUNT = 1e12
@@ -22,10 +24,10 @@ def read_counts(table: Table, name: str) -> Floats:
         return np.full(len(column), np.nan)
     if not column.dtype.is_numeric():
         text = column.drop_nulls().cast(pl.String)
-        strays = text.filter(text.cast(pl.Float64, strict=False).is_null())
+        non_numeric = text.filter(text.cast(pl.Float64, strict=False).is_null())
         raise InputError(
             f'{table.name}, column "{name}" should hold counts, but has '
-            f'"{strays.append(text)[0]}". Name the column of counts with --count.'
+            f'"{non_numeric.append(text)[0]}". Name the column of counts with {option("count")}.'
         )
     counts = numbers(table, name)
     for wrong, what in ((counts < 0, "negative"), (counts > MAX_COUNT, "impossibly large")):
@@ -39,10 +41,10 @@ def read_counts(table: Table, name: str) -> Floats:
     return counts
 
 
-def check_strata(table: Table, layout: Layout, cells: Cells, notes: list[str]) -> None:
+def check_strata(table: Table, layout: CaseColumns, cells: PanelIndex, notes: list[Note]) -> None:
     """Allow several rows for a cell only if other columns, such as age or sex, tell them apart."""
-    crowded = cells.total() > 1
-    shared = (cells.flat >= 0) & crowded.ravel()[cells.flat]
+    duplicated = cells.total() > 1
+    shared = (cells.flat >= 0) & duplicated.ravel()[cells.flat]
     if not shared.any():
         return
     keys = [*layout.time, layout.area, layout.count, *layout.wide]
@@ -52,7 +54,7 @@ def check_strata(table: Table, layout: Layout, cells: Cells, notes: list[str]) -
     strata = [
         name
         for name in usable_columns(table, keys)
-        if (name not in measured or headings.is_named(name, ("age", "group", "type", "class")))
+        if (name not in measured or vocabulary.is_named(name, ("age", "group", "type", "class")))
         and not rows[name].dtype.is_temporal()
         and table.values[name].n_unique() < table.values.height
         and _width(rows, cell.name, name) > rows[cell.name].n_unique()
@@ -61,10 +63,13 @@ def check_strata(table: Table, layout: Layout, cells: Cells, notes: list[str]) -
     if repeated.any():
         raise _repeats(table, cells, shared, repeated)
     for name in strata:
-        if headings.is_named(name, (*headings.AREA, *headings.CODE)):
-            _refuse_namesakes(table, layout, cells, crowded, name)
+        if vocabulary.is_named(name, (*vocabulary.AREA, *vocabulary.CODE)):
+            _refuse_homonyms(table, layout, cells, duplicated, name)
     notes.append(
-        f"Rows for the same area and period, which differ by {quoted(strata)}, are summed."
+        Note(
+            "strata-summed",
+            f"Rows for the same area and period, which differ by {quoted(strata)}, are summed.",
+        )
     )
 
 
@@ -72,28 +77,29 @@ def _width(rows: pl.DataFrame, *names: str) -> int:
     return rows.select(pl.selectors.by_name(*names)).n_unique()
 
 
-def _repeats(table: Table, cells: Cells, shared: Bools, repeated: Bools) -> InputError:
+def _repeats(table: Table, cells: PanelIndex, shared: Bools, repeated: Bools) -> InputError:
     rows = np.flatnonzero(shared)[repeated]
     first = rows[cells.flat[rows] == cells.flat[rows[0]]][:3]
     shown = "; ".join(f"row {row + 1:,} ({_row_text(table, int(row))})" for row in first)
     return InputError(
         f"{table.name} repeats an area and period in {counted(len(rows), 'row')}, such as {shown}. "
-        "Remove the repeats, or name the columns with --time and --area."
+        f"Remove the repeats, or name the columns with {option('time')} and {option('area')}."
     )
 
 
-def _refuse_namesakes(
-    table: Table, layout: Layout, cells: Cells, crowded: Bools, other: str
+def _refuse_homonyms(
+    table: Table, layout: CaseColumns, cells: PanelIndex, duplicated: Bools, other: str
 ) -> None:
     """A few areas that lie in two provinces are different places with one name."""
-    split = crowded.any(axis=0)
+    split = duplicated.any(axis=0)
     if layout.area and split.mean() < 0.5:
         places = table.values[other].n_unique()
-        if places < cells.shape[1] or headings.is_named(other, headings.CODE):
+        if places < cells.shape[1] or vocabulary.is_named(other, vocabulary.CODE):
             names = as_names(cells.places.gather(np.flatnonzero(split))).to_list()
             raise InputError(
                 f'{table.name}: {quoted(names)} in "{layout.area}" names more than one place, '
-                f'going by "{other}". Give --area a column of codes, or make the names differ.'
+                f'going by "{other}". Give {option("area")} a column of codes, or make the '
+                "names differ."
             )
 
 

@@ -16,8 +16,9 @@ from shapely.geometry import shape
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.errors import InputError, unknown_name
 from rarebird.core.files import PathLike
+from rarebird.core.notes import Note
 from rarebird.core.words import counted
-from rarebird.forecasting.names import Matching, match_names, quoted
+from rarebird.forecasting.geography.names import NameMatching, match_names, quoted
 
 Shapes = NDArray[np.object_]
 MapSource = PathLike | Mapping[str, Any]
@@ -57,13 +58,19 @@ class AreaMap:
         return np.unique(np.sort(pairs, axis=1), axis=0).astype(np.int64)
 
 
-def read_map(source: MapSource, areas: Sequence[str], key: str | None, notes: list[str]) -> AreaMap:
+def read_map(
+    source: MapSource, areas: Sequence[str], key: str | None, notes: list[Note]
+) -> AreaMap:
     file, features = _features(source)
     labels = _labels(features)
     if key is not None and key not in labels:
         raise unknown_name(f"property of {file} named", key, labels)
     key, matching = _best_key(file, labels if key is None else {key: labels[key]}, areas)
-    notes.append(f'Areas are matched to {file} by its property "{key}".')
+    notes.append(
+        Note(
+            "map-key", f'Areas are matched to {file} by its property "{key}".', options=["map_key"]
+        )
+    )
     shapes = _valid_shapes(file, features, labels[key], notes)
     parts = defaultdict(list)
     for label, part in zip(labels[key], shapes, strict=True):
@@ -122,7 +129,7 @@ def _labels(features: list[dict[str, Any]]) -> dict[str, list[str]]:
 
 def _best_key(
     file: str, labels: dict[str, list[str]], areas: Sequence[str]
-) -> tuple[str, Matching]:
+) -> tuple[str, NameMatching]:
     if not labels:
         raise InputError(f"The features of {file} have no properties to name the areas by.")
     matchings = {
@@ -130,11 +137,11 @@ def _best_key(
         for name, values in labels.items()
     }
 
-    def merit(name: str) -> tuple[int, bool, int]:
+    def rank_key(name: str) -> tuple[int, bool, int]:
         found = matchings[name]
         return len(found.pairs), not found.ambiguous, len(set(labels[name]))
 
-    key = max(matchings, key=merit)
+    key = max(matchings, key=rank_key)
     matchings[key].refuse_ambiguity(file)
     if matchings[key].ours_left:
         raise matchings[key].unmatched(f'{file} (property "{key}")')
@@ -142,13 +149,18 @@ def _best_key(
 
 
 def _valid_shapes(
-    file: str, features: list[dict[str, Any]], labels: list[str], notes: list[str]
+    file: str, features: list[dict[str, Any]], labels: list[str], notes: list[Note]
 ) -> Shapes:
     shapes = np.array([_shape(file, f, label) for f, label in zip(features, labels, strict=True)])
     broken = ~shapely.is_valid(shapes)
     if broken.any():
         names = quoted([labels[position] for position in np.flatnonzero(broken)])
-        notes.append(f"{counted(int(broken.sum()), 'invalid shape')} repaired: {names}.")
+        notes.append(
+            Note(
+                "shapes-repaired",
+                f"{counted(int(broken.sum()), 'invalid shape')} repaired: {names}.",
+            )
+        )
         shapes[broken] = shapely.make_valid(
             shapes[broken], method="structure", keep_collapsed=False
         )

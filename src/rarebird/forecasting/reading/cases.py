@@ -7,24 +7,27 @@ import polars as pl
 
 from rarebird.core.arrays import Floats
 from rarebird.core.errors import InputError
+from rarebird.core.mentions import option
+from rarebird.core.notes import Note
 from rarebird.core.words import counted
-from rarebird.forecasting import headings
 from rarebird.forecasting.calendar import DAY, WEEK, Calendar, Step
-from rarebird.forecasting.cells import Cells, add_up, in_periods, is_summed, measured
-from rarebird.forecasting.counts import check_strata, read_counts
-from rarebird.forecasting.layout import Layout, measurements, usable_columns
-from rarebird.forecasting.names import as_names, quoted, unaccented
-from rarebird.forecasting.panel import Panel, known_mean, otherwise
-from rarebird.forecasting.periods import Periods
+from rarebird.forecasting.geography.names import as_names, quoted
+from rarebird.forecasting.panel import Panel, fill_nan, nan_mean
+from rarebird.forecasting.reading.counts import check_strata, read_counts
+from rarebird.forecasting.reading.index import PanelIndex, add_up, in_periods, is_summed, measured
+from rarebird.forecasting.reading.layout import CaseColumns, measurements, usable_columns
+from rarebird.forecasting.reading.periods import Periods
+from rarebird.forecasting.reading.totals import new_cases, without_double_counts, without_total_area
 from rarebird.forecasting.smoothing import last_known
-from rarebird.forecasting.totals import new_cases, without_double_counts, without_total_area
+from rarebird.tables import vocabulary
 from rarebird.tables.table import Table
+from rarebird.tables.text import unaccented
 
 MAX_PANEL_CELLS = 10_000_000
 
 
 @dataclass(frozen=True)
-class Cases:
+class CaseCounts:
     """`patients` is the number of cases in each row of a line list, and None for other tables."""
 
     panel: Panel
@@ -32,14 +35,20 @@ class Cases:
 
 
 def read_cases(
-    table: Table, layout: Layout, periods: Periods, step: Step | None, notes: list[str]
-) -> Cases:
+    table: Table, layout: CaseColumns, periods: Periods, step: Step | None, notes: list[Note]
+) -> CaseCounts:
     """Build the panel, in periods of `step` or else the table's own; days are summed into weeks."""
-    cells = Cells.of(table, periods, layout.area)
+    cells = PanelIndex.of(table, periods, layout.area)
     if cells.shape[0] == 1:
         raise InputError(f"{table.name} has one period only, too short a history to forecast from.")
     if unplaced := int((cells.flat < 0).sum()):
-        notes.append(f"{counted(unplaced, 'row')} with no period or no area left out.")
+        notes.append(
+            Note(
+                "rows-unplaced",
+                f"{counted(unplaced, 'row')} with no period or no area left out.",
+                "warning",
+            )
+        )
     patients = _patients(table, layout, cells)
     if patients is None:
         cells = without_total_area(cells, notes)
@@ -67,7 +76,7 @@ def read_cases(
         raise InputError(f"{table.name} has no count for any whole {calendar.step.noun}.")
     span = slice(known[0], known[-1] + 1)
     names = as_names(areas).to_list()
-    _note_lookalikes(names, notes)
+    _note_near_duplicates(names, notes)
     panel = Panel(
         calendar=calendar.since(known[0]),
         areas=areas,
@@ -79,10 +88,10 @@ def read_cases(
     _check_size(table, panel, notes)
     if patients is None and not layout.wide:
         panel = _with_covariates(panel, table, layout, cells, notes)
-    return Cases(panel, patients)
+    return CaseCounts(panel, patients)
 
 
-def with_quiet_areas(panel: Panel, names: list[str]) -> Panel:
+def with_empty_areas(panel: Panel, names: list[str]) -> Panel:
     """Add, to a line list's panel, areas that have had no patient yet."""
     added = pl.Series(names, dtype=pl.String)
     widths = (0, 0), (0, len(names))
@@ -96,7 +105,7 @@ def with_quiet_areas(panel: Panel, names: list[str]) -> Panel:
     )
 
 
-def _patients(table: Table, layout: Layout, cells: Cells) -> Floats | None:
+def _patients(table: Table, layout: CaseColumns, cells: PanelIndex) -> Floats | None:
     """A line list may have a count too, if it is 1 in nearly every row."""
     if layout.wide:
         return None
@@ -105,21 +114,30 @@ def _patients(table: Table, layout: Layout, cells: Cells) -> Floats | None:
     if cells.calendar.step != DAY:
         return None
     counts = read_counts(table, layout.count)
-    return otherwise(counts, 1) if (counts == 1).mean() > 0.9 else None
+    return fill_nan(counts, 1) if (counts == 1).mean() > 0.9 else None
 
 
 def _wide_counts(
-    table: Table, layout: Layout, cells: Cells, notes: list[str]
+    table: Table, layout: CaseColumns, cells: PanelIndex, notes: list[Note]
 ) -> tuple[pl.Series, Floats]:
-    totals = [name for name in layout.wide if headings.is_only(name, headings.TOTAL)]
+    totals = [name for name in layout.wide if vocabulary.is_total_heading(name)]
     if totals:
-        notes.append(f"{quoted(totals)} is left out, as a total of the other columns.")
-    vocabulary = (*headings.POPULATION, *headings.WEATHER)
-    if others := [name for name in layout.wide if headings.is_only(name, vocabulary)]:
-        notes.append(f"{quoted(others)} is left out, as no area. Give weather with --climate.")
+        notes.append(
+            Note("total-column", f"{quoted(totals)} is left out, as a total of the other columns.")
+        )
+    terms = (*vocabulary.POPULATION, *vocabulary.WEATHER)
+    if others := [name for name in layout.wide if vocabulary.is_only(name, terms)]:
+        notes.append(
+            Note(
+                "non-area-column",
+                f"{quoted(others)} is no area; left out. Give weather with {option('climate')}.",
+            )
+        )
     names = sorted(set(layout.wide) - {*totals, *others})
     if not names:
-        raise InputError(f"{table.name} has no evident column of counts. Name it with --count.")
+        raise InputError(
+            f"{table.name} has no evident column of counts. Name it with {option('count')}."
+        )
     return as_names(pl.Series(names)), np.hstack(
         [cells.total(read_counts(table, name)) for name in names]
     )
@@ -131,7 +149,7 @@ def _regrouped(
     listed: Floats,
     step: Step | None,
     sparse: bool,
-    notes: list[str],
+    notes: list[Note],
 ) -> tuple[Calendar, Floats, Floats]:
     """Sum counts into longer periods. Also return a positive number where a cell has its rows."""
     step = step or (WEEK if source.step == DAY else source.step)
@@ -139,9 +157,16 @@ def _regrouped(
         return source, counts, listed
     if step.per_year > source.step.per_year:
         raise InputError(
-            f"Counts by {source.step.noun} cannot be split into {step.noun}s. Leave out --period."
+            f"Counts by {source.step.noun} cannot be split into {step.noun}s. "
+            f"Leave out {option('period')}."
         )
-    notes.append(f"Cases are summed by {step.noun}{', from Monday' if step == WEEK else ''}.")
+    notes.append(
+        Note(
+            "periods-summed",
+            f"Cases are summed by {step.noun}{', from Monday' if step == WEEK else ''}.",
+            options=["period"],
+        )
+    )
     middles = source.starts[:-1] + np.diff(source.starts) // 2
     target = Calendar.regular(middles[: len(counts)], step)
     into = target.locate(middles)
@@ -154,7 +179,12 @@ def _regrouped(
     if not sparse and target.locate(np.array([before]))[0] == 0:
         found[0] = 0
     if spare and _is_unfinished(counts, spare, source.step, sparse):
-        notes.append(f"The data stop partway through {target.label(last)}, so it is forecast.")
+        notes.append(
+            Note(
+                "unfinished-period",
+                f"The data stop partway through {target.label(last)}, so it is forecast.",
+            )
+        )
         sums, found = sums[:-1], found[:-1]
     return target, sums, found
 
@@ -163,14 +193,14 @@ def _is_unfinished(counts: Floats, spare: int, step: Step, sparse: bool) -> bool
     """Tell whether the `spare` steps that end the last period are still to be reported."""
     if step != DAY:
         return not sparse
-    totals = otherwise(counts).sum(axis=1)
+    totals = fill_nan(counts).sum(axis=1)
     # A day of the week on which nothing is ever reported is no sign of an early end.
     weekdays = (np.arange(len(totals), len(totals) + spare) % 7).tolist()
     expected = sum(totals[day::7][-4:].mean() for day in weekdays if day < len(totals))
     return bool(expected > (10 if sparse else 0))
 
 
-def _check_size(table: Table, panel: Panel, notes: list[str]) -> None:
+def _check_size(table: Table, panel: Panel, notes: list[Note]) -> None:
     noun = panel.calendar.step.noun
     if panel.counts.size > MAX_PANEL_CELLS:
         raise InputError(
@@ -178,27 +208,46 @@ def _check_size(table: Table, panel: Panel, notes: list[str]) -> None:
             f"limit is {MAX_PANEL_CELLS:,} counts. Use fewer years, or larger areas or periods."
         )
     if unknown := int((np.isnan(panel.counts) & ~panel.unlisted).sum()):
-        notes.append(f"{counted(unknown, 'blank or absent count')} taken as unknown, not as zero.")
+        text = f"{counted(unknown, 'blank or absent count')} taken as unknown, not as zero."
+        # Old gaps hardly matter, but the forecast starts from the latest counts.
+        if (reported := int(np.isfinite(panel.observed()[-1]).sum())) < panel.n_areas:
+            latest = panel.calendar.label(panel.n_periods - 1)
+            text = f"Only {reported:,} of {panel.n_areas:,} areas reported for {latest}. {text}"
+        notes.append(
+            Note("unknown-counts", text, "warning" if reported < panel.n_areas else "info")
+        )
     empty = [panel.labels[area] for area in np.flatnonzero(np.isnan(panel.observed()).all(axis=0))]
     if empty:
-        notes.append(f"With no counts of its own, {quoted(empty)} is forecast from other areas.")
+        notes.append(
+            Note(
+                "area-without-counts",
+                f"With no counts of its own, {quoted(empty)} is forecast from other areas.",
+                "warning",
+            )
+        )
 
 
-def _note_lookalikes(names: list[str], notes: list[str]) -> None:
-    """A name without accents may be a slip or another place, which only the user can know."""
+def _note_near_duplicates(names: list[str], notes: list[Note]) -> None:
+    """A name without accents may be a misspelling or another place: only the user can tell."""
     plain = {name.casefold(): name for name in names if name.isascii()}
     for name in names:
         if not name.isascii() and (twin := plain.get(unaccented(name).casefold())):
-            notes.append(f'"{twin}" and "{name}" are two areas. If they are one, spell them alike.')
+            notes.append(
+                Note(
+                    "similar-area-names",
+                    f'"{twin}" and "{name}" are two areas. If they are one, spell them alike.',
+                    "warning",
+                )
+            )
 
 
-def _labels(table: Table, layout: Layout, cells: Cells) -> list[str]:
+def _labels(table: Table, layout: CaseColumns, cells: PanelIndex) -> list[str]:
     """Return the areas' names, if `area` holds codes and another column has one name for each."""
     if layout.area is None or not all(any(map(str.isdigit, name)) for name in cells.names):
         return []
     for name in usable_columns(table, [layout.area]):
-        if table.values[name].dtype == pl.String and headings.is_named(
-            name, ("name", *headings.AREA)
+        if table.values[name].dtype == pl.String and vocabulary.is_named(
+            name, ("name", *vocabulary.AREA)
         ):
             pairs = pl.DataFrame({"area": cells.flat % cells.shape[1], "label": table.values[name]})
             labels = pairs.filter(cells.flat >= 0).unique().sort("area")["label"]
@@ -213,18 +262,18 @@ def _labels(table: Table, layout: Layout, cells: Cells) -> list[str]:
 
 
 def _with_covariates(
-    panel: Panel, table: Table, layout: Layout, cells: Cells, notes: list[str]
+    panel: Panel, table: Table, layout: CaseColumns, cells: PanelIndex, notes: list[Note]
 ) -> Panel:
     def by_period(values: Floats, *, summed: bool = False) -> Floats:
         return in_periods(values, cells.calendar, panel.calendar, panel.n_periods, summed=summed)
 
     names = measurements(table, [*layout.time, layout.area, layout.count])
-    people = [name for name in names if headings.is_named(name, headings.POPULATION)]
-    people = sorted((n for n in people if not headings.is_named(n, ("density",))), key=len)
+    people = [name for name in names if vocabulary.is_named(name, vocabulary.POPULATION)]
+    people = sorted((n for n in people if not vocabulary.is_named(n, ("density",))), key=len)
     climate = {}
     for name in (name for name in names if name not in people):
         values = cells.mean(measured(table, name, notes))
-        if (np.abs(values - known_mean(values, axis=0)) > 1e-12 * np.abs(values)).any():
+        if (np.abs(values - nan_mean(values, axis=0)) > 1e-12 * np.abs(values)).any():
             climate[name] = by_period(values, summed=is_summed(name))
     if not people:
         return replace(panel, climate=climate)

@@ -10,6 +10,8 @@ import polars as pl
 
 from rarebird.core.arrays import Bools, Ints
 from rarebird.core.errors import InputError
+from rarebird.core.mentions import option
+from rarebird.core.notes import Note
 from rarebird.forecasting.calendar import (
     DAY,
     MONTH,
@@ -20,23 +22,17 @@ from rarebird.forecasting.calendar import (
     Dates,
     Step,
 )
-from rarebird.forecasting.headings import END, MONTHS, QUARTERS, WEEKS, is_named
-from rarebird.forecasting.weeks import date_weeks, january_calendar
+from rarebird.forecasting.reading.weeks import date_weeks, january_calendar
 from rarebird.tables.options import ReadOptions
+from rarebird.tables.periods import parse_period
 from rarebird.tables.read import load_table
 from rarebird.tables.table import Table
 from rarebird.tables.text import MISSING_QUANTITY
+from rarebird.tables.vocabulary import END, MONTHS, QUARTERS, WEEKS, is_named
 
-_MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_YEAR = r"(?P<year>(?:1[89]|2[01])\d\d)"
-_PART = rf"(?:(?P<unit>w|wk|week|ew|m|q)[-_ ]?)?(?P<part>\d\d?|(?:{'|'.join(_MONTH_NAMES)})[a-z]*)"
-_NUMBERED = [
-    re.compile(form)
-    for form in (rf"{_YEAR}[-/_. ]*{_PART}", rf"{_PART}[-/_., ]+{_YEAR}", rf"{_YEAR}")
-]
 _RANGE = re.compile(r"(.{6,}?)(?:\s+(?:-|to)\s+|\s*(?:–|—|--|\.\.|~)\s*)(.{6,})")
 _TIGHT_RANGE = re.compile(r"(.{8,10})[-/_](.{8,10})")
-_UNITS = {"w": WEEK, "wk": WEEK, "week": WEEK, "ew": WEEK, "m": MONTH, "q": QUARTER}
+_STEPS = {step.noun: step for step in (WEEK, MONTH, QUARTER, YEAR)}
 _FORMS = "Use dates, 1998-01, 2020-W53, a range of dates, or a year and a month or week column."
 
 
@@ -53,7 +49,7 @@ class Periods:
 
 
 @dataclass(frozen=True)
-class _Column:
+class _TimeColumn:
     """The distinct values of the time columns, in order of first appearance."""
 
     table: str
@@ -66,16 +62,18 @@ class _Column:
 
 
 def read_periods(
-    table: Table, time: Sequence[str], date_order: str | None, notes: list[str]
+    table: Table, time: Sequence[str], date_order: str | None, notes: list[Note]
 ) -> Periods:
     """Read one time column, or year and week, year and quarter, or year, month and perhaps day."""
     cells = _time_cells(table, time)
     distinct = cells.drop_nulls().unique(maintain_order=True)
     if distinct.is_empty():
-        raise InputError(f'{table.name}, column "{time[0]}" is empty. Name another with --time.')
-    column = _Column(table.name, '" and "'.join(time), distinct, date_order)
+        raise InputError(
+            f'{table.name}, column "{time[0]}" is empty. Name another with {option("time")}.'
+        )
+    column = _TimeColumn(table.name, '" and "'.join(time), distinct, date_order)
     days, calendar = _read_distinct(column, notes)
-    _refuse_strays(column, days)
+    _refuse_outlying_dates(column, days)
     index = cells.replace_strict(distinct, pl.Series(calendar.locate(days)), default=-1)
     return Periods(calendar, index.to_numpy().astype(np.int64))
 
@@ -86,7 +84,7 @@ def reads_as_periods(cells: pl.Series) -> bool:
         return cells.dtype in (pl.Date, pl.Datetime)
     sample = cells.drop_nulls().head(20).str.strip_chars().str.to_lowercase().to_list()
     dated = [text for text in sample if re.search(r"\d{4}\D|\D\d{4}", text)]
-    return bool(sample) and dated == sample and all(_numbered(t) or _ends(t) for t in sample)
+    return bool(sample) and dated == sample and all(parse_period(t) or _ends(t) for t in sample)
 
 
 def _time_cells(table: Table, time: Sequence[str]) -> pl.Series:
@@ -94,7 +92,7 @@ def _time_cells(table: Table, time: Sequence[str]) -> pl.Series:
     if len(time) == 1 and typed.dtype in (pl.Date, pl.Datetime):
         # As a date, 2020-05 can only be May, but in a column that goes on to 2020-52 it is a week.
         first = table.rows[time[0]][typed.is_not_null().arg_max() or 0]
-        if not (isinstance(first, str) and _numbered(first.strip().lower())):
+        if not (isinstance(first, str) and parse_period(first)):
             return _local_days(table.rows[time[0]], typed)
     texts = [_as_typed(table.rows[name]) for name in time]
     if len(time) == 1:
@@ -121,34 +119,28 @@ def _as_typed(cells: pl.Series) -> pl.Series:
     return text.str.strip_suffix(".0").set(text.is_in(MISSING_QUANTITY).fill_null(False), None)
 
 
-def _read_distinct(column: _Column, notes: list[str]) -> tuple[Dates, Calendar]:
+def _read_distinct(column: _TimeColumn, notes: list[Note]) -> tuple[Dates, Calendar]:
     if column.values.dtype == pl.Date:
         days = column.values.to_numpy()
-    elif _numbered(column.values[0]):
+    elif parse_period(column.values[0]):
         return _read_numbered(column, notes)
     else:
         days = _read_dates(column)
     days, calendar = _calendar_of(days)
     if is_named(column.name, END) and calendar.step.days > 1 and column.values.dtype == pl.Date:
-        notes.append(f'"{column.name}" is read as each period\'s last day.')
+        notes.append(
+            Note("period-end-dates", f'"{column.name}" is read as each period\'s last day.')
+        )
         return _calendar_of(days - np.timedelta64(calendar.step.days - 1, "D"))
     return days, calendar
 
 
-def _numbered(text: str) -> dict[str, str | None] | None:
-    found = next(filter(None, (form.fullmatch(text) for form in _NUMBERED)), None)
-    return {"unit": None, "part": None} | found.groupdict() if found else None
-
-
-def _read_numbered(column: _Column, notes: list[str]) -> tuple[Dates, Calendar]:
+def _read_numbered(column: _TimeColumn, notes: list[Note]) -> tuple[Dates, Calendar]:
     texts = column.values.to_list()
-    found = [_numbered(text) or column.refuse(text, f"is no period. {_FORMS}") for text in texts]
-    years = [int(parts["year"] or 0) for parts in found]
-    numbers = [_number(parts["part"]) for parts in found]
-    step = _UNITS.get(found[0]["unit"] or "")
-    if found[0]["part"] is None:
-        step = YEAR
-    elif step is None:
+    found = [parse_period(text) or column.refuse(text, f"is no period. {_FORMS}") for text in texts]
+    years, numbers = [each.year for each in found], [each.number for each in found]
+    step = _STEPS.get(found[0].unit or "")
+    if step is None:
         weekly = is_named(column.name, WEEKS) or sum(number > 12 for number in numbers) > 2
         step = WEEK if weekly and not is_named(column.name, MONTHS) else MONTH
     most = 53 if step == WEEK else int(step.per_year)
@@ -162,12 +154,6 @@ def _read_numbered(column: _Column, notes: list[str]) -> tuple[Dates, Calendar]:
     return _calendar_of(days) if step == MONTH else (days, Calendar.regular(days, step))
 
 
-def _number(part: str | None) -> int:
-    if part is None:
-        return 1
-    return int(part) if part.isdigit() else _MONTH_NAMES.index(part[:3]) + 1
-
-
 def _ends(text: str) -> tuple[str, ...] | None:
     if found := _RANGE.fullmatch(text):
         return found.groups()
@@ -176,7 +162,7 @@ def _ends(text: str) -> tuple[str, ...] | None:
     return (text[:middle], text[middle + 1 :]) if tight else None
 
 
-def _read_dates(column: _Column) -> Dates:
+def _read_dates(column: _TimeColumn) -> Dates:
     """Read dates and ranges. Both ends are read together, since either may settle day and month."""
     texts = column.values.to_list()
     ends = [_ends(text) or (text, text) for text in texts]
@@ -219,7 +205,7 @@ def _snapped_to_weeks(days: Dates) -> tuple[Dates, Calendar]:
     return snapped, Calendar.regular(snapped, WEEK, snapped[0])
 
 
-def _refuse_strays(column: _Column, days: Dates) -> None:
+def _refuse_outlying_dates(column: _TimeColumn, days: Dates) -> None:
     """One mistyped year would otherwise become the forecast's origin, or decades of zeros."""
     ordered = np.unique(days)
     gaps = np.diff(ordered).astype(np.int64)

@@ -1,4 +1,4 @@
-"""The classic study's features: lags of cases and climate, an area's own and its neighbours'."""
+"""Lags of cases and climate, an area's own and its neighbours'."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,13 +8,16 @@ import numpy as np
 import polars as pl
 
 from rarebird.core.arrays import Floats
-from rarebird.forecasting.panel import Panel, known_mean
+from rarebird.core.errors import InputError
+from rarebird.core.mentions import option
+from rarebird.forecasting.panel import Panel, nan_mean
 
 GROUPS = ("cases", "neighbour-cases", "climate", "neighbour-climate")
+DEFAULT_LAGS = (1, 2)
 
 
 @dataclass(frozen=True)
-class Lagged:
+class LagFeatures:
     """`values` is (origin, area, feature). Lag 1 is the origin itself: the latest known period."""
 
     names: list[str]
@@ -23,21 +26,28 @@ class Lagged:
     values: Floats
 
     @classmethod
-    def of(cls, panel: Panel, groups: Sequence[str], lags: Sequence[int]) -> Self:
+    def of(cls, panel: Panel, groups: Sequence[str] | None, lags: Sequence[int] | None) -> Self:
+        """Without `groups`, take all that have data."""
+        available = available_groups(panel)
+        for group in groups or ():
+            if group not in available:
+                wanted = f"{option('map')} or {option('neighbours')}"
+                wanted = wanted if panel.climate or "cases" in group else option("climate")
+                raise InputError(f'There is no data for the features "{group}". Add {wanted}.')
         series: dict[str, Callable[[], dict[str, Floats]]] = {
             "cases": lambda: {"cases": panel.observed()},
             "neighbour-cases": lambda: {"neighbour_cases": panel.neighbour_mean(panel.counts)},
             "climate": lambda: panel.climate,
             "neighbour-climate": lambda: {
-                f"neighbour_{name}": panel.neighbour_mean(values + panel.hidden())
+                f"neighbour_{name}": panel.neighbour_mean(values + panel.entry_mask())
                 for name, values in panel.climate.items()
             },
         }
         columns = [
             (f"{name}_lag{lag}", group, shifted(values, lag - 1))
-            for group in groups
+            for group in groups or available
             for name, values in series[group]().items()
-            for lag in lags
+            for lag in lags or DEFAULT_LAGS
         ]
         return cls(
             [name for name, _, _ in columns],
@@ -98,7 +108,7 @@ def climate_correlations(panel: Panel, most_lag: int) -> pl.DataFrame:
     """Correlate log cases with each variable `lag` periods earlier, within areas."""
 
     def within(values: Floats) -> Floats:
-        return values - known_mean(values, axis=0)
+        return values - nan_mean(values, axis=0)
 
     cases = within(np.log1p(panel.observed())).ravel()
     rows = [

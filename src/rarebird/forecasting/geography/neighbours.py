@@ -6,11 +6,12 @@ import numpy as np
 
 from rarebird.core.arrays import Ints
 from rarebird.core.errors import InputError
-from rarebird.forecasting.names import as_names, match_names, quoted
+from rarebird.core.notes import Note
+from rarebird.forecasting.geography.names import as_names, match_names, quoted
 from rarebird.tables.table import Table
 
 
-def read_pairs(table: Table, areas: Sequence[str], notes: list[str]) -> Ints:
+def read_pairs(table: Table, areas: Sequence[str], notes: list[Note]) -> Ints:
     """Return each pair of neighbours once, as positions in `areas`."""
     if table.rows.width != 2:
         raise InputError(
@@ -26,7 +27,12 @@ def read_pairs(table: Table, areas: Sequence[str], notes: list[str]) -> Ints:
     if matching.ours_left and matching.theirs_left:
         raise matching.unmatched(table.name)
     if left := matching.theirs_left:
-        notes.append(f"{table.name} also has {quoted(left)}, for which there are no cases.")
+        notes.append(
+            Note(
+                "neighbours-unused",
+                f"{table.name} also has {quoted(left)}, for which there are no cases.",
+            )
+        )
     position = {matching.pairs[a]: at for at, a in enumerate(areas) if a in matching.pairs}
     pairs = {
         tuple(sorted((position[one], position[other])))

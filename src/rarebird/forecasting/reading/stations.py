@@ -6,9 +6,9 @@ import numpy as np
 
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.errors import InputError
-from rarebird.forecasting import headings
-from rarebird.forecasting.cells import numbers
-from rarebird.forecasting.names import Matching, as_names, match_names
+from rarebird.forecasting.geography.names import NameMatching, as_names, match_names
+from rarebird.forecasting.reading.index import numbers
+from rarebird.tables import vocabulary
 from rarebird.tables.table import Table
 
 _EARTH_RADIUS_KM = 6371.0
@@ -20,9 +20,9 @@ def positions(table: Table, column: str) -> dict[str, tuple[float, float]]:
         [
             name
             for name, dtype in table.values.schema.items()
-            if dtype.is_numeric() and (headings.is_named(name, words) or name.lower() == letter)
+            if dtype.is_numeric() and (vocabulary.is_named(name, words) or name.lower() == letter)
         ]
-        for words, letter in ((headings.LONGITUDE, "x"), (headings.LATITUDE, "y"))
+        for words, letter in ((vocabulary.LONGITUDE, "x"), (vocabulary.LATITUDE, "y"))
     ]
     if not all(axes):
         return {}
@@ -40,7 +40,7 @@ def positions(table: Table, column: str) -> dict[str, tuple[float, float]]:
 
 def locate(
     stations: Sequence[str], lists: Sequence[Table]
-) -> tuple[Matching, dict[str, tuple[float, float]]]:
+) -> tuple[NameMatching, dict[str, tuple[float, float]]]:
     """Find the stations in whichever column of whichever list knows most of them."""
     known = []
     for table in lists:

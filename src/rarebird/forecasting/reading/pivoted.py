@@ -5,29 +5,37 @@ from dataclasses import replace
 
 import polars as pl
 
-from rarebird.forecasting import headings
-from rarebird.forecasting.counts import read_counts
-from rarebird.forecasting.layout import usable_columns
-from rarebird.forecasting.periods import reads_as_periods
+from rarebird.core.notes import Note
+from rarebird.forecasting.reading.counts import read_counts
+from rarebird.forecasting.reading.layout import usable_columns
+from rarebird.forecasting.reading.periods import reads_as_periods
+from rarebird.tables import vocabulary
 from rarebird.tables.table import Table
-from rarebird.tables.vocabulary import MONTH_NAMES as MONTHS
 
 _FEWEST_PERIODS = 6
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _DAY = re.compile(r"(?:\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4})(?: 00:00:00)?")
-_MONTHS = {spelling.lower() for month in MONTHS for spelling in (month, month[:3], month[:4])}
 
 
-def with_periods_down(table: Table, notes: list[str]) -> Table:
+def unpivot_periods(table: Table, notes: list[Note]) -> Table:
     """Give each period a row, if the columns are periods or the months of a `year` column."""
     names = usable_columns(table)
     heading, across = "period", [name for name in names if _is_period(name)]
-    if len(across) < _FEWEST_PERIODS and any(headings.is_only(n, headings.YEARS) for n in names):
-        heading, across = "month", [name for name in names if name.lower() in _MONTHS]
-    kept = [n for n in names if n not in across and not headings.is_only(n, headings.TOTAL)]
+    if len(across) < _FEWEST_PERIODS and any(
+        vocabulary.is_only(n, vocabulary.YEARS) for n in names
+    ):
+        heading = "month"
+        across = [name for name in names if name.lower().rstrip(".") in vocabulary.MONTH_NUMBERS]
+    kept = [n for n in names if n not in across and not vocabulary.is_total_heading(n)]
     if len(across) < _FEWEST_PERIODS or {heading, "cases"} & set(kept):
         return table
-    notes.append(f'The columns "{across[0]}" to "{across[-1]}" are read as counts by {heading}.')
+    notes.append(
+        Note(
+            "periods-unpivoted",
+            f'The columns "{across[0]}" to "{across[-1]}" are read as counts by {heading}.',
+            options=["time"],
+        )
+    )
     counts = {name: pl.Series(read_counts(table, name), nan_to_null=True) for name in across}
 
     def stacked(frame: pl.DataFrame) -> pl.DataFrame:

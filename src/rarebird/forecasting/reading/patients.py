@@ -3,8 +3,8 @@
 import polars as pl
 
 from rarebird.core.arrays import Floats
-from rarebird.forecasting import headings
-from rarebird.forecasting.layout import usable_columns
+from rarebird.forecasting.reading.layout import usable_columns
+from rarebird.tables import vocabulary
 from rarebird.tables.table import Table
 
 _UNKNOWN = "unknown"
@@ -14,8 +14,8 @@ _OLDEST_BAND = 80
 def by_age_and_sex(table: Table, patients: Floats) -> pl.DataFrame | None:
     """Return `age`, `sex` and `cases`, youngest first; None if the table has neither column."""
     age, sex = (
-        next((name for name in usable_columns(table) if headings.is_named(name, vocabulary)), None)
-        for vocabulary in (headings.AGE, headings.SEX)
+        next((name for name in usable_columns(table) if vocabulary.is_named(name, terms)), None)
+        for terms in (vocabulary.AGE, vocabulary.SEX)
     )
     if age is None and sex is None:
         return None

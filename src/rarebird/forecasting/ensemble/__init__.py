@@ -1,0 +1,1 @@
+"""The default forecaster: a quantile average of two pooled regressions."""

@@ -1,0 +1,1 @@
+"""Place names, maps and neighbours."""

@@ -1,0 +1,1 @@
+"""Lag regression and classification: one direct model for each horizon."""

@@ -1,0 +1,1 @@
+"""Tables of cases and climate, read into a panel."""

@@ -1,0 +1,67 @@
+"""Methods registered by the test."""
+
+import sys
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+import numpy as np
+import polars as pl
+import pytest
+
+import rarebird as rb
+from rarebird.classifiers.base import Classifier
+from rarebird.forecasting.base import Forecaster, Prediction
+from rarebird.forecasting.quantiles import GRID
+from rarebird.model.registry import CLASSIFIERS, FORECASTERS
+from tests.outbreaks import months, panel, read
+
+TABLE = panel(months(36))
+
+
+@dataclass(kw_only=True)
+class Constant(Forecaster):
+    params: dict | None = None
+
+    def predict(self, refit):
+        count = (self.params or {}).get("count", 7)
+        rows = len(refit.origins) * self.panel.n_areas
+        return Prediction(curves=np.full((rows, len(GRID)), np.log1p(count)))
+
+
+class Uniform(Classifier):
+    def __init__(self):
+        pass
+
+    def _fit(self, matrix, codes, weights):
+        pass
+
+    def _predict_proba(self, matrix):
+        return np.full((len(matrix), len(self.classes_)), 1 / len(self.classes_))
+
+
+@pytest.fixture(autouse=True)
+def registered(monkeypatch):
+    monkeypatch.setitem(sys.modules, "plugin", SimpleNamespace(Constant=Constant, Uniform=Uniform))
+    monkeypatch.setitem(FORECASTERS, "constant", "plugin:Constant")
+    monkeypatch.setitem(CLASSIFIERS, "uniform", "plugin:Uniform")
+
+
+def test_a_registered_forecaster_runs_with_the_options_that_it_declares():
+    assert set(read(TABLE, method="constant").rows["q0.5"]) == {7}
+    assert set(read(TABLE, method="constant", params={"count": 3}).rows["q0.5"]) == {3}
+
+
+@pytest.mark.parametrize("given", [{"lags": 3}, {"select": True}, {"classes": 2}])
+def test_it_refuses_what_it_does_not_declare(given):
+    with pytest.raises(rb.InputError, match=next(iter(given))):
+        read(TABLE, method="constant", **given)
+
+
+def test_it_is_compared_once():
+    table = read(TABLE, method="constant", compare=True, backtest=4).comparison
+    assert sorted(table["method"]) == ["auto", "constant", "persistence", "seasonal"]
+
+
+def test_a_registered_classifier_predicts_classes():
+    rows = read(TABLE, method="uniform", classes=3, balance="none").rows
+    assert rows["probability_high"].to_list() == pytest.approx([1 / 3] * 4)
