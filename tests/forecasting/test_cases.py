@@ -21,7 +21,7 @@ def patients(counts):
         date_of_sample=pl.col("period") + pl.duration(days=40 + pl.col("id") % 5),
         district="area",
         age=pl.col("id") % 90,
-        sex=pl.when(pl.col("id") % 3 == 0).then(pl.lit("F")).fill_nan(pl.lit("M")),
+        sex=pl.when(pl.col("id") % 3 == 0).then(pl.lit("F")).otherwise(pl.lit("M")),
     )
 
 
@@ -41,9 +41,9 @@ def test_unfamiliar_headings_are_guessed_when_there_is_no_doubt():
 @pytest.mark.parametrize(
     ("table", "option"),
     [
-        (LONG.rename({"cases": "dengue"}).with_columns(zika=pl.col("dengue") // 2), "--count"),
-        (patients(LONG).with_columns(county=pl.format("c{}", pl.col("id") % 2)), "--area"),
-        (patients(LONG).rename({"date_of_onset": "admitted"}), "--time"),
+        (LONG.rename({"cases": "dengue"}).with_columns(zika=pl.col("dengue") // 2), "`count`"),
+        (patients(LONG).with_columns(county=pl.format("c{}", pl.col("id") % 2)), "`area`"),
+        (patients(LONG).rename({"date_of_onset": "admitted"}), "`time`"),
     ],
 )
 def test_a_doubtful_column_is_asked_for(table, option):
@@ -198,6 +198,6 @@ def test_a_pandas_index_may_hold_the_time_and_area():
 
 def test_rows_are_not_taken_for_patients_without_a_sign_of_them():
     orders = patients(LONG).select("district", date="date_of_onset", quantity="age")
-    with pytest.raises(InputError, match=r'"quantity".*--count.*--period'):
+    with pytest.raises(InputError, match=r'"quantity".*`count`.*period='):
         read(orders)
     assert_frame_equal(read(orders, period="month").history, EXPECTED)

@@ -84,8 +84,8 @@ def test_climate_that_ends_early_gets_a_note():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"stations": STATIONS}, "--map"),
-        ({"map": MAP}, "--stations"),
+        ({"stations": STATIONS}, "`map`"),
+        ({"map": MAP}, "`stations`"),
         ({"map": MAP, "stations": STATIONS.rename({"lon": "lat", "lat": "lon"})}, "swapped"),
         ({"map": MAP, "stations": STATIONS.with_columns(-pl.col("lon"))}, "km from any area"),
         ({"map": MAP, "stations": STATIONS.drop("lon")}, "needs a longitude"),

@@ -10,6 +10,11 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from rarebird.evaluation.forecast_scores import LEVELS
 from rarebird.forecasting.calendar import MONTH, Calendar
 from rarebird.forecasting.ensemble.drivers import describe_drivers
+from rarebird.forecasting.ensemble.regression import (
+    DesignMatrix,
+    NegativeBinomialRegression,
+    TrainingCounts,
+)
 from rarebird.forecasting.lags.features import correlations
 from rarebird.forecasting.lags.regression import LagRegression
 from rarebird.forecasting.quantiles import (
@@ -19,7 +24,6 @@ from rarebird.forecasting.quantiles import (
     reported,
     sample_quantiles,
 )
-from rarebird.forecasting.ensemble.regression import TrainingCounts, NegativeBinomialRegression, DesignMatrix
 from rarebird.forecasting.smoothing import seasonal, smoothed
 from tests.outbreaks import months
 
@@ -66,7 +70,9 @@ def test_the_count_regression_recovers_a_known_mean_and_dispersion():
     means = 20.3 * np.exp(0.4 * features[0] - 0.2)
     counts = rng.negative_binomial(4, 4 / (4 + means)).astype(float)
     rows = DesignMatrix(features, np.zeros((0, size)), np.full(size, np.log(21)))
-    fit = NegativeBinomialRegression.fit(TrainingCounts(rows, counts, np.ones(size), np.ones(2)), rows.level, 0.6)
+    fit = NegativeBinomialRegression.fit(
+        TrainingCounts(rows, counts, np.ones(size), np.ones(2)), rows.level, 0.6
+    )
     assert fit.coefficients == pytest.approx([0.4, -0.2], abs=0.02)
     assert np.exp(fit.scale.logs(rows, np.log1p(means))).mean() == pytest.approx(0.25, abs=0.03)
 

@@ -39,6 +39,7 @@ DAY, WEEK, MONTH = Step(days=1), Step(days=7), Step(months=1)
 QUARTER, YEAR = Step(months=3), Step(months=12)
 _NOUNS = {DAY: "day", WEEK: "week", Step(14): "fortnight", MONTH: "month"}
 _NOUNS |= {QUARTER: "quarter", YEAR: "year"}
+STEPS = {noun: step for step, noun in _NOUNS.items()}
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ class Panel:
         """Return the counts with `unlisted` zeros filled in, which forecasts are scored against."""
         return np.where(self.unlisted, 0.0, self.counts)
 
-    def hidden(self) -> Floats:
+    def entry_mask(self) -> Floats:
         """Return NaN until each area's first count, then 0: add it to keep an area out of means."""
         return np.where(np.logical_or.accumulate(np.isfinite(self.counts)), 0.0, np.nan)
 

@@ -31,6 +31,14 @@ CLASSIFIERS = {
     "vote": "rarebird.model.vote:VoteClassifier",
 }
 
+# These are not in `METHODS`: a forecast is never stored as a model.
+FORECASTERS = {
+    "auto": "rarebird.forecasting.ensemble.forecaster:EnsembleForecaster",
+    "linear": "rarebird.forecasting.lags.regression:LagRegression",
+    "log-linear": "rarebird.forecasting.lags.regression:LogLagRegression",
+    "forest": "rarebird.forecasting.lags.regression:LagForest",
+}
+
 # Methods that wrap another. They are stored in model files, but are not a `--method`.
 WRAPPERS = {
     "reduced": "rarebird.detectors.reduced:ReducedDetector",

@@ -82,7 +82,7 @@ def test_an_outbreak_under_way_is_ranked_first():
     surge = pl.col("period").replace_strict(
         dict(zip(months(3, "2022-10").tolist(), (3, 8, 20), strict=True)), default=1
     )
-    table = TABLE.with_columns(pl.col("cases") * pl.when(area="e").then(surge).fill_nan(1))
+    table = TABLE.with_columns(pl.col("cases") * pl.when(area="e").then(surge).otherwise(1))
     result = rb.forecast(table, backtest=0)
     assert result.preview().select("area", "level").row(0) == ("e", "high")
 
@@ -142,18 +142,18 @@ def test_results_repeat_on_one_thread_and_survive_pickle_and_json(outlook):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"backtest": 90}, "most is --backtest 83"),
+        ({"backtest": 90}, "most is backtest=83"),
         ({"backtest": 3, "split": "2020-01-01"}, "not both"),
         ({"split": "2030-01-01"}, "Choose a date from 2015-12-01 to 2022-10-01"),
         ({"split": "soon"}, "takes a date"),
-        ({"horizon": 0}, "horizon must be"),
+        ({"horizon": 0}, "`horizon` must be"),
         ({"method": "liner"}, 'Did you mean "linear"'),
-        ({"scope": "local"}, "classic study"),
+        ({"scope": "local"}, "does not take `scope`"),
         ({"method": "linear", "classes": 2}, "classes need"),
-        ({"method": "linear", "features": "neighbour-cases"}, "--map or --neighbours"),
+        ({"method": "linear", "features": "neighbour-cases"}, "`map` or `neighbours`"),
         ({"method": "linear", "lags": "1,x"}, "Each lag must be"),
         ({"method": "forest", "params": {"trees": 3}}, "no forest parameter"),
-        ({"method": "c45", "threshold": 5}, "--cut"),
+        ({"method": "c45", "threshold": 5}, "`cut`"),
         ({"area": "area", "count": "period"}, "should hold counts"),
     ],
 )

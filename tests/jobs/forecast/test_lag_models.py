@@ -6,8 +6,8 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import rarebird as rb
-from rarebird.forecasting.lags.base import LagForecaster
 from rarebird.core.progress import silent
+from rarebird.forecasting.lags.base import LagForecaster
 from rarebird.forecasting.schedule import Refit
 from tests.outbreaks import chain, months, panel, read
 
@@ -50,7 +50,7 @@ def test_selection_goes_by_the_training_window_alone():
     table = TABLE.with_columns(
         rain=pl.when(pl.row_index() >= 144)
         .then(answer)
-        .fill_nan((pl.row_index() // 4 % 2).cast(int))
+        .otherwise((pl.row_index() // 4 % 2).cast(int))
     )
     model = LagForecaster(features=["cases", "climate"], lags=[1], select=True)
     model.prepare(read(table).panel, 1, silent)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 
 import numpy as np
-import polars as pl
 import pytest
 
 import rarebird as rb

@@ -54,7 +54,7 @@ class EnsembleFeatures:
     imputation_variance: Floats
 
     def at(self, periods: Ints, areas: Ints, horizon: int) -> tuple[list[Floats32], list[Floats32]]:
-        """Return the features of the count and those of its spread, at these origins and areas."""
+        """Return the features of the count and those of its scale, at these origins and areas."""
         while horizon > self.season_reach:
             horizon -= self.year
         now, then = (self._reader(np.maximum(at, 0), areas) for at in (periods, periods + horizon))
@@ -229,7 +229,7 @@ def _spatial(
 
 def _harmonics(panel: Panel) -> Iterator[tuple[FeatureSpec, Floats]]:
     days = panel.calendar.starts[: panel.n_periods, None].astype(np.int64)
-    # Within the first year a wave would only be fitted to the trend, and then turn it round.
+    # Within the first year a wave would fit the trend, and extrapolate it as a cycle.
     seen = np.clip((days - days[0]) / YEAR_DAYS - 0.5, 0, 1)
     for cycles in (1, 2):
         for wave in (np.sin, np.cos):

@@ -31,7 +31,7 @@ _CONSTANT = FeatureSpec(SIZE, basic=True, penalty=10)
 
 
 class _FittedMembers(NamedTuple):
-    """`ranges` is the (feature, 2) range of the training rows."""
+    """`ranges` holds each feature's lowest and highest training value."""
 
     negbin: NegativeBinomialRegression
     growth: LogGrowthRegression
@@ -81,9 +81,8 @@ class EnsembleForecaster(Forecaster):
         rows = rows._replace(features=np.clip(rows.features, *np.hsplit(members.ranges, 2)))
         both = np.maximum([members.negbin.curves(rows), growth], LOWEST)
         curves = _quantile_average(both, self.features.anomaly[periods, areas])
-        curves = _widened(
-            curves, both, self.features.imputation_variance[periods, areas], members.n_trained
-        )
+        imputed = self.features.imputation_variance[periods, areas]
+        curves = _widened(curves, both, imputed, members.n_trained)
         effects = rows.features.T * members.negbin.coefficients
         return curves, describe_drivers(effects, [feature.driver for feature in specs])
 
@@ -110,11 +109,8 @@ class EnsembleForecaster(Forecaster):
     def _specs(self) -> list[FeatureSpec]:
         """Describe the features that `_rows` makes."""
         own = self.features.specs
-        return [
-            *own,
-            *(feature._replace(basic=False) for feature in own if feature.interacts),
-            _CONSTANT,
-        ]
+        interactions = [spec._replace(basic=False) for spec in own if spec.interacts]
+        return [*own, *interactions, _CONSTANT]
 
     def _rows(
         self, periods: Ints, areas: Ints, horizon: int, dtype: type[np.floating]

@@ -94,7 +94,7 @@ class LagForecaster(Forecaster):
         return train[:, distinct], test[:, distinct]
 
     def _preprocessed(self, dataset: LagDataset) -> LagDataset:
-        """Select features and fill blanks, going by the training rows local."""
+        """Select features and fill blanks, going by the training rows alone."""
         train = dataset.train
         lowest, highest = (end.reduce(train, initial=np.nan) for end in (np.fmin, np.fmax))
         kept = highest - lowest > 1e-12 * np.abs(highest)

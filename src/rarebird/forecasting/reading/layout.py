@@ -46,12 +46,11 @@ def measurements(table: Table, besides: Collection[str | None]) -> list[str]:
     ]
 
 
-def find_time(table: Table, given: str | Sequence[str] | None, advice: str) -> tuple[str, ...]:
+def find_time(table: Table, given: Sequence[str] | None, advice: str) -> tuple[str, ...]:
     names = usable_columns(table)
     years = [name for name in names if is_only(name, vocabulary.YEARS)]
     if given:
-        items = [given] if isinstance(given, str) else given
-        given = [p for i in items for p in ([i] if i in table.rows.columns else i.split(","))]
+        given = [p for i in given for p in ([i] if i in table.rows.columns else i.split(","))]
         chosen = [table.find(name.strip()) for name in given]
         chosen.sort(key=lambda name: name not in years)
         if len(chosen) == 1 and years and _is_part_of_year(table, chosen[0]):

@@ -15,9 +15,8 @@ from rarebird.core.notes import Note
 from rarebird.forecasting.calendar import (
     DAY,
     MONTH,
-    QUARTER,
+    STEPS,
     WEEK,
-    YEAR,
     Calendar,
     Dates,
     Step,
@@ -32,7 +31,6 @@ from rarebird.tables.vocabulary import END, MONTHS, QUARTERS, WEEKS, is_named
 
 _RANGE = re.compile(r"(.{6,}?)(?:\s+(?:-|to)\s+|\s*(?:–|—|--|\.\.|~)\s*)(.{6,})")
 _TIGHT_RANGE = re.compile(r"(.{8,10})[-/_](.{8,10})")
-_STEPS = {step.noun: step for step in (WEEK, MONTH, QUARTER, YEAR)}
 _FORMS = "Use dates, 1998-01, 2020-W53, a range of dates, or a year and a month or week column."
 
 
@@ -139,7 +137,7 @@ def _read_numbered(column: _TimeColumn, notes: list[Note]) -> tuple[Dates, Calen
     texts = column.values.to_list()
     found = [parse_period(text) or column.refuse(text, f"is no period. {_FORMS}") for text in texts]
     years, numbers = [each.year for each in found], [each.number for each in found]
-    step = _STEPS.get(found[0].unit or "")
+    step = STEPS.get(found[0].unit or "")
     if step is None:
         weekly = is_named(column.name, WEEKS) or sum(number > 12 for number in numbers) > 2
         step = WEEK if weekly and not is_named(column.name, MONTHS) else MONTH

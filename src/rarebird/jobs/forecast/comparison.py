@@ -1,5 +1,6 @@
-"""The classic study's choices, each against each, in one table."""
+"""A grid search over methods, scopes, feature groups and lags, as one table of scores."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -7,18 +8,21 @@ import polars as pl
 
 from rarebird.compute.blas import one_blas_thread
 from rarebird.core.executor import Executor
-from rarebird.core.progress import Progress
+from rarebird.core.progress import Progress, silent
+from rarebird.forecasting.base import Forecaster
 from rarebird.forecasting.baselines import History
-from rarebird.forecasting.lags.base import MAX_JOINT_AREAS, SCOPES
-from rarebird.forecasting.lags.features import available_groups
-from rarebird.forecasting.lags.regression import REGRESSIONS
+from rarebird.forecasting.lags.base import MAX_JOINT_AREAS, LagForecaster
+from rarebird.forecasting.lags.features import DEFAULT_LAGS, available_groups
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.schedule import Refit
-from rarebird.jobs.forecast.methods import DEFAULT_LAGS, Choice
-from rarebird.jobs.forecast.running import RollingForecast, as_frame, run_refit
+from rarebird.jobs.forecast.methods import forecaster_class, make_forecaster
+from rarebird.jobs.forecast.options import SCOPES, ForecastOptions
+from rarebird.jobs.forecast.running import RollingForecast, as_frame, level_names, run_refit
 from rarebird.jobs.forecast.skill import scored
+from rarebird.model.registry import FORECASTERS, method_class
 
-_CLASSIFIERS = ("naive-bayes", "svm", "forest", "c45", "vote")
+# Each is fitted for every variant and area, so others are compared only when asked for by name.
+_DEFAULT_CLASSIFIERS = ("naive-bayes", "svm", "forest", "c45", "vote")
 _SETTINGS = {"scope": pl.String, "features": pl.String, "lags": pl.String, "select": pl.Boolean}
 
 
@@ -29,58 +33,76 @@ class VariantComparison:
     history: History
     refit: Refit
     threshold: float | None
+    classes: int | None
 
-    def table(self, given: Choice, executor: Executor, progress: Progress) -> pl.DataFrame:
+    def table(self, given: ForecastOptions, executor: Executor, progress: Progress) -> pl.DataFrame:
         """Return a row for each variant and baseline, the best first."""
-        variants = _variants(given, self.history.panel)
-        tasks = [(variant, variant is variants[0]) for variant in variants]
+        tasks = [
+            (method, variant)
+            for method in _methods(given)
+            for variant in _variants(given, method, self.history.panel)
+        ]
         with one_blas_thread():
-            table = pl.concat(executor.map(_score, self, tasks, progress, "Comparing methods"))
-        by_levels = given.classes is not None
-        order = "f1" if by_levels else "mae"
-        return table.sort(order, descending=by_levels, nulls_last=True, maintain_order=True)
+            parts = executor.map(
+                _score, self, list(enumerate(tasks)), progress, "Comparing methods"
+            )
+            table = pl.concat(parts)
+        order = "f1" if self.classes else "mae"
+        return table.sort(order, descending=order == "f1", nulls_last=True, maintain_order=True)
 
 
-def _variants(given: Choice, panel: Panel) -> list[Choice]:
-    """Vary whatever the user did not set. Lags are cut back one at a time, and groups added."""
-    methods = _CLASSIFIERS if given.classes else REGRESSIONS
-    scopes = [scope for scope in SCOPES if scope != "joint" or panel.n_areas <= MAX_JOINT_AREAS]
-    available, lags = tuple(available_groups(panel)), given.lags or DEFAULT_LAGS
-    groups = [available[:size] for size in range(1, len(available) + 1)]
-    variants = [
-        replace(given, method=method, scope=scope, groups=group, lags=lags[:depth], select=select)
-        for method, scope, group, depth, select in product(
-            methods if given.method == "auto" else [given.method],
-            [given.scope] if given.scope else scopes,
-            [given.groups] if given.groups else groups,
-            range(1, len(lags) + 1),
-            [True] if given.select else [False, True],
-        )
-        # A joint model sees every area already, so neighbours would only repeat a row.
-        if given.groups or given.scope or scope != "joint" or "neighbour" not in group[-1]
-    ]
-    return variants if given.classes else [default_of(given), *variants]
-
-
-def default_of(given: Choice) -> Choice:
+def with_defaults(given: ForecastOptions, method: str) -> ForecastOptions:
     return replace(
-        given, method="auto", scope=None, groups=None, lags=None, select=False, params={}
+        given, method=method, scope=None, features=None, lags=None, select=False, params=None
     )
 
 
-def _score(comparison: VariantComparison, task: tuple[Choice, bool]) -> pl.DataFrame:
-    choice, with_baselines = task
+def _methods(given: ForecastOptions) -> list[str]:
+    if given.method != "auto":
+        return [given.method] if given.classes else ["auto", given.method]
+    kinds = {name: method_class(name, FORECASTERS) for name in FORECASTERS}
+    if given.classes:
+        return [*_DEFAULT_CLASSIFIERS, *(name for name in kinds if kinds[name].predicts_classes)]
+    return [name for name in kinds if kinds[name].predicts_counts]
+
+
+def _variants(given: ForecastOptions, method: str, panel: Panel) -> Iterator[Forecaster]:
+    """Vary whatever the user did not set. Lags are cut back one at a time, and groups added."""
+    takes_lags = issubclass(forecaster_class(method, given.classes), LagForecaster)
+    options = replace(given, method=method)
+    if not takes_lags and (method == "auto" or method != given.method):
+        options = with_defaults(given, method)
+    model = make_forecaster(options)
+    if not isinstance(model, LagForecaster):
+        yield model
+        return
+    scopes = [scope for scope in SCOPES if scope != "joint" or panel.n_areas <= MAX_JOINT_AREAS]
+    available, lags = available_groups(panel), model.lags or DEFAULT_LAGS
+    groups = [available[:size] for size in range(1, len(available) + 1)]
+    for scope, group, depth, select in product(
+        [model.scope] if model.scope else scopes,
+        [model.features] if model.features else groups,
+        range(1, len(lags) + 1),
+        [True] if model.select else [False, True],
+    ):
+        # A joint model sees every area already, so neighbours would only repeat a row.
+        if model.features or model.scope or scope != "joint" or "neighbour" not in group[-1]:
+            yield replace(model, scope=scope, features=group, lags=lags[:depth], select=select)
+
+
+def _score(comparison: VariantComparison, task: tuple[int, tuple[str, Forecaster]]) -> pl.DataFrame:
+    position, (method, variant) = task
     history, refit = comparison.history, comparison.refit
-    forecaster = choice.forecaster(history.panel, refit.horizon)
-    run = RollingForecast(choice.method, forecaster, history, comparison.threshold, with_baselines)
-    groups, lags = (",".join(map(str, names or ())) for names in (choice.groups, choice.lags))
+    model = replace(variant)  # A copy, so that the list of tasks keeps no features alive.
+    model.prepare(history.panel, refit.horizon, silent)
+    run = RollingForecast(method, model, history, comparison.threshold, position == 0)
     tables = []
     for name, columns in run_refit(run, refit).items():
-        classic = name == choice.method != "auto"
-        settings = (choice.scope, groups, lags, choice.select) if classic else (None,) * 4
-        described = pl.DataFrame(
-            [(name, *settings)], {"method": pl.String} | _SETTINGS, orient="row"
-        )
-        scores = scored({name: as_frame(history.panel, [columns])}, choice.levels)[0].drop("model")
-        tables.append(described.hstack(scores))
+        settings: tuple[object, ...] = (None,) * len(_SETTINGS)
+        if name == method and isinstance(model, LagForecaster):
+            groups, lags = (",".join(map(str, each or ())) for each in (model.features, model.lags))
+            settings = model.scope, groups, lags, model.select
+        row = pl.DataFrame([(name, *settings)], {"method": pl.String} | _SETTINGS, orient="row")
+        scores = scored({name: as_frame(history.panel, [columns])}, level_names(comparison.classes))
+        tables.append(row.hstack(scores[0].drop("model")))
     return pl.concat(tables)

@@ -7,21 +7,28 @@ import numpy as np
 import polars as pl
 
 from rarebird.core.arrays import Floats
-from rarebird.core.checks import check_choice
 from rarebird.core.errors import InputError
+from rarebird.core.mentions import option
+from rarebird.core.notes import Note
 from rarebird.core.progress import Progress
-from rarebird.forecasting.reading.pivoted import unpivot_periods
-from rarebird.forecasting.calendar import MONTH, WEEK
-from rarebird.forecasting.reading.cases import Cases, read_cases, with_empty_areas
-from rarebird.forecasting.reading.climate import ASSIGNMENTS, ClimateReader
-from rarebird.forecasting.geography.maps import AreaMap, MapSource, read_map
-from rarebird.forecasting.reading.layout import CaseColumns, find_columns, find_time, require_patients
+from rarebird.forecasting.calendar import STEPS
+from rarebird.forecasting.geography.maps import AreaMap, read_map
 from rarebird.forecasting.geography.names import quoted
 from rarebird.forecasting.geography.neighbours import read_pairs
 from rarebird.forecasting.panel import Panel
+from rarebird.forecasting.reading.cases import CaseCounts, read_cases, with_empty_areas
+from rarebird.forecasting.reading.climate import ASSIGNMENTS, ClimateReader
+from rarebird.forecasting.reading.layout import (
+    CaseColumns,
+    find_columns,
+    find_time,
+    require_patients,
+)
 from rarebird.forecasting.reading.patients import by_age_and_sex
 from rarebird.forecasting.reading.periods import read_periods
+from rarebird.forecasting.reading.pivoted import unpivot_periods
 from rarebird.forecasting.reading.stations import positions
+from rarebird.jobs.forecast.options import ForecastOptions
 from rarebird.tables.frames import frame_of
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.read import Source, load_table
@@ -31,8 +38,7 @@ from rarebird.tables.table import Table
 MAX_VARIABLES = 60
 MAX_READINGS = 50_000_000
 
-_STEPS = {"week": WEEK, "month": MONTH}
-_ROLE_NOTES = ("Left out of models", "The digits in")
+_ROLE_NOTES = ("columns-left-out", "digits-as-codes")
 
 
 @dataclass(frozen=True)
@@ -44,99 +50,90 @@ class ForecastData:
     patients: pl.DataFrame | None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Sources:
-    """The job's options that say what to read."""
+def read_inputs(
+    source: Source, options: ForecastOptions, notes: list[Note], progress: Progress
+) -> ForecastData:
+    progress("Reading the cases", 0)
+    table = _load(source, options.reading, notes)
+    if not options.time:
+        table = unpivot_periods(table, notes)
+    time = find_time(table, options.time, f"Name it with {option('time')}.")
+    periods = read_periods(table, time, options.date_order, notes)
+    layout = find_columns(table, time, periods, options.area, options.count)
+    if not (layout.count or layout.wide or options.period):
+        require_patients(table, layout)
+    cases = read_cases(table, layout, periods, STEPS.get(options.period or ""), notes)
+    if guessed := [name for name in ("time", "area", "count") if not options.is_given(name)]:
+        text = _describe_columns(layout, cases.patients is not None)
+        notes.insert(0, Note("columns-guessed", text, options=guessed))
+    progress("Finding neighbours", 0)
+    panel, area_map = _with_map(cases, options, notes)
+    panel = _with_borders(panel, area_map, options.neighbours, notes)
+    progress("Reading the climate", 0)
+    centres = _centres(table, layout, panel, area_map) if options.climate is not None else None
+    panel, stations = _with_climate(panel, centres, options, notes)
+    patients = None if cases.patients is None else by_age_and_sex(table, cases.patients)
+    return ForecastData(table.name, panel, area_map, stations, patients)
 
-    cases: Source
-    time: str | Sequence[str] | None
-    area: str | None
-    count: str | None
-    period: str | None
-    map: MapSource | None
-    map_key: str | None
-    neighbours: Source | None
-    climate: Source | Sequence[Source] | None
-    stations: Source | Sequence[Source] | None
-    reading: ReadOptions
 
-    def read(self, notes: list[str], progress: Progress) -> ForecastData:
-        if self.period is not None:
-            check_choice("period", self.period, _STEPS)
-        if self.stations is not None and not _each(self.climate):
-            raise InputError("--stations places the stations of a --climate file. Give that too.")
-        progress("Reading the cases", 0)
-        table = _load(self.cases, self.reading, notes)
-        if not self.time:
-            table = unpivot_periods(table, notes)
-        time = find_time(table, self.time, "Name it with --time.")
-        periods = read_periods(table, time, self.reading.get("date_order"), notes)
-        layout = find_columns(table, time, periods, self.area, self.count)
-        if not (layout.count or layout.wide or self.period):
-            require_patients(table, layout)
-        cases = read_cases(table, layout, periods, _STEPS.get(self.period or ""), notes)
-        if not (self.time and self.area and self.count):
-            notes.insert(0, _layout_note(layout, cases.patients is not None))
-        progress("Finding neighbours", 0)
-        panel, area_map = self._with_map(cases, notes)
-        panel = self._with_borders(panel, area_map, notes)
-        progress("Reading the climate", 0)
-        centres = _centres(table, layout, panel, area_map) if self.climate is not None else None
-        panel, stations = self._with_climate(panel, centres, notes)
-        patients = None if cases.patients is None else by_age_and_sex(table, cases.patients)
-        return ForecastData(table.name, panel, area_map, stations, patients)
-
-    def _with_map(self, cases: Cases, notes: list[str]) -> tuple[Panel, AreaMap | None]:
-        if self.map is None:
-            return cases.panel, None
-        area_map = read_map(self.map, cases.panel.names, self.map_key, notes)
-        spare = area_map.other_names
-        if spare and cases.patients is not None:
-            notes.append(f"The map also has {quoted(spare)}, with no patient so far.")
+def _with_map(
+    cases: CaseCounts, options: ForecastOptions, notes: list[Note]
+) -> tuple[Panel, AreaMap | None]:
+    if options.map is None:
+        return cases.panel, None
+    area_map = read_map(options.map, cases.panel.names, options.map_key, notes)
+    if spare := area_map.other_names:
+        also = f"The map also has {quoted(spare)}"
+        if cases.patients is not None:
+            notes.append(Note("areas-without-patients", f"{also}, with no patient so far."))
             return with_empty_areas(cases.panel, spare), area_map.with_all_as_areas()
-        if spare:
-            notes.append(f"The map also has {quoted(spare)}, with no rows and so no forecast.")
-        return cases.panel, area_map
-
-    def _with_borders(self, panel: Panel, area_map: AreaMap | None, notes: list[str]) -> Panel:
-        if self.neighbours is not None:
-            # With a schema, the reader accepts a list that is empty.
-            borders = read_pairs(load_table(self.neighbours, schema=Schema(())), panel.names, notes)
-        elif area_map is not None:
-            borders = area_map.borders()
-        else:
-            return panel
-        alone = np.setdiff1d(np.arange(panel.n_areas), borders)
-        if len(alone):
-            notes.append(f"No neighbour was found for {quoted([panel.labels[a] for a in alone])}.")
-        return replace(panel, borders=borders)
-
-    def _with_climate(
-        self, panel: Panel, centres: Floats | None, notes: list[str]
-    ) -> tuple[Panel, pl.DataFrame]:
-        order = self.reading.date_order
-        lists = [load_table(source) for source in _each(self.stations)]
-        reader = ClimateReader(centres, lists, order, notes)
-        assignments = [pl.DataFrame(schema=ASSIGNMENTS)]
-        for source in _each(self.climate):
-            panel, assigned = reader.add(panel, _load(source, {"date_order": order}, notes))
-            assignments.append(assigned)
-        most = min(MAX_VARIABLES, MAX_READINGS // panel.counts.size)
-        if len(panel.climate) > most:
-            raise InputError(
-                f"There are {len(panel.climate):,} covariates, such as {quoted([*panel.climate])}; "
-                f"the limit for a panel this size is {most}. Leave some out; or, if they are "
-                "stations, list them with --stations."
-            )
-        if panel.climate:
-            notes.append(f"The covariates are {quoted(list(panel.climate), 10)}.")
-        return panel, pl.concat(assignments)
+        notes.append(
+            Note("areas-unforecast", f"{also}, with no rows and so no forecast.", "warning")
+        )
+    return cases.panel, area_map
 
 
-def _load(source: Source, reading: ReadOptions, notes: list[str]) -> Table:
+def _with_borders(
+    panel: Panel, area_map: AreaMap | None, neighbours: Source | None, notes: list[Note]
+) -> Panel:
+    if neighbours is not None:
+        # With a schema, the reader accepts a list that is empty.
+        borders = read_pairs(load_table(neighbours, schema=Schema(())), panel.names, notes)
+    elif area_map is not None:
+        borders = area_map.borders()
+    else:
+        return panel
+    if alone := [panel.labels[area] for area in np.setdiff1d(np.arange(panel.n_areas), borders)]:
+        notes.append(Note("no-neighbours", f"No neighbour was found for {quoted(alone)}."))
+    return replace(panel, borders=borders)
+
+
+def _with_climate(
+    panel: Panel, centres: Floats | None, options: ForecastOptions, notes: list[Note]
+) -> tuple[Panel, pl.DataFrame]:
+    lists = [load_table(source) for source in _each(options.stations)]
+    reader = ClimateReader(centres, lists, options.date_order, notes)
+    assignments = [pl.DataFrame(schema=ASSIGNMENTS)]
+    for source in _each(options.climate):
+        table = _load(source, ReadOptions(date_order=options.date_order), notes)
+        panel, assigned = reader.add(panel, table)
+        assignments.append(assigned)
+    most = min(MAX_VARIABLES, MAX_READINGS // panel.counts.size)
+    if len(panel.climate) > most:
+        raise InputError(
+            f"There are {len(panel.climate):,} covariates, such as {quoted([*panel.climate])}; "
+            f"the limit for a panel this size is {most}. Leave some out; or, if they are "
+            f"stations, list them with {option('stations')}."
+        )
+    if panel.climate:
+        notes.append(Note("covariates", f"The covariates are {quoted([*panel.climate], 10)}."))
+    return panel, pl.concat(assignments)
+
+
+def _load(source: Source, reading: ReadOptions, notes: list[Note]) -> Table:
     """Read a table whose columns get their roles here, not from the reader."""
     table = load_table(_with_index(source), reading)
-    notes += [note for note in table.notes if not note.startswith(_ROLE_NOTES)]
+    notes += [note for note in table.notes if note.kind not in _ROLE_NOTES]
     # Counts that happen never to repeat look like identifiers.
     columns = (
         shown if column.role == Role.IDENTIFIER and shown.dtype.is_numeric() else read
@@ -163,7 +160,9 @@ def _each(sources: Source | Sequence[Source] | None) -> list[Source]:
     return list(sources) if isinstance(sources, list | tuple) else [sources]
 
 
-def _centres(table: Table, layout: CaseColumns, panel: Panel, area_map: AreaMap | None) -> Floats | None:
+def _centres(
+    table: Table, layout: CaseColumns, panel: Panel, area_map: AreaMap | None
+) -> Floats | None:
     """Place the areas by their shapes, or else by coordinates in the table of cases."""
     if area_map is not None and area_map.in_degrees:
         return area_map.centres()
@@ -173,7 +172,7 @@ def _centres(table: Table, layout: CaseColumns, panel: Panel, area_map: AreaMap 
     )
 
 
-def _layout_note(layout: CaseColumns, line_list: bool) -> str:
+def _describe_columns(layout: CaseColumns, line_list: bool) -> str:
     time = f"Time is read from {quoted(layout.time)}"
     if layout.wide:
         return f"{time}, and each other column of numbers is an area's counts."

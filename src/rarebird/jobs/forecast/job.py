@@ -1,29 +1,28 @@
 """Forecasting cases by area."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from rarebird.core.errors import InputError
 from rarebird.core.executor import Executor
-from rarebird.core.files import PathLike
 from rarebird.core.mentions import option
+from rarebird.core.notes import Note
 from rarebird.core.progress import Progress
 from rarebird.core.words import counted, listed
 from rarebird.forecasting.baselines import History
-from rarebird.forecasting.calendar import MAX_HORIZON
-from rarebird.forecasting.geography.maps import MapSource
+from rarebird.forecasting.lags.features import LagFeatures
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.schedule import Refit
-from rarebird.jobs.forecast.comparison import VariantComparison, default_of
+from rarebird.jobs.forecast.comparison import VariantComparison, with_defaults
 from rarebird.jobs.forecast.hubverse import hubverse_table
-from rarebird.jobs.forecast.inputs import Sources
-from rarebird.jobs.forecast.methods import Choice
+from rarebird.jobs.forecast.inputs import read_inputs
+from rarebird.jobs.forecast.methods import expand_lags, make_forecaster, resolved
 from rarebird.jobs.forecast.options import ForecastOptions
 from rarebird.jobs.forecast.origins import past_origins, with_latest
 from rarebird.jobs.forecast.result import Outlook, by_risk
-from rarebird.jobs.forecast.running import RollingForecast
+from rarebird.jobs.forecast.running import RollingForecast, level_names
 from rarebird.jobs.forecast.skill import Skill
 from rarebird.tables.read import Source
 from rarebird.tables.write import check_format, write_table
@@ -36,45 +35,43 @@ def forecast(
 
     `source` holds counts, long or wide, or a row for each patient.
     """
-    names = ("method", "scope", "features", "lags", "select", "classes", "cut", "balance", "seed")
-    choice = Choice.of(**{n: getattr(options, n) for n in names}, params=options.params or {})
-    horizon, threshold, compare = options.horizon, options.threshold, options.compare
-    backtest, split, format = options.backtest, options.split, options.format
-    out, backtest_out, features_out = options.out, options.backtest_out, options.features_out
-    main = _main_choice(choice, compare, features_out is not None)
-    _check_options(main, threshold, format, [out, backtest_out, features_out])
-    notes: list[str] = []
-    wanted = (each.name for each in fields(Sources) if each.name != "cases")
-    inputs = Sources(cases=source, **{n: getattr(options, n) for n in wanted}).read(notes, progress)
-    panel, history = inputs.panel, History.of(inputs.panel)
-    past = past_origins(inputs.name, panel, horizon, backtest, split)
+    options = resolved(options)
+    chosen = _main_options(options)
+    forecaster = make_forecaster(chosen)
+    _check_outputs(options)
+    notes: list[Note] = []
+    inputs = read_inputs(source, options, notes, progress)
+    panel, history, horizon = inputs.panel, History.of(inputs.panel), options.horizon
+    past = past_origins(inputs.name, panel, horizon, options.backtest, options.split)
     comparison = None
-    if compare:
+    if options.compare:
         if not len(past.periods):
-            raise InputError("--compare needs a backtest. Give --backtest N, or a longer history.")
+            raise InputError(
+                f"{option('compare')} needs past origins: a {option('backtest')} above 0, and a "
+                "history long enough for it."
+            )
         refit = Refit(int(past.periods[0]), past.periods, horizon)
-        comparison = VariantComparison(history, refit, threshold).table(choice, executor, progress)
+        variants = VariantComparison(history, refit, options.threshold, options.classes)
+        comparison = variants.table(options, executor, progress)
 
-    run = RollingForecast(main.method, main.forecaster(panel, horizon, progress), history, threshold)
+    forecaster.prepare(panel, horizon, progress)
+    run = RollingForecast(chosen.method, forecaster, history, options.threshold)
     frames = run.frames(with_latest(panel, past), range(1, horizon + 1), executor, progress)
-    del run  # A large panel's signals take more memory than all else.
-    rows = (
-        frames[main.method]
-        .tail(panel.n_areas * horizon)
-        .drop("observed", "observed_level", strict=False)
-    )
-    backtests = {name: frame.head(-panel.n_areas * horizon) for name, frame in frames.items()}
-    skill = Skill.of(backtests, main.levels)
+    del run, forecaster  # A large panel's features take more memory than all else.
+    n_rows, levels = panel.n_areas * horizon, level_names(options.classes)
+    rows = frames[chosen.method].tail(n_rows).drop("observed", "observed_level", strict=False)
+    backtests = {name: frame.head(-n_rows) for name, frame in frames.items()}
+    skill = Skill.of(backtests, levels)
     result = Outlook(
         source_name=inputs.name,
-        summary=_summary(panel, rows, main, skill),
+        summary=_summary(panel, rows, options, skill),
         rows=rows,
-        metrics=_metrics(panel, main, horizon, skill, comparison),
+        metrics=_metrics(panel, chosen, skill, comparison),
         notes=notes,
-        method=main.method,
-        levels=main.levels,
-        outbreak_rule=_outbreak_rule(main, threshold, rows),
-        backtest=backtests[main.method],
+        method=chosen.method,
+        levels=levels,
+        outbreak_rule=_outbreak_rule(options, rows),
+        backtest=backtests[chosen.method],
         skill=skill,
         comparison=comparison,
         panel=panel,
@@ -82,60 +79,52 @@ def forecast(
         stations=inputs.stations,
         patients=inputs.patients,
     )
-    if features_out is not None:
-        notes += write_table(choice.lagged(panel).table(panel, horizon), features_out)
-    _write(result, format, out, backtest_out)
+    _write(result, options)
     return result
 
 
-def _main_choice(choice: Choice, compare: bool, lagged_table: bool) -> Choice:
-    """With `compare` and no method, the classic options shape the comparison alone."""
-    if compare and choice.method == "auto":
-        if choice.params:
-            raise InputError("With --compare, --set needs the --method that it is for.")
-        choice = replace(choice, method="vote") if choice.classes else default_of(choice)
-    choice.check_fit(lagged_table=lagged_table)
-    return choice
-
-
-def _check_options(
-    choice: Choice,
-    threshold: float | None,
-    format: str,
-    outputs: list[PathLike | None],
-) -> None:
-    if format == "hubverse" and outputs[:2] == [None, None]:
-        raise InputError(f"{option('format', format)} shapes a file. Name it with {option('out')}.")
-    if choice.classes and (threshold is not None or format == "hubverse"):
+def _main_options(options: ForecastOptions) -> ForecastOptions:
+    """With `compare` and no method, the lag models' options shape the comparison alone."""
+    if not (options.compare and options.method == "auto"):
+        return options
+    if options.params:
         raise InputError(
-            "Outbreak classes have no quantiles, so neither --threshold nor --format hubverse "
-            "applies. Use --cut to divide low from high."
+            f"With {option('compare')}, {option('params')} needs a {option('method')}."
         )
-    for output in outputs:
+    return replace(options, method="vote") if options.classes else with_defaults(options, "auto")
+
+
+def _check_outputs(options: ForecastOptions) -> None:
+    if options.format == "hubverse" and options.out is None and options.backtest_out is None:
+        raise InputError(f"{option('format', 'hubverse')} shapes a file. Add {option('out')}.")
+    for output in (options.out, options.backtest_out, options.features_out):
         check_format(output)
 
 
-def _write(
-    result: Outlook, format: str, out: PathLike | None, backtest_out: PathLike | None
-) -> None:
-    for table, path in ((result.rows, out), (result.backtest, backtest_out)):
+def _write(result: Outlook, options: ForecastOptions) -> None:
+    if options.features_out is not None:
+        lagged = LagFeatures.of(result.panel, options.features, expand_lags(options.lags))
+        table = lagged.table(result.panel, options.horizon)
+        result.notes.extend(write_table(table, options.features_out))
+    for table, path in ((result.rows, options.out), (result.backtest, options.backtest_out)):
         if path is None:
             continue
-        if format == "hubverse":
+        if options.format == "hubverse":
             table = hubverse_table(table, result.panel.calendar)
-        elif path is out and result.comparison is not None:
+        elif path is options.out and result.comparison is not None:
             table = result.comparison
         result.notes.extend(write_table(table, path))
 
 
-def _summary(panel: Panel, rows: pl.DataFrame, choice: Choice, skill: Skill | None) -> str:
-    horizon = rows.height // panel.n_areas
-    noun = panel.calendar.step.noun
+def _summary(
+    panel: Panel, rows: pl.DataFrame, options: ForecastOptions, skill: Skill | None
+) -> str:
+    horizon, noun = options.horizon, panel.calendar.step.noun
     span = f"the {counted(horizon, noun) if horizon > 1 else noun}"
     when = f"In {span} after {panel.calendar.label(panel.n_periods - 1)}"
-    flagged = by_risk(rows.filter(pl.col("level") == choice.levels[-1]))["area"]
+    flagged = by_risk(rows.filter(pl.col("level") == level_names(options.classes)[-1]))["area"]
     what = {None: "at high risk of an outbreak", 2: "likely to have cases"}.get(
-        choice.classes, "likely to reach the high level"
+        options.classes, "likely to reach the high level"
     )
     if flagged.is_empty():
         found = f"{when}, no area is {what}."
@@ -148,10 +137,10 @@ def _summary(panel: Panel, rows: pl.DataFrame, choice: Choice, skill: Skill | No
     return f"{found} {skill.verdict()}" if skill else found
 
 
-def _outbreak_rule(choice: Choice, threshold: float | None, rows: pl.DataFrame) -> str:
-    if choice.classes == 2:
+def _outbreak_rule(options: ForecastOptions, rows: pl.DataFrame) -> str:
+    if options.classes == 2:
         return "An outbreak is any case at all."
-    if choice.classes or threshold is not None:
+    if options.classes or options.threshold is not None:
         return f"An outbreak is more than {rows['threshold'][0]:,.10g} cases."
     return (
         "An outbreak is a count above the area's own threshold for the season: the mean plus two "
@@ -160,15 +149,15 @@ def _outbreak_rule(choice: Choice, threshold: float | None, rows: pl.DataFrame) 
 
 
 def _metrics(
-    panel: Panel, choice: Choice, horizon: int, skill: Skill | None, comparison: pl.DataFrame | None
+    panel: Panel, options: ForecastOptions, skill: Skill | None, comparison: pl.DataFrame | None
 ) -> dict[str, Any]:
     return {
-        "method": choice.method,
+        "method": options.method,
         "areas": panel.n_areas,
         "periods": panel.n_periods,
         "period": panel.calendar.step.noun,
         "origin": str(panel.calendar.starts[panel.n_periods - 1]),
-        "horizon": int(horizon),
+        "horizon": int(options.horizon),
         "neighbour_pairs": len(panel.borders),
         **(skill.metrics() if skill else {}),
         **({} if comparison is None else {"comparison": comparison.to_dicts()}),

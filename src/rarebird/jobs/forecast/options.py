@@ -1,5 +1,6 @@
 """The options of `forecast`."""
 
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -10,11 +11,13 @@ from rarebird.core.files import PathLike
 from rarebird.core.limits import MAX_HORIZON
 from rarebird.core.options import Option
 from rarebird.jobs.options import BALANCES, Out, Params, Seed, TableOptions, output
-from rarebird.model.registry import CLASSIFIERS
+from rarebird.model.registry import CLASSIFIERS, FORECASTERS
 from rarebird.tables.options import INFERRED
 
 if TYPE_CHECKING:
     from rarebird.jobs.forecast.result import Outlook  # noqa: F401
+
+SCOPES = ("local", "pooled", "joint")
 
 
 def _column(label: str, help: str) -> Option:
@@ -80,9 +83,9 @@ class ForecastOptions(TableOptions["Outlook"]):
         str,
         Option(
             "Method",
-            "auto is an ensemble; the rest are lag models, for counts or for classes.",
+            "A forecaster of counts, or a classifier of outbreak levels.",
             "NAME",
-            choices=("auto", "linear", "log-linear", *CLASSIFIERS),
+            choices=ChainMap(CLASSIFIERS, FORECASTERS),
         ),
     ] = "auto"
     horizon: Annotated[
@@ -132,7 +135,7 @@ class ForecastOptions(TableOptions["Outlook"]):
             "Scope",
             "Lag models: whose rows and columns each model learns from.",
             "NAME",
-            choices=("local", "pooled", "joint"),
+            choices=SCOPES,
             blank="pooled",
         ),
     ] = None

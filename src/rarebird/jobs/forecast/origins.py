@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rarebird.core.arrays import Ints
-from rarebird.core.checks import check_number
 from rarebird.core.errors import InputError
+from rarebird.core.mentions import option
 from rarebird.core.words import counted
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.schedule import cutoffs, history_needed
@@ -40,16 +40,15 @@ def past_origins(
     most = max(stop - first, 0)
     if split is not None:
         if backtest is not None:
-            raise InputError("Give --backtest or --split, not both.")
+            raise InputError(f"Give {option('backtest')} or {option('split')}, not both.")
         periods = np.arange(_before(panel, split, first, stop), stop)
         return Origins(periods, np.full_like(periods, periods[0]))
     if backtest is None:
         backtest = min(round(panel.calendar.step.per_year), panel.n_periods // 3, most)
-    check_number("backtest", backtest, 0, whole=True)
     if backtest > most:
         raise InputError(
             f"{have}, too short a history for a backtest of {counted(backtest, 'origin')}, which "
-            f"needs at least {first + backtest + horizon}. The most is --backtest {most}."
+            f"needs at least {first + backtest + horizon}. The most is {option('backtest', most)}."
         )
     periods = np.arange(stop - backtest, stop)
     return Origins(periods, cutoffs(panel.calendar, periods))
@@ -60,10 +59,14 @@ def _before(panel: Panel, split: str | date, first: int, stop: int) -> int:
     try:
         day = np.array([split], "M8[D]")
     except (ValueError, TypeError) as error:
-        raise InputError(f'--split takes a date such as 2015-01-01, not "{split}".') from error
+        raise InputError(
+            f'{option("split")} takes a date such as 2015-01-01, not "{split}".'
+        ) from error
     origin = int(panel.calendar.locate(day)[0]) - 1
     if not first <= origin < stop:
         earliest, latest = panel.calendar.starts[[first + 1, stop]]
         room = f"from {earliest} to {latest}" if first < stop else "in a longer history"
-        raise InputError(f"--split {split} leaves too little on one side. Choose a date {room}.")
+        raise InputError(
+            f"{option('split', str(split))} leaves too little on one side. Choose a date {room}."
+        )
     return origin

@@ -13,16 +13,15 @@ from rarebird.core.arrays import Floats
 from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
 from rarebird.evaluation.forecast_scores import ALARM_PROBABILITY, QUANTILE_COLUMNS
+from rarebird.forecasting.base import LEVEL_NAMES, Forecaster, Prediction, count_levels
 from rarebird.forecasting.baselines import BASELINES, History, as_levels
-from rarebird.forecasting.lags.base import LEVEL_NAMES, count_levels
 from rarebird.forecasting.panel import Panel
-from rarebird.forecasting.base import Forecaster, Prediction
 from rarebird.forecasting.quantiles import exceedance, reported
 from rarebird.forecasting.schedule import Refit, refits
-from rarebird.jobs.forecast.methods import RISK_LEVELS
 from rarebird.jobs.forecast.origins import Origins
 
 MEDIUM_PROBABILITY = 0.2
+RISK_LEVELS = ("low", "medium", "high")
 
 # `origin` and `area` are positions in the panel.
 Columns = dict[str, NDArray[Any]]
@@ -30,7 +29,7 @@ Columns = dict[str, NDArray[Any]]
 
 @dataclass(frozen=True)
 class RollingForecast:
-    """What each refit needs. `threshold` is a fixed count, or None for each area's own."""
+    """Rolling-origin forecasts. `threshold` is a fixed count, or None for each area's own."""
 
     name: str
     forecaster: Forecaster
@@ -48,6 +47,10 @@ class RollingForecast:
             parts = list(executor.map(run_refit, self, tasks, progress, "Forecasting"))
         panel = self.history.panel
         return {name: as_frame(panel, [part[name] for part in parts]) for name in parts[0]}
+
+
+def level_names(classes: int | None) -> tuple[str, ...]:
+    return LEVEL_NAMES[classes] if classes else RISK_LEVELS
 
 
 def run_refit(run: RollingForecast, refit: Refit) -> dict[str, Columns]:
