@@ -45,7 +45,7 @@ def test_declared_order_keeps_unused_classes():
 @pytest.mark.parametrize(
     ("y", "message"),
     [
-        ([0.5, 1.5], "continuous.*--bins"),
+        ([0.5, 1.5], "continuous.*`bins`"),
         ([np.inf, 1.0], "continuous"),
         ([None, None], "blank"),
         (pl.Series([None, None], dtype=pl.String), "blank"),

@@ -56,7 +56,7 @@ def test_auto_compares_every_method_and_keeps_the_best(auto):
     assert best["kept"].item() and best["method"].item() == auto.model.method
     assert (comparison["fit_seconds"] > 0).all()
     assert comparison["leaves"].drop_nulls().to_list() == [auto.model.tree.estimator.n_leaves_]
-    assert noted(auto, "figure also chose it")
+    assert noted(auto, "a little optimistic")
 
 
 def test_metrics_describe_the_rows(auto):
@@ -260,7 +260,7 @@ def test_numbered_classes_keep_a_named_one_and_pandas_is_taken():
 
 
 def test_a_continuous_target_is_refused_or_binned():
-    with pytest.raises(rb.InputError, match="--bins"):
+    with pytest.raises(rb.InputError, match="bins=3"):
         classify(claims(), "amount")
     sizes = [
         figures["rows"]
@@ -291,7 +291,7 @@ def test_progress_can_cancel_before_anything_is_written(tmp_path):
     ("arguments", "words"),
     [
         ("--target outcom", 'Did you mean "outcome"'),
-        ("--method tree", "no method"),
+        ("--method tree", 'no --method "tree"'),
         ("--folds 1", "--folds must be"),
         ("--folds 5 --holdout", "Choose one of"),
         ("--holdout 2", "--holdout must be"),

@@ -6,7 +6,7 @@ import numpy as np
 
 from rarebird.classifiers.base import Classifier
 from rarebird.classifiers.lazy_import import lazy_import
-from rarebird.classifiers.preprocessing.one_hot import Inputs
+from rarebird.classifiers.preprocessing.one_hot import InputEncoder
 from rarebird.classifiers.preprocessing.repeats import divide_repeats, merge_repeats
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import check_number, require
@@ -56,7 +56,7 @@ class SVMClassifier(Classifier):
     title = "The SVM"
     imputes_blanks = True
 
-    inputs_: Inputs
+    inputs_: InputEncoder
     gamma_: float
     support_vectors_: Floats
     dual_coef_: Floats
@@ -97,7 +97,7 @@ class SVMClassifier(Classifier):
         matrix, codes, weights = matrix[rows], codes[rows], weights[rows] * factors
         # Weight beyond this would act as a huge C, with which the solvers crawl.
         weights *= min(1, self.max_rows / weights.sum())
-        self.inputs_ = Inputs.fit(matrix, self.encoder_.n_categories, weights)
+        self.inputs_ = InputEncoder.fit(matrix, self.encoder_.n_categories, weights)
         points = self.inputs_.dense(matrix).astype(np.float64)
         mean = np.average(points, axis=0, weights=weights)
         variance = np.average(np.square(points - mean).sum(axis=1), weights=weights)

@@ -11,7 +11,7 @@ from rarebird.classifiers.backprop.network import Activation, Network
 from rarebird.classifiers.backprop.passes import NetworkRows, Schedule
 from rarebird.classifiers.backprop.training import epochs, initial_network, steps_per_epoch
 from rarebird.classifiers.base import Classifier
-from rarebird.classifiers.preprocessing.one_hot import Inputs
+from rarebird.classifiers.preprocessing.one_hot import InputEncoder
 from rarebird.classifiers.preprocessing.repeats import merge_repeats
 from rarebird.classifiers.preprocessing.targets import ClassWeight
 from rarebird.core.arrays import Bools, Floats, Floats32, Ints
@@ -80,7 +80,7 @@ class BackpropClassifier(Classifier):
     title = "The network"
     imputes_blanks = True
 
-    inputs_: Inputs
+    inputs_: InputEncoder
     network_: Network
     loss_curve_: list[float]
     validation_loss_curve_: list[float]
@@ -154,7 +154,7 @@ class BackpropClassifier(Classifier):
         rng = make_rng(self.random_state)
         if len(matrix) <= _MERGED_UP_TO_ROWS:
             matrix, codes, weights = merge_repeats(matrix, codes, weights)
-        self.inputs_ = Inputs.fit(matrix, self.encoder_.n_categories, weights)
+        self.inputs_ = InputEncoder.fit(matrix, self.encoder_.n_categories, weights)
         data = NetworkRows(*self.inputs_.split(matrix, self.n_jobs), codes.astype(np.int32))
         shares = np.bincount(codes, weights, len(self.classes_)) / weights.sum()
         activation: Activation = "relu" if self.activation == "relu" else "logistic"
@@ -248,7 +248,7 @@ def _validation_split(codes: Ints, share: float, rng: np.random.Generator) -> Bo
     return held
 
 
-def _with_unseen_blanks(network: Network, inputs: Inputs, data: NetworkRows) -> Network:
+def _with_unseen_blanks(network: Network, inputs: InputEncoder, data: NetworkRows) -> Network:
     """Where a column had no blank to learn from, let a blank stand for its average category."""
     first = network.weights[0].copy()
     for column, slots in zip(data.hot.T, inputs.slots, strict=True):

@@ -52,7 +52,7 @@ class Network:
         return all((np.abs(part) < _LARGEST_WEIGHT).all() for part in self.weights + self.biases)
 
     def probabilities(self, dense: Floats32, hot: Ints32, n_jobs: int | None) -> Floats:
-        """Return class probabilities for rows as `Inputs.split` gives them."""
+        """Return class probabilities for rows as `InputEncoder.split` gives them."""
         found = np.empty((len(dense), self.sizes[-1]), np.float32)
         parameters = self.parameters
 

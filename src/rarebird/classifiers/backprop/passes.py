@@ -52,7 +52,7 @@ class BackwardState(NamedTuple):
 
 
 class NetworkRows(NamedTuple):
-    """Rows as `Inputs.split` gives them, and their classes."""
+    """Rows as `InputEncoder.split` gives them, and their classes."""
 
     dense: Floats32
     hot: Ints32

@@ -22,7 +22,7 @@ _ROWS_PER_TASK = 16_384
 
 
 @dataclass(frozen=True)
-class Inputs:
+class InputEncoder:
     """The inputs are the `numbers`, then a flag for each `flagged` column, then the categories.
 
     A number is scaled robustly, clipped, log-compressed past `linear_up_to` so that no outlier

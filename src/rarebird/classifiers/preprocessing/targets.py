@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import check_number
 from rarebird.core.errors import InputError, unknown_name
+from rarebird.core.mentions import option
 
 ClassWeight = Mapping[Any, float] | str | None
 BLANK = -1
@@ -44,7 +45,7 @@ def read_target(y: Any, n_rows: int) -> EncodedTarget:
     ):
         raise InputError(
             "Unknown label type: the target is continuous, but a classifier needs classes. Cut "
-            "it into ranges first; `classify` can do so."
+            f"it into ranges first, as classify does with {option('bins')}."
         )
     return target
 
