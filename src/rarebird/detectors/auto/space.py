@@ -10,6 +10,7 @@ from rarebird.compute.scaling import Scaling
 from rarebird.compute.standard import standard_scaling
 from rarebird.core.arrays import Floats, Floats32, Ints
 from rarebird.core.checks import require
+from rarebird.core.sampling import shuffled_positions
 from rarebird.detectors.auto.subsamples import LIMIT
 from rarebird.detectors.expectations.cells import ScaledCells
 
@@ -54,7 +55,7 @@ class DistanceSpace:
         numeric = np.flatnonzero(varied & ~is_categorical)
         categorical = np.flatnonzero(is_categorical)
         if len(numeric) > _MAX_COVARIANCE_COLUMNS:
-            numeric = rng.permutation(numeric)[:_MAX_COLUMNS]
+            numeric = numeric[shuffled_positions(len(numeric), _MAX_COLUMNS, rng)]
         elif not len(numeric):
             numeric = np.zeros(1, dtype=np.int64)
         sizes = {at: cells.scales.n_bins(at) for at in categorical.tolist()}

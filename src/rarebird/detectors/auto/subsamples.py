@@ -11,6 +11,7 @@ import numpy as np
 from rarebird.core.arrays import Floats, Floats32
 from rarebird.core.checks import require
 from rarebird.core.kernels import kernel_with
+from rarebird.core.sampling import random_positions
 
 # Coordinates stay within this, so that sums of their squares are finite in float32.
 LIMIT = 1e15
@@ -34,8 +35,7 @@ class Subsamples:
     ) -> Self:
         """Draw `shape[0]` subsamples of `shape[1]` rows from a matrix held a column at a time."""
         n_rows = columns.shape[1]
-        size = min(shape[1], n_rows)
-        picked = [rng.choice(n_rows, size, replace=False) for _ in range(shape[0])]
+        picked = [random_positions(n_rows, shape[1], rng) for _ in range(shape[0])]
         points = np.ascontiguousarray(columns.T[np.array(picked)])
         return cls(points, np.ones(points.shape[:2], dtype=np.float32), n_categorical)
 
