@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 import rarebird as rb
 from benchmarks.harness import best_time, seconds, times_x
 from benchmarks.inputs import clusters
-from rarebird.jobs.sweep.plan import SAMPLE_SIZES, TREES
+from rarebird.jobs.sweep.options import SweepOptions
 
 REPEATS = 10
 
@@ -20,7 +20,7 @@ def one_looped_run(path):
     X = pd.read_csv(path)
     y, X = X.pop("class"), X.to_numpy()
     start = time.perf_counter()
-    for trees, size in product(TREES, SAMPLE_SIZES):
+    for trees, size in product(SweepOptions.trees, SweepOptions.sample_size):
         forest = IsolationForest(n_estimators=trees, max_samples=size, random_state=0)
         roc_auc_score(y, -forest.fit(X).score_samples(X))
     return time.perf_counter() - start

@@ -6,8 +6,11 @@ from sklearn import metrics
 
 import rarebird as rb
 from rarebird.core.errors import Cancelled
-from rarebird.jobs.detect.in_memory import review
+from rarebird.jobs.detect.in_memory import restore, review
+from rarebird.jobs.detect.options import DetectOptions
+from rarebird.model.file import load, write_model
 from rarebird.model.registry import DETECTORS
+from rarebird.tables.read import load_table
 from tests.support import ROOT, shared
 
 ORDERS = ROOT / "examples/orders.csv"
@@ -86,10 +89,10 @@ def test_tuning_reports_on_test_rows_alone():
     assert found.metrics["k"] == n_anomalies // 2
     judged = sum(found.metrics["confusion_matrix"].values())
     assert judged == pytest.approx(n_anomalies / 2 + (10_000 - n_anomalies) / 10, abs=2)
-    assert not found.label.is_anomaly[found.trained.split.train].any()
-    assert not found.label.known[found.trained.split.validation].any()
+    assert not found.label.is_anomaly[found.fit.split.train].any()
+    assert not found.label.known[found.fit.split.validation].any()
     by_epsilon = rb.GaussianDetector(epsilon=found.metrics["epsilon"])
-    by_epsilon.fit(table[found.trained.split.train].drop("kind"))
+    by_epsilon.fit(table[found.fit.split.train].drop("kind"))
     assert (by_epsilon.predict(table) == -1).tolist() == found.rows["anomaly_flag"].to_list()
     eager = rb.detect(table, label="kind", method="gaussian", tune=True, recall=0.95)
     assert found.metrics["recall"] < 0.9 < eager.metrics["recall"]
@@ -126,6 +129,42 @@ def test_verdicts_by_number_identifier_or_whole_row_agree(tmp_path):
         again = rb.detect(ORDERS, verdicts=tmp_path / "verdicts.csv")
         assert_frame_equal(again.rows, expected.rows)
     assert_frame_equal(review(expected).rows, found.rows)
+
+
+@pytest.mark.parametrize("word", ["wrong", "Right", "correct", "bad"])
+def test_a_verdict_that_could_mean_either_is_refused(word):
+    for verdicts in (pl.DataFrame({"row": [1], "verdict": [word]}), {1: word}):
+        with pytest.raises(rb.InputError, match=f'row 1: the verdict "{word}" could describe'):
+            rb.detect(labelled(), verdicts=verdicts)
+
+
+def test_words_in_a_mapping_of_verdicts_are_read_as_in_a_file():
+    found = rb.detect(labelled(200), verdicts={1: "fine", 2: "anomaly", 3: 0, 4: np.True_})
+    assert found.model.verdicts == {1: False, 2: True, 3: False, 4: True}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"method": "lof", "clean": True, "false_alarms": 0.05},
+        {"method": "gaussian", "tune": True},
+        {"method": "iforest", "reduce": "pca", "params": {"contamination": 0.1}},
+    ],
+)
+def test_a_stored_model_is_reviewed_without_a_new_fit(tmp_path, monkeypatch, options):
+    table, options = labelled(600), options | {"label": "kind"}
+    marks = {} if "method" in options else {1: True, 2: False}
+    found = rb.detect(table, **options)
+    reviewed = review(found, marks, threshold=0.6)
+    write_model(reviewed.model, tmp_path / "model.rbm")
+    monkeypatch.delattr("rarebird.detectors.base.Detector.fit_encoded")
+    restored = restore(
+        load(tmp_path / "model.rbm"), load_table(table), DetectOptions(**options), threshold=0.6
+    )
+    assert_frame_equal(restored.rows, reviewed.rows, rel_tol=1e-9)
+    assert (restored.metrics, restored.summary) == (reviewed.metrics, reviewed.summary)
+    assert_frame_equal(review(restored).rows, found.rows, rel_tol=1e-9)
 
 
 def test_an_earlier_output_keeps_its_columns():
@@ -165,7 +204,7 @@ def test_progress_can_cancel_before_anything_is_written(tmp_path):
         ({"label": "knd"}, 'Did you mean "kind"'),
         ({"label": "a"}, "different values"),
         ({"label": "kind", "positive": "theft"}, "fine, fraud"),
-        ({"tune": True}, "--tune needs --label"),
+        ({"tune": True}, "`tune` needs `label`"),
         ({"contamination": 5}, "from 0 to 0.5"),
         ({"clean": True, "false_alarms": 0.0001}, "at least 20,000 normal rows"),
         ({"clean": True, "false_alarms": 0.1, "contamination": 0.1}, "Choose one"),
@@ -173,7 +212,7 @@ def test_progress_can_cancel_before_anything_is_written(tmp_path):
         ({"method": "gaussian", "params": {"reshape": "no"}}, "true or false"),
         ({"verdicts": {5_000: True}}, "no such row"),
         ({"verdicts": pl.DataFrame({"row": [1], "verdict": ["maybe"]})}, "maybe"),
-        ({"verdicts": {1: True}, "method": "lof"}, "Only --method auto"),
+        ({"verdicts": {1: True}, "method": "lof"}, 'Only method="auto"'),
     ],
 )
 def test_bad_options_name_the_cure(options, message):

@@ -1,5 +1,6 @@
 """In memory, streamed and on a cluster, the answers are the same, and faults harm nothing."""
 
+import io
 import json
 import os
 import resource
@@ -25,7 +26,7 @@ SAME = ["id", "anomaly_score", "anomaly_flag"]
 
 @pytest.fixture(autouse=True)
 def small_sample(monkeypatch):
-    monkeypatch.setattr("rarebird.jobs.detect.splits.FIT_ROWS", 3_000)
+    monkeypatch.setattr("rarebird.jobs.detect.sampling.FIT_ROWS", 3_000)
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +94,46 @@ def test_a_late_stray_is_named_and_kept(large, model, tmp_path):
     assert any("large.csv" in note and f"line {line}" in note for note in applied.notes)
     assert pl.read_parquet(tmp_path / "out.parquet")["amount"][-10] == "<5"
     assert_frame_equal(applied.rows[SAME], rb.apply(model, large).rows[SAME])
+
+
+@pytest.mark.parametrize("mode", ["memory", "streamed", "spooled", "pipe"])
+def test_a_label_is_matched_alike_in_every_mode(model, tmp_path, monkeypatch, request, mode):
+    rows = pl.DataFrame({"amount": [50, 51, 900, 49], "kind": ["fine", "fine", "Fraud", None]})
+    source, out = tmp_path / "new.csv", tmp_path / "out.csv"
+    rows.with_columns(items=4, shop=pl.lit("Huế")).write_csv(source)
+    options = {"label": "KIND", "stream": mode != "memory", "out": out}
+    if mode == "spooled":
+        options["client"] = request.getfixturevalue("client")
+
+    def apply(positive):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(source.read_bytes())))
+        return rb.apply(model, "-" if mode == "pipe" else source, positive=positive, **options)
+
+    with pytest.raises(rb.InputError, match='Did you mean "Fraud"'):
+        apply("Fruad")
+    assert out.exists() == (mode == "pipe")
+    applied = apply(" fraud")
+    assert [applied.metrics[key] for key in ("label", "positive", "k")] == ["kind", "Fraud", 1]
+    assert "blank-labels" in [note.kind for note in applied.notes]
+
+
+def test_streamed_detect_matches_a_label_against_every_row(large):
+    options = {"method": "iforest", "label": "id", "stream": True}
+    assert rb.detect(large, positive="t023999", **options).metrics["k"] == 1
+    with pytest.raises(rb.InputError, match="Did you mean"):
+        rb.detect(large, positive="T0000O1", **options)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("n_rows", [500, 20_000], ids=["fitted on all", "fitted on a sample"])
+def test_a_contamination_of_zero_flags_no_row(tmp_path, n_rows, stream):
+    values = np.random.default_rng(0).lognormal(size=(n_rows, 2))
+    out = tmp_path / "out.parquet"
+    found = rb.detect(values, method="gaussian", contamination=0, stream=stream, out=out)
+    written = pl.read_parquet(out)
+    assert found.metrics["flagged"] == written["anomaly_flag"].sum() == 0
+    assert found.metrics["threshold"] == pytest.approx(written["anomaly_score"].max())
+    assert rb.apply(found.model, values).metrics["flagged"] == 0
 
 
 def test_several_files_are_classified_as_one(tmp_path):

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 import rarebird as rb
 from rarebird.core.errors import Cancelled
-from rarebird.jobs.sweep.plan import SAMPLE_SIZES, TREES
+from rarebird.jobs.sweep.options import SweepOptions
 from tests.support import run_cli, shared
 
 SMALL = {"label": "kind", "trees": "10,30", "sample_size": [16, 64], "repeats": 3}
@@ -64,7 +64,7 @@ def test_the_best_pair_has_its_curve_tenths_and_contrast(table):
     (finding,), (best,) = result.findings, result.metrics["best"]
     assert best["auc"] == result.rows["auc"].max() and "hindsight" in result.summary
     assert np.trapezoid(*finding.roc[::-1]) == pytest.approx(best["auc"], abs=0.005)
-    flagged = 0.9 * finding.tenths["fpr"] + 0.1 * finding.tenths["tpr"]
+    flagged = 0.9 * finding.deciles["fpr"] + 0.1 * finding.deciles["tpr"]
     assert flagged.to_list() == pytest.approx(np.arange(11) / 10)
     assert (finding.k, finding.contrast["column"][0]) == (15, "<b>shifted")
     assert pickle.loads(pickle.dumps(result)).rows.equals(result.rows)
@@ -94,13 +94,13 @@ def test_rows_without_a_label_are_fitted_but_not_judged(table):
         ({"label": "knid"}, 'Did you mean "kind"'),
         ({"protocol": "cleen"}, 'Did you mean "clean"'),
         ({"methods": "forest"}, 'Did you mean "iforest"'),
-        ({"trees": "10,x"}, "--trees must be a whole number"),
-        ({"trees": "[1]"}, "--trees must be a whole number"),
-        ({"trees": ""}, "--trees takes 1 to"),
-        ({"sample_size": 1}, "--sample-size must be"),
-        ({"repeats": 0}, "--repeats must be"),
-        ({"protocol": "holdout", "holdout": 1}, "--holdout must be"),
-        ({"params": {"max_samples": 9}}, "Use --sample-size"),
+        ({"trees": "10,x"}, "`trees` must be a whole number"),
+        ({"trees": "[1]"}, "`trees` must be a whole number"),
+        ({"trees": ""}, "`trees` takes 1 to"),
+        ({"sample_size": 1}, "`sample_size` must be"),
+        ({"repeats": 0}, "`repeats` must be"),
+        ({"protocol": "holdout", "holdout": 1}, "`holdout` must be"),
+        ({"params": {"max_samples": 9}}, "Use `sample_size`"),
         ({"params": {"depth": 9}}, 'parameter "depth"'),
     ],
 )
@@ -129,7 +129,11 @@ def test_the_command_runs_the_published_grid(table, tmp_path):
     finished = run_cli(*command, "--out", tmp_path / "grid.csv")
     assert finished.status == 0 and "hindsight" in finished.out and "(1.000, 1.000)" in finished.out
     pairs = pl.read_csv(tmp_path / "grid.csv").select("trees", "sample_size").rows()
-    assert pairs == [(trees, size) for trees in TREES for size in SAMPLE_SIZES] and len(pairs) == 84
+    assert (
+        pairs
+        == [(trees, size) for trees in SweepOptions.trees for size in SweepOptions.sample_size]
+        and len(pairs) == 84
+    )
     printed = json.loads(run_cli(*command, "--protocol", "all,clean", "--trees", 5, "--json").out)
     assert [best["protocol"] for best in printed["metrics"]["best"]] == ["all", "clean"]
     assert run_cli(*command, "--out", source).status == 2

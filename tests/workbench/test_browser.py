@@ -103,7 +103,7 @@ def test_detect_from_upload_to_download_and_apply(tab, labelled):
     tab.get_by_label("Flag scores above").fill("0.58")
     found = rb.detect(labelled, threshold=0.58, **options)
     expect(tab.locator("#flagged strong")).to_have_text(str(found.metrics["flagged"]))
-    counts = [f"{count:,}" for count in found.digest.judgement.confusion.counts.ravel()]
+    counts = [f"{count:,}" for count in found.score_summary.evaluation.confusion.counts.ravel()]
     expect(tab.locator(".confusion tbody td")).to_have_text(counts)
     tab.keyboard.press("Enter")
     expect(tab.locator("#summary")).to_have_text(found.summary)

@@ -38,10 +38,6 @@ class Label:
         known[positions] = True
         return replace(self, known=known)
 
-    def at(self, positions: Ints) -> "Label":
-        """Return the label of some rows."""
-        return replace(self, is_anomaly=self.is_anomaly[positions], known=self.known[positions])
-
 
 def match_label(wanted: object, column: str, *spellings: Sequence[str]) -> int:
     """Return the position of the value that the user means, or raise with the likeliest one.

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import cast
 
 from rarebird.core.files import PathLike
-from rarebird.jobs.streaming.scoring import Outcome, Scorer, Task, Totals
+from rarebird.jobs.streaming.scoring import ChunkResult, ChunkTask, RunningTotal, Scorer
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.parts import stream_tables
 from rarebird.tables.schema import Schema
-from rarebird.tables.table import Table
+from rarebird.tables.table import FileFormat, Table
 from rarebird.tables.write import csv_bytes, write_frames
 
 
@@ -20,30 +20,29 @@ def score_pipe(
     schema: Schema,
     required: Sequence[str],
     out: PathLike | None,
-) -> Totals:
+) -> RunningTotal:
     """Write each batch to `out`, or without it to standard output in the format that it came in."""
-    totals, task = Totals([]), Task(scorer, returns_rows=True)
+    total, task = RunningTotal([]), ChunkTask(scorer)
     stdin = cast(io.BufferedIOBase, sys.stdin.buffer)
     latest: list[Table] = []
 
-    def outcomes() -> Iterator[Outcome]:
+    def results() -> Iterator[ChunkResult]:
         n_rows = 0
         for table in stream_tables(stdin, options, schema, required):
             latest[:] = [table]
             yield task.on_table(table, n_rows)
             n_rows += table.rows.height
 
-    batches = totals.rows_of(outcomes())
+    batches = total.rows_of(results())
     if out is not None:
-        written = write_frames(batches, out)
-        totals.remarks += written
-        return totals
+        total.add_notes(write_frames(batches, out))
+        return total
     for number, rows in enumerate(batches):
-        if latest[0].facts.get("Format") == "JSON Lines":
+        if latest[0].format is FileFormat.JSON_LINES:
             content = rows.write_ndjson().encode()
         else:
             content, changes = csv_bytes(rows, header=number == 0)
-            totals.remarks += changes
+            total.add_notes(changes)
         sys.stdout.buffer.write(content)
         sys.stdout.buffer.flush()
-    return totals
+    return total

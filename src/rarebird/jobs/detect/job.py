@@ -1,13 +1,11 @@
 """Rank unusual rows and say why."""
 
-from dataclasses import fields
-
 from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
+from rarebird.jobs.detect.fitting import new_detector
 from rarebird.jobs.detect.in_memory import detect_in_memory
 from rarebird.jobs.detect.options import DetectOptions
 from rarebird.jobs.detect.result import DetectResult
-from rarebird.jobs.detect.settings import Settings
 from rarebird.jobs.detect.streamed import detect_streamed
 from rarebird.jobs.detect.verdicts import check_refinable
 from rarebird.jobs.streaming.chunks import list_sources, plan_chunks, should_stream
@@ -21,25 +19,25 @@ def detect(
     source: Source, *, options: DetectOptions, progress: Progress, executor: Executor
 ) -> DetectResult:
     """Rank the rows of a table strangest first, flag those that stand apart, and say why."""
-    settings = Settings(**{each.name: getattr(options, each.name) for each in fields(Settings)})
-    verdicts, label, out, save = options.verdicts, options.label, options.out, options.save
-    stream, reading = options.stream, options.reading
-    if verdicts is not None:
-        check_refinable(settings.new_detector())
+    label, out, reading = options.label, options.out, options.reading
+    # Faults in the options come before any file is read.
+    detector = new_detector(options)
+    if options.verdicts is not None:
+        check_refinable(detector)
     check_output(out, executor)
     sources, required = list_sources([source]), [] if label is None else [label]
     progress("Reading the table", 0)
-    if should_stream(sources, stream, executor):
-        chunks = plan_chunks(sources, reading, None, required)
-        check_output(out, executor, chunks.n_rows)
-        result = detect_streamed(chunks, settings, verdicts, out, executor, progress)
+    if should_stream(sources, options.stream, executor):
+        plan = plan_chunks(sources, reading, None, required)
+        check_output(out, executor, plan.n_rows)
+        result = detect_streamed(plan, options, out, executor, progress)
     else:
         table = load_table(sources[0], reading, required=required)
         check_output(out, executor, table.rows.height)
-        result = detect_in_memory(table, settings, verdicts, progress)
+        result = detect_in_memory(table, options, progress)
         if out is not None:
             progress("Writing the rows", 0)
             result.notes.extend(write_table(result.rows, out))
-    if save is not None:
-        result.notes.extend(write_model(result.model, save))
+    if options.save is not None:
+        result.notes.extend(write_model(result.model, options.save))
     return result

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from math import inf
 from typing import TYPE_CHECKING, Annotated, Any
 
+from rarebird.core.errors import InputError
+from rarebird.core.mentions import option
 from rarebird.core.options import ANY_NUMBER, Option
 from rarebird.jobs.options import (
     LabelColumn,
@@ -100,3 +102,21 @@ class DetectOptions(TableOptions["DetectResult"]):
     out: Out = None
     save: Save = None
     stream: Stream = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.threshold_rules) > 1:
+            given = " and ".join(map(option, self.threshold_rules))
+            raise InputError(f"{given} each set the threshold. Choose one.")
+
+    @property
+    def threshold_rules(self) -> list[str]:
+        """The given options that set the threshold; with none, rows that stand apart pass it."""
+        given = {
+            "contamination": (self.params or {}).get("contamination", self.contamination) != "auto",
+            "threshold": self.threshold is not None,
+            "false_alarms": self.false_alarms is not None,
+            # With a threshold, `tune` still decides which rows train and which are judged.
+            "tune": self.tune and self.threshold is None,
+        }
+        return [name for name, is_given in given.items() if is_given]

@@ -1,16 +1,16 @@
 """What `detect` found, or what `apply` found with a detector."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import polars as pl
 
+from rarebird.core.notes import Note
 from rarebird.core.words import counted
-from rarebird.jobs.detect.digest import Digest, Judgement, Scored
-from rarebird.jobs.detect.fitting import Trained
+from rarebird.jobs.detect.fitting import DetectorFit
+from rarebird.jobs.detect.summary import LabelEvaluation, ScoredRows, ScoreSummary
 from rarebird.jobs.labels import Label
-from rarebird.jobs.result import Result, on_demand, with_added_columns
+from rarebird.jobs.result import Result, with_added_columns
 from rarebird.model.detector import DetectorModel
 
 
@@ -18,69 +18,69 @@ from rarebird.model.detector import DetectorModel
 class DetectResult(Result):
     """`rows` holds every input row, in order; for a streamed file it is made when first asked for.
 
-    `scored` is None for such a file. `label.known` marks the rows that the metrics describe.
+    `review` needs `fit`, which is None in `apply`, and `label`, which only `detect` in memory sets.
     """
 
     job = "detect"
 
     model: DetectorModel
-    digest: Digest
-    scored: Scored | None
-    label: Label | None
+    score_summary: ScoreSummary
     top: int
-    trained: Trained | None
+    fit: DetectorFit | None
+    label: Label | None
+
+    @property
+    def scored(self) -> ScoredRows | None:
+        """Every row with its features, unless the file was streamed."""
+        return self.score_summary.kept if self.score_summary.in_memory else None
 
     def preview(self) -> pl.DataFrame:
-        shown = self.digest.top[: self.top]
+        shown = self.score_summary.top[: self.top]
         return with_added_columns(shown.rows, shown.added, [])
 
 
-def make_result(
+def detect_result(
     source_name: str,
     model: DetectorModel,
-    digest: Digest,
-    notes: list[str],
+    summary: ScoreSummary,
+    notes: list[Note],
+    rows: pl.DataFrame,
     top: int,
-    rows: Scored | Callable[[], pl.DataFrame],
+    fit: DetectorFit | None = None,
     label: Label | None = None,
-    trained: Trained | None = None,
 ) -> DetectResult:
-    """Sum up a digest. `trained` is None where the model was fitted on another table."""
-    stands_apart = trained is not None and not trained.settings.rules
-    scored = rows if isinstance(rows, Scored) else None
     metrics = {
         "method": model.method,
-        "rows": digest.n_rows,
-        "flagged": digest.n_flagged,
+        "rows": summary.n_rows,
+        "flagged": summary.n_flagged,
         "threshold": model.threshold,
+        **model.estimator.threshold_metrics(model.threshold),
+        **(_label_metrics(summary.evaluation) if summary.evaluation else {}),
     }
-    metrics |= model.estimator.threshold_metrics(model.threshold)
-    if label and digest.judgement:
-        metrics |= {"label": label.column, "positive": label.positive}
-        metrics |= label_metrics(digest.judgement)
     return DetectResult(
         source_name=source_name,
-        summary=_summary(digest, stands_apart),
-        rows=with_added_columns(rows.rows, rows.added, notes)
-        if isinstance(rows, Scored)
-        else on_demand(rows),
+        summary=_sentence(
+            summary, stands_apart=fit is not None and not fit.options.threshold_rules
+        ),
+        rows=rows,
         metrics=metrics,
         notes=list(dict.fromkeys(notes)),
         model=model,
-        digest=digest,
-        scored=scored,
-        label=label,
+        score_summary=summary,
         top=top,
-        trained=trained,
+        fit=fit,
+        label=label,
     )
 
 
-def label_metrics(judgement: Judgement) -> dict[str, Any]:
+def _label_metrics(evaluation: LabelEvaluation) -> dict[str, Any]:
     """Measure the ranking and the flags. In precision at k, k is the number of anomalies."""
-    tally, confusion = judgement.tally, judgement.confusion
+    tally, confusion = evaluation.tally, evaluation.confusion
     k = int(tally.positives.sum())
     rankable = tally.has_both_classes
     return {
+        "label": evaluation.column,
+        "positive": evaluation.positive,
         "auroc": tally.auroc() if rankable else None,
         "average_precision": tally.average_precision() if rankable else None,
         "k": k,
@@ -92,15 +92,13 @@ def label_metrics(judgement: Judgement) -> dict[str, Any]:
     }
 
 
-def _summary(digest: Digest, stands_apart: bool) -> str:
-    flagged, rows = digest.n_flagged, counted(digest.n_rows, "row")
-    if not digest.n_rows:
+def _sentence(summary: ScoreSummary, *, stands_apart: bool) -> str:
+    flagged, n_rows = summary.n_flagged, summary.n_rows
+    if not n_rows:
         return "There are no rows to score."
-    if not flagged:
-        verdict = "No row stands apart" if stands_apart else "No row is flagged"
-        return f"{verdict} among {rows}. The most unusual are shown all the same."
     verbs = ("stands apart", "stand apart") if stands_apart else ("is flagged", "are flagged")
-    share = (
-        f"{100 * flagged / digest.n_rows:.3g}" if flagged > digest.n_rows / 1e6 else "under 0.0001"
-    )
+    rows = counted(n_rows, "row")
+    if not flagged:
+        return f"No row {verbs[0]} among {rows}. The most unusual are shown all the same."
+    share = f"{100 * flagged / n_rows:.3g}" if flagged > n_rows / 1e6 else "under 0.0001"
     return f"{flagged:,} of {rows} ({share}%) {verbs[flagged > 1]}."

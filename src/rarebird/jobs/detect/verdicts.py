@@ -1,7 +1,7 @@
 """Rows that a person has marked as anomalies or as fine."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,8 @@ import polars as pl
 
 from rarebird.core.arrays import Bools, Ints
 from rarebird.core.errors import InputError
+from rarebird.core.mentions import option
+from rarebird.core.notes import Note
 from rarebird.core.words import counted, listed
 from rarebird.detectors.base import Detector
 from rarebird.tables.options import ReadOptions
@@ -18,9 +20,11 @@ from rarebird.tables.schema import Role, Schema
 from rarebird.tables.widen import stacked
 
 _VERDICT_COLUMNS = ("verdict", "is_anomaly", "anomaly")
-_ANOMALY = ("anomaly", "anomalous", "outlier", "yes", "y", "true", "1", "right")
-_FINE = ("fine", "normal", "ok", "no", "n", "false", "0", "wrong")
+_ANOMALY = ("anomaly", "anomalous", "outlier", "yes", "y", "true", "1")
+_FINE = ("fine", "normal", "ok", "no", "n", "false", "0")
 _WORDS = dict.fromkeys(_ANOMALY, True) | dict.fromkeys(_FINE, False)
+# Each could be said of the row or of its flag, with opposite meanings.
+_AMBIGUOUS = ("right", "wrong", "correct", "incorrect", "good", "bad", "valid", "invalid", "error")
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Verdicts:
 
 
 @dataclass(frozen=True)
-class Found:
+class VerdictMatches:
     """Rows of a chunk that a verdict list names; `lines` are positions in that list."""
 
     lines: Ints
@@ -54,7 +58,9 @@ class VerdictList:
     by_number: bool
     is_anomaly: Bools
 
-    def find(self, values: pl.DataFrame, features: pl.DataFrame, first_row: int = 0) -> Found:
+    def find(
+        self, values: pl.DataFrame, features: pl.DataFrame, first_row: int = 0
+    ) -> VerdictMatches:
         """Look the listed rows up in one chunk of the table."""
         positions = np.arange(first_row, first_row + features.height)
         own = pl.DataFrame([positions + 1]) if self.by_number else values[self.keys.columns]
@@ -66,11 +72,11 @@ class VerdictList:
             maintain_order="left",
         )
         rows, lines = (pairs[name].cast(pl.Int64).to_numpy() for name in ("row", "line"))
-        return Found(lines, positions[rows], features[rows])
+        return VerdictMatches(lines, positions[rows], features[rows])
 
-    def settle(self, found: list[Found]) -> Verdicts:
-        """Join what the chunks found. Where a row is listed twice, the later verdict stands."""
-        lines = np.concatenate([part.lines for part in found])
+    def resolve(self, matches: list[VerdictMatches]) -> Verdicts:
+        """Join the chunks' matches. Where a row is listed twice, the later verdict stands."""
+        lines = np.concatenate([part.lines for part in matches])
         missing = np.setdiff1d(np.arange(len(self.is_anomaly)), lines)
         if len(missing):
             cells = self.keys.row(int(missing[0]), named=True).items()
@@ -78,19 +84,23 @@ class VerdictList:
                 f"{self.name} has a verdict on {listed([f'{k} {v}' for k, v in cells])}, "
                 "but the table has no such row."
             )
-        positions = np.concatenate([part.positions for part in found])
+        positions = np.concatenate([part.positions for part in matches])
         latest_first = np.argsort(-lines, kind="stable")
         kept = latest_first[np.unique(positions[latest_first], return_index=True)[1]]
-        features = stacked([part.features for part in found])
+        features = stacked([part.features for part in matches])
         return Verdicts(positions[kept], features[kept], self.is_anomaly[lines[kept]])
 
 
-def read_verdicts(source: Any, schema: Schema) -> VerdictList:
+def read_verdicts(source: Any, schema: Schema) -> VerdictList | None:
     """Read a table of verdicts, or take a mapping from row numbers to "is an anomaly"."""
+    if source is None:
+        return None
     if isinstance(source, Mapping):
-        marks = np.array(list(source.values()), dtype=np.bool_)
+        # Read as words: as a truth value, "fine" would mean an anomaly.
+        name, given = "The list of verdicts", [str(mark) for mark in source.values()]
+        marks = _marks(pl.Series(given, dtype=pl.String), name, list(source)).to_numpy()
         numbers = pl.DataFrame({"row": list(source)}, schema={"row": pl.Int64})
-        return VerdictList("The list of verdicts", numbers, True, marks)
+        return VerdictList(name, numbers, True, marks)
     table = load_table(source, ReadOptions(header=True), schema=schema)
     own = {column.name: column for column in schema.columns}
     others = {name.lower(): name for name in table.values.columns if name not in own}
@@ -101,7 +111,7 @@ def read_verdicts(source: Any, schema: Schema) -> VerdictList:
             f'{table.name} needs a column "verdict" that says anomaly or fine, and either a column '
             '"row" with row numbers from 1, or columns of the table that identify each row.'
         )
-    marks_given = _marks(table.values[column], table.name)
+    marks_given = _marks(table.values[column], table.name, range(1, table.values.height + 1))
     identifiers = [name for name in known if own[name].role is Role.IDENTIFIER]
     by_number = "row" in others and not identifiers
     keys = table.values[[others["row"]] if by_number else _key_columns(known, identifiers, schema)]
@@ -112,22 +122,27 @@ def read_verdicts(source: Any, schema: Schema) -> VerdictList:
 def check_refinable(detector: Detector) -> None:
     """Refuse verdicts for a detector that can't learn from them."""
     if not detector.learns_from_verdicts:
-        raise InputError("Only --method auto, without --reduce, learns from verdicts.")
+        raise InputError(
+            f"Only {option('method', 'auto')}, without {option('reduce')}, learns from verdicts."
+        )
 
 
-def refined(detector: Detector, verdicts: Verdicts, notes: list[str]) -> Detector:
+def refined(detector: Detector, verdicts: Verdicts, notes: list[Note]) -> Detector:
     """Return a copy of `detector` that has learned from the verdicts."""
     check_refinable(detector)
-    n_marked, n_anomalies = len(verdicts.is_anomaly), int(verdicts.is_anomaly.sum())
-    if not n_marked:
+    if not len(verdicts.is_anomaly):
         return detector
-    learner = copy.deepcopy(detector)
-    learner.refine(verdicts.features, verdicts.is_anomaly)
-    notes.append(
+    notes += verdict_notes(verdicts.is_anomaly.tolist())
+    return copy.deepcopy(detector).refine(verdicts.features, verdicts.is_anomaly)
+
+
+def verdict_notes(is_anomaly: list[bool]) -> list[Note]:
+    n_marked, n_anomalies = len(is_anomaly), sum(is_anomaly)
+    text = (
         f"The ranking follows {counted(n_marked, 'verdict')}: "
         f"{counted(n_anomalies, 'anomaly', 'anomalies')} and {n_marked - n_anomalies:,} fine."
     )
-    return learner
+    return [Note("verdicts", text, options=["verdicts"])] if n_marked else []
 
 
 def _key_columns(known: list[str], identifiers: list[str], schema: Schema) -> list[str]:
@@ -136,15 +151,19 @@ def _key_columns(known: list[str], identifiers: list[str], schema: Schema) -> li
     return identifiers or [name for name in known if name in modelled] or known
 
 
-def _marks(cells: pl.Series, source_name: str) -> pl.Series:
+def _marks(cells: pl.Series, source_name: str, numbers: Sequence[int]) -> pl.Series:
     words = cells.cast(pl.String).str.strip_chars().str.to_lowercase().str.strip_suffix(".0")
     marks = words.replace_strict(_WORDS, default=None, return_dtype=pl.Boolean)
     unread = (marks.is_null() & words.is_not_null()).arg_true()
     if len(unread):
-        raise InputError(
-            f'{source_name}, row {unread[0] + 1}: the verdict "{cells[unread[0]]}" is neither '
-            '"anomaly" nor "fine".'
+        first = unread[0]
+        fault = (
+            'could describe the row or its flag. Write "anomaly" or "fine"'
+            if words[first] in _AMBIGUOUS
+            else 'is neither "anomaly" nor "fine"'
         )
+        where = f"{source_name}, row {numbers[first]}"
+        raise InputError(f'{where}: the verdict "{cells[first]}" {fault}.')
     return marks
 
 

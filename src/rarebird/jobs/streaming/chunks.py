@@ -2,56 +2,47 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from rarebird.core.arrays import NO_SCORES, Floats
 from rarebird.core.errors import InputError
 from rarebird.core.executor import Executor
 from rarebird.core.limits import STREAM_BYTES, STREAM_PACKED_BYTES
+from rarebird.core.notes import Note
 from rarebird.core.words import counted
-from rarebird.tables.cells import notes_from
 from rarebird.tables.options import ReadOptions
-from rarebird.tables.parts import Part, plan_parts, read_part
+from rarebird.tables.parts import Part, plan_parts, read_parts
 from rarebird.tables.read import Source
 from rarebird.tables.schema import Schema
 from rarebird.tables.table import Table
-from rarebird.tables.widen import stacked
 
-# Reasons and digests cost the same for any chunk, so a long file is taken in larger ones.
+# Reasons and summaries cost the same for any chunk, so a long file is taken in larger ones.
 _MANY_PARTS, _PARTS_PER_CHUNK = 12, 3
-_PACKED = (".gz", ".parquet")
-_IN_FOLDERS = (*_PACKED, ".csv", ".tsv", ".jsonl")
+_COMPRESSED = (".gz", ".parquet")
+_IN_FOLDERS = (*_COMPRESSED, ".csv", ".tsv", ".jsonl")
 _ALWAYS_IN_MEMORY = (".xlsx", ".xls", ".ods", ".arff")
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """`first_row` counts from the start of the first file. `leaders` are earlier top scores."""
+    """`first_row` counts from the start of the first file. `top_scores` are earlier chunks'."""
 
     index: int
     first_row: int
     parts: list[Part]
-    leaders: Floats = field(default_factory=NO_SCORES.copy)
+    top_scores: Floats = field(default_factory=NO_SCORES.copy)
 
     def read(self) -> Table:
-        tables = [read_part(part) for part in self.parts]
-        remarks = tuple(remark for table in tables for remark in table.remarks)
-        return replace(
-            tables[0],
-            rows=stacked([table.rows for table in tables]),
-            values=stacked([table.values for table in tables]),
-            notes=notes_from(remarks),
-            remarks=remarks,
-        )
+        return read_parts(self.parts)
 
 
 @dataclass(frozen=True)
-class Chunks:
+class ChunkPlan:
     name: str
     schema: Schema
-    notes: list[str]
-    items: list[Chunk]
+    notes: list[Note]
+    chunks: list[Chunk]
     n_rows: int
     n_sources: int
 
@@ -86,16 +77,16 @@ def should_stream(sources: list[Source], stream: bool | None, executor: Executor
     if not _is_path(source) or not os.path.isfile(source):  # noqa: PTH113 (never raises)
         return False
     suffix = Path(source).suffix.lower()
-    limit = STREAM_PACKED_BYTES if suffix in _PACKED else STREAM_BYTES
+    limit = STREAM_PACKED_BYTES if suffix in _COMPRESSED else STREAM_BYTES
     return suffix not in _ALWAYS_IN_MEMORY and Path(source).stat().st_size > limit
 
 
 def plan_chunks(
     sources: list[Source], options: ReadOptions, schema: Schema | None, required: Sequence[str]
-) -> Chunks:
+) -> ChunkPlan:
     """Plan every source before any is scored. Without a `schema`, the first one sets it."""
-    items: list[Chunk] = []
-    notes: list[str] = []
+    chunks: list[Chunk] = []
+    notes: list[Note] = []
     n_rows = 0
     for source in sources:
         plan = plan_parts(source, options, schema=schema, required=required)
@@ -105,12 +96,12 @@ def plan_chunks(
         step = _PARTS_PER_CHUNK if len(plan.parts) >= _MANY_PARTS else 1
         for start in range(0, len(plan.parts), step):
             parts = plan.parts[start : start + step]
-            items.append(Chunk(len(items), n_rows + parts[0].first_row, parts))
+            chunks.append(Chunk(len(chunks), n_rows + parts[0].first_row, parts))
         notes += plan.notes
         n_rows += plan.n_rows
     assert schema is not None
     name = plan.name if len(sources) == 1 else counted(len(sources), "file")
-    return Chunks(name, schema, notes, items, n_rows, len(sources))
+    return ChunkPlan(name, schema, notes, chunks, n_rows, len(sources))
 
 
 def _is_path(source: Source) -> bool:

@@ -8,6 +8,7 @@ import polars as pl
 
 from rarebird.core.executor import Executor
 from rarebird.core.files import PathLike, atomic_dataset, atomic_write, dataset_part
+from rarebird.core.notes import Note
 from rarebird.core.progress import Progress
 from rarebird.tables.write import check_format, write_frames, write_table
 
@@ -48,7 +49,7 @@ def write_spooled(
     out: PathLike,
     executor: Executor,
     progress: Progress,
-) -> list[str]:
+) -> list[Note]:
     """Pass each spooled chunk through `finish`, write it to `out`, and return any notes."""
     stage, indices = "Writing the rows", range(n_chunks)
     if _is_dataset(out, executor):

@@ -1,149 +1,143 @@
-"""The pass that scores every chunk, writes its rows and adds up its digest."""
+"""The pass that scores every chunk, writes its rows and adds up its summary."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from rarebird.core.arrays import NO_SCORES, Floats
 from rarebird.core.executor import LOCAL, Executor
 from rarebird.core.files import PathLike, staging_folder
+from rarebird.core.notes import Note
 from rarebird.core.progress import Progress
 from rarebird.jobs.result import with_added_columns
-from rarebird.jobs.streaming.chunks import Chunk, Chunks
+from rarebird.jobs.streaming.chunks import Chunk, ChunkPlan
 from rarebird.jobs.streaming.output import Finish, Spool, write_spooled
-from rarebird.tables.cells import Remark, notes_from
+from rarebird.tables.notes import merged_notes
 from rarebird.tables.table import Table
 from rarebird.tables.widen import Dtypes, common_dtypes, stacked, widened
 from rarebird.tables.write import write_frames
 
 SOURCE_FILE = "source_file"
-_STAGE = "Scoring rows"
 
-# Takes a chunk, the position of its first row, and the `leaders` of an earlier digest: its highest
-# scores. Returns the columns to add, and a digest that `+` joins to others. It must pickle.
+# Takes a chunk, the position of its first row, and the highest scores of earlier chunks. Returns
+# the columns to add, and a summary that has `top_scores` and adds to others. It must pickle.
 Scorer = Callable[[Table, int, Floats], tuple[pl.DataFrame, Any]]
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """What one chunk gave. `rows` is None if they were spooled, or are not wanted."""
+class ChunkResult(NamedTuple):
+    """`rows` is None if they were spooled, or are not wanted."""
 
-    digest: Any
-    remarks: list[Remark]
+    summary: Any
+    notes: list[Note]
     dtypes: Dtypes
     rows: pl.DataFrame | None
 
 
 @dataclass
-class Totals:
-    """The outcomes so far, added up."""
+class RunningTotal:
+    """The results of the chunks so far, added up."""
 
-    remarks: list[Remark]
-    digest: Any = None
+    notes: list[Note]
+    summary: Any = None
     dtypes: Dtypes = field(default_factory=dict)
 
-    def rows_of(self, outcomes: Iterable[Outcome]) -> Iterator[pl.DataFrame]:
-        """Add each outcome, passing on its rows."""
-        for outcome in outcomes:
-            if outcome.rows is not None:
-                yield outcome.rows
-            self.add(outcome)
+    def rows_of(self, results: Iterable[ChunkResult]) -> Iterator[pl.DataFrame]:
+        """Add each result, passing on its rows if it has any."""
+        for result in results:
+            if result.rows is not None:
+                yield result.rows
+            self.summary = result.summary if self.summary is None else self.summary + result.summary
+            self.add_notes(result.notes)
+            self.dtypes = common_dtypes([self.dtypes, result.dtypes])
 
-    def add(self, outcome: Outcome) -> None:
-        self.digest = outcome.digest if self.digest is None else self.digest + outcome.digest
-        self.remarks += outcome.remarks
-        self.dtypes = common_dtypes([self.dtypes, outcome.dtypes])
-
-    @property
-    def notes(self) -> list[str]:
-        return notes_from(self.remarks)
+    def add_notes(self, notes: list[Note]) -> None:
+        self.notes = merged_notes([*self.notes, *notes])
 
 
 @dataclass(frozen=True)
-class Task:
-    """What is done to every chunk: the same on this computer, on a pipe and on a worker."""
+class ChunkTask:
+    """What is done to every chunk: the same in memory, on a pipe and on a worker."""
 
     scorer: Scorer
     names_files: bool = False
     spool: Spool | None = None
-    returns_rows: bool = False
+    returns_rows: bool = True
 
     def on_table(
-        self, table: Table, first_row: int, index: int = 0, leaders: Floats = NO_SCORES
-    ) -> Outcome:
-        added, digest = self.scorer(table, first_row, leaders)
+        self, table: Table, first_row: int = 0, index: int = 0, top_scores: Floats = NO_SCORES
+    ) -> ChunkResult:
+        added, summary = self.scorer(table, first_row, top_scores)
         if self.names_files:
             added = added.with_columns(pl.lit(table.name).alias(SOURCE_FILE))
-        notes: list[str] = []
+        notes = list(table.notes)
         rows = with_added_columns(table.rows, added, notes)
         if self.spool is not None:
             self.spool.put(index, rows)
-        return Outcome(
-            digest, [*table.remarks, *notes], rows.schema, rows if self.returns_rows else None
-        )
+        return ChunkResult(summary, notes, rows.schema, rows if self.returns_rows else None)
 
-    def on_chunk(self, chunk: Chunk) -> Outcome:
-        return self.on_table(chunk.read(), chunk.first_row, chunk.index, chunk.leaders)
+    def on_chunk(self, chunk: Chunk) -> ChunkResult:
+        return self.on_table(chunk.read(), chunk.first_row, chunk.index, chunk.top_scores)
 
 
 @dataclass(frozen=True)
-class _Informed:
-    """Chunks, each told of the highest scores that are known by the time it is handed out."""
+class _ChunkQueue:
+    """Hands out each chunk with the top scores known by then. Its length is for progress."""
 
     chunks: list[Chunk]
-    totals: Totals
+    total: RunningTotal
 
     def __len__(self) -> int:
         return len(self.chunks)
 
     def __iter__(self) -> Iterator[Chunk]:
         for chunk in self.chunks:
-            yield replace(chunk, leaders=getattr(self.totals.digest, "leaders", NO_SCORES))
+            summary = self.total.summary
+            yield chunk if summary is None else replace(chunk, top_scores=summary.top_scores)
 
 
 def score_chunks(
     scorer: Scorer,
-    chunks: Chunks,
+    plan: ChunkPlan,
     out: PathLike | None,
     executor: Executor,
     progress: Progress,
+    *,
     finish_for: Callable[[Any], Finish] | None = None,
-) -> Totals:
-    """Score all chunks. `finish_for` makes, from their digest, a last step for the written rows."""
-    totals = Totals(list(chunks.notes))
+    check: Callable[[RunningTotal], None] = lambda total: None,
+) -> RunningTotal:
+    """Score all chunks. `finish_for` makes, from their summary, a last step for the written rows.
 
-    def outcomes(**options: Any) -> Iterator[Outcome]:
-        task = Task(scorer, chunks.n_sources > 1, **options)
-        return executor.stream(
-            Task.on_chunk, task, _Informed(chunks.items, totals), progress, _STAGE
-        )
+    `check` sees the total while it can still refuse the output, by raising.
+    """
+    total = RunningTotal(list(plan.notes))
+
+    def scored(spool: Spool | None = None, *, returns_rows: bool = False) -> Iterator[pl.DataFrame]:
+        task = ChunkTask(scorer, plan.n_sources > 1, spool, returns_rows)
+        queue = _ChunkQueue(plan.chunks, total)
+        results = executor.stream(ChunkTask.on_chunk, task, queue, progress, "Scoring rows")
+        yield from total.rows_of(results)
+        check(total)
 
     if out is None:
-        for outcome in outcomes():
-            totals.add(outcome)
+        list(scored())
     elif finish_for is None and not executor.is_remote:
-        written = write_frames(totals.rows_of(outcomes(returns_rows=True)), out)
-        totals.remarks += written
+        total.add_notes(write_frames(scored(returns_rows=True), out))
     else:
         with staging_folder(out) as folder:
             spool = Spool(folder)
-            for outcome in outcomes(spool=spool):
-                totals.add(outcome)
-            finish = partial(_finished, finish_for and finish_for(totals.digest), totals.dtypes)
-            totals.remarks += write_spooled(
-                spool, len(chunks.items), finish, out, executor, progress
-            )
-    return totals
+            list(scored(spool))
+            finish = partial(_finished, finish_for and finish_for(total.summary), total.dtypes)
+            total.add_notes(write_spooled(spool, len(plan.chunks), finish, out, executor, progress))
+    return total
 
 
-def all_rows(scorer: Scorer, chunks: Chunks) -> pl.DataFrame:
+def all_rows(scorer: Scorer, plan: ChunkPlan) -> pl.DataFrame:
     """Score the chunks again, this time keeping their rows in memory."""
-    task = Task(scorer, chunks.n_sources > 1, returns_rows=True)
-    outcomes = LOCAL.stream(Task.on_chunk, task, chunks.items)
-    return stacked([outcome.rows for outcome in outcomes if outcome.rows is not None])
+    results = LOCAL.stream(ChunkTask.on_chunk, ChunkTask(scorer, plan.n_sources > 1), plan.chunks)
+    return stacked([result.rows for result in results if result.rows is not None])
 
 
 def _finished(finish: Finish | None, dtypes: Dtypes, rows: pl.DataFrame) -> pl.DataFrame:

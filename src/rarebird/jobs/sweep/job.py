@@ -8,21 +8,24 @@ import numpy as np
 import polars as pl
 
 from rarebird.compute.isolation.forest import MAX_TREES
+from rarebird.core.checks import check_choice, check_number
 from rarebird.core.errors import InputError
 from rarebird.core.executor import Executor
 from rarebird.core.mentions import option
+from rarebird.core.notes import Note
 from rarebird.core.progress import Progress
 from rarebird.core.words import counted, listed
-from rarebird.jobs.detect.fitting import choose_features
+from rarebird.jobs.detect.sampling import choose_features
 from rarebird.jobs.labels import read_label
-from rarebird.jobs.sweep.findings import at_best, make_finding, make_grid
-from rarebird.jobs.sweep.options import SweepOptions
-from rarebird.jobs.sweep.plan import Plan, read_choices, read_counts
-from rarebird.jobs.sweep.result import Finding, SweepResult
-from rarebird.jobs.sweep.runs import Inputs, Run, Study, run_aucs, run_scores
-from rarebird.tables.options import ReadOptions
+from rarebird.jobs.sweep.options import PROTOCOLS, SweepOptions
+from rarebird.jobs.sweep.result import StudyResult, SweepResult
+from rarebird.jobs.sweep.runs import Study, SweepData, SweepRun, run_aucs, run_scores
+from rarebird.jobs.sweep.studies import at_best, make_grid, summarise_study
+from rarebird.model.registry import DETECTORS, make_method
 from rarebird.tables.read import Source, load_table
 from rarebird.tables.write import check_format, write_table
+
+_SWEPT = {"n_estimators": "trees", "max_samples": "sample_size", "random_state": "seed"}
 
 
 def sweep(
@@ -33,84 +36,89 @@ def sweep(
     executor: Executor,
 ) -> SweepResult:
     """Measure how well detectors rank a labelled table, for each size of forest."""
-    plan = Plan(
-        methods=read_choices(option("methods"), options.methods),
-        protocols=read_choices(option("protocol"), options.protocol),
-        trees=read_counts(option("trees"), options.trees, 1, MAX_TREES),
-        sample_sizes=read_counts(option("sample_size"), options.sample_size, 2, float("inf")),
-        repeats=options.repeats,
-        holdout=options.holdout,
-        top=options.top,
-        params=dict(options.params or {}),
-        seed=options.seed,
-    )
-    label, positive, out, reading = options.label, options.positive, options.out, options.reading
-    check_format(out)
-    notes: list[str] = []
+    _check(options)
+    notes: list[Note] = []
     progress("Reading the table", 0)
-    inputs = _read(source, label, positive, plan, reading, notes)
-    studies = [Study(*names) for names in product(inputs.features, plan.methods, plan.protocols)]
-    runs = [inputs.runs(study) for study in studies]
-    notes += dict.fromkeys(note for own in runs for note in _notes(inputs, own[0]))
-    findings = _find(inputs, runs, progress, executor)
-    rows = pl.concat(finding.grid for finding in findings)
-    if out is not None:
-        notes += write_table(rows, out)
+    data = _read(source, options, notes)
+    names = product(data.features, options.values("methods"), options.values("protocol"))
+    studies = [Study(*each) for each in names]
+    runs = [data.runs(study) for study in studies]
+    notes += dict.fromkeys(note for own in runs for note in _notes(data, own[0]))
+    results = _run_studies(data, runs, progress, executor)
+    rows = pl.concat(result.grid for result in results)
+    if options.out is not None:
+        notes += write_table(rows, options.out)
     best = [
-        {**one.best, "runs": one.n_runs, "hindsight": one.is_forest, "roc": one.tenths.to_dicts()}
-        for one in findings
+        {**one.best, "runs": one.n_runs, "hindsight": one.is_forest, "roc": one.deciles.to_dicts()}
+        for one in results
     ]
     return SweepResult(
-        source_name=listed(list(inputs.features)),
-        summary=_summary(findings),
+        source_name=listed(list(data.features)),
+        summary=_summary(results),
         rows=rows,
         metrics={"best": best, "grid": rows.to_dicts()},
         notes=notes,
-        findings=findings,
+        findings=results,
     )
 
 
-def _read(
-    source: Any, label: str, positive: object, plan: Plan, reading: ReadOptions, notes: list[str]
-) -> Inputs:
+def _check(options: SweepOptions) -> None:
+    for protocol in options.values("protocol"):
+        check_choice("protocol", protocol, PROTOCOLS)
+    for name, low, high in (("trees", 1, MAX_TREES), ("sample_size", 2, float("inf"))):
+        for count in options.values(name):
+            check_number(f"Each value of {option(name)}", count, low, high, whole=True)
+    detectors = [make_method(method, DETECTORS, 0) for method in options.values("methods")]
+    for name, value in (options.params or {}).items():
+        if name in _SWEPT:
+            raise InputError(f"A sweep sets {name} itself. Use {option(_SWEPT[name])}.")
+        if not any(name in detector.get_params() for detector in detectors):
+            # Raises the error that lists the method's parameters.
+            detectors[0].set_params(**{name: value})
+    check_format(options.out)
+
+
+def _read(source: Any, options: SweepOptions, notes: list[Note]) -> SweepData:
     sources = source if isinstance(source, list | tuple) else [source]
     if not sources:
         raise InputError("A sweep takes at least one table.")
-    inputs = Inputs(plan, {}, {})
+    data = SweepData(options, {}, {})
     for number, one in enumerate(sources, 1):
-        table = load_table(one, reading, required=[label])
-        name = f"{table.name} ({number})" if table.name in inputs.features else table.name
+        table = load_table(one, options.reading, required=[options.label])
+        name = f"{table.name} ({number})" if table.name in data.features else table.name
         own = list(table.notes)
-        inputs.labels[name] = found = read_label(table, label, positive, own)
-        inputs.features[name] = choose_features(table, found.column, own)
-        notes += own if len(sources) == 1 else [f"{name}: {note}" for note in own]
-    return inputs
+        data.labels[name] = found = read_label(table, options.label, options.positive, own)
+        data.features[name] = choose_features(table, found.column, own)
+        notes += own if len(sources) == 1 else [n.reworded(f"{name}: {n.template}") for n in own]
+    return data
 
 
-def _notes(inputs: Inputs, run: Run) -> list[str]:
-    """Say where a study departs from what was asked, or raise `InputError` if it cannot run."""
+def _notes(data: SweepData, run: SweepRun) -> list[Note]:
+    """Note where a study departs from the options, or raise `InputError` if it cannot run."""
     study, notes = run.study, []
-    n_fitted, most = len(inputs.split(study, 0)[0]), inputs.most_rows(study)
+    n_fitted, limit = len(data.split(study, 0)[0]), data.new_detector(study).job_fit_rows
     where = f'The protocol "{study.protocol}" fits {counted(n_fitted, "row")} of {study.file}'
     if max(run.sample_sizes, default=0) > n_fitted:
-        notes.append(f"{where}, so a larger sample size takes just those.")
-    if most is not None and most < n_fitted:
-        notes.append(f"{where}; {study.method} learns from a seeded sample of {most:,} of them.")
+        text = f"{where}, so a larger sample size takes just those."
+        notes.append(Note("sample-size-capped", text, "warning", ["sample_size"]))
+    if limit is not None and limit < n_fitted:
+        text = f"{where}; {study.method} learns from a seeded sample of {limit:,} of them."
+        notes.append(Note("fitted-on-sample", text))
     return notes
 
 
-def _find(
-    inputs: Inputs, runs: list[list[Run]], progress: Progress, executor: Executor
-) -> list[Finding]:
-    """Run every study's grid, and then its best setting again, this time keeping the scores."""
+def _run_studies(
+    data: SweepData, runs: list[list[SweepRun]], progress: Progress, executor: Executor
+) -> list[StudyResult]:
+    """Note where a study departs from the options; raise `InputError` if it cannot run."""
     tasks = [run for own in runs for run in own]
-    aucs = executor.map(run_aucs, inputs, tasks, progress, "Sweeping the grid")
+    aucs = executor.map(run_aucs, data, tasks, progress, "Sweeping the grid")
     grids = [make_grid(own[0], np.array(list(islice(aucs, len(own))))) for own in runs]
     tasks = [at_best(run, grid) for own, grid in zip(runs, grids, strict=True) for run in own]
-    scores = executor.map(run_scores, inputs, tasks, progress, "Tracing the best settings")
+    scores = executor.map(run_scores, data, tasks, progress, "Tracing the best settings")
     studies = [own[0].study for own in runs]
     return [
-        make_finding(inputs, study, _name(study, studies), grid, list(islice(scores, len(own))))
+        summarise_study(data, study, _name(study, studies), grid, list(islice(scores, len(own))))
         for study, grid, own in zip(studies, grids, runs, strict=True)
     ]
 
@@ -121,12 +129,12 @@ def _name(study: Study, studies: list[Study]) -> str:
     return ", ".join(differing or study[1:])
 
 
-def _summary(findings: list[Finding]) -> str:
-    top = max(findings, key=lambda finding: finding.best["auc"])
+def _summary(results: list[StudyResult]) -> str:
+    top = max(results, key=lambda result: result.best["auc"])
     file, method, protocol = top.study
     auc = f"an AUC of {top.best['auc']:.3f}"
     if top.n_runs > 1:
         auc += f" ± {top.best['auc_sd']:.3f} over {top.n_runs} runs"
-    lead = f"Best of {len(findings)} studies: on" if len(findings) > 1 else "On"
+    lead = f"Best of {len(results)} studies: on" if len(results) > 1 else "On"
     setting = f", with {top.setting} (chosen with hindsight)" if top.is_forest else ""
     return f'{lead} {file}, under the protocol "{protocol}", {method} reaches {auc}{setting}.'

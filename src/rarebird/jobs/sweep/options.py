@@ -3,9 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from math import inf
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
+from rarebird.core.errors import InputError
+from rarebird.core.mentions import option
 from rarebird.core.options import Option
+from rarebird.core.params import parse_value
 from rarebird.jobs.options import Argument, Out, Params, Positive, Seed, TableOptions
 from rarebird.model.registry import DETECTORS
 
@@ -14,6 +17,13 @@ if TYPE_CHECKING:
 
 # One value, several, or several in one comma-separated string.
 Choices = str | int | Iterable[str | int]
+
+PROTOCOLS = {
+    "holdout": "fit on one part, score the other",
+    "all": "fit and score every row",
+    "clean": "fit the normal rows, score all",
+}
+MAX_GRID_VALUES = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,3 +86,25 @@ class SweepOptions(TableOptions["SweepResult"]):
     params: Params = None
     seed: Seed = 0
     out: Out = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("protocol", "methods", "trees", "sample_size"):
+            object.__setattr__(self, name, _distinct_values(name, getattr(self, name)))
+
+    def values(self, name: str) -> tuple[Any, ...]:
+        """Return the distinct values of an option that takes several."""
+        return tuple(getattr(self, name))
+
+
+def _distinct_values(name: str, given: Choices) -> tuple[Any, ...]:
+    items = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
+    values: list[Any] = []
+    for item in items:
+        parts = [part.strip() for part in item.split(",")] if isinstance(item, str) else [item]
+        values += [parse_value(p) if isinstance(p, str) else p for p in parts if p != ""]
+    if not 0 < len(values) <= MAX_GRID_VALUES:
+        raise InputError(
+            f"{option(name)} takes 1 to {MAX_GRID_VALUES} values, not {len(values):,}."
+        )
+    return tuple(value for at, value in enumerate(values) if value not in values[:at])

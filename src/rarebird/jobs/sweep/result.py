@@ -12,10 +12,10 @@ from rarebird.jobs.sweep.runs import Study
 
 
 @dataclass(frozen=True)
-class Finding:
+class StudyResult:
     """One study's `grid`, and a closer look at its `best` row, which is chosen with hindsight.
 
-    `roc` (false and true positive rates) and `tenths` are means over the runs, at equal shares of
+    `roc` (false and true positive rates) and `deciles` are means over the runs, at equal shares of
     the ranking. `contrast` sets the `k` rows with the highest mean score beside the `k` lowest.
     """
 
@@ -25,7 +25,7 @@ class Finding:
     grid: pl.DataFrame
     best: dict[str, Any]
     roc: tuple[Floats, Floats]
-    tenths: pl.DataFrame
+    deciles: pl.DataFrame
     contrast: pl.DataFrame
     k: int
 
@@ -45,12 +45,13 @@ class Finding:
 class SweepResult(Result):
     """`rows` has a line per file, method, protocol, `trees` and `sample_size`.
 
-    Each gives the mean `auc` over the runs, with `auc_sd`, `auc_min` and `auc_max`.
+    Each gives the mean `auc` over the runs, with `auc_sd`, `auc_min` and `auc_max`. `findings` has
+    each study's result.
     """
 
     job = "sweep"
 
-    findings: list[Finding]
+    findings: list[StudyResult]
 
     def preview(self) -> pl.DataFrame:
         """Return each study's best row."""

@@ -13,8 +13,10 @@ from rarebird.core.sampling import lowest_hashed
 from rarebird.core.words import counted
 from rarebird.detectors.base import MIN_ROWS, Detector
 from rarebird.evaluation.ranking import Tally
+from rarebird.jobs.detect.sampling import take_rows
 from rarebird.jobs.labels import Label
-from rarebird.jobs.sweep.plan import Plan
+from rarebird.jobs.sweep.options import SweepOptions
+from rarebird.model.registry import DETECTORS, make_method
 from rarebird.tables.encode import Encoder
 
 
@@ -26,7 +28,7 @@ class Study(NamedTuple):
     protocol: str
 
 
-class Run(NamedTuple):
+class SweepRun(NamedTuple):
     """The grid is empty for a method that is no forest."""
 
     study: Study
@@ -36,32 +38,37 @@ class Run(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Inputs:
-    """The plan, and by file name the columns to learn from and the label."""
+class SweepData:
+    """The options, and by file name the columns to learn from and the label."""
 
-    plan: Plan
+    options: SweepOptions
     features: dict[str, pl.DataFrame]
     labels: dict[str, Label]
 
-    def runs(self, study: Study) -> list[Run]:
+    def runs(self, study: Study) -> list[SweepRun]:
         """List a study's runs over the whole grid; just one where nothing is drawn at random."""
-        plan = self.plan
-        detector = plan.new_detector(study.method, study.protocol)
-        grid = (plan.trees, plan.sample_sizes) if detector.is_forest else ((), ())
+        detector, options = self.new_detector(study), self.options
+        trees, sizes = (
+            tuple(sorted(map(int, options.values(name)))) if detector.is_forest else ()
+            for name in ("trees", "sample_size")
+        )
         varies = study.protocol == "holdout" or "random_state" in detector.get_params()
-        return [Run(study, repeat, *grid) for repeat in range(plan.repeats if varies else 1)]
+        return [
+            SweepRun(study, repeat, trees, sizes)
+            for repeat in range(options.repeats if varies else 1)
+        ]
 
     def split(self, study: Study, repeat: int) -> tuple[Ints, Ints]:
         """Return the rows to fit and the rows to score. Only labelled rows are scored."""
         label = self.labels[study.file]
-        everyone, scored = np.arange(len(label.known)), np.flatnonzero(label.known)
+        all_rows, scored = np.arange(len(label.known)), np.flatnonzero(label.known)
         if study.protocol == "all":
-            fitted = everyone
+            fitted = all_rows
         elif study.protocol == "clean":
             fitted = np.flatnonzero(label.known & ~label.is_anomaly)
         else:
             scored = self._held_out(label, repeat)
-            fitted = np.delete(everyone, scored)
+            fitted = np.delete(all_rows, scored)
         if len(fitted) < MIN_ROWS:
             raise InputError(
                 f'The protocol "{study.protocol}" leaves {counted(len(fitted), "row")} of '
@@ -69,49 +76,52 @@ class Inputs:
             )
         return fitted, scored
 
-    def most_rows(self, study: Study) -> int | None:
-        """Return the most rows that a job lets this method learn from, if it has a limit."""
-        detector = self.plan.new_detector(study.method, study.protocol)
-        return detector.job_fit_rows
+    def new_detector(self, study: Study, seed: int = 0) -> Detector:
+        """Build the study's method with those of the user's parameters that it has."""
+        detector: Detector = make_method(study.method, DETECTORS, seed)
+        if detector.takes_clean:
+            detector.set_params(clean=study.protocol == "clean")
+        known, given = detector.get_params(), self.options.params or {}
+        return detector.set_params(**{name: given[name] for name in given if name in known})
 
     def _held_out(self, label: Label, repeat: int) -> Ints:
         """Draw the same share of each class, and at least one row of each."""
-        rng = np.random.default_rng([self.plan.seed, repeat, 1])
+        rng = np.random.default_rng([self.options.seed, repeat, 1])
         classes = map(np.flatnonzero, (label.is_anomaly, label.known & ~label.is_anomaly))
         held = [
-            rng.permutation(rows)[: max(round(self.plan.holdout * len(rows)), 1)]
+            rng.permutation(rows)[: max(round(self.options.holdout * len(rows)), 1)]
             for rows in classes
         ]
         return np.sort(np.concatenate(held))
 
 
-def run_aucs(inputs: Inputs, run: Run) -> Floats:
+def run_aucs(data: SweepData, run: SweepRun) -> Floats:
     """Return the run's AUC for each sample size and, within it, each number of trees."""
-    scored, lines = _score(inputs, run)
-    truth = inputs.labels[run.study.file].is_anomaly[scored]
+    scored, lines = _score(data, run)
+    truth = data.labels[run.study.file].is_anomaly[scored]
     return np.array([Tally.of(scores, truth).auroc() for scores in lines])
 
 
-def run_scores(inputs: Inputs, run: Run) -> tuple[Ints, Floats]:
+def run_scores(data: SweepData, run: SweepRun) -> tuple[Ints, Floats]:
     """Return the rows that a run of one setting scores, and their scores."""
-    scored, lines = _score(inputs, run)
+    scored, lines = _score(data, run)
     return scored, next(lines)
 
 
-def _score(inputs: Inputs, run: Run) -> tuple[Ints, Iterator[Floats]]:
-    plan, study = inputs.plan, run.study
-    fitted, scored = inputs.split(study, run.repeat)
-    seed = int(np.random.default_rng([plan.seed, run.repeat]).integers(2**31))
-    fitted = fitted[lowest_hashed(fitted, inputs.most_rows(study) or len(fitted), plan.seed)]
-    train, test = (_take(inputs.features[study.file], rows) for rows in (fitted, scored))
-    detector = plan.new_detector(study.method, study.protocol, seed)
+def _score(data: SweepData, run: SweepRun) -> tuple[Ints, Iterator[Floats]]:
+    options, study = data.options, run.study
+    fitted, scored = data.split(study, run.repeat)
+    seed = int(np.random.default_rng([options.seed, run.repeat]).integers(2**31))
+    detector = data.new_detector(study, seed)
+    fitted = fitted[lowest_hashed(fitted, detector.job_fit_rows or len(fitted), options.seed)]
+    train, test = (take_rows(data.features[study.file], rows) for rows in (fitted, scored))
     if detector.is_forest:
         return scored, _forest_scores(detector, train, test, run)
     return scored, iter([detector.fit(train).anomaly_scores(test)])
 
 
 def _forest_scores(
-    forest: Detector, train: pl.DataFrame, test: pl.DataFrame, run: Run
+    forest: Detector, train: pl.DataFrame, test: pl.DataFrame, run: SweepRun
 ) -> Iterator[Floats]:
     """Grow the most trees once for each sample size: the first T of them are a forest of T."""
     encoder = Encoder.fit(train)
@@ -120,7 +130,3 @@ def _forest_scores(
     for size in run.sample_sizes:
         forest.set_params(n_estimators=run.trees[-1], max_samples=size)
         yield from forest.fit_encoded(matrix, encoder).staged_scores(unseen, run.trees)
-
-
-def _take(features: pl.DataFrame, rows: Ints) -> pl.DataFrame:
-    return features if len(rows) == features.height else features[rows]

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from rarebird.jobs.detect.digest import Scored
 from rarebird.jobs.detect.result import DetectResult
+from rarebird.jobs.detect.summary import ScoredRows
 from rarebird.model.detector import FLAG, RANK, REASONS, SCORE
 from rarebird.reports.confusion import confusion_grid
 from rarebird.reports.page import Block, Figures, Grid
@@ -13,21 +13,24 @@ CLASSES = ("anomaly", "normal")
 
 
 def brief(result: DetectResult) -> list[Block]:
-    shown = result.digest.top[: result.top]
+    evaluation = result.score_summary.evaluation
+    shown = result.score_summary.top[: result.top]
     identifiers = [c.name for c in result.model.schema.columns if c.role is Role.IDENTIFIER]
-    columns = [*identifiers[:1], *([result.label.column] if result.label else [])]
+    columns = [*identifiers[:1], *([evaluation.column] if evaluation else [])]
     blocks: list[Block] = [ranked_grid(shown, list(dict.fromkeys(columns)))]
-    if result.trained is not None and result.trained.settings.tune:
+    if result.fit is not None and result.fit.options.tune:
         names = {"Tuned threshold": "threshold", "Tuned epsilon": "epsilon"}
         metrics = result.metrics
         blocks.append(Figures({n: f"{metrics[k]:.6g}" for n, k in names.items() if k in metrics}))
-    if result.digest.judgement is not None:
-        counts = result.digest.judgement.confusion.counts
+    if evaluation is not None:
+        counts = evaluation.confusion.counts
         blocks += [label_figures(result), confusion_grid(counts, CLASSES)]
     return blocks
 
 
-def ranked_grid(shown: Scored, columns: list[str], title: str = "", *, why: bool = True) -> Grid:
+def ranked_grid(
+    shown: ScoredRows, columns: list[str], title: str = "", *, why: bool = True
+) -> Grid:
     """Tabulate rows by rank, with `columns` of the input. Rows are numbered from 1."""
     flags = shown.added[FLAG]
     lead = {"rank": shown.added[RANK], "row": shown.positions + 1, "score": shown.added[SCORE]}

@@ -18,8 +18,8 @@ _MOST_CATEGORIES = 15
 
 def score_chart(result: DetectResult) -> Chart:
     """Draw how many rows have each score, and the threshold."""
-    tally, threshold = result.digest.tally, result.model.threshold
-    stretched = _has_long_tail(result.digest.sample.scores, tally.scores)
+    tally, threshold = result.score_summary.tally, result.model.threshold
+    stretched = _has_long_tail(result.score_summary.sample.scores, tally.scores)
     forward, back = (_symlog, _symexp) if stretched else (np.asarray, np.asarray)
     scores, cut = forward(tally.scores), float(forward(threshold))
     width = float(np.ptp(scores)) / _BINS or 1 / _BINS
@@ -58,9 +58,9 @@ def score_chart(result: DetectResult) -> Chart:
 
 def scatter_chart(result: DetectResult, x_column: str, y_column: str | None) -> Chart:
     """Draw the top rows among a sample of the rest, by two columns or by one and the score."""
-    digest = result.digest
-    top = digest.top[: max(result.top, digest.n_flagged)]
-    rest = digest.sample[np.flatnonzero(~np.isin(digest.sample.positions, top.positions))]
+    summary = result.score_summary
+    top = summary.top[: max(result.top, summary.n_flagged)]
+    rest = summary.sample[np.flatnonzero(~np.isin(summary.sample.positions, top.positions))]
     shown = rest + top
     unflagged = ["Other rows"] * len(rest) + ["Top rows"] * len(top)
     kinds = np.where(shown.added[FLAG].to_numpy(), "Flagged", unflagged)
@@ -90,7 +90,7 @@ def scatter_chart(result: DetectResult, x_column: str, y_column: str | None) -> 
             **channels,
         )
     )
-    sampled = len(shown) < digest.n_rows
+    sampled = len(shown) < summary.n_rows
     caption = f"The top {len(top):,} rows among {'a sample of ' * sampled}the rest."
     return chart("The most telling columns", drawn, caption, height=320)
 

@@ -7,8 +7,8 @@ from markupsafe import Markup
 from rarebird.core.words import counted, listed
 from rarebird.evaluation.ranking import Tally
 from rarebird.jobs.contrast import contrast
-from rarebird.jobs.detect.digest import Scored
 from rarebird.jobs.detect.result import DetectResult
+from rarebird.jobs.detect.summary import ScoredRows
 from rarebird.model.detector import FLAG, RANK, REASON_BREAK
 from rarebird.reports.charts import precision_recall_chart, roc_chart
 from rarebird.reports.confusion import confusion_chart
@@ -26,41 +26,43 @@ _TABLE_COLUMNS = 60
 
 
 def page(result: DetectResult) -> Page:
-    digest = result.digest
-    focus = _focus(result)
-    reasons = result.model.estimator.explain(focus.features)
-    k = max(min(result.top, digest.n_rows // 2), 1)
-    differences = contrast(digest.top.features[:k], digest.bottom.features[:k], _population(result))
-    columns = digest.top.rows.columns[:_TABLE_COLUMNS]
+    summary = result.score_summary
+    explained = _explained_rows(result)
+    reasons = result.model.estimator.explain(explained.features)
+    k = max(min(result.top, summary.n_rows // 2), 1)
+    differences = contrast(
+        summary.top.features[:k], summary.bottom.features[:k], _population(result)
+    )
+    columns = summary.top.rows.columns[:_TABLE_COLUMNS]
     sections = [
         Section("", [_figures(result), *_overview(result, reasons, differences)]),
-        Section("The most unusual rows", [ranked_grid(digest.top[: result.top], columns)]),
-        Section("Why they are unusual", _explanations(result, focus, reasons)),
+        Section("The most unusual rows", [ranked_grid(summary.top[: result.top], columns)]),
+        Section("Why they are unusual", _explanations(result, explained, reasons)),
         *_label_sections(result),
         Section("The strangest beside the most ordinary", contrast_blocks(differences, k)),
-        Section("The most ordinary rows", [ranked_grid(digest.bottom[:10], columns, why=False)]),
+        Section("The most ordinary rows", [ranked_grid(summary.bottom[:10], columns, why=False)]),
     ]
     title = f"Unusual rows in {result.source_name}"
     return Page(title, result.summary, [s for s in sections if s.blocks], result.notes)
 
 
-def _focus(result: DetectResult) -> Scored:
+def _explained_rows(result: DetectResult) -> ScoredRows:
     """Return the flagged rows, up to a limit, or with none flagged the top rows."""
-    count = min(result.digest.n_flagged, _GROUPED_ROWS) or result.top
-    return (result.scored or result.digest.top).strangest(count)
+    count = min(result.score_summary.n_flagged, _GROUPED_ROWS) or result.top
+    return (result.scored or result.score_summary.top).top(count)
 
 
 def _population(result: DetectResult) -> pl.DataFrame:
     """Return all rows where that is quick, so that a rare category shows its true share."""
     small = result.scored is not None and len(result.scored) <= 50_000
-    return (result.scored if small and result.scored else result.digest.sample).features
+    return (result.scored if small and result.scored else result.score_summary.sample).features
 
 
 def _figures(result: DetectResult) -> Figures:
     return Figures(
         {
-            "Rows": f"{result.digest.n_rows:,}",
-            "Flagged": f"{result.digest.n_flagged:,}",
+            "Rows": f"{result.score_summary.n_rows:,}",
+            "Flagged": f"{result.score_summary.n_flagged:,}",
             "Columns used": f"{len(result.model.columns):,}",
             "Method": result.model.method,
         }
@@ -73,36 +75,40 @@ def _overview(
     share = pl.col("weight") / pl.col("weight").sum().over("row")
     weights = reasons.with_columns(share.fill_nan(0)).group_by("column").agg(pl.col("weight").sum())
     by_reasons = weights.sort("weight", "column", descending=True)["column"]
-    dtypes = result.digest.top.features.schema
-    telling = [
+    dtypes = result.score_summary.top.features.schema
+    informative = [
         name
         for name in dict.fromkeys([*by_reasons, *differences["column"]])
         if name in dtypes and not dtypes[name].is_temporal()
     ]
-    telling.sort(key=lambda name: not dtypes[name].is_numeric())
-    if not telling:
+    informative.sort(key=lambda name: not dtypes[name].is_numeric())
+    if not informative:
         return [score_chart(result)]
-    return [score_chart(result), scatter_chart(result, telling[0], [*telling, None][1])]
+    return [score_chart(result), scatter_chart(result, informative[0], [*informative, None][1])]
 
 
-def _explanations(result: DetectResult, focus: Scored, reasons: pl.DataFrame) -> list[Block]:
+def _explanations(
+    result: DetectResult, explained: ScoredRows, reasons: pl.DataFrame
+) -> list[Block]:
     by_row = reasons.partition_by("row", as_dict=True)
     population = _population(result)
     cards = [
-        _row_card(focus[row : row + 1], lines, population, is_open=row < _OPEN_ROWS)
+        _row_card(explained[row : row + 1], lines, population, is_open=row < _OPEN_ROWS)
         for (row,), lines in sorted(by_row.items())[:_DRAWN_ROWS]
     ]
-    which = "flagged row" if focus.added[FLAG].any() else "top row"
+    which = "flagged row" if explained.added[FLAG].any() else "top row"
     caption = "Open a row to see its cells, in orange, among their columns' values."
-    if len(cards) < result.digest.n_flagged:
-        caption += f" These are the first {len(cards)} of {result.digest.n_flagged:,} flagged rows."
+    if len(cards) < result.score_summary.n_flagged:
+        caption += (
+            f" These are the first {len(cards)} of {result.score_summary.n_flagged:,} flagged rows."
+        )
     drawing = Drawing(f"Each {which} against its columns", Markup().join(cards), caption)
-    return [_shared_reasons(focus, reasons, which), drawing]
+    return [_shared_reasons(explained, reasons, which), drawing]
 
 
-def _shared_reasons(focus: Scored, reasons: pl.DataFrame, which: str) -> Grid:
+def _shared_reasons(explained: ScoredRows, reasons: pl.DataFrame, which: str) -> Grid:
     first = reasons.unique("row", keep="first", maintain_order=True)
-    numbered = first.with_columns(number=focus.positions[first["row"].to_numpy()] + 1)
+    numbered = first.with_columns(number=explained.positions[first["row"].to_numpy()] + 1)
     groups = (
         numbered.group_by("column", "kind", maintain_order=True)
         .agg(pl.len(), pl.col("number"), pl.col("reason").first())
@@ -116,11 +122,13 @@ def _shared_reasons(focus: Scored, reasons: pl.DataFrame, which: str) -> Grid:
         example="reason",
         **{"row numbers": pl.Series(numbers)},
     )
-    caption = f"The {counted(len(focus), which)} that score highest, by their first reason."
+    caption = f"The {counted(len(explained), which)} that score highest, by their first reason."
     return Grid(frame, "Rows that share a reason", caption)
 
 
-def _row_card(row: Scored, lines: pl.DataFrame, population: pl.DataFrame, is_open: bool) -> Markup:
+def _row_card(
+    row: ScoredRows, lines: pl.DataFrame, population: pl.DataFrame, is_open: bool
+) -> Markup:
     reason = REASON_BREAK.join(lines["reason"])
     named = [name for name in lines["column"] if name in population.columns]
     mentioned = [name for name in population.columns if f" {name} " in reason]
@@ -139,14 +147,14 @@ def _row_card(row: Scored, lines: pl.DataFrame, population: pl.DataFrame, is_ope
 
 
 def _label_sections(result: DetectResult) -> list[Section]:
-    judgement, label = result.digest.judgement, result.label
-    if judgement is None or label is None:
+    evaluation = result.score_summary.evaluation
+    if evaluation is None:
         return []
-    tally = judgement.tally
+    tally = evaluation.tally
     blocks: list[Block] = [
         Text(
             f"{np.sum(tally.positives):,} of the {np.sum(tally.rows):,} rows judged have "
-            f"{label.column} = {label.positive}. The label was not a feature."
+            f"{evaluation.column} = {evaluation.positive}. The label was not a feature."
         ),
         label_figures(result),
     ]
@@ -156,7 +164,7 @@ def _label_sections(result: DetectResult) -> list[Section]:
         blocks.append(
             precision_recall_chart({method: tally.precision_recall_curve()}, tally.prevalence)
         )
-    blocks.append(confusion_chart(judgement.confusion.counts, CLASSES))
+    blocks.append(confusion_chart(evaluation.confusion.counts, CLASSES))
     if tally.has_both_classes:
         blocks.append(_review_effort(tally))
     return [Section("Against the label", blocks)]

@@ -69,7 +69,7 @@ def _histogram(cell: pl.Series, column: pl.Series) -> tuple[Markup, str]:
         '<p class="ends"><span>{}</span><span>{}</span></p>'
     )
     ends = (_end_label(end, column.dtype) for end in (low, high))
-    return svg.format(_BINS * _BAR + 4, _HEIGHT, bars, marker, *ends), _standing(
+    return svg.format(_BINS * _BAR + 4, _HEIGHT, bars, marker, *ends), _percentile_text(
         value, known, column.dtype.is_temporal()
     )
 
@@ -82,7 +82,7 @@ def _end_label(end: float, dtype: pl.DataType) -> str:
     return cell_text(pl.Series([int(end)]).cast(dtype)[0] if dtype.is_temporal() else float(end))
 
 
-def _standing(value: float, known: Floats, is_time: bool) -> str:
+def _percentile_text(value: float, known: Floats, is_time: bool) -> str:
     below, above = float(np.mean(known < value)), float(np.mean(known > value))
     if 1 - below - above > 0.5:
         return f"the same as in {_percent(1 - below - above)} of rows"

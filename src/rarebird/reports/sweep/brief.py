@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from rarebird.jobs.sweep.result import Finding, SweepResult
+from rarebird.jobs.sweep.result import StudyResult, SweepResult
 from rarebird.reports.page import Block, Grid
 
 HINDSIGHT = (
@@ -15,60 +15,60 @@ _CONTRASTED = 8
 
 
 def brief(result: SweepResult) -> list[Block]:
-    findings = result.findings
-    blocks: list[Block] = [auc_grid(finding) for finding in findings if finding.is_forest]
-    blocks += [best_grid(findings), tenths_grid(findings)]
-    return blocks + [_contrast_grid(one) for one in findings if not one.contrast.is_empty()]
+    studies = result.findings
+    blocks: list[Block] = [auc_grid(study) for study in studies if study.is_forest]
+    blocks += [best_grid(studies), deciles_grid(studies)]
+    return blocks + [_contrast_grid(one) for one in studies if not one.contrast.is_empty()]
 
 
-def auc_grid(finding: Finding) -> Grid:
+def auc_grid(study: StudyResult) -> Grid:
     """Tabulate mean and spread, with a line per number of trees and a column per sample size."""
     lines: dict[int, dict[str, Any]] = {}
-    for row in finding.grid.iter_rows(named=True):
+    for row in study.grid.iter_rows(named=True):
         line = lines.setdefault(row["trees"], {"trees": row["trees"]})
-        mark = " *" if row == finding.best else ""
-        line[f"{row['sample_size']:,} rows"] = _auc_text(row, finding) + mark
-    spread = f"Mean ± standard deviation of {finding.n_runs} runs. " if finding.n_runs > 1 else ""
+        mark = " *" if row == study.best else ""
+        line[f"{row['sample_size']:,} rows"] = _auc_text(row, study) + mark
+    spread = f"Mean ± standard deviation of {study.n_runs} runs. " if study.n_runs > 1 else ""
     return Grid(
         pl.DataFrame(list(lines.values())),
-        f"AUC by trees and sample size: {finding.name}",
+        f"AUC by trees and sample size: {study.name}",
         f"{spread}The star marks the best pair.",
-        marked=(list(lines).index(finding.best["trees"]),),
+        marked=(list(lines).index(study.best["trees"]),),
     )
 
 
-def best_grid(findings: list[Finding]) -> Grid:
+def best_grid(studies: list[StudyResult]) -> Grid:
     """Set each study's best figure beside the others'."""
     lines = [
         one.study._asdict() | {"best pair": one.setting, "AUC": _auc_text(one.best, one)}
-        for one in findings
+        for one in studies
     ]
-    caption = HINDSIGHT if any(finding.is_forest for finding in findings) else ""
+    caption = HINDSIGHT if any(study.is_forest for study in studies) else ""
     return Grid(pl.DataFrame(lines), "Best of each study", caption)
 
 
-def tenths_grid(findings: list[Finding]) -> Grid:
+def deciles_grid(studies: list[StudyResult]) -> Grid:
     """Tabulate (FPR, TPR) at each tenth of the ranking, with a column per study."""
-    columns = {"top of the ranking": [f"{share:.0%}" for share in findings[0].tenths["share"]]}
-    for finding in findings:
-        rates = finding.tenths.select("fpr", "tpr").iter_rows()
-        columns[finding.name] = [f"({false:.3f}, {true:.3f})" for false, true in rates]
+    columns = {"top of the ranking": [f"{share:.0%}" for share in studies[0].deciles["share"]]}
+    for study in studies:
+        rates = study.deciles.select("fpr", "tpr").iter_rows()
+        columns[study.name] = [f"({false:.3f}, {true:.3f})" for false, true in rates]
     return Grid(
         pl.DataFrame(columns),
         "(FPR, TPR) at each tenth of the ranking",
         "False and true positive rates of flagging that share of rows, averaged over the runs.",
-        wide=len(findings) > 1,
+        wide=len(studies) > 1,
     )
 
 
-def _auc_text(row: dict[str, Any], finding: Finding) -> str:
-    return f"{row['auc']:.3f}" + (f" ±{row['auc_sd']:.3f}" if finding.n_runs > 1 else "")
+def _auc_text(row: dict[str, Any], study: StudyResult) -> str:
+    return f"{row['auc']:.3f}" + (f" ±{row['auc_sd']:.3f}" if study.n_runs > 1 else "")
 
 
-def _contrast_grid(finding: Finding) -> Grid:
-    means = finding.contrast.head(_CONTRASTED).select(
+def _contrast_grid(study: StudyResult) -> Grid:
+    means = study.contrast.head(_CONTRASTED).select(
         pl.coalesce(pl.format("share of {} = {}", "column", "category"), "column").alias("column"),
-        pl.col("top").alias(f"mean of top {finding.k:,}"),
-        pl.col("bottom").alias(f"mean of bottom {finding.k:,}"),
+        pl.col("top").alias(f"mean of top {study.k:,}"),
+        pl.col("bottom").alias(f"mean of bottom {study.k:,}"),
     )
-    return Grid(means, f"Columns that differ most: {finding.name}")
+    return Grid(means, f"Columns that differ most: {study.name}")

@@ -5,58 +5,58 @@ from dataclasses import replace
 import altair as alt
 import polars as pl
 
-from rarebird.jobs.sweep.plan import PROTOCOLS
-from rarebird.jobs.sweep.result import Finding, SweepResult
+from rarebird.jobs.sweep.options import PROTOCOLS
+from rarebird.jobs.sweep.result import StudyResult, SweepResult
 from rarebird.reports.charts import PALETTE, chart, data, roc_chart
 from rarebird.reports.contrast import contrast_blocks
 from rarebird.reports.page import Block, Chart, Page, Section, Text
-from rarebird.reports.sweep.brief import auc_grid, best_grid, tenths_grid
+from rarebird.reports.sweep.brief import auc_grid, best_grid, deciles_grid
 
 
 def page(result: SweepResult) -> Page:
-    findings = result.findings
-    overview: list[Block] = [best_grid(findings), curves_chart(findings), tenths_grid(findings)]
-    sections = [Section("Side by side" if len(findings) > 1 else "At its best", overview)]
-    sections += map(_section, findings)
+    studies = result.findings
+    overview: list[Block] = [best_grid(studies), curves_chart(studies), deciles_grid(studies)]
+    sections = [Section("Side by side" if len(studies) > 1 else "At its best", overview)]
+    sections += map(_section, studies)
     return Page(f"Sweep of {result.source_name}", result.summary, sections, result.notes)
 
 
-def _section(finding: Finding) -> Section:
-    file, method, protocol = finding.study
+def _section(study: StudyResult) -> Section:
+    file, method, protocol = study.study
     blocks: list[Block] = [
         Text(f'{method} on {file}. Protocol "{protocol}": {PROTOCOLS[protocol]}.')
     ]
-    if finding.is_forest:
-        blocks += [heat_map(finding), trees_chart(finding), auc_grid(finding)]
-    return Section(finding.name, blocks + contrast_blocks(finding.contrast, finding.k))
+    if study.is_forest:
+        blocks += [heat_map(study), trees_chart(study), auc_grid(study)]
+    return Section(study.name, blocks + contrast_blocks(study.contrast, study.k))
 
 
-def curves_chart(findings: list[Finding]) -> Chart:
+def curves_chart(studies: list[StudyResult]) -> Chart:
     """Draw every study's ROC curve at its best setting."""
-    drawn = roc_chart({f"{one.name} ({one.best['auc']:.3f})": one.roc for one in findings})
-    if len(findings) == 1:
+    drawn = roc_chart({f"{one.name} ({one.best['auc']:.3f})": one.roc for one in studies})
+    if len(studies) == 1:
         return drawn
     config = drawn.spec["config"]
-    if len(findings) > len(PALETTE):
+    if len(studies) > len(PALETTE):
         config = config | {"range": {"category": {"scheme": "tableau20"}}}
     return replace(drawn, spec=drawn.spec | {"height": 420, "config": config}, wide=True)
 
 
-def heat_map(finding: Finding) -> Chart:
+def heat_map(study: StudyResult) -> Chart:
     """Shade the grid by mean AUC, with the best pair outlined."""
     x = alt.X("trees:O", title="Trees", axis=alt.Axis(labelAngle=0))
     y = alt.Y("sample_size:O", title="Rows per tree")
     colour = alt.Color("auc:Q", title="Mean AUC", scale=alt.Scale(scheme="blues"))
-    cells = alt.Chart(data(finding.grid)).mark_rect().encode(x, y, colour, tooltip=_tooltip())
-    best = alt.Chart(data(pl.DataFrame([finding.best]))).encode(x, y)
+    cells = alt.Chart(data(study.grid)).mark_rect().encode(x, y, colour, tooltip=_tooltip())
+    best = alt.Chart(data(pl.DataFrame([study.best]))).encode(x, y)
     outline = best.mark_rect(filled=False, stroke=PALETTE[1], strokeWidth=3)
     return chart("The grid", cells + outline, "The outline marks the best pair, with hindsight.")
 
 
-def trees_chart(finding: Finding) -> Chart:
+def trees_chart(study: StudyResult) -> Chart:
     """Draw AUC against the number of trees, with a line and a band for each sample size."""
     auc, spread = pl.col("auc"), pl.col("auc_sd")
-    points = finding.grid.with_columns(low=auc - spread, high=(auc + spread).clip(upper_bound=1))
+    points = study.grid.with_columns(low=auc - spread, high=(auc + spread).clip(upper_bound=1))
     colour = alt.Color("sample_size:N", title="Rows per tree", legend=alt.Legend(symbolOpacity=1))
     base = alt.Chart(data(points)).encode(alt.X("trees:Q", title="Trees"), colour)
     scale = alt.Scale(zero=False)

@@ -10,15 +10,15 @@ import polars as pl
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.evaluation.ranking import Tally
 from rarebird.jobs.contrast import contrast_by_score
-from rarebird.jobs.sweep.result import Finding
-from rarebird.jobs.sweep.runs import Inputs, Run, Study
+from rarebird.jobs.sweep.result import StudyResult
+from rarebird.jobs.sweep.runs import Study, SweepData, SweepRun
 
-_TENTHS = np.arange(11) / 10
+_DECILES = np.arange(11) / 10
 # Close together at the top of the ranking, where the curve of a rare class does its climbing.
 _CURVE_SHARES = np.linspace(0, 1, 301) ** 2
 
 
-def make_grid(run: Run, aucs: Floats) -> pl.DataFrame:
+def make_grid(run: SweepRun, aucs: Floats) -> pl.DataFrame:
     """Summarise a study's AUCs, which have a line per run."""
     pairs = list(product(run.sample_sizes or [None], run.trees or [None]))
     return pl.DataFrame(
@@ -39,7 +39,7 @@ def best_row(grid: pl.DataFrame) -> dict[str, Any]:
     return grid.row(int(grid["auc"].to_numpy().argmax()), named=True)
 
 
-def at_best(run: Run, grid: pl.DataFrame) -> Run:
+def at_best(run: SweepRun, grid: pl.DataFrame) -> SweepRun:
     """Narrow a run to the best setting."""
     best = best_row(grid)
     if best["trees"] is None:
@@ -47,28 +47,32 @@ def at_best(run: Run, grid: pl.DataFrame) -> Run:
     return run._replace(trees=(best["trees"],), sample_sizes=(best["sample_size"],))
 
 
-def make_finding(
-    inputs: Inputs, study: Study, name: str, grid: pl.DataFrame, runs: Sequence[tuple[Ints, Floats]]
-) -> Finding:
+def summarise_study(
+    data: SweepData,
+    study: Study,
+    name: str,
+    grid: pl.DataFrame,
+    runs: Sequence[tuple[Ints, Floats]],
+) -> StudyResult:
     """Describe the best setting, given the rows that each of its runs scored and their scores."""
-    features, truth = inputs.features[study.file], inputs.labels[study.file].is_anomaly
-    shares = np.append(_TENTHS, _CURVE_SHARES)
+    features, truth = data.features[study.file], data.labels[study.file].is_anomaly
+    shares = np.append(_DECILES, _CURVE_SHARES)
     rates = np.mean([_rates(scores, truth[rows], shares) for rows, scores in runs], axis=0)
-    tenths, curve = np.split(rates, [len(_TENTHS)], axis=1)
+    deciles, curve = np.split(rates, [len(_DECILES)], axis=1)
     totals, counts = np.zeros((2, len(truth)))
     for rows, scores in runs:
         totals[rows] += scores
         counts[rows] += 1
     seen = np.flatnonzero(counts)
-    k = min(inputs.plan.top, len(seen) // 2)
-    return Finding(
+    k = min(data.options.top, len(seen) // 2)
+    return StudyResult(
         name=name,
         study=study,
         n_runs=len(runs),
         grid=grid,
         best=best_row(grid),
         roc=(curve[0], curve[1]),
-        tenths=pl.DataFrame({"share": _TENTHS, "fpr": tenths[0], "tpr": tenths[1]}),
+        deciles=pl.DataFrame({"share": _DECILES, "fpr": deciles[0], "tpr": deciles[1]}),
         contrast=contrast_by_score(features[seen], totals[seen] / counts[seen], k),
         k=k,
     )

@@ -1,0 +1,114 @@
+"""The first pass over a table, or its chunks: draw the rows to fit on, and find the verdicts'."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from rarebird.core.arrays import Ints
+from rarebird.core.limits import FIT_CELLS, FIT_ROWS
+from rarebird.core.notes import Note
+from rarebird.core.sampling import likely_lowest_hashed, lowest_hashed
+from rarebird.core.words import listed
+from rarebird.jobs.detect.options import DetectOptions
+from rarebird.jobs.detect.verdicts import VerdictList, VerdictMatches, Verdicts
+from rarebird.jobs.labels import Label, LabelCounts, choose_positive, count_labels, mark_label
+from rarebird.model.detector import FLAG, P_VALUE, RANK, REASONS, SCORE
+from rarebird.tables.read import load_table
+from rarebird.tables.schema import Schema
+from rarebird.tables.table import Table
+from rarebird.tables.text import fold
+from rarebird.tables.widen import stacked
+
+
+@dataclass(frozen=True)
+class TrainingSample:
+    """The rows that a job may learn from, and their `positions` among the table's `n_rows`."""
+
+    schema: Schema
+    features: pl.DataFrame
+    positions: Ints
+    label: Label | None
+    n_rows: int
+
+
+class ChunkSample(NamedTuple):
+    """A chunk's candidates for the sample. `label_counts` and `matches` cover all of its rows."""
+
+    positions: Ints
+    values: pl.DataFrame
+    label_counts: LabelCounts
+    matches: VerdictMatches | None
+
+
+@dataclass(frozen=True)
+class RowSampler:
+    """Draws by a hash of each row's position, so that any chunking gives the same sample."""
+
+    schema: Schema
+    features: list[str]
+    label: str | None
+    verdicts: VerdictList | None
+    n_rows: int
+    options: DetectOptions
+
+    @property
+    def size(self) -> int:
+        """Wide tables get fewer rows, to bound memory."""
+        return min(FIT_ROWS, max(FIT_CELLS // len(self.features), FIT_ROWS // 30))
+
+    def draw(self, values: pl.DataFrame, first_row: int = 0) -> ChunkSample:
+        positions = np.arange(first_row, first_row + values.height)
+        kept = likely_lowest_hashed(positions, self.size, self.options.seed, self.n_rows)
+        wanted = values[self.features]
+        matches = self.verdicts.find(values, wanted, first_row) if self.verdicts else None
+        counts = LabelCounts()
+        if self.label is not None:
+            counts = count_labels(values[self.label], self.options.positive)
+            wanted = wanted.hstack([values[self.label]])
+        return ChunkSample(positions[kept], take_rows(wanted, kept), counts, matches)
+
+    def join(
+        self, parts: list[ChunkSample], notes: list[Note]
+    ) -> tuple[TrainingSample, Verdicts | None]:
+        positions = np.concatenate([part.positions for part in parts])
+        picked = lowest_hashed(positions, self.size, self.options.seed)
+        values = take_rows(stacked([part.values for part in parts]), picked)
+        features, label = values[self.features], None
+        if self.label is not None:
+            counts = sum((part.label_counts for part in parts), LabelCounts())
+            positive = choose_positive(counts, self.label, self.options.positive, notes)
+            label = mark_label(values[self.label], positive)
+        text = [name for name, dtype in features.schema.items() if dtype == pl.String]
+        if text and len(parts) > 1:
+            # A category that first appears late may be spelt differently in two chunks.
+            features = features.with_columns(load_table(features[text], schema=self.schema).values)
+        matches = [part.matches for part in parts if part.matches]
+        sample = TrainingSample(self.schema, features, positions[picked], label, self.n_rows)
+        return sample, self.verdicts.resolve(matches) if self.verdicts else None
+
+
+def choose_features(table: Table, label: str | None, notes: list[Note]) -> pl.DataFrame:
+    """Return the columns to learn from: not the label, nor the scores of an earlier run.
+
+    They come in order of name, so that moving a column in the file changes no random draw.
+    """
+    features = table.features(without=label)
+    earlier = [name for name in features.columns if name in (SCORE, RANK, FLAG, REASONS, P_VALUE)]
+    if 0 < len(earlier) < features.width:
+        text = f"Left out of the model, as the output of an earlier run: {listed(earlier)}."
+        notes.append(Note("earlier-output-ignored", text))
+        features = features.drop(earlier)
+    return features[sorted(features.columns, key=_natural_order)]
+
+
+def take_rows(frame: pl.DataFrame, rows: Ints) -> pl.DataFrame:
+    """Return the rows at distinct, rising positions, without a copy if that is all of them."""
+    return frame if len(rows) == frame.height else frame[rows]
+
+
+def _natural_order(name: str) -> str:
+    """Sort "v2" before "v10", which leaves an array's columns as they are."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), fold(name))

@@ -1,0 +1,74 @@
+"""Scoring a chunk with a detector, for `detect` and `apply`. A table in memory is one chunk."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from rarebird.core.arrays import NO_SCORES, Floats
+from rarebird.core.notes import Note
+from rarebird.evaluation.ranking import Tally
+from rarebird.jobs.detect.summary import MIN_KEPT_ROWS, LabelEvaluation, ScoredRows, ScoreSummary
+from rarebird.jobs.labels import Label, choose_positive, count_labels, mark_label
+from rarebird.model.detector import FLAG, DetectorModel
+from rarebird.tables.table import Table
+
+ESTIMATED_METRICS = Note(
+    "metrics-estimated",
+    "AUROC, average precision and precision at k are estimates, from scores rounded to about four "
+    "digits. The confusion matrix is exact.",
+    options=["stream"],
+)
+
+
+@dataclass(frozen=True)
+class DetectorScorer:
+    """`in_memory` says that the chunk is the whole table: all is kept, and metrics are exact."""
+
+    model: DetectorModel
+    top: int
+    label: str | None = None
+    positive: object = None
+    in_memory: bool = False
+
+    def __call__(
+        self, table: Table, first_row: int = 0, top_scores: Floats = NO_SCORES
+    ) -> tuple[pl.DataFrame, ScoreSummary]:
+        label = None
+        if self.label is not None:
+            values, positive = table.values[table.find(self.label)], self.positive
+            counts = count_labels(values, positive)
+            if self.in_memory:
+                positive = choose_positive(counts, values.name, positive, [])
+            label = mark_label(values, str(positive))
+        features = self.model.features(table)
+        scores = self.model.estimator.anomaly_scores(features)
+        added, summary = self.summarise(table.rows, features, scores, label, first_row, top_scores)
+        if summary.evaluation:
+            summary = replace(summary, evaluation=replace(summary.evaluation, counts=counts))
+        return added, summary
+
+    def summarise(
+        self,
+        rows: pl.DataFrame,
+        features: pl.DataFrame,
+        scores: Floats,
+        label: Label | None,
+        first_row: int = 0,
+        top_scores: Floats = NO_SCORES,
+    ) -> tuple[pl.DataFrame, ScoreSummary]:
+        """Return the added columns and the summary of rows whose scores are known.
+
+        An unflagged row is explained only if it can reach the top, given earlier `top_scores`.
+        """
+        added = self.model.describe(features, scores, self.top, top_scores)
+        scored = ScoredRows(np.arange(first_row, first_row + len(scores)), rows, features, added)
+        k = max(self.top, MIN_KEPT_ROWS)
+        return added, ScoreSummary(
+            n_flagged=int(added[FLAG].sum()),
+            tally=Tally.of(scores, coarse=True),
+            kept=scored if self.in_memory else scored.pruned(k),
+            k=k,
+            evaluation=LabelEvaluation.of(added, label, exact=self.in_memory) if label else None,
+            in_memory=self.in_memory,
+        )
