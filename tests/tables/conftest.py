@@ -1,6 +1,6 @@
 import pytest
 
-from rarebird.tables.formats import plain
+from rarebird.tables.formats import text_reader
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.read import load_table
 
@@ -20,5 +20,5 @@ def load(tmp_path):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Make a file of a few kilobytes take the paths of a large one."""
-    monkeypatch.setattr(plain, "HEAD_BYTES", 1500)
-    monkeypatch.setattr(plain, "BLOCK_BYTES", 2500)
+    monkeypatch.setattr(text_reader, "HEAD_BYTES", 1500)
+    monkeypatch.setattr(text_reader, "BLOCK_BYTES", 2500)

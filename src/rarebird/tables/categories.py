@@ -16,12 +16,12 @@ _GRADES = frozenset(
 )
 
 
-def spellings(text: pl.Series) -> list[str]:
-    """List the distinct cells of nameless text, commonest first and then in order."""
+def ranked_counts(text: pl.Series) -> dict[str, int]:
+    """Count the distinct cells of nameless text, commonest first and then in order."""
     filled = text.drop_nulls()
     short = len(filled) <= FEW_CELLS
     counts = Counter(filled.to_list()).items() if short else filled.value_counts().rows()
-    return [spelling for spelling, _ in sorted(counts, key=lambda pair: (-pair[1], pair[0]))]
+    return dict(sorted(counts, key=lambda pair: (-pair[1], pair[0])))
 
 
 def missing_words(categories: Collection[str]) -> frozenset[str]:
@@ -39,7 +39,9 @@ def missing_words(categories: Collection[str]) -> frozenset[str]:
     return MISSING - real
 
 
-def preferred(found: Collection[str], known: Collection[str] = ()) -> dict[str, str | None]:
+def canonical_spellings(
+    found: Collection[str], known: Collection[str] = ()
+) -> dict[str, str | None]:
     """Map each spelling `found` to its category, or to None if it stands for a missing value.
 
     A category is spelled as in `known`, or else as the first of its spellings in `found`.
@@ -62,8 +64,8 @@ def preferred(found: Collection[str], known: Collection[str] = ()) -> dict[str, 
     }
 
 
-def respell(text: pl.Series, known: Collection[str]) -> pl.Series:
+def canonicalised(text: pl.Series, known: Collection[str]) -> pl.Series:
     """Give each category in nameless text one spelling, and turn missing words into null."""
     if set(known).issuperset(distinct_values(text)):
         return text
-    return recode(text, preferred(spellings(text), known).__getitem__, pl.String)
+    return recode(text, canonical_spellings(ranked_counts(text), known).__getitem__, pl.String)

@@ -1,4 +1,4 @@
-"""Typing cells as their columns say: the one step between any reader and a `Table`."""
+"""Converting cells to their columns' types: the one step between any reader and a `Table`."""
 
 from typing import NamedTuple
 
@@ -6,71 +6,73 @@ import polars as pl
 
 from rarebird.core.errors import InputError
 from rarebird.tables import dates, numbers
-from rarebird.tables.categories import respell
-from rarebird.tables.cells import Cells
+from rarebird.tables.batch import RawBatch
+from rarebird.tables.categories import canonicalised
 from rarebird.tables.frames import frame_of
 from rarebird.tables.limits import CELL_BYTES
 from rarebird.tables.notes import EXAMPLES_SHOWN, StrayNote
-from rarebird.tables.schema import Column, Reading, Role
+from rarebird.tables.schema import Column, ParseSpec, Role
 from rarebird.tables.table import Table
 from rarebird.tables.text import MISSING, as_text, in_nfc, quoted, spells_missing
 
 
-class _Typed(NamedTuple):
-    shown: pl.Series
+class _TypedColumn(NamedTuple):
+    output: pl.Series
     values: pl.Series
     strays: pl.Series | None = None
 
 
-def type_cells(cells: Cells, reading: Reading) -> Table:
-    """Type a run of rows. No cell's value depends on which other rows come with it."""
-    shown, values = [], []
-    notes = list(cells.notes)
-    raw = {series.name: series.alias("") for series in cells.frame.get_columns()}
-    for name, column in reading.columns.items():
-        place = f"{reading.name}, column {quoted(name)}"
-        _check_length(raw[name], place, cells)
+def convert_batch(batch: RawBatch, spec: ParseSpec) -> Table:
+    """Convert a batch of rows. No cell's value depends on which other rows come with it."""
+    output, values = [], []
+    notes = list(batch.notes)
+    raw = {series.name: series.alias("") for series in batch.frame.get_columns()}
+    for name, column in spec.columns.items():
+        place = f"{spec.name}, column {quoted(name)}"
+        _check_length(raw[name], place, batch)
         typed = _convert(raw[name], column)
-        shown.append(typed.shown)
+        output.append(typed.output)
         values.append(typed.values)
         if typed.strays is not None and not column.ignored:
             first = typed.strays.head(EXAMPLES_SHOWN)
-            examples = [f"{quoted(raw[name][at])} in {cells.where(at)}" for at in first]
+            examples = [f"{quoted(raw[name][at])} in {batch.where(at)}" for at in first]
             notes.append(StrayNote(place, column.role, len(typed.strays), examples))
     return Table(
-        reading.name,
-        frame_of(reading.columns, shown),
-        frame_of((column.name for column in reading.columns.values()), values),
-        reading.schema,
+        spec.name,
+        frame_of(spec.columns, output),
+        frame_of((column.name for column in spec.columns.values()), values),
+        spec.schema,
         notes,
     )
 
 
-def _check_length(raw: pl.Series, place: str, cells: Cells) -> None:
+def _check_length(raw: pl.Series, place: str, batch: RawBatch) -> None:
     if raw.dtype == pl.String and raw.estimated_size() > CELL_BYTES:
         too_long = (raw.str.len_bytes() > CELL_BYTES).arg_true()
         if len(too_long):
             raise InputError(
-                f"{place}, {cells.where(too_long[0])}: a cell is longer than the limit of "
+                f"{place}, {batch.where(too_long[0])}: a cell is longer than the limit of "
                 f"{CELL_BYTES:,} bytes. Shorten it, or look for a quote that is not closed."
             )
 
 
-def _convert(raw: pl.Series, column: Column) -> _Typed:
+def _convert(raw: pl.Series, column: Column) -> _TypedColumn:
     if column.role == Role.NUMBER:
         return _numbers(raw, column)
     if column.role == Role.DATE:
-        return _Typed(raw, raw) if dates.is_moment(raw.dtype) else _dates(as_text(raw), column)
+        return (
+            _TypedColumn(raw, raw) if dates.is_temporal(raw.dtype) else _dates(as_text(raw), column)
+        )
     if column.role == Role.CATEGORY:
         return _categories(raw, column)
     if raw.dtype != pl.String:
-        return _Typed(raw, raw)
-    shown = _shown(raw, column)
-    text = shown.cast(pl.String).str.strip_chars()
-    return _Typed(shown, text.set(text.is_in(list(MISSING - set(column.categories))), None))
+        return _TypedColumn(raw, raw)
+    output = _for_output(raw, column)
+    text = output.cast(pl.String).str.strip_chars()
+    return _TypedColumn(output, text.set(text.is_in(list(MISSING - set(column.categories))), None))
 
 
-def _shown(raw: pl.Series, column: Column) -> pl.Series:
+def _for_output(raw: pl.Series, column: Column) -> pl.Series:
     """Return text in NFC, or as whole numbers where those print as the very same text."""
     if raw.dtype != pl.String:
         return raw
@@ -81,37 +83,43 @@ def _shown(raw: pl.Series, column: Column) -> pl.Series:
     return in_nfc(raw)
 
 
-def _categories(raw: pl.Series, column: Column) -> _Typed:
+def _categories(raw: pl.Series, column: Column) -> _TypedColumn:
     if isinstance(raw.dtype, pl.Enum):
         declared = raw.dtype.categories.to_list()
         if column.ignored or set(column.categories).issuperset(declared):
-            return _Typed(raw, raw)
+            return _TypedColumn(raw, raw)
     if raw.dtype == pl.Boolean and {"true", "false"}.issuperset(column.categories):
-        return _Typed(raw, raw)
+        return _TypedColumn(raw, raw)
     text = as_text(raw)
-    values = respell(text, column.categories)
+    values = canonicalised(text, column.categories)
     # Known categories are in NFC already.
-    return _Typed(raw if values is text and not column.kind else _shown(raw, column), values)
+    return _TypedColumn(
+        raw if values is text and not column.kind else _for_output(raw, column), values
+    )
 
 
-def _numbers(raw: pl.Series, column: Column) -> _Typed:
+def _numbers(raw: pl.Series, column: Column) -> _TypedColumn:
     if raw.dtype.is_integer():
-        return _Typed(raw, raw)
+        return _TypedColumn(raw, raw)
     if raw.dtype == pl.Duration:
-        return _Typed(raw, raw.dt.total_seconds(fractional=True))
+        return _TypedColumn(raw, raw.dt.total_seconds(fractional=True))
     if raw.dtype.is_float():
         blanked = numbers.without_nan(raw)
-        return _Typed(blanked, blanked.cast(pl.Float64))
+        return _TypedColumn(blanked, blanked.cast(pl.Float64))
     if raw.dtype.is_numeric() or raw.dtype == pl.Boolean:
-        return _Typed(raw, raw.cast(pl.Float64))
+        return _TypedColumn(raw, raw.cast(pl.Float64))
     text = as_text(raw)
     if column.kind == "whole":
         whole = text.cast(pl.Int64, strict=False)
         if whole.null_count() == text.null_count():
-            return _Typed(text if column.as_typed or _is_padded(text) else whole, whole)
-    decimal = column.decimal or numbers.decimal_mark(numbers.bare(text, column.unit)) or "."
+            return _TypedColumn(
+                text if column.as_typed or numbers.share_padded(text) > 0 else whole, whole
+            )
+    decimal = (
+        column.decimal or numbers.decimal_mark(numbers.strip_affixes(text, column.unit)) or "."
+    )
     values = numbers.parse_numbers(text, decimal, column.unit)
-    as_typed = column.as_typed or (column.kind == "whole" and _is_padded(text))
+    as_typed = column.as_typed or (column.kind == "whole" and numbers.share_padded(text) > 0)
     if numbers.largest(values) >= numbers.EXACT_FLOAT:
         as_typed = as_typed or text.str.contains(numbers.LONG).any()
     if column.kind == "whole" and (exact := numbers.as_whole(values)) is not None:
@@ -119,23 +127,19 @@ def _numbers(raw: pl.Series, column: Column) -> _Typed:
     return _with_strays(text, values, as_typed)
 
 
-def _is_padded(text: pl.Series) -> bool:
-    return text.str.contains(numbers.PADDED).any()
-
-
-def _dates(text: pl.Series, column: Column) -> _Typed:
+def _dates(text: pl.Series, column: Column) -> _TypedColumn:
     if column.kind == "time":
         return _with_strays(text, dates.parse_times(text), column.as_typed)
-    moments = dates.parse_dates(text, column.date_order)
-    if column.kind == "date" and not dates.has_clock(moments):
-        moments = moments.cast(pl.Date)
-    return _with_strays(text, moments, column.as_typed)
+    timestamps = dates.parse_dates(text, column.date_order)
+    if column.kind == "date" and not dates.has_time(timestamps):
+        timestamps = timestamps.cast(pl.Date)
+    return _with_strays(text, timestamps, column.as_typed)
 
 
-def _with_strays(text: pl.Series, values: pl.Series, as_typed: bool) -> _Typed:
+def _with_strays(text: pl.Series, values: pl.Series, as_typed: bool) -> _TypedColumn:
     if values.null_count() > text.null_count():
         unread = (values.is_null() & text.is_not_null()).arg_true()
         strays = unread.filter(~spells_missing(text.gather(unread)))
         if len(strays):
-            return _Typed(text, values, strays)
-    return _Typed(text if as_typed else values, values)
+            return _TypedColumn(text, values, strays)
+    return _TypedColumn(text if as_typed else values, values)

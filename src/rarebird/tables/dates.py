@@ -8,7 +8,7 @@ import polars as pl
 from rarebird.tables.periods import ISO_WEEK, MONTH_FORMS, MONTH_WORD, YEAR
 from rarebird.tables.vocabulary import MONTH_NUMBERS
 
-Order = Literal["dmy", "mdy", "ymd"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
 
 _CLOCK = (
     r"(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2})(?:[.,](?<part>[0-9]+))?)?"
@@ -38,24 +38,24 @@ _MONTH_DIGITS = {name: str(number) for name, number in MONTH_NUMBERS.items()}
 _ISO_SHAPES = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
 
 
-def is_moment(dtype: pl.DataType) -> bool:
+def is_temporal(dtype: pl.DataType) -> bool:
     """Tell whether a dtype holds dates, dates with times, or times of day."""
     return isinstance(dtype, pl.Date | pl.Datetime | pl.Time)
 
 
-def parse_dates(text: pl.Series, order: Order | None = None) -> pl.Series:
+def parse_dates(text: pl.Series, order: DateOrder | None = None) -> pl.Series:
     """Read nameless text as Datetime, with null for what is no date.
 
     Times are those on the writer's clock: a zone is not applied. A date such as 03/04/2024 is read
     only if there is an `order`.
     """
-    moments = _parse_iso(text)
-    if moments.null_count() > text.null_count():
-        unread = text.filter(moments.is_null()).drop_nulls().unique()
+    timestamps = _parse_iso(text)
+    if timestamps.null_count() > text.null_count():
+        unread = text.filter(timestamps.is_null()).drop_nulls().unique()
         parsed = _parse_any(unread, order)
         others = text.replace_strict(unread, parsed, default=None, return_dtype=pl.Datetime("us"))
-        return moments.fill_null(others)
-    return moments
+        return timestamps.fill_null(others)
+    return timestamps
 
 
 def parse_times(text: pl.Series) -> pl.Series:
@@ -63,9 +63,9 @@ def parse_times(text: pl.Series) -> pl.Series:
     return parse_dates("2000-01-01 " + text).dt.time()
 
 
-def has_clock(moments: pl.Series) -> bool:
+def has_time(timestamps: pl.Series) -> bool:
     """Tell whether any of these Datetimes is not at midnight."""
-    return not moments.cast(pl.Date).cast(moments.dtype).equals(moments)
+    return not timestamps.cast(pl.Date).cast(timestamps.dtype).equals(timestamps)
 
 
 def are_times(text: pl.Series) -> bool:
@@ -95,14 +95,14 @@ def _parse_iso(text: pl.Series) -> pl.Series:
     if shape is None:
         return pl.Series(dtype=pl.Datetime("us")).extend_constant(None, len(text))
     cell = pl.first()
-    moment = cell.str.to_datetime(
+    timestamp = cell.str.to_datetime(
         shape.replace(" ", str(first)[10:11]), time_unit="us", strict=False
     )
     # Polars would take 03-04-05 for a day in the year 3.
-    return text.to_frame().select(pl.when(moment.dt.year() >= 1000).then(moment)).to_series()
+    return text.to_frame().select(pl.when(timestamp.dt.year() >= 1000).then(timestamp)).to_series()
 
 
-def _parse_any(text: pl.Series, order: Order | None) -> pl.Series:
+def _parse_any(text: pl.Series, order: DateOrder | None) -> pl.Series:
     cell = pl.col("cell")
     rewritten = cell.str.replace(_NOT_A_DATE, "")
     for pattern, replacement in (_DAY_FORMS | MONTH_FORMS).items():
@@ -127,7 +127,7 @@ def _parse_any(text: pl.Series, order: Order | None) -> pl.Series:
     )
 
 
-def _day(order: Order | None) -> pl.Expr:
+def _day(order: DateOrder | None) -> pl.Expr:
     """Spell the fields `a`, `b` and `c` as year-month-day."""
     a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
     spelled = {"ymd": _iso(a, b, c), "dmy": _iso(c, b, a), "mdy": _iso(c, a, b)}

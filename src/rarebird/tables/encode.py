@@ -13,7 +13,7 @@ from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
 from rarebird.core.errors import InputError
 from rarebird.core.words import listed
-from rarebird.tables.dates import is_moment, parse_dates
+from rarebird.tables.dates import is_temporal, parse_dates
 from rarebird.tables.frames import Rows, array_names, as_frame
 from rarebird.tables.numbers import parse_numbers
 from rarebird.tables.text import (
@@ -93,7 +93,7 @@ class Feature:
         return self._complete(parse_numbers(text), text, "numbers")
 
     def _date_part(self, cells: pl.Series) -> NDArray[Any]:
-        if not is_moment(cells.dtype):
+        if not is_temporal(cells.dtype):
             text = as_text(cells)
             cells = self._complete(parse_dates(text), text, "dates")
         if self.part == "hour":
@@ -211,7 +211,7 @@ def _features(cells: pl.Series) -> list[Feature]:
         return [Feature(name, blank=True)]
     if dtype == pl.Boolean:
         return [Feature(name, _BOOLEANS)]
-    if is_moment(dtype):
+    if is_temporal(dtype):
         return [
             _date_feature(name, part) for part in _recurring_parts(cells.alias("").drop_nulls())
         ]
@@ -222,17 +222,17 @@ def _date_feature(column: str, part: str) -> Feature:
     return Feature(column, _DATE_PARTS[part], part)
 
 
-def _recurring_parts(moments: pl.Series) -> list[str]:
+def _recurring_parts(timestamps: pl.Series) -> list[str]:
     """Choose the parts of a date that mean something in this column, and will next month."""
-    if moments.dtype == pl.Time:
+    if timestamps.dtype == pl.Time:
         return ["hour"]
-    days = moments.dt.date().unique().sort()
+    days = timestamps.dt.date().unique().sort()
     # The weekday on which a month starts or ends says nothing about a monthly figure.
     monthly = (days.dt.day() == 1).all() or (days == days.dt.month_end()).all()
     seasons_repeat = days[-1] - days[0] >= timedelta(700) and days.dt.month().n_unique() == 12
     wanted = {
         "weekday": not monthly,
         "month": seasons_repeat,
-        "hour": moments.dtype != pl.Date and moments.dt.hour().max() != 0,
+        "hour": timestamps.dtype != pl.Date and timestamps.dt.hour().max() != 0,
     }
     return [part for part, is_wanted in wanted.items() if is_wanted]

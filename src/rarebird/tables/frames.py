@@ -160,7 +160,7 @@ def _from_objects(cells: list[Any]) -> pl.Series:
     if kinds == {date}:
         return pl.Series(cells, dtype=pl.Date)
     if only(date):
-        return converted(_on_the_clock, pl.Datetime)
+        return converted(_naive_datetime, pl.Datetime)
     return converted(str, pl.String)
 
 
@@ -170,6 +170,6 @@ def _is_blank(cell: object) -> bool:
     return cell is None or type(cell).__name__ in ("NAType", "NaTType")
 
 
-def _on_the_clock(moment: date) -> datetime:
-    clock = moment.time() if isinstance(moment, datetime) else datetime.min.time()
-    return datetime.combine(moment, clock)
+def _naive_datetime(timestamp: date) -> datetime:
+    clock = timestamp.time() if isinstance(timestamp, datetime) else datetime.min.time()
+    return datetime.combine(timestamp, clock)

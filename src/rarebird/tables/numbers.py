@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-Mark = Literal[".", ","]
+DecimalMark = Literal[".", ","]
 
 # From here on a float no longer holds every whole number.
 EXACT_FLOAT = 2**53
@@ -17,7 +17,7 @@ LONG = r"^\s*-?[0-9]{16,}\s*$"
 _CURRENCY_CODES = "USD|EUR|GBP|VND|VNĐ|BGN|RUB|CHF|JPY|CNY|INR|AUD|CAD|BRL|THB"
 _SIGN = rf"[A-Z]{{0,2}}\p{{Sc}}|%|{_CURRENCY_CODES}|đ|лв\.?|руб\.?|zł|Kč|kr\.?"
 _UNIT = r"^[-+]?[\d.,' ]*\d ?([\p{L}°][\p{L}°/.]{0,11}[23]?)$"
-_EITHER_WAY = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_AMBIGUOUS = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 
 def _pattern(decimal: str, thousands: str) -> str:
@@ -30,17 +30,19 @@ def _pattern(decimal: str, thousands: str) -> str:
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
-def parse_numbers(text: pl.Series, decimal: Mark = ".", unit: str = "") -> pl.Series:
+def parse_numbers(text: pl.Series, decimal: DecimalMark = ".", unit: str = "") -> pl.Series:
     """Read nameless text as Float64, with null for what is no number. "12%" is 12."""
     numbers = (with_points(text) if decimal == "," else text).cast(pl.Float64, strict=False)
     if numbers.null_count() > text.null_count():
         unread = (numbers.is_null() & text.is_not_null()).arg_true()
-        numbers = numbers.scatter(unread, _parse_bare(bare(text.gather(unread), unit), decimal))
+        numbers = numbers.scatter(
+            unread, _parse_stripped(strip_affixes(text.gather(unread), unit), decimal)
+        )
     return without_nan(numbers)
 
 
 def with_points(text: pl.Series) -> pl.Series:
-    """Make decimal commas points, and spoil the points, so that 1.234 is not cast as a fraction."""
+    """Make decimal commas points, and points invalid, so that 1.234 is not cast as a fraction."""
     return text.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
 
 
@@ -64,12 +66,17 @@ def are_whole(numbers: pl.Series) -> bool:
     return bool((np.floor(floats) == floats).all() and np.isfinite(floats).all())
 
 
+def share_padded(text: pl.Series) -> float:
+    """Return the share of cells, such as 007 or +84912345678, whose start a number would lose."""
+    return int(text.str.contains(PADDED).sum()) / max(len(text), 1)
+
+
 def largest(numbers: pl.Series) -> float:
     """Return the greatest magnitude, or 0 if there is no number."""
     return max(abs(float(end or 0)) for end in (numbers.min(), numbers.max()))  # type: ignore[arg-type]
 
 
-def bare(text: pl.Series, unit: str = "") -> pl.Series:
+def strip_affixes(text: pl.Series, unit: str = "") -> pl.Series:
     """Strip what surrounds a number, and put an accountant's minus in front: "($5)" is "-5"."""
     sign = f"{pl.escape_regex(unit)}|{_SIGN}" if unit else _SIGN
     cell = (
@@ -84,15 +91,15 @@ def bare(text: pl.Series, unit: str = "") -> pl.Series:
     return text.to_frame().select(cell).to_series()
 
 
-def _parse_bare(text: pl.Series, decimal: Mark) -> pl.Series:
+def _parse_stripped(text: pl.Series, decimal: DecimalMark) -> pl.Series:
     cell = pl.first()
     digits = cell.str.replace_all(f"[^-+0-9eE{decimal}]", "").str.replace(",", ".", literal=True)
     plain = pl.when(cell.str.contains(_PATTERNS[decimal])).then(digits).otherwise(cell)
     return text.to_frame().select(plain.cast(pl.Float64, strict=False)).to_series()
 
 
-def decimal_mark(text: pl.Series) -> Mark | None:
-    """Return the decimal mark that most `bare` cells prove, if any does: 1,5 does, 1,500 not."""
+def decimal_mark(text: pl.Series) -> DecimalMark | None:
+    """Return the decimal mark that most stripped cells prove, if any: 1,5 proves one, 1,500 not."""
     cell = pl.first()
     point, comma = (cell.str.contains(_PATTERNS[mark]) for mark in ".,")
     has_digit = cell.str.contains("[0-9]")
@@ -101,9 +108,9 @@ def decimal_mark(text: pl.Series) -> Mark | None:
     return None if balance == 0 else "." if balance > 0 else ","
 
 
-def first_doubtful(text: pl.Series) -> int | None:
-    """Find a `bare` cell, such as 1.234, whose value depends on the decimal mark."""
-    found = text.str.contains(_EITHER_WAY).arg_true()
+def first_ambiguous(text: pl.Series) -> int | None:
+    """Find a stripped cell, such as 1.234, whose value depends on the decimal mark."""
+    found = text.str.contains(_AMBIGUOUS).arg_true()
     return found[0] if len(found) else None
 
 

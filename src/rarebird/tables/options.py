@@ -10,14 +10,8 @@ from rarebird.core.options import Option, Options, declared
 
 INFERRED = "work it out"
 
-_DELIMITER_NAMES = {
-    "tab": "\t",
-    "\\t": "\t",
-    "comma": ",",
-    "semicolon": ";",
-    "pipe": "|",
-    "space": " ",
-}
+DELIMITER_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space"}
+_DELIMITERS = {name: mark for mark, name in DELIMITER_NAMES.items()} | {"\\t": "\t", "pipe": "|"}
 
 
 def _role(label: str, help: str) -> Option:
@@ -65,7 +59,7 @@ class ReadOptions(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         if (given := self.delimiter) is not None:
-            delimiter = _DELIMITER_NAMES.get(given.lower(), given)
+            delimiter = _DELIMITERS.get(given.lower(), given)
             if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0':
                 raise InputError(
                     f'{option("delimiter")} takes one character, such as ";" or tab, not "{given}".'
@@ -79,7 +73,7 @@ class ReadOptions(Options):
             ) from None
 
     @property
-    def reading(self) -> "ReadOptions":
+    def spec(self) -> "ReadOptions":
         """These options alone, without those of the job that inherits them."""
         return ReadOptions(**{name: getattr(self, name) for name in declared(ReadOptions)})
 

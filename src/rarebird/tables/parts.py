@@ -10,15 +10,15 @@ from io import BufferedIOBase
 
 from rarebird.core.errors import InputError
 from rarebird.core.notes import Note
-from rarebird.tables.convert import type_cells
+from rarebird.tables.convert import convert_batch
 from rarebird.tables.formats import open_reader
 from rarebird.tables.formats.base import Span
-from rarebird.tables.formats.pipe import arriving
+from rarebird.tables.formats.pipe import stream_readers
+from rarebird.tables.inference.schema import infer_schema
 from rarebird.tables.notes import StrayNote
 from rarebird.tables.options import AS_FOUND, ReadOptions
 from rarebird.tables.read import Source, stack_tables
-from rarebird.tables.schema import Reading, Schema
-from rarebird.tables.survey import survey
+from rarebird.tables.schema import ParseSpec, Schema
 from rarebird.tables.table import Table
 
 
@@ -27,11 +27,7 @@ class Part:
     """A run of a file's rows. It pickles, and needs nothing else to be read."""
 
     span: Span
-    reading: Reading
-
-    @property
-    def name(self) -> str:
-        return self.reading.name
+    spec: ParseSpec
 
     @property
     def first_row(self) -> int:
@@ -69,27 +65,26 @@ def plan_parts(
     Workbooks, ARFF files and frames are in memory anyway, and their parts carry their cells.
     """
     reader = open_reader(source, options, schema)
-    reading, decisions = survey(reader, options, schema, required)
-    parts = [Part(span, reading) for span in reader.spans(reading)]
-    plan = PartPlan(reader.name, reading.schema, [*reader.notes(), *decisions], parts)
+    spec, schema_notes = infer_schema(reader, options, schema, required)
+    parts = [Part(span, spec) for span in reader.spans(spec)]
+    plan = PartPlan(reader.name, spec.schema, [*reader.notes(), *schema_notes], parts)
     if plan.n_rows == 0 and schema is None:
         raise InputError(f"{reader.name} has no rows of data.")
     return plan
 
 
-def read_part(part: Part, schema: Schema | None = None) -> Table:
-    """Read and type a part as its plan says. A `schema` only replaces the table's `schema`.
+def read_part(part: Part) -> Table:
+    """Read and type a part as its plan says.
 
     A compressed or re-encoded file can't be entered in the middle, so each process keeps its place
     in it: take such parts in order.
     """
-    table = type_cells(part.span.cells(part.reading), part.reading)
-    return table if schema is None else replace(table, schema=schema)
+    return convert_batch(part.span.read(part.spec), part.spec)
 
 
 def read_parts(parts: Sequence[Part]) -> Table:
     """Read neighbouring parts of one file as one table."""
-    return stack_tables([read_part(part) for part in parts], parts[0].reading)
+    return stack_tables([read_part(part) for part in parts], parts[0].spec)
 
 
 def stream_tables(
@@ -101,17 +96,15 @@ def stream_tables(
     """Yield the rows of CSV or JSON Lines on a pipe as soon as they arrive.
 
     Each batch is read in the forms that `schema` and earlier batches showed, unless it proves
-    others. A sentence is among the notes only the first time that it applies.
+    others. A note is given only the first time that it applies.
     """
     known, said = schema, set[Note]()
-    for reader in arriving(stream, options, schema):
-        reading, decisions = survey(reader, options, known, required)
-        learned = {column.name: column for column in reading.columns.values() if column.modelled}
+    for reader in stream_readers(stream, options, schema):
+        spec, schema_notes = infer_schema(reader, options, known, required)
+        learned = {column.name: column for column in spec.columns.values() if column.modelled}
         known = Schema(tuple(learned.get(column.name, column) for column in known.columns))
-        for cells in reader.chunks(reading):
-            table = type_cells(cells, reading)
-            notes = [n for n in (*reader.notes(), *decisions, *table.notes) if n not in said]
+        for batch in reader.batches(spec):
+            table = convert_batch(batch, spec)
+            notes = [n for n in (*reader.notes(), *schema_notes, *table.notes) if n not in said]
             said.update(note for note in notes if not isinstance(note, StrayNote))
-            yield replace(
-                table, schema=schema, notes=notes, format=reader.format, facts=reader.facts()
-            )
+            yield replace(table, schema=schema, notes=notes, format=reader.format)

@@ -9,6 +9,7 @@ import polars as pl
 
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.words import cell_text
+from rarebird.tables.categories import ranked_counts
 from rarebird.tables.schema import Column, Role
 from rarebird.tables.text import as_text
 
@@ -16,7 +17,7 @@ _BINS, _CATEGORIES_DRAWN, _VALUES_NAMED = 24, 10, 3
 _EXAMPLE_LENGTH = 28
 
 
-class Classes(NamedTuple):
+class ClassCodes(NamedTuple):
     """Groups of rows to count apart. `codes` holds each row's position in `names`."""
 
     names: tuple[str, ...]
@@ -39,7 +40,7 @@ class Histogram:
 
 
 @dataclass(frozen=True)
-class Profile:
+class ColumnProfile:
     """`values` gives the range, the commonest values or an example, in words."""
 
     name: str
@@ -51,11 +52,11 @@ class Profile:
     histogram: Histogram | None = None
 
 
-def profile_column(column: Column, cells: pl.Series, classes: Classes) -> Profile:
+def profile_column(column: Column, cells: pl.Series, classes: ClassCodes) -> ColumnProfile:
     """Describe a column of a table's `values`."""
     cells = cells.alias("") if column.role in (Role.NUMBER, Role.DATE) else as_text(cells)
     filled = cells.drop_nulls()
-    profile = Profile(
+    profile = ColumnProfile(
         column.name, column.role, column.ignored, cells.null_count(), filled.n_unique()
     )
     if filled.is_empty():
@@ -82,14 +83,12 @@ def _short(text: str) -> str:
 
 
 def _categories(text: pl.Series, count: _Count) -> tuple[str, Histogram]:
-    ranked = sorted(text.value_counts().rows(), key=lambda pair: (-pair[1], pair[0]))
+    ranked = list(ranked_counts(text).items())
     named = [f"{_short(name)} {_percent(n / len(text))}" for name, n in ranked[:_VALUES_NAMED]]
     drawn = [name for name, _ in ranked[:_CATEGORIES_DRAWN]]
     bins = text.cast(pl.Enum(drawn), strict=False).to_physical().fill_null(len(drawn)).to_numpy()
-    labels = (
-        *drawn,
-        *([f"({len(ranked) - len(drawn):,} more)"] if len(ranked) > len(drawn) else []),
-    )
+    n_others = len(ranked) - len(drawn)
+    labels = (*drawn, f"({n_others:,} more)") if n_others else tuple(drawn)
     words = ", ".join(named) + (", ..." if len(ranked) > _VALUES_NAMED else "")
     return words, Histogram(count(bins.astype(np.int64), len(labels)), labels)
 
@@ -125,7 +124,7 @@ def _edges(numbers: Floats, unit: int) -> Floats:
         high = high if high - inner_high < reach / 2 else inner_high
     if low != high and (numbers % unit).any():
         return np.linspace(low, high, _BINS + 1)
-    # Each bin spans as many whole numbers as the next, or the bars would show a false comb.
+    # Each bin spans as many whole numbers as the next, or the bars would show false peaks.
     n_values = (high - low) / unit + 1
     step = np.ceil(n_values / _BINS)
     edges: Floats = low + unit * (np.arange(np.ceil(n_values / step) + 1) * step - 0.5)

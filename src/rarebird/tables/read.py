@@ -8,18 +8,18 @@ from typing import Any
 import polars as pl
 
 from rarebird.core.errors import InputError
-from rarebird.tables.categories import respell
-from rarebird.tables.convert import type_cells
+from rarebird.tables.categories import canonicalised
+from rarebird.tables.convert import convert_batch
 from rarebird.tables.formats import open_reader
 from rarebird.tables.formats.base import Reader
 from rarebird.tables.frames import frame_of
+from rarebird.tables.inference.schema import infer_schema
 from rarebird.tables.notes import StrayNote, merged_notes
 from rarebird.tables.numbers import LONG, PADDED
 from rarebird.tables.options import AS_FOUND, ReadOptions
-from rarebird.tables.schema import Column, Reading, Role, Schema
-from rarebird.tables.survey import survey
+from rarebird.tables.schema import Column, ParseSpec, Role, Schema
 from rarebird.tables.table import Table
-from rarebird.tables.text import match_names, name_list, spells_missing
+from rarebird.tables.text import match_names, spells_missing
 from rarebird.tables.widen import stacked
 
 # A path ("-" is standard input), a pandas or Polars frame, or an array.
@@ -40,41 +40,41 @@ def load_table(
     rows is refused, unless there is a `schema`.
     """
     reader = open_reader(source, options, schema)
-    reading, decisions = survey(reader, options, schema, required)
-    table = stack_tables(_typed_parts(reader, reading), reading)
+    spec, schema_notes = infer_schema(reader, options, schema, required)
+    table = stack_tables(_typed_parts(reader, spec), spec)
     if table.rows.is_empty() and schema is None:
         raise InputError(f"{reader.name} has no rows of data.")
-    notes = merged_notes([*reader.notes(), *decisions, *table.notes])
+    notes = merged_notes([*reader.notes(), *schema_notes, *table.notes])
     return replace(table, notes=notes, format=reader.format, facts=reader.facts())
 
 
-def _typed_parts(reader: Reader, reading: Reading) -> list[Table]:
+def _typed_parts(reader: Reader, spec: ParseSpec) -> list[Table]:
     """Type all cells. A column with a late stray is read again, to have all of it as typed."""
-    parts = [type_cells(cells, reading) for cells in reader.chunks(reading)]
-    dtypes = zip(reading.columns, *(part.rows.dtypes for part in parts), strict=True)
+    parts = [convert_batch(batch, spec) for batch in reader.batches(spec)]
+    dtypes = zip(spec.columns, *(part.rows.dtypes for part in parts), strict=True)
     late = [name for name, *found in dtypes if 0 < found.count(pl.String) < len(found)]
     if not late:
         return parts
-    kept = {name: replace(reading.columns[name], as_typed=True, plain=False) for name in late}
-    reading = replace(reading, columns=reading.columns | kept)
+    kept = {name: replace(spec.columns[name], as_typed=True, plain=False) for name in late}
+    spec = replace(spec, columns=spec.columns | kept)
     parts.clear()
-    return [type_cells(cells, reading) for cells in reader.chunks(reading)]
+    return [convert_batch(batch, spec) for batch in reader.batches(spec)]
 
 
-def stack_tables(parts: Sequence[Table], reading: Reading) -> Table:
+def stack_tables(parts: Sequence[Table], spec: ParseSpec) -> Table:
     """Put the parts of one file below one another, widening types and merging notes."""
     if len(parts) == 1:
         return parts[0]
     values = stacked([part.values for part in parts])
     # A category that first appears late in a file may be spelled differently in two parts.
-    respelled = (
-        respell(cells.alias(""), column.categories) if column.role == Role.CATEGORY else cells
-        for cells, column in zip(values.get_columns(), reading.columns.values(), strict=True)
+    canonical = (
+        canonicalised(cells.alias(""), column.categories) if column.role == Role.CATEGORY else cells
+        for cells, column in zip(values.get_columns(), spec.columns.values(), strict=True)
     )
     return replace(
         parts[0],
         rows=stacked([part.rows for part in parts]),
-        values=frame_of(values.columns, respelled),
+        values=frame_of(values.columns, canonical),
         notes=merged_notes(note for part in parts for note in part.notes),
     )
 
@@ -91,9 +91,9 @@ def read_table(source: Source, **keywords: Any) -> pl.DataFrame:
     for note in table.notes:
         if isinstance(note, StrayNote):
             warnings.warn(note, stacklevel=2)
-    measured = set(match_names(name_list(options.numeric), table.rows.columns).values())
+    measured = set(match_names(options.numeric, table.rows.columns).values())
     columns = (
-        values if shown.name in measured else _returned(column, shown.alias(""), values)
+        values if shown.name in measured else _lossless(column, shown.alias(""), values)
         for column, shown, values in zip(
             table.schema.columns, table.rows, table.values, strict=True
         )
@@ -101,7 +101,7 @@ def read_table(source: Source, **keywords: Any) -> pl.DataFrame:
     return frame_of(table.values.columns, columns)
 
 
-def _returned(column: Column, shown: pl.Series, values: pl.Series) -> pl.Series:
+def _lossless(column: Column, shown: pl.Series, values: pl.Series) -> pl.Series:
     """Choose a column's values, unless they have lost a cell's zeros or last digits."""
     if column.role == Role.NUMBER and shown.dtype == pl.String:
         lossy = LONG if values.dtype.is_float() else PADDED

@@ -5,8 +5,8 @@ from enum import StrEnum
 from typing import Literal
 
 from rarebird.core.checks import require
-from rarebird.tables.dates import Order
-from rarebird.tables.numbers import Mark
+from rarebird.tables.dates import DateOrder
+from rarebird.tables.numbers import DecimalMark
 
 Kind = Literal["", "whole", "date", "datetime", "time"]
 
@@ -22,7 +22,7 @@ class Role(StrEnum):
 
 @dataclass(frozen=True)
 class Column:
-    """A column's role, and the form in which its cells are written.
+    """A column's role, and the format in which its cells are written.
 
     `kind` is the narrowest type that held the cells seen; a later cell may need a wider one.
     `as_typed` keeps the text in the output, where a typed value would say less: 007, 1998-01.
@@ -35,9 +35,9 @@ class Column:
     ignored: bool = False
     kind: Kind = ""
     as_typed: bool = False
-    decimal: Mark | None = None
+    decimal: DecimalMark | None = None
     unit: str = ""
-    date_order: Order | None = None
+    date_order: DateOrder | None = None
     categories: tuple[str, ...] = ()
     plain: bool = False
 
@@ -48,7 +48,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Schema:
-    """Roles and forms, which a model remembers so that new files are read as its first was."""
+    """Roles and formats, which a model stores so that new files are read as its training file."""
 
     columns: tuple[Column, ...]
 
@@ -62,8 +62,8 @@ class Schema:
 
 
 @dataclass(frozen=True)
-class Reading:
-    """How to type one file: for each column to keep, its name there and its role and form there.
+class ParseSpec:
+    """How to parse one file: each kept column's role and format, by its name in that file.
 
     `schema` is the caller's own if there was one. Its names are then those in `columns`.
     """

@@ -37,22 +37,22 @@ def write_parquet(frame: pl.DataFrame, target: Path) -> None:
 
 def write_parquet_frames(frames: Iterator[pl.DataFrame], target: Path) -> None:
     """Write frames while they fit the types so far, then start a new file; at the end, merge."""
-    misfits = [next(frames)]
+    pending = [next(frames)]
     dtypes: Dtypes = {}
 
     def fitting(first: pl.DataFrame) -> Iterator[pl.DataFrame]:
         for frame in chain([first], frames):
             if common_dtypes([dtypes, _storable(frame)]) != dtypes:
-                misfits.append(frame)
+                pending.append(frame)
                 return
             yield frame
 
     with staging_folder(target) as folder:
         segments: list[Path] = []
-        while misfits:
-            dtypes = common_dtypes([dtypes, _storable(misfits[0])])
+        while pending:
+            dtypes = common_dtypes([dtypes, _storable(pending[0])])
             segments.append(folder / str(len(segments)))
-            _sink(fitting(misfits.pop()), dtypes, segments[-1])
+            _sink(fitting(pending.pop()), dtypes, segments[-1])
         if len(segments) > 1:
             _sink(chain.from_iterable(map(_batches, segments)), dtypes, target)
         else:
@@ -79,7 +79,7 @@ def _sink(frames: Iterator[pl.DataFrame], dtypes: Dtypes, target: Path) -> None:
     # Names are plain numbers inside the query, which would read some real ones as patterns.
     numbered = {str(position): dtype for position, dtype in enumerate(dtypes.values())}
     renamed = [pl.nth(position).alias(name) for position, name in enumerate(dtypes)]
-    source = register_io_source(lambda *_: _taken(queue), schema=numbered).select(renamed)
+    source = register_io_source(lambda *_: _dequeued(queue), schema=numbered).select(renamed)
     with ThreadPoolExecutor(1) as pool:
         writing = pool.submit(
             source.sink_parquet, target, compression=_CODEC, row_group_size=part_rows(len(dtypes))
@@ -88,10 +88,10 @@ def _sink(frames: Iterator[pl.DataFrame], dtypes: Dtypes, target: Path) -> None:
             for frame in frames:
                 fitted = widened(frame, dtypes).clone()
                 fitted.columns = list(numbered)
-                if not _hand_over(fitted, queue, writing):
+                if not _enqueue(fitted, queue, writing):
                     break
         finally:
-            if not _hand_over(None, queue, writing):
+            if not _enqueue(None, queue, writing):
                 # A failed writer may leave its source waiting.
                 with suppress(Full):
                     queue.put_nowait(None)
@@ -99,12 +99,12 @@ def _sink(frames: Iterator[pl.DataFrame], dtypes: Dtypes, target: Path) -> None:
         writing.result()
 
 
-def _taken(queue: Queue[pl.DataFrame | None]) -> Iterator[pl.DataFrame]:
+def _dequeued(queue: Queue[pl.DataFrame | None]) -> Iterator[pl.DataFrame]:
     while (frame := queue.get()) is not None:
         yield frame
 
 
-def _hand_over(
+def _enqueue(
     frame: pl.DataFrame | None, queue: Queue[pl.DataFrame | None], writing: Future[None]
 ) -> bool:
     """Wait for the writer to take `frame`. False means that it has failed."""

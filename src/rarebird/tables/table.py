@@ -39,10 +39,6 @@ class Table:
     format: FileFormat | None = None
     facts: dict[str, str] = field(default_factory=dict)
 
-    @property
-    def remarks(self) -> list[Note]:
-        return self.notes
-
     def find(self, name: str) -> str:
         """Return the column of `values` that the user means by `name`, or raise `InputError`."""
         return find_column(name, self.values.columns, self.name)

@@ -19,7 +19,7 @@ MISSING_QUANTITY = frozenset(
 
 _STROKED = str.maketrans({"đ": "d\u0335", "Đ": "D\u0335", "ł": "l\u0335", "Ł": "L\u0335"})
 _STROKED |= str.maketrans({"ð": "d\u0335", "Ð": "D\u0335", "ø": "o\u0335", "Ø": "O\u0335"})
-_IDLE_ENDING = re.compile(r"(-?\d+)\.0+|(.*[^\W\d]{2})\.")
+_IGNORED_SUFFIX = re.compile(r"(-?\d+)\.0+|(.*[^\W\d]{2})\.")
 # Up to this many cells, Python is quicker than the fixed cost of a Polars query.
 FEW_CELLS = 300
 
@@ -32,7 +32,7 @@ def tidy(text: str) -> str:
 def fold(text: str) -> str:
     """Return a name or a category without its case, width, spacing, full stop or final ".0"."""
     key = " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
-    trimmed = _IDLE_ENDING.fullmatch(key) if key.endswith((".", "0")) else None
+    trimmed = _IGNORED_SUFFIX.fullmatch(key) if key.endswith((".", "0")) else None
     return (trimmed[1] or trimmed[2]) if trimmed else key
 
 
@@ -56,13 +56,8 @@ def words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
-def name_list(names: Sequence[str] | None) -> list[str]:
-    """Return an option that takes one name or several as a list."""
-    return [names] if isinstance(names, str) else [str(name) for name in names or ()]
-
-
 def match_names(wanted: Iterable[str], present: Sequence[str]) -> dict[str, str]:
-    """Pair names one to one: exactly, then folded, then by their words. Doubtful ones stay out."""
+    """Pair names one to one: exactly, then folded, then by their words. Ambiguous ones stay out."""
     free = set(present)
     wanted = list(wanted)
     pairs = {name: name for name in wanted if name in free}
@@ -147,7 +142,7 @@ def recode(text: pl.Series, change: Callable[[str], Any], dtype: type[pl.DataTyp
 
 
 def spells_missing(text: pl.Series) -> pl.Series:
-    """Tell which cells of a column of numbers or dates only say that there is no value."""
+    """Tell which cells of a column of numbers or dates are words for a missing value."""
     return text.str.strip_chars().str.to_lowercase().is_in(list(MISSING_QUANTITY))
 
 

@@ -108,8 +108,8 @@ def is_named(heading: str, vocabulary: Collection[str]) -> bool:
 def is_only(heading: str, vocabulary: Collection[str]) -> bool:
     """Tell whether a heading is a word of `vocabulary` and no more: "week", not "rain_week"."""
     found = heading_words(heading)
-    telling = [word for word in found if word not in _FILLER]
-    return "".join(found) in vocabulary or (len(telling) == 1 and telling[0] in vocabulary)
+    informative = [word for word in found if word not in _FILLER]
+    return "".join(found) in vocabulary or (len(informative) == 1 and informative[0] in vocabulary)
 
 
 def means_total(label: str) -> bool:

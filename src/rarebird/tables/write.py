@@ -83,12 +83,12 @@ def csv_bytes(frame: pl.DataFrame, *, header: bool) -> tuple[bytes, list[Note]]:
     """Return `frame` as CSV that is safe to open in a spreadsheet, and notes on any change."""
     names = pl.Series(frame.columns if header else [], dtype=pl.String)
     originals = [names, *map(_as_csv_type, frame.get_columns())]
-    guarded = [_guarded(cells) for cells in originals]
-    changed = any(new is not old for new, old in zip(guarded, originals, strict=True))
+    escaped = [_formulas_escaped(cells) for cells in originals]
+    changed = any(new is not old for new, old in zip(escaped, originals, strict=True))
     written = io.BytesIO()
     if header:
-        guarded[0].to_frame().transpose().write_csv(written, include_header=False)
-    frame_of(frame.columns, guarded[1:]).write_csv(
+        escaped[0].to_frame().transpose().write_csv(written, include_header=False)
+    frame_of(frame.columns, escaped[1:]).write_csv(
         written, include_header=False, datetime_format="%Y-%m-%d %H:%M:%S%.f", time_format="%T%.f"
     )
     return written.getvalue(), [FORMULA_NOTE] if changed else []
@@ -101,7 +101,7 @@ def _as_csv_type(cells: pl.Series) -> pl.Series:
     return cells if native or naive else as_text(cells)
 
 
-def _guarded(cells: pl.Series) -> pl.Series:
+def _formulas_escaped(cells: pl.Series) -> pl.Series:
     if cells.dtype != pl.String or not (risky := cells.str.contains(_FORMULA_START)).any():
         return cells
     risky &= ~cells.str.contains(_HARMLESS)

@@ -90,7 +90,7 @@ def _cell_writer(book: Any, sheet: Any, dtype: pl.DataType) -> _CellWriter:
         else:
             sheet.write_number(row, column, value, style)
 
-    def write_moment(row: int, column: int, value: object) -> None:
+    def write_temporal(row: int, column: int, value: object) -> None:
         sheet.write_datetime(row, column, value, style)
 
     # Without a format, a whole number of twelve digits would be shown as 1.23457E+11.
@@ -100,7 +100,7 @@ def _cell_writer(book: Any, sheet: Any, dtype: pl.DataType) -> _CellWriter:
         return sheet.write_boolean  # type: ignore[no-any-return]
     if dtype == pl.String:
         return _text_writer(sheet)
-    return write_number if dtype.is_numeric() else write_moment
+    return write_number if dtype.is_numeric() else write_temporal
 
 
 def _text_writer(sheet: Any) -> _CellWriter:

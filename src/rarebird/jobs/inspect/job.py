@@ -12,7 +12,8 @@ from rarebird.core.progress import Progress
 from rarebird.core.words import counted, listed
 from rarebird.jobs.inspect.options import InspectOptions
 from rarebird.jobs.result import Result
-from rarebird.tables.profile import Classes, Profile, profile_column
+from rarebird.tables.categories import ranked_counts
+from rarebird.tables.profile import ClassCodes, ColumnProfile, profile_column
 from rarebird.tables.read import Source, load_table
 from rarebird.tables.schema import Role
 from rarebird.tables.table import Table
@@ -38,7 +39,7 @@ class Inspection(Result):
     job: ClassVar[str] = "inspect"
 
     facts: dict[str, str]
-    profiles: list[Profile]
+    profiles: list[ColumnProfile]
     label: str | None
     classes: tuple[str, ...]
 
@@ -72,10 +73,10 @@ def inspect(
     With `label`, histograms are counted for each of that column's classes. `out` saves the rows as
     they were read, which turns any file into clean CSV, Parquet or xlsx.
     """
-    label, out, reading = options.label, options.out, options.reading
+    label, out = options.label, options.out
     check_format(out)
     progress("Reading", 0)
-    table = load_table(source, reading, required=[] if label is None else [label])
+    table = load_table(source, options.reading, required=[] if label is None else [label])
     label = None if label is None else table.find(label)
     classes = _classes(table, label)
     profiles = []
@@ -98,12 +99,12 @@ def inspect(
     )
 
 
-def _classes(table: Table, label: str | None) -> Classes:
+def _classes(table: Table, label: str | None) -> ClassCodes:
     """Number each row's class. Past a few, the classes between commonest and rarest are joined."""
     if label is None:
-        return Classes(("all rows",), np.zeros(table.values.height, np.int64))
+        return ClassCodes(("all rows",), np.zeros(table.values.height, np.int64))
     text = as_text(table.values.get_column(label)).fill_null("(blank)")
-    names = [name for name, _ in sorted(text.value_counts().rows(), key=lambda n: (-n[1], n[0]))]
+    names = list(ranked_counts(text))
     if len(names) > _MOST_CLASSES:
         raise InputError(
             f"The label {quoted(label)} holds {len(names):,} different values. "
@@ -113,7 +114,7 @@ def _classes(table: Table, label: str | None) -> Classes:
         names = [*names[: _CLASSES_DRAWN - 2], names[-1]]
     codes = text.replace_strict(names, range(len(names)), default=len(names), return_dtype=pl.Int64)
     others = ["(other classes)"] if codes.max() == len(names) else []
-    return Classes((*names, *others), codes.to_numpy())
+    return ClassCodes((*names, *others), codes.to_numpy())
 
 
 def _summary(table: Table) -> str:
@@ -126,7 +127,7 @@ def _summary(table: Table) -> str:
     return f"{name} has {size}: {listed(kinds)}."
 
 
-def _metrics(table: Table, profiles: list[Profile]) -> dict[str, Any]:
+def _metrics(table: Table, profiles: list[ColumnProfile]) -> dict[str, Any]:
     return {
         "n_rows": table.rows.height,
         "n_columns": table.rows.width,

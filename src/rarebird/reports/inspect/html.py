@@ -11,7 +11,7 @@ from rarebird.jobs.inspect.job import Inspection
 from rarebird.reports.charts import PALETTE, chart, data
 from rarebird.reports.inspect.brief import column_grid
 from rarebird.reports.page import Block, Chart, Figures, Grid, Page, Section, Text
-from rarebird.tables.profile import Histogram, Profile
+from rarebird.tables.profile import ColumnProfile, Histogram
 from rarebird.tables.text import quoted
 
 _MOST_CHARTS = 60
@@ -47,7 +47,7 @@ def _histograms(result: Inspection) -> list[Block]:
     return [*blocks, *(histogram_chart(*item) for item in drawn[:_MOST_CHARTS])]
 
 
-def histogram_chart(profile: Profile, histogram: Histogram, classes: tuple[str, ...]) -> Chart:
+def histogram_chart(profile: ColumnProfile, histogram: Histogram, classes: tuple[str, ...]) -> Chart:
     """Draw a column's histogram: as counts, or with several `classes` as shares of each."""
     split = len(classes) > 1
     counts = histogram.counts if split else histogram.counts.sum(axis=0, keepdims=True)

@@ -9,8 +9,8 @@ import polars as pl
 
 from rarebird.core.arrays import Ints
 from rarebird.core.errors import InputError
-from rarebird.tables.cells import Cells
-from rarebird.tables.dates import has_clock
+from rarebird.tables.batch import RawBatch
+from rarebird.tables.dates import has_time
 from rarebird.tables.formats.header import clean_names
 from rarebird.tables.frames import frame_of
 from rarebird.tables.limits import check_grid, check_width
@@ -62,7 +62,7 @@ def is_arff(head: bytes) -> bool:
     return _START.match(head) is not None
 
 
-def read_arff(content: bytes, source: str) -> Cells:
+def read_arff(content: bytes, source: str) -> RawBatch:
     """Read nominal attributes as `pl.Enum` in declared order, and numbers and dates as such."""
     text = content.decode()
     marker = _DATA.search(text)
@@ -77,7 +77,7 @@ def read_arff(content: bytes, source: str) -> Cells:
     values, places = _values(body, attributes)
     columns = (_typed(values.gather(at), a, body) for a, at in zip(attributes, places, strict=True))
     names, _, notes = clean_names([attribute.name for attribute in attributes])
-    return Cells(frame_of(names, columns), lines=body.lines, notes=tuple(notes))
+    return RawBatch(frame_of(names, columns), lines=body.lines, notes=tuple(notes))
 
 
 def _attributes(header: list[str], source: str) -> list[_Attribute]:
@@ -205,7 +205,7 @@ def _dates(text: pl.Series, pattern: str) -> pl.Series:
         ):
             padded, pattern = padded + f" {start}", f"{pattern} {field}"
     try:
-        moments = padded.str.to_datetime(pattern, time_unit="us")
+        timestamps = padded.str.to_datetime(pattern, time_unit="us")
     except pl.exceptions.PolarsError:
         return text
-    return moments if has_clock(moments) else moments.cast(pl.Date)
+    return timestamps if has_time(timestamps) else timestamps.cast(pl.Date)

@@ -1,15 +1,14 @@
 """What the reader of any format offers."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
 from rarebird.core.notes import Note
-from rarebird.tables.cells import Cells
-from rarebird.tables.schema import Reading
+from rarebird.tables.batch import RawBatch
+from rarebird.tables.schema import ParseSpec
 from rarebird.tables.table import FileFormat
 
-# Tables that come typed are surveyed this many rows at a time.
+# Tables that come typed are sampled this many rows at a time for schema inference.
 SAMPLE_ROWS = 50_000
 _PART_CELLS = 3_000_000
 
@@ -21,7 +20,7 @@ class Span(Protocol):
     def first_row(self) -> int: ...
     @property
     def n_rows(self) -> int: ...
-    def cells(self, reading: Reading) -> Cells: ...
+    def read(self, spec: ParseSpec) -> RawBatch: ...
 
 
 class Reader:
@@ -30,19 +29,19 @@ class Reader:
     name: str
     format: FileFormat
     delimiter = ""
-    # Columns whose names were made up, and columns known to be measurements.
+    # Columns whose names were generated, and columns known to be measurements.
     unnamed: frozenset[str] = frozenset()
     measured: frozenset[str] = frozenset()
 
-    def samples(self) -> Iterator[Cells]:
+    def samples(self) -> Iterator[RawBatch]:
         """Yield all rows in runs of bounded size, with text left as text."""
         raise NotImplementedError
 
-    def chunks(self, reading: Reading) -> Iterator[Cells]:
-        """Yield all rows as quickly as possible, which `reading` may help with."""
+    def batches(self, spec: ParseSpec) -> Iterator[RawBatch]:
+        """Yield all rows as quickly as possible, which `spec` may help with."""
         raise NotImplementedError
 
-    def spans(self, reading: Reading) -> Sequence[Span]:
+    def spans(self, spec: ParseSpec) -> Sequence[Span]:
         """Divide the rows into runs of bounded size."""
         raise NotImplementedError
 
@@ -69,22 +68,6 @@ def part_rows(width: int) -> int:
     return max(_PART_CELLS // max(width, 6), 1)
 
 
-@dataclass(frozen=True)
-class _Held:
-    held: Cells
-
-    @property
-    def first_row(self) -> int:
-        return self.held.first_row
-
-    @property
-    def n_rows(self) -> int:
-        return self.held.frame.height
-
-    def cells(self, reading: Reading) -> Cells:
-        return self.held
-
-
 class MemoryReader(Reader):
     """Cells that are all in memory already."""
 
@@ -92,24 +75,22 @@ class MemoryReader(Reader):
         self,
         name: str,
         format: FileFormat,
-        cells: Cells,
+        batch: RawBatch,
         notes: Sequence[Note] = (),
         facts: dict[str, str] | None = None,
     ) -> None:
-        self.name, self.format, self._cells = name, format, cells
+        self.name, self.format, self._batch = name, format, batch
         self._notes, self._facts = list(notes), facts or {}
 
-    def samples(self) -> Iterator[Cells]:
-        return (
-            self._cells.slice(*run) for run in row_ranges(self._cells.frame.height, SAMPLE_ROWS)
-        )
+    def samples(self) -> Iterator[RawBatch]:
+        return (self._batch.slice(*run) for run in row_ranges(self._batch.n_rows, SAMPLE_ROWS))
 
-    def chunks(self, reading: Reading) -> Iterator[Cells]:
-        yield self._cells
+    def batches(self, spec: ParseSpec) -> Iterator[RawBatch]:
+        yield self._batch
 
-    def spans(self, reading: Reading) -> Sequence[Span]:
-        n_rows, width = self._cells.frame.shape
-        return [_Held(self._cells.slice(*run)) for run in row_ranges(n_rows, part_rows(width))]
+    def spans(self, spec: ParseSpec) -> Sequence[Span]:
+        n_rows, width = self._batch.frame.shape
+        return [self._batch.slice(*run) for run in row_ranges(n_rows, part_rows(width))]
 
     def facts(self) -> dict[str, str]:
         return super().facts() | self._facts

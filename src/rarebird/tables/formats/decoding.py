@@ -26,7 +26,7 @@ class Charset:
 
     name: str | None
     guessed: bool = False
-    mark_bytes: int = 0
+    bom_bytes: int = 0
     old_mac_lines: bool = False
 
     @property
@@ -77,8 +77,8 @@ class Decoder:
         if self.charset.name is not None:
             piece = self._as_utf8(piece, self.charset.name, final)
         if first:
-            self.charset.mark_bytes = len(codecs.BOM_UTF8) * piece.startswith(codecs.BOM_UTF8)
-            piece, start = piece[self.charset.mark_bytes :], piece[:_SAMPLE_BYTES]
+            self.charset.bom_bytes = len(codecs.BOM_UTF8) * piece.startswith(codecs.BOM_UTF8)
+            piece, start = piece[self.charset.bom_bytes :], piece[:_SAMPLE_BYTES]
             self.charset.old_mac_lines = len(_LONE_RETURN.findall(start[:-1])) > start.count(b"\n")
         return _LONE_RETURN.sub(b"\n", piece) if self.charset.old_mac_lines else piece
 

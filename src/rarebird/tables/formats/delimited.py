@@ -17,48 +17,49 @@ import polars as pl
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
-from rarebird.tables.cells import Cells
+from rarebird.tables.batch import RawBatch
 from rarebird.tables.formats.digits import has_padding, may_be_rounded, with_whole_numbers
 from rarebird.tables.formats.footer import without_footer
-from rarebird.tables.formats.header import TOP_ROWS, Heading, find_heading
-from rarebird.tables.formats.records import Block, Splitter
-from rarebird.tables.formats.sniff import sniff
+from rarebird.tables.formats.header import TOP_ROWS, Header, find_header
+from rarebird.tables.formats.records import RecordBlock, RecordSplitter
+from rarebird.tables.formats.sniff import sniff_delimiter
 from rarebird.tables.limits import RECORD_BYTES, check_width
 from rarebird.tables.notes import BLANK_ROWS
-from rarebird.tables.options import ReadOptions
-from rarebird.tables.schema import Reading, Role
+from rarebird.tables.options import DELIMITER_NAMES, ReadOptions
+from rarebird.tables.schema import ParseSpec, Role
 from rarebird.tables.table import FileFormat
 
-DELIMITER_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space"}
 _SEP_LINE = re.compile(rb'"?sep=([^"\n\r\x80-\xff\0])"?[^\w\n]*\n', re.IGNORECASE)
 _PADDING_SAMPLE = 65_536
 _THOUSANDS_POINT = re.compile(rb"\.[0-9]{3}(?![0-9])")
 
 
 @dataclass(frozen=True)
-class Delimited:
+class CsvDialect:
     """How a file separates and names its cells. Its data starts `n_bytes` in, on `line`."""
 
     source: str
     delimiter: str
     padded: bool
-    heading: Heading
+    header: Header
     n_bytes: int
     line: int
     format = FileFormat.CSV
 
-    def cells(self, block: Block, reading: Reading | None) -> Cells:
-        """Split a block into text cells, or straight into numbers where `reading` allows."""
-        frame = self._frame(block, reading)
-        notes = self._on_short_rows(block, frame)
+    def parse(self, block: RecordBlock, spec: ParseSpec | None) -> RawBatch:
+        """Split a block into text cells, or straight into numbers where `spec` allows."""
+        frame = self._frame(block, spec)
+        notes = self._short_row_notes(block, frame)
         if block.n_rows < frame.height:
             frame = frame.filter(pl.Series(block.filled))
             if not block.filled[: block.n_rows].all():
                 notes.append(BLANK_ROWS)
-        cells = Cells(frame, block.first_row, block.row_lines, notes=tuple(notes))
-        return without_footer(cells) if block.last else cells
+        batch = RawBatch(frame, block.first_row, block.row_lines, notes=tuple(notes))
+        return without_footer(batch) if block.last else batch
 
-    def rest_at_once(self, path: Path, head: Block, reading: Reading, utf8: bool) -> Cells | None:
+    def parse_remainder(
+        self, path: Path, head: RecordBlock, spec: ParseSpec, utf8: bool
+    ) -> RawBatch | None:
         """Have Polars parse all of a file after its `head` in one call, with no search for records.
 
         Returns None unless every line proves to be one full row, as a block would have given it.
@@ -66,7 +67,7 @@ class Delimited:
         first_line = int(head.lines[-1])
         try:
             with path.open("rb") as stream, mmap(stream.fileno(), 0, access=ACCESS_READ) as data:
-                frame = self._with_numbers(path, data, reading, skip_lines=first_line - 1)
+                frame = self._with_numbers(path, data, spec, skip_lines=first_line - 1)
                 if frame is None:
                     return None
                 tail = data[-256:]
@@ -76,14 +77,14 @@ class Delimited:
         frame = frame.head(frame.height - max(n_line_ends - 1, 0))
         if not _is_row_per_line(frame, utf8):
             return None
-        return without_footer(Cells(frame, head.n_rows, first_line + np.arange(frame.height)))
+        return without_footer(RawBatch(frame, head.n_rows, first_line + np.arange(frame.height)))
 
-    def _frame(self, block: Block, reading: Reading | None) -> pl.DataFrame:
+    def _frame(self, block: RecordBlock, spec: ParseSpec | None) -> pl.DataFrame:
         if not block.data:
-            return pl.DataFrame(schema=dict.fromkeys(self.heading.names, pl.String))
+            return pl.DataFrame(schema=dict.fromkeys(self.header.names, pl.String))
         if block.regular and self.delimiter != " ":
             with suppress(pl.exceptions.PolarsError):
-                frame = self._with_numbers(block.data, block.data, reading) if reading else None
+                frame = self._with_numbers(block.data, block.data, spec) if spec else None
                 if frame is not None and frame.height == len(block.filled):
                     return frame
             with suppress(pl.exceptions.PolarsError):
@@ -94,7 +95,7 @@ class Delimited:
     def _parse(
         self, source: bytes | Path, typed: Mapping[str, pl.DataType] | None = None, **settings: Any
     ) -> pl.DataFrame:
-        names, typed = self.heading.names, typed or {}
+        names, typed = self.header.names, typed or {}
         schema = {str(at): typed.get(name, pl.String()) for at, name in enumerate(names)}
         frame = pl.read_csv(
             source,
@@ -112,10 +113,10 @@ class Delimited:
         return frame
 
     def _with_numbers(
-        self, source: bytes | Path, data: bytes | mmap, reading: Reading, skip_lines: int = 0
+        self, source: bytes | Path, data: bytes | mmap, spec: ParseSpec, skip_lines: int = 0
     ) -> pl.DataFrame | None:
         """Let Polars parse the columns of plain numbers, wherever it gives the same values."""
-        plain = {n: c for n, c in reading.columns.items() if c.role == Role.NUMBER and c.plain}
+        plain = {n: c for n, c in spec.columns.items() if c.role == Role.NUMBER and c.plain}
         comma = any(column.decimal == "," and not column.kind for column in plain.values())
         typed = {
             name: pl.Int64() if column.kind == "whole" else pl.Float64()
@@ -129,7 +130,7 @@ class Delimited:
             return None
         whole = [name for name, dtype in typed.items() if dtype == pl.Int64]
         # Polars reads 007 as 7. A few columns are quicker checked as text, and many by a search.
-        checked = len(whole) <= len(self.heading.names) / 8 or has_padding(data, self.delimiter)
+        checked = len(whole) <= len(self.header.names) / 8 or has_padding(data, self.delimiter)
         if checked:
             typed = {name: dtype for name, dtype in typed.items() if dtype != pl.Int64}
         frame = self._parse(source, typed, decimal_comma=comma, skip_lines=skip_lines)
@@ -137,9 +138,9 @@ class Delimited:
             return None
         return with_whole_numbers(frame, whole) if checked else frame
 
-    def _rewritten(self, block: Block) -> bytes:
+    def _rewritten(self, block: RecordBlock) -> bytes:
         """Pass records that Polars is too strict for through the `csv` module, which is not."""
-        width, written = len(self.heading.names), io.StringIO()
+        width, written = len(self.header.names), io.StringIO()
         writer = csv.writer(written, delimiter=self.delimiter, quoting=csv.QUOTE_ALL)
         for line, row in _rows(block, self.delimiter, self.source):
             if "".join(row[width:]).strip():
@@ -152,7 +153,7 @@ class Delimited:
             writer.writerow(row[:width] or [""])
         return written.getvalue().encode()
 
-    def _on_short_rows(self, block: Block, frame: pl.DataFrame) -> list[Note]:
+    def _short_row_notes(self, block: RecordBlock, frame: pl.DataFrame) -> list[Note]:
         if frame.to_series(-1).null_count() <= frame.height - block.n_rows:
             return []
         n_delimiters = np.count_nonzero(np.frombuffer(block.data, np.uint8) == ord(self.delimiter))
@@ -174,7 +175,7 @@ def _is_row_per_line(frame: pl.DataFrame, utf8: bool) -> bool:
     return not any(c.str.contains(doubtful).any() for c in columns if c.dtype == pl.String)
 
 
-def _rows(block: Block, delimiter: str, source: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(block: RecordBlock, delimiter: str, source: str) -> Iterator[tuple[int, list[str]]]:
     """Yield each record's line and cells."""
     csv.field_size_limit(max(csv.field_size_limit(), 2 * RECORD_BYTES))
     for line, record in block.records():
@@ -188,12 +189,12 @@ def _rows(block: Block, delimiter: str, source: str) -> Iterator[tuple[int, list
 
 def find_dialect(
     text: bytes, whole: bool, source: str, options: ReadOptions, known: Sequence[str]
-) -> Delimited | None:
+) -> CsvDialect | None:
     """Work out a file's dialect and header from its first `text`; None if that has no rows."""
     declared = _SEP_LINE.match(text)
     skip = declared.end() if declared else 0
-    delimiter = options.delimiter or (declared[1].decode() if declared else sniff(text))
-    top = Splitter(source, delimiter, line=1 + bool(declared)).feed(text[skip:], whole)
+    delimiter = options.delimiter or (declared[1].decode() if declared else sniff_delimiter(text))
+    top = RecordSplitter(source, delimiter, line=1 + bool(declared)).feed(text[skip:], whole)
     rows = []
     n_top = TOP_ROWS + (int(top.filled.argmax()) if top.n_rows else 0)
     for _, row in islice(_rows(top, delimiter, source), n_top):
@@ -201,9 +202,9 @@ def find_dialect(
         rows.append(row)
     if not any("".join(row).strip() for row in rows):
         return None
-    heading = find_heading(rows, options.header, known)
-    n_bytes = sum(len(record) for _, record in islice(top.records(), heading.n_rows))
+    header = find_header(rows, options.header, known)
+    n_bytes = sum(len(record) for _, record in islice(top.records(), header.n_rows))
     start = skip + n_bytes
     body, mark = top.data[n_bytes : n_bytes + _PADDING_SAMPLE], delimiter.encode()
     padded = 2 * body.count(mark + b" ") > body.count(mark)
-    return Delimited(source, delimiter, padded, heading, start, 1 + text.count(b"\n", 0, start))
+    return CsvDialect(source, delimiter, padded, header, start, 1 + text.count(b"\n", 0, start))

@@ -20,11 +20,11 @@ def has_padding(data: bytes | mmap, delimiter: str) -> bool:
     for start in range(0, len(view), STRIDE):
         run = view[start : start + STRIDE + 2]
         # Line ends, spaces and quotes all come before the comma, and the point before the digits.
-        opens, goes_on = run[:-2] <= _COMMA, run[2:] >= _ZERO
+        opens, continues = run[:-2] <= _COMMA, run[2:] >= _ZERO
         if mark > _COMMA:
             opens |= run[:-2] == mark
-            goes_on &= run[2:] != mark
-        opens &= goes_on
+            continues &= run[2:] != mark
+        opens &= continues
         opens &= run[1:-1] == _ZERO
         if opens.any() or data.find(b"+", start, start + STRIDE) >= 0:
             return True

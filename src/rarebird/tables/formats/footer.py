@@ -5,7 +5,7 @@ import math
 import polars as pl
 
 from rarebird.core.notes import Note
-from rarebird.tables.cells import Cells
+from rarebird.tables.batch import RawBatch
 from rarebird.tables.formats.header import cell_kind
 from rarebird.tables.numbers import parse_numbers
 from rarebird.tables.text import as_text, fold
@@ -14,58 +14,58 @@ from rarebird.tables.vocabulary import FOOTNOTE_START, STATISTIC_LABEL, TOTAL_LA
 _FOOTER_ROWS = 6
 
 
-def without_footer(cells: Cells) -> Cells:
+def without_footer(batch: RawBatch) -> RawBatch:
     """Drop footnotes and a totals row from the end of a table's last rows, and say so."""
-    height = cells.frame.height
-    while height > max(cells.frame.height - _FOOTER_ROWS, 1) and _is_footnote(cells, height - 1):
+    height = batch.n_rows
+    while height > max(batch.n_rows - _FOOTER_ROWS, 1) and _is_footnote(batch, height - 1):
         height -= 1
     notes = []
-    if height < cells.frame.height:
-        text = f"Skipped the text below the table, in {cells.where(height)}."
+    if height < batch.n_rows:
+        text = f"Skipped the text below the table, in {batch.where(height)}."
         notes.append(Note("footnotes-skipped", text))
     # Averages and the like are dropped only beside totals: alone, such a word may be a category.
-    top = _above_statistics(cells, height)
-    if top > 2 and _is_totals(cells.slice(0, top)):
-        top = _above_statistics(cells, top - 1)
+    top = _above_statistics(batch, height)
+    if top > 2 and _is_totals(batch.slice(0, top)):
+        top = _above_statistics(batch, top - 1)
         rest = " and below" * (height - top > 1)
-        notes.append(Note("totals-skipped", f"Skipped the totals in {cells.where(top)}{rest}."))
+        notes.append(Note("totals-skipped", f"Skipped the totals in {batch.where(top)}{rest}."))
         height = top
-    return cells.slice(0, height).noting(*notes) if notes else cells
+    return batch.slice(0, height).with_notes(*notes) if notes else batch
 
 
-def _values(cells: Cells, position: int) -> dict[int, str]:
-    row = enumerate(cells.frame.row(position))
+def _values(batch: RawBatch, position: int) -> dict[int, str]:
+    row = enumerate(batch.frame.row(position))
     return {at: text for at, cell in row if cell is not None and (text := str(cell).strip())}
 
 
-def _above_statistics(cells: Cells, height: int) -> int:
+def _above_statistics(batch: RawBatch, height: int) -> int:
     """Return how many of the first `height` rows come before a closing run such as "Average"."""
     while height > 2:
-        values = _values(cells, height - 1)
+        values = _values(batch, height - 1)
         labels = [(at, text) for at, text in values.items() if cell_kind(text) in ("text", "date")]
         if len(labels) != 1 or not STATISTIC_LABEL.fullmatch(fold(labels[0][1])):
             break
         at, label = labels[0]
-        if (as_text(cells.frame.to_series(at)) == label).sum() > 1:
+        if (as_text(batch.frame.to_series(at)) == label).sum() > 1:
             break
         height -= 1
     return height
 
 
-def _is_footnote(cells: Cells, position: int) -> bool:
-    """A footnote is one cell of words that either says what it is, or stands apart."""
-    values = list(_values(cells, position).items())
-    if len(values) != 1 or values[0][0] > 1 or cells.frame.width == 1 or cells.lines is None:
+def _is_footnote(batch: RawBatch, position: int) -> bool:
+    """A footnote is a lone cell that starts like "Source:", or a phrase after a blank line."""
+    values = list(_values(batch, position).items())
+    if len(values) != 1 or values[0][0] > 1 or batch.frame.width == 1 or batch.lines is None:
         return False
-    text, apart = values[0][1], cells.lines[position] - cells.lines[position - 1] > 1
+    text, apart = values[0][1], batch.lines[position] - batch.lines[position - 1] > 1
     return bool(FOOTNOTE_START.match(text.lower())) or (
         apart and cell_kind(text) == "text" and " " in text
     )
 
 
-def _is_totals(cells: Cells) -> bool:
-    """A totals row says so, or else holds the sums of the rows above it."""
-    body, values = cells.frame.head(-1), _values(cells, cells.frame.height - 1)
+def _is_totals(batch: RawBatch) -> bool:
+    """A totals row is labelled as one, or else holds the sums of the rows above it."""
+    body, values = batch.frame.head(-1), _values(batch, batch.n_rows - 1)
     labels = {at: fold(text) for at, text in values.items() if cell_kind(text) in ("text", "date")}
     amounts = [at for at in values if at not in labels]
     if len(labels) > 1 or not amounts:
@@ -78,9 +78,9 @@ def _is_totals(cells: Cells) -> bool:
     hinted = any(map(TOTAL_LABEL.match, labels.values())) or any(
         not body.to_series(at).has_nulls() for at in range(body.width) if at not in values
     )
-    if cells.first_row or not (hinted or len(amounts) > 1):
+    if batch.first_row or not (hinted or len(amounts) > 1):
         return False
-    return all(_is_sum(as_text(cells.frame.to_series(at))) for at in amounts)
+    return all(_is_sum(as_text(batch.frame.to_series(at))) for at in amounts)
 
 
 def _is_sum(text: pl.Series) -> bool:

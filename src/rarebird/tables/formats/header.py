@@ -14,14 +14,14 @@ from rarebird.tables.text import MISSING_QUANTITY, distinct_names, fold, quoted,
 Row = Sequence[str]
 
 TOP_ROWS = 60
-_JUDGED_COLUMNS, _CAPTION_ROWS = 60, 12
+_SAMPLE_COLUMNS, _CAPTION_ROWS = 60, 12
 _NUMBER = re.compile(r"[-+(<>]?[$€£]? ?[.,]?\d[\d.,' ]*(?:[eE][-+]?\d+)? ?[%)$€£₫]?")
 _DATE = re.compile(r"\d{1,4}[-/. ](?:W?\d{1,2}|[A-Za-z]{3,9})(?:[-/. ]\d{1,4}(?:[T ].*)?)?")
 
 
 @dataclass(frozen=True)
-class Heading:
-    """Column names, and how many rows come before the data. `unnamed` names were made up."""
+class Header:
+    """Column names, and how many rows come before the data. `unnamed` names were generated."""
 
     names: list[str]
     n_rows: int
@@ -29,25 +29,25 @@ class Heading:
     notes: list[Note] = field(default_factory=list)
 
 
-def find_heading(top: Sequence[Row], header: bool | None, known: Sequence[str]) -> Heading:
+def find_header(top: Sequence[Row], has_header: bool | None, known: Sequence[str]) -> Header:
     """Find the header among the first rows, of which one at least has a value.
 
-    `header` says whether there is one, if the user did; `known` are names to look out for.
+    `has_header` says whether there is one, if the user did; `known` are names to look out for.
     """
     rows = {
         at: [cell.strip() for cell in row] for at, row in enumerate(top) if "".join(row).strip()
     }
-    recognised = _with_known_names(rows, known) if header is not False else None
+    recognised = _with_known_names(rows, known) if has_header is not False else None
     at = _first_full(rows) if recognised is None else recognised
     kinds = _column_kinds([row for position, row in rows.items() if position > at])
-    if recognised is None and header is not False:
-        at = _past_captions(rows, at, kinds)
+    if recognised is None and has_header is not False:
+        at = _skip_captions(rows, at, kinds)
     below = [row for position, row in rows.items() if position > at]
-    if header is False:
-        return _made_up(rows, at, guessed=False)
-    if header is None and recognised is None and _is_data(rows[at], below, kinds):
+    if has_header is False:
+        return _generated_header(rows, at, guessed=False)
+    if has_header is None and recognised is None and _is_data(rows[at], below, kinds):
         if sum(map(bool, rows.get(at - 1, []))) < 2:
-            return _made_up(rows, at, guessed=True)
+            return _generated_header(rows, at, guessed=True)
         # The row above names only some of the cells below it, which reading on will report.
         at -= 1
     names, unnamed, notes = clean_names(rows[at])
@@ -56,11 +56,11 @@ def find_heading(top: Sequence[Row], header: bool | None, known: Sequence[str]) 
         at += 1
         text = f"The row of units below the header was skipped: {_shown(rows[at])}."
         notes.append(Note("units-skipped", text))
-    return Heading(names, at + 1, unnamed, notes)
+    return Header(names, at + 1, unnamed, notes)
 
 
 def clean_names(cells: Row) -> tuple[list[str], frozenset[str], list[Note]]:
-    """Return usable column names, those among them that were made up, and notes."""
+    """Return usable column names, those among them that were generated, and notes."""
     given = [tidy(cell) for cell in cells]
     blank = [at for at, name in enumerate(given) if name in ("", f"Unnamed: {at}")]
     for at in blank:
@@ -94,7 +94,7 @@ def _first_full(rows: dict[int, list[str]]) -> int:
 
 
 def cell_kind(cell: str) -> str:
-    """Say at a glance whether a cell is a "number", a "date", "text" or, as "", blank."""
+    """Guess cheaply whether a cell is a "number", a "date", "text" or, as "", blank."""
     if cell.lower() in MISSING_QUANTITY:
         return ""
     return "number" if _NUMBER.fullmatch(cell) else "date" if _DATE.fullmatch(cell) else "text"
@@ -103,7 +103,7 @@ def cell_kind(cell: str) -> str:
 def _column_kinds(body: Sequence[Row]) -> dict[int, str]:
     """Return the columns, by position, that mostly hold numbers or dates."""
     kinds = {}
-    for position in range(min(max(map(len, body), default=0), _JUDGED_COLUMNS)):
+    for position in range(min(max(map(len, body), default=0), _SAMPLE_COLUMNS)):
         cells = (row[position] for row in body[-30:] if position < len(row))
         counts = Counter(filter(None, map(cell_kind, cells)))
         for kind in ("number", "date"):
@@ -117,7 +117,7 @@ def _n_labels(row: Row, kinds: dict[int, str]) -> int:
     return sum(at < len(row) and cell_kind(row[at]) not in ("", kind) for at, kind in kinds.items())
 
 
-def _past_captions(rows: dict[int, list[str]], first: int, kinds: dict[int, str]) -> int:
+def _skip_captions(rows: dict[int, list[str]], first: int, kinds: dict[int, str]) -> int:
     """Move on from export details or group names to a better header below them."""
     best = first
     for at in [at for at in rows if at > first][:_CAPTION_ROWS] if kinds else ():
@@ -144,10 +144,10 @@ def _is_data(row: Row, below: Sequence[Row], kinds: dict[int, str]) -> bool:
     labels = [row[at] for at in kinds if at < len(row) and cell_kind(row[at])]
     if _n_labels(row, kinds) or not labels:
         return False
-    return not _count_up(labels, kinds, below[0])
+    return not _are_numbered_names(labels, kinds, below[0])
 
 
-def _count_up(labels: list[str], kinds: dict[int, str], next_row: Row) -> bool:
+def _are_numbered_names(labels: list[str], kinds: dict[int, str], next_row: Row) -> bool:
     """Recognise columns named by year, or numbered as in a frame saved without names."""
     if len(labels) < 2 or not all(label.isdecimal() and len(label) < 5 for label in labels):
         return False
@@ -163,7 +163,7 @@ def _count_up(labels: list[str], kinds: dict[int, str], next_row: Row) -> bool:
 def _is_units(row: Row, kinds: dict[int, str]) -> bool:
     """Units stand over the numbers and nowhere else, unless in brackets."""
     over = [row[at] for at in kinds if at < len(row) and row[at]]
-    others = [cell for at, cell in enumerate(row[:_JUDGED_COLUMNS]) if at not in kinds and cell]
+    others = [cell for at, cell in enumerate(row[:_SAMPLE_COLUMNS]) if at not in kinds and cell]
     if not over or any(re.match(r"[-+<>.$€£(]*\d", cell) for cell in over):
         return False
     if all(cell.lower() in MISSING_QUANTITY - {"-"} for cell in over):
@@ -174,7 +174,7 @@ def _is_units(row: Row, kinds: dict[int, str]) -> bool:
     return aside and (short or len(set(over)) < len(row))
 
 
-def _made_up(rows: dict[int, list[str]], first: int, guessed: bool) -> Heading:
+def _generated_header(rows: dict[int, list[str]], first: int, guessed: bool) -> Header:
     widths = Counter(len(row) for at, row in rows.items() if at >= first)
     names = [f"column_{at + 1}" for at in range(widths.most_common(1)[0][0])]
     notes = _skipped(rows, first)
@@ -184,7 +184,7 @@ def _made_up(rows: dict[int, list[str]], first: int, guessed: bool) -> Heading:
             f"on. Pass {option('header', True)} if it names them."
         )
         notes.append(Note("no-header", text, "warning"))
-    return Heading(names, first, frozenset(names), notes)
+    return Header(names, first, frozenset(names), notes)
 
 
 def _skipped(rows: dict[int, list[str]], first: int) -> list[Note]:

@@ -9,11 +9,11 @@ from typing import Any, Self
 import polars as pl
 
 from rarebird.core.errors import InputError
-from rarebird.tables.cells import Cells
-from rarebird.tables.formats.header import Heading, clean_names
-from rarebird.tables.formats.records import Block
+from rarebird.tables.batch import RawBatch
+from rarebird.tables.formats.header import Header, clean_names
+from rarebird.tables.formats.records import RecordBlock
 from rarebird.tables.limits import check_width
-from rarebird.tables.schema import Reading
+from rarebird.tables.schema import ParseSpec
 from rarebird.tables.table import FileFormat
 
 
@@ -28,11 +28,11 @@ class JsonLines:
     n_bytes, line = 0, 1
 
     @property
-    def heading(self) -> Heading:
+    def header(self) -> Header:
         names, unnamed, notes = clean_names(self.keys)
-        return Heading(names, 0, unnamed, notes)
+        return Header(names, 0, unnamed, notes)
 
-    def with_keys_of(self, blocks: Iterable[Block]) -> Self:
+    def with_keys_of(self, blocks: Iterable[RecordBlock]) -> Self:
         """Add the keys that these blocks hold: any line may bring a new one."""
         keys = dict.fromkeys(self.keys)
         for block in filter(lambda block: block.n_rows, blocks):
@@ -46,7 +46,7 @@ class JsonLines:
             check_width(self.source, len(keys))
         return type(self)(self.source, tuple(keys))
 
-    def cells(self, block: Block, reading: Reading | None) -> Cells:
+    def parse(self, block: RecordBlock, spec: ParseSpec | None) -> RawBatch:
         schema = dict.fromkeys(self.keys, pl.String)
         try:
             frame = pl.read_ndjson(block.data, schema=schema) if block.n_rows else None
@@ -57,10 +57,10 @@ class JsonLines:
                 [_text(record.get(key)) for key in self.keys] for record in self._records(block)
             ]
             frame = pl.DataFrame(rows, schema, orient="row")
-        frame.columns = self.heading.names
-        return Cells(frame, block.first_row, block.row_lines)
+        frame.columns = self.header.names
+        return RawBatch(frame, block.first_row, block.row_lines)
 
-    def _records(self, block: Block) -> list[dict[str, Any]]:
+    def _records(self, block: RecordBlock) -> list[dict[str, Any]]:
         """Parse line by line, which takes Python's NaN too, and finds the line at fault."""
         records = compress(block.records(), block.filled)
         return [_record(text.rstrip(), self.source, line) for line, text in records]

@@ -10,12 +10,12 @@ from rarebird.core.errors import InputError
 from rarebird.core.notes import Note
 from rarebird.tables.formats.base import MemoryReader, Reader
 from rarebird.tables.formats.decoding import Charset, Decoder
-from rarebird.tables.formats.delimited import Delimited, find_dialect
+from rarebird.tables.formats.delimited import CsvDialect, find_dialect
 from rarebird.tables.formats.header import TOP_ROWS
+from rarebird.tables.formats.input_file import GZIP_START, read_errors
 from rarebird.tables.formats.jsonl import JsonLines
-from rarebird.tables.formats.origin import GZIP_START, failure_named
-from rarebird.tables.formats.plain import HEAD_BYTES, JSON_LINES, Dialect
-from rarebird.tables.formats.records import Splitter
+from rarebird.tables.formats.records import RecordSplitter
+from rarebird.tables.formats.text_reader import HEAD_BYTES, JSON_LINES, Dialect
 from rarebird.tables.limits import RECORD_BYTES
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.schema import Schema
@@ -24,18 +24,20 @@ from rarebird.tables.text import match_names, quoted
 _NAME = "standard input"
 
 
-def arriving(stream: io.BufferedIOBase, options: ReadOptions, schema: Schema) -> Iterator[Reader]:
+def stream_readers(
+    stream: io.BufferedIOBase, options: ReadOptions, schema: Schema
+) -> Iterator[Reader]:
     """Yield a reader for each batch of complete rows, and one without rows if none ever come."""
     charset = Charset(options.encoding)
-    splitter = Splitter(_NAME, "")
+    splitter = RecordSplitter(_NAME, "")
     pieces = _pieces(stream, Decoder(charset, _NAME, splitter.line_reached))
-    dialect, head, last = _opening(pieces, options, schema.modelled)
+    dialect, head, last = _read_header(pieces, options, schema.modelled)
     splitter.delimiter, splitter.line = dialect.delimiter, dialect.line
     piece = head[dialect.n_bytes :]
     while True:
         block = splitter.feed(piece, last)
         if block.n_rows or (last and splitter.row == 0):
-            notes, parser = [*charset.notes(_NAME), *dialect.heading.notes], dialect
+            notes, parser = [*charset.notes(_NAME), *dialect.header.notes], dialect
             if isinstance(dialect, JsonLines):
                 dialect = dialect.with_keys_of([block])
                 parser = _with_known_keys(dialect, schema)
@@ -43,7 +45,7 @@ def arriving(stream: io.BufferedIOBase, options: ReadOptions, schema: Schema) ->
                 for key in absent:
                     text = f"No line so far has {quoted(key)}: it is read as blank."
                     notes.append(Note("absent-key", text, "warning"))
-            reader = MemoryReader(_NAME, parser.format, parser.cells(block, None), notes)
+            reader = MemoryReader(_NAME, parser.format, parser.parse(block, None), notes)
             reader.delimiter = dialect.delimiter
             yield reader
         if last:
@@ -60,7 +62,7 @@ def _with_known_keys(dialect: JsonLines, schema: Schema) -> JsonLines:
     return JsonLines(_NAME, (*dialect.keys, *(name for name in wanted if name not in found)))
 
 
-def _opening(
+def _read_header(
     pieces: Iterator[tuple[bytes, bool]], options: ReadOptions, known: Sequence[str]
 ) -> tuple[Dialect, bytes, bool]:
     """Read until the header and a row have come, which titles may precede."""
@@ -69,24 +71,24 @@ def _opening(
         head += piece
         if JSON_LINES.match(head):
             return JsonLines(_NAME), head, last
-        patient = not last and head.count(b"\n") < TOP_ROWS and len(head) < RECORD_BYTES
+        can_wait = not last and head.count(b"\n") < TOP_ROWS and len(head) < RECORD_BYTES
         dialect = find_dialect(
             head if last else head[: head.rfind(b"\n") + 1], last, _NAME, options, known
         )
-        if dialect and not (patient and _is_early(dialect, head, known)):
+        if dialect and not (can_wait and _needs_more_lines(dialect, head, known)):
             return dialect, head, last
         if len(head) > RECORD_BYTES:
             break
     raise InputError(f"No table arrived on {_NAME}.")
 
 
-def _is_early(dialect: Delimited, head: bytes, known: Sequence[str]) -> bool:
-    recognised = 2 * len(match_names(known, dialect.heading.names)) >= len(known)
+def _needs_more_lines(dialect: CsvDialect, head: bytes, known: Sequence[str]) -> bool:
+    recognised = 2 * len(match_names(known, dialect.header.names)) >= len(known)
     return not recognised or b"\n" not in head[dialect.n_bytes :]
 
 
 def _pieces(stream: io.BufferedIOBase, decoder: Decoder) -> Iterator[tuple[bytes, bool]]:
-    with failure_named(_NAME):
+    with read_errors(_NAME):
         if isinstance(stream, io.BufferedReader) and stream.peek(2).startswith(GZIP_START):
             unpacked = gzip.GzipFile(fileobj=stream)
             pieces = iter(lambda: unpacked.read(HEAD_BYTES), b"")

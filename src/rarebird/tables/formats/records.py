@@ -19,7 +19,7 @@ STRIDE = 1 << 18
 
 
 @dataclass(frozen=True)
-class Block:
+class RecordBlock:
     """Whole records, each ending in a line feed. The first is at `start` in the decoded text.
 
     `lines` holds the line on which each record starts, and then the line after the last. `filled`
@@ -55,7 +55,7 @@ class Block:
 
 
 @dataclass
-class Splitter:
+class RecordSplitter:
     """Cuts pieces of text into blocks. With no `delimiter`, a record is a line."""
 
     source: str
@@ -65,21 +65,21 @@ class Splitter:
     row: int = 0
     pending: bytes = b""
 
-    def feed(self, piece: bytes, last: bool) -> Block:
+    def feed(self, piece: bytes, last: bool) -> RecordBlock:
         """Return the records that `piece` completes. The `last` piece must complete them all."""
         data = self.pending + piece
         if last and data and not data.endswith(b"\n"):
             data += b"\n"
         view = np.frombuffer(data, np.uint8)
         newlines = _positions(data, "\n")
-        closing, regular = self._closing(data, view, newlines)
+        closing, regular = self._record_ends(data, view, newlines)
         ends = newlines[closing] + 1
         size = int(ends[-1]) if len(ends) else 0
         lines = self.line + np.concatenate([[0], closing + 1])
         self.pending, self.line = data[size:], int(lines[-1])
         self._check_pending(last)
         filled = self._filled(data, view, ends)
-        block = Block(data[:size], self.start, self.row, lines, filled, regular, last)
+        block = RecordBlock(data[:size], self.start, self.row, lines, filled, regular, last)
         self.start += size
         self.row += block.n_rows
         return block
@@ -98,14 +98,16 @@ class Splitter:
         if len(self.pending) > RECORD_BYTES:
             raise InputError(f"{where}: this row is longer than the limit, {RECORD_BYTES:,} bytes.")
 
-    def _closing(self, data: bytes, view: NDArray[np.uint8], newlines: Ints) -> tuple[Ints, bool]:
+    def _record_ends(
+        self, data: bytes, view: NDArray[np.uint8], newlines: Ints
+    ) -> tuple[Ints, bool]:
         """Return which of the `newlines` end a record, and whether the quoting is regular."""
         if not self.delimiter or b'"' not in data:
             return np.arange(len(newlines)), True
         quotes = _positions(data, '"')
-        opening, shutting = quotes[0::2], quotes[1::2]
+        opening, closing = quotes[0::2], quotes[1::2]
         before = view[opening[opening > 0] - 1]
-        after = view[shutting[shutting < len(view) - 1] + 1]
+        after = view[closing[closing < len(view) - 1] + 1]
         edges = _byte_set(self.delimiter + '"\n')
         if edges[before].all() and (edges[after] | (after == ord("\r"))).all():
             return np.flatnonzero(np.searchsorted(quotes, newlines) % 2 == 0), True
@@ -117,7 +119,7 @@ class Splitter:
     def _filled(self, data: bytes, view: NDArray[np.uint8], ends: Ints) -> NDArray[np.bool_]:
         padding = ' \t\r\n"' + self.delimiter
         is_padding, starts = _byte_set(padding), np.concatenate([[0], ends])[:-1]
-        # A few bytes from each end clear nearly every record, and leave few for the loop.
+        # Four bytes from each end prove nearly every record filled, leaving few for Python.
         suspects = np.arange(len(ends))
         for step in range(4):
             first, final = starts[suspects], ends[suspects] - 1

@@ -2,51 +2,57 @@
 
 import re
 
-_MARKS = ",;\t|"
+_DELIMITERS = ",;\t|"
 _SAMPLE_BYTES = 16_384
 _QUOTED = re.compile(r'"[^"]*"')
 _INNER_COMMA = re.compile(r"(?<=\d),(?=\d)")
 _NUMBER = re.compile(r"-?[\d.]+(,\d+)?")
 
 
-def sniff(text: bytes) -> str:
-    """Choose among the marks that most lines have. CleverCSV decides if there are several."""
+def sniff_delimiter(text: bytes) -> str:
+    """Choose among the delimiters that most lines have. CleverCSV decides if there are several."""
     sample = text[:_SAMPLE_BYTES].decode(errors="ignore")
     if len(text) > _SAMPLE_BYTES and sample.count("\n") > 1:
         sample = sample[: sample.rindex("\n")]
     lines = [line.strip(" \r") for line in _QUOTED.sub("x", sample).split("\n") if line.strip()]
-    marks = _candidates(lines)
-    if len(marks) > 1:
+    candidates = _candidates(lines)
+    if len(candidates) > 1:
         import clevercsv
 
-        dialect = clevercsv.Detector().detect(sample, delimiters=marks)
-        return str(dialect.delimiter if dialect and dialect.delimiter in marks else marks[0])
-    return marks[0] if marks else _without_marks(lines)
+        dialect = clevercsv.Detector().detect(sample, delimiters=candidates)
+        return str(
+            dialect.delimiter if dialect and dialect.delimiter in candidates else candidates[0]
+        )
+    return candidates[0] if candidates else _without_candidates(lines)
 
 
 def _candidates(lines: list[str]) -> list[str]:
-    counts = {mark: sum(mark in line for line in lines) for mark in _MARKS}
-    marks = [mark for mark in _MARKS if counts[mark] >= max(len(lines) / 2, 1)]
-    if marks == [","] and "," not in lines[0] and all(map(_NUMBER.fullmatch, lines[1:])):
+    counts = {delimiter: sum(delimiter in line for line in lines) for delimiter in _DELIMITERS}
+    candidates = [
+        delimiter for delimiter in _DELIMITERS if counts[delimiter] >= max(len(lines) / 2, 1)
+    ]
+    if candidates == [","] and "," not in lines[0] and all(map(_NUMBER.fullmatch, lines[1:])):
         # One named column of numbers with decimal commas.
         return [";"]
     if (
-        len(marks) > 1
-        and marks[0] == ","
-        and max(counts[mark] for mark in marks[1:]) >= counts[","]
+        len(candidates) > 1
+        and candidates[0] == ","
+        and max(counts[delimiter] for delimiter in candidates[1:]) >= counts[","]
     ):
-        # Beside another mark, commas that only ever stand inside numbers are no rival to it.
+        # Beside another delimiter, commas that occur only inside numbers are decimal marks.
         outside = sum("," in _INNER_COMMA.sub("", line) for line in lines)
-        return marks if outside >= len(lines) / 2 else marks[1:]
-    return marks
+        return candidates if outside >= len(lines) / 2 else candidates[1:]
+    return candidates
 
 
-def _without_marks(lines: list[str]) -> str:
+def _without_candidates(lines: list[str]) -> str:
     """Decide between numbers lined up with spaces, a few rows, and a single column."""
     widths = {len(line.split()) for line in lines}
     numeric = all(any(map(_NUMBER.fullmatch, line.split())) for line in lines[1:])
     if len(widths) == 1 and widths != {1} and numeric and lines[1:]:
         return " "
-    in_first = [mark for mark in _MARKS if mark in "".join(lines[:1])]
-    unused = [mark for mark in _MARKS if not any(mark in line for line in lines)]
+    in_first = [delimiter for delimiter in _DELIMITERS if delimiter in "".join(lines[:1])]
+    unused = [
+        delimiter for delimiter in _DELIMITERS if not any(delimiter in line for line in lines)
+    ]
     return [*in_first, *unused, ","][0]

@@ -15,11 +15,11 @@ from rarebird.core.errors import InputError, unknown_name
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import listed
-from rarebird.tables.cells import Cells
+from rarebird.tables.batch import RawBatch
 from rarebird.tables.formats.base import MemoryReader, Reader
 from rarebird.tables.formats.footer import without_footer
-from rarebird.tables.formats.header import TOP_ROWS, find_heading
-from rarebird.tables.formats.origin import Origin
+from rarebird.tables.formats.header import TOP_ROWS, find_header
+from rarebird.tables.formats.input_file import InputFile
 from rarebird.tables.formats.sheet_errors import error_notes
 from rarebird.tables.limits import WORKBOOK_UNPACKED_BYTES, check_grid
 from rarebird.tables.notes import BLANK_ROWS
@@ -33,17 +33,17 @@ if TYPE_CHECKING:
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="(?:([A-Z]+)(\d+):)([A-Z]+)(\d+)"')
 
 
-def read_workbook(origin: Origin, options: ReadOptions, known: Sequence[str]) -> Reader:
+def read_workbook(file: InputFile, options: ReadOptions, known: Sequence[str]) -> Reader:
     """Read the chosen sheet, or else the first that holds a table."""
     import fastexcel
 
-    content = origin.start(WORKBOOK_UNPACKED_BYTES + 1) if origin.gzipped else origin.start(-1)
+    content = file.start(WORKBOOK_UNPACKED_BYTES + 1) if file.gzipped else file.start(-1)
     try:
-        _check_size(content, origin.name)
+        _check_size(content, file.name)
         book = fastexcel.read_excel(content)
-        sheet, grid = _choose_sheet(book, options.sheet, origin.name)
+        sheet, grid = _choose_sheet(book, options.sheet, file.name)
         grid = _with_exact_numbers(book, sheet, grid, options)
-        notes = error_notes(content, sheet, origin.name)
+        notes = error_notes(content, sheet, file.name)
     except (
         fastexcel.FastExcelError,
         zipfile.BadZipFile,
@@ -53,14 +53,14 @@ def read_workbook(origin: Origin, options: ReadOptions, known: Sequence[str]) ->
         RuntimeError,
     ) as error:
         raise InputError(
-            f"{origin.name} can't be opened as a workbook: it is damaged, has a password or is "
+            f"{file.name} can't be opened as a workbook: it is damaged, has a password or is "
             "some other kind of archive. Save it again as xlsx or CSV."
         ) from error
     others = [quoted(name) for name in book.sheet_names if name != sheet]
     if others and options.sheet is None:
         text = f"Read the sheet {quoted(sheet)}. Pass {option('sheet')} for {listed(others)}."
         notes.insert(0, Note("sheet-chosen", text))
-    return _table_in(grid, origin.name, sheet, notes, options, known)
+    return _table_in(grid, file.name, sheet, notes, options, known)
 
 
 def _check_size(content: bytes, name: str) -> None:
@@ -116,12 +116,12 @@ def _with_exact_numbers(
     """Restore the digits that numbers lose as text, where they are cut at nine decimals."""
     if text.is_empty():
         return text
-    cells, exact = _end_to_end(text), _end_to_end(_grid(book, sheet, "float"))
+    cells, exact = _flattened(text), _flattened(_grid(book, sheet, "float"))
     rounded = (cells.cast(pl.Float64, strict=False) != exact).fill_null(False)
     cells = exact.cast(pl.String).zip_with(rounded, cells)
     if options.decimal == "," or cells.str.contains(r"^-?[0-9.]+,[0-9]+$").any():
         # Beside text with decimal commas, the true number 1.234 must not pass for thousands.
-        is_number = _end_to_end(_grid(book, sheet, "boolean")).is_not_null()
+        is_number = _flattened(_grid(book, sheet, "boolean")).is_not_null()
         cells = cells.str.replace(r"\.[0-9]{3}$", "${0}0").zip_with(is_number, cells)
     # A time of day alone is dated the day before the calendar starts.
     cells = cells.str.strip_prefix("1899-12-31 ")
@@ -130,7 +130,7 @@ def _with_exact_numbers(
     )
 
 
-def _end_to_end(grid: pl.DataFrame) -> pl.Series:
+def _flattened(grid: pl.DataFrame) -> pl.Series:
     return pl.concat([column.alias("") for column in grid.get_columns()], rechunk=True)
 
 
@@ -149,13 +149,13 @@ def _table_in(
             f"{source} is empty" + (f" in the sheet {quoted(sheet)}." if sheet else ".")
         )
     top = grid.slice(rows[0], TOP_ROWS).fill_null("").rows()
-    heading = find_heading(top, options.header, known)
-    rows = rows[rows >= rows[0] + heading.n_rows]
+    header = find_header(top, options.header, known)
+    rows = rows[rows >= rows[0] + header.n_rows]
     frame = grid[rows]
-    frame.columns = heading.names
-    cells = without_footer(Cells(frame, lines=rows + 1, line_word="sheet row"))
-    gaps = [BLANK_ROWS] if (np.diff(rows[: cells.frame.height]) > 1).any() else []
-    notes = [*notes, *heading.notes, *gaps]
-    reader = MemoryReader(source, FileFormat.WORKBOOK, cells, notes, {"Sheet": sheet})
-    reader.unnamed = heading.unnamed
+    frame.columns = header.names
+    batch = without_footer(RawBatch(frame, lines=rows + 1, line_label="sheet row"))
+    gaps = [BLANK_ROWS] if (np.diff(rows[: batch.n_rows]) > 1).any() else []
+    notes = [*notes, *header.notes, *gaps]
+    reader = MemoryReader(source, FileFormat.WORKBOOK, batch, notes, {"Sheet": sheet})
+    reader.unnamed = header.unnamed
     return reader

@@ -6,10 +6,9 @@ import polars as pl
 
 from rarebird.core.mentions import option
 from rarebird.tables import numbers
-from rarebird.tables.inference.context import Context
-from rarebird.tables.inference.date_forms import date_column
-from rarebird.tables.inference.number_forms import share_padded
-from rarebird.tables.inference.word_roles import category_column
+from rarebird.tables.inference.context import InferenceContext
+from rarebird.tables.inference.date_formats import date_column
+from rarebird.tables.inference.text_roles import category_column
 from rarebird.tables.schema import Column, Role
 from rarebird.tables.text import as_text, words
 from rarebird.tables.vocabulary import CODE_HEADING, DATE_WORDS, SERIAL_HEADING, TEMPORAL_WORDS
@@ -17,8 +16,8 @@ from rarebird.tables.vocabulary import CODE_HEADING, DATE_WORDS, SERIAL_HEADING,
 _LONG_NUMBER = 10**14
 
 
-def role_of_numbers(
-    column: Column, values: pl.Series, context: Context, text: pl.Series | None = None
+def infer_numeric_role(
+    column: Column, values: pl.Series, context: InferenceContext, text: pl.Series | None = None
 ) -> Column:
     """Keep `column` a number, unless its `values`, read from `text`, are dates or codes."""
     name = words(column.name)
@@ -35,12 +34,12 @@ def role_of_numbers(
         return coded if spelled else replace(coded, kind=column.kind)
     # A column such as "number" may also count something, so its values must nearly all differ.
     numbered = SERIAL_HEADING.fullmatch(" ".join(name)) and values.n_unique() >= 0.9 * len(values)
-    if numbered or (not timed and _rise_by_one(values)):
+    if numbered or (not timed and _are_row_numbers(values)):
         return Column(column.name, Role.IDENTIFIER, kind=column.kind)
     return column
 
 
-def _codes(name: str, cells: pl.Series, context: Context) -> Column:
+def _codes(name: str, cells: pl.Series, context: InferenceContext) -> Column:
     n_distinct = cells.n_unique()
     if n_distinct > min(len(cells) / 2, 1_000) and (n_distinct >= 10 or n_distinct == len(cells)):
         return Column(name, Role.IDENTIFIER)
@@ -50,7 +49,7 @@ def _codes(name: str, cells: pl.Series, context: Context) -> Column:
 
 
 def _are_long(values: pl.Series, text: pl.Series | None) -> bool:
-    """Nothing is measured to fifteen digits, though a float may well be that large."""
+    """Fifteen digits written out are an id. A float of that size may be a measurement."""
     if numbers.largest(values) < _LONG_NUMBER or (text is None and not values.dtype.is_integer()):
         return False
     digits = as_text(values if text is None else text).str.contains(r"^-?[0-9]{15,}(?:\.0)?$")
@@ -60,19 +59,19 @@ def _are_long(values: pl.Series, text: pl.Series | None) -> bool:
 def _are_padded(column: Column, text: pl.Series | None) -> bool:
     if text is None or column.plain:
         return False
-    share = share_padded(text)
+    share = numbers.share_padded(text)
     return share >= 0.05 or (share > 0 and text.str.len_bytes().n_unique() == 1)
 
 
-def _rise_by_one(values: pl.Series) -> bool:
+def _are_row_numbers(values: pl.Series) -> bool:
     n_rows, first, last = len(values), values[0], values[-1]
     if last - first != n_rows - 1 or n_rows < (10 if first in (0, 1) else 100):
         return False
     return values.is_sorted() and values.n_unique() == n_rows
 
 
-def _serial_dates(name: str, values: pl.Series, context: Context) -> Column | None:
-    """Recognise 45321 and 20240131 in a column that calls itself a date."""
+def _serial_dates(name: str, values: pl.Series, context: InferenceContext) -> Column | None:
+    """Recognise 45321 and 20240131 in a column whose heading says that it holds dates."""
     days = values.cast(pl.Float64)
     if not (days.is_between(20_000, 70_000).all() or days.is_between(19e6, 21e6).all()):
         return None

@@ -1,4 +1,4 @@
-"""What a decision on one column may draw on, and how it reports doubt."""
+"""What inference on one column may use besides its cells, and the notes that it makes."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,14 +11,14 @@ from rarebird.core.errors import InputError
 from rarebird.core.notes import Level, Note
 from rarebird.core.words import listed
 from rarebird.tables import numbers
-from rarebird.tables.numbers import Mark
+from rarebird.tables.numbers import DecimalMark
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.text import quoted
 
 _MARK_SAMPLE_CELLS = 4_000
 
 
-class Ambiguous(InputError):
+class AmbiguousCell(InputError):
     """A `cell` can be read in two ways. Rows further down may yet settle it."""
 
     def __init__(self, message: str, cell: str = "") -> None:
@@ -27,8 +27,8 @@ class Ambiguous(InputError):
 
 
 @dataclass
-class Context:
-    """What lies beyond one column: the options, the file's first rows, and the notes so far.
+class InferenceContext:
+    """The options, the file's first rows, and the notes so far.
 
     `provisional` says that the last decision suits the cells seen, but later ones may overturn it.
     """
@@ -40,11 +40,15 @@ class Context:
     _notes: dict[Note, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
 
     @cached_property
-    def mark(self) -> Mark | None:
+    def mark(self) -> DecimalMark | None:
         """The decimal mark that the file's columns prove between them."""
         rows = self.head.head(max(3, _MARK_SAMPLE_CELLS // self.head.width))
         text = [column.alias("") for column in rows.get_columns() if column.dtype == pl.String]
-        return numbers.decimal_mark(numbers.bare(pl.concat(text, rechunk=True))) if text else None
+        return (
+            numbers.decimal_mark(numbers.strip_affixes(pl.concat(text, rechunk=True)))
+            if text
+            else None
+        )
 
     def note(
         self, column: str, kind: str, text: str, level: Level = "info", options: Sequence[str] = ()
@@ -52,8 +56,8 @@ class Context:
         """Record a decision. Columns that share a `text` share a note, in place of its {}."""
         self._notes[Note(kind, text, level, options)][column] = None
 
-    def reopen(self, column: str) -> None:
-        """Drop what was said of a column, before it is decided."""
+    def reset(self, column: str) -> None:
+        """Drop the notes on a column, before it is inferred again."""
         self.provisional = False
         for names in self._notes.values():
             names.pop(column, None)

@@ -1,4 +1,4 @@
-"""One column's role and form, whatever type its cells come in."""
+"""One column's role and format, whatever type its cells come in."""
 
 import re
 from dataclasses import replace
@@ -6,12 +6,12 @@ from dataclasses import replace
 import polars as pl
 
 from rarebird.tables import numbers
-from rarebird.tables.dates import is_moment
-from rarebird.tables.inference.codes import role_of_numbers
-from rarebird.tables.inference.context import Context
-from rarebird.tables.inference.date_forms import date_column
-from rarebird.tables.inference.number_forms import Numerals, are_numbers, number_column
-from rarebird.tables.inference.word_roles import category_column, role_of_words
+from rarebird.tables.dates import is_temporal
+from rarebird.tables.inference.codes import infer_numeric_role
+from rarebird.tables.inference.context import InferenceContext
+from rarebird.tables.inference.date_formats import date_column
+from rarebird.tables.inference.number_formats import NumericText, are_numbers, number_column
+from rarebird.tables.inference.text_roles import category_column, infer_text_role
 from rarebird.tables.schema import Column, Kind, Role
 from rarebird.tables.text import as_text, distinct_values
 
@@ -19,8 +19,8 @@ _DIGIT = re.compile(r"\d")
 _FIRST_CELLS = 10_000
 
 
-def infer_column(name: str, cells: pl.Series, context: Context) -> Column:
-    """Work out a column's role and form from its nameless cells. May raise `Ambiguous`."""
+def infer_column(name: str, cells: pl.Series, context: InferenceContext) -> Column:
+    """Work out a column's role and format from its nameless cells. May raise `AmbiguousCell`."""
     dtype, filled = cells.dtype, cells.drop_nulls()
     if dtype.is_float():
         filled = numbers.without_nan(filled).drop_nulls()
@@ -28,11 +28,11 @@ def infer_column(name: str, cells: pl.Series, context: Context) -> Column:
         return Column(name, Role.EMPTY)
     if dtype == pl.String:
         return _from_text(name, filled, context)
-    if is_moment(dtype):
-        return Column(name, Role.DATE, kind=_moment_kind(dtype))
+    if is_temporal(dtype):
+        return Column(name, Role.DATE, kind=_temporal_kind(dtype))
     if dtype.is_numeric():
         kind: Kind = "whole" if dtype.is_integer() else ""
-        return role_of_numbers(Column(name, Role.NUMBER, kind=kind), filled, context)
+        return infer_numeric_role(Column(name, Role.NUMBER, kind=kind), filled, context)
     if dtype == pl.Duration:
         return Column(name, Role.NUMBER)
     if dtype in (pl.Enum, pl.Categorical, pl.Boolean):
@@ -40,32 +40,32 @@ def infer_column(name: str, cells: pl.Series, context: Context) -> Column:
     return Column(name, Role.TEXT)
 
 
-def _moment_kind(dtype: pl.DataType) -> Kind:
+def _temporal_kind(dtype: pl.DataType) -> Kind:
     return "date" if dtype == pl.Date else "time" if dtype == pl.Time else "datetime"
 
 
-def _from_text(name: str, text: pl.Series, context: Context) -> Column:
-    given = Numerals(text)
+def _from_text(name: str, text: pl.Series, context: InferenceContext) -> Column:
+    given = NumericText(text)
     if not given.plain:
         distinct = distinct_values(text.head(_FIRST_CELLS))
         if text.n_unique() == len(distinct) and not _DIGIT.search("".join(distinct)):
-            return role_of_words(name, text, context)
+            return infer_text_role(name, text, context)
     cells = given.without_blanks()
     if cells.text.is_empty():
         return Column(name, Role.EMPTY)
     if not are_numbers(cells):
-        return date_column(name, cells.text, context, None) or role_of_words(name, text, context)
+        return date_column(name, cells.text, context, None) or infer_text_role(name, text, context)
     column, values = number_column(name, cells, context, None)
-    column = role_of_numbers(column, values, context, cells.text)
+    column = infer_numeric_role(column, values, context, cells.text)
     return column if given.plain else replace(column, plain=False)
 
 
-def column_in_role(known: Column, raw: pl.Series, context: Context) -> Column:
-    """Work out the form in which this file writes a column whose role is already known."""
-    typed = is_moment(raw.dtype) if known.role == Role.DATE else raw.dtype != pl.String
+def infer_format(known: Column, raw: pl.Series, context: InferenceContext) -> Column:
+    """Work out the format in which this file writes a column whose role is already known."""
+    typed = is_temporal(raw.dtype) if known.role == Role.DATE else raw.dtype != pl.String
     if typed or known.role not in (Role.NUMBER, Role.DATE):
         return known
-    given = Numerals(as_text(raw).drop_nulls())
+    given = NumericText(as_text(raw).drop_nulls())
     cells = given.without_blanks()
     if cells.text.is_empty():
         context.provisional = True

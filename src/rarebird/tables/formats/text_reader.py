@@ -14,22 +14,22 @@ import numpy as np
 
 from rarebird.core.errors import InputError
 from rarebird.core.notes import Note
-from rarebird.tables.cells import Cells
+from rarebird.tables.batch import RawBatch
 from rarebird.tables.formats.arff import is_arff, read_arff
 from rarebird.tables.formats.base import MemoryReader, Reader, Span
-from rarebird.tables.formats.census import count_blocks, is_plain_text
 from rarebird.tables.formats.decoding import Charset, Decoder
-from rarebird.tables.formats.delimited import DELIMITER_NAMES, Delimited, find_dialect
+from rarebird.tables.formats.delimited import CsvDialect, find_dialect
+from rarebird.tables.formats.input_file import InputFile, read_lines
 from rarebird.tables.formats.jsonl import JsonLines, lines_from_array
-from rarebird.tables.formats.origin import Origin, read_lines
-from rarebird.tables.formats.records import Block, Splitter
-from rarebird.tables.options import ReadOptions
-from rarebird.tables.schema import Reading
+from rarebird.tables.formats.records import RecordBlock, RecordSplitter
+from rarebird.tables.formats.row_count import count_blocks, is_plain_text
+from rarebird.tables.options import DELIMITER_NAMES, ReadOptions
+from rarebird.tables.schema import ParseSpec
 from rarebird.tables.table import FileFormat
 
-Dialect = Delimited | JsonLines
+Dialect = CsvDialect | JsonLines
 
-# Roles and forms are decided from the head.
+# The schema is inferred from the head.
 HEAD_BYTES = 2 * 1024**2
 BLOCK_BYTES = 16 * 1024**2
 _BLOCKS_AHEAD = 2
@@ -39,21 +39,21 @@ _MARKUP = re.compile(rb"\s*<(?:!doctype|html|\?xml|table)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Text:
+class TextFile:
     """A file's bytes and their encoding."""
 
-    origin: Origin
+    file: InputFile
     charset: Charset
 
     @property
-    def stored_as_read(self) -> bool:
-        """Whether the decoded text is the file's own bytes, so that it can be entered anywhere."""
-        return self.charset.is_utf8 and not (self.origin.gzipped or self.charset.old_mac_lines)
+    def is_seekable(self) -> bool:
+        """Whether the decoded text is the file's own bytes, so that offsets in it can be sought."""
+        return self.charset.is_utf8 and not (self.file.gzipped or self.charset.old_mac_lines)
 
     def pieces(self, line: Callable[[], int] = lambda: 1) -> Iterator[tuple[bytes, bool]]:
         """Yield the file as UTF-8, and with each piece whether it is the last."""
-        decoder, size, last = Decoder(self.charset, self.origin.name, line), HEAD_BYTES, False
-        with self.origin.opened() as stream:
+        decoder, size, last = Decoder(self.charset, self.file.name, line), HEAD_BYTES, False
+        with self.file.opened() as stream:
             while not last:
                 piece = read_lines(stream, size)
                 last = not stream.peek(1)
@@ -66,33 +66,31 @@ class Text:
             text.extend(piece)
         return bytes(text)
 
-    def blocks(self, dialect: Dialect) -> Iterator[Block]:
+    def blocks(self, dialect: Dialect) -> Iterator[RecordBlock]:
         """Yield the records below the header."""
-        splitter = Splitter(self.origin.name, dialect.delimiter, dialect.n_bytes, dialect.line)
+        splitter = RecordSplitter(self.file.name, dialect.delimiter, dialect.n_bytes, dialect.line)
         skip = dialect.n_bytes
         for piece, last in self.pieces(splitter.line_reached):
             yield splitter.feed(piece[skip:], last)
             skip = 0
 
     def facts(self) -> dict[str, str]:
-        packed = {"Compression": "gzip"} if self.origin.gzipped else {}
+        packed = {"Compression": "gzip"} if self.file.gzipped else {}
         return packed | {"Encoding": self.charset.name or "ascii"}
 
 
-def open_text(origin: Origin, options: ReadOptions, known: Sequence[str]) -> Reader:
+def open_text(file: InputFile, options: ReadOptions, known: Sequence[str]) -> Reader:
     """Return the reader for CSV, JSON or ARFF, whichever the text is."""
-    text, name = Text(origin, Charset(options.encoding)), origin.name
+    text, name = TextFile(file, Charset(options.encoding)), file.name
     head, whole = next(text.pieces())
-    if is_arff(head) or (origin.suffix == ".arff" and head.strip()):
-        cells = read_arff(head if whole else text.whole(), name)
-        return MemoryReader(name, FileFormat.ARFF, cells, text.charset.notes(name), text.facts())
+    if is_arff(head) or (file.suffix == ".arff" and head.strip()):
+        batch = read_arff(head if whole else text.whole(), name)
+        return MemoryReader(name, FileFormat.ARFF, batch, text.charset.notes(name), text.facts())
     if _MARKUP.match(head):
         raise InputError(f"{name} is a web page or XML. Save its table as xlsx or CSV.")
     if _JSON_ARRAY.match(head):
-        text = Text(Origin(name, lines_from_array(text.whole(), name)), Charset("utf-8"))
-    elif not JSON_LINES.match(head) and not (
-        origin.suffix in (".jsonl", ".ndjson") and head.strip()
-    ):
+        text = TextFile(InputFile(name, lines_from_array(text.whole(), name)), Charset("utf-8"))
+    elif not JSON_LINES.match(head) and not (file.suffix in (".jsonl", ".ndjson") and head.strip()):
         dialect = find_dialect(head, whole, name, options, known)
         if dialect is None:
             raise InputError(f"{name} is empty.")
@@ -102,110 +100,110 @@ def open_text(origin: Origin, options: ReadOptions, known: Sequence[str]) -> Rea
 
 
 class TextReader(Reader):
-    def __init__(self, text: Text, dialect: Dialect) -> None:
+    def __init__(self, text: TextFile, dialect: Dialect) -> None:
         self.text, self.dialect = text, dialect
-        self.name, self.delimiter = text.origin.name, dialect.delimiter
-        self.format, self.unnamed = dialect.format, dialect.heading.unnamed
+        self.name, self.delimiter = text.file.name, dialect.delimiter
+        self.format, self.unnamed = dialect.format, dialect.header.unnamed
 
     @cached_property
-    def _head_block(self) -> Block:
+    def _head_block(self) -> RecordBlock:
         return next(self.text.blocks(self.dialect))
 
     @cached_property
-    def _head(self) -> Cells:
-        return self.dialect.cells(self._head_block, None)
+    def _head(self) -> RawBatch:
+        return self.dialect.parse(self._head_block, None)
 
-    def _later_blocks(self) -> Iterator[Block]:
+    def _later_blocks(self) -> Iterator[RecordBlock]:
         return (
             iter(()) if self._head_block.last else islice(self.text.blocks(self.dialect), 1, None)
         )
 
-    def samples(self) -> Iterator[Cells]:
+    def samples(self) -> Iterator[RawBatch]:
         yield self._head
-        yield from (self.dialect.cells(block, None) for block in self._later_blocks())
+        yield from (self.dialect.parse(block, None) for block in self._later_blocks())
 
     def may_hold_decimals(self) -> bool:
-        if self._head_block.last or not isinstance(self.dialect, Delimited):
+        if self._head_block.last or not isinstance(self.dialect, CsvDialect):
             return not self._head_block.last
         # Between commas, only a quoted cell can hold a decimal comma, and a point is not in doubt.
         signs = (b'"',) if self.delimiter == "," else (b",", b".")
-        if not self.text.stored_as_read:
+        if not self.text.is_seekable:
             return any(sign in block.data for block in self._later_blocks() for sign in signs)
         start = self._head_block.start + len(self._head_block.data)
-        return self.text.origin.holds_any(signs, start)
+        return self.text.file.holds_any(signs, start)
 
-    def chunks(self, reading: Reading) -> Iterator[Cells]:
+    def batches(self, spec: ParseSpec) -> Iterator[RawBatch]:
         yield self._head
-        if (rest := self._rest_at_once(reading)) is not None:
+        if (rest := self._remainder(spec)) is not None:
             yield rest
             return
         # Finding records takes one core, so it goes on while Polars parses the blocks before.
         with ThreadPoolExecutor(_BLOCKS_AHEAD) as pool:
-            parsing: deque[Future[Cells]] = deque()
+            parsing: deque[Future[RawBatch]] = deque()
             for block in self._later_blocks():
-                parsing.append(pool.submit(self.dialect.cells, block, reading))
+                parsing.append(pool.submit(self.dialect.parse, block, spec))
                 if len(parsing) > _BLOCKS_AHEAD:
                     yield parsing.popleft().result()
             yield from (future.result() for future in parsing)
 
-    def _rest_at_once(self, reading: Reading) -> Cells | None:
-        head, path = self._head_block, self.text.origin.content
-        if head.last or not (isinstance(self.dialect, Delimited) and isinstance(path, Path)):
+    def _remainder(self, spec: ParseSpec) -> RawBatch | None:
+        head, path = self._head_block, self.text.file.content
+        if head.last or not (isinstance(self.dialect, CsvDialect) and isinstance(path, Path)):
             return None
         promising = head.is_simple and not self._head.frame.to_series(-1).has_nulls()
-        if not (promising and self.text.stored_as_read):
+        if not (promising and self.text.is_seekable):
             return None
-        return self.dialect.rest_at_once(path, head, reading, self.text.charset.name is not None)
+        return self.dialect.parse_remainder(path, head, spec, self.text.charset.name is not None)
 
-    def spans(self, reading: Reading) -> Sequence[Span]:
-        spans = self._spans_side_by_side(reading) or [
-            self._span(block, reading) for block in self.text.blocks(self.dialect)
+    def spans(self, spec: ParseSpec) -> Sequence[Span]:
+        spans = self._spans_in_parallel(spec) or [
+            self._span(block, spec) for block in self.text.blocks(self.dialect)
         ]
         return [span for span in spans if span.n_rows] or spans[:1]
 
-    def _span(self, block: Block, reading: Reading) -> "_TextSpan":
+    def _span(self, block: RecordBlock, spec: ParseSpec) -> "_TextSpan":
         # Only its cells tell whether the last block ends in totals.
-        n_rows = self.dialect.cells(block, reading).frame.height if block.last else block.n_rows
+        n_rows = self.dialect.parse(block, spec).n_rows if block.last else block.n_rows
         place = (block.start, len(block.data), int(block.lines[0]), block.first_row, n_rows)
         simple = block.is_simple and not block.last
         return _TextSpan(self.text, self.dialect, *place, simple, block.last)
 
-    def _spans_side_by_side(self, reading: Reading) -> "list[_TextSpan] | None":
+    def _spans_in_parallel(self, spec: ParseSpec) -> "list[_TextSpan] | None":
         head, text = self._head_block, self.text
-        if head.last or not text.stored_as_read:
+        if head.last or not text.is_seekable:
             return None
         start, line, row = head.start + len(head.data), int(head.lines[-1]), head.n_rows
-        skipped, ascii_only = text.charset.mark_bytes, text.charset.name is None
+        skipped, ascii_only = text.charset.bom_bytes, text.charset.name is None
         counts = count_blocks(
-            text.origin, start + skipped, BLOCK_BYTES, self.delimiter, ascii_only=ascii_only
+            text.file, start + skipped, BLOCK_BYTES, self.delimiter, ascii_only=ascii_only
         )
         if not counts:
             return None
-        spans = [self._span(head, reading)]
+        spans = [self._span(head, spec)]
         for size, n_rows, n_lines, simple in counts:
             spans.append(
                 _TextSpan(text, self.dialect, start, size, line, row, n_rows, simple, False)
             )
             start, line, row = start + size, line + n_lines, row + n_rows
-        with text.origin.opened() as stream:
+        with text.file.opened() as stream:
             stream.seek(start + skipped)
             rest = stream.read()
         if not is_plain_text(rest, ascii_only=ascii_only):
             return None
-        last = Splitter(self.name, self.delimiter, start, line, row).feed(rest, last=True)
-        return [*spans, self._span(last, reading)]
+        last = RecordSplitter(self.name, self.delimiter, start, line, row).feed(rest, last=True)
+        return [*spans, self._span(last, spec)]
 
     def facts(self) -> dict[str, str]:
         name = DELIMITER_NAMES.get(self.delimiter, self.delimiter)
         return super().facts() | ({"Delimiter": name} if name else {}) | self.text.facts()
 
     def notes(self) -> list[Note]:
-        return [*self.text.charset.notes(self.name), *self.dialect.heading.notes]
+        return [*self.text.charset.notes(self.name), *self.dialect.header.notes]
 
 
 @dataclass(frozen=True)
 class _TextSpan:
-    text: Text
+    text: TextFile
     dialect: Dialect
     start: int
     size: int
@@ -215,22 +213,24 @@ class _TextSpan:
     simple: bool
     last: bool
 
-    def cells(self, reading: Reading) -> Cells:
-        block = self._sought() if self.text.stored_as_read else _CURSOR.advance(self)
-        cells = None if block is None else self.dialect.cells(block, reading)
-        if cells is None or cells.frame.height != self.n_rows:
-            raise InputError(f"{reading.name} changed while it was being read. Run the job again.")
-        return cells
+    def read(self, spec: ParseSpec) -> RawBatch:
+        block = self._read_at_offset() if self.text.is_seekable else _CURSOR.advance(self)
+        batch = None if block is None else self.dialect.parse(block, spec)
+        if batch is None or batch.n_rows != self.n_rows:
+            raise InputError(f"{spec.name} changed while it was being read. Run the job again.")
+        return batch
 
-    def _sought(self) -> Block:
-        with self.text.origin.opened() as stream:
-            stream.seek(self.start + self.text.charset.mark_bytes)
+    def _read_at_offset(self) -> RecordBlock:
+        with self.text.file.opened() as stream:
+            stream.seek(self.start + self.text.charset.bom_bytes)
             data = stream.read(self.size)
         if self.simple and len(data) == self.size and data.endswith(b"\n"):
             lines, filled = self.first_line + np.arange(self.n_rows + 1), np.ones(self.n_rows, bool)
-            return Block(data, self.start, self.first_row, lines, filled, regular=True, last=False)
+            return RecordBlock(
+                data, self.start, self.first_row, lines, filled, regular=True, last=False
+            )
         place = (self.start, self.first_line, self.first_row)
-        block = Splitter(self.text.origin.name, self.dialect.delimiter, *place).feed(data, True)
+        block = RecordSplitter(self.text.file.name, self.dialect.delimiter, *place).feed(data, True)
         return replace(block, last=self.last)
 
 
@@ -240,20 +240,20 @@ class _Cursor:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._key: object = None
-        self._blocks: Iterator[Block] = iter(())
+        self._blocks: Iterator[RecordBlock] = iter(())
         self._reached = 0
         # Threads take neighbouring parts in any order, so the latest blocks passed over are kept.
-        self._passed: dict[int, Block] = {}
+        self._passed: dict[int, RecordBlock] = {}
 
-    def advance(self, span: _TextSpan) -> Block | None:
-        content = span.text.origin.content
+    def advance(self, span: _TextSpan) -> RecordBlock | None:
+        content = span.text.file.content
         key = (span.text, span.dialect, isinstance(content, Path) and content.stat().st_mtime_ns)
         with self._lock:
             if key == self._key and span.start in self._passed:
                 return self._passed.pop(span.start)
             if key != self._key or span.start < self._reached:
                 self._key, self._blocks, self._passed = key, span.text.blocks(span.dialect), {}
-            # Until the block is found there is no place to go on from.
+            # If the search fails, the next call must start again from the top.
             self._reached = 2**63
             for block in self._blocks:
                 if block.start == span.start and len(block.data) == span.size:

@@ -9,18 +9,18 @@ import polars as pl
 from rarebird.core.mentions import option
 from rarebird.core.sampling import strided_sample
 from rarebird.tables import numbers
-from rarebird.tables.inference.context import Ambiguous, Context
-from rarebird.tables.numbers import Mark
+from rarebird.tables.inference.context import AmbiguousCell, InferenceContext
+from rarebird.tables.numbers import DecimalMark
 from rarebird.tables.schema import Column, Role
 from rarebird.tables.text import quoted, spells_missing
 
-# Careful parsing is slow, and this many cells from all over a column are enough to judge by.
-_JUDGED_CELLS = 2_000
-_GLANCED_CELLS = 20
+# Full parsing is slow, and a strided sample of this size is enough to decide a column's type.
+_SAMPLE_CELLS = 2_000
+_PROBE_CELLS = 20
 
 
-class Numerals:
-    """Nameless text without nulls, and the quick readings that take all of it, or else None."""
+class NumericText:
+    """Nameless text without nulls, and the fast casts that take all of it, or else None."""
 
     def __init__(self, text: pl.Series) -> None:
         self.text = text
@@ -37,7 +37,7 @@ class Numerals:
     def with_comma(self) -> pl.Series | None:
         if self.whole is not None:
             return self.whole
-        start = self.text.head(_GLANCED_CELLS).to_list()
+        start = self.text.head(_PROBE_CELLS).to_list()
         if any(cell.strip("+-,0123456789eE") for cell in start):
             return None
         return _cast_all(numbers.with_points(self.text), pl.Float64)
@@ -46,25 +46,25 @@ class Numerals:
     def plain(self) -> bool:
         return self.with_point is not None or self.with_comma is not None
 
-    def without_blanks(self) -> "Numerals":
+    def without_blanks(self) -> "NumericText":
         """Drop the cells that are blanks among numbers or dates, and strip the rest."""
         if self.plain:
             return self
-        return Numerals(self.text.filter(~spells_missing(self.text)).str.strip_chars())
+        return NumericText(self.text.filter(~spells_missing(self.text)).str.strip_chars())
 
 
 def _cast_all(text: pl.Series, dtype: type[pl.DataType]) -> pl.Series | None:
-    if text.head(_GLANCED_CELLS).cast(dtype, strict=False).has_nulls():
+    if text.head(_PROBE_CELLS).cast(dtype, strict=False).has_nulls():
         return None
     values = numbers.without_nan(text.cast(dtype, strict=False))
     return None if values.has_nulls() else values
 
 
-def are_numbers(cells: Numerals) -> bool:
+def are_numbers(cells: NumericText) -> bool:
     """Tell whether the cells that are no numbers, under either decimal mark, are mere strays."""
     if cells.plain:
         return True
-    sample = strided_sample(cells.text, _JUDGED_CELLS)
+    sample = strided_sample(cells.text, _SAMPLE_CELLS)
     unit = numbers.common_unit(sample)
     values = numbers.parse_numbers(sample, ".", unit)
     if values.has_nulls():
@@ -78,12 +78,12 @@ def are_numbers(cells: Numerals) -> bool:
 
 
 def number_column(
-    name: str, cells: Numerals, context: Context, known: Column | None
+    name: str, cells: NumericText, context: InferenceContext, known: Column | None
 ) -> tuple[Column, pl.Series]:
     """Describe text that holds numbers, and return those that can be read."""
     text = cells.text
     unit = (known.unit if known else "") or ("" if cells.plain else numbers.common_unit(text))
-    decimal = _settle_decimal(cells, unit, context, known)
+    decimal = _infer_decimal(cells, unit, context, known)
     context.provisional |= decimal is None
     values = cells.with_comma if decimal == "," else cells.with_point
     plain = values is not None
@@ -97,7 +97,7 @@ def number_column(
             context.note(name, "thousands-comma", said, options=["decimal"])
     column = Column(name, Role.NUMBER, decimal=decimal, unit=unit, plain=plain)
     if cells.whole is not None:
-        padded = not values.cast(pl.String).equals(text) and share_padded(text) > 0
+        padded = not values.cast(pl.String).equals(text) and numbers.share_padded(text) > 0
         return replace(column, kind="whole", as_typed=padded, plain=not padded), values
     if decimal == ",":
         said = "Numbers in {} are read with a decimal comma, as in 1.234,5."
@@ -106,32 +106,27 @@ def number_column(
     return replace(column, kind="whole" if whole else ""), values
 
 
-def share_padded(text: pl.Series) -> float:
-    """Return the share of cells, such as 007 or +84912345678, whose start a number would lose."""
-    return int(text.str.contains(numbers.PADDED).sum()) / len(text)
-
-
-def _settle_decimal(
-    cells: Numerals, unit: str, context: Context, known: Column | None
-) -> Mark | None:
+def _infer_decimal(
+    cells: NumericText, unit: str, context: InferenceContext, known: Column | None
+) -> DecimalMark | None:
     """Choose the decimal mark of a column. None means that nothing so far depends on it."""
     if chosen := context.options.decimal:
-        return cast(Mark, chosen)
+        return cast(DecimalMark, chosen)
     elsewhere = context.mark or (known.decimal if known else None)
     if cells.whole is not None:
         return elsewhere
-    points_in_doubt = context.delimiter == ";" or (bool(context.delimiter) and elsewhere == ",")
-    if cells.with_point is not None and not points_in_doubt:
+    point_is_ambiguous = context.delimiter == ";" or (bool(context.delimiter) and elsewhere == ",")
+    if cells.with_point is not None and not point_is_ambiguous:
         return "."
-    if cells.plain and (proven := numbers.decimal_mark(cells.text.head(_GLANCED_CELLS))):
+    if cells.plain and (proven := numbers.decimal_mark(cells.text.head(_PROBE_CELLS))):
         return proven
-    bare = numbers.bare(cells.text, unit)
-    if proven := numbers.decimal_mark(bare):
+    stripped = numbers.strip_affixes(cells.text, unit)
+    if proven := numbers.decimal_mark(stripped):
         return proven
-    at = numbers.first_doubtful(bare)
+    at = numbers.first_ambiguous(stripped)
     if at is None:
         return elsewhere
-    cell, digits = cells.text[at], bare[at]
+    cell, digits = cells.text[at], stripped[at]
     if "," in digits:
         # Where commas separate the cells, or with these currencies, they are not decimal marks.
         elsewhere = elsewhere or (
@@ -140,12 +135,12 @@ def _settle_decimal(
     elif set(cell) & set("₫đ€") or "VND" in cell:
         # These are written with points for thousands even among numbers with decimal points.
         elsewhere = known.decimal if known else "," if elsewhere == "," else None
-    elif not points_in_doubt:
+    elif not point_is_ambiguous:
         return "."
     if elsewhere:
         context.provisional = context.mark is None
         return elsewhere
-    raise Ambiguous(
+    raise AmbiguousCell(
         f"{quoted(cell)} could be {digits[:-4]}{digits[-3:]} or {digits[:-4]}.{digits[-3:]}, "
         f"and no other row settles it. Pass {option('decimal', '.')} or {option('decimal', ',')}.",
         cell,

@@ -6,19 +6,19 @@ import polars as pl
 
 from rarebird.core.mentions import option
 from rarebird.tables import dates
-from rarebird.tables.dates import Order
-from rarebird.tables.inference.context import Ambiguous, Context
+from rarebird.tables.dates import DateOrder
+from rarebird.tables.inference.context import AmbiguousCell, InferenceContext
 from rarebird.tables.schema import Column, Kind, Role
 from rarebird.tables.text import quoted
 from rarebird.tables.vocabulary import MONTH_NAMES
 
-_GLANCED = 1_000
+_PROBE_CELLS = 1_000
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _PASS_ORDER = f"Pass {option('date_order', 'dmy')} or {option('date_order', 'mdy')}."
 
 
 def date_column(
-    name: str, filled: pl.Series, context: Context, known: Column | None
+    name: str, filled: pl.Series, context: InferenceContext, known: Column | None
 ) -> Column | None:
     """Describe a column of dates or times, or return None if it is not one."""
     distinct = filled.unique(maintain_order=True)
@@ -26,38 +26,42 @@ def date_column(
         return Column(name, Role.DATE, kind="time")
     if not known and not dates.might_be_dates(distinct):
         return None
-    if not known and len(distinct) > _GLANCED and not _mostly_dates(distinct.head(_GLANCED)):
+    if (
+        not known
+        and len(distinct) > _PROBE_CELLS
+        and not _mostly_dates(distinct.head(_PROBE_CELLS))
+    ):
         return None
-    order = cast(Order | None, context.options.date_order)
-    moments = dates.parse_dates(distinct)
-    if moments.null_count():
-        unread = distinct.filter(moments.is_null())
-        order = order or _settle_order(unread, len(distinct), context, known)
-        moments = dates.parse_dates(distinct, order)
-        strays = filled.is_in(distinct.filter(moments.is_null()).implode()).sum()
+    order = cast(DateOrder | None, context.options.date_order)
+    timestamps = dates.parse_dates(distinct)
+    if timestamps.null_count():
+        unread = distinct.filter(timestamps.is_null())
+        order = order or _infer_order(unread, len(distinct), context, known)
+        timestamps = dates.parse_dates(distinct, order)
+        strays = filled.is_in(distinct.filter(timestamps.is_null()).implode()).sum()
         if not known and strays > max(0.2 * len(filled), len(filled) > 2):
             return None
         if order:
             text = f"Dates in {{}} are read {_ORDER_NAMES[order]}."
             context.note(name, "date-order", text, options=["date_order"])
-    has_clock = (known and known.kind == "datetime") or dates.has_clock(moments)
-    kind: Kind = "datetime" if has_clock else "date"
+    timed = (known and known.kind == "datetime") or dates.has_time(timestamps)
+    kind: Kind = "datetime" if timed else "date"
     return Column(
         name, Role.DATE, kind=kind, as_typed=dates.loses_detail(distinct), date_order=order
     )
 
 
 def _mostly_dates(text: pl.Series) -> bool:
-    moments = dates.parse_dates(text, "dmy")
+    timestamps = dates.parse_dates(text, "dmy")
     for order in ("mdy", "ymd"):
-        if 2 * moments.count() < len(text):
-            moments = dates.parse_dates(text, order)
-    return 2 * moments.count() >= len(text)
+        if 2 * timestamps.count() < len(text):
+            timestamps = dates.parse_dates(text, order)
+    return 2 * timestamps.count() >= len(text)
 
 
-def _settle_order(
-    cells: pl.Series, n_distinct: int, context: Context, known: Column | None
-) -> Order | None:
+def _infer_order(
+    cells: pl.Series, n_distinct: int, context: InferenceContext, known: Column | None
+) -> DateOrder | None:
     """Choose the order of day and month for the `cells` that can't be read without one."""
     remembered = known.date_order if known else None
     day, month, year = (dates.parse_dates(cells, order) for order in ("dmy", "mdy", "ymd"))
@@ -70,14 +74,14 @@ def _settle_order(
         return remembered
     if not remembered and year.count() == either.count() and 2 * _span(year) < _span(either):
         message = f"{quoted(cells[0])} could start or end with its year."
-        raise Ambiguous(f"{message} Pass {option('date_order', 'ymd')}, dmy or mdy.", cells[0])
+        raise AmbiguousCell(f"{message} Pass {option('date_order', 'ymd')}, dmy or mdy.", cells[0])
     day_first = cells.filter(day.is_not_null() & month.is_null())
     month_first = cells.filter(month.is_not_null() & day.is_null())
     if len(day_first) and len(month_first):
         message = (
             f"{quoted(day_first[0])} has the day first, but {quoted(month_first[0])} the month."
         )
-        raise Ambiguous(f"{message} Correct the wrong ones. Or: {_PASS_ORDER}", day_first[0])
+        raise AmbiguousCell(f"{message} Correct the wrong ones. Or: {_PASS_ORDER}", day_first[0])
     if len(day_first) or len(month_first):
         return "dmy" if len(day_first) else "mdy"
     differing = (day != month).arg_true()
@@ -87,9 +91,9 @@ def _settle_order(
     at = differing[0]
     one, other = (f"{d.day} {MONTH_NAMES[d.month - 1]}" for d in (day[at], month[at]))
     message = f"{quoted(cells[at])} could be {one} or {other}, and no other row settles it."
-    raise Ambiguous(f"{message} {_PASS_ORDER}", cells[at])
+    raise AmbiguousCell(f"{message} {_PASS_ORDER}", cells[at])
 
 
-def _span(moments: pl.Series) -> int:
-    ticks = moments.to_physical().drop_nulls().sort()
+def _span(timestamps: pl.Series) -> int:
+    ticks = timestamps.to_physical().drop_nulls().sort()
     return int(ticks[-1] - ticks[0])

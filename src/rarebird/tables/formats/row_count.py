@@ -1,6 +1,7 @@
 """Counting the rows in each block of a UTF-8 file, on every core.
 
-Each block is taken to start between records. That holds if every block also ends between them.
+Blocks are cut at line ends, assuming that none falls inside a quoted cell. A block that ends with
+an open quote disproves that, and the caller then counts sequentially.
 """
 
 import io
@@ -9,15 +10,15 @@ from typing import NamedTuple
 
 from rarebird.core.errors import InputError
 from rarebird.core.threads import map_threads
-from rarebird.tables.formats.origin import Origin, read_lines
-from rarebird.tables.formats.records import Splitter
+from rarebird.tables.formats.input_file import InputFile, read_lines
+from rarebird.tables.formats.records import RecordSplitter
 from rarebird.tables.limits import RECORD_BYTES
 
 # Pieces this small are scanned while they are still in the processor's cache.
 _PIECE_BYTES = 2 * 1024**2
 
 
-class Count(NamedTuple):
+class BlockCount(NamedTuple):
     """A block's bytes, rows and lines. In a `simple` block, each line is one row."""
 
     size: int
@@ -27,18 +28,18 @@ class Count(NamedTuple):
 
 
 def count_blocks(
-    origin: Origin, start: int, block_bytes: int, delimiter: str, *, ascii_only: bool
-) -> list[Count] | None:
+    file: InputFile, start: int, block_bytes: int, delimiter: str, *, ascii_only: bool
+) -> list[BlockCount] | None:
     """Count each block from `start` on but the last. None means that they need reading in order."""
-    with origin.opened() as stream:
+    with file.opened() as stream:
         end, bounds = stream.seek(0, io.SEEK_END), [start]
         while bounds[-1] + block_bytes < end:
             stream.seek(bounds[-1] + block_bytes)
             bounds.append(stream.tell() + len(stream.readline(RECORD_BYTES)))
     spans = pairwise(at for at in bounds if at < end)
     try:
-        return map_threads(lambda span: _count(origin, *span, delimiter, ascii_only), spans)
-    except (InputError, _NeedsOrder):
+        return map_threads(lambda span: _count(file, *span, delimiter, ascii_only), spans)
+    except (InputError, _NeedsSequentialRead):
         # Reading in order meets the same bytes, and knows their encoding and their line.
         return None
 
@@ -51,19 +52,19 @@ def is_plain_text(data: bytes, *, ascii_only: bool) -> bool:
         return False
 
 
-class _NeedsOrder(Exception):
+class _NeedsSequentialRead(Exception):
     """A block ends inside a record, or is in another encoding than the start of the file."""
 
 
-def _count(origin: Origin, start: int, stop: int, delimiter: str, ascii_only: bool) -> Count:
-    splitter, simple = Splitter(origin.name, delimiter, line=0), True
-    with origin.opened() as stream:
+def _count(file: InputFile, start: int, stop: int, delimiter: str, ascii_only: bool) -> BlockCount:
+    splitter, simple = RecordSplitter(file.name, delimiter, line=0), True
+    with file.opened() as stream:
         stream.seek(start)
         while (left := stop - stream.tell()) > 0 and stream.peek(1):
             piece = read_lines(stream, min(_PIECE_BYTES, left - 1))
             if not is_plain_text(piece, ascii_only=ascii_only):
-                raise _NeedsOrder
+                raise _NeedsSequentialRead
             simple &= splitter.feed(piece, last=False).is_simple
     if splitter.start != stop - start:
-        raise _NeedsOrder
-    return Count(splitter.start, splitter.row, splitter.line, simple)
+        raise _NeedsSequentialRead
+    return BlockCount(splitter.start, splitter.row, splitter.line, simple)

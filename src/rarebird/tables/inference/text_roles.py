@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from rarebird.tables.categories import missing_words, preferred, spellings
-from rarebird.tables.inference.context import Context
+from rarebird.tables.categories import canonical_spellings, missing_words, ranked_counts
+from rarebird.tables.inference.context import InferenceContext
 from rarebird.tables.schema import Column, Role
 from rarebird.tables.text import MISSING, as_text, quoted
 
@@ -11,7 +11,7 @@ _FEW_VALUES, _SOME_VALUES, _TOO_MANY_CATEGORIES = 10, 50, 5_000
 _PHRASE_WORDS, _SENTENCE_WORDS = 3, 8
 
 
-def role_of_words(name: str, text: pl.Series, context: Context) -> Column:
+def infer_text_role(name: str, text: pl.Series, context: InferenceContext) -> Column:
     """Describe text that is neither numbers nor dates. Values that repeat are categories."""
     if text.n_unique() < _FEW_VALUES:
         return category_column(name, text, context)
@@ -33,14 +33,14 @@ def role_of_words(name: str, text: pl.Series, context: Context) -> Column:
     return Column(name, role, categories=tuple(sorted(real)))
 
 
-def category_column(name: str, cells: pl.Series, context: Context) -> Column:
-    """Describe a column as categories. Declared ones are taken at their word."""
+def category_column(name: str, cells: pl.Series, context: InferenceContext) -> Column:
+    """Describe a column as categories. Declared ones (Enum, Categorical) are kept as they are."""
     if isinstance(cells.dtype, pl.Enum):
         return Column(name, Role.CATEGORY, categories=tuple(cells.dtype.categories.to_list()))
-    found = spellings(as_text(cells))
+    found = ranked_counts(as_text(cells))
     if cells.dtype == pl.Categorical:
         return Column(name, Role.CATEGORY, categories=tuple(found))
-    meanings = preferred(found)
+    meanings = canonical_spellings(found)
     categories = tuple(dict.fromkeys(filter(None, meanings.values())))
     for word in sorted({word.strip() for word in found if meanings[word] is None} - {""}):
         context.note(name, "word-as-blank", f"In {{}}, {quoted(word)} is read as a blank.")

@@ -19,7 +19,7 @@ _SEARCH_BYTES = 1 << 18
 
 
 @contextmanager
-def failure_named(name: str) -> Iterator[None]:
+def read_errors(name: str) -> Iterator[None]:
     """Turn a failure to read or unpack into an `InputError`."""
     try:
         yield
@@ -33,7 +33,7 @@ def read_lines(stream: io.BufferedReader | gzip.GzipFile, size: int) -> bytes:
     """Read `size` bytes, and on to the end of that line."""
     if isinstance(stream, gzip.GzipFile):
         return stream.read(size) + stream.readline(RECORD_BYTES)
-    # Looking ahead spares a copy of all that was read.
+    # Finding the line's end first avoids concatenating, and so copying, the piece.
     start = stream.tell()
     size = min(size, stream.seek(0, io.SEEK_END) - start)
     stream.seek(start + size)
@@ -43,7 +43,7 @@ def read_lines(stream: io.BufferedReader | gzip.GzipFile, size: int) -> bytes:
 
 
 @dataclass(frozen=True)
-class Origin:
+class InputFile:
     """A file, or the bytes of something that could be read only once."""
 
     name: str
@@ -51,7 +51,7 @@ class Origin:
 
     @classmethod
     def of_path(cls, path: Path) -> Self:
-        with failure_named(str(path)):
+        with read_errors(str(path)):
             try:
                 mode = path.expanduser().stat().st_mode
             except (FileNotFoundError, ValueError):
@@ -67,12 +67,12 @@ class Origin:
 
     @cached_property
     def gzipped(self) -> bool:
-        with failure_named(self.name), self._stored() as stream:
+        with read_errors(self.name), self._stored() as stream:
             return stream.read(2) == GZIP_START
 
     @contextmanager
     def opened(self) -> Iterator[io.BufferedReader | gzip.GzipFile]:
-        with failure_named(self.name), self._stored() as stream:
+        with read_errors(self.name), self._stored() as stream:
             yield gzip.GzipFile(fileobj=stream) if self.gzipped else stream
 
     def start(self, size: int) -> bytes:

@@ -1,7 +1,7 @@
-"""Deciding every column's role and form from the start of a table.
+"""Schema inference: every column's role and format, from the first rows of a table.
 
-Only a column that the start leaves open, being blank, ambiguous or unproven so far, is followed.
-A file therefore gets the same schema whether it is then read whole or in parts.
+Later rows are read only for columns that are still blank, ambiguous or provisional. A file
+therefore gets the same schema whether it is then read whole or in parts.
 """
 
 from collections.abc import Sequence
@@ -13,68 +13,72 @@ import polars as pl
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
-from rarebird.tables.cells import Cells
+from rarebird.tables.batch import RawBatch
 from rarebird.tables.formats.base import Reader
-from rarebird.tables.inference.context import Ambiguous, Context
-from rarebird.tables.inference.roles import column_in_role, infer_column
-from rarebird.tables.inference.word_roles import category_column
+from rarebird.tables.inference.context import AmbiguousCell, InferenceContext
+from rarebird.tables.inference.roles import infer_column, infer_format
+from rarebird.tables.inference.text_roles import category_column
 from rarebird.tables.limits import check_width
-from rarebird.tables.numbers import bare, decimal_mark
+from rarebird.tables.numbers import decimal_mark, strip_affixes
 from rarebird.tables.options import ReadOptions
-from rarebird.tables.schema import Column, Reading, Role, Schema
+from rarebird.tables.schema import Column, ParseSpec, Role, Schema
 from rarebird.tables.table import find_column
-from rarebird.tables.text import as_text, match_names, name_list, quoted
+from rarebird.tables.text import as_text, match_names, quoted
 
 _OVERRULING = ("categorical", "numeric")
 _LEFT_OUT = {Role.IDENTIFIER: "identifiers", Role.TEXT: "free text", Role.EMPTY: "empty"}
 
 
-def survey(
+def infer_schema(
     reader: Reader, options: ReadOptions, schema: Schema | None, required: Sequence[str]
-) -> tuple[Reading, list[Note]]:
+) -> tuple[ParseSpec, list[Note]]:
     """Return how to type the reader's cells, and notes on what that decided for the user."""
     samples = reader.samples()
     head = next(samples)
     if head.frame.width == 0:
         raise InputError(f"{reader.name} has no columns.")
     check_width(reader.name, head.frame.width)
-    surveyor = _Surveyor(reader, head, options, schema)
-    needed = surveyor.find_all(required)
+    inference = _SchemaInference(reader, head, options, schema)
+    needed = inference.find_all(required)
     evidence = {column.name: column.alias("") for column in head.frame.get_columns()}
-    found = {name: surveyor.decide(name, cells) for name, cells in evidence.items()}
-    while unsettled := [name for name, outcome in found.items() if surveyor.is_open(name, outcome)]:
+    found = {name: inference.infer(name, cells) for name, cells in evidence.items()}
+    while unsettled := [
+        name for name, outcome in found.items() if inference.is_unresolved(name, outcome)
+    ]:
         if (more := next(samples, None)) is None:
             break
         for name in unsettled:
             later = more.frame.get_column(name).alias("").drop_nulls()
-            if (cells := _joined(found[name], evidence[name], later)) is not None:
-                evidence[name], found[name] = cells, surveyor.decide(name, cells)
-    return surveyor.conclude(found, needed), surveyor.context.notes()
+            if (cells := _more_evidence(found[name], evidence[name], later)) is not None:
+                evidence[name], found[name] = cells, inference.infer(name, cells)
+    return inference.finish(found, needed), inference.context.notes()
 
 
-def _joined(outcome: Column | Ambiguous, earlier: pl.Series, later: pl.Series) -> pl.Series | None:
-    """Return the cells to decide an open column by, or None if the `later` ones add nothing."""
+def _more_evidence(
+    outcome: Column | AmbiguousCell, earlier: pl.Series, later: pl.Series
+) -> pl.Series | None:
+    """Return the cells to infer a column from anew, or None if the `later` ones add nothing."""
     if later.is_empty():
         return None
     if isinstance(outcome, Column) and outcome.role == Role.NUMBER:
         marked = later.filter(later.str.contains("[.,][0-9]"))
-        # A mark that was assumed gives way only to one that is proven.
-        telling = len(marked) and (not outcome.decimal or decimal_mark(bare(marked)))
-        return pl.concat([earlier, marked]) if telling else None
+        # An assumed decimal mark is replaced only by one that the cells prove.
+        informative = len(marked) and (not outcome.decimal or decimal_mark(strip_affixes(marked)))
+        return pl.concat([earlier, marked]) if informative else None
     if isinstance(outcome, Column) and outcome.role == Role.EMPTY:
         return later
     # An earlier cell may conflict with a later one.
     return pl.concat([earlier.unique(maintain_order=True), later])
 
 
-class _Surveyor:
+class _SchemaInference:
     def __init__(
-        self, reader: Reader, head: Cells, options: ReadOptions, schema: Schema | None
+        self, reader: Reader, head: RawBatch, options: ReadOptions, schema: Schema | None
     ) -> None:
         self.reader, self.head, self.schema = reader, head, schema
         self.names = head.frame.columns
         self.provisional: dict[str, bool] = {}
-        self.context = Context(options, head.frame, reader.delimiter)
+        self.context = InferenceContext(options, head.frame, reader.delimiter)
         remembered = {column.name: column for column in schema.columns} if schema else {}
         pairs = match_names(remembered, self.names)
         self.known = {here: remembered[there] for there, here in pairs.items()}
@@ -91,41 +95,40 @@ class _Surveyor:
         pairs = match_names(names, self.names)
         return {pairs.get(n) or find_column(n, self.names, self.reader.name) for n in names}
 
-    def _chosen(self, names: Sequence[str] | None) -> set[str]:
-        names = name_list(names)
+    def _chosen(self, names: Sequence[str]) -> set[str]:
         # The options that a model was trained with may name columns that a later file lacks.
         return set(match_names(names, self.names).values()) if self.schema else self.find_all(names)
 
-    def decide(self, name: str, cells: pl.Series) -> Column | Ambiguous:
-        self.context.reopen(self.known[name].name if name in self.known else name)
+    def infer(self, name: str, cells: pl.Series) -> Column | AmbiguousCell:
+        self.context.reset(self.known[name].name if name in self.known else name)
         try:
             column = self._column(name, cells)
-        except Ambiguous as doubt:
-            return doubt
+        except AmbiguousCell as ambiguity:
+            return ambiguity
         self.provisional[name] = self.context.provisional and cells.dtype == pl.String
         return column
 
     @cached_property
-    def _marks_ahead(self) -> bool:
+    def _decimals_ahead(self) -> bool:
         return self.reader.may_hold_decimals()
 
     def _column(self, name: str, cells: pl.Series) -> Column:
         if name in self.known:
-            return column_in_role(self.known[name], cells, self.context)
+            return infer_format(self.known[name], cells, self.context)
         if name in self.categorical:
             return category_column(name, cells, self.context)
         if name in self.numeric:
-            return column_in_role(Column(name, Role.NUMBER, kind="whole"), cells, self.context)
+            return infer_format(Column(name, Role.NUMBER, kind="whole"), cells, self.context)
         if name in self.reader.measured:
             return Column(name, Role.NUMBER if cells.count() else Role.EMPTY)
         return infer_column(name, cells, self.context)
 
-    def is_open(self, name: str, outcome: Column | Ambiguous) -> bool:
-        if isinstance(outcome, Ambiguous):
+    def is_unresolved(self, name: str, outcome: Column | AmbiguousCell) -> bool:
+        if isinstance(outcome, AmbiguousCell):
             return self._matters(name)
         if self.provisional[name] and outcome.role in (Role.NUMBER, Role.DATE):
             unmarked = outcome.role == Role.NUMBER and not outcome.decimal
-            return self._matters(name) and (not unmarked or self._marks_ahead)
+            return self._matters(name) and (not unmarked or self._decimals_ahead)
         return outcome.role == Role.EMPTY and self.schema is None
 
     def _matters(self, name: str) -> bool:
@@ -133,7 +136,7 @@ class _Surveyor:
             return name not in self.ignore
         return name in self.known and self.known[name].modelled
 
-    def conclude(self, found: dict[str, Column | Ambiguous], needed: set[str]) -> Reading:
+    def finish(self, found: dict[str, Column | AmbiguousCell], needed: set[str]) -> ParseSpec:
         columns = {}
         for name, outcome in found.items():
             column = self._settled(name, outcome, name in needed)
@@ -150,9 +153,9 @@ class _Surveyor:
             columns[name] = column
         if not columns:
             raise InputError(f"{self.reader.name} has no values.")
-        return Reading(self.reader.name, columns, self.schema or Schema(tuple(columns.values())))
+        return ParseSpec(self.reader.name, columns, self.schema or Schema(tuple(columns.values())))
 
-    def _settled(self, name: str, outcome: Column | Ambiguous, needed: bool) -> Column:
+    def _settled(self, name: str, outcome: Column | AmbiguousCell, needed: bool) -> Column:
         if isinstance(outcome, Column):
             return outcome
         if not (needed or self._matters(name)):

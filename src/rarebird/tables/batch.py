@@ -1,4 +1,4 @@
-"""Cells as a format's reader hands them over."""
+"""Rows as a format's reader hands them over, before they are converted."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -7,21 +7,28 @@ import polars as pl
 
 from rarebird.core.arrays import Ints
 from rarebird.core.notes import Note
-from rarebird.tables.notes import merged_notes
 
 
 @dataclass(frozen=True)
-class Cells:
+class RawBatch:
     """Consecutive rows, as text or in the types that their format gives them.
 
-    `lines` holds each row's place in the file, which `line_word` names, if it has one.
+    `lines` holds each row's place in the file, which `line_label` names, if it has one.
     """
 
     frame: pl.DataFrame
     first_row: int = 0
     lines: Ints | None = None
-    line_word: str = "line"
+    line_label: str = "line"
     notes: tuple[Note, ...] = ()
+
+    @property
+    def n_rows(self) -> int:
+        return self.frame.height
+
+    def read(self, spec: object) -> Self:
+        """A batch in memory is its own `Span`."""
+        return self
 
     def where(self, position: int) -> str:
         """Say where the row at `position` is, counting from 1 as editors do."""
@@ -33,10 +40,5 @@ class Cells:
         frame = self.frame.slice(start, length)
         return replace(self, frame=frame, first_row=self.first_row + start, lines=lines)
 
-    def noting(self, *notes: Note) -> Self:
+    def with_notes(self, *notes: Note) -> Self:
         return replace(self, notes=(*self.notes, *notes))
-
-
-# Shim
-Remark = Note
-notes_from = merged_notes
