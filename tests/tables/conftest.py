@@ -12,7 +12,7 @@ def load(tmp_path):
     def saved_and_loaded(content, name="t.csv", schema=None, required=(), **options):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return load_table(path, ReadOptions(**options), schema=schema, required=required)
+        return load_table(path, ReadOptions.of(options), schema=schema, required=required)
 
     return saved_and_loaded
 

@@ -11,7 +11,7 @@ import pytest
 from rarebird import InputError
 from rarebird.tables.formats import base
 from rarebird.tables.notes import merged_notes
-from rarebird.tables.options import ReadOptions
+from rarebird.tables.options import AS_FOUND, ReadOptions
 from rarebird.tables.parts import plan_parts, read_part, stream_tables
 from rarebird.tables.read import load_table, read_table
 from rarebird.tables.widen import stacked
@@ -112,7 +112,7 @@ SCHEMA = load_table(pl.DataFrame({"x": [1.5, 2.5], "kind": ["a", "b"]})).schema
 def test_rows_on_a_pipe_are_yielded_as_they_arrive(writes):
     reading_end, writing_end = os.pipe()
     with os.fdopen(reading_end, "rb") as stream, os.fdopen(writing_end, "wb", buffering=0) as pipe:
-        tables, seen = stream_tables(stream, {}, SCHEMA, ["x", "kind"]), []
+        tables, seen = stream_tables(stream, AS_FOUND, SCHEMA, ["x", "kind"]), []
         for text in writes:
             pipe.write(text.encode())
             if text is writes[-1]:
@@ -125,7 +125,7 @@ def test_rows_on_a_pipe_are_yielded_as_they_arrive(writes):
         (1234, "two lines"),
     ]
     assert '"<5" in row 2 (line' in seen[1].notes[-1]
-    assert seen[0].facts["Format"] == ("JSON Lines" if "{" in writes[0] else "CSV")
+    assert seen[0].format == ("JSON Lines" if "{" in writes[0] else "CSV")
 
 
 def test_a_pipe_need_only_carry_the_modelled_columns():
@@ -134,14 +134,14 @@ def test_a_pipe_need_only_carry_the_modelled_columns():
     reading_end, writing_end = os.pipe()
     with os.fdopen(reading_end, "rb") as stream, os.fdopen(writing_end, "wb", buffering=0) as pipe:
         pipe.write(b"n\n4\n")
-        assert next(stream_tables(stream, {}, schema)).rows.write_csv() == "n\n4\n"
+        assert next(stream_tables(stream, AS_FOUND, schema)).rows.write_csv() == "n\n4\n"
 
 
 def test_a_pipe_without_rows():
-    [table] = stream_tables(io.BytesIO(b"x,kind\n"), {}, SCHEMA)
+    [table] = stream_tables(io.BytesIO(b"x,kind\n"), AS_FOUND, SCHEMA)
     assert table.features().shape == (0, 2)
     with pytest.raises(InputError, match="No table arrived"):
-        list(stream_tables(io.BytesIO(b""), {}, SCHEMA))
+        list(stream_tables(io.BytesIO(b""), AS_FOUND, SCHEMA))
 
 
 def whole_and_parts(path, lines, schema=None):

@@ -33,7 +33,7 @@ class RawBatch:
     def where(self, position: int) -> str:
         """Say where the row at `position` is, counting from 1 as editors do."""
         row = f"row {self.first_row + position + 1}"
-        return row if self.lines is None else f"{row} ({self.line_word} {self.lines[position]})"
+        return row if self.lines is None else f"{row} ({self.line_label} {self.lines[position]})"
 
     def slice(self, start: int, length: int) -> Self:
         lines = None if self.lines is None else self.lines[start : start + length]

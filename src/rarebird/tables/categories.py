@@ -52,16 +52,13 @@ def canonical_spellings(
         return dict(tidied)
     missing = missing_words(known or tidied.values())
     by_key = {fold(category): category for category in reversed(list(known))}
-    return {
-        spelling: (
-            word
-            if word in exact
-            else None
-            if word in missing
-            else by_key.setdefault(fold(word), word)
-        )
-        for spelling, word in tidied.items()
-    }
+
+    def category(word: str) -> str | None:
+        if word in exact:
+            return word
+        return None if word in missing else by_key.setdefault(fold(word), word)
+
+    return {spelling: category(word) for spelling, word in tidied.items()}
 
 
 def canonicalised(text: pl.Series, known: Collection[str]) -> pl.Series:

@@ -73,7 +73,7 @@ class ReadOptions(Options):
             ) from None
 
     @property
-    def spec(self) -> "ReadOptions":
+    def reading(self) -> "ReadOptions":
         """These options alone, without those of the job that inherits them."""
         return ReadOptions(**{name: getattr(self, name) for name in declared(ReadOptions)})
 

@@ -76,7 +76,7 @@ def plan_parts(
 def read_part(part: Part) -> Table:
     """Read and type a part as its plan says.
 
-    A compressed or re-encoded file can't be entered in the middle, so each process keeps its place
+    A compressed or re-encoded file allows no seeking, so each process keeps its place
     in it: take such parts in order.
     """
     return convert_batch(part.span.read(part.spec), part.spec)
@@ -88,14 +88,11 @@ def read_parts(parts: Sequence[Part]) -> Table:
 
 
 def stream_tables(
-    stream: BufferedIOBase,
-    options: ReadOptions,
-    schema: Schema,
-    required: Sequence[str] = (),
+    stream: BufferedIOBase, options: ReadOptions, schema: Schema, required: Sequence[str] = ()
 ) -> Iterator[Table]:
     """Yield the rows of CSV or JSON Lines on a pipe as soon as they arrive.
 
-    Each batch is read in the forms that `schema` and earlier batches showed, unless it proves
+    Each batch is read in the formats that `schema` and earlier batches showed, unless it proves
     others. A note is given only the first time that it applies.
     """
     known, said = schema, set[Note]()

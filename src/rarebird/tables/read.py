@@ -35,7 +35,7 @@ def load_table(
 ) -> Table:
     """Read and type a table.
 
-    Columns that `schema` knows are read in its roles and forms, and take its spelling of their
+    Columns that `schema` knows are read in its roles and formats, and take its spelling of their
     names in `values`. A missing one among `required` is named in an `InputError`. A table with no
     rows is refused, unless there is a `schema`.
     """

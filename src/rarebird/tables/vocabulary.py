@@ -1,11 +1,10 @@
 """The one vocabulary: month names, words for totals, and what a heading says about its column."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Collection
 
-from rarebird.tables.text import fold, unaccented, words
+from rarebird.tables.text import fold, tidy, unaccented, words
 
 
 def _terms(spaced: str) -> tuple[str, ...]:
@@ -118,15 +117,12 @@ def means_total(label: str) -> bool:
     >>> [means_total(label) for label in ("Gesamt", "All_ages", "Total (n=40)", "Totalán")]
     [True, True, True, False]
     """
-    spaced = " ".join(words(unicodedata.normalize("NFKC", label)))
-    return bool(
-        TOTAL_LABEL.fullmatch(fold(label))
-        or TOTAL_LABEL.fullmatch(spaced)
-        or _ALL_STRATA.fullmatch(spaced)
-    )
+    spaced = " ".join(words(tidy(label)))
+    is_total = TOTAL_LABEL.fullmatch(fold(label)) or TOTAL_LABEL.fullmatch(spaced)
+    return bool(is_total or _ALL_STRATA.fullmatch(spaced))
 
 
 def is_total_heading(heading: str) -> bool:
     """Tell whether a column such as "Total 2020" may be the sum of the others."""
-    found = words(re.sub(r"\d+", " ", unicodedata.normalize("NFKC", heading)))
+    found = words(re.sub(r"\d+", " ", tidy(heading)))
     return means_total(" ".join(word for word in found if word not in _FILLER))

@@ -47,7 +47,9 @@ def _histograms(result: Inspection) -> list[Block]:
     return [*blocks, *(histogram_chart(*item) for item in drawn[:_MOST_CHARTS])]
 
 
-def histogram_chart(profile: ColumnProfile, histogram: Histogram, classes: tuple[str, ...]) -> Chart:
+def histogram_chart(
+    profile: ColumnProfile, histogram: Histogram, classes: tuple[str, ...]
+) -> Chart:
     """Draw a column's histogram: as counts, or with several `classes` as shares of each."""
     split = len(classes) > 1
     counts = histogram.counts if split else histogram.counts.sum(axis=0, keepdims=True)

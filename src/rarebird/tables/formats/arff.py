@@ -30,6 +30,8 @@ _ESCAPES = {"\\n": "\n", "\\t": "\t", "\\r": "\r"} | {f"\\{c}": c for c in "\\'\
 _JAVA_FIELDS = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m"}
 _JAVA_FIELDS |= {"dd": "%d", "d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "a": "%p"}
 _JAVA_FIELDS |= {"mm": "%M", "ss": "%S", "SSS": "%3f", "EEE": "%a", "EEEE": "%A"}
+# Polars wants a day with a month, and minutes with an hour: each field, its forms and its default.
+_REQUIRED_FIELDS = (("%m", "%[mbB]", 1), ("%d", "%d", 1), ("%H", "%[HI]", 0), ("%M", "%M", 0))
 
 
 @dataclass(frozen=True)
@@ -196,13 +198,9 @@ def _typed(text: pl.Series, attribute: _Attribute, body: _Body) -> pl.Series:
 
 
 def _dates(text: pl.Series, pattern: str) -> pl.Series:
-    # Polars wants a day with a month, and minutes with an hour.
     padded = text
-    for field, start in (("%m", "1"), ("%d", "1"), ("%H", "0"), ("%M", "0")):
-        if not any(
-            given in pattern
-            for given in {"%m": "%m %b %B", "%H": "%H %I"}.get(field, field).split()
-        ):
+    for field, spellings, start in _REQUIRED_FIELDS:
+        if not re.search(spellings, pattern):
             padded, pattern = padded + f" {start}", f"{pattern} {field}"
     try:
         timestamps = padded.str.to_datetime(pattern, time_unit="us")

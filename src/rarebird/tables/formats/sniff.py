@@ -34,11 +34,8 @@ def _candidates(lines: list[str]) -> list[str]:
     if candidates == [","] and "," not in lines[0] and all(map(_NUMBER.fullmatch, lines[1:])):
         # One named column of numbers with decimal commas.
         return [";"]
-    if (
-        len(candidates) > 1
-        and candidates[0] == ","
-        and max(counts[delimiter] for delimiter in candidates[1:]) >= counts[","]
-    ):
+    most_other = max((counts[delimiter] for delimiter in candidates[1:]), default=0)
+    if candidates[:1] == [","] and most_other >= counts[","]:
         # Beside another delimiter, commas that occur only inside numbers are decimal marks.
         outside = sum("," in _INNER_COMMA.sub("", line) for line in lines)
         return candidates if outside >= len(lines) / 2 else candidates[1:]

@@ -34,6 +34,7 @@ HEAD_BYTES = 2 * 1024**2
 BLOCK_BYTES = 16 * 1024**2
 _BLOCKS_AHEAD = 2
 JSON_LINES = re.compile(rb'\s*\{\s*["}]')
+_JSON_SUFFIXES = (".jsonl", ".ndjson")
 _JSON_ARRAY = re.compile(rb"\s*\[\s*\{")
 _MARKUP = re.compile(rb"\s*<(?:!doctype|html|\?xml|table)", re.IGNORECASE)
 
@@ -90,7 +91,7 @@ def open_text(file: InputFile, options: ReadOptions, known: Sequence[str]) -> Re
         raise InputError(f"{name} is a web page or XML. Save its table as xlsx or CSV.")
     if _JSON_ARRAY.match(head):
         text = TextFile(InputFile(name, lines_from_array(text.whole(), name)), Charset("utf-8"))
-    elif not JSON_LINES.match(head) and not (file.suffix in (".jsonl", ".ndjson") and head.strip()):
+    elif not JSON_LINES.match(head) and not (file.suffix in _JSON_SUFFIXES and head.strip()):
         dialect = find_dialect(head, whole, name, options, known)
         if dialect is None:
             raise InputError(f"{name} is empty.")

@@ -64,10 +64,8 @@ def read_workbook(file: InputFile, options: ReadOptions, known: Sequence[str]) -
 
 
 def _check_size(content: bytes, name: str) -> None:
-    size, archive = len(content), None
-    if content.startswith(b"PK"):
-        archive = zipfile.ZipFile(io.BytesIO(content))
-        size = sum(member.file_size for member in archive.infolist())
+    archive = zipfile.ZipFile(io.BytesIO(content)) if content.startswith(b"PK") else None
+    size = sum(member.file_size for member in archive.infolist()) if archive else len(content)
     if size > WORKBOOK_UNPACKED_BYTES:
         raise InputError(
             f"{name} unpacks to more than the limit of {WORKBOOK_UNPACKED_BYTES:,} bytes. "
