@@ -142,6 +142,7 @@ def _infer_decimal(
         return elsewhere
     raise AmbiguousCell(
         f"{quoted(cell)} could be {digits[:-4]}{digits[-3:]} or {digits[:-4]}.{digits[-3:]}, "
-        f"and no other row settles it. Pass {option('decimal', '.')} or {option('decimal', ',')}.",
+        f"and no other row settles it. Pass {option('decimal', '.')} or {option('decimal', ',')} "
+        "to say which.",
         cell,
     )
