@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rarebird.workbench.rows import PAGE_ROWS, Rows, prepared
+from rarebird.workbench.rows import PAGE_ROWS, RowIndex, prepared
 
 CELLS = {
     pl.Int64: st.integers(-3, 3),
@@ -22,7 +22,7 @@ CELLS = {
 def test_pages_match_a_stable_sort_with_blanks_last(dtype, data, descending):
     cells = data.draw(st.lists(st.none() | CELLS[dtype], min_size=30, max_size=60))
     order = data.draw(st.permutations(range(len(cells))))
-    rows = Rows([], prepared([pl.Series("^a$", cells, dtype)]), np.array(order))
+    rows = RowIndex([], prepared([pl.Series("^a$", cells, dtype)]), np.array(order))
     kept = rows.matching("", None)
     pages = range(1, -(-len(cells) // PAGE_ROWS) + 1)
     shown = [row for n in pages for row in rows.page(kept, n, 0, descending=descending).positions]
@@ -42,7 +42,7 @@ def rows():
         "day": [date(2025, 1, 9), date(2025, 2, 1), None, date(2024, 2, 1)],
     }
     why, *own = prepared(pl.DataFrame(columns).get_columns())
-    return Rows([why], own, np.arange(4))
+    return RowIndex([why], own, np.arange(4))
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ def test_a_folder_that_holds_other_things_is_left_as_it_is(tmp_path):
     assert [stat.S_IMODE(path.stat().st_mode) for path in (tmp_path, root)] == [0o755, 0o700]
 
 
-@pytest.mark.parametrize(("marker", "message"), [('{"version": 2}', "newer"), ("{", "damaged")])
+@pytest.mark.parametrize(("marker", "message"), [('{"version": 99}', "newer"), ("{", "damaged")])
 def test_a_workspace_that_this_release_cannot_read_is_refused(tmp_path, marker, message):
     (tmp_path / "workspace.json").write_text(marker)
     with pytest.raises(InputError, match=message):

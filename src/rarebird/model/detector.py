@@ -10,7 +10,7 @@ from rarebird.core.arrays import NO_SCORES, Bools, Floats, Ints
 from rarebird.core.checks import require
 from rarebird.detectors.base import Detector
 from rarebird.model.base import Model
-from rarebird.model.ranks import Ranks, with_margin
+from rarebird.model.ranks import Ranks
 from rarebird.tables.table import Table
 
 SCORE, RANK, FLAG = "anomaly_score", "anomaly_rank", "anomaly_flag"
@@ -68,7 +68,7 @@ class DetectorModel(Model):
         return pl.DataFrame(added)
 
     def flags(self, scores: Floats) -> Bools:
-        return scores > with_margin(self.threshold)
+        return scores > self.ranks.highest_tied(self.threshold)
 
     def holds_training_rows(self) -> bool:
         return self.estimator.holds_training_rows()

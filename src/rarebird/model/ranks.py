@@ -8,23 +8,18 @@ import numpy as np
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
 
-# Arithmetic on batches of different sizes can differ in its last digits. Scores this close, in
-# proportion, are one score, so that a row's rank and flag never depend on its batch.
-_SAME_SCORE = 1e-11
-
-
-def with_margin(scores: Floats | float) -> Floats:
-    """Return the most that a score can be while still counting as each of `scores`."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        return np.asarray(scores + _SAME_SCORE * np.abs(scores))
-
 
 @dataclass(frozen=True)
 class Ranks:
-    """Ascending `scores`, and for each the number of rows that score `at_least` that."""
+    """Ascending `scores`, and for each the number of rows that score `at_least` that.
+
+    Arithmetic on batches of different sizes can differ in its last digits. Scores within the
+    relative `tolerance` are tied, so that a row's rank and flag never depend on its batch.
+    """
 
     scores: Floats
     at_least: Ints
+    tolerance: float = 1e-11
 
     @classmethod
     def of(cls, scores: Floats, counts: Ints | None = None) -> Self:
@@ -38,13 +33,18 @@ class Ranks:
     def n_rows(self) -> int:
         return int(self.at_least[0])
 
+    def highest_tied(self, scores: Floats | float) -> Floats:
+        """Return the highest score that ties with each of `scores`."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.asarray(scores + self.tolerance * np.abs(scores))
+
     def place(self, scores: Floats) -> Ints:
         """Return one more than the number of rows that score higher: ties share the best place."""
-        return self._count_from(with_margin(scores), "right") + 1
+        return self._count_from(self.highest_tied(scores), "right") + 1
 
     def p_values(self, scores: Floats) -> Floats:
         """Return conformal p-values, where these are the ranks of held-out normal rows."""
-        return (self._count_from(-with_margin(-scores), "left") + 1) / (self.n_rows + 1)
+        return (self._count_from(-self.highest_tied(-scores), "left") + 1) / (self.n_rows + 1)
 
     def thinned(self, size: int) -> "Ranks":
         """Keep at most `size` scores: the highest half of that exactly, and the rest evenly."""
@@ -53,7 +53,7 @@ class Ranks:
         exact_from = len(self.scores) - size // 2
         spread = np.linspace(0, exact_from, size // 2, endpoint=False).astype(np.int64)
         kept = np.append(spread, np.arange(exact_from, len(self.scores)))
-        return Ranks(self.scores[kept], self.at_least[kept])
+        return Ranks(self.scores[kept], self.at_least[kept], self.tolerance)
 
     def check(self) -> None:
         shaped = self.scores.ndim == 1 and self.scores.shape == self.at_least.shape
@@ -62,6 +62,7 @@ class Ranks:
             np.diff(self.at_least) <= 0
         ).all()
         require(ordered and self.at_least[-1] > 0, "the training scores")
+        require(0 <= self.tolerance < 1, "the tolerance of ties")
 
     def _count_from(self, scores: Floats, side: Literal["left", "right"]) -> Ints:
         # Searching in order is several times faster than at random, sorting included.

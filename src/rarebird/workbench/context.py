@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from rarebird.core.words import cell_text, counted
 from rarebird.workbench.guard import too_large
@@ -84,7 +84,7 @@ def _size(n_bytes: int) -> str:
 @cache
 def _environment() -> Environment:
     environment = Environment(
-        loader=PackageLoader("rarebird.workbench"),
+        loader=ChoiceLoader([PackageLoader(f"rarebird.{name}") for name in ("workbench", "reports")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -2,18 +2,20 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from rarebird import __version__
 from rarebird.core.errors import InputError
+from rarebird.core.notes import Note
 from rarebird.core.progress import Progress
 from rarebird.core.words import cell_text
 from rarebird.runner import JOBS, run_job
+from rarebird.workbench.messages import error_text, shown_notes
 from rarebird.workbench.records import Upload
 from rarebird.workbench.workers import Workers
-from rarebird.workbench.workspace import Workspace, read_json, without_paths, write_json
+from rarebird.workbench.workspace import VERSION, Workspace, read_json, write_json
 
 _HEAD_ROWS, _HEAD_COLUMNS, _CELL_LENGTH = 6, 60, 60
 # By job: the option that names a column, and the most distinct values that it would have, by role.
@@ -24,13 +26,13 @@ _NEEDED_COLUMNS = {
 
 
 @dataclass(frozen=True)
-class Reading:
+class UploadSummary:
     """Either an `error`, or the rest. `head` is the column names and the first rows, as text."""
 
     error: str = ""
     summary: str = ""
     facts: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     columns: list[dict[str, Any]] = field(default_factory=list)
     head: list[list[str]] = field(default_factory=list)
 
@@ -39,20 +41,22 @@ class Reading:
         return [column["name"] for column in self.columns]
 
 
-def inspected(workspace: Workspace, workers: Workers, upload: Upload) -> Reading:
+def inspected(workspace: Workspace, workers: Workers, upload: Upload) -> UploadSummary:
     """Read an upload with its corrections, unless this release has already."""
-    key = hashlib.sha256(json.dumps([__version__, upload.reading]).encode()).hexdigest()[:16]
+    inputs = json.dumps([__version__, VERSION, upload.reading])
+    key = hashlib.sha256(inputs.encode()).hexdigest()[:16]
     kept = workspace.folder(upload) / f"reading-{key}.json"
     if not kept.exists():
         try:
-            reading = workers.call(_inspect, workspace.path(upload), upload.reading)
+            reading = workers.call(_inspect, workspace.path(upload), upload.reading, workspace.root)
         except InputError as error:
-            return Reading(without_paths(str(error), workspace.root))
-        write_json(kept, asdict(reading))
-    return Reading(**read_json(kept))
+            return UploadSummary(error_text(error, "inspect", workspace.root))
+        write_json(kept, vars(reading) | {"notes": [note.record() for note in reading.notes]})
+    stored = read_json(kept)
+    return UploadSummary(**stored | {"notes": [Note(**record) for record in stored["notes"]]})
 
 
-def likely_choices(job: str, reading: Reading) -> dict[str, str]:
+def likely_choices(job: str, reading: UploadSummary) -> dict[str, str]:
     """Fill in the column that a job can't do without. By custom a table's label comes last."""
     if job not in _NEEDED_COLUMNS:
         return {}
@@ -65,7 +69,7 @@ def likely_choices(job: str, reading: Reading) -> dict[str, str]:
     return {option: names[-1]} if names else {}
 
 
-def _inspect(path: Path, options: dict[str, Any], progress: Progress) -> Reading:
+def _inspect(path: Path, options: dict[str, Any], root: Path, progress: Progress) -> UploadSummary:
     result = run_job(JOBS["inspect"].of(options | {"progress": progress}), path)
     columns = [
         {
@@ -81,4 +85,5 @@ def _inspect(path: Path, options: dict[str, Any], progress: Progress) -> Reading
     first = result.rows.head(_HEAD_ROWS).get_columns()[:_HEAD_COLUMNS]
     lines = [[cells.name for cells in first], *zip(*first, strict=True)]
     head = [[cell_text(cell)[:_CELL_LENGTH] for cell in line] for line in lines]
-    return Reading("", result.summary, result.facts, result.notes, columns, head)
+    notes = shown_notes(result.notes, "inspect", root)
+    return UploadSummary("", result.summary, result.facts, notes, columns, head)

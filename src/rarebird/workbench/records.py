@@ -1,4 +1,7 @@
-"""What a workspace remembers. Each record is stored as JSON; docs/workbench.md has the layout."""
+"""What a workspace remembers. Each record is stored as JSON; docs/workbench.md has the layout.
+
+The fields' names are the stored keys, so a change to them needs a migration.
+"""
 
 import secrets
 import time
@@ -12,7 +15,9 @@ State = Literal["running", "done", "failed", "cancelled", "interrupted"]
 
 @dataclass(frozen=True, kw_only=True)
 class Record:
-    shelf: ClassVar[str]
+    """`collection` names the workspace's folder for records of this class."""
+
+    collection: ClassVar[str]
 
     id: str = field(default_factory=lambda: secrets.token_hex(8))
     created: float = field(default_factory=time.time)
@@ -25,7 +30,7 @@ class Upload(Record):
     `reading` holds the corrections to how it is read. `suggested` fills in the forms, by job.
     """
 
-    shelf = "files"
+    collection = "files"
 
     name: str
     size: int = 0
@@ -43,7 +48,7 @@ class Run(Record):
     `revision`, and `shown` is the latest one that has its results.
     """
 
-    shelf = "runs"
+    collection = "runs"
 
     job: str
     file: str

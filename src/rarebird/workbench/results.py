@@ -5,27 +5,30 @@ from collections import OrderedDict
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
+from rarebird.core.notes import Note
 from rarebird.model.base import Model
-from rarebird.model.detector import FLAG, RANK, REASONS, SCORE
+from rarebird.model.detector import FLAG, RANK, REASONS, SCORE, DetectorModel
 from rarebird.model.file import load
 from rarebird.tables import schema
-from rarebird.workbench.rows import Column, Rows, prepared
-from rarebird.workbench.workspace import read_json
+from rarebird.workbench.format1 import migrate_result
+from rarebird.workbench.rows import Column, RowIndex, prepared
+from rarebird.workbench.workspace import VERSION, read_json, write_json
 
-FACTS, ROWS, MODEL = "result.json", "rows.parquet", "model.rbm"
+_FACTS, ROWS, MODEL = "result.json", "rows.parquet", "model.rbm"
 SECTIONS, REPORT = "sections.html", "report.html"
 
+_NOTE_KEYS = ("notes", "model_notes")
 _MOST_CACHED = 3
 
 
 @dataclass(frozen=True, kw_only=True)
 class Facts:
-    """What a result says of itself. Its `kind` is the job whose view shows it.
+    """The content of `result.json`. Its `kind` is the job whose view shows it.
 
     `n_input` of the rows' columns came from the input. `details` belongs to the kind's view.
     """
@@ -33,25 +36,33 @@ class Facts:
     kind: str
     summary: str
     metrics: dict[str, Any]
-    notes: list[str]
-    model_notes: list[str]
+    notes: list[Note]
+    model_notes: list[Note]
     n_input: int
     details: dict[str, Any]
 
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        stored = read_json(folder / _FACTS)
+        if stored.pop("version", 1) == 1:
+            stored = migrate_result(stored)
+        notes = {key: [Note(**record) for record in stored[key]] for key in _NOTE_KEYS}
+        return cls(**stored | notes)
 
-class Results:
-    """One revision's folder, with its rows loaded and ready to sort.
+    def write(self, folder: Path) -> None:
+        notes = {key: [note.record() for note in getattr(self, key)] for key in _NOTE_KEYS}
+        write_json(folder / _FACTS, {"version": VERSION} | vars(self) | notes)
 
-    Revisions of a run have the same input, so an `earlier` one lends its columns.
-    """
 
-    def __init__(self, folder: Path, earlier: "Results | None" = None) -> None:
+class StoredResults:
+    """One revision's folder."""
+
+    def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.facts = Facts(**read_json(folder / FACTS))
+        self.facts = Facts.read(folder)
         self._frames: dict[str, pl.DataFrame] = {}
         self.frame = self.table("rows")
-        own = self.frame.get_columns()[: self.facts.n_input]
-        self.rows: Rows = _as_shown(self, earlier.rows.own if earlier else prepared(own))
+        self.input_columns = self.frame.get_columns()[: self.facts.n_input]
 
     @property
     def has_model(self) -> bool:
@@ -60,6 +71,11 @@ class Results:
     @cached_property
     def model(self) -> Model:
         return load(self.folder / MODEL)
+
+    @property
+    def detector(self) -> DetectorModel:
+        assert isinstance(self.model, DetectorModel)
+        return self.model
 
     @property
     def model_columns(self) -> list[schema.Column]:
@@ -72,6 +88,18 @@ class Results:
             stored = pl.read_parquet(self.folder / f"{name}.parquet", glob=False)
             self._frames[name] = stored.rechunk()
         return self._frames[name]
+
+
+class Results(StoredResults):
+    """Results with their rows ready to sort and search.
+
+    Revisions of a run have the same input, so those of an `earlier` one are reused.
+    """
+
+    def __init__(self, folder: Path, earlier: "Results | None") -> None:
+        super().__init__(folder)
+        own = earlier.rows.own if earlier else prepared(self.input_columns)
+        self.rows: RowIndex = _as_shown(self, own)
 
 
 class ResultCache:
@@ -98,7 +126,7 @@ class ResultCache:
             self._kept = OrderedDict(item for item in self._kept.items() if item[0].exists())
 
 
-def _as_shown(results: Results, own: list[Column]) -> Rows:
+def _as_shown(results: Results, own: list[Column]) -> RowIndex:
     """Put what the job added first, and a detector's rows in the order of their ranks."""
     frame = results.frame
     added = frame.get_columns()[len(own) :]
@@ -110,4 +138,4 @@ def _as_shown(results: Results, own: list[Column]) -> Rows:
         rank, score, why = (frame[name].alias(label) for name, label in named.items())
         lead = [rank, lead[0], score, why, *rest]
         order = np.argsort(-score.to_numpy(), kind="stable")
-    return Rows(prepared(lead), own, order)
+    return RowIndex(prepared(lead), own, order)

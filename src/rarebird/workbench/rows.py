@@ -34,7 +34,7 @@ class RowPage:
 
 
 @dataclass(frozen=True)
-class _Numbers:
+class _NumberColumn:
     cells: pl.Series
 
     def keys(self) -> Floats:
@@ -48,7 +48,7 @@ class _Numbers:
 
 
 @dataclass(frozen=True)
-class _Words:
+class _TextColumn:
     """Text, dates and booleans. Each cell's code is a position among `words`, in lower case.
 
     Sorting a million strings takes a second, so the cells' `ranks` are found once. The words stay
@@ -62,7 +62,7 @@ class _Words:
     ranks: pl.Series
 
     @classmethod
-    def of(cls, cells: pl.Series) -> "_Words":
+    def of(cls, cells: pl.Series) -> "_TextColumn":
         frame = cells.to_frame("cell")
         distinct = coded = frame.with_row_index("code")
         if frame.select(pl.col("cell").to_physical().approx_n_unique()).item() < len(cells) / 4:
@@ -87,18 +87,18 @@ class _Words:
         return _true(found.gather(self.codes)) if found.any() else None
 
 
-Column = _Numbers | _Words
+Column = _NumberColumn | _TextColumn
 
 
 def prepared(columns: list[pl.Series]) -> list[Column]:
     """Make columns ready to sort and to search."""
     return map_threads(
-        lambda cells: _Numbers(cells) if cells.dtype.is_numeric() else _Words.of(cells), columns
+        lambda cells: _NumberColumn(cells) if cells.dtype.is_numeric() else _TextColumn.of(cells), columns
     )
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowIndex:
     """The columns that a job `added`, and then the input's `own`.
 
     `order` lists the positions as they are shown unsorted, and breaks ties when they are sorted.

@@ -13,10 +13,11 @@ from filelock import Timeout
 from rarebird.core.errors import Cancelled, InputError
 from rarebird.core.progress import Progress
 from rarebird.workbench import tasks
+from rarebird.workbench.messages import error_text
 from rarebird.workbench.records import Run, State
 from rarebird.workbench.results import REPORT, ResultCache
 from rarebird.workbench.workers import Workers
-from rarebird.workbench.workspace import Missing, Workspace, read_json, without_paths, write_json
+from rarebird.workbench.workspace import Missing, Workspace, read_json, write_json
 
 _MOST_RUNNING = 3
 _PROGRESS = "progress.json"
@@ -27,7 +28,7 @@ class Runner:
 
     def __init__(self, workspace: Workspace, workers: Workers, results: ResultCache) -> None:
         self._workspace, self._workers, self._results = workspace, workers, results
-        self._turns = threading.Semaphore(_MOST_RUNNING)
+        self._slots = threading.Semaphore(_MOST_RUNNING)
 
     def start(self, run: Run) -> Run:
         """Record a run, and return while it goes on in the background."""
@@ -88,22 +89,26 @@ class Runner:
     def _run(self, run: Run) -> None:
         watch = self._watcher(run)
         try:
-            while not self._turns.acquire(timeout=0.1):
+            while not self._slots.acquire(timeout=0.1):
                 watch("Waiting for other runs to finish", 0)
             try:
                 summary = self._produce(run, watch, report=True)
             finally:
-                self._turns.release()
-            self._results.get(self._workspace.results(run))
+                self._slots.release()
+            results = self._results.get(self._workspace.results(run))
+            if "verdicts" in run.attached:
+                # From now on an uploaded file's verdicts are shown and changed like any others.
+                verdicts = {str(row): mark for row, mark in results.detector.verdicts.items()}
+                self._workspace.change(run, lambda latest: replace(latest, verdicts=verdicts))
             self._end(run, "done", summary)
         except InputError as error:
-            self._end(run, "failed", without_paths(str(error), self._workspace.root))
+            self._end(run, "failed", error_text(error, run.job, self._workspace.root))
 
     def _produce(self, run: Run, watch: Progress, *, report: bool) -> str:
-        source, files = self._workspace.inputs(run)
-        folder = self._workspace.results(run, run.revision)
-        order = tasks.Order(run, source, files, self._workspace.root, folder, report)
-        return self._workers.call(tasks.produce, order, watch=watch, topic=run.id)
+        workspace = self._workspace
+        folders = workspace.results(run), workspace.results(run, run.revision)
+        files = tasks.RunFiles(*workspace.inputs(run), workspace.root, *folders)
+        return self._workers.call(tasks.produce, run, files, report, watch=watch, run_id=run.id)
 
     def _watcher(self, run: Run) -> Progress:
         """Publish progress, and stop the work once any workbench cancels or deletes the run."""

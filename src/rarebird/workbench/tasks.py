@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,55 +10,59 @@ import polars as pl
 
 from rarebird.core.files import atomic_write
 from rarebird.core.progress import Progress
-from rarebird.jobs.detect.in_memory import review
+from rarebird.jobs.detect.in_memory import restore, review
+from rarebird.jobs.detect.options import DetectOptions
+from rarebird.jobs.detect.result import DetectResult
 from rarebird.model.file import write_model
 from rarebird.reports.html import render_report, render_sections
 from rarebird.reports.page import page_for
 from rarebird.runner import JOBS, run_job
+from rarebird.tables.read import load_table
+from rarebird.tables.schema import Schema
+from rarebird.tables.table import Table
 from rarebird.tables.write import write_table
+from rarebird.workbench.messages import shown_notes
 from rarebird.workbench.records import Run
-from rarebird.workbench.results import FACTS, MODEL, REPORT, SECTIONS, Facts
+from rarebird.workbench.results import MODEL, REPORT, SECTIONS, Facts, StoredResults
 from rarebird.workbench.views import view_of
-from rarebird.workbench.workspace import without_paths, write_json
+
+# The notes that follow verdicts and the threshold. A run's other notes stay as they were stored.
+_REVIEW_NOTES = ("verdicts-followed", "ties-at-threshold")
 
 
 @dataclass(frozen=True)
-class Order:
-    """A run with its files' paths, and the `folder` under `root` that its results go to."""
+class RunFiles:
+    """A run's paths in the workspace at `root`: its inputs, and its `shown` and `latest` results."""
 
-    run: Run
     source: Path
-    files: dict[str, Any]
+    attached: dict[str, Any]
     root: Path
-    folder: Path
-    with_report: bool
+    shown: Path
+    latest: Path
 
 
-# The latest detection, by run and then by revision, so that a verdict needs no new fit. None keys
-# the result as the job gave it.
-_remembered: dict[str, dict[int | None, Any]] = {}
+# The last detection that this worker made, by its results' folder, to save reading it back.
+_last_detection: dict[Path, DetectResult] = {}
 
 
-def produce(order: Order, progress: Progress) -> str:
+def produce(run: Run, files: RunFiles, with_report: bool, progress: Progress) -> str:
     """Write whatever the run's latest revision lacks, and return its summary."""
-    run = order.run
-    result = _reviewed(order, progress) if run.job == "detect" else _call_job(order, progress)
-    result = replace(result, notes=[without_paths(note, order.root) for note in result.notes])
-    if not order.folder.exists():
+    result = (_detection if run.job == "detect" else _call_job)(run, files, progress)
+    if not files.latest.exists():
         progress("Saving the results", 0)
-        _store(result, order.folder)
-    if order.with_report:
+        _store(result, files.latest)
+    if with_report:
         progress("Drawing the charts", 0)
         page = page_for(result)
         beneath = replace(page, sections=view_of(result.job).sections(result, page), notes=[])
         for name, markup in ((SECTIONS, render_sections(beneath)), (REPORT, render_report(page))):
-            with atomic_write(order.folder / name) as temporary:
+            with atomic_write(files.latest / name) as temporary:
                 temporary.write_text(markup, encoding="utf-8")
     return str(result.summary)
 
 
 def convert(stored: Path, target: Path, progress: Progress) -> None:
-    """Write a stored table as `--out` would."""
+    """Write a stored table as `out` would."""
     write_table(pl.read_parquet(stored, glob=False), target)
 
 
@@ -68,48 +72,75 @@ def export(stored: Path, target: Path, progress: Progress) -> None:
     run_job(JOBS["export"].of({"to": to, "out": target, "progress": progress}), stored)
 
 
-def _call_job(order: Order, progress: Progress) -> Any:
-    run, files = order.run, dict(order.files)
-    sources = [files.pop("model"), order.source] if run.job == "apply" else [order.source]
-    # The table pages through every row, so none may be left behind on disk.
-    whole: dict[str, Any] = {"stream": False} if run.job in ("detect", "apply") else {}
-    return run_job(JOBS[run.job].of(run.options | files | whole | {"progress": progress}), *sources)
+def _call_job(run: Run, files: RunFiles, progress: Progress) -> Any:
+    given = run.options | files.attached | {"progress": progress}
+    sources = [given.pop("model"), files.source] if run.job == "apply" else [files.source]
+    if run.job in ("detect", "apply"):
+        # The table pages through every row, so none may be left behind on disk.
+        given["stream"] = False
+    result = run_job(JOBS[run.job].of(given), *sources)
+    return replace(result, notes=shown_notes(result.notes, run.job, files.root))
 
 
-def _reviewed(order: Order, progress: Progress) -> Any:
-    run = order.run
-    if run.id not in _remembered:
-        _remembered.clear()
-        _remembered[run.id] = {None: _call_job(order, progress)}
-    known = _remembered[run.id]
-    found = known[None]
-    verdicts = run.marks if found.model.estimator.learns_from_verdicts else {}
-    if not verdicts and run.threshold is None:
-        return found
-    if run.revision not in known:
-        known = {None: found, run.revision: review(found, verdicts, run.threshold, progress)}
-        _remembered[run.id] = known
-    return known[run.revision]
+def _detection(run: Run, files: RunFiles, progress: Progress) -> DetectResult:
+    """Fit only for a run's first results. Every later revision builds on its stored model."""
+    stored = next((folder for folder in (files.latest, files.shown) if folder.exists()), None)
+    if stored is None:
+        result: DetectResult = _call_job(run, files, progress)
+        verdicts = result.model.verdicts | run.marks
+        is_current = verdicts == result.model.verdicts and run.threshold is None
+    else:
+        result = _last_detection.get(stored) or _restored(run, StoredResults(stored), progress)
+        verdicts, is_current = run.marks, stored == files.latest
+    if not is_current:
+        learns = result.model.estimator.learns_from_verdicts
+        reviewed = review(result, verdicts if learns else {}, run.threshold, progress)
+        notes = [note for note in result.notes if note.kind not in _REVIEW_NOTES]
+        new = (note for note in reviewed.notes if note.kind in _REVIEW_NOTES)
+        result = replace(reviewed, notes=notes + shown_notes(new, run.job, files.root))
+    _last_detection.clear()
+    _last_detection[files.latest] = result
+    return result
+
+
+def _restored(run: Run, stored: StoredResults, progress: Progress) -> DetectResult:
+    """Rebuild a detection from its stored model and rows.
+
+    The upload is not read again: another release might find other rows in it, and verdicts name
+    rows by their numbers.
+    """
+    model, facts = stored.detector, stored.facts
+    # Undo the renaming of input columns that had the name of an added one.
+    own = zip(model.schema.columns, stored.input_columns, strict=True)
+    rows = pl.DataFrame([cells.alias(column.name) for column, cells in own])
+    values = stored.table("features")
+    labelling = {key: facts.metrics[key] for key in ("label", "positive") if key in facts.metrics}
+    for column in model.schema.columns:
+        if column.name == labelling.get("label"):
+            cells = rows.get_column(column.name).to_frame()
+            values = values.hstack(load_table(cells, schema=Schema((column,))).values)
+    table = Table(run.file_name, rows, values, model.schema, [])
+    result = restore(model, table, DetectOptions.of(run.options | labelling), progress)
+    return replace(result, summary=facts.summary, notes=facts.notes)
 
 
 def _store(result: Any, folder: Path) -> None:
     """Fill a folder under another name, so that a kill can't leave half of one."""
     staging = Path(tempfile.mkdtemp(".part", folder.name, folder.parent))
     try:
-        kept = view_of(result.job).keep(result)
-        for name, frame in (kept.tables | {"rows": result.rows}).items():
+        extras = view_of(result.job).extras(result)
+        for name, frame in (extras.tables | {"rows": result.rows}).items():
             frame.write_parquet(staging / f"{name}.parquet", compression="lz4", statistics=False)
         model = getattr(result, "model", None)
-        facts = Facts(
+        Facts(
             kind=result.job,
             summary=result.summary,
             metrics=result.metrics,
             notes=result.notes,
             model_notes=[] if model is None else write_model(model, staging / MODEL),
-            n_input=result.rows.width - kept.n_added,
-            details=kept.details,
-        )
-        write_json(staging / FACTS, asdict(facts))
+            n_input=result.rows.width - extras.n_added,
+            details=extras.details,
+        ).write(staging)
         staging.rename(folder)
     finally:
         shutil.rmtree(staging, ignore_errors=True)

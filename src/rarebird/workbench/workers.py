@@ -23,11 +23,11 @@ _TICK_SECONDS = 0.1
 _MOST_IDLE = 2
 # A job may use every core, but gives way to a page that someone is waiting for.
 _NICENESS = 5
-_WARMED = ("rarebird.workbench.tasks", "rarebird.reports.detect.html", "rarebird.detectors.auto")
+_PRELOADED = ("rarebird.workbench.tasks", "rarebird.reports.detect.html", "rarebird.detectors.auto")
 
 
 class Worker:
-    """One process. `topic` names the run that it last worked on, and so may still remember."""
+    """One process. `run_id` names the run that it last worked on, and may still have in memory."""
 
     def __init__(self) -> None:
         context = multiprocessing.get_context("spawn")
@@ -35,7 +35,7 @@ class Worker:
         self.process = context.Process(target=_serve, args=(theirs,), daemon=True)
         self.process.start()
         theirs.close()
-        self.topic: str | None = None
+        self.run_id: str | None = None
 
     def call(self, task: Callable[..., Any], arguments: tuple[Any, ...], watch: Progress) -> Any:
         """Return the task's value or its `InputError`, calling `watch` all the while."""
@@ -69,10 +69,10 @@ class Workers:
         task: Callable[..., Value],
         *arguments: Any,
         watch: Progress = silent,
-        topic: str | None = None,
+        run_id: str | None = None,
     ) -> Value:
         """Return `task(*arguments, progress)`. `watch` may raise `Cancelled` to stop it."""
-        worker = self._take(topic)
+        worker = self._take(run_id)
         try:
             answer: Value | InputError = worker.call(task, arguments, watch)
         except (EOFError, ConnectionError) as error:
@@ -97,16 +97,16 @@ class Workers:
             for worker in (*self._idle, *self._busy):
                 worker.kill()
 
-    def _take(self, topic: str | None) -> Worker:
+    def _take(self, run_id: str | None) -> Worker:
         with self._lock:
             if self._closed:
                 raise Cancelled
             self._idle = [worker for worker in self._idle if worker.process.is_alive()]
-            fitting = [worker for worker in self._idle if worker.topic == topic] or self._idle
+            fitting = [worker for worker in self._idle if worker.run_id == run_id] or self._idle
             worker = fitting[0] if fitting else Worker()
             self._idle = [other for other in self._idle if other is not worker]
             self._busy.add(worker)
-            worker.topic = topic or worker.topic
+            worker.run_id = run_id or worker.run_id
             return worker
 
     def _give_back(self, worker: Worker) -> None:
@@ -137,7 +137,7 @@ def _serve(pipe: Any) -> None:
         with sending:
             pipe.send((False, (stage, float(done))))
 
-    for module in _WARMED:
+    for module in _PRELOADED:
         import_module(module)
     try:
         while True:
@@ -151,7 +151,7 @@ def _answer(task: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return task(*arguments)
     except InputError as error:
-        return InputError(str(error))
+        return InputError(error.template)
     except BaseException as error:  # A panic in Polars is no Exception.
         traceback.print_exc()
         return InputError(

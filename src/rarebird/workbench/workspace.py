@@ -15,16 +15,19 @@ from filelock import BaseFileLock, FileLock
 
 from rarebird.core.errors import InputError
 from rarebird.core.files import atomic_write
+from rarebird.core.mentions import option
 from rarebird.workbench.records import ID_PATTERN, Record, Run, Upload
 
 FORMAT = "rarebird-workspace"
-VERSION = 1
+VERSION = 2
+_HEADER = {"format": FORMAT, "version": VERSION}
 _MARKER, _RECORD = "workspace.json", "record.json"
+_CHOOSE_ANOTHER = f"Choose another folder with {option('workspace')}."
 _ABANDONED_SECONDS = 3600
 _NAME_BYTES = 200
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f/\\" + ('<>:"|?*]' if os.name == "nt" else "]"))
 
-Kept = TypeVar("Kept", bound=Record)
+AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
 class Missing(LookupError):
@@ -38,17 +41,15 @@ class Workspace:
         try:
             self.root = _private_folder(folder.expanduser().resolve())
             _check_version(self.root)
-            for shelf in (Upload.shelf, Run.shelf, "locks"):
-                (self.root / shelf).mkdir(exist_ok=True)
+            for collection in (Upload.collection, Run.collection, "locks"):
+                (self.root / collection).mkdir(exist_ok=True)
             self._clear_abandoned()
         except OSError as error:
-            raise InputError(
-                f"Cannot keep a workspace in {folder}: {error.strerror}. "
-                "Choose another folder with --workspace."
-            ) from error
+            message = f"Cannot keep a workspace in {folder}: {error.strerror}. {_CHOOSE_ANOTHER}"
+            raise InputError(message) from error
 
     def folder(self, record: Record) -> Path:
-        return self.root / record.shelf / record.id
+        return self.root / record.collection / record.id
 
     def path(self, upload: Upload) -> Path:
         """Keep a file under its own name, which is what jobs then call it."""
@@ -64,27 +65,27 @@ class Workspace:
             return self.path(self.get(Upload, upload_id))
 
         return path(run.file), {
-            option: path(ids) if isinstance(ids, str) else [path(each) for each in ids]
-            for option, ids in run.attached.items()
+            name: path(ids) if isinstance(ids, str) else [path(each) for each in ids]
+            for name, ids in run.attached.items()
         }
 
-    def get(self, kind: type[Kept], record_id: str) -> Kept:
+    def get(self, kind: type[AnyRecord], record_id: str) -> AnyRecord:
         if not re.fullmatch(ID_PATTERN, record_id):
             raise Missing
         try:
-            return kind(**read_json(self.root / kind.shelf / record_id / _RECORD))
+            return kind(**read_json(self.root / kind.collection / record_id / _RECORD))
         except (FileNotFoundError, ValueError, TypeError) as error:
             raise Missing from error
 
-    def all(self, kind: type[Kept]) -> list[Kept]:
+    def all(self, kind: type[AnyRecord]) -> list[AnyRecord]:
         """Return the records of a kind, newest first."""
         records = []
-        for folder in (self.root / kind.shelf).iterdir():
+        for folder in (self.root / kind.collection).iterdir():
             with suppress(Missing):
                 records.append(self.get(kind, folder.name))
         return sorted(records, key=lambda record: record.created, reverse=True)
 
-    def add(self, record: Kept) -> Kept:
+    def add(self, record: AnyRecord) -> AnyRecord:
         self.folder(record).mkdir(exist_ok=True)
         write_json(self.folder(record) / _RECORD, asdict(record))
         return record
@@ -107,7 +108,7 @@ class Workspace:
             shutil.copyfile(source, path)
             return self.add(upload)
 
-    def change(self, record: Kept, changed: Callable[[Kept], Kept]) -> Kept:
+    def change(self, record: AnyRecord, changed: Callable[[AnyRecord], AnyRecord]) -> AnyRecord:
         """Replace a record with `changed(its latest state)`."""
         with self.lock("records"):
             return self.add(changed(self.get(type(record), record.id)))
@@ -116,11 +117,11 @@ class Workspace:
         """Delete a run, or an upload with its runs and the files that go with it."""
         belonging: list[Record] = [run for run in self.all(Run) if run.file == record.id]
         belonging += [upload for upload in self.all(Upload) if upload.owner == record.id]
-        for doomed in (*belonging, record):
+        for each in (*belonging, record):
             with self.lock("records"):
-                (self.folder(doomed) / _RECORD).unlink(missing_ok=True)
-            shutil.rmtree(self.folder(doomed), ignore_errors=True)
-            for lock in (self.root / "locks").glob(f"{doomed.id}*"):
+                (self.folder(each) / _RECORD).unlink(missing_ok=True)
+            shutil.rmtree(self.folder(each), ignore_errors=True)
+            for lock in (self.root / "locks").glob(f"{each.id}*"):
                 with suppress(OSError):
                     lock.unlink()
 
@@ -130,8 +131,8 @@ class Workspace:
 
     def _clear_abandoned(self) -> None:
         """Remove what a kill left of an upload or a deletion."""
-        for shelf in (Upload.shelf, Run.shelf):
-            for folder in (self.root / shelf).iterdir():
+        for collection in (Upload.collection, Run.collection):
+            for folder in (self.root / collection).iterdir():
                 is_old = time.time() - folder.stat().st_mtime > _ABANDONED_SECONDS
                 if is_old and not (folder / _RECORD).exists():
                     shutil.rmtree(folder, ignore_errors=True)
@@ -169,10 +170,14 @@ def _private_folder(folder: Path) -> Path:
 def _check_version(root: Path) -> None:
     marker = root / _MARKER
     if not marker.exists():
-        write_json(marker, {"format": FORMAT, "version": VERSION})
+        write_json(marker, _HEADER)
     try:
-        is_newer = read_json(marker)["version"] > VERSION
+        version = read_json(marker)["version"]
+        is_newer = version > VERSION
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{marker} is damaged. Choose another folder with --workspace.") from error
+        raise InputError(f"{marker} is damaged. {_CHOOSE_ANOTHER}") from error
     if is_newer:
-        raise InputError(f"{root} was made by a newer rarebird. Upgrade, or use --workspace.")
+        raise InputError(f"{root} was made by a newer rarebird. Upgrade, or use {option('workspace')}.")
+    if version < VERSION:
+        # Results are migrated as they are read. This keeps out a release that can't read new ones.
+        write_json(marker, _HEADER)

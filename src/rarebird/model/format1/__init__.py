@@ -7,9 +7,11 @@ names in this package are those that format 1 files hold, and never follow a ren
 from typing import Any
 
 from rarebird.model.format1 import classifiers, compute, detectors, tables
+from rarebird.model.format1.change import Change
 from rarebird.model.state import PAIRS, PARAMS, TYPE, Arrays, resolve
 
-_CHANGES = (*tables.CHANGES, *compute.CHANGES, *detectors.CHANGES, *classifiers.CHANGES)
+_RANKS = Change("Ranks", add={"tolerance": 1e-11})
+_CHANGES = (_RANKS, *tables.CHANGES, *compute.CHANGES, *detectors.CHANGES, *classifiers.CHANGES)
 _KINDS = {"DetectorModel": "detector", "ClassifierModel": "classifier"}
 # Format 1 gave each of three names to two records. The one with this field is called otherwise.
 _HOMONYMS = {

@@ -11,8 +11,7 @@ from pydantic import FiniteFloat
 
 from rarebird.core.arrays import Floats
 from rarebird.evaluation.ranking import Tally
-from rarebird.model.detector import FLAG, RANK, SCORE, DetectorModel
-from rarebird.model.ranks import with_margin
+from rarebird.model.detector import FLAG, RANK, SCORE
 from rarebird.reports.detect.places import places
 from rarebird.workbench.context import Bench, DoneRun, render
 from rarebird.workbench.records import Run
@@ -22,7 +21,7 @@ from rarebird.workbench.workspace import Missing
 
 router = APIRouter(prefix="/runs/{run_id}")
 
-_POPULATION = 50_000
+_COMPARED_ROWS = 50_000
 _MOST_PLACES = 60
 _STOPS = 200
 
@@ -35,7 +34,7 @@ def _detection(bench: Bench, run: DoneRun) -> Results:
 
 
 def _reviewable(run: DoneRun) -> Run:
-    """A model that was only applied to a table has no fit to learn further."""
+    """Verdicts and thresholds belong to the run that fitted a model, not to one that applied it."""
     if run.job != "detect":
         raise Missing
     return run
@@ -47,10 +46,9 @@ Reviewable = Annotated[Run, Depends(_reviewable)]
 
 @router.get("/rows/{row}")
 def show_row(run: DoneRun, results: Detection, row: int) -> HTMLResponse:
-    features, model = results.table("features"), results.model
+    features, model = results.table("features"), results.detector
     if not 1 <= row <= features.height:
         raise Missing
-    assert isinstance(model, DetectorModel)
     cells = features.slice(row - 1, 1)
     reasons = model.estimator.explain(cells)
     telling = [name for name in dict.fromkeys(reasons["column"]) if name in features.columns]
@@ -124,15 +122,16 @@ def detect_values(run: Run, results: Results) -> dict[str, Any]:
 
 
 def _flagged(results: Results, threshold: float) -> dict[str, Any]:
-    cut, confusion = float(with_margin(threshold)), None
+    cut, confusion = float(results.detector.ranks.highest_tied(threshold)), None
     if "label" in results.facts.metrics:
-        confusion = Tally(*(part.to_numpy() for part in results.table("tally"))).confusion(cut)
+        tally = {column.name: column.to_numpy() for column in results.table("tally")}
+        confusion = Tally(**tally).confusion(cut)
     scores = results.frame[SCORE]
     return {"n_flagged": (scores > cut).sum(), "n_rows": len(scores), "confusion": confusion}
 
 
 def _stops(scores: Floats, threshold: float) -> list[float]:
-    """Return the slider's thresholds, ascending: a row apart at the top, and sparser below."""
+    """Return the slider's thresholds, ascending: one row apart at the top, then spaced geometrically."""
     ordered = np.sort(scores)[::-1]
     counts = np.unique(np.geomspace(1, len(ordered) - 1, _STOPS).round().astype(np.int64))
     cuts = [_between(ordered[n], ordered[n - 1]) for n in counts]
@@ -146,4 +145,4 @@ def _between(low: float, high: float) -> float:
 
 
 def _population(features: pl.DataFrame) -> pl.DataFrame:
-    return features if features.height <= _POPULATION else features.sample(_POPULATION, seed=0)
+    return features if features.height <= _COMPARED_ROWS else features.sample(_COMPARED_ROWS, seed=0)

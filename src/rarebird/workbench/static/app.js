@@ -41,7 +41,10 @@ on(document, "change", "select[data-column]", (select) => {
   const holder = $("#columns");
   const change = { column: select.dataset.column, role: select.value };
   corrections = corrections.then(() =>
-    attempt(holder.parentElement, () => filler(holder)(post(holder.dataset.url, change))),
+    attempt(holder.parentElement, async () => {
+      await filler(holder)(post(holder.dataset.url, change));
+      $("#warnings").innerHTML = $("#latest-warnings").innerHTML;
+    }),
   );
 });
 
