@@ -103,3 +103,34 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(saved, monkeypatch):
 def test_saving_training_rows_says_so(tmp_path):
     with pytest.warns(UserWarning, match="holds rows of the training data"):
         rb.save(fit("knn"), tmp_path / "model.rbm")
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("name", ["auto-reviewed", "lof", "c45", "vote"])
+def test_a_damaged_format_1_file_never_crashes(name, tmp_path):
+    path, rng, refused = tmp_path / "model.rbm", np.random.default_rng(0), 0
+    sound = members(ROOT / f"tests/model/released/1/{name}.rbm")
+    for member in rng.choice([each for each in sound if each.endswith(".npy")], 15):
+        rewrite(path, sound | {member: damaged(sound[member], rng)})
+        try:
+            assert rb.apply(rb.load(path), ORDERS.head(3)).rows.height == 3
+        except rb.InputError:
+            refused += 1
+    assert refused
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"method": "iforest", "params"', '"method": "os:system", "params"'),
+        ('"method": "iforest", "params"', '"method": "c45", "params"'),
+        ('"record": "DetectorModel"', '"record": "Path"'),
+        ('{"array": 0}', '{"array": -1}'),
+        ('"threshold":', '"limit":'),
+    ],
+)
+def test_a_format_1_file_chooses_only_among_what_is_allowed(old, new, tmp_path):
+    contents, path = members(ROOT / "tests/model/released/1/iforest.rbm"), tmp_path / "model.rbm"
+    rewrite(path, contents | {"model.json": contents["model.json"].decode().replace(old, new)})
+    with pytest.raises(rb.InputError, match="damaged"):
+        rb.load(path)

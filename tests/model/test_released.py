@@ -25,3 +25,11 @@ def test_a_released_model_scores_as_it_did(path):
 
 def test_every_earlier_format_has_its_files():
     assert all(any((RELEASED / str(version)).glob("*.rbm")) for version in range(1, VERSION))
+
+
+@pytest.mark.filterwarnings("ignore:.*holds rows of the training data")
+@pytest.mark.parametrize("name", ["auto-reviewed", "auto-clean", "c45"])
+def test_a_migrated_model_can_be_saved_again(name, tmp_path):
+    old, rows = RELEASED / f"1-varied/{name}.rbm", RELEASED / "1-varied/rows.csv"
+    rb.save(rb.load(old), tmp_path / "new.rbm")
+    assert_frame_equal(rb.apply(tmp_path / "new.rbm", rows).rows, rb.apply(old, rows).rows)

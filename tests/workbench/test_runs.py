@@ -140,3 +140,31 @@ def test_deleting_a_file_deletes_all_that_was_made_from_it(server):
     assert server.client.get(run).status_code == 404
     for name in (file, extra, run.rpartition("/")[2]):
         wait_until(lambda name=name: not any(server.workspace.rglob(f"{name}*")))
+
+
+def test_marks_add_to_an_uploaded_file_of_verdicts(server, tmp_path):
+    (tmp_path / "earlier.csv").write_text("row,verdict\n416,fine\n")
+    file = server.upload()
+    run = server.finish(
+        "detect", file, verdicts=server.upload(tmp_path / "earlier.csv", owner=file)
+    )
+    server.post(f"{run}/verdicts", row=9, verdict="anomaly")
+    assert_frame_equal(server.rows(run), rb.detect(ORDERS, verdicts={416: False, 9: True}).rows)
+
+
+def test_a_warning_stands_beside_the_summary_and_only_there(server, tmp_path):
+    ages = [*map(str, range(20, 80)), "<5"]
+    pl.DataFrame({"age": ages, "size": [n % 7 / 2 for n in range(61)]}).write_csv(
+        tmp_path / "a.csv"
+    )
+    file = server.upload(tmp_path / "a.csv")
+    for page in (f"/files/{file}", server.finish("detect", file, method="iforest")):
+        shown = re.sub("<template.*?</template>", "", server.text(page), flags=re.DOTALL)
+        heading, _, rest = shown.partition('class="summary"')[2].partition("</header>")
+        assert "counts as blank" in heading
+        assert "counts as blank" not in rest
+
+
+def test_an_error_names_an_option_by_its_label(server):
+    run = server.finish("detect", server.upload(), tune="on")
+    assert '"Tune the threshold on the label" needs "Label column"' in server.text(run)

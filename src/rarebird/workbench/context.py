@@ -84,7 +84,9 @@ def _size(n_bytes: int) -> str:
 @cache
 def _environment() -> Environment:
     environment = Environment(
-        loader=ChoiceLoader([PackageLoader(f"rarebird.{name}") for name in ("workbench", "reports")]),
+        loader=ChoiceLoader(
+            [PackageLoader(f"rarebird.{name}") for name in ("workbench", "reports")]
+        ),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -93,7 +93,8 @@ Column = _NumberColumn | _TextColumn
 def prepared(columns: list[pl.Series]) -> list[Column]:
     """Make columns ready to sort and to search."""
     return map_threads(
-        lambda cells: _NumberColumn(cells) if cells.dtype.is_numeric() else _TextColumn.of(cells), columns
+        lambda cells: _NumberColumn(cells) if cells.dtype.is_numeric() else _TextColumn.of(cells),
+        columns,
     )
 
 

@@ -81,7 +81,9 @@ def _forecast_extras(result: Any) -> ResultExtras:
         "periods": [panel.calendar.label(panel.n_periods - 1 + step) for step in horizons],
         "areas": dict(zip(map(str, areas), panel.labelled(areas), strict=True)),
     }
-    return ResultExtras(tables={"history": result.history, "backtest": result.backtest}, details=details)
+    return ResultExtras(
+        tables={"history": result.history, "backtest": result.backtest}, details=details
+    )
 
 
 _VIEWS = {

@@ -177,7 +177,9 @@ def _check_version(root: Path) -> None:
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{marker} is damaged. {_CHOOSE_ANOTHER}") from error
     if is_newer:
-        raise InputError(f"{root} was made by a newer rarebird. Upgrade, or use {option('workspace')}.")
+        raise InputError(
+            f"{root} was made by a newer rarebird. Upgrade, or use {option('workspace')}."
+        )
     if version < VERSION:
         # Results are migrated as they are read. This keeps out a release that can't read new ones.
         write_json(marker, _HEADER)

@@ -145,4 +145,6 @@ def _between(low: float, high: float) -> float:
 
 
 def _population(features: pl.DataFrame) -> pl.DataFrame:
-    return features if features.height <= _COMPARED_ROWS else features.sample(_COMPARED_ROWS, seed=0)
+    return (
+        features if features.height <= _COMPARED_ROWS else features.sample(_COMPARED_ROWS, seed=0)
+    )
