@@ -11,8 +11,8 @@ from rarebird.core.notes import Level, Note
 # Format 1 kept a note as its text. These are phrases of that release, which never change, for the
 # notes that code tells apart and those that are warnings.
 _NOTES: dict[str, tuple[str, Level]] = {
-    "The ranking follows ": ("verdicts-followed", "info"),
-    "Rows whose scores tie at the cut ": ("ties-at-threshold", "warning"),
+    "The ranking follows ": ("verdicts", "info"),
+    "Rows whose scores tie at the cut ": ("ties", "warning"),
     " holds rows of the training data.": ("model-holds-rows", "warning"),
     " with an error read as blank: ": ("error-cells", "warning"),
     " as blank: ": ("stray-cells", "warning"),

@@ -27,12 +27,12 @@ from rarebird.workbench.results import MODEL, REPORT, SECTIONS, Facts, StoredRes
 from rarebird.workbench.views import view_of
 
 # The notes that follow verdicts and the threshold. A run's other notes stay as they were stored.
-_REVIEW_NOTES = ("verdicts-followed", "ties-at-threshold")
+_REVIEW_NOTES = ("verdicts", "ties")
 
 
 @dataclass(frozen=True)
 class RunFiles:
-    """A run's paths in the workspace at `root`: its inputs, and its `shown` and `latest` results."""
+    """A run's paths under `root`: its inputs, and its `shown` and `latest` results."""
 
     source: Path
     attached: dict[str, Any]
@@ -120,7 +120,8 @@ def _restored(run: Run, stored: StoredResults, progress: Progress) -> DetectResu
             cells = rows.get_column(column.name).to_frame()
             values = values.hstack(load_table(cells, schema=Schema((column,))).values)
     table = Table(run.file_name, rows, values, model.schema, [])
-    result = restore(model, table, DetectOptions.of(run.options | labelling), progress)
+    options = DetectOptions.of(run.options | labelling)
+    result = restore(model, table, options, progress, run.threshold)
     return replace(result, summary=facts.summary, notes=facts.notes)
 
 

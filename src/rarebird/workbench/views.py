@@ -11,7 +11,7 @@ from rarebird.reports.page import Block, Page, Section
 
 @dataclass(frozen=True)
 class ResultExtras:
-    """What is stored beside a result's rows and model. Its tables' and details' keys are stored too.
+    """What is stored beside a result's rows and model. The keys here are part of the format.
 
     `n_added` counts the columns at the end of the rows that the job added to the input.
     """
@@ -43,8 +43,8 @@ def view_of(kind: str) -> JobView:
 
 def _detection_extras(result: Any) -> ResultExtras:
     tables = {"features": result.scored.features}
-    if result.digest.judgement is not None:
-        tally = result.digest.judgement.tally
+    if (evaluation := result.score_summary.evaluation) is not None:
+        tally = evaluation.tally
         columns = {"scores": tally.scores, "rows": tally.rows, "positives": tally.positives}
         tables["tally"] = pl.DataFrame(columns)
     details = {"learns": result.model.estimator.learns_from_verdicts}

@@ -20,5 +20,6 @@ def page(result: ApplyResult) -> Page:
         Figures({"Rows": f"{result.metrics['rows']:,}", "Method": result.model.method}),
         chart("Predicted classes", drawn, wide=True, height=30 * len(counts) + 50),
     ]
-    sections = [Section("", overview), Section("The first rows", [Grid(result.preview())])]
+    first = Grid(result.preview(), role="rows")
+    sections = [Section("", overview), Section("The first rows", [first])]
     return Page(f"Predictions for {result.source_name}", result.summary, sections, result.notes)

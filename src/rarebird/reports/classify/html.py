@@ -59,7 +59,7 @@ def rules_grid(result: ClassifyResult) -> Grid:
         (100 * pl.col("coverage")).round(1).alias("coverage %"),
         (100 * pl.col("confidence")).round(1).alias("confidence %"),
     )
-    return Grid(frame, "Rules", caption)
+    return Grid(frame, "Rules", caption, role="rules")
 
 
 def _evaluation(result: ClassifyResult) -> list[Block]:

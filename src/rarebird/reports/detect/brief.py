@@ -45,7 +45,7 @@ def ranked_grid(
         for column in pl.DataFrame(part):
             clashes = part is not own and column.name in own.columns
             series.append(column.alias(f"({column.name})") if clashes else column)
-    return Grid(pl.DataFrame(series), title, marked=tuple(flags.arg_true()))
+    return Grid(pl.DataFrame(series), title, marked=tuple(flags.arg_true()), role="rows")
 
 
 def label_figures(result: DetectResult) -> Figures:

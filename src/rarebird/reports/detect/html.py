@@ -65,7 +65,8 @@ def _figures(result: DetectResult) -> Figures:
             "Flagged": f"{result.score_summary.n_flagged:,}",
             "Columns used": f"{len(result.model.columns):,}",
             "Method": result.model.method,
-        }
+        },
+        role="flag-count",
     )
 
 
@@ -102,7 +103,9 @@ def _explanations(
         caption += (
             f" These are the first {len(cards)} of {result.score_summary.n_flagged:,} flagged rows."
         )
-    drawing = Drawing(f"Each {which} against its columns", Markup().join(cards), caption)
+    drawing = Drawing(
+        f"Each {which} against its columns", Markup().join(cards), caption, role="rows"
+    )
     return [_shared_reasons(explained, reasons, which), drawing]
 
 

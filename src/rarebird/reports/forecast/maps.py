@@ -1,5 +1,6 @@
 """Choropleths, drawn from the user's own polygons."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import altair as alt
@@ -85,7 +86,7 @@ def _draw(result: Outlook, horizon: int, outlines: _Outlines) -> Chart:
     tally = rows["level"].to_list()
     caption = ", ".join(f"{level} {tally.count(level):,}" for level in result.levels[::-1])
     caption = f'Areas by level: {caption}. Those at "{result.levels[-1]}" are outlined.'
-    return chart(title[0].upper() + title[1:], drawn, caption, height=_HEIGHT)
+    return replace(chart(title[0].upper() + title[1:], drawn, caption, height=_HEIGHT), role="map")
 
 
 def risk_grid(result: Outlook, most: int = 15) -> Chart:

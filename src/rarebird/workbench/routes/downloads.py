@@ -46,10 +46,12 @@ def takeaway_values(bench: Bench, run: Run) -> dict[str, Any]:
     options: dict[str, Any] = {name: _names(paths) for name, paths in files.items()}
     options |= run.options
     sources = [options.pop("model"), source.name] if run.job == "apply" else [source.name]
+    options.pop("verdicts", None)
     if run.verdicts and results.facts.details["learns"]:
         options["verdicts"] = VERDICTS
     if run.threshold is not None:
-        options.pop("contamination", None)
+        for overruled in ("contamination", "false_alarms"):
+            options.pop(overruled, None)
         options["threshold"] = run.threshold
     return {
         "bench": bench,
