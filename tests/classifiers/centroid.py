@@ -3,8 +3,13 @@
 import numpy as np
 
 from rarebird.classifiers.base import Classifier
+from rarebird.classifiers.c45 import C45Classifier
 from rarebird.core.arrays import Floats
 from rarebird.evaluation.calibration import softmax
+
+
+class OtherTree(C45Classifier):
+    pass
 
 
 class NearestCentroid(Classifier):

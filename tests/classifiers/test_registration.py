@@ -49,3 +49,10 @@ def test_a_model_file_holds_it(method, params, tmp_path):
     stored = rb.apply(tmp_path / "model.rbm", TABLE).rows
     assert_frame_equal(stored, rb.apply(result.model, TABLE).rows)
     assert (stored["predicted"] == TABLE["kind"]).mean() > 0.9
+
+
+def test_a_new_kind_of_tree_needs_no_companion(monkeypatch, tmp_path):
+    monkeypatch.setitem(CLASSIFIERS, "other", "tests.classifiers.centroid:OtherTree")
+    result = classify("other", save=tmp_path / "model.rbm")
+    assert result.rows["rule"].str.starts_with("IF ").all()
+    assert not rb.export(tmp_path / "model.rbm").metrics["companion"]

@@ -11,7 +11,6 @@ from rarebird.compute.scaling import Scaling
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.evaluation.splits import stratified_subsample
 
-BALANCES = ("auto", "none", "weights", "over", "under", "smote")
 # A class is rare when the largest is this many times its size.
 RARE_RATIO = 3
 SMOTE_NEIGHBOURS = 5
@@ -40,7 +39,7 @@ def class_factors(balance: str, counts: Ints) -> Floats:
 
 
 def rebalance(examples: TrainingSet, balance: str, rng: np.random.Generator) -> TrainingSet:
-    """Return the training rows under one of `BALANCES`."""
+    """Return the training rows under one choice of the `balance` option."""
     if balance in ("auto", "none", "weights") or np.count_nonzero(examples.counts) < 2:
         return examples.reweighted(class_factors(balance, examples.counts)[examples.codes])
     seed = int(rng.integers(2**31))

@@ -95,12 +95,8 @@ def _read_target(
         is_declared = bool(match_names([column], reading.categorical))
         return TargetColumn.of_classes(table, column, checked=not is_declared)
     target = TargetColumn.of_ranges(table, column, cuts.pop(column))
-    notes.append(
-        Note(
-            "target-discretised",
-            f"The target {quoted(column)} was cut into ranges: {'; '.join(target.names)}.",
-        )
-    )
+    text = f"The target {quoted(column)} was cut into ranges: {'; '.join(target.names)}."
+    notes.append(Note("target-discretised", text))
     return target
 
 
@@ -110,13 +106,11 @@ def _split(
     """Return the rows to train on and to evaluate, which cross-validation makes the same."""
     labelled = np.flatnonzero(codes != BLANK)
     if n_blank := len(codes) - len(labelled):
-        notes.append(
-            Note(
-                "blank-labels",
-                f"Not trained on, for a blank {quoted(target.column)}: {counted(n_blank, 'row')}."
-                + ("" if options.test is not None else " Each is predicted all the same."),
-            )
+        text = (
+            f"Not trained on, for a blank {quoted(target.column)}: {counted(n_blank, 'row')}."
+            + ("" if options.test is not None else " Each is predicted all the same.")
         )
+        notes.append(Note("blank-labels", text))
     trained = evaluated = labelled
     if options.holdout is not None:
         rng = np.random.default_rng(options.seed)
@@ -136,21 +130,14 @@ def _evaluated_in_test(test: Table, codes: Ints, new_classes: list[str], notes: 
         raise InputError(f"{test.name} has no labelled row to test on. To predict it, use apply.")
     notes += [n.reworded(f"In {test.name}: {n.template}") for n in test.notes if n not in notes]
     if n_blank := len(codes) - len(evaluated):
-        notes.append(
-            Note(
-                "blank-test-labels",
-                f"The figures leave out {counted(n_blank, 'test row')} with a blank target.",
-            )
-        )
+        text = f"The figures leave out {counted(n_blank, 'test row')} with a blank target."
+        notes.append(Note("blank-test-labels", text))
     if new_classes:
-        notes.append(
-            Note(
-                "new-test-classes",
-                f"Training had no row of {listed(list(map(quoted, new_classes)))}, so each such "
-                "test row counts as an error.",
-                "warning",
-            )
+        text = (
+            f"Training had no row of {listed(list(map(quoted, new_classes)))}, so each such "
+            "test row counts as an error."
         )
+        notes.append(Note("new-test-classes", text, "warning"))
     return evaluated
 
 

@@ -17,7 +17,8 @@ def classify(
     source: Source, *, options: ClassifyOptions, progress: Progress, executor: Executor
 ) -> ClassifyResult:
     """Learn the column `target` from the others."""
-    parameters = parameters_by_method(options)
+    # A misspelt parameter is refused before a large file is read.
+    parameters_by_method(options)
     out, save = options.out, options.save
     check_format(out)
     progress("Reading the table", 0)
@@ -25,7 +26,7 @@ def classify(
     check_format(out, data.output.rows.height)
     # Methods run side by side, and BLAS's sums would otherwise depend on the number of cores.
     with one_blas_thread():
-        result = solve(data, options, parameters, executor, progress)
+        result = solve(data, options, executor, progress)
     if out is not None:
         progress("Writing the rows", 0)
         result.notes.extend(write_table(result.rows, out))

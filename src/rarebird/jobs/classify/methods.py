@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rarebird.classifiers.c45 import C45Classifier
 from rarebird.core.errors import unknown_name
 from rarebird.core.method import parameter_defaults
 from rarebird.jobs.classify.options import ClassifyOptions
@@ -9,6 +10,11 @@ from rarebird.model.registry import CLASSIFIERS, make_method, method_class
 
 TREE, VOTE = "c45", "vote"
 _VOTE_KEYS = ("methods", f"{VOTE}.methods")
+
+
+def is_tree(method: str) -> bool:
+    """Tell whether a method gives rules of its own, and so needs no companion."""
+    return issubclass(method_class(method), C45Classifier)
 
 
 def voting_methods(options: ClassifyOptions) -> tuple[str, ...]:

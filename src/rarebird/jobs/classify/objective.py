@@ -5,16 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from rarebird.classifiers.c45 import C45Classifier
 from rarebird.classifiers.preprocessing.balance import class_factors, rare_classes
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.evaluation.decisions import threshold_multipliers, tune_multipliers
+from rarebird.jobs.classify.methods import is_tree
 from rarebird.jobs.classify.options import ClassifyOptions
 from rarebird.jobs.classify.target import TargetColumn
-from rarebird.model.registry import method_class
 
 # Among three classes or more, a smaller one has too few rows to tune a threshold of its own.
 _FEWEST_TUNED_ROWS = 10
@@ -57,8 +56,7 @@ class ClassifyObjective:
         if self.fixed is not None:
             return self.fixed
         # A tree's leaves count real rows, so its probabilities lack the rebalanced priors.
-        is_tree = issubclass(method_class(method), C45Classifier)
-        prior_correction = self.factors if is_tree else np.ones(len(self.factors))
+        prior_correction = self.factors if is_tree(method) else np.ones(len(self.factors))
         if self.tuned:
             return prior_correction * tune_multipliers(
                 probabilities * prior_correction, codes, self.tuned, self.costs

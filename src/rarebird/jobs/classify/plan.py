@@ -1,6 +1,6 @@
 """The choices made for the user before anything is fitted, each with its note."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from rarebird.core.notes import Note
 from rarebird.core.words import counted, listed
 from rarebird.evaluation.splits import stratified_folds
 from rarebird.jobs.classify.data import ClassifyData
-from rarebird.jobs.classify.methods import TREE
+from rarebird.jobs.classify.methods import TREE, parameters_by_method
 from rarebird.jobs.classify.objective import ClassifyObjective
 from rarebird.jobs.classify.options import ClassifyOptions
 from rarebird.jobs.classify.training import FitSettings
@@ -35,30 +35,20 @@ _BALANCED_BY = {
 }
 
 
-def plan(
-    data: ClassifyData,
-    options: ClassifyOptions,
-    parameters: dict[str, dict[str, Any]],
-    notes: list[Note],
-) -> CrossValidation:
+def plan(data: ClassifyData, options: ClassifyOptions, notes: list[Note]) -> CrossValidation:
     """Settle the folds, the objective and the fit settings."""
     training, names = data.training, list(map(quoted, data.target.names))
     objective = ClassifyObjective.of(options, data.target, training.counts)
-    settings = FitSettings(
-        parameters=parameters,
-        row_limits=_row_limits(list(parameters), training.counts, notes),
-        balance=options.balance,
-        fill=options.fill,
-        cuts=data.cuts,
-        select=options.select,
-        seed=options.seed,
-    )
+    parameters = parameters_by_method(options)
+    row_limits = _row_limits(list(parameters), training.counts, notes)
+    # Settings travel to a cluster's workers, which need none of the other tables.
+    portable = replace(options, test=None, generalise=None)
+    settings = FitSettings(portable, parameters, row_limits, data.cuts)
     n_folds = _fold_count(options.folds, training.counts, names, notes)
     notes += _balance_notes(options.balance, training.counts, names, n_folds)
     notes += _preparation_notes(data, list(parameters), options.fill)
-    return CrossValidation(
-        training, stratified_folds(training.codes, n_folds, settings.rng(2)), settings, objective
-    )
+    folds = stratified_folds(training.codes, n_folds, settings.rng(2))
+    return CrossValidation(training, folds, settings, objective)
 
 
 def _fold_count(asked: int | None, counts: Ints, names: list[str], notes: list[Note]) -> int:
@@ -66,32 +56,24 @@ def _fold_count(asked: int | None, counts: Ints, names: list[str], notes: list[N
     by_size = next((n for rows, n in _FOLDS_UP_TO_ROWS.items() if n_rows <= rows), _FEWEST_FOLDS)
     wanted = asked or by_size
     if single := [name for name, count in zip(names, counts, strict=True) if count == 1]:
-        notes.append(
-            Note(
-                "single-row-classes",
-                "With one row each, these classes cannot be both learned and tested: "
-                f"{listed(single)}.",
-                "warning",
-            )
+        text = (
+            f"With one row each, these classes cannot be both learned and tested: {listed(single)}."
         )
+        notes.append(Note("single-row-classes", text, "warning"))
     smallest = int(np.where(counts > 1, counts, n_rows).argmin())
     n_folds = min(wanted, max(int(counts[smallest]), _FEWEST_FOLDS))
     if n_folds < wanted:
-        notes.append(
-            Note(
-                "fewer-folds",
-                f"Cross-validation uses {n_folds} folds, not {wanted}, because {names[smallest]} "
-                f"has only {counted(int(counts[smallest]), 'row')} to train on.",
-            )
+        text = (
+            f"Cross-validation uses {n_folds} folds, not {wanted}, because {names[smallest]} "
+            f"has only {counted(int(counts[smallest]), 'row')} to train on."
         )
+        notes.append(Note("fewer-folds", text))
     elif asked is None and n_folds < max(_FOLDS_UP_TO_ROWS.values()):
-        notes.append(
-            Note(
-                "folds-chosen",
-                f"Cross-validation uses {n_folds} folds, which is enough for {n_rows:,} rows; "
-                f"{option('folds')} asks for more.",
-            )
+        text = (
+            f"Cross-validation uses {n_folds} folds, which is enough for {n_rows:,} rows; "
+            f"{option('folds')} asks for more."
         )
+        notes.append(Note("folds-chosen", text))
     return n_folds
 
 
@@ -104,14 +86,12 @@ def _row_limits(methods: list[str], counts: Ints, notes: list[Note]) -> dict[str
             limits[name] = max(2 * _COMPARED_ROWS // len(counts), 10_000)
     cut = [f"{name} {limits[name]:,}" for name in methods if limits[name] < counts.sum()]
     if cut:
-        notes.append(
-            Note(
-                "subsampled",
-                "To bound the time, some methods learned from a sample that keeps the rare classes "
-                f"whole (rows: {listed(cut)}). A method named with {option('method')} gets "
-                "every row.",
-            )
+        text = (
+            "To bound the time, some methods learned from a sample that keeps the rare classes "
+            f"whole (rows: {listed(cut)}). A method named with {option('method')} gets "
+            "every row."
         )
+        notes.append(Note("subsampled", text))
     return limits
 
 
@@ -121,30 +101,22 @@ def _balance_notes(balance: str, counts: Ints, names: list[str], n_folds: int) -
     if not lifted:
         return []
     how = _BALANCED_BY.get(balance, f"rare rows got more weight ({listed(lifted)})")
-    notes = [
-        Note(
-            "rebalanced",
-            f"To balance the classes in training, {how}. Except in the tree, which counts real "
-            "rows, this tilts the probabilities toward the smaller classes; "
-            f"{option('balance', 'none')} turns it off.",
-        )
-    ]
+    text = (
+        f"To balance the classes in training, {how}. Except in the tree, which counts real "
+        "rows, this tilts the probabilities toward the smaller classes; "
+        f"{option('balance', 'none')} turns it off."
+    )
+    notes = [Note("rebalanced", text)]
     if balance in ("over", "smote") and counts.sum() > GROWN_FROM_ROWS:
-        notes.append(
-            Note(
-                "majority-subsampled",
-                f"Before that, the largest classes were cut to {GROWN_FROM_ROWS:,} rows in all.",
-            )
-        )
+        text = f"Before that, the largest classes were cut to {GROWN_FROM_ROWS:,} rows in all."
+        notes.append(Note("majority-subsampled", text))
     fewest = int(counts.min())
     if balance == "smote" and fewest * (n_folds - 1) // n_folds * 2 // 3 <= SMOTE_NEIGHBOURS:
-        notes.append(
-            Note(
-                "fewer-smote-neighbours",
-                f"{names[counts.argmin()]} has only {counted(fewest, 'row')}, so where need be "
-                f"SMOTE used fewer than {SMOTE_NEIGHBOURS} neighbours.",
-            )
+        text = (
+            f"{names[counts.argmin()]} has only {counted(fewest, 'row')}, so where need be "
+            f"SMOTE used fewer than {SMOTE_NEIGHBOURS} neighbours."
         )
+        notes.append(Note("fewer-smote-neighbours", text))
     return notes
 
 
@@ -161,7 +133,6 @@ def _preparation_notes(data: ClassifyData, methods: list[str], fill: str) -> lis
             "commonest": "the commonest category or the median",
             "likely": "the value that a tree finds most likely from the rest of the row",
         }[fill]
-        notes.append(
-            Note("imputed", f"For {listed(filling)}, {counted(n_blank, 'blank cell')} took {how}.")
-        )
+        text = f"For {listed(filling)}, {counted(n_blank, 'blank cell')} took {how}."
+        notes.append(Note("imputed", text))
     return notes

@@ -133,7 +133,7 @@ def _comparison(
     results: dict[str, OutOfFold], objective: ClassifyObjective, model: ClassifierModel
 ) -> pl.DataFrame:
     """With two classes, F1 and the areas are the positive one's; with more, the classes' mean."""
-    lines = []
+    lines, tree_name = [], TREE if model.tree.is_companion else model.method
     for name in sorted(results, key=lambda name: -objective.score(results[name].assessment)):
         assessment = results[name].assessment
         line: dict[str, Any] = {"method": name, "kept": name == model.method}
@@ -143,7 +143,7 @@ def _comparison(
             line[figure] = assessment.average(figure) if len(assessment.classes) > 2 else own
         if objective.costs is not None:
             line["cost_per_row"] = assessment.mean_cost(objective.costs)
-        line["leaves"] = model.tree.estimator.n_leaves_ if name == TREE else None
+        line["leaves"] = model.tree.estimator.n_leaves_ if name == tree_name else None
         lines.append(line | {"fit_seconds": results[name].seconds})
     return pl.DataFrame(lines)
 
@@ -163,25 +163,18 @@ def _decision_notes(objective: ClassifyObjective, metrics: dict[str, Any]) -> li
     how = "Each fold tuned its own, on part of its training rows."
     if objective.tuned and metrics["threshold"] is not None:
         goal = "the best F1" if objective.costs is None else "the least cost"
-        return [
-            Note(
-                "threshold-tuned",
-                f"The model predicts {quoted(metrics['positive'])} when its probability passes "
-                f"{metrics['threshold']:.3g}, a threshold tuned for {goal}. {how}",
-            )
-        ]
+        text = (
+            f"The model predicts {quoted(metrics['positive'])} when its probability passes "
+            f"{metrics['threshold']:.3g}, a threshold tuned for {goal}. {how}"
+        )
+        return [Note("threshold-tuned", text)]
     if objective.tuned:
         names = [quoted(list(metrics["classes"])[code]) for code in objective.tuned]
-        return [
-            Note("threshold-tuned", f"Thresholds were tuned for the F1 of {listed(names)}. {how}")
-        ]
+        text = f"Thresholds were tuned for the F1 of {listed(names)}. {how}"
+        return [Note("threshold-tuned", text)]
     if objective.costs is not None and objective.fixed is None:
-        return [
-            Note(
-                "least-expected-cost",
-                "The model predicts the class with the least expected cost, not the likeliest.",
-            )
-        ]
+        text = "The model predicts the class with the least expected cost, not the likeliest."
+        return [Note("least-expected-cost", text)]
     return []
 
 
@@ -191,12 +184,8 @@ def _model_notes(
     notes = []
     if not ranking["used"].all():
         kept = [quoted(name) for name in ranking.filter("used")["column"]]
-        notes.append(
-            Note(
-                "columns-selected",
-                f"The model uses only {listed(kept)}. Each fold selected its own columns.",
-            )
-        )
+        text = f"The model uses only {listed(kept)}. Each fold selected its own columns."
+        notes.append(Note("columns-selected", text))
     if metrics["chosen_by"]:
         note = f"auto kept {metrics['method']}, for {metrics['chosen_by']} in cross-validation."
         if metrics["evaluation"] == "cross-validation":
@@ -206,13 +195,11 @@ def _model_notes(
             )
         notes.append(Note("method-chosen", note, options=["method"]))
     if metrics["evaluation"] == "holdout":
-        notes.append(
-            Note(
-                "holdout-model",
-                "The model is the one that was tested: it learned from "
-                f"{metrics['training_rows']:,} rows, and never saw those marked held_out.",
-            )
+        text = (
+            "The model is the one that was tested: it learned from "
+            f"{metrics['training_rows']:,} rows, and never saw those marked held_out."
         )
+        notes.append(Note("holdout-model", text))
     return notes
 
 

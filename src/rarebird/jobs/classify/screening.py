@@ -29,15 +29,12 @@ def leakage_notes(training: TrainingSet, rng: np.random.Generator) -> list[Note]
     ]
     if not found:
         return []
-    return [
-        Note(
-            "target-leakage",
-            f"{listed(found)} {'predicts' if len(found) == 1 else 'each predict'} the target "
-            "almost perfectly alone. A column that is only known afterwards gives the answer away "
-            f"(a leak): leave it out with {option('ignore')}.",
-            "warning",
-        )
-    ]
+    text = (
+        f"{listed(found)} {'predicts' if len(found) == 1 else 'each predict'} the target "
+        "almost perfectly alone. A column that is only known afterwards gives the answer away "
+        f"(a leak): leave it out with {option('ignore')}."
+    )
+    return [Note("target-leakage", text, "warning")]
 
 
 def _agreement(values: Floats, codes: Ints) -> float:
@@ -69,11 +66,8 @@ def chance_notes(assessment: ClassificationMetrics) -> list[Note]:
                 (assessment.n_rows + 1) / (12 * pairs)
             ):
                 return []
-    return [
-        Note(
-            "no-better-than-chance",
-            "These figures are within what guessing could give: the columns may say little about "
-            "the target, or the rows may be too few to show it.",
-            "warning",
-        )
-    ]
+    text = (
+        "These figures are within what guessing could give: the columns may say little about "
+        "the target, or the rows may be too few to show it."
+    )
+    return [Note("no-better-than-chance", text, "warning")]

@@ -1,7 +1,6 @@
 """Compare, choose, fit on all the training rows, and predict."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,7 +11,7 @@ from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
 from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.jobs.classify.data import ClassifyData
-from rarebird.jobs.classify.methods import TREE, VOTE, voting_methods
+from rarebird.jobs.classify.methods import TREE, VOTE, is_tree, voting_methods
 from rarebird.jobs.classify.options import ClassifyOptions
 from rarebird.jobs.classify.plan import plan
 from rarebird.jobs.classify.result import ClassifyResult, make_result
@@ -27,17 +26,14 @@ HELD_OUT = "held_out"
 
 
 def solve(
-    data: ClassifyData,
-    options: ClassifyOptions,
-    parameters: dict[str, dict[str, Any]],
-    executor: Executor,
-    progress: Progress,
+    data: ClassifyData, options: ClassifyOptions, executor: Executor, progress: Progress
 ) -> ClassifyResult:
     notes = list(data.notes)
-    validation = plan(data, options, parameters, notes)
+    validation = plan(data, options, notes)
     notes += leakage_notes(data.training, validation.settings.rng(3))
     # The tree runs beside any method, to be its companion.
-    predictions = validation.run(tuple(dict.fromkeys([*parameters, TREE])), executor, progress)
+    methods = tuple(dict.fromkeys([*validation.settings.parameters, TREE]))
+    predictions = validation.run(methods, executor, progress)
     if voters := voting_methods(options):
         predictions[VOTE] = voted([predictions[name] for name in voters])
     progress("Comparing the methods", 0)
@@ -88,7 +84,7 @@ def _model(
         bins=fits[chosen].bins,
         groups={k: v for k, v in data.groups.items() if k in tree.encoder_.columns},
         spellings=typed_spellings(data.table, tree.encoder_, data.groups),
-        companion=None if chosen == TREE else ModelTree(tree, decision(TREE), is_companion=True),
+        companion=None if is_tree(chosen) else ModelTree(tree, decision(TREE), is_companion=True),
     )
 
 
@@ -98,7 +94,7 @@ def _decision(
     """Return the decision rule of a method that is fitted on all the training rows."""
     objective, training = validation.objective, validation.training
     decision = objective.decision(name, out_of_fold.probabilities, training.codes)
-    if name != TREE or not objective.tuned or objective.costs is not None:
+    if not is_tree(name) or not objective.tuned or objective.costs is not None:
         return decision
     own = fit.probabilities(training.matrix)
     if np.isin(objective.tuned, decide(own, decision)).any():
@@ -119,7 +115,7 @@ def _predictions(
     if data.output is not data.table:
         added = model.score(data.output)
         return added, _assess(data, model, added)
-    rules = _fold_rules(validation, out_of_fold, predictions) if model.method == TREE else None
+    rules = _fold_rules(validation, out_of_fold, predictions) if model.companion is None else None
     added = model.describe(out_of_fold.predicted, out_of_fold.probabilities, rules)
     others = np.setdiff1d(np.arange(len(data.output_codes)), data.trained, assume_unique=True)
     if len(others):
@@ -134,12 +130,11 @@ def _fold_rules(
 ) -> pl.Series:
     """Return the rule behind each out-of-fold prediction, from that fold's own tree."""
     parts = []
-    for fold, (prediction, decision) in enumerate(
-        zip(predictions, out_of_fold.decisions, strict=True)
-    ):
-        assert prediction.tree is not None and isinstance(prediction.tree.estimator, C45Classifier)
-        matrix = prediction.tree.narrowed(validation.training.matrix[validation.folds == fold])
-        parts.append(prediction.tree.estimator.explain_encoded(matrix, decision).cast(pl.String))
+    for fold, decision in enumerate(out_of_fold.decisions):
+        tree = predictions[fold].tree
+        assert tree is not None and isinstance(tree.estimator, C45Classifier)
+        matrix = tree.narrowed(validation.training.matrix[validation.folds == fold])
+        parts.append(tree.estimator.explain_encoded(matrix, decision).cast(pl.String))
     by_fold: Ints = np.argsort(validation.folds, kind="stable")
     return pl.concat(parts).gather(np.argsort(by_fold))
 

@@ -12,6 +12,7 @@ from rarebird.classifiers.preprocessing.balance import class_factors
 from rarebird.classifiers.preprocessing.discretisation import Cuts, Discretiser
 from rarebird.classifiers.training_set import TrainingSet
 from rarebird.core.arrays import Floats, Ints
+from rarebird.jobs.classify.options import ClassifyOptions
 from rarebird.model.classifier import predict_binned
 from rarebird.model.fitting import fit_rebalanced
 from rarebird.tables.encode import Encoder
@@ -23,17 +24,14 @@ _RANKED_ROWS = 100_000
 class FitSettings:
     """How every fit is made. `row_limits` and `parameters` are by method, `cuts` by feature."""
 
+    options: ClassifyOptions
     parameters: dict[str, dict[str, Any]]
     row_limits: dict[str, int]
-    balance: str
-    fill: str
     cuts: dict[int, Cuts]
-    select: int | None
-    seed: int
 
     def rng(self, *purpose: int) -> np.random.Generator:
         """Return a generator that is the same wherever, and whenever, a task runs."""
-        return np.random.default_rng([self.seed, *purpose])
+        return np.random.default_rng([self.options.seed, *purpose])
 
 
 @dataclass(frozen=True)
@@ -54,9 +52,9 @@ class FittedPipeline:
 
 def fit_method(method: str, training: TrainingSet, settings: FitSettings) -> FittedPipeline:
     """Select, bin, balance and fit, on `training` alone. Every method is given the same rows."""
-    kept, cuts = None, settings.cuts
-    if settings.select is not None and settings.select < len(training.encoder.features):
-        kept = np.sort(rank_columns(training, settings)[0][: settings.select])
+    options, kept, cuts = settings.options, None, settings.cuts
+    if options.select is not None and options.select < len(training.encoder.features):
+        kept = np.sort(rank_columns(training, settings)[0][: options.select])
         training = _narrowed(training, kept)
         cuts = {new: cuts[old] for new, old in enumerate(kept.tolist()) if old in cuts}
     bins = Discretiser.fit(training.matrix, cuts)
@@ -64,12 +62,12 @@ def fit_method(method: str, training: TrainingSet, settings: FitSettings) -> Fit
     estimator = fit_rebalanced(
         method,
         training,
-        settings.balance,
-        settings.seed,
+        options.balance,
+        options.seed,
         settings.parameters.get(method, {}),
         max_rows=settings.row_limits.get(method),
         bins=bins,
-        fill=settings.fill,
+        fill=options.fill,
         recount_leaves=True,
     )
     return FittedPipeline(estimator, kept, bins, time.thread_time() - start)

@@ -11,7 +11,7 @@ from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
 from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.evaluation.splits import stratified_holdout
-from rarebird.jobs.classify.methods import TREE
+from rarebird.jobs.classify.methods import is_tree
 from rarebird.jobs.classify.objective import ClassifyObjective
 from rarebird.jobs.classify.training import FitSettings, FittedPipeline, fit_method
 from rarebird.model.vote import soft_vote
@@ -107,7 +107,7 @@ def predict_fold(validation: CrossValidation, task: tuple[str, int]) -> FoldPred
         if not validation.skips_refit:
             fit = fit_method(method, training[outside], settings)
     tested = fit.probabilities(training.matrix[~outside])
-    return FoldPrediction(tested, for_tuning, fit.seconds, fit if method == TREE else None)
+    return FoldPrediction(tested, for_tuning, fit.seconds, fit if is_tree(method) else None)
 
 
 def voted(members: list[list[FoldPrediction]]) -> list[FoldPrediction]:

@@ -38,13 +38,11 @@ def reading_notes(model: ClassifierModel) -> list[Note]:
     dates = {feature.column for feature in model.estimator.encoder_.features if feature.part}
     if not dates:
         return []
-    return [
-        Note(
-            "sql-dates",
-            f"The SQL reads {listed(sorted(map(quoted, dates)))} as a date type, or as text in "
-            "digits with a four-digit year and a 24-hour clock.",
-        )
-    ]
+    text = (
+        f"The SQL reads {listed(sorted(map(quoted, dates)))} as a date type, or as text in "
+        "digits with a four-digit year and a 24-hour clock."
+    )
+    return [Note("sql-dates", text)]
 
 
 def _respellings(model: ClassifierModel, feature: Feature) -> dict[str, str]:

@@ -48,15 +48,12 @@ def export(
     progress("Exporting the tree", 0)
     tree, text, notes = model.tree, _text(model, to, table), []
     if tree.is_companion:
-        notes.append(
-            Note(
-                "companion-tree",
-                f"This is the model's companion C4.5 tree. The model itself predicts with "
-                f"{quoted(model.method)}, so the two can disagree; a c45 model is its own tree.",
-                "warning",
-            )
+        caveat = (
+            f"This is the model's companion C4.5 tree. The model itself predicts with "
+            f"{quoted(model.method)}, so the two can disagree; a c45 model is its own tree."
         )
-        text = f"{FORMATS[to]} {notes[0]}\n{text}"
+        notes.append(Note("companion-tree", caveat, "warning"))
+        text = f"{FORMATS[to]} {caveat}\n{text}"
     if out is not None:
         with atomic_write(out) as temporary:
             temporary.write_text(text + "\n", encoding="utf-8")

@@ -88,7 +88,7 @@ def comparison_grid(result: ClassifyResult) -> Grid:
         "kappa": "kappa",
         "cost_per_row": "cost per row",
     }
-    role = pl.when("kept").then(pl.lit(" (kept)")).when(pl.col("method") == "c45")
+    role = pl.when("kept").then(pl.lit(" (kept)")).when(pl.col("leaves").is_not_null())
     frame = comparison.select(
         pl.col("method") + role.then(pl.lit(" (companion)")).otherwise(pl.lit("")),
         *(_rounded(name, headings[name]) for name in comparison.columns if name in headings),
