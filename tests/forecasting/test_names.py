@@ -2,7 +2,7 @@ import unicodedata
 
 import pytest
 
-from rarebird.forecasting.geography.names import match_names
+from rarebird.forecasting.geography.names import match_places
 
 
 @pytest.mark.parametrize(
@@ -17,7 +17,7 @@ from rarebird.forecasting.geography.names import match_names
     ],
 )
 def test_spellings_of_one_place_match(ours, theirs):
-    assert match_names([ours], ["Elsewhere", theirs]).pairs == {ours: theirs}
+    assert match_places([ours], ["Elsewhere", theirs]).pairs == {ours: theirs}
 
 
 @pytest.mark.parametrize(
@@ -30,12 +30,12 @@ def test_spellings_of_one_place_match(ours, theirs):
     ],
 )
 def test_different_places_never_match(ours, theirs):
-    found = match_names([ours], [theirs])
+    found = match_places([ours], [theirs])
     assert (found.pairs, found.ours_left, found.theirs_left) == ({}, [ours], [theirs])
 
 
 def test_the_closer_spelling_is_taken_first():
-    found = match_names(["Ky Anh", "Thi xa Ky Anh"], ["Thị xã Kỳ Anh", "Huyện Kỳ Anh"])
+    found = match_places(["Ky Anh", "Thi xa Ky Anh"], ["Thị xã Kỳ Anh", "Huyện Kỳ Anh"])
     assert found.pairs == {"Ky Anh": "Huyện Kỳ Anh", "Thi xa Ky Anh": "Thị xã Kỳ Anh"}
     assert not found.ambiguous
 
@@ -44,5 +44,5 @@ def test_the_closer_spelling_is_taken_first():
     "pair", [["Thanh Trì", "Thạnh Trị"], ["Huyện Thanh Tri", "Quận Thanh Tri"]]
 )
 def test_a_name_with_two_partners_is_ambiguous_either_way_round(pair):
-    assert "could be" in match_names(["Thanh Tri"], pair).ambiguous
-    assert "could be" in match_names(pair, ["Thanh Tri"]).ambiguous
+    assert "could be" in match_places(["Thanh Tri"], pair).ambiguous
+    assert "could be" in match_places(pair, ["Thanh Tri"]).ambiguous

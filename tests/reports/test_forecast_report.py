@@ -1,7 +1,7 @@
 import polars as pl
 
 import rarebird as rb
-from rarebird.reports.forecast.maps import choropleth
+from rarebird.reports.forecast.maps import choropleths
 from rarebird.reports.page import page_for
 from tests.outbreaks import EXAMPLE, geojson, months, panel, square
 
@@ -30,7 +30,7 @@ def test_shapes_wound_either_way_sit_side_by_side_and_names_stay_text(page, tmp_
     assert [round(box["width"] / box["height"], 1) for box in boxes] == [1, 1]
     assert abs(abs(boxes[0]["x"] - boxes[1]["x"]) - boxes[0]["width"]) < 10
     assert page.locator("#bold").count() == 0 and names[1] in page.inner_text("main")
-    assert f"'area': {names[0]!r}" in str(choropleth(result, 1).spec)
+    assert f"'area': {names[0]!r}" in str(choropleths(result)[0].spec)
 
 
 def test_levels_a_comparison_and_a_line_list_have_their_sections():

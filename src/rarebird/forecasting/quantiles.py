@@ -1,8 +1,8 @@
 """Forecast distributions, held as quantiles of log(1 + count).
 
-The count is taken to be spread evenly over the half unit either side of each whole number. That
-makes every distribution continuous, so that they can be averaged, while rounding gives back the
-quantiles of the whole-number distribution.
+The count is taken to be spread evenly over the half unit either side of each whole number (a
+continuity correction). That makes every distribution continuous, so that they can be averaged,
+while rounding gives back the quantiles of the whole-number distribution.
 """
 
 from statistics import NormalDist

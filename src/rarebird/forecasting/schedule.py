@@ -32,8 +32,8 @@ def cutoffs(calendar: Calendar, origins: Ints) -> Ints:
     """Return the latest refit at or before each origin.
 
     Refits fall on the calendar, whichever origins are asked for, so a backtest repeats exactly
-    what would have been forecast at the time. They thin out as each period adds less to the
-    history: every period at first, then each quarter, each half-year and each January.
+    what would have been forecast at the time. They grow rarer as the history
+    lengthens: every period at first, then each quarter, each half-year and each January.
     """
     months = calendar.starts.astype("M8[M]").astype(np.int64)
     years = (months - months[0]) / 12

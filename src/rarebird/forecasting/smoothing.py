@@ -23,7 +23,7 @@ def last_known(values: Floats) -> tuple[Floats, Ints]:
 
 
 def smoothed(values: Floats, half_life: float) -> Floats:
-    """Average the past with weights that halve every `half_life` periods, passing over NaN."""
+    """Return the exponentially weighted moving average, passing over NaN."""
     means = np.empty(values.shape)
     _smooth(np.ascontiguousarray(values), 0.5 ** (1 / half_life), means, np.zeros(values.shape[1]))
     return means

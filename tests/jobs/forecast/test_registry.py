@@ -1,5 +1,6 @@
 """Methods registered by the test."""
 
+import subprocess
 import sys
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -64,3 +65,17 @@ def test_it_is_compared_once():
 def test_a_registered_classifier_predicts_classes():
     rows = read(TABLE, method="uniform", classes=3, balance="none").rows
     assert rows["probability_high"].to_list() == pytest.approx([1 / 3] * 4)
+
+
+def test_it_appears_in_the_form_and_the_help():
+    # Both are built on import, so the registration has to come first, in a new process.
+    script = """
+from rarebird.model.registry import FORECASTERS
+FORECASTERS["constant"] = "plugin:Constant"
+from rarebird.workbench.fields import FORMS
+assert "constant" in repr(FORMS["forecast"])
+from rarebird.cli import app
+app(["forecast", "--help"])
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "constant" in done.stdout, done.stderr

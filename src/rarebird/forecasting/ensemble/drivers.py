@@ -15,7 +15,7 @@ _LEAST_EFFECT = 0.05
 def describe_drivers(effects: Floats, drivers: list[str]) -> NDArray[np.object_]:
     """Sum (row, feature) effects on the log count by driver, and name each row's largest.
 
-    EnsembleFeatures whose driver is "" are left out.
+    Features whose driver is "" are left out.
     """
     names = tuple(dict.fromkeys(filter(None, drivers)))
     totals = effects @ np.array([[driver == name for name in names] for driver in drivers], float)

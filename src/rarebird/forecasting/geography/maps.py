@@ -18,7 +18,7 @@ from rarebird.core.errors import InputError, unknown_name
 from rarebird.core.files import PathLike
 from rarebird.core.notes import Note
 from rarebird.core.words import counted
-from rarebird.forecasting.geography.names import NameMatching, match_names, quoted
+from rarebird.forecasting.geography.names import NameMatching, match_places, quoted
 
 Shapes = NDArray[np.object_]
 MapSource = PathLike | Mapping[str, Any]
@@ -66,11 +66,8 @@ def read_map(
     if key is not None and key not in labels:
         raise unknown_name(f"property of {file} named", key, labels)
     key, matching = _best_key(file, labels if key is None else {key: labels[key]}, areas)
-    notes.append(
-        Note(
-            "map-key", f'Areas are matched to {file} by its property "{key}".', options=["map_key"]
-        )
-    )
+    text = f'Areas are matched to {file} by its property "{key}".'
+    notes.append(Note("map-key", text, options=["map_key"]))
     shapes = _valid_shapes(file, features, labels[key], notes)
     parts = defaultdict(list)
     for label, part in zip(labels[key], shapes, strict=True):
@@ -133,7 +130,7 @@ def _best_key(
     if not labels:
         raise InputError(f"The features of {file} have no properties to name the areas by.")
     matchings = {
-        name: match_names(areas, list(dict.fromkeys(filter(None, values))))
+        name: match_places(areas, list(dict.fromkeys(filter(None, values))))
         for name, values in labels.items()
     }
 
@@ -155,12 +152,8 @@ def _valid_shapes(
     broken = ~shapely.is_valid(shapes)
     if broken.any():
         names = quoted([labels[position] for position in np.flatnonzero(broken)])
-        notes.append(
-            Note(
-                "shapes-repaired",
-                f"{counted(int(broken.sum()), 'invalid shape')} repaired: {names}.",
-            )
-        )
+        text = f"{counted(int(broken.sum()), 'invalid shape')} repaired: {names}."
+        notes.append(Note("shapes-repaired", text))
         shapes[broken] = shapely.make_valid(
             shapes[broken], method="structure", keep_collapsed=False
         )

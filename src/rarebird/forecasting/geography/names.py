@@ -61,7 +61,7 @@ class _NameKey(NamedTuple):
     kinds: frozenset[str]
 
 
-def match_names(ours: Sequence[str], theirs: Sequence[str]) -> NameMatching:
+def match_places(ours: Sequence[str], theirs: Sequence[str]) -> NameMatching:
     """Pair two lists of distinct names.
 
     Case, spacing and punctuation never matter. Accents, and a word such as "district", may be

@@ -7,7 +7,7 @@ import numpy as np
 from rarebird.core.arrays import Ints
 from rarebird.core.errors import InputError
 from rarebird.core.notes import Note
-from rarebird.forecasting.geography.names import as_names, match_names, quoted
+from rarebird.forecasting.geography.names import as_names, match_places, quoted
 from rarebird.tables.table import Table
 
 
@@ -21,18 +21,14 @@ def read_pairs(table: Table, areas: Sequence[str], notes: list[Note]) -> Ints:
     rows = list(zip(*(as_names(column) for column in table.rows), strict=True))
     if set(table.rows.columns) <= set(areas):
         rows.append(tuple(table.rows.columns))
-    matching = match_names(areas, list(dict.fromkeys(n for row in rows for n in row if n)))
+    matching = match_places(areas, list(dict.fromkeys(n for row in rows for n in row if n)))
     matching.refuse_ambiguity(table.name)
     # An area may lack neighbours, or the list cover more ground; both at once is a misspelling.
     if matching.ours_left and matching.theirs_left:
         raise matching.unmatched(table.name)
     if left := matching.theirs_left:
-        notes.append(
-            Note(
-                "neighbours-unused",
-                f"{table.name} also has {quoted(left)}, for which there are no cases.",
-            )
-        )
+        text = f"{table.name} also has {quoted(left)}, for which there are no cases."
+        notes.append(Note("neighbours-unused", text))
     position = {matching.pairs[a]: at for at, a in enumerate(areas) if a in matching.pairs}
     pairs = {
         tuple(sorted((position[one], position[other])))

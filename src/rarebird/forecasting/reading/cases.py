@@ -42,13 +42,8 @@ def read_cases(
     if cells.shape[0] == 1:
         raise InputError(f"{table.name} has one period only, too short a history to forecast from.")
     if unplaced := int((cells.flat < 0).sum()):
-        notes.append(
-            Note(
-                "rows-unplaced",
-                f"{counted(unplaced, 'row')} with no period or no area left out.",
-                "warning",
-            )
-        )
+        text = f"{counted(unplaced, 'row')} with no period or no area left out."
+        notes.append(Note("rows-unplaced", text, "warning"))
     patients = _patients(table, layout, cells)
     if patients is None:
         cells = without_total_area(cells, notes)
@@ -64,7 +59,7 @@ def read_cases(
         counts = np.where(
             listed, new_cases(np.where(listed, counts, np.nan), layout.count, notes), 0
         )
-    # A list of patients, or of the days that had any, says nothing where there were none.
+    # A line list, or a table of only the days with cases, omits its zeros.
     sparse = patients is not None or (cells.calendar.step == DAY and listed.mean() < 0.5)
     calendar, counts, listed_periods = _regrouped(
         cells.calendar, counts, listed.astype(np.float64), step, sparse, notes
@@ -122,17 +117,12 @@ def _wide_counts(
 ) -> tuple[pl.Series, Floats]:
     totals = [name for name in layout.wide if vocabulary.is_total_heading(name)]
     if totals:
-        notes.append(
-            Note("total-column", f"{quoted(totals)} is left out, as a total of the other columns.")
-        )
+        text = f"{quoted(totals)} is left out, as a total of the other columns."
+        notes.append(Note("total-column", text))
     terms = (*vocabulary.POPULATION, *vocabulary.WEATHER)
     if others := [name for name in layout.wide if vocabulary.is_only(name, terms)]:
-        notes.append(
-            Note(
-                "non-area-column",
-                f"{quoted(others)} is no area; left out. Give weather with {option('climate')}.",
-            )
-        )
+        text = f"{quoted(others)} is not an area: left out. Give weather with {option('climate')}."
+        notes.append(Note("non-area-column", text))
     names = sorted(set(layout.wide) - {*totals, *others})
     if not names:
         raise InputError(
@@ -151,7 +141,7 @@ def _regrouped(
     sparse: bool,
     notes: list[Note],
 ) -> tuple[Calendar, Floats, Floats]:
-    """Sum counts into longer periods. Also return a positive number where a cell has its rows."""
+    """Sum counts into longer periods. The third result is positive where a cell is complete."""
     step = step or (WEEK if source.step == DAY else source.step)
     if step == source.step:
         return source, counts, listed
@@ -160,13 +150,8 @@ def _regrouped(
             f"Counts by {source.step.noun} cannot be split into {step.noun}s. "
             f"Leave out {option('period')}."
         )
-    notes.append(
-        Note(
-            "periods-summed",
-            f"Cases are summed by {step.noun}{', from Monday' if step == WEEK else ''}.",
-            options=["period"],
-        )
-    )
+    text = f"Cases are summed by {step.noun}{', from Monday' if step == WEEK else ''}."
+    notes.append(Note("periods-summed", text, options=["period"]))
     middles = source.starts[:-1] + np.diff(source.starts) // 2
     target = Calendar.regular(middles[: len(counts)], step)
     into = target.locate(middles)
@@ -179,12 +164,8 @@ def _regrouped(
     if not sparse and target.locate(np.array([before]))[0] == 0:
         found[0] = 0
     if spare and _is_unfinished(counts, spare, source.step, sparse):
-        notes.append(
-            Note(
-                "unfinished-period",
-                f"The data stop partway through {target.label(last)}, so it is forecast.",
-            )
-        )
+        text = f"The data stop partway through {target.label(last)}, so it is forecast."
+        notes.append(Note("unfinished-period", text))
         sums, found = sums[:-1], found[:-1]
     return target, sums, found
 
@@ -213,18 +194,14 @@ def _check_size(table: Table, panel: Panel, notes: list[Note]) -> None:
         if (reported := int(np.isfinite(panel.observed()[-1]).sum())) < panel.n_areas:
             latest = panel.calendar.label(panel.n_periods - 1)
             text = f"Only {reported:,} of {panel.n_areas:,} areas reported for {latest}. {text}"
+        text = text
         notes.append(
             Note("unknown-counts", text, "warning" if reported < panel.n_areas else "info")
         )
     empty = [panel.labels[area] for area in np.flatnonzero(np.isnan(panel.observed()).all(axis=0))]
     if empty:
-        notes.append(
-            Note(
-                "area-without-counts",
-                f"With no counts of its own, {quoted(empty)} is forecast from other areas.",
-                "warning",
-            )
-        )
+        text = f"With no counts of its own, {quoted(empty)} is forecast from other areas."
+        notes.append(Note("area-without-counts", text, "warning"))
 
 
 def _note_near_duplicates(names: list[str], notes: list[Note]) -> None:
@@ -232,13 +209,8 @@ def _note_near_duplicates(names: list[str], notes: list[Note]) -> None:
     plain = {name.casefold(): name for name in names if name.isascii()}
     for name in names:
         if not name.isascii() and (twin := plain.get(unaccented(name).casefold())):
-            notes.append(
-                Note(
-                    "similar-area-names",
-                    f'"{twin}" and "{name}" are two areas. If they are one, spell them alike.',
-                    "warning",
-                )
-            )
+            text = f'"{twin}" and "{name}" are two areas. If they are one, spell them alike.'
+            notes.append(Note("similar-area-names", text, "warning"))
 
 
 def _labels(table: Table, layout: CaseColumns, cells: PanelIndex) -> list[str]:

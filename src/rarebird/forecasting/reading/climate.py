@@ -11,7 +11,7 @@ from rarebird.core.arrays import Floats, Ints
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
-from rarebird.forecasting.geography.names import as_names, match_names, quoted
+from rarebird.forecasting.geography.names import as_names, match_places, quoted
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.reading.index import PanelIndex, in_periods, is_summed, measured
 from rarebird.forecasting.reading.layout import find_time, measurements, usable_columns
@@ -81,12 +81,8 @@ class ClimateReader:
         duplicated = (cells.total() > 1).any()
         hourly = duplicated and table.values[time[0]].dtype == pl.Datetime
         if duplicated and not hourly:
-            self.notes.append(
-                Note(
-                    "climate-averaged",
-                    f"{table.name}: rows for the same place and time are averaged.",
-                )
-            )
+            text = f"{table.name}: rows for the same place and time are averaged."
+            self.notes.append(Note("climate-averaged", text))
         wide = column is None and self._has_place_columns(panel, names)
         stem = (
             " ".join(w for w in vocabulary.heading_words(table.name) if w not in _FILE_WORDS)
@@ -109,7 +105,7 @@ class ClimateReader:
     def _has_place_columns(self, panel: Panel, names: list[str]) -> bool:
         if self.stations and locate(names, self.stations)[0].pairs:
             return True
-        return any(match_names(areas, names).pairs for areas in (panel.names, panel.labels))
+        return any(match_places(areas, names).pairs for areas in (panel.names, panel.labels))
 
     def _distances(self, table: Table, readings: _ClimateSeries) -> Floats | None:
         """Return (area, station) distances, or None if the table is not to be read by station."""
@@ -123,12 +119,8 @@ class ClimateReader:
         if not known or self.centres is None:
             return None
         if lost := [place for place in readings.places if place not in known]:
-            self.notes.append(
-                Note(
-                    "station-unplaced",
-                    f"{table.name}: no position is known for {quoted(lost)}; not used.",
-                )
-            )
+            text = f"{table.name}: no position is known for {quoted(lost)}; not used."
+            self.notes.append(Note("station-unplaced", text))
         points = np.array([known.get(place, (np.nan, np.nan)) for place in readings.places])
         distances = distances_km(self.centres, points)
         if np.nanmin(distances) > _TOO_FAR_KM:
@@ -140,12 +132,11 @@ class ClimateReader:
 
     def _by_name(self, panel: Panel, table: Table, readings: _ClimateSeries) -> Ints:
         """Return each area's place in the table, or -1."""
-        matchings = [(match_names(n, readings.places), n) for n in (panel.names, panel.labels)]
+        matchings = [(match_places(n, readings.places), n) for n in (panel.names, panel.labels)]
         matching, names = max(matchings, key=lambda found: len(found[0].pairs))
         if len(readings.places) <= 1 and not matching.pairs:
-            self.notes.append(
-                Note("climate-shared", f"{table.name} is about one place, so it serves every area.")
-            )
+            text = f"{table.name} is about one place, so it serves every area."
+            self.notes.append(Note("climate-shared", text))
             return np.zeros(panel.n_areas, np.int64)
         matching.refuse_ambiguity(table.name)
         if matching.ours_left and matching.theirs_left:
@@ -156,13 +147,8 @@ class ClimateReader:
                 f"{matching.unmatched(table.name)} If they are stations, add {lacking}."
             )
         if matching.ours_left:
-            self.notes.append(
-                Note(
-                    "climate-lacks-areas",
-                    f"{table.name} has nothing for {quoted(matching.ours_left)}.",
-                    "warning",
-                )
-            )
+            text = f"{table.name} has nothing for {quoted(matching.ours_left)}."
+            self.notes.append(Note("climate-lacks-areas", text, "warning"))
         position = {place: at for at, place in enumerate(readings.places)}
         return np.array([position.get(matching.pairs.get(name, ""), -1) for name in names])
 
@@ -175,22 +161,14 @@ class ClimateReader:
     def _note_coverage(self, panel: Panel, table: Table, added: list[Floats]) -> None:
         covered = np.flatnonzero(np.any([np.isfinite(values).any(axis=1) for values in added], 0))
         if not len(covered):
-            self.notes.append(
-                Note(
-                    "climate-unused",
-                    f"{table.name} has no reading in the period of the cases.",
-                    "warning",
-                )
-            )
+            text = f"{table.name} has no reading in the period of the cases."
+            self.notes.append(Note("climate-unused", text, "warning"))
         elif covered[-1] < panel.n_periods - 1:
-            self.notes.append(
-                Note(
-                    "climate-ends-early",
-                    f"The climate in {table.name} ends in {panel.calendar.label(covered[-1])}, "
-                    "before the cases do. Later periods are taken to be normal for the season.",
-                    "warning",
-                )
+            text = (
+                f"The climate in {table.name} ends in {panel.calendar.label(covered[-1])}, "
+                "before the cases do. Later periods are taken to be normal for the season."
             )
+            self.notes.append(Note("climate-ends-early", text, "warning"))
 
 
 def _place_column(
@@ -207,7 +185,7 @@ def _place_column(
 
     def rank_key(name: str) -> tuple[int, bool, int]:
         places = as_names(table.rows[name]).drop_nulls().unique().to_list()
-        found = [match_names(areas, places) for areas in (panel.names, panel.labels)]
+        found = [match_places(areas, places) for areas in (panel.names, panel.labels)]
         found += [locate(places, stations)[0]] if stations else []
         known = max(len(matching.pairs) for matching in found)
         return known, vocabulary.is_named(name, terms), len(places)

@@ -65,12 +65,8 @@ def check_strata(table: Table, layout: CaseColumns, cells: PanelIndex, notes: li
     for name in strata:
         if vocabulary.is_named(name, (*vocabulary.AREA, *vocabulary.CODE)):
             _refuse_homonyms(table, layout, cells, duplicated, name)
-    notes.append(
-        Note(
-            "strata-summed",
-            f"Rows for the same area and period, which differ by {quoted(strata)}, are summed.",
-        )
-    )
+    text = f"Rows for the same area and period, which differ by {quoted(strata)}, are summed."
+    notes.append(Note("strata-summed", text))
 
 
 def _width(rows: pl.DataFrame, *names: str) -> int:

@@ -82,12 +82,8 @@ def measured(table: Table, name: str, notes: list[Note]) -> Floats:
     values = numbers(table, name)
     coded = np.isin(values, _NOT_MEASURED) | (np.abs(values) > 1e30)
     if coded.any():
-        notes.append(
-            Note(
-                "missing-value-code",
-                f'{table.name}, column "{name}": {values[coded][0]:g} is read as a blank.',
-            )
-        )
+        text = f'{table.name}, column "{name}": {values[coded][0]:g} is read as a blank.'
+        notes.append(Note("missing-value-code", text))
     return np.where(coded, np.nan, values)
 
 

@@ -126,9 +126,8 @@ def _read_distinct(column: _TimeColumn, notes: list[Note]) -> tuple[Dates, Calen
         days = _read_dates(column)
     days, calendar = _calendar_of(days)
     if is_named(column.name, END) and calendar.step.days > 1 and column.values.dtype == pl.Date:
-        notes.append(
-            Note("period-end-dates", f'"{column.name}" is read as each period\'s last day.')
-        )
+        text = f'"{column.name}" is read as each period\'s last day.'
+        notes.append(Note("period-end-dates", text))
         return _calendar_of(days - np.timedelta64(calendar.step.days - 1, "D"))
     return days, calendar
 

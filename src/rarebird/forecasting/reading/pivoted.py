@@ -29,13 +29,8 @@ def unpivot_periods(table: Table, notes: list[Note]) -> Table:
     kept = [n for n in names if n not in across and not vocabulary.is_total_heading(n)]
     if len(across) < _FEWEST_PERIODS or {heading, "cases"} & set(kept):
         return table
-    notes.append(
-        Note(
-            "periods-unpivoted",
-            f'The columns "{across[0]}" to "{across[-1]}" are read as counts by {heading}.',
-            options=["time"],
-        )
-    )
+    text = f'The columns "{across[0]}" to "{across[-1]}" are read as counts by {heading}.'
+    notes.append(Note("periods-unpivoted", text, options=["time"]))
     counts = {name: pl.Series(read_counts(table, name), nan_to_null=True) for name in across}
 
     def stacked(frame: pl.DataFrame) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Where stations are, and which one speaks for each area."""
+"""Where stations are, and which is nearest to each area."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.errors import InputError
-from rarebird.forecasting.geography.names import NameMatching, as_names, match_names
+from rarebird.forecasting.geography.names import NameMatching, as_names, match_places
 from rarebird.forecasting.reading.index import numbers
 from rarebird.tables import vocabulary
 from rarebird.tables.table import Table
@@ -48,7 +48,7 @@ def locate(
         if not any(own):
             raise InputError(f"{table.name} needs a longitude and a latitude column, in degrees.")
         known += own
-    matched = [(match_names(stations, list(places)), places) for places in known]
+    matched = [(match_places(stations, list(places)), places) for places in known]
     return max(matched, key=lambda found: len(found[0].pairs))
 
 

@@ -32,13 +32,11 @@ def without_double_counts(
             continue
         has_total = cells.total(is_total.astype(np.float64)).ravel()[cells.flat] > 0
         if (parts := has_total & ~is_total & (cells.flat >= 0)).any():
-            notes.append(
-                Note(
-                    "stratum-totals",
-                    f'Rows with {quoted(labels)} in "{name}" are read as totals, so their parts '
-                    f"({counted(int(parts.sum()), 'row')}) are not added again.",
-                )
+            text = (
+                f'Rows with {quoted(labels)} in "{name}" are read as totals, so their parts '
+                f"({counted(int(parts.sum()), 'row')}) are not added again."
             )
+            notes.append(Note("stratum-totals", text))
             cells = replace(cells, flat=np.where(parts, -1, cells.flat))
     return cells
 
@@ -50,9 +48,8 @@ def without_total_area(cells: PanelIndex, notes: list[Note]) -> PanelIndex:
     if kept.all() or not kept.any():
         return cells
     totals = [name for name, keep in zip(names, kept, strict=True) if not keep]
-    notes.append(
-        Note("total-area", f"{quoted(totals)} is left out, as a total of the other areas.")
-    )
+    text = f"{quoted(totals)} is left out, as a total of the other areas."
+    notes.append(Note("total-area", text))
     period, area = np.divmod(cells.flat, len(names))
     width = int(kept.sum())
     flat = np.where((cells.flat >= 0) & kept[area], period * width + kept.cumsum()[area] - 1, -1)
@@ -64,27 +61,20 @@ def new_cases(counts: Floats, name: str, notes: list[Note]) -> Floats:
     if not vocabulary.is_named(name, vocabulary.CUMULATIVE):
         rises = np.diff(counts, axis=0)
         if (rises > 0).sum(axis=0).max() >= _STEADY_RISES and not (rises < 0).any():
-            notes.append(
-                Note(
-                    "maybe-cumulative",
-                    f'The counts in "{name}" never fall. If they are running totals, put '
-                    '"cumulative" in the heading, and new cases will be forecast instead.',
-                    "warning",
-                )
+            text = (
+                f'The counts in "{name}" never fall. If they are running totals, put '
+                '"cumulative" in the heading, and new cases will be forecast instead.'
             )
+            notes.append(Note("maybe-cumulative", text, "warning"))
         return counts
-    notes.append(
-        Note(
-            "cumulative-counts",
-            f'"{name}" is read as running totals. Where one falls, the count is unknown.',
-        )
-    )
+    text = f'"{name}" is read as running totals. Where one falls, the count is unknown.'
+    notes.append(Note("cumulative-counts", text))
     rises = np.diff(counts, axis=0, prepend=np.nan)
     return np.where(rises >= 0, rises, np.nan)
 
 
 def _totals_in(table: Table, name: str) -> tuple[list[str], Bools]:
-    # As typed, because "Total" among ages is a stray.
+    # The raw text, because the reader blanks a "Total" in a column of ages.
     text = table.rows[name].alias("")
     if text.dtype not in (pl.String, pl.Enum, pl.Categorical):
         return [], np.zeros(len(text), bool)

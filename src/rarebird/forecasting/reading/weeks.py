@@ -16,35 +16,23 @@ def date_weeks(weeks: list[Week], notes: list[Note]) -> tuple[Dates, Calendar]:
     weeks, from_january = _undo_new_year_labels(weeks, notes)
     long_years = {year for year, number in weeks if number == 53}
     if from_january or not (_fits(long_years, _MONDAY) or _fits(long_years, _SUNDAY)):
-        notes.append(
-            Note(
-                "weeks-from-january",
-                "Weeks are counted from 1 January, since their numbers are not ISO weeks.",
-            )
-        )
+        text = "Weeks are counted from 1 January, since their numbers are not ISO weeks."
+        notes.append(Note("weeks-from-january", text))
         starts = [date(year, 1, 1) + timedelta(weeks=number - 1) for year, number in weeks]
         days = np.array(starts, "M8[D]")
         return days, january_calendar(days)
     weekday = _MONDAY if _fits(long_years, _MONDAY) else _SUNDAY
     if weekday == _SUNDAY:
-        notes.append(
-            Note(
-                "mmwr-weeks",
-                "Weeks start on Sunday, since the years with a week 53 are those of MMWR.",
-            )
-        )
+        text = "Weeks start on Sunday, since the years with a week 53 are those of MMWR."
+        notes.append(Note("mmwr-weeks", text))
     days = np.array([_start(week, weekday) for week in weeks], "M8[D]")
     calendar = Calendar.regular(days, WEEK, days[0])
     # Until a file has shown a week 53, a year without one is taken to be numbered 1 to 52.
     years = range(min(weeks)[0], min(long_years, default=max(weeks)[0]))
     skipped = [_start((year, 53), weekday) for year in years if _fits([year], weekday)]
     if skipped:
-        notes.append(
-            Note(
-                "52-week-years",
-                "Years are numbered with 52 weeks, so week 1 follows week 52 with no gap.",
-            )
-        )
+        text = "Years are numbered with 52 weeks, so week 1 follows week 52 with no gap."
+        notes.append(Note("52-week-years", text))
     kept = ~np.isin(calendar.starts, np.array(skipped, "M8[D]"))
     return days, Calendar(calendar.starts[kept], WEEK)
 
@@ -71,7 +59,7 @@ def _fits(long_years: Iterable[int], weekday: int) -> bool:
 
 
 def _undo_new_year_labels(weeks: list[Week], notes: list[Note]) -> tuple[list[Week], bool]:
-    """Mend years that run 52 (or 53), 1, 2, ...: an ISO week number beside a calendar year.
+    """Correct years that run 52 (or 53), 1, 2, ...: an ISO week number beside a calendar year.
 
     Also tell whether the weeks now count from 1 January.
     """
@@ -85,12 +73,8 @@ def _undo_new_year_labels(weeks: list[Week], notes: list[Note]) -> tuple[list[We
     }
     if not early:
         return weeks, False
-    notes.append(
-        Note(
-            "new-year-week",
-            "A week 52 or 53 that comes just before week 1 of its year is read as New Year's.",
-        )
-    )
+    text = "A week 52 or 53 that comes just before week 1 of its year is read as New Year's."
+    notes.append(Note("new-year-week", text))
     if any(len(seen) > 52 for seen in numbers.values()):
         return [(week[0] - (week in early), week[1]) for week in weeks], False
     shifted = {year for year, _ in early}

@@ -87,9 +87,8 @@ def _with_map(
         if cases.patients is not None:
             notes.append(Note("areas-without-patients", f"{also}, with no patient so far."))
             return with_empty_areas(cases.panel, spare), area_map.with_all_as_areas()
-        notes.append(
-            Note("areas-unforecast", f"{also}, with no rows and so no forecast.", "warning")
-        )
+        text = f"{also}, with no rows and so no forecast."
+        notes.append(Note("areas-unforecast", text, "warning"))
     return cases.panel, area_map
 
 

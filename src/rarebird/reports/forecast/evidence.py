@@ -9,6 +9,7 @@ from rarebird.forecasting.panel import Panel
 from rarebird.jobs.forecast.result import Outlook
 from rarebird.jobs.forecast.skill import Skill
 from rarebird.reports.charts import BLUE, GREY, ORANGE, PALETTE, chart, data
+from rarebird.reports.forecast.fans import INK, period_axis
 from rarebird.reports.page import Chart
 
 
@@ -32,7 +33,7 @@ def skill_chart(skill: Skill, noun: str) -> Chart:
 
 
 def track_record(result: Outlook) -> Chart:
-    """Set what was forecast one period ahead against what came, summed over the areas."""
+    """Plot the forecasts one period ahead against the observed counts, summed over the areas."""
     noun = result.panel.calendar.step.noun
     totals = (
         result.backtest.filter(horizon=1)
@@ -42,13 +43,12 @@ def track_record(result: Outlook) -> Chart:
         .unpivot(index="period", variable_name="series", value_name="cases")
         .sort("series", "period")
     )
-    colours = alt.Scale(domain=["observed", "forecast"], range=["#1f2933", BLUE])
-    axis = alt.Axis(format="%b %Y", grid=False, tickCount=5, labelOverlap=True)
+    colours = alt.Scale(domain=["observed", "forecast"], range=[INK, BLUE])
     drawn = (
         alt.Chart(data(totals))
         .mark_line(point=True)
         .encode(
-            alt.X("period:T", title=None, scale=alt.Scale(type="utc"), axis=axis),
+            period_axis(),
             alt.Y("cases:Q", title="Cases, all areas"),
             alt.Color("series:N", title=None, scale=colours),
             tooltip=["series:N", "cases:Q"],
@@ -69,7 +69,7 @@ def climate_chart(panel: Panel) -> Chart:
     cells = base.mark_rect(stroke="white").encode(
         alt.Color("correlation:Q", scale=scale, legend=None)
     )
-    labels = base.mark_text(color="#1f2933").encode(alt.Text("correlation:Q", format=".2f"))
+    labels = base.mark_text(color=INK).encode(alt.Text("correlation:Q", format=".2f"))
     caption = (
         "Correlation of log cases with each variable, within areas. It includes the seasonal cycle "
         "that they share, so it shows timing rather than cause."

@@ -10,8 +10,13 @@ from rarebird.reports.charts import BLUE, ORANGE, chart, data
 from rarebird.reports.forecast.tables import chance
 from rarebird.reports.page import Chart
 
-_INK = "#1f2933"
+INK = "#1f2933"
 _BANDS = (("q0.025", "q0.975", 0.14), ("q0.1", "q0.9", 0.2), ("q0.25", "q0.75", 0.28))
+
+
+def period_axis() -> alt.X:
+    axis = alt.Axis(format="%b %Y", grid=False, tickCount=5, labelOverlap=True)
+    return alt.X("period:T", title=None, scale=alt.Scale(type="utc"), axis=axis)
 
 
 def fan_chart(
@@ -23,12 +28,7 @@ def fan_chart(
     weekly = (ahead["period"][0] - ahead["origin"][0]).days < 28
     past = history.filter(mine).sort("period").tail(max(60 if weekly else 26, 3 * ahead.height))
     past = past.select("period", "count")
-    x = alt.X(
-        "period:T",
-        title=None,
-        scale=alt.Scale(type="utc"),
-        axis=alt.Axis(format="%b %Y", grid=False, tickCount=5, labelOverlap=True),
-    )
+    x = period_axis()
     when = alt.Tooltip("period:T", title="Period", format="%d %b %Y", formatType="utc")
     y = alt.Y("count:Q", title="Cases", axis=alt.Axis(tickMinStep=1, tickCount=5))
     counts = alt.Chart(data(past)).encode(
@@ -39,8 +39,8 @@ def fan_chart(
     )
     layers = [
         *([] if ahead["q0.5"].has_nulls() else _fan(past, ahead, x, y, when)),
-        counts.mark_line(color=_INK, strokeWidth=1.4),
-        counts.mark_circle(color=_INK, size=14, opacity=1),
+        counts.mark_line(color=INK, strokeWidth=1.4),
+        counts.mark_circle(color=INK, size=14, opacity=1),
         limits.mark_tick(color=ORANGE, orient="horizontal", size=8 if weekly else 14, thickness=2),
     ]
     return chart(title or str(area), alt.layer(*layers), _caption(ahead), wide=wide, height=210)

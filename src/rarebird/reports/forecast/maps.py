@@ -12,13 +12,13 @@ from rarebird.core.arrays import Floats
 from rarebird.forecasting.geography.maps import AreaMap, Shapes
 from rarebird.jobs.forecast.result import Outlook, by_risk
 from rarebird.reports.charts import chart, data
+from rarebird.reports.forecast.fans import INK
 from rarebird.reports.forecast.tables import chance, period_text
 from rarebird.reports.page import Chart
 
 # ColorBrewer's OrRd, which stays ordered in greyscale and under colour blindness.
 _RISK_COLOURS = ["#fef7ec", "#fee8c8", "#fdbb84", "#fc8d59", "#d7301f", "#8c0d0a"]
 _RISK_EDGES = [10, 20, 35, 50, 75]
-_INK = "#1f2933"
 _HEIGHT = 420
 _MOST_NAMED = 5
 # Shapes are snapped to a grid this wide, a little finer than the screen.
@@ -33,13 +33,8 @@ class _Outlines(NamedTuple):
     inner_points: Floats
 
 
-def choropleth(result: Outlook, horizon: int) -> Chart | None:
-    """Map the chance of an outbreak and the level. Each shape's datum has its `area`, as text."""
-    return None if result.map is None else _draw(result, horizon, _outlines(result.map))
-
-
 def choropleths(result: Outlook) -> list[Chart]:
-    """Return the map of each horizon; none if the forecast has no map."""
+    """Map each horizon, if the forecast has a map. Each shape's datum has its `area`, as text."""
     if result.map is None:
         return []
     outlines = _outlines(result.map)
@@ -74,7 +69,7 @@ def _draw(result: Outlook, horizon: int, outlines: _Outlines) -> Chart:
         .mark_geoshape(strokeJoin="round")
         .encode(
             color=colour,
-            stroke=alt.condition(is_top, alt.value(_INK), alt.value("#9aa5b1")),
+            stroke=alt.condition(is_top, alt.value(INK), alt.value("#9aa5b1")),
             strokeWidth=alt.condition(is_top, alt.value(1.6), alt.value(min(0.6, 60 / len(facts)))),
             tooltip=[alt.Tooltip(field, title=title) for field, title in tips.items()],
         ),
@@ -108,7 +103,7 @@ def risk_grid(result: Outlook, most: int = 15) -> Chart:
     fill = base.mark_rect(stroke="white").encode(
         alt.Color("chance:Q", scale=_risk_scale(), legend=None)
     )
-    ink = alt.condition("datum.chance >= 50", alt.value("white"), alt.value(_INK))
+    ink = alt.condition("datum.chance >= 50", alt.value("white"), alt.value(INK))
     drawn = fill + base.mark_text().encode(text="chance:Q", color=ink)
     wide = result.map is None or result.horizon % 2 == 0
     height = (24 if wide else 30) * len(areas)
@@ -129,7 +124,7 @@ def _names(facts: list[dict[str, Any]], points: Floats, top: str) -> list[Any]:
     base = alt.Chart({"values": named}).encode(longitude="x:Q", latitude="y:Q", text="label:N")
     style: dict[str, Any] = {"fontSize": 11, "fontWeight": 600, "limit": 110}
     halo = base.mark_text(stroke="white", strokeWidth=3, strokeJoin="round", **style)
-    return [halo, base.mark_text(color=_INK, **style)] if named else []
+    return [halo, base.mark_text(color=INK, **style)] if named else []
 
 
 def _outlines(area_map: AreaMap) -> _Outlines:
