@@ -3,10 +3,10 @@
 import hashlib
 import json
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from rarebird import __version__
 from rarebird.core.errors import InputError
 from rarebird.core.notes import Note
 from rarebird.core.progress import Progress
@@ -43,7 +43,7 @@ class UploadSummary:
 
 def inspected(workspace: Workspace, workers: Workers, upload: Upload) -> UploadSummary:
     """Read an upload with its corrections, unless this release has already."""
-    inputs = json.dumps([__version__, VERSION, upload.reading])
+    inputs = json.dumps([version("rarebird"), VERSION, upload.reading])
     key = hashlib.sha256(inputs.encode()).hexdigest()[:16]
     kept = workspace.folder(upload) / f"reading-{key}.json"
     if not kept.exists():
