@@ -1,6 +1,6 @@
 """The interface that every forecaster shares."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -40,10 +40,6 @@ class Forecaster:
 
     predicts_counts: ClassVar[bool] = True
     predicts_classes: ClassVar[bool] = False
-
-    @classmethod
-    def option_names(cls) -> set[str]:
-        return {field.name for field in fields(cls)}
 
     def prepare(self, panel: Panel, horizon: int, progress: Progress) -> None:
         """Compute what all refits share. No period's features may depend on a later period."""

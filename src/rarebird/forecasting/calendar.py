@@ -1,7 +1,6 @@
 """The periods that a panel is counted in."""
 
 from dataclasses import dataclass
-from datetime import date
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -73,17 +72,14 @@ class Calendar:
         return Calendar(self.starts[period:], self.step)
 
     def label(self, period: int) -> str:
-        return period_label(self.starts[period].item(), self.step)
+        """Name a period in a sentence: "May 2021", or "the week of 3 May 2021"."""
+        start = self.starts[period].item()
+        if self.step == MONTH:
+            return f"{start:%B %Y}"
+        if self.step == YEAR:
+            return str(start.year)
+        return f"the {self.step.noun} of {start.day} {start:%b %Y}"
 
     def years_back(self, years: int) -> Ints:
         """Return the lags, in periods, of the same season 1 to `years` years earlier."""
         return np.array([round(year * self.step.per_year) for year in range(1, years + 1)])
-
-
-def period_label(start: date, step: Step) -> str:
-    """Name a period in a sentence: "May 2021", or "the week of 3 May 2021"."""
-    if step == MONTH:
-        return f"{start:%B %Y}"
-    if step == YEAR:
-        return str(start.year)
-    return f"the {step.noun} of {start.day} {start:%b %Y}"

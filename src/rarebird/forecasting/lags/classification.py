@@ -40,7 +40,5 @@ class LagClassifier(LagForecaster):
     def _cut(self, refit: Refit) -> float:
         if self.classes == 2:
             return 0.0
-        if self.cut is not None:
-            return self.cut
         window = self.panel.counts[: refit.cutoff + 1]
-        return float(np.median(window[window > 0])) if (window > 0).any() else 1.0
+        return self.cut or (float(np.median(window[window > 0])) if (window > 0).any() else 1.0)

@@ -1,6 +1,6 @@
 """Lags of cases and climate, an area's own and its neighbours'."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -34,19 +34,10 @@ class LagFeatures:
                 wanted = f"{option('map')} or {option('neighbours')}"
                 wanted = wanted if panel.climate or "cases" in group else option("climate")
                 raise InputError(f'There is no data for the features "{group}". Add {wanted}.')
-        series: dict[str, Callable[[], dict[str, Floats]]] = {
-            "cases": lambda: {"cases": panel.observed()},
-            "neighbour-cases": lambda: {"neighbour_cases": panel.neighbour_mean(panel.counts)},
-            "climate": lambda: panel.climate,
-            "neighbour-climate": lambda: {
-                f"neighbour_{name}": panel.neighbour_mean(values + panel.entry_mask())
-                for name, values in panel.climate.items()
-            },
-        }
         columns = [
             (f"{name}_lag{lag}", group, shifted(values, lag - 1))
             for group in groups or available
-            for name, values in series[group]().items()
+            for name, values in _series(panel, group).items()
             for lag in lags or DEFAULT_LAGS
         ]
         return cls(
@@ -65,6 +56,13 @@ class LagFeatures:
         keys = {"origin": panel.calendar.starts[periods], "area": panel.areas.gather(areas)}
         flat = {name: values.ravel() for name, values in columns.items()}
         return pl.DataFrame(keys | flat, nan_to_null=True)
+
+
+def _series(panel: Panel, group: str) -> dict[str, Floats]:
+    if not group.startswith("neighbour"):
+        return panel.climate if group == "climate" else {"cases": panel.observed()}
+    own = panel.climate if group.endswith("climate") else {"cases": panel.counts}
+    return {f"neighbour_{n}": panel.neighbour_mean(own[n] + panel.entry_mask()) for n in own}
 
 
 def available_groups(panel: Panel) -> list[str]:

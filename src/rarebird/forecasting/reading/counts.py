@@ -51,13 +51,14 @@ def check_strata(table: Table, layout: CaseColumns, cells: PanelIndex, notes: li
     measured = measurements(table, keys)
     cell = pl.Series("\0cell", cells.flat)
     rows = table.values.with_columns(cell).filter(shared)
+    n_cells = rows[cell.name].n_unique()
     strata = [
         name
         for name in usable_columns(table, keys)
         if (name not in measured or vocabulary.is_named(name, ("age", "group", "type", "class")))
         and not rows[name].dtype.is_temporal()
         and table.values[name].n_unique() < table.values.height
-        and _width(rows, cell.name, name) > rows[cell.name].n_unique()
+        and rows.select(pl.selectors.by_name(cell.name, name)).n_unique() > n_cells
     ]
     repeated = rows.select(pl.selectors.by_name(cell.name, *strata)).is_duplicated().to_numpy()
     if repeated.any():
@@ -67,10 +68,6 @@ def check_strata(table: Table, layout: CaseColumns, cells: PanelIndex, notes: li
             _refuse_homonyms(table, layout, cells, duplicated, name)
     text = f"Rows for the same area and period, which differ by {quoted(strata)}, are summed."
     notes.append(Note("strata-summed", text))
-
-
-def _width(rows: pl.DataFrame, *names: str) -> int:
-    return rows.select(pl.selectors.by_name(*names)).n_unique()
 
 
 def _repeats(table: Table, cells: PanelIndex, shared: Bools, repeated: Bools) -> InputError:

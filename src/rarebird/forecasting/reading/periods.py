@@ -12,15 +12,7 @@ from rarebird.core.arrays import Bools, Ints
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
-from rarebird.forecasting.calendar import (
-    DAY,
-    MONTH,
-    STEPS,
-    WEEK,
-    Calendar,
-    Dates,
-    Step,
-)
+from rarebird.forecasting.calendar import DAY, MONTH, STEPS, WEEK, Calendar, Dates, Step
 from rarebird.forecasting.reading.weeks import date_weeks, january_calendar
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.periods import parse_period

@@ -16,7 +16,6 @@ from rarebird.forecasting.lags.features import LagFeatures
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.schedule import Refit
 from rarebird.jobs.forecast.comparison import VariantComparison, with_defaults
-from rarebird.jobs.forecast.hubverse import hubverse_table
 from rarebird.jobs.forecast.inputs import read_inputs
 from rarebird.jobs.forecast.methods import expand_lags, make_forecaster, resolved
 from rarebird.jobs.forecast.options import ForecastOptions
@@ -110,7 +109,7 @@ def _write(result: Outlook, options: ForecastOptions) -> None:
         if path is None:
             continue
         if options.format == "hubverse":
-            table = hubverse_table(table, result.panel.calendar)
+            table = result.hubverse(table)
         elif path is options.out and result.comparison is not None:
             table = result.comparison
         result.notes.extend(write_table(table, path))

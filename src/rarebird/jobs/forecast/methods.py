@@ -1,7 +1,7 @@
 """The forecaster that the options choose."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -70,7 +70,7 @@ def forecaster_class(method: str, classes: int | None) -> type[Forecaster]:
 def make_forecaster(options: ForecastOptions) -> Forecaster:
     """Build the forecaster from `resolved` options, refusing those that it does not take."""
     kind = forecaster_class(options.method, options.classes)
-    taken = kind.option_names()
+    taken = {field.name for field in fields(kind)}
     exported = ("lags", "features") if options.features_out is not None else ()
     for name in _METHOD_OPTIONS:
         if options.is_given(name) and name not in taken and name not in exported:

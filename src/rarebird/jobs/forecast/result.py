@@ -6,9 +6,9 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
+from rarebird.evaluation.forecast_scores import LEVELS, QUANTILE_COLUMNS
 from rarebird.forecasting.geography.maps import AreaMap
 from rarebird.forecasting.panel import Panel
-from rarebird.jobs.forecast.hubverse import hubverse_table
 from rarebird.jobs.forecast.skill import Skill
 from rarebird.jobs.result import Result
 
@@ -50,9 +50,27 @@ class Outlook(Result):
         }
         return pl.DataFrame(columns, nan_to_null=True)
 
-    def hubverse(self) -> pl.DataFrame:
-        """Return the forecast as the forecast hubs' long table of quantiles."""
-        return hubverse_table(self.rows, self.panel.calendar)
+    def hubverse(self, rows: pl.DataFrame | None = None) -> pl.DataFrame:
+        """Return the forecast, or other `rows` such as `backtest`, as the hubs' long table.
+
+        Hubs date a period by its last day, so `reference_date` is the origin's.
+        """
+        calendar = self.panel.calendar
+        starts, ends = pl.Series(calendar.starts[:-1]), pl.Series(calendar.last_days())
+        return (
+            (self.rows if rows is None else rows)
+            .select(
+                reference_date=pl.col("origin").replace_strict(starts, ends),
+                target=pl.lit("inc case"),
+                horizon="horizon",
+                target_end_date=pl.col("period").replace_strict(starts, ends),
+                location=pl.col("area").cast(pl.String),
+                output_type=pl.lit("quantile"),
+                output_type_id=pl.lit(list(LEVELS)),
+                value=pl.concat_list(QUANTILE_COLUMNS),
+            )
+            .explode("output_type_id", "value")
+        )
 
     def preview(self) -> pl.DataFrame:
         return by_risk(self.rows).head(10)

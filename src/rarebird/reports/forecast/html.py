@@ -17,12 +17,14 @@ _FANS = 8
 
 
 def page(result: Outlook) -> Page:
+    table = result.comparison
+    compared = [] if table is None else [tables.comparison(result, table, _TABLE_ROWS)]
     sections = [
         Section("", [_figures(result)]),
         Section("Where the risk is", _risk(result)),
         Section("The areas most at risk", _fans(result)),
         Section("How far to trust it", _skill(result, result.skill) if result.skill else []),
-        Section("Methods compared", _comparison(result)),
+        Section("Methods compared", [*compared]),
         Section("Climate", _climate(result)),
         Section("Patients", [] if result.patients is None else _patients(result.patients)),
     ]
@@ -88,11 +90,6 @@ def _skill(result: Outlook, skill: Skill) -> list[Block]:
         tables.skill_by_horizon(result, skill),
         tables.skill_by_area(result, skill, _TABLE_ROWS),
     ]
-
-
-def _comparison(result: Outlook) -> list[Block]:
-    table = result.comparison
-    return [] if table is None else [tables.comparison(result, table, _TABLE_ROWS)]
 
 
 def _climate(result: Outlook) -> list[Block]:
