@@ -6,8 +6,8 @@ import polars as pl
 
 from rarebird.core.errors import InputError
 from rarebird.tables import dates, numbers
-from rarebird.tables.batch import RawBatch
 from rarebird.tables.categories import canonicalised
+from rarebird.tables.formats.base import RawBatch
 from rarebird.tables.frames import frame_of
 from rarebird.tables.limits import CELL_BYTES
 from rarebird.tables.notes import EXAMPLES_SHOWN, StrayNote
@@ -59,10 +59,8 @@ def _check_length(raw: pl.Series, place: str, batch: RawBatch) -> None:
 def _convert(raw: pl.Series, column: Column) -> _TypedColumn:
     if column.role == Role.NUMBER:
         return _numbers(raw, column)
-    if column.role == Role.DATE:
-        return (
-            _TypedColumn(raw, raw) if dates.is_temporal(raw.dtype) else _dates(as_text(raw), column)
-        )
+    if column.role == Role.DATE and not dates.is_temporal(raw.dtype):
+        return _dates(as_text(raw), column)
     if column.role == Role.CATEGORY:
         return _categories(raw, column)
     if raw.dtype != pl.String:
@@ -93,9 +91,8 @@ def _categories(raw: pl.Series, column: Column) -> _TypedColumn:
     text = as_text(raw)
     values = canonicalised(text, column.categories)
     # Known categories are in NFC already.
-    return _TypedColumn(
-        raw if values is text and not column.kind else _for_output(raw, column), values
-    )
+    output = raw if values is text and not column.kind else _for_output(raw, column)
+    return _TypedColumn(output, values)
 
 
 def _numbers(raw: pl.Series, column: Column) -> _TypedColumn:
@@ -109,21 +106,21 @@ def _numbers(raw: pl.Series, column: Column) -> _TypedColumn:
     if raw.dtype.is_numeric() or raw.dtype == pl.Boolean:
         return _TypedColumn(raw, raw.cast(pl.Float64))
     text = as_text(raw)
+    as_typed = column.as_typed or (column.kind == "whole" and numbers.share_padded(text) > 0)
     if column.kind == "whole":
         whole = text.cast(pl.Int64, strict=False)
         if whole.null_count() == text.null_count():
-            return _TypedColumn(
-                text if column.as_typed or numbers.share_padded(text) > 0 else whole, whole
-            )
+            return _TypedColumn(text if as_typed else whole, whole)
     decimal = (
         column.decimal or numbers.decimal_mark(numbers.strip_affixes(text, column.unit)) or "."
     )
     values = numbers.parse_numbers(text, decimal, column.unit)
-    as_typed = column.as_typed or (column.kind == "whole" and numbers.share_padded(text) > 0)
     if numbers.largest(values) >= numbers.EXACT_FLOAT:
         as_typed = as_typed or text.str.contains(numbers.LONG).any()
-    if column.kind == "whole" and (exact := numbers.as_whole(values)) is not None:
-        values = whole.fill_null(exact)
+    if column.kind == "whole":
+        exact = values.cast(pl.Int64, strict=False)
+        if exact.cast(pl.Float64).equals(values):
+            values = whole.fill_null(exact)
     return _with_strays(text, values, as_typed)
 
 

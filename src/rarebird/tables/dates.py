@@ -73,15 +73,6 @@ def are_times(text: pl.Series) -> bool:
     return ":" in text[len(text) // 2] and parse_times(text).null_count() <= len(text) // 10
 
 
-def might_be_dates(text: pl.Series) -> bool:
-    """Rule out, more quickly than parsing would, text that is mostly not dates."""
-    start = text.head(200)
-    likely = start.str.contains(
-        r"(?i)[0-9][-/.wm]w?[0-9]|[0-9]{4}|^[0-9]{2}[-a-z ]|^[a-z]{3}[- ][0-9]"
-    )
-    return int(likely.sum()) >= len(start) / 4
-
-
 def loses_detail(text: pl.Series) -> bool:
     """Tell whether a typed date would say less, or more, than these cells: zones and periods."""
     pattern = "|".join([rf":[0-9.,]+ ?{_ZONE}$", ISO_WEEK, *MONTH_FORMS])

@@ -97,9 +97,8 @@ class Feature:
             text = as_text(cells)
             cells = self._complete(parse_dates(text), text, "dates")
         if self.part == "hour":
-            return (
-                (cells.cast(pl.Datetime) if cells.dtype == pl.Date else cells).dt.hour().to_numpy()
-            )
+            timed = cells.cast(pl.Datetime) if cells.dtype == pl.Date else cells
+            return timed.dt.hour().to_numpy()
         if cells.dtype == pl.Time:
             raise InputError(f"Column {quoted(self.column)} held dates in training, not times.")
         return ((cells.dt.weekday() if self.part == "weekday" else cells.dt.month()) - 1).to_numpy()
@@ -134,9 +133,8 @@ class Encoder:
         if isinstance(rows, np.ndarray):
             return _array_encoder(rows.shape[1])
         features = [feature for column in rows.get_columns() for feature in _features(column)]
-        return cls(
-            tuple(rows.columns), tuple(features or [_date_feature(rows.columns[0], "month")])
-        )
+        features = features or [Feature(rows.columns[0], MONTH_NAMES, "month")]
+        return cls(tuple(rows.columns), tuple(features))
 
     def check(self) -> None:
         names = set(self.columns)
@@ -212,14 +210,9 @@ def _features(cells: pl.Series) -> list[Feature]:
     if dtype == pl.Boolean:
         return [Feature(name, _BOOLEANS)]
     if is_temporal(dtype):
-        return [
-            _date_feature(name, part) for part in _recurring_parts(cells.alias("").drop_nulls())
-        ]
+        parts = _recurring_parts(cells.alias("").drop_nulls())
+        return [Feature(name, _DATE_PARTS[part], part) for part in parts]
     return [Feature(name, tuple(sorted(distinct_values(as_text(cells)))))]
-
-
-def _date_feature(column: str, part: str) -> Feature:
-    return Feature(column, _DATE_PARTS[part], part)
 
 
 def _recurring_parts(timestamps: pl.Series) -> list[str]:

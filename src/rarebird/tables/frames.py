@@ -35,26 +35,24 @@ def as_rows(X: Any) -> Rows:
         keys = dict.fromkeys(key for record in X for key in record)
         return _from_mapping({key: [record.get(key) for record in X] for key in keys})
     array = _as_array(X)
-    if array.dtype.kind in "fiub":
-        return array
-    return frame_of(array_names(array.shape[1]), map(_from_array, array.T))
+    return array if array.dtype.kind in "fiub" else _from_matrix(array)
 
 
 def as_frame(X: Any) -> pl.DataFrame:
     """Return any table as a frame. An array's columns are named x0, x1 and so on."""
     rows = as_rows(X)
-    if isinstance(rows, pl.DataFrame):
-        return rows
-    return frame_of(array_names(rows.shape[1]), map(_from_array, rows.T))
+    return rows if isinstance(rows, pl.DataFrame) else _from_matrix(rows)
+
+
+def _from_matrix(array: NDArray[Any]) -> pl.DataFrame:
+    return frame_of(array_names(array.shape[1]), map(_from_array, array.T))
 
 
 def array_names(width: int) -> tuple[str, ...]:
-    """Name the columns of an array."""
     return tuple(f"x{position}" for position in range(width))
 
 
 def frame_of(names: Iterable[str], columns: Iterable[pl.Series]) -> pl.DataFrame:
-    """Put columns side by side under the given names."""
     return pl.DataFrame(dict(zip(names, columns, strict=True)))
 
 

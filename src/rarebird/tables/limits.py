@@ -11,7 +11,6 @@ GRID_CELLS = 100_000_000
 
 
 def check_width(name: str, n_columns: int) -> None:
-    """Refuse a table with too many columns."""
     if n_columns > COLUMNS:
         raise InputError(
             f"{name} has {n_columns:,} columns, and the limit is {COLUMNS:,}. "

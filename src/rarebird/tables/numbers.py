@@ -17,7 +17,6 @@ LONG = r"^\s*-?[0-9]{16,}\s*$"
 _CURRENCY_CODES = "USD|EUR|GBP|VND|VNĐ|BGN|RUB|CHF|JPY|CNY|INR|AUD|CAD|BRL|THB"
 _SIGN = rf"[A-Z]{{0,2}}\p{{Sc}}|%|{_CURRENCY_CODES}|đ|лв\.?|руб\.?|zł|Kč|kr\.?"
 _UNIT = r"^[-+]?[\d.,' ]*\d ?([\p{L}°][\p{L}°/.]{0,11}[23]?)$"
-_AMBIGUOUS = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 
 def _pattern(decimal: str, thousands: str) -> str:
@@ -35,9 +34,8 @@ def parse_numbers(text: pl.Series, decimal: DecimalMark = ".", unit: str = "") -
     numbers = (with_points(text) if decimal == "," else text).cast(pl.Float64, strict=False)
     if numbers.null_count() > text.null_count():
         unread = (numbers.is_null() & text.is_not_null()).arg_true()
-        numbers = numbers.scatter(
-            unread, _parse_stripped(strip_affixes(text.gather(unread), unit), decimal)
-        )
+        stripped = strip_affixes(text.gather(unread), unit)
+        numbers = numbers.scatter(unread, _parse_stripped(stripped, decimal))
     return without_nan(numbers)
 
 
@@ -50,12 +48,6 @@ def without_nan(numbers: pl.Series) -> pl.Series:
     """Turn NaN into null. The sum finds one far quicker than a query would."""
     total = numbers.sum()
     return numbers if total == total else numbers.fill_nan(None)
-
-
-def as_whole(numbers: pl.Series) -> pl.Series | None:
-    """Return floats as Int64, if that changes none of them."""
-    whole = numbers.cast(pl.Int64, strict=False)
-    return whole if whole.cast(numbers.dtype).equals(numbers) else None
 
 
 def are_whole(numbers: pl.Series) -> bool:
@@ -106,12 +98,6 @@ def decimal_mark(text: pl.Series) -> DecimalMark | None:
     votes = (point.cast(pl.Int64) - comma.cast(pl.Int64)).filter(has_digit).sum()
     balance = text.to_frame().select(votes).item()
     return None if balance == 0 else "." if balance > 0 else ","
-
-
-def first_ambiguous(text: pl.Series) -> int | None:
-    """Find a stripped cell, such as 1.234, whose value depends on the decimal mark."""
-    found = text.str.contains(_AMBIGUOUS).arg_true()
-    return found[0] if len(found) else None
 
 
 def common_unit(text: pl.Series) -> str:

@@ -1,13 +1,15 @@
 """The one reader behind every job and interface."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from inspect import Parameter, Signature
+from typing import Any, ParamSpec, Protocol, cast
 
 import polars as pl
 
 from rarebird.core.errors import InputError
+from rarebird.core.options import keywords_of
 from rarebird.tables.categories import canonicalised
 from rarebird.tables.convert import convert_batch
 from rarebird.tables.formats import open_reader
@@ -24,6 +26,7 @@ from rarebird.tables.widen import stacked
 
 # A path ("-" is standard input), a pandas or Polars frame, or an array.
 Source = Any
+P = ParamSpec("P")
 
 
 def load_table(
@@ -79,6 +82,23 @@ def stack_tables(parts: Sequence[Table], spec: ParseSpec) -> Table:
     )
 
 
+class _ReadFunction(Protocol[P]):
+    def __call__(self, source: Source, *args: P.args, **options: P.kwargs) -> pl.DataFrame: ...
+
+
+def _takes_options(kind: Callable[P, ReadOptions]) -> Callable[[object], _ReadFunction[P]]:
+    """Show the fields of `kind` as a function's keywords, to type checkers and to `inspect`."""
+
+    def decorate(function: object) -> _ReadFunction[P]:
+        source = Parameter("source", Parameter.POSITIONAL_OR_KEYWORD)
+        keywords = keywords_of(cast(type[ReadOptions], kind))
+        vars(function)["__signature__"] = Signature([source, *keywords])
+        return cast(_ReadFunction[P], function)
+
+    return decorate
+
+
+@_takes_options(ReadOptions)
 def read_table(source: Source, **keywords: Any) -> pl.DataFrame:
     """Read a file, frame or array as a typed Polars frame.
 

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ def write_xlsx(frame: pl.DataFrame, target: Path, path: PathLike) -> list[Note]:
         for position, (name, cells) in enumerate(zip(frame.columns, columns, strict=True)):
             wide = cells.dtype in (pl.String, pl.Datetime)
             sheet.set_column(position, position, min(max(len(name) + 2, 20 if wide else 11), 40))
-            _text_writer(sheet)(0, position, name)
+            _write_text(sheet, 0, position, name)
         for row, values in enumerate(frame_of(frame.columns, columns).iter_rows(), 1):
             for position, value in enumerate(values):
                 if value is not None:
@@ -90,25 +91,19 @@ def _cell_writer(book: Any, sheet: Any, dtype: pl.DataType) -> _CellWriter:
         else:
             sheet.write_number(row, column, value, style)
 
-    def write_temporal(row: int, column: int, value: object) -> None:
-        sheet.write_datetime(row, column, value, style)
-
     # Without a format, a whole number of twelve digits would be shown as 1.23457E+11.
     shape = "0" if dtype.is_integer() else _DATE_FORMATS.get(type(dtype))
     style = book.add_format({"num_format": shape}) if shape else None
     if dtype == pl.Boolean:
         return sheet.write_boolean  # type: ignore[no-any-return]
     if dtype == pl.String:
-        return _text_writer(sheet)
-    return write_number if dtype.is_numeric() else write_temporal
+        return partial(_write_text, sheet)
+    return write_number if dtype.is_numeric() else partial(sheet.write_datetime, cell_format=style)
 
 
-def _text_writer(sheet: Any) -> _CellWriter:
-    def write_text(row: int, column: int, text: str) -> None:
-        if text.startswith("<r>") and text.endswith("</r>"):
-            # XlsxWriter would take this for its own markup, and write it unescaped.
-            sheet.write_rich_string(row, column, text[0], text[1], text[2:])
-        else:
-            sheet.write_string(row, column, text)
-
-    return write_text
+def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
+    if text.startswith("<r>") and text.endswith("</r>"):
+        # XlsxWriter would take this for its own markup, and write it unescaped.
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:])
+    else:
+        sheet.write_string(row, column, text)

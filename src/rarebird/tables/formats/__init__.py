@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from rarebird.core.errors import InputError
-from rarebird.tables.batch import RawBatch
-from rarebird.tables.formats.base import MemoryReader, Reader
+from rarebird.tables.formats.base import MemoryReader, RawBatch, Reader
 from rarebird.tables.formats.input_file import InputFile
 from rarebird.tables.formats.parquet import ParquetReader
 from rarebird.tables.formats.text_reader import open_text

@@ -9,14 +9,14 @@ import polars as pl
 
 from rarebird.core.arrays import Ints
 from rarebird.core.errors import InputError
-from rarebird.tables.batch import RawBatch
 from rarebird.tables.dates import has_time
+from rarebird.tables.formats.base import RawBatch
 from rarebird.tables.formats.header import clean_names
 from rarebird.tables.frames import frame_of
 from rarebird.tables.limits import check_grid, check_width
 from rarebird.tables.text import quoted
 
-_START = re.compile(rb"(?:\s*+%[^\n]*+)*+\s*+@(?:relation|attribute)\s", re.IGNORECASE)
+ARFF_START = re.compile(rb"(?:\s*+%[^\n]*+)*+\s*+@(?:relation|attribute)\s", re.IGNORECASE)
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
 _DATA = re.compile(r"^[ \t]*@data\b", re.IGNORECASE | re.MULTILINE)
@@ -57,11 +57,6 @@ class _Body:
 
     def refuse(self, row: int, problem: str) -> NoReturn:
         raise InputError(f"{self.source}, line {self.lines[row]}: {problem}")
-
-
-def is_arff(head: bytes) -> bool:
-    """Tell whether text opens as ARFF does."""
-    return _START.match(head) is not None
 
 
 def read_arff(content: bytes, source: str) -> RawBatch:

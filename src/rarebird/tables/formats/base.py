@@ -1,16 +1,51 @@
-"""What the reader of any format offers."""
+"""What the reader of any format offers, and the raw batches of rows that it hands over."""
 
 from collections.abc import Iterator, Sequence
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
 
+import polars as pl
+
+from rarebird.core.arrays import Ints
 from rarebird.core.notes import Note
-from rarebird.tables.batch import RawBatch
 from rarebird.tables.schema import ParseSpec
 from rarebird.tables.table import FileFormat
 
 # Tables that come typed are sampled this many rows at a time for schema inference.
 SAMPLE_ROWS = 50_000
 _PART_CELLS = 3_000_000
+
+
+@dataclass(frozen=True)
+class RawBatch:
+    """Consecutive rows, as text or in the types that their format gives them.
+
+    `lines` holds each row's place in the file, which `line_label` names, if it has one.
+    """
+
+    frame: pl.DataFrame
+    first_row: int = 0
+    lines: Ints | None = None
+    line_label: str = "line"
+    notes: tuple[Note, ...] = ()
+
+    @property
+    def n_rows(self) -> int:
+        return self.frame.height
+
+    def read(self, spec: object) -> Self:
+        """A batch in memory is its own `Span`."""
+        return self
+
+    def where(self, position: int) -> str:
+        """Say where the row at `position` is, counting from 1 as editors do."""
+        row = f"row {self.first_row + position + 1}"
+        return row if self.lines is None else f"{row} ({self.line_label} {self.lines[position]})"
+
+    def slice(self, start: int, length: int) -> Self:
+        lines = None if self.lines is None else self.lines[start : start + length]
+        frame = self.frame.slice(start, length)
+        return replace(self, frame=frame, first_row=self.first_row + start, lines=lines)
 
 
 class Span(Protocol):
@@ -32,6 +67,7 @@ class Reader:
     # Columns whose names were generated, and columns known to be measurements.
     unnamed: frozenset[str] = frozenset()
     measured: frozenset[str] = frozenset()
+    _notes: Sequence[Note] = ()
 
     def samples(self) -> Iterator[RawBatch]:
         """Yield all rows in runs of bounded size, with text left as text."""
@@ -55,7 +91,7 @@ class Reader:
 
     def notes(self) -> list[Note]:
         """Say what was guessed or skipped."""
-        return []
+        return list(self._notes)
 
 
 def row_ranges(n_rows: int, step: int) -> list[tuple[int, int]]:
@@ -80,7 +116,7 @@ class MemoryReader(Reader):
         facts: dict[str, str] | None = None,
     ) -> None:
         self.name, self.format, self._batch = name, format, batch
-        self._notes, self._facts = list(notes), facts or {}
+        self._notes, self._facts = notes, facts or {}
 
     def samples(self) -> Iterator[RawBatch]:
         return (self._batch.slice(*run) for run in row_ranges(self._batch.n_rows, SAMPLE_ROWS))
@@ -94,6 +130,3 @@ class MemoryReader(Reader):
 
     def facts(self) -> dict[str, str]:
         return super().facts() | self._facts
-
-    def notes(self) -> list[Note]:
-        return self._notes

@@ -1,4 +1,4 @@
-"""CSV and its kin: the dialect, and blocks of records to cells."""
+"""Delimited text: finding its dialect, and splitting blocks of records into cells."""
 
 import csv
 import io
@@ -17,14 +17,14 @@ import polars as pl
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
-from rarebird.tables.batch import RawBatch
-from rarebird.tables.formats.digits import has_padding, may_be_rounded, with_whole_numbers
+from rarebird.tables.formats.base import RawBatch
 from rarebird.tables.formats.footer import without_footer
 from rarebird.tables.formats.header import TOP_ROWS, Header, find_header
-from rarebird.tables.formats.records import RecordBlock, RecordSplitter
+from rarebird.tables.formats.records import STRIDE, RecordBlock, RecordSplitter
 from rarebird.tables.formats.sniff import sniff_delimiter
 from rarebird.tables.limits import RECORD_BYTES, check_width
 from rarebird.tables.notes import BLANK_ROWS
+from rarebird.tables.numbers import EXACT_FLOAT
 from rarebird.tables.options import DELIMITER_NAMES, ReadOptions
 from rarebird.tables.schema import ParseSpec, Role
 from rarebird.tables.table import FileFormat
@@ -32,6 +32,7 @@ from rarebird.tables.table import FileFormat
 _SEP_LINE = re.compile(rb'"?sep=([^"\n\r\x80-\xff\0])"?[^\w\n]*\n', re.IGNORECASE)
 _PADDING_SAMPLE = 65_536
 _THOUSANDS_POINT = re.compile(rb"\.[0-9]{3}(?![0-9])")
+_ZERO, _COMMA = ord("0"), ord(",")
 
 
 @dataclass(frozen=True)
@@ -130,13 +131,15 @@ class CsvDialect:
             return None
         whole = [name for name, dtype in typed.items() if dtype == pl.Int64]
         # Polars reads 007 as 7. A few columns are quicker checked as text, and many by a search.
-        checked = len(whole) <= len(self.header.names) / 8 or has_padding(data, self.delimiter)
+        checked = len(whole) <= len(self.header.names) / 8 or _has_padding(data, self.delimiter)
         if checked:
             typed = {name: dtype for name, dtype in typed.items() if dtype != pl.Int64}
         frame = self._parse(source, typed, decimal_comma=comma, skip_lines=skip_lines)
-        if may_be_rounded(frame):
+        # A float this large may have been a long id, and rounded.
+        tops = frame.select(pl.selectors.float().max()).rows()
+        if any((top or 0) >= EXACT_FLOAT for row in tops for top in row):
             return None
-        return with_whole_numbers(frame, whole) if checked else frame
+        return _with_whole_numbers(frame, whole) if checked else frame
 
     def _rewritten(self, block: RecordBlock) -> bytes:
         """Pass records that Polars is too strict for through the `csv` module, which is not."""
@@ -208,3 +211,37 @@ def find_dialect(
     body, mark = top.data[n_bytes : n_bytes + _PADDING_SAMPLE], delimiter.encode()
     padded = 2 * body.count(mark + b" ") > body.count(mark)
     return CsvDialect(source, delimiter, padded, header, start, 1 + text.count(b"\n", 0, start))
+
+
+def _has_padding(data: bytes | mmap, delimiter: str) -> bool:
+    """Tell whether a cell might start with a plus, or with a zero and another digit."""
+    if data[:1] == b"0" and data[1:2].isdigit():
+        return True
+    view, mark = np.frombuffer(data, np.uint8), ord(delimiter)
+    for start in range(0, len(view), STRIDE):
+        run = view[start : start + STRIDE + 2]
+        # Line ends, spaces and quotes all come before the comma, and the point before the digits.
+        opens, continues = run[:-2] <= _COMMA, run[2:] >= _ZERO
+        if mark > _COMMA:
+            opens |= run[:-2] == mark
+            continues &= run[2:] != mark
+        opens &= continues
+        opens &= run[1:-1] == _ZERO
+        if opens.any() or data.find(b"+", start, start + STRIDE) >= 0:
+            return True
+    return False
+
+
+def _with_whole_numbers(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """Turn these columns of text into whole numbers, unless that would change a cell."""
+    if not names:
+        return frame
+    text = pl.selectors.by_name(names).as_expr()
+    numbers = frame.select(text.cast(pl.Int64, strict=False))
+    padded = text.str.starts_with("+") | (text.str.starts_with("0") & (text != "0"))
+    changed = frame.select(padded.any()).row(0)
+    return frame.with_columns(
+        cells
+        for cells, lossy in zip(numbers, changed, strict=True)
+        if not lossy and cells.null_count() == frame.get_column(cells.name).null_count()
+    )

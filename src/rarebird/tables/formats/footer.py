@@ -1,11 +1,12 @@
 """Totals and footnotes below a table."""
 
 import math
+from dataclasses import replace
 
 import polars as pl
 
 from rarebird.core.notes import Note
-from rarebird.tables.batch import RawBatch
+from rarebird.tables.formats.base import RawBatch
 from rarebird.tables.formats.header import cell_kind
 from rarebird.tables.numbers import parse_numbers
 from rarebird.tables.text import as_text, fold
@@ -30,7 +31,7 @@ def without_footer(batch: RawBatch) -> RawBatch:
         rest = " and below" * (height - top > 1)
         notes.append(Note("totals-skipped", f"Skipped the totals in {batch.where(top)}{rest}."))
         height = top
-    return batch.slice(0, height).with_notes(*notes) if notes else batch
+    return replace(batch.slice(0, height), notes=(*batch.notes, *notes)) if notes else batch
 
 
 def _values(batch: RawBatch, position: int) -> dict[int, str]:

@@ -37,14 +37,14 @@ def find_header(top: Sequence[Row], has_header: bool | None, known: Sequence[str
     rows = {
         at: [cell.strip() for cell in row] for at, row in enumerate(top) if "".join(row).strip()
     }
-    recognised = _with_known_names(rows, known) if has_header is not False else None
+    if has_header is False:
+        return _generated_header(rows, _first_full(rows), guessed=False)
+    recognised = _with_known_names(rows, known)
     at = _first_full(rows) if recognised is None else recognised
     kinds = _column_kinds([row for position, row in rows.items() if position > at])
-    if recognised is None and has_header is not False:
+    if recognised is None:
         at = _skip_captions(rows, at, kinds)
     below = [row for position, row in rows.items() if position > at]
-    if has_header is False:
-        return _generated_header(rows, at, guessed=False)
     if has_header is None and recognised is None and _is_data(rows[at], below, kinds):
         if sum(map(bool, rows.get(at - 1, []))) < 2:
             return _generated_header(rows, at, guessed=True)

@@ -9,7 +9,7 @@ from typing import Any, Self
 import polars as pl
 
 from rarebird.core.errors import InputError
-from rarebird.tables.batch import RawBatch
+from rarebird.tables.formats.base import RawBatch
 from rarebird.tables.formats.header import Header, clean_names
 from rarebird.tables.formats.records import RecordBlock
 from rarebird.tables.limits import check_width
@@ -37,9 +37,7 @@ class JsonLines:
         keys = dict.fromkeys(self.keys)
         for block in filter(lambda block: block.n_rows, blocks):
             try:
-                found = (
-                    pl.scan_ndjson(block.data, infer_schema_length=None).collect_schema().names()
-                )
+                found = list(pl.scan_ndjson(block.data, infer_schema_length=None).collect_schema())
             except pl.exceptions.PolarsError:
                 found = [key for record in self._records(block) for key in record]
             keys |= dict.fromkeys(found)
@@ -87,9 +85,7 @@ def _record(text: bytes, source: str, line: int) -> dict[str, Any]:
 
 
 def _text(value: Any) -> str | None:
-    return (
-        value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    )
+    return value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False)
 
 
 def lines_from_array(text: bytes, source: str) -> bytes:

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from rarebird.core.errors import InputError
-from rarebird.core.notes import Note
-from rarebird.tables.batch import RawBatch
-from rarebird.tables.formats.base import SAMPLE_ROWS, Reader, Span, part_rows, row_ranges
+from rarebird.tables.formats.base import SAMPLE_ROWS, RawBatch, Reader, Span, part_rows, row_ranges
 from rarebird.tables.formats.header import clean_names
 from rarebird.tables.formats.input_file import InputFile
 from rarebird.tables.schema import ParseSpec
@@ -66,6 +64,3 @@ class ParquetReader(Reader):
 
     def spans(self, spec: ParseSpec) -> Sequence[Span]:
         return self._ranges(part_rows(len(self._names)))
-
-    def notes(self) -> list[Note]:
-        return self._notes

@@ -20,17 +20,14 @@ def sniff_delimiter(text: bytes) -> str:
         import clevercsv
 
         dialect = clevercsv.Detector().detect(sample, delimiters=candidates)
-        return str(
-            dialect.delimiter if dialect and dialect.delimiter in candidates else candidates[0]
-        )
+        if dialect and dialect.delimiter in candidates:
+            return str(dialect.delimiter)
     return candidates[0] if candidates else _without_candidates(lines)
 
 
 def _candidates(lines: list[str]) -> list[str]:
     counts = {delimiter: sum(delimiter in line for line in lines) for delimiter in _DELIMITERS}
-    candidates = [
-        delimiter for delimiter in _DELIMITERS if counts[delimiter] >= max(len(lines) / 2, 1)
-    ]
+    candidates = [mark for mark, count in counts.items() if count >= max(len(lines) / 2, 1)]
     if candidates == [","] and "," not in lines[0] and all(map(_NUMBER.fullmatch, lines[1:])):
         # One named column of numbers with decimal commas.
         return [";"]
@@ -48,8 +45,6 @@ def _without_candidates(lines: list[str]) -> str:
     numeric = all(any(map(_NUMBER.fullmatch, line.split())) for line in lines[1:])
     if len(widths) == 1 and widths != {1} and numeric and lines[1:]:
         return " "
-    in_first = [delimiter for delimiter in _DELIMITERS if delimiter in "".join(lines[:1])]
-    unused = [
-        delimiter for delimiter in _DELIMITERS if not any(delimiter in line for line in lines)
-    ]
+    in_first = [mark for mark in _DELIMITERS if mark in "".join(lines[:1])]
+    unused = [mark for mark in _DELIMITERS if mark not in "".join(lines)]
     return [*in_first, *unused, ","][0]

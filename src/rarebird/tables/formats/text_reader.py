@@ -14,9 +14,8 @@ import numpy as np
 
 from rarebird.core.errors import InputError
 from rarebird.core.notes import Note
-from rarebird.tables.batch import RawBatch
-from rarebird.tables.formats.arff import is_arff, read_arff
-from rarebird.tables.formats.base import MemoryReader, Reader, Span
+from rarebird.tables.formats.arff import ARFF_START, read_arff
+from rarebird.tables.formats.base import MemoryReader, RawBatch, Reader, Span
 from rarebird.tables.formats.decoding import Charset, Decoder
 from rarebird.tables.formats.delimited import CsvDialect, find_dialect
 from rarebird.tables.formats.input_file import InputFile, read_lines
@@ -84,7 +83,7 @@ def open_text(file: InputFile, options: ReadOptions, known: Sequence[str]) -> Re
     """Return the reader for CSV, JSON or ARFF, whichever the text is."""
     text, name = TextFile(file, Charset(options.encoding)), file.name
     head, whole = next(text.pieces())
-    if is_arff(head) or (file.suffix == ".arff" and head.strip()):
+    if ARFF_START.match(head) or (file.suffix == ".arff" and head.strip()):
         batch = read_arff(head if whole else text.whole(), name)
         return MemoryReader(name, FileFormat.ARFF, batch, text.charset.notes(name), text.facts())
     if _MARKUP.match(head):
@@ -115,9 +114,8 @@ class TextReader(Reader):
         return self.dialect.parse(self._head_block, None)
 
     def _later_blocks(self) -> Iterator[RecordBlock]:
-        return (
-            iter(()) if self._head_block.last else islice(self.text.blocks(self.dialect), 1, None)
-        )
+        if not self._head_block.last:
+            yield from islice(self.text.blocks(self.dialect), 1, None)
 
     def samples(self) -> Iterator[RawBatch]:
         yield self._head

@@ -5,7 +5,9 @@ import re
 import zipfile
 import zlib
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Literal
+from xml.etree import ElementTree
 from xml.etree.ElementTree import ParseError
 
 import numpy as np
@@ -14,15 +16,13 @@ import polars as pl
 from rarebird.core.errors import InputError, unknown_name
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
-from rarebird.core.words import listed
-from rarebird.tables.batch import RawBatch
-from rarebird.tables.formats.base import MemoryReader, Reader
+from rarebird.core.words import counted, listed
+from rarebird.tables.formats.base import MemoryReader, RawBatch, Reader
 from rarebird.tables.formats.footer import without_footer
 from rarebird.tables.formats.header import TOP_ROWS, find_header
 from rarebird.tables.formats.input_file import InputFile
-from rarebird.tables.formats.sheet_errors import error_notes
 from rarebird.tables.limits import WORKBOOK_UNPACKED_BYTES, check_grid
-from rarebird.tables.notes import BLANK_ROWS
+from rarebird.tables.notes import BLANK_ROWS, EXAMPLES_SHOWN, some_of
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.table import FileFormat
 from rarebird.tables.text import match_names, quoted
@@ -30,7 +30,12 @@ from rarebird.tables.text import match_names, quoted
 if TYPE_CHECKING:
     from fastexcel import ExcelReader
 
-_EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="(?:([A-Z]+)(\d+):)([A-Z]+)(\d+)"')
+_EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="([A-Z]+)(\d+):([A-Z]+)(\d+)"')
+_BOOK, _LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
+_ERROR_MARK = b' t="e"'
+_CELL_ADDRESS = re.compile(rb' r="([A-Z]+[0-9]+)"')
+_ERROR_VALUE = re.compile(rb"v>(#[A-Z0-9/_]+[!?]?)<")
+_PIECE_BYTES = 1 << 22
 
 
 def read_workbook(file: InputFile, options: ReadOptions, known: Sequence[str]) -> Reader:
@@ -39,11 +44,12 @@ def read_workbook(file: InputFile, options: ReadOptions, known: Sequence[str]) -
 
     content = file.start(WORKBOOK_UNPACKED_BYTES + 1) if file.gzipped else file.start(-1)
     try:
-        _check_size(content, file.name)
+        archive = zipfile.ZipFile(io.BytesIO(content)) if content.startswith(b"PK") else None
+        _check_size(content, archive, file.name)
         book = fastexcel.read_excel(content)
         sheet, grid = _choose_sheet(book, options.sheet, file.name)
         grid = _with_exact_numbers(book, sheet, grid, options)
-        notes = error_notes(content, sheet, file.name)
+        notes = _error_notes(archive, sheet, file.name) if archive else []
     except (
         fastexcel.FastExcelError,
         zipfile.BadZipFile,
@@ -63,8 +69,7 @@ def read_workbook(file: InputFile, options: ReadOptions, known: Sequence[str]) -
     return _table_in(grid, file.name, sheet, notes, options, known)
 
 
-def _check_size(content: bytes, name: str) -> None:
-    archive = zipfile.ZipFile(io.BytesIO(content)) if content.startswith(b"PK") else None
+def _check_size(content: bytes, archive: zipfile.ZipFile | None, name: str) -> None:
     size = sum(member.file_size for member in archive.infolist()) if archive else len(content)
     if size > WORKBOOK_UNPACKED_BYTES:
         raise InputError(
@@ -157,3 +162,44 @@ def _table_in(
     reader = MemoryReader(source, FileFormat.WORKBOOK, batch, notes, {"Sheet": sheet})
     reader.unnamed = header.unnamed
     return reader
+
+
+def _error_notes(archive: zipfile.ZipFile, sheet: str, source: str) -> list[Note]:
+    """Report an xlsx sheet's cells such as #DIV/0!, which fastexcel hands over as blanks."""
+    if (member := _sheet_member(archive, sheet)) is None:
+        return []
+    count, examples, rest = 0, list[str](), b""
+    with archive.open(member) as stream:
+        while piece := stream.read(_PIECE_BYTES):
+            rows, _, rest = (rest + piece).rpartition(b"row>")
+            count += rows.count(_ERROR_MARK)
+            examples += _error_examples(rows, EXAMPLES_SHOWN - len(examples))
+    if not count:
+        return []
+    found = f"{counted(count, 'cell')} with an error read as blank"
+    return [Note("error-cells", f"{source}: {found}: {some_of(examples, count)}.", "warning")]
+
+
+def _sheet_member(archive: zipfile.ZipFile, sheet: str) -> str | None:
+    """Follow the workbook's link from a sheet's name to its file."""
+    if not {_BOOK, _LINKS}.issubset(archive.namelist()):
+        return None
+    book, links = (ElementTree.fromstring(archive.read(name)) for name in (_BOOK, _LINKS))
+    targets = {link.get("Id"): link.get("Target", "") for link in links}
+    for entry in book.iterfind("{*}sheets/{*}sheet"):
+        for key, link in entry.items():
+            if key.endswith("}id") and entry.get("name") == sheet:
+                member = str(PurePosixPath("/xl", targets.get(link, "")))[1:]
+                return member if member in archive.namelist() else None
+    return None
+
+
+def _error_examples(rows: bytes, wanted: int) -> list[str]:
+    found: list[str] = []
+    at = -1
+    while len(found) < wanted and (at := rows.find(_ERROR_MARK, at + 1)) >= 0:
+        cell = rows[rows.rfind(b"<", 0, at) : rows.find(b"c>", at)]
+        value, place = _ERROR_VALUE.search(cell), _CELL_ADDRESS.search(cell)
+        error = value[1].decode() if value else "one"
+        found.append(f"{error} in {place[1].decode()}" if place else error)
+    return found

@@ -44,11 +44,9 @@ class InferenceContext:
         """The decimal mark that the file's columns prove between them."""
         rows = self.head.head(max(3, _MARK_SAMPLE_CELLS // self.head.width))
         text = [column.alias("") for column in rows.get_columns() if column.dtype == pl.String]
-        return (
-            numbers.decimal_mark(numbers.strip_affixes(pl.concat(text, rechunk=True)))
-            if text
-            else None
-        )
+        if not text:
+            return None
+        return numbers.decimal_mark(numbers.strip_affixes(pl.concat(text, rechunk=True)))
 
     def note(
         self, column: str, kind: str, text: str, level: Level = "info", options: Sequence[str] = ()

@@ -13,6 +13,7 @@ from rarebird.tables.text import quoted
 from rarebird.tables.vocabulary import MONTH_NAMES
 
 _PROBE_CELLS = 1_000
+_DATE_LIKE = r"(?i)[0-9][-/.wm]w?[0-9]|[0-9]{4}|^[0-9]{2}[-a-z ]|^[a-z]{3}[- ][0-9]"
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _PASS_ORDER = f"Pass {option('date_order', 'dmy')} or {option('date_order', 'mdy')}."
 
@@ -24,13 +25,7 @@ def date_column(
     distinct = filled.unique(maintain_order=True)
     if known.kind == "time" if known else dates.are_times(distinct):
         return Column(name, Role.DATE, kind="time")
-    if not known and not dates.might_be_dates(distinct):
-        return None
-    if (
-        not known
-        and len(distinct) > _PROBE_CELLS
-        and not _mostly_dates(distinct.head(_PROBE_CELLS))
-    ):
+    if not known and not _likely_dates(distinct):
         return None
     order = cast(DateOrder | None, context.options.date_order)
     timestamps = dates.parse_dates(distinct)
@@ -51,7 +46,14 @@ def date_column(
     )
 
 
-def _mostly_dates(text: pl.Series) -> bool:
+def _likely_dates(text: pl.Series) -> bool:
+    """Rule out, more quickly than parsing it all would, text that is mostly not dates."""
+    start = text.head(200)
+    if int(start.str.contains(_DATE_LIKE).sum()) < len(start) / 4:
+        return False
+    if len(text) <= _PROBE_CELLS:
+        return True
+    text = text.head(_PROBE_CELLS)
     timestamps = dates.parse_dates(text, "dmy")
     for order in ("mdy", "ymd"):
         if 2 * timestamps.count() < len(text):
@@ -78,10 +80,9 @@ def _infer_order(
     day_first = cells.filter(day.is_not_null() & month.is_null())
     month_first = cells.filter(month.is_not_null() & day.is_null())
     if len(day_first) and len(month_first):
-        message = (
-            f"{quoted(day_first[0])} has the day first, but {quoted(month_first[0])} the month."
-        )
-        raise AmbiguousCell(f"{message} Correct the wrong ones. Or: {_PASS_ORDER}", day_first[0])
+        one, other = quoted(day_first[0]), quoted(month_first[0])
+        message = f"{one} has the day first, but {other} the month. Correct the wrong ones."
+        raise AmbiguousCell(f"{message} Or: {_PASS_ORDER}", day_first[0])
     if len(day_first) or len(month_first):
         return "dmy" if len(day_first) else "mdy"
     differing = (day != month).arg_true()

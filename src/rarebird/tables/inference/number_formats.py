@@ -17,6 +17,8 @@ from rarebird.tables.text import quoted, spells_missing
 # Full parsing is slow, and a strided sample of this size is enough to decide a column's type.
 _SAMPLE_CELLS = 2_000
 _PROBE_CELLS = 20
+# A number such as 1.234, whose value depends on the decimal mark.
+_AMBIGUOUS = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 
 class NumericText:
@@ -123,15 +125,14 @@ def _infer_decimal(
     stripped = numbers.strip_affixes(cells.text, unit)
     if proven := numbers.decimal_mark(stripped):
         return proven
-    at = numbers.first_ambiguous(stripped)
-    if at is None:
+    ambiguous = stripped.str.contains(_AMBIGUOUS).arg_true()
+    if ambiguous.is_empty():
         return elsewhere
-    cell, digits = cells.text[at], stripped[at]
+    cell, digits = cells.text[ambiguous[0]], stripped[ambiguous[0]]
     if "," in digits:
         # Where commas separate the cells, or with these currencies, they are not decimal marks.
-        elsewhere = elsewhere or (
-            "." if context.delimiter == "," or set(cell) & set("$£") else None
-        )
+        if not elsewhere and (context.delimiter == "," or set(cell) & set("$£")):
+            elsewhere = "."
     elif set(cell) & set("₫đ€") or "VND" in cell:
         # These are written with points for thousands even among numbers with decimal points.
         elsewhere = known.decimal if known else "," if elsewhere == "," else None

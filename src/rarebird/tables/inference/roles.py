@@ -5,18 +5,20 @@ from dataclasses import replace
 
 import polars as pl
 
+from rarebird.core.mentions import option
 from rarebird.tables import numbers
 from rarebird.tables.dates import is_temporal
-from rarebird.tables.inference.codes import infer_numeric_role
 from rarebird.tables.inference.context import InferenceContext
 from rarebird.tables.inference.date_formats import date_column
 from rarebird.tables.inference.number_formats import NumericText, are_numbers, number_column
 from rarebird.tables.inference.text_roles import category_column, infer_text_role
 from rarebird.tables.schema import Column, Kind, Role
-from rarebird.tables.text import as_text, distinct_values
+from rarebird.tables.text import as_text, distinct_values, words
+from rarebird.tables.vocabulary import CODE_HEADING, DATE_WORDS, SERIAL_HEADING, TEMPORAL_WORDS
 
 _DIGIT = re.compile(r"\d")
 _FIRST_CELLS = 10_000
+_LONG_NUMBER = 10**14
 
 
 def infer_column(name: str, cells: pl.Series, context: InferenceContext) -> Column:
@@ -29,19 +31,16 @@ def infer_column(name: str, cells: pl.Series, context: InferenceContext) -> Colu
     if dtype == pl.String:
         return _from_text(name, filled, context)
     if is_temporal(dtype):
-        return Column(name, Role.DATE, kind=_temporal_kind(dtype))
+        kind: Kind = "date" if dtype == pl.Date else "time" if dtype == pl.Time else "datetime"
+        return Column(name, Role.DATE, kind=kind)
     if dtype.is_numeric():
-        kind: Kind = "whole" if dtype.is_integer() else ""
-        return infer_numeric_role(Column(name, Role.NUMBER, kind=kind), filled, context)
+        kind = "whole" if dtype.is_integer() else ""
+        return _infer_numeric_role(Column(name, Role.NUMBER, kind=kind), filled, context)
     if dtype == pl.Duration:
         return Column(name, Role.NUMBER)
     if dtype in (pl.Enum, pl.Categorical, pl.Boolean):
         return category_column(name, filled, context)
     return Column(name, Role.TEXT)
-
-
-def _temporal_kind(dtype: pl.DataType) -> Kind:
-    return "date" if dtype == pl.Date else "time" if dtype == pl.Time else "datetime"
 
 
 def _from_text(name: str, text: pl.Series, context: InferenceContext) -> Column:
@@ -56,7 +55,7 @@ def _from_text(name: str, text: pl.Series, context: InferenceContext) -> Column:
     if not are_numbers(cells):
         return date_column(name, cells.text, context, None) or infer_text_role(name, text, context)
     column, values = number_column(name, cells, context, None)
-    column = infer_numeric_role(column, values, context, cells.text)
+    column = _infer_numeric_role(column, values, context, cells.text)
     return column if given.plain else replace(column, plain=False)
 
 
@@ -78,3 +77,67 @@ def infer_format(known: Column, raw: pl.Series, context: InferenceContext) -> Co
     found, _ = number_column(known.name, cells, context, known)
     plain = found.plain and given.plain
     return replace(found, ignored=known.ignored, kind=found.kind and known.kind, plain=plain)
+
+
+def _infer_numeric_role(
+    column: Column, values: pl.Series, context: InferenceContext, text: pl.Series | None = None
+) -> Column:
+    """Keep `column` a number, unless its `values`, read from `text`, are dates, codes or ids."""
+    name = words(column.name)
+    if values.is_empty():
+        return column
+    if DATE_WORDS.intersection(name) and (dated := _serial_dates(column.name, values, context)):
+        return dated
+    if not numbers.are_whole(values):
+        return column
+    timed = bool(TEMPORAL_WORDS.intersection(name))
+    spelled = (not timed and _are_long(values, text)) or _are_padded(column, text)
+    if spelled or CODE_HEADING.fullmatch(" ".join(name)):
+        coded = _codes(column.name, values if text is None else text, context)
+        return coded if spelled else replace(coded, kind=column.kind)
+    # A column such as "number" may also count something, so its values must nearly all differ.
+    numbered = SERIAL_HEADING.fullmatch(" ".join(name)) and values.n_unique() >= 0.9 * len(values)
+    if numbered or (not timed and _are_row_numbers(values)):
+        return Column(column.name, Role.IDENTIFIER, kind=column.kind)
+    return column
+
+
+def _codes(name: str, cells: pl.Series, context: InferenceContext) -> Column:
+    n_distinct = cells.n_unique()
+    if n_distinct > min(len(cells) / 2, 1_000) and (n_distinct >= 10 or n_distinct == len(cells)):
+        return Column(name, Role.IDENTIFIER)
+    text = f"The digits in {{}} are read as codes. Pass {option('numeric')} if they measure."
+    context.note(name, "digits-as-codes", text)
+    return category_column(name, cells, context)
+
+
+def _are_long(values: pl.Series, text: pl.Series | None) -> bool:
+    """Fifteen digits written out are an id. A float of that size may be a measurement."""
+    if numbers.largest(values) < _LONG_NUMBER or (text is None and not values.dtype.is_integer()):
+        return False
+    digits = as_text(values if text is None else text).str.contains(r"^-?[0-9]{15,}(?:\.0)?$")
+    return int(digits.sum()) > len(digits) / 2
+
+
+def _are_padded(column: Column, text: pl.Series | None) -> bool:
+    if text is None or column.plain:
+        return False
+    share = numbers.share_padded(text)
+    return share >= 0.05 or (share > 0 and text.str.len_bytes().n_unique() == 1)
+
+
+def _are_row_numbers(values: pl.Series) -> bool:
+    n_rows, first, last = len(values), values[0], values[-1]
+    if last - first != n_rows - 1 or n_rows < (10 if first in (0, 1) else 100):
+        return False
+    return values.is_sorted() and values.n_unique() == n_rows
+
+
+def _serial_dates(name: str, values: pl.Series, context: InferenceContext) -> Column | None:
+    """Recognise 45321 and 20240131 in a column whose heading says that it holds dates."""
+    days = values.cast(pl.Float64)
+    if not (days.is_between(20_000, 70_000).all() or days.is_between(19e6, 21e6).all()):
+        return None
+    text = f"The numbers in {{}} are read as dates. Pass {option('numeric')} if they are not."
+    context.note(name, "numbers-as-dates", text, "warning")
+    return date_column(name, as_text(days), context, Column(name, Role.DATE))

@@ -13,8 +13,7 @@ import polars as pl
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
-from rarebird.tables.batch import RawBatch
-from rarebird.tables.formats.base import Reader
+from rarebird.tables.formats.base import RawBatch, Reader
 from rarebird.tables.inference.context import AmbiguousCell, InferenceContext
 from rarebird.tables.inference.roles import infer_column, infer_format
 from rarebird.tables.inference.text_roles import category_column
