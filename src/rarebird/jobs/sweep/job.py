@@ -110,7 +110,7 @@ def _notes(data: SweepData, run: SweepRun) -> list[Note]:
 def _run_studies(
     data: SweepData, runs: list[list[SweepRun]], progress: Progress, executor: Executor
 ) -> list[StudyResult]:
-    """Note where a study departs from the options; raise `InputError` if it cannot run."""
+    """Run every study's grid, and then its best setting again, this time keeping the scores."""
     tasks = [run for own in runs for run in own]
     aucs = executor.map(run_aucs, data, tasks, progress, "Sweeping the grid")
     grids = [make_grid(own[0], np.array(list(islice(aucs, len(own))))) for own in runs]
