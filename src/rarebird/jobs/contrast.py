@@ -12,12 +12,6 @@ _SCHEMA = pl.Schema(
 )
 
 
-def contrast_by_score(values: pl.DataFrame, scores: Floats, k: int) -> pl.DataFrame:
-    """Contrast the `k` highest-scoring rows of `values` with the `k` lowest."""
-    order = np.argsort(-scores, kind="stable")
-    return contrast(values[order[:k]], values[order[-k:]], values)
-
-
 def contrast(top: pl.DataFrame, bottom: pl.DataFrame, population: pl.DataFrame) -> pl.DataFrame:
     """Return each column's mean in `top` and in `bottom`, the greatest difference first.
 

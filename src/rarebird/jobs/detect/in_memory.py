@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import polars as pl
 
@@ -20,7 +21,7 @@ from rarebird.jobs.detect.fitting import (
 )
 from rarebird.jobs.detect.options import DetectOptions
 from rarebird.jobs.detect.result import DetectResult, detect_result
-from rarebird.jobs.detect.sampling import RowSampler, choose_features
+from rarebird.jobs.detect.sampling import RowSampler
 from rarebird.jobs.detect.scoring import DetectorScorer
 from rarebird.jobs.detect.verdicts import Verdicts, read_verdicts, verdict_notes
 from rarebird.jobs.labels import Label, mark_label
@@ -30,16 +31,16 @@ from rarebird.model.ranks import Ranks
 from rarebird.tables.table import Table
 
 
+class _TableToScore(NamedTuple):
+    name: str
+    rows: pl.DataFrame
+    features: pl.DataFrame
+    label: Label | None
+
+
 def detect_in_memory(table: Table, options: DetectOptions, progress: Progress) -> DetectResult:
     """Fit on the table, or on its sample, and score every row."""
-    notes = list(table.notes)
-    column = None if options.label is None else table.find(options.label)
-    features = choose_features(table, column, notes)
-    listed = read_verdicts(options.verdicts, table.schema)
-    sampler = RowSampler(table.schema, features.columns, column, listed, features.height, options)
-    sample, marked = sampler.join([sampler.draw(table.values)], notes)
-    fit = fit_detector(sample, options, notes, progress)
-    return _score_all(table.name, table.rows, features, _label(table, fit), fit, marked, progress)
+    return _score_all(*_prepare(table, options, progress), progress)
 
 
 def restore(
@@ -54,19 +55,11 @@ def restore(
     The model keeps its threshold and its verdicts. `review` starts from its detector without them.
     `threshold` is the one that a review had set, if any.
     """
-    notes, features, detector = list(table.notes), model.features(table), model.estimator
-    if model.verdicts:
-        detector = copy.deepcopy(detector).refine(features.clear(), [])
-    column = None if options.label is None else table.find(options.label)
-    sampler = RowSampler(model.schema, features.columns, column, None, features.height, options)
-    sample, _ = sampler.join([sampler.draw(table.values)], notes)
-    fit = fit_detector(sample, options, notes, progress, detector)
-    scores, label = score_rows(model.estimator, features, progress), _label(table, fit)
+    whole, fit, _ = _prepare(table, replace(options, verdicts=None), progress, model)
+    scores = score_rows(model.estimator, whole.features, progress)
     notes = fit.notes + verdict_notes(list(model.verdicts.values()))
     model = replace(model, ranks=Ranks.of(scores))
-    reviewed = fit.with_threshold(threshold)
-    result = _result(table.name, table.rows, features, label, reviewed, model, scores, notes)
-    return replace(result, fit=fit)
+    return replace(_result(whole, fit.with_threshold(threshold), model, scores, notes), fit=fit)
 
 
 def review(
@@ -82,53 +75,45 @@ def review(
     scored, fit = found.scored, found.fit
     if scored is None or fit is None:
         raise InputError("Only a result that detect found in memory can be reviewed.")
-    fit = fit.with_threshold(threshold)
-    rows, features = scored.rows, scored.features
+    whole = _TableToScore(found.source_name, scored.rows, scored.features, found.label)
     listed = read_verdicts(verdicts or None, found.model.schema)
-    marked = listed.resolve([listed.find(features, features)]) if listed else None
-    result = _score_all(found.source_name, rows, features, found.label, fit, marked, progress)
-    return replace(result, fit=found.fit)
+    marked = listed.resolve([listed.find(whole.features, whole.features)]) if listed else None
+    return replace(_score_all(whole, fit.with_threshold(threshold), marked, progress), fit=fit)
 
 
-def _label(table: Table, fit: DetectorFit) -> Label | None:
-    """Return every row's label. After tuning, only the test rows' count as known."""
-    sampled, test = fit.sample.label, fit.split.test
-    if sampled is None:
-        return None
-    label = mark_label(table.values[sampled.column], sampled.positive)
-    return label if test is None else label.known_only_at(fit.sample.positions[test])
+def _prepare(
+    table: Table, options: DetectOptions, progress: Progress, stored: DetectorModel | None = None
+) -> tuple[_TableToScore, DetectorFit, Verdicts | None]:
+    notes, fitted = list(table.notes), stored.estimator if stored else None
+    sampler = RowSampler.of(table, table.rows.height, options, notes, stored)
+    features = table.values[sampler.features]
+    if stored and stored.verdicts:
+        fitted = copy.deepcopy(stored.estimator).refine(features.clear(), [])
+    sample, marked = sampler.join([sampler.draw(table.values)], notes)
+    fit = fit_detector(sample, options, notes, progress, fitted)
+    label = sample.label and mark_label(table.values[sample.label.column], sample.label.positive)
+    if label and fit.split.test is not None:
+        label = label.known_only_at(sample.positions[fit.split.test])
+    return _TableToScore(table.name, table.rows, features, label), fit, marked
 
 
 def _score_all(
-    name: str,
-    rows: pl.DataFrame,
-    features: pl.DataFrame,
-    label: Label | None,
-    fit: DetectorFit,
-    verdicts: Verdicts | None,
-    progress: Progress,
+    whole: _TableToScore, fit: DetectorFit, verdicts: Verdicts | None, progress: Progress
 ) -> DetectResult:
-    notes = list(fit.notes)
+    notes, features = list(fit.notes), whole.features
     model, scores = make_model(fit, verdicts, notes, progress)
     if len(scores) < features.height:
         scores = score_rows(model.estimator, features, progress, (fit.sample.positions, scores))
         model = with_final_ranks(model, fit, Ranks.of(scores))
     progress("Explaining the top rows", 0)
-    return _result(name, rows, features, label, fit, model, scores, notes)
+    return _result(whole, fit, model, scores, notes)
 
 
 def _result(
-    name: str,
-    rows: pl.DataFrame,
-    features: pl.DataFrame,
-    label: Label | None,
-    fit: DetectorFit,
-    model: DetectorModel,
-    scores: Floats,
-    notes: list[Note],
+    whole: _TableToScore, fit: DetectorFit, model: DetectorModel, scores: Floats, notes: list[Note]
 ) -> DetectResult:
     scorer = DetectorScorer(model, fit.options.top, in_memory=True)
-    added, summary = scorer.summarise(rows, features, scores, label)
+    added, summary = scorer.summarise(whole.rows, whole.features, scores, whole.label)
     model = replace(model, ranks=model.ranks.thinned(FIT_ROWS))
-    output = with_added_columns(rows, added, notes)
-    return detect_result(name, model, summary, notes, output, scorer.top, fit, label)
+    rows = with_added_columns(whole.rows, added, notes)
+    return detect_result(whole.name, model, summary, notes, rows, scorer.top, fit, whole.label)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -13,9 +13,9 @@ from rarebird.core.notes import Note
 from rarebird.core.sampling import likely_lowest_hashed, lowest_hashed
 from rarebird.core.words import listed
 from rarebird.jobs.detect.options import DetectOptions
-from rarebird.jobs.detect.verdicts import VerdictList, VerdictMatches, Verdicts
+from rarebird.jobs.detect.verdicts import VerdictList, VerdictMatches, Verdicts, read_verdicts
 from rarebird.jobs.labels import Label, LabelCounts, choose_positive, count_labels, mark_label
-from rarebird.model.detector import FLAG, P_VALUE, RANK, REASONS, SCORE
+from rarebird.model.detector import FLAG, P_VALUE, RANK, REASONS, SCORE, DetectorModel
 from rarebird.tables.read import load_table
 from rarebird.tables.schema import Schema
 from rarebird.tables.table import Table
@@ -53,6 +53,22 @@ class RowSampler:
     verdicts: VerdictList | None
     n_rows: int
     options: DetectOptions
+
+    @classmethod
+    def of(
+        cls,
+        table: Table,
+        n_rows: int,
+        options: DetectOptions,
+        notes: list[Note],
+        stored: DetectorModel | None = None,
+    ) -> Self:
+        """Take the columns from a table's first chunk, or those of a `stored` model."""
+        label = None if options.label is None else table.find(options.label)
+        features = stored.features(table) if stored else choose_features(table, label, notes)
+        schema = (stored or table).schema
+        verdicts = read_verdicts(options.verdicts, schema)
+        return cls(schema, features.columns, label, verdicts, n_rows, options)
 
     @property
     def size(self) -> int:

@@ -13,10 +13,9 @@ from rarebird.core.progress import Progress
 from rarebird.jobs.detect.fitting import fit_detector, make_model, with_final_ranks
 from rarebird.jobs.detect.options import DetectOptions
 from rarebird.jobs.detect.result import DetectResult, detect_result
-from rarebird.jobs.detect.sampling import ChunkSample, RowSampler, choose_features
+from rarebird.jobs.detect.sampling import ChunkSample, RowSampler
 from rarebird.jobs.detect.scoring import ESTIMATED_METRICS, DetectorScorer
 from rarebird.jobs.detect.summary import LabelEvaluation, ScoreSummary
-from rarebird.jobs.detect.verdicts import read_verdicts
 from rarebird.jobs.result import detached, on_demand
 from rarebird.jobs.streaming.chunks import Chunk, ChunkPlan
 from rarebird.jobs.streaming.scoring import all_rows, score_chunks
@@ -34,7 +33,7 @@ def detect_streamed(
 ) -> DetectResult:
     """Give the scores and flags that `detect_in_memory` would, in bounded memory."""
     notes: list[Note] = []
-    sampler = _sampler(plan, options, notes)
+    sampler = RowSampler.of(read_part(plan.chunks[0].parts[0]), plan.n_rows, options, notes)
     parts = executor.stream(_draw, sampler, plan.chunks, progress, "Drawing a sample")
     sample, marked = sampler.join(list(parts), notes)
     fit = fit_detector(sample, options, notes, progress)
@@ -65,14 +64,6 @@ def detect_streamed(
     summary = replace(summary, kept=kept, evaluation=evaluation or summary.evaluation)
     rows = on_demand(partial(all_rows, DetectorScorer(model, options.top), plan))
     return detect_result(plan.name, model, summary, total.notes + notes, rows, options.top, fit)
-
-
-def _sampler(plan: ChunkPlan, options: DetectOptions, notes: list[Note]) -> RowSampler:
-    first = read_part(plan.chunks[0].parts[0])
-    label = None if options.label is None else first.find(options.label)
-    features = choose_features(first, label, notes).columns
-    listed = read_verdicts(options.verdicts, plan.schema)
-    return RowSampler(plan.schema, features, label, listed, plan.n_rows, options)
 
 
 def _draw(sampler: RowSampler, chunk: Chunk) -> ChunkSample:

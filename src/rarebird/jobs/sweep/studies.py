@@ -9,7 +9,7 @@ import polars as pl
 
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.evaluation.ranking import Tally
-from rarebird.jobs.contrast import contrast_by_score
+from rarebird.jobs.contrast import contrast
 from rarebird.jobs.sweep.result import StudyResult
 from rarebird.jobs.sweep.runs import Study, SweepData, SweepRun
 
@@ -64,6 +64,7 @@ def summarise_study(
         totals[rows] += scores
         counts[rows] += 1
     seen = np.flatnonzero(counts)
+    ranked = seen[np.argsort(-totals[seen] / counts[seen], kind="stable")]
     k = min(data.options.top, len(seen) // 2)
     return StudyResult(
         name=name,
@@ -73,7 +74,7 @@ def summarise_study(
         best=best_row(grid),
         roc=(curve[0], curve[1]),
         deciles=pl.DataFrame({"share": _DECILES, "fpr": deciles[0], "tpr": deciles[1]}),
-        contrast=contrast_by_score(features[seen], totals[seen] / counts[seen], k),
+        contrast=contrast(features[ranked[:k]], features[ranked[-k:]], features[seen]),
         k=k,
     )
 
