@@ -11,7 +11,7 @@ from rarebird.classifiers.c45 import C45Classifier
 from rarebird.classifiers.preprocessing.discretisation import find_edges
 from rarebird.classifiers.svm import SVMClassifier
 from rarebird.classifiers.training_set import TrainingSet
-from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
 from rarebird.core.sampling import strided_sample
 from rarebird.tables.encode import Encoder
@@ -83,7 +83,8 @@ class ImputingClassifier(Classifier):
 
     def fill(self, matrix: Floats) -> Floats:
         """Return a copy of an encoded matrix with its blanks and unseen categories filled."""
-        known = _known(matrix, self.encoder_)
+        sizes = self.encoder_.n_categories
+        known = np.where(sizes > 0, matrix < sizes, ~np.isnan(matrix))
         filled = np.where(known, matrix, self.statistics_)
         for imputer in self.imputers_:
             rows = np.flatnonzero(~known[:, imputer.feature])
@@ -111,11 +112,6 @@ class ImputingClassifier(Classifier):
             )
             size = sizes[imputer.feature]
             require(not size or np.isin(values, np.arange(size)).all(), "the filled categories")
-
-
-def _known(matrix: Floats, encoder: Encoder) -> Bools:
-    sizes = encoder.n_categories
-    return np.where(sizes > 0, matrix < sizes, ~np.isnan(matrix))
 
 
 def _median_or_mode(values: Floats, n_categories: int) -> float:

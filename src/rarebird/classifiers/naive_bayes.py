@@ -56,7 +56,7 @@ class NaiveBayesClassifier(Classifier):
         self.log_priors_ = np.log(totals, where=totals > 0, out=np.full(len(totals), _ABSENT))
         numeric = self.encoder_.n_categories == 0
         self.scaling_, self.clip_ = Scaling.fit(matrix[:, numeric]), _CLIP
-        self._fit_numbers(self.scaling_.transform(matrix[:, numeric], self.clip_), codes, weights)
+        self._fit_numbers(self._numbers(matrix), codes, weights)
         self.log_frequencies_ = self._fit_categories(self._categories(matrix), codes, weights)
 
     def _fit_numbers(self, numbers: Floats, codes: Ints, weights: Floats) -> None:
@@ -92,16 +92,18 @@ class NaiveBayesClassifier(Classifier):
         return tuple(tables)
 
     def _predict_proba(self, matrix: Floats) -> Floats:
-        numbers = self.scaling_.transform(matrix[:, self.encoder_.n_categories == 0], self.clip_)
+        numbers = self._numbers(matrix)
         log_joint = np.tile(self.log_priors_, (len(matrix), 1))
-        for position, (means, variances) in enumerate(
-            zip(self.means_, self.variances_, strict=True)
-        ):
+        for position, means in enumerate(self.means_):
+            variances = self.variances_[position]
             deviance = (numbers - means) ** 2 / variances + np.log(variances)
             log_joint[:, position] -= np.nansum(deviance, axis=1) / 2
         for table, column in zip(self.log_frequencies_, self._categories(matrix).T, strict=True):
             log_joint += table[column]
         return softmax(log_joint)
+
+    def _numbers(self, matrix: Floats) -> Floats:
+        return self.scaling_.transform(matrix[:, self.encoder_.n_categories == 0], self.clip_)
 
     def _sizes(self) -> Ints:
         return self.encoder_.n_categories[self.encoder_.n_categories > 0]

@@ -20,12 +20,7 @@ BLANK_RANK = 2**31 - 1
 
 # Values no further apart than `gap` are never cut between; their ranks differ by `reach` at most.
 COLUMN = np.dtype(
-    [
-        ("n_categories", np.int64),
-        ("usual_rank", np.int64),
-        ("reach", np.int64),
-        ("gap", np.float64),
-    ]
+    [("n_categories", np.int64), ("usual_rank", np.int64), ("reach", np.int64), ("gap", np.float64)]
 )
 
 _J48_GAP = 1e-5

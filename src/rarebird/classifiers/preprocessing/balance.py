@@ -44,19 +44,13 @@ def rebalance(examples: TrainingSet, balance: str, rng: np.random.Generator) -> 
         return examples.reweighted(class_factors(balance, examples.counts)[examples.codes])
     seed = int(rng.integers(2**31))
     if balance == "under":
-        return _resampled(
-            examples, lazy_import("imblearn.under_sampling").RandomUnderSampler(random_state=seed)
-        )
-    examples = examples[stratified_subsample(examples.codes, GROWN_FROM_ROWS, rng)[0]]
-    if balance == "smote":
-        examples = _with_synthetic_rows(examples, seed, rng)
-    # This also fills up a class of one row, which has no neighbour for SMOTE.
-    return _resampled(
-        examples, lazy_import("imblearn.over_sampling").RandomOverSampler(random_state=seed)
-    )
-
-
-def _resampled(examples: TrainingSet, sampler: Any) -> TrainingSet:
+        sampler = lazy_import("imblearn.under_sampling").RandomUnderSampler(random_state=seed)
+    else:
+        examples = examples[stratified_subsample(examples.codes, GROWN_FROM_ROWS, rng)[0]]
+        if balance == "smote":
+            examples = _with_synthetic_rows(examples, seed, rng)
+        # This also fills up a class of one row, which has no neighbour for SMOTE.
+        sampler = lazy_import("imblearn.over_sampling").RandomOverSampler(random_state=seed)
     rows, _ = sampler.fit_resample(np.arange(len(examples))[:, None], examples.codes)
     return examples[rows[:, 0]]
 

@@ -1,4 +1,4 @@
-"""Mappings that generalise categories, such as street to city."""
+"""Mappings of categories: the user's groups, such as street to city, and typed spellings."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,17 +8,17 @@ import polars as pl
 from rarebird.core.errors import InputError
 from rarebird.core.notes import Note
 from rarebird.core.words import counted, listed
+from rarebird.tables.encode import Encoder
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.read import load_table
+from rarebird.tables.table import Table
 from rarebird.tables.text import as_text, fold, quoted, tidy
 
-# A table, a list of tables, or a dict from a column to a table or to a dict.
-Generalise = Any
 Groups = dict[str, dict[str, str]]
 
 
-def read_groups(generalise: Generalise) -> Groups:
-    """Return, by column, the group of each folded category."""
+def read_groups(generalise: Any) -> Groups:
+    """Read tables, or a dict of tables or of dicts, as each column's folded category to group."""
     groups: Groups = {}
     for column, source in _sources(generalise):
         if isinstance(source, Mapping):
@@ -58,7 +58,7 @@ def group_notes(values: pl.DataFrame, groups: Groups) -> list[Note]:
     return notes
 
 
-def _sources(generalise: Generalise) -> list[tuple[str | None, Any]]:
+def _sources(generalise: Any) -> list[tuple[str | None, Any]]:
     if isinstance(generalise, Mapping):
         return list(generalise.items())
     sources = generalise if isinstance(generalise, list | tuple) else [generalise]
@@ -75,3 +75,20 @@ def _add_pairs(group_of: dict[str, str], pairs: list[tuple[str, str]], where: st
                     f"{where} puts {quoted(category)} in both {quoted(group_of[fold(category)])} "
                     f"and {quoted(group)}. Keep one."
                 )
+
+
+def typed_spellings(table: Table, encoder: Encoder, grouped: Groups) -> dict[str, dict[str, str]]:
+    """Return, by column, each spelling that was changed, with what the reader made of it.
+
+    Exported SQL needs these to read the raw table.
+    """
+    spellings = {}
+    for feature in encoder.features:
+        if feature.categories is not None and not feature.part:
+            typed, read = as_text(table.rows[feature.column]), as_text(table.values[feature.column])
+            pairs = pl.DataFrame({"typed": typed, "read": read}).drop_nulls()
+            if feature.column not in grouped:
+                pairs = pairs.filter(pl.col("typed") != pl.col("read"))
+            if len(pairs):
+                spellings[feature.column] = dict(pairs.unique().sort("typed").iter_rows())
+    return spellings

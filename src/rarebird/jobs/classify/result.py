@@ -54,10 +54,11 @@ def make_result(
     objective = validation.objective
     comparison = _comparison(results, objective, model)
     ranking = _ranking(validation, model)
+    evaluation = "cross-validation" if options.holdout is None else "holdout"
     metrics = {
         "method": model.method,
         "target": model.target,
-        "evaluation": _evaluation(options),
+        "evaluation": "test" if options.test is not None else evaluation,
         "folds": validation.n_folds,
         "training_rows": len(data.training),
         **_figures(data, objective, model, assessment),
@@ -65,7 +66,7 @@ def make_result(
         "comparison": comparison.drop("fit_seconds").to_dicts(),
         "gain_ratios": dict(ranking["column", "gain_ratio"].iter_rows()),
     }
-    notes += _decision_notes(objective, metrics) + _model_notes(options, metrics, ranking)
+    notes += _decision_notes(objective, metrics) + _model_notes(metrics, ranking)
     return ClassifyResult(
         source_name=data.table.name,
         summary=_summary(data, objective, metrics),
@@ -79,12 +80,6 @@ def make_result(
         comparison=comparison,
         ranking=ranking,
     )
-
-
-def _evaluation(options: ClassifyOptions) -> str:
-    if options.test is not None:
-        return "test"
-    return "cross-validation" if options.holdout is None else "holdout"
 
 
 def _figures(
@@ -178,9 +173,7 @@ def _decision_notes(objective: ClassifyObjective, metrics: dict[str, Any]) -> li
     return []
 
 
-def _model_notes(
-    options: ClassifyOptions, metrics: dict[str, Any], ranking: pl.DataFrame
-) -> list[Note]:
+def _model_notes(metrics: dict[str, Any], ranking: pl.DataFrame) -> list[Note]:
     notes = []
     if not ranking["used"].all():
         kept = [quoted(name) for name in ranking.filter("used")["column"]]
