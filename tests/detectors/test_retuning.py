@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import rarebird as rb
+from rarebird.evaluation import tails, thresholds
 from rarebird.model.file import write_model
 
 RELEASED = Path(__file__).parents[1] / "model/released/1"
@@ -25,6 +26,10 @@ def retuned(value):
 def retune(monkeypatch):
     """Change every number that a module of the detectors defines, and every field's default."""
     prefixes = ("rarebird.detectors.", "rarebird.evaluation.tails", "rarebird.compute.rarity")
+    tail = tails.TailConstants(*map(retuned, tails.DEFAULT_TAIL))
+    monkeypatch.setattr(tails.TailConstants.__new__, "__defaults__", tuple(tail))
+    monkeypatch.setattr(thresholds.surprise_threshold, "__defaults__", (tail,))
+    monkeypatch.setitem(tails.fit_tail.__kwdefaults__, "tuned", tail)
     for module in [module for name, module in sys.modules.items() if name.startswith(prefixes)]:
         for name, value in list(vars(module).items()):
             if name.isupper() and name not in NOT_TUNING:
@@ -64,9 +69,10 @@ def test_retuning_changes_new_fits_and_not_saved_ones(tmp_path, monkeypatch):
     assert not np.allclose(fit_and_save(tmp_path / "new.rbm"), before)
 
 
-def test_a_saved_model_learns_from_verdicts_as_it_would_have(monkeypatch):
+@pytest.mark.parametrize("name", ["auto", "auto-reviewed"])
+def test_a_saved_model_learns_from_verdicts_as_it_would_have(name, monkeypatch):
     def refined():
-        model = rb.load(RELEASED / "auto-reviewed.rbm")
+        model = rb.load(RELEASED / f"{name}.rbm")
         rows = rb.read_table(ROWS).select(model.columns)
         return model.estimator.refine(rows[:4], [True, False, False, True]).anomaly_scores(rows)
 

@@ -4,7 +4,7 @@ from scipy import stats
 
 from benchmarks.planted import NOISES
 from rarebird.evaluation.tails import SurpriseCurve
-from rarebird.evaluation.thresholds import share_threshold, tail_threshold
+from rarebird.evaluation.thresholds import share_threshold, surprise_threshold, tail_threshold
 from rarebird.model.registry import DETECTORS, make_method
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -34,7 +34,7 @@ def test_a_group_cannot_hide_itself(n_apart, scale, shift):
 @pytest.mark.parametrize("surprises", [False, True])
 @pytest.mark.parametrize("n_rows", [3, 500])
 def test_equal_scores_are_not_flagged(surprises, n_rows):
-    assert 0.5 <= tail_threshold(np.full(n_rows, 0.5), surprises=surprises) < 10
+    assert 0.5 <= (surprise_threshold if surprises else tail_threshold)(np.full(n_rows, 0.5)) < 10
 
 
 def test_a_second_value_is_flagged_only_if_very_rare():
@@ -58,15 +58,15 @@ def test_a_curve_gives_tail_probabilities(law):
 def test_five_rows_stand_apart_where_one_would_not():
     scores = stats.expon.isf(np.arange(1, 3_001) / 3_001)
     scores[-1] = 11
-    assert tail_threshold(scores, surprises=True) > 11
+    assert surprise_threshold(scores) > 11
     scores[-5:] = 11
-    assert (scores > tail_threshold(scores, surprises=True)).sum() == 5
+    assert (scores > surprise_threshold(scores)).sum() == 5
 
 
 def test_a_straggler_does_not_follow_sure_rows_in():
     scores = stats.expon.isf(np.arange(1, 3_001) / 3_001)
     scores[-21:] = [11, *[30] * 20]
-    assert (scores > tail_threshold(scores, surprises=True)).sum() == 20
+    assert (scores > surprise_threshold(scores)).sum() == 20
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,8 @@ from rarebird.core.mentions import option
 from rarebird.core.method import Method, deferred
 from rarebird.core.sampling import jittered_sample, strided_sample
 from rarebird.detectors.expectations import Expectations
-from rarebird.detectors.reasons import UsualScores, explain_rows
+from rarebird.detectors.reasons.repair import UsualScores
+from rarebird.detectors.reasons.wording import explain_rows
 from rarebird.evaluation.thresholds import share_threshold, tail_threshold
 from rarebird.tables.encode import Encoder
 from rarebird.tables.frames import Rows, as_rows
@@ -40,8 +41,6 @@ class Detector(Method):
 
     # "any" spares a copy for a detector whose kernels take matrices of any scales.
     _order: ClassVar[Literal["C", "any"]] = "C"
-    # True where a score is minus the log of a tail probability, so that its scale is known.
-    _scores_are_surprises: ClassVar[bool] = False
 
     contamination: float | str
     encoder_: Encoder
@@ -132,7 +131,7 @@ class Detector(Method):
     def threshold(self, scores: Floats) -> float:
         """Return the anomaly score above which to flag, given those of training rows."""
         if isinstance(self.contamination, str):
-            return tail_threshold(scores, surprises=self._scores_are_surprises)
+            return tail_threshold(scores)
         return share_threshold(scores, self.contamination)
 
     @deferred
@@ -161,10 +160,8 @@ class Detector(Method):
         Columns: `row` (position in `X`), `column`, `kind`, `value` and `expected` (both as text),
         `weight` (how far the score falls with `expected` in the cell) and `reason` (a sentence).
         """
-        rows = self._rows(X)
-        return explain_rows(
-            rows, self.encoder_, self.expectations_, self._score, self.usual_scores_
-        )
+        rows, usual = self._rows(X), self.usual_scores_
+        return explain_rows(rows, self.encoder_, self.expectations_, self._score, usual)
 
     def check(self) -> None:
         sizes = self.expectations_.scales.n_categories

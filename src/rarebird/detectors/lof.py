@@ -30,17 +30,8 @@ class LocalOutlierFactor(NeighbourDetector):
     ----------
     n_neighbors : int, default=20
         How many different rows make a neighbourhood.
-    scale : bool, default=True
-        Measure each column in its standard deviations. False keeps the columns' own units.
-    contamination : "auto" or float, default="auto"
-        The share of training rows to flag; "auto" flags those that stand apart.
-    n_jobs : int, optional
-        Threads for the search; by default, every core.
-
-    Attributes
-    ----------
-    training_scores_ : ndarray
-        `score_samples` of the training rows.
+    scale, contamination, n_jobs
+        As in `NeighborDistance`, which also describes the attribute `training_scores_`.
 
     Examples
     --------

@@ -74,10 +74,8 @@ class MahalanobisDetector(Detector):
             return threshold
         # The estimate leans toward its training rows, whose scores alone would set this too low.
         blank = np.full((1, len(self.encoder_.features)), np.nan)
-        usual = (
-            self._score(blank)[0] + (self.normal_.distance_limit - len(self.columns_.numeric)) / 2
-        )
-        return max(threshold, float(usual))
+        margin = (self.normal_.distance_limit - len(self.columns_.numeric)) / 2
+        return max(threshold, float(self._score(blank)[0] + margin))
 
     def notes(self) -> list[Note]:
         notes = self.columns_.notes(self.encoder_)
@@ -103,10 +101,8 @@ class MahalanobisDetector(Detector):
                 "method."
             )
         self.columns_ = NormalColumns.fit(matrix, self.encoder_.n_categories, reshape=self.reshape)
-        numbers = self.columns_.standardise(matrix)
-        self.normal_ = fit_covariance(
-            numbers, robust=self.robust, cutoffs=self.columns_.outlier_cutoffs
-        )
+        numbers, cutoffs = self.columns_.standardise(matrix), self.columns_.outlier_cutoffs
+        self.normal_ = fit_covariance(numbers, robust=self.robust, cutoffs=cutoffs)
 
     def _score(self, matrix: Floats) -> Floats:
         numbers = self.columns_.standardise(matrix)

@@ -65,10 +65,8 @@ class NormalColumns:
     def check_against(self, encoder: Encoder) -> None:
         sizes = encoder.n_categories
         require(np.array_equal(self.numeric, np.flatnonzero(sizes == 0)), "the numeric columns")
-        require(
-            self.scaling.centre.shape == self.outlier_cutoffs.shape == self.numeric.shape,
-            "the scaling",
-        )
+        shapes = self.scaling.centre.shape, self.outlier_cutoffs.shape
+        require(set(shapes) == {self.numeric.shape}, "the scaling")
         require(set(self.reshapes) <= set(self.numeric), "the reshaped columns")
         require(list(self.surprises) == list(np.flatnonzero(sizes)), "the category columns")
         for column, table in self.surprises.items():

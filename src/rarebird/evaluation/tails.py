@@ -13,18 +13,38 @@ import numpy as np
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
 
-# A value is an outlier if only one sample in 50 would reach it.
-_SIGNIFICANCE = 0.02
-
 MOST_SHAPE = 0.7
-_TAIL_SHARE = 0.05
-_TAIL_ROWS = (25, 1_000)
-# A tail's scale is at least this share of its distance from the median, even if it ends abruptly.
-_LEAST_SCALE_SHARE = 0.08
 # Sums of values this large are still finite.
 _LIMIT = 1e290
 # Where a curve has knots beyond the start of its tail, in units of the tail's scale.
 _REACH = np.concatenate([2.0 ** np.arange(10), 1e3 * 30.0 ** np.arange(1, 18)])
+
+
+class TailConstants(NamedTuple):
+    """The tuned numbers of a tail and its threshold. `auto` stores them, to refine as it fitted."""
+
+    # A value is an outlier if only one sample in 50 would reach it.
+    significance: float = 0.02
+    tail_share: float = 0.05
+    min_rows: int = 25
+    max_rows: int = 1_000
+    # A tail's scale is at least this share of its distance from the median, as some end abruptly.
+    min_scale_share: float = 0.08
+    # More rows than this share are a part of the population, however far from the rest.
+    max_flagged: float = 0.125
+    # The tail of surprises has a scale of about 1.
+    min_surprise_scale: float = 0.9
+    max_surprise_scale: float = 1.1
+    # A surprise of one in 160,000 is worth a look, however long the table.
+    rare_enough: float = 12.0
+    # Where the tail is known, k rows are flagged at k times the level (Simes 1986), up to this k.
+    max_simes_group: int = 5
+
+    def check(self) -> None:
+        require(all(1e-12 <= value <= 1e6 for value in self), "the tail's constants")
+
+
+DEFAULT_TAIL = TailConstants()
 
 
 class ParetoTail(NamedTuple):
@@ -44,6 +64,7 @@ def fit_tail(
     least_scale: float = 0.0,
     most_scale: float = np.inf,
     odds: Callable[[Ints], Floats | Ints] = np.ones_like,
+    tuned: TailConstants = DEFAULT_TAIL,
 ) -> ParetoTail:
     """Fit the tail of ascending values, leaving out the largest group of outliers.
 
@@ -52,7 +73,8 @@ def fit_tail(
     for a group of each size.
     """
     n_values = len(ordered)
-    size = max(min(int(np.clip(_TAIL_SHARE * n_values, *_TAIL_ROWS)), n_values // 2), 1)
+    size = int(np.clip(tuned.tail_share * n_values, tuned.min_rows, tuned.max_rows))
+    size = max(min(size, n_values // 2), 1)
     n_left_out = np.arange(max(min(max_outliers, n_values - size - 1), 0) + 1)
     middle = ordered[(n_values - 1) // 2]
     top = np.clip(ordered[-len(n_left_out) - size :], -_LIMIT, _LIMIT) - middle
@@ -64,7 +86,7 @@ def fit_tail(
         return np.asarray((sums[ends] - sums[ends - count]) / count - top[ends - count - 1])
 
     starts = top[ends - size - 1]
-    floor = np.maximum(_LEAST_SCALE_SHARE * starts, least_scale)
+    floor = np.maximum(tuned.min_scale_share * starts, least_scale)
     means = np.maximum(mean_excess(size), floor)
     shapes = np.zeros(len(n_left_out))
     if size >= 20:
@@ -72,10 +94,9 @@ def fit_tail(
         growth = np.maximum(mean_excess(size // 4), 1e-300) / np.maximum(means, 1e-300)
         shapes = np.clip(np.log(np.maximum(growth, 1)) / np.log(4) - size**-0.5 / 2, 0, most_shape)
     scales = np.minimum(np.maximum(means * (1 - shapes), floor), most_scale)
-    limits = starts + scales * _excess(np.log(size / _SIGNIFICANCE), shapes)
-    group_limits = starts + scales * _excess(
-        np.log(size / (_SIGNIFICANCE * odds(n_left_out))), shapes
-    )
+    limits = starts + scales * _excess(np.log(size / tuned.significance), shapes)
+    group_levels = tuned.significance * odds(n_left_out)
+    group_limits = starts + scales * _excess(np.log(size / group_levels), shapes)
     is_outlying = (top[np.minimum(ends, len(top) - 1)] > group_limits) | (n_left_out == 0)
     if not least_scale:
         # Scores that take few values always leave gaps, so past such a gap only a handful count.
@@ -107,12 +128,12 @@ class SurpriseCurve:
     knots: Floats
 
     @classmethod
-    def upper(cls, values: Floats, *, outlier_share: float, least_scale: float) -> Self:
+    def upper(cls, values: Floats, outlier_share: float, least_scale: float) -> Self:
         """Learn how surprising high values are. Up to `outlier_share` of them may be anomalies."""
         return cls(_upper_knots(np.sort(values), outlier_share, least_scale))
 
     @classmethod
-    def two_sided(cls, values: Floats, *, outlier_share: float, least_scale: float) -> Self:
+    def two_sided(cls, values: Floats, outlier_share: float, least_scale: float) -> Self:
         """Learn how surprising both high and low values are."""
         ordered = np.sort(values)
         high = _upper_knots(ordered, outlier_share, least_scale)
@@ -131,9 +152,8 @@ class SurpriseCurve:
 def _upper_knots(ordered: Floats, outlier_share: float, least_scale: float) -> Floats:
     """Follow the sample from its median to the start of its tail, and the fitted tail beyond."""
     n_values = len(ordered)
-    tail = fit_tail(
-        ordered, max_outliers=outlier_budget(n_values, outlier_share), least_scale=least_scale
-    )
+    budget = outlier_budget(n_values, outlier_share)
+    tail = fit_tail(ordered, max_outliers=budget, least_scale=least_scale)
     middle = ordered[(n_values - 1) // 2]
     ranks = n_values - 1 - (n_values * 0.6 ** np.arange(2, 10)).astype(np.int64)
     body = np.unique(np.clip([middle, *ordered[ranks], tail.start], middle, tail.start))

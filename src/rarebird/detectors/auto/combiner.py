@@ -128,7 +128,7 @@ def _curve(values: Floats, spread: float, outlier_share: float) -> SurpriseCurve
     if _has_many_ties(values):
         # Among rows that repeat, a gap between values is no evidence; the rules judge such tables.
         least_scale = max(least_scale, (values.max() - np.median(values)) / math.log(len(values)))
-    return SurpriseCurve.upper(values, outlier_share=outlier_share, least_scale=least_scale)
+    return SurpriseCurve.upper(values, outlier_share, least_scale)
 
 
 def _consensus_curve(totals: Floats, outlier_share: float) -> SurpriseCurve:

@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.random import Generator
 
 from rarebird.compute.isolation.axes import plain_axes
 from rarebird.compute.isolation.forest import Forest
@@ -71,13 +72,7 @@ class ComponentModels:
 
     @classmethod
     def fit(
-        cls,
-        forest: Forest,
-        sample: Floats,
-        cells: ScaledCells,
-        *,
-        clean: bool,
-        rng: np.random.Generator,
+        cls, forest: Forest, sample: Floats, cells: ScaledCells, rng: Generator, *, clean: bool
     ) -> Self:
         space = DistanceSpace.fit(sample, cells, rng)
         points, n_categorical = space.points(sample, cells), len(space.categorical)
@@ -106,8 +101,23 @@ class ComponentModels:
         components[Component.LOCAL_NEIGHBOURS] = self.local.distances(points.compressed)
         neighbours = components[Component.COMPRESSED_NEIGHBOURS : Component.LOCAL_NEIGHBOURS + 1]
         np.log(neighbours + self.constants.neighbour_offset, out=neighbours)
-        components[Component.TAILS :] = _surprise_components(expectations, cells, self.constants)
+        components[Component.TAILS :] = self._surprises(expectations, cells)
         return ComponentScores(components, points.compressed, cells.hashes)
+
+    def _surprises(self, expectations: Expectations, cells: ScaledCells) -> tuple[Floats, ...]:
+        """Sum the cells' surprises alone, and given their rows; and find the strongest of all."""
+        tails, conditional, strongest = np.zeros((3, cells.n_rows))
+        cap = self.constants.max_cell_surprise
+        for rules in expectations.by_column:
+            alone, *given = (expectations.surprise(rule, cells) for rule in rules)
+            for surprises in (alone, *given):
+                np.fmax(strongest, surprises, out=strongest)
+            alone = np.minimum(alone, cap)
+            alone[np.isnan(cells.values[rules[0].column])] = self.constants.blank_surprise
+            tails += alone
+            best = np.minimum(given[0], cap) if given else alone
+            conditional += np.where(np.isnan(best), alone, best)
+        return tails, np.log1p(conditional), strongest
 
     def check_against(self, n_columns: int) -> None:
         self.forest.check_columns(n_columns)
@@ -117,7 +127,7 @@ class ComponentModels:
 
 
 def density_forest(
-    matrix: Floats, n_categories: Ints, n_trees: int, n_samples: int, rng: np.random.Generator
+    matrix: Floats, n_categories: Ints, n_trees: int, n_samples: int, rng: Generator
 ) -> Forest:
     """Grow isolation trees whose leaves hold their log density (Cortes 2021)."""
     projections = fit_projections(matrix, n_categories, rng, None)
@@ -134,21 +144,3 @@ def _core_rows(isolation: Floats, points: ScaledPoints, subsamples: Subsamples) 
     parts = (isolation, distances, neighbours)
     total = sum((part - part.mean()) / (part.std() + 1e-6) for part in parts)
     return np.flatnonzero(total <= np.quantile(total, _CORE_SHARE, method="higher") + 1e-6)
-
-
-def _surprise_components(
-    expectations: Expectations, cells: ScaledCells, constants: ComponentConstants
-) -> tuple[Floats, Floats, Floats]:
-    """Sum the cells' surprises alone, and given their rows; and find the strongest of all."""
-    tails, conditional, strongest = np.zeros((3, cells.n_rows))
-    cap = constants.max_cell_surprise
-    for rules in expectations.by_column:
-        alone, *given = (expectations.surprise(rule, cells) for rule in rules)
-        for surprises in (alone, *given):
-            np.fmax(strongest, surprises, out=strongest)
-        alone = np.minimum(alone, cap)
-        alone[np.isnan(cells.values[rules[0].column])] = constants.blank_surprise
-        tails += alone
-        best = np.minimum(given[0], cap) if given else alone
-        conditional += np.where(np.isnan(best), alone, best)
-    return tails, np.log1p(conditional), strongest

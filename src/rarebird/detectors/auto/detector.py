@@ -20,8 +20,9 @@ from rarebird.detectors.base import Detector
 from rarebird.detectors.constants import FeedbackConstants
 from rarebird.detectors.expectations import Expectations
 from rarebird.detectors.expectations.model import MAX_RELATED
-from rarebird.detectors.reasons import UsualScores
-from rarebird.evaluation.thresholds import tail_threshold
+from rarebird.detectors.reasons.repair import UsualScores
+from rarebird.evaluation.tails import TailConstants
+from rarebird.evaluation.thresholds import surprise_threshold
 
 Value = TypeVar("Value")
 
@@ -63,13 +64,13 @@ class AutoDetector(Detector):
 
     learns_from_verdicts = True
     takes_clean = True
-    _scores_are_surprises = True
 
     components_: ComponentModels
     combiner_: ScoreCombiner
     sample_: ComponentScores
     feedback_: Feedback | None
     feedback_constants_: FeedbackConstants
+    tail_constants_: TailConstants
 
     # All training rows, where they outnumber the sample. A model file holds the sample alone.
     _training: Floats | None = None
@@ -110,9 +111,9 @@ class AutoDetector(Detector):
 
     def threshold(self, scores: Floats) -> float:
         """Return the score above which to flag. Verdicts move rows, and leave it where it was."""
-        if self.feedback_ and isinstance(self.contamination, str):
-            return self.feedback_.threshold
-        return super().threshold(scores)
+        if not isinstance(self.contamination, str):
+            return super().threshold(scores)
+        return self._tail_threshold(scores)
 
     def refine(self, X: Any, is_anomaly: Any) -> Self:
         """Re-rank by all verdicts so far: the rows `X`, each marked True (or 1) if an anomaly.
@@ -124,11 +125,7 @@ class AutoDetector(Detector):
         feedback = None
         if len(verdicts):
             marked = self._transform(self._encoded(X))
-            threshold = (
-                self.feedback_.threshold
-                if self.feedback_
-                else tail_threshold(self.combiner_.scores(scored.values), surprises=True)
-            )
+            threshold = self._tail_threshold(self.combiner_.scores(scored.values))
             scores = self.combiner_.scores(marked.values)
             n_numeric, tuned = len(self.components_.space.numeric), self.feedback_constants_
             with one_blas_thread():
@@ -166,21 +163,23 @@ class AutoDetector(Detector):
         check_number("max_samples", self.max_samples, 2, _MAX_SAMPLES, whole=True)
         if self.clean not in (True, False):
             raise InputError(f"clean must be True or False, not {self.clean!r}.")
-        rng, clean = make_rng(self.random_state), bool(self.clean)
+        sample, rng, clean = self._sample, make_rng(self.random_state), bool(self.clean)
         sizes, n_samples = self.encoder_.n_categories, min(self.max_samples, len(matrix))
         self._training = matrix.copy() if self._is_sampled else None
         self.feedback_, self.feedback_constants_ = None, FeedbackConstants()
+        self.tail_constants_ = TailConstants()
         with one_blas_thread():
             self.expectations_ = expectations = Expectations.fit(matrix, sizes, rng)
             forest = density_forest(matrix, sizes, self.n_estimators, n_samples, rng)
-            cells = expectations.cells(self._sample)
-            self.components_ = ComponentModels.fit(
-                forest, self._sample, cells, clean=clean, rng=rng
-            )
-        self.sample_ = self._transform(self._sample)
-        self.combiner_ = ScoreCombiner.fit(
-            self.sample_.values, len(expectations.rules), len(matrix), clean=clean
-        )
+            cells = expectations.cells(sample)
+            self.components_ = ComponentModels.fit(forest, sample, cells, rng, clean=clean)
+        self.sample_, n_rules = self._transform(sample), len(expectations.rules)
+        self.combiner_ = ScoreCombiner.fit(self.sample_.values, n_rules, len(matrix), clean=clean)
+
+    def _tail_threshold(self, scores: Floats) -> float:
+        if self.feedback_:
+            return self.feedback_.threshold
+        return surprise_threshold(scores, self.tail_constants_)
 
     def _score(self, matrix: Floats) -> Floats:
         def score(rows: slice) -> Floats:

@@ -51,11 +51,8 @@ class ArdKernel:
         relevance = np.ones(len(centre))
         if count:
             relevance = ((found**2).mean(axis=0) + 1) / (found.var(axis=0) * count + 3)
-        n_components = Component.STRONGEST_RULE
-        shares = np.repeat(
-            [tuned.component_weight**2 / n_components, 1 / (len(centre) - n_components)],
-            [n_components, len(centre) - n_components],
-        )
+        sizes = np.array([Component.STRONGEST_RULE, len(centre) - Component.STRONGEST_RULE])
+        shares = np.repeat(np.array([tuned.component_weight**2, 1]) / sizes, sizes)
         weights = np.sqrt(shares * relevance / relevance.mean())
         return cls(n_numeric, indicators, centre, spread, weights, tuned)
 

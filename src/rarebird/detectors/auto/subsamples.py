@@ -59,9 +59,8 @@ class Subsamples:
     def check_against(self, n_columns: int, n_categorical: int) -> None:
         shape = self.points.shape
         require(len(shape) == 3 and shape[0] > 0 and shape[1] > 1, "the subsamples' size")
-        require(
-            (shape[2], self.n_categorical) == (n_columns, n_categorical), "the subsamples' columns"
-        )
+        matches = (shape[2], self.n_categorical) == (n_columns, n_categorical)
+        require(matches, "the subsamples' columns")
         require(self.weights.shape == shape[:2] and self.weights.min() >= 0, "the subsamples")
         require(max(np.abs(self.points).max(), 1) <= 2 * LIMIT >= self.weights.max(), "a subsample")
 

@@ -1,5 +1,6 @@
 """A table's cells on the three scales that rules use: standardised, logged and binned."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -93,9 +94,8 @@ class ColumnScales:
         scaling = Scaling(centre, spread, fitted.constant)
         values = scaling.transform(sample).T
         zeros = scaling.transform(np.zeros((1, len(coded))))[0]
-        axes = {
-            int(at): NumericScale.fit(values[at], float(zeros[at])) for at in np.flatnonzero(~coded)
-        }
+        numeric = np.flatnonzero(~coded).tolist()
+        axes = {at: NumericScale.fit(values[at], float(zeros[at])) for at in numeric}
         return cls(n_categories, scaling, axes)
 
     def n_bins(self, column: int) -> int:
@@ -108,13 +108,9 @@ class ColumnScales:
     def has_log(self, column: int) -> bool:
         return column in self.axes and self.axes[column].floor > 0
 
-    def bin_of(self, column: int, value: float) -> int:
-        """Return the bin of one cell that is not blank."""
-        if column not in self.axes:
-            return int(value)
-        centre, spread = float(self.scaling.centre[column]), float(self.scaling.spread[column])
-        scaled = (float(value) - centre) / spread
-        return sum(scaled > edge + self.constants.epsilon for edge in self.axes[column].edges[:-1])
+    def n_groups(self, columns: tuple[int, ...]) -> int:
+        """Count the codes that `ScaledCells.groups` can give."""
+        return math.prod(self.n_bins(column) + 1 for column in columns)
 
     def check(self) -> None:
         require(self.n_categories.shape == self.scaling.centre.shape, "the columns' scaling")
@@ -127,9 +123,7 @@ class ColumnScales:
 class ScaledCells:
     """Some rows, held a column at a time. `training_hashes` must be sorted."""
 
-    def __init__(
-        self, scales: ColumnScales, matrix: Floats, training_hashes: Ints | None = None
-    ) -> None:
+    def __init__(self, scales: ColumnScales, matrix: Floats, training_hashes: Ints | None = None):
         self.scales = scales
         self.n_rows = len(matrix)
         self._scaled = scales.scaling.transform(matrix)
@@ -165,6 +159,11 @@ class ScaledCells:
             codes = codes * (self.scales.n_bins(column) + 1) + self.bins(column)
         return codes
 
+    def product(self, columns: tuple[int, ...], logged: bool) -> Floats:
+        """Return the column that a term names, or the product of its two."""
+        first = self.numbers(columns[0], logged)
+        return first if len(columns) == 1 else first * self.numbers(columns[1], logged)
+
     def unknown(self, column: int) -> Bools:
         """Mark blanks and new categories."""
         return np.asarray(self.bins(column) == self.scales.n_bins(column))
@@ -179,8 +178,3 @@ class ScaledCells:
         if self._training_hashes is None:
             return np.ones(self.n_rows, dtype=np.bool_)
         return find_hashes(self._training_hashes, self.hashes)[1]
-
-
-def n_groups(scales: ColumnScales, columns: tuple[int, ...]) -> int:
-    """Count the codes that `ScaledCells.groups` can give."""
-    return int(np.prod([scales.n_bins(column) + 1 for column in columns]))

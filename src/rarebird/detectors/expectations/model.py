@@ -84,8 +84,8 @@ class Expectations:
     @cached_property
     def by_column(self) -> list[list[Rule]]:
         """Each column's rules: that for the column alone, then its best relation, if any."""
-        rules: list[list[Rule]] = [[] for _ in self.marginal]
-        for rule in self.rules:
+        rules: list[list[Rule]] = [[rule] for rule in self.marginal]
+        for rule in self.conditional:
             rules[rule.column].append(rule)
         return rules
 
@@ -143,12 +143,10 @@ def _limit_duplicates(hashes: Ints) -> Ints:
     return np.sort(order[copy_number < max(len(hashes) // 50, 3)])
 
 
-def _rare_rows(
-    cells: ScaledCells, marginal: tuple[RangeRule | RarityRule, ...], pairings: list[PairRule]
-) -> Ints:
+def _rare_rows(cells: ScaledCells, marginal: tuple[Rule, ...], pairings: list[PairRule]) -> Ints:
     rare = np.zeros(cells.n_rows, dtype=np.bool_)
     for pairing in pairings:
-        rare |= pairing.is_hole(cells)
+        rare |= pairing.surprise(cells) > 0
     for rule in marginal:
         if isinstance(rule, RarityRule):
             rare |= rule.counts[cells.bins(rule.column)] == 1

@@ -9,7 +9,7 @@ import numpy as np
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import require
 from rarebird.core.stored import stored
-from rarebird.detectors.expectations.cells import ColumnScales, ScaledCells, n_groups
+from rarebird.detectors.expectations.cells import ColumnScales, ScaledCells
 from rarebird.evaluation.tails import SurpriseCurve
 
 _MAX_PAIRS = 48
@@ -55,16 +55,11 @@ class PairRule:
         axis = cells.scales.axes.get(self.column)
         return np.asarray(np.array(axis.edges)[bins] if axis else bins, dtype=np.float64)
 
-    def is_hole(self, cells: ScaledCells) -> Bools:
-        return np.asarray(self.surprise(cells) > 0)
-
     def check_against(self, scales: ColumnScales) -> None:
         columns = (self.column, self.partner)
         require(all(0 <= at < len(scales.n_categories) for at in columns), "a pair of columns")
-        require(
-            self.counts.shape == self.holes.shape == tuple(map(scales.n_bins, columns)),
-            "a pair's size",
-        )
+        shape = tuple(map(scales.n_bins, columns))
+        require(self.counts.shape == self.holes.shape == shape, "a pair's size")
         require(0 <= self.counts.min() <= self.counts.max() < 1e12, "a pair's counts")
         require(0 < self.pseudocount < 1e6 and 1e-6 < self.empty_count < 1e6, "a pair's smoothing")
 
@@ -85,43 +80,37 @@ def find_pairings(
     depths = {}
     for first, second in combinations(columns, 2):
         pair = (first, second) if scales.is_discrete(first) else (second, first)
-        if scales.is_discrete(pair[0]) and n_groups(scales, pair) <= _MAX_CELLS:
-            counts = _count(sample, pair)
-            holes = _holes(counts, ordered=not scales.is_discrete(pair[1]))
+        if scales.is_discrete(pair[0]) and scales.n_groups(pair) <= _MAX_CELLS:
+            counts, holes = _count(sample, pair)
             # Among many cells, chance alone leaves a few shallow holes.
             missing = (_expected_counts(counts) - counts)[holes] - np.log(counts.size)
             if missing.clip(0).sum() > _LEAST_EVIDENCE:
                 depths[pair] = missing.max()
     pairings = []
     for first, second in sorted(depths, key=depths.__getitem__, reverse=True)[:_MAX_PAIRS]:
-        counts = _count(everything, (first, second))
-        holes = _holes(counts, ordered=not scales.is_discrete(second))
+        counts, holes = _count(everything, (first, second))
         deficits = np.repeat(_deficits(counts, _PSEUDOCOUNT, _EMPTY_COUNT).ravel(), counts.ravel())
-        curve = SurpriseCurve.upper(
-            deficits, outlier_share=_OUTLIER_SHARE, least_scale=_LEAST_SCALE
-        )
+        curve = SurpriseCurve.upper(deficits, _OUTLIER_SHARE, _LEAST_SCALE)
         pairings.append(PairRule(first, second, counts, holes, curve))
         if scales.is_discrete(second):
             pairings.append(PairRule(second, first, counts.T.copy(), holes.T.copy(), curve))
     return pairings
 
 
-def _count(cells: ScaledCells, pair: tuple[int, int]) -> Ints:
-    counts = np.bincount(cells.groups(pair), minlength=n_groups(cells.scales, pair))
-    return counts.reshape(cells.scales.n_bins(pair[0]) + 1, -1)[:-1, :-1].copy()
+def _count(cells: ScaledCells, pair: tuple[int, int]) -> tuple[Ints, Bools]:
+    """Return the pair's contingency table and its holes."""
+    counts = np.bincount(cells.groups(pair), minlength=cells.scales.n_groups(pair))
+    counts = counts.reshape(cells.scales.n_bins(pair[0]) + 1, -1)[:-1, :-1].copy()
+    holes: Bools = _expected_counts(counts) >= np.maximum(_HOLE_DEPTH * (counts - 1), _HOLE_ROWS)
+    if not cells.scales.is_discrete(pair[1]):
+        # Along ordered bins only gaps count, as a relation measures tails better.
+        shares = counts.cumsum(axis=1) / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        holes &= (shares > 0.1) & (shares < 0.9)
+    return counts, holes
 
 
 def _expected_counts(counts: Ints) -> Floats:
     return np.outer(counts.sum(axis=1) / max(counts.sum(), 1), counts.sum(axis=0))
-
-
-def _holes(counts: Ints, *, ordered: bool) -> Bools:
-    """Mark holes. Along `ordered` bins only gaps count, as a relation measures tails better."""
-    holes: Bools = _expected_counts(counts) >= np.maximum(_HOLE_DEPTH * (counts - 1), _HOLE_ROWS)
-    if ordered:
-        shares = counts.cumsum(axis=1) / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-        holes &= (shares > 0.1) & (shares < 0.9)
-    return holes
 
 
 def _deficits(counts: Ints, pseudocount: float, empty_count: float) -> Floats:

@@ -7,8 +7,8 @@ import numpy as np
 
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.detectors.constants import RuleConstants
-from rarebird.detectors.expectations.cells import ScaledCells, n_groups
-from rarebird.detectors.expectations.relation import Formula, GroupEffect, Term, product
+from rarebird.detectors.expectations.cells import ScaledCells
+from rarebird.detectors.expectations.relation import Formula, GroupEffect, Term
 
 Columns = tuple[int, ...]
 
@@ -35,13 +35,13 @@ def fit_formula(
     Groups' offsets are random effects: shrunk by the ratio of the noise's variance to theirs.
     """
     target = cells.numbers(column, logged)[rows]
-    design = np.array([np.ones(len(target)), *(product(cells, t, logged)[rows] for t in terms)])
+    design = np.array([np.ones(len(target)), *(cells.product(t, logged)[rows] for t in terms)])
     centres = design.mean(axis=1)
     design[1:] -= centres[1:, None]
     occupied, groups = [], []
     for columns in groupings:
         codes = cells.groups(columns)[rows]
-        filled = np.bincount(codes, minlength=n_groups(cells.scales, columns)) > 0
+        filled = np.bincount(codes, minlength=cells.scales.n_groups(columns)) > 0
         occupied.append(filled)
         groups.append((np.cumsum(filled) - 1)[codes])
     weights, penalties = np.ones(len(target)), [0.01] * len(groups)
@@ -59,22 +59,13 @@ def fit_formula(
         penalties = [spread**2 / (s @ s / len(s) + 1e-30) + _LEAST_PENALTY for s in shifts]
     leverages = 1 / ((design * design) @ weights + 1e-30)
     numbers = zip(terms, *(part[1:].tolist() for part in (centres, slopes, leverages)), strict=True)
-    effects = [
-        _effect(columns, filled, offset, np.bincount(group, weights).astype(np.float64), penalty)
-        for columns, filled, offset, group, penalty in zip(
-            groupings, occupied, offsets, groups, penalties, strict=True
-        )
-    ]
+    effects = []
+    for at, (columns, filled) in enumerate(zip(groupings, occupied, strict=True)):
+        table = np.zeros((2, len(filled)))
+        table[:, filled] = offsets[at], np.bincount(groups[at], weights)
+        effects.append(GroupEffect(columns, table[0], 1 / (table[1] + penalties[at])))
     fitted = tuple(Term(*term) for term in numbers)
     return Formula(column, logged, float(slopes[0]), fitted, tuple(effects))
-
-
-def _effect(
-    columns: Columns, filled: Bools, offsets: Floats, sizes: Floats, penalty: float
-) -> GroupEffect:
-    table = np.zeros((2, len(filled)))
-    table[:, filled] = offsets, sizes
-    return GroupEffect(columns, table[0], 1 / (table[1] + penalty))
 
 
 def _solve(

@@ -8,7 +8,7 @@ import numpy as np
 from rarebird.core.arrays import Floats
 from rarebird.core.checks import require
 from rarebird.core.stored import stored
-from rarebird.detectors.expectations.cells import ColumnScales, ScaledCells, n_groups
+from rarebird.detectors.expectations.cells import ColumnScales, ScaledCells
 from rarebird.evaluation.tails import SurpriseCurve
 
 
@@ -50,7 +50,7 @@ class Formula:
         """Return each row's prediction, NaN if a cell that it needs is blank, and its leverage."""
         predictions, leverages = np.full(cells.n_rows, self.intercept), np.zeros(cells.n_rows)
         for term in self.terms:
-            offsets = product(cells, term.columns, self.logged) - term.centre
+            offsets = cells.product(term.columns, self.logged) - term.centre
             predictions += term.slope * offsets
             leverages += term.leverage * offsets * offsets
         for effect in self.effects:
@@ -77,10 +77,8 @@ class Formula:
         errors /= self.row_spreads(cells, spread, predictions)
         tuned = cells.scales.constants
         fitted = cells.in_training & (np.abs(errors) < tuned.biweight_cutoff)
-        errors /= np.sqrt(
-            1 + np.where(fitted, -np.minimum(leverages, tuned.max_leverage), leverages)
-        )
-        return errors
+        leverages = np.where(fitted, -np.minimum(leverages, tuned.max_leverage), leverages)
+        return np.asarray(errors / np.sqrt(1 + leverages))
 
 
 @stored("relation")
@@ -118,16 +116,8 @@ class RelationRule:
         tables = [(effect.columns, table) for effect in formula.effects for table in effect[1:]]
         for columns, table in (*tables, self.spread):
             require(len(columns) <= 2 and set(columns) <= known, "a relation's groups")
-            require(table.shape == (n_groups(scales, columns),), "a relation's table")
+            require(table.shape == (scales.n_groups(columns),), "a relation's table")
             require(np.abs(table).max() < 1e60, "a relation's table")
-        leverages = [
-            *(term.leverage for term in formula.terms),
-            *(e.leverages.min() for e in formula.effects),
-        ]
+        leverages = [term.leverage for term in formula.terms]
+        leverages += [effect.leverages.min() for effect in formula.effects]
         require(min(leverages, default=0) >= 0, "a relation's leverages")
-
-
-def product(cells: ScaledCells, columns: tuple[int, ...], logged: bool) -> Floats:
-    """Return the column that a term names, or the product of its two."""
-    first = cells.numbers(columns[0], logged)
-    return first if len(columns) == 1 else first * cells.numbers(columns[1], logged)

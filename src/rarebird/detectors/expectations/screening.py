@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from rarebird.core.arrays import Bools, Floats, Ints
-from rarebird.detectors.expectations.cells import ScaledCells, n_groups
+from rarebird.detectors.expectations.cells import ScaledCells
 from rarebird.detectors.expectations.regression import Columns
 
 # A part must explain this share of the variance left, and this many times what chance would.
@@ -81,8 +81,8 @@ class Groupings:
 
     @classmethod
     def of(cls, cells: ScaledCells, options: list[Columns]) -> Self:
-        options = [columns for columns in options if n_groups(cells.scales, columns) <= _MAX_CODES]
-        starts = np.cumsum([0, *(n_groups(cells.scales, columns) for columns in options)])
+        options = [columns for columns in options if cells.scales.n_groups(columns) <= _MAX_CODES]
+        starts = np.cumsum([0, *(cells.scales.n_groups(columns) for columns in options)])
         codes = np.array([cells.groups(columns) for columns in options], dtype=np.int64)
         codes = (codes.reshape(len(options), cells.n_rows) + starts[:-1, None]).ravel()
         return cls(cells, options, codes, starts[:-1], np.bincount(codes, minlength=starts[-1]))

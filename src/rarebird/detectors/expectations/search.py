@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 from itertools import combinations_with_replacement
-from typing import NamedTuple
 
 import numpy as np
 
 from rarebird.core.arrays import Bools, Floats
 from rarebird.detectors.expectations.cells import EPSILON, ScaledCells
 from rarebird.detectors.expectations.regression import Columns, fit_formula, robust_spread
-from rarebird.detectors.expectations.relation import Formula, RelationRule, ResidualScale, product
+from rarebird.detectors.expectations.relation import Formula, RelationRule, ResidualScale
 from rarebird.detectors.expectations.screening import FEW_TERMS, Groupings, select_terms, winsorise
 from rarebird.evaluation.tails import SurpriseCurve, outlier_budget
 
@@ -28,11 +27,8 @@ _LEAST_SCALE = 0.3
 # A group's own spread counts in full once it has many more rows than this.
 _SPREAD_PRIOR = 8
 
-
-class _Candidate(NamedTuple):
-    formula: Formula
-    spread: ResidualScale
-    cost: float
+# A formula, the spread of its errors, and its cost.
+_Candidate = tuple[Formula, ResidualScale, float]
 
 
 class RelationSearch:
@@ -82,16 +78,14 @@ class RelationSearch:
         return bool(np.median(relation.spread.sizes) < _TIGHT * line.std())
 
     def _best(self, column: int, banned: set[int]) -> RelationRule | None:
+        banned = banned | {column}
         scales = (False, True) if self.cells.scales.has_log(column) else (False,)
-        found = [self._grow(column, logged, banned | {column}) for logged in scales]
-        if not any(found):
+        found = [made for logged in scales if (made := self._grow(column, logged, banned))]
+        if not found:
             return None
-        formula, spread, _ = min(filter(None, found), key=lambda candidate: candidate.cost)
+        formula, spread, _ = min(found, key=lambda candidate: candidate[2])
         errors = formula.errors(self.calibration, spread)
-        errors = errors[~np.isnan(errors)]
-        curve = SurpriseCurve.two_sided(
-            errors, outlier_share=_OUTLIER_SHARE, least_scale=_LEAST_SCALE
-        )
+        curve = SurpriseCurve.two_sided(errors[~np.isnan(errors)], _OUTLIER_SHARE, _LEAST_SCALE)
         return RelationRule(formula, spread, curve, self._context(formula))
 
     def _grow(self, column: int, logged: bool, banned: set[int]) -> _Candidate | None:
@@ -141,9 +135,8 @@ class RelationSearch:
     ) -> tuple[float, Columns]:
         used = sum(np.count_nonzero(np.bincount(self.cells.groups(group))) for group in groups)
         options = [groupings, *(groupings.crossed(group) for group in groups[:1])]
-        return max(
-            option.best(errors, banned, groups, _MAX_GROUPS - int(used)) for option in options
-        )
+        room = _MAX_GROUPS - int(used)
+        return max(option.best(errors, banned, groups, room) for option in options)
 
     def _next_term(
         self, errors: Floats, formula: Formula | None, banned: list[int]
@@ -151,15 +144,12 @@ class RelationSearch:
         """Find a column, or a product of two in the formula, that goes with the errors."""
         if formula is None or len(formula.terms) > FEW_TERMS:
             return 0.0, ()
-        winsorised, present = (
-            self.winsorised[formula.logged],
-            [term.columns for term in formula.terms],
-        )
+        winsorised = self.winsorised[formula.logged]
+        present = [term.columns for term in formula.terms]
         factors = [columns[0] for columns in present[:_MAX_FACTORS] if len(columns) == 1]
         pairs = [] if formula.logged else list(combinations_with_replacement(factors, 2))
-        products = [
-            winsorised[self.numeric.index(a)] * winsorised[self.numeric.index(b)] for a, b in pairs
-        ]
+        line_of = dict(zip(self.numeric, winsorised, strict=True))
+        products = [line_of[a] * line_of[b] for a, b in pairs]
         options: list[Columns] = [*((at,) for at in self.numeric), *pairs]
         lines = np.vstack([winsorised, *(line - line.mean() for line in products), errors])
         given = [options.index(columns) for columns in present if columns in options]
@@ -167,13 +157,12 @@ class RelationSearch:
         covariance = np.diag(np.einsum("ij,ij->i", lines, lines))
         covariance[[*given, -1]] = lines[[*given, -1]] @ lines.T
         covariance[:, [*given, -1]] = covariance[[*given, -1]].T
-        for at in select_terms(
-            covariance, -1, self.cells.n_rows, given=given, banned=banned, most=1
-        ):
-            basis = lines[[*given, at]]
-            explained = np.linalg.lstsq(basis @ basis.T, basis @ errors)[0] @ (basis @ errors)
-            return float(explained / (errors @ errors)), options[at]
-        return 0.0, ()
+        best = select_terms(covariance, -1, self.cells.n_rows, given=given, banned=banned, most=1)
+        if not best:
+            return 0.0, ()
+        basis = lines[given + best]
+        explained = np.linalg.lstsq(basis @ basis.T, basis @ errors)[0] @ (basis @ errors)
+        return float(explained / (errors @ errors)), options[best[0]]
 
     def _candidate(
         self, formula: Formula, errors: Floats, groupings: Groupings, banned: set[int]
@@ -185,10 +174,9 @@ class RelationSearch:
         spreads = formula.row_spreads(self.cells, spread, numbers - errors)[known]
         costs = np.log(spreads) + 2.5 * np.log1p((errors[known] / spreads) ** 2 / 3)
         if formula.logged:
-            costs += np.maximum(
-                numbers[known], np.log(self.cells.scales.axes[formula.column].floor)
-            )
-        return _Candidate(formula, spread, float(costs.mean()))
+            floor = self.cells.scales.axes[formula.column].floor
+            costs += np.maximum(numbers[known], np.log(floor))
+        return formula, spread, float(costs.mean())
 
     def _spread(self, errors: Floats, groupings: Groupings, banned: set[int]) -> ResidualScale:
         known = ~np.isnan(errors)
@@ -196,9 +184,8 @@ class RelationSearch:
         worst_usual = np.sort(sizes)[-1 - outlier_budget(len(sizes), _OUTLIER_SHARE)]
         cutoff = self.cells.scales.constants.biweight_cutoff
         overall = max(robust_spread(sizes), float(worst_usual) / cutoff)
-        _, columns = groupings.best(
-            _clipped(np.log(np.abs(errors) + overall / 2)), banned, [], 1_000
-        )
+        log_sizes = _clipped(np.log(np.abs(errors) + overall / 2))
+        _, columns = groupings.best(log_sizes, banned, [], 1_000)
         if not columns:
             return ResidualScale((), np.array([overall]))
         codes, length = self.cells.groups(columns)[known], self.cells.scales.n_bins(columns[0]) + 1
@@ -214,11 +201,9 @@ class RelationSearch:
     def _context(self, formula: Formula) -> Columns:
         """List the columns that move the prediction most, leaving out those that barely do."""
         influence: dict[int, float] = defaultdict(float)
-        parts = [
-            (t.columns, t.slope * product(self.cells, t.columns, formula.logged))
-            for t in formula.terms
-        ]
-        parts += [(e.columns, e.offsets[self.cells.groups(e.columns)]) for e in formula.effects]
+        cells, logged = self.cells, formula.logged
+        parts = [(t.columns, t.slope * cells.product(t.columns, logged)) for t in formula.terms]
+        parts += [(e.columns, e.offsets[cells.groups(e.columns)]) for e in formula.effects]
         for columns, values in parts:
             for column in columns:
                 influence[column] += float(np.abs(_clipped(values[:500], 20)).mean())

@@ -44,7 +44,7 @@ class RangeRule:
         step = 0.0 if logged else axis.step
         ordered = axis.log(ordered) if logged else ordered
         least = _least_scale(ordered, step, constant=cells.scales.scaling.constant[column])
-        curve = SurpriseCurve.two_sided(ordered, outlier_share=_OUTLIER_SHARE, least_scale=least)
+        curve = SurpriseCurve.two_sided(ordered, _OUTLIER_SHARE, least)
         return cls(column, logged, curve, (low, middle, high))
 
     def surprise(self, cells: ScaledCells) -> Floats:

@@ -86,9 +86,9 @@ class Repairer:
     score: Scorer
     usual: UsualScores
 
-    def repairs(self, matrix: Floats) -> list[Repair]:
-        """Return each row's repairs, in the order made. A row that none helps may have none."""
-        matrix, scores = matrix.copy(), np.array(self.score(matrix))
+    def repairs(self, table: Floats, start: int, stop: int) -> list[Repair]:
+        """Return the repairs of a range of rows, in the order made. A row may have none."""
+        matrix, scores = table[start:stop].copy(), np.array(self.score(table[start:stop]))
         rules, changed = self.expectations.rules, np.zeros(matrix.shape, dtype=np.bool_)
         active, repairs = np.arange(len(matrix)), []
         for step in range(MAX_REPAIRS):
@@ -110,7 +110,7 @@ class Repairer:
                 for rule in used:
                     cell = row, rule.column
                     matrix[cell], changed[cell] = trials.matrix[trial, rule.column], True
-                    repairs.append(Repair(row, rule, matrix[row].copy(), gain / len(used)))
+                    repairs.append(Repair(start + row, rule, matrix[row].copy(), gain / len(used)))
             unfinished = scores[rows] > self.usual.ordinary
             active = rows[unfinished & (changed[rows].sum(axis=1) < MAX_REPAIRS)]
             if not len(active):
@@ -161,32 +161,24 @@ class Repairer:
                 break
             own = before.own[lone.owners[pending]]
             columns = np.where(broken, own, -np.inf).argmax(axis=1)
-            used, values = self._dependent_repairs(
-                matrix[pending], columns, (own > _SUSPECT) & ~done[pending]
-            )
+            suspects = (own > _SUSPECT) & ~done[pending]
+            used, values = self._mend(matrix[pending], columns, suspects)
             pending, columns = pending[used >= 0], columns[used >= 0]
             matrix[pending, columns], rules[pending, place] = values[used >= 0], used[used >= 0]
             done[pending, columns] = True
         kept = rules[:, 1] >= 0
         return _Trials(lone.owners[kept], matrix[kept], rules[kept], lone.surprises[kept])
 
-    def _dependent_repairs(
-        self, matrix: Floats, columns: Ints, suspects: Bools
-    ) -> tuple[Ints, Floats]:
+    def _mend(self, matrix: Floats, columns: Ints, suspects: Bools) -> tuple[Ints, Floats]:
         """Return the conditional rule (or -1) and the value that mend one cell of each row."""
-        cells, first_conditional = (
-            (np.arange(len(matrix)), columns),
-            len(self.expectations.marginal),
-        )
+        cells, n_marginal = (np.arange(len(matrix)), columns), len(self.expectations.marginal)
         others = columns[:, None] != np.arange(matrix.shape[1])
         # A value worked out from a cell that is still wrong would be wrong too.
-        found = self._cell_surprises(matrix, others, first_conditional, suspects)
+        found = self._cell_surprises(matrix, others, n_marginal, suspects)
         used, values = found.rules[cells], found.expected[cells]
         if suspects[stuck := used < 0].any():
             trusting = np.zeros_like(suspects[stuck])
-            used[stuck], values[stuck] = self._dependent_repairs(
-                matrix[stuck], columns[stuck], trusting
-            )
+            used[stuck], values[stuck] = self._mend(matrix[stuck], columns[stuck], trusting)
         return used, values
 
     def _broken(self, matrix: Floats, before: Floats) -> Bools:
@@ -232,12 +224,9 @@ class Repairer:
             excess = np.arcsinh((outcomes - ordinary) / unit)
         costs = np.maximum(excess, excess / 20) + _CELL_COST * (trials.rules >= 0).sum(axis=1)
         costs -= _SURPRISE_WORTH * np.log1p(np.minimum(trials.surprises, _BROKEN))
+        backward = [rule.column < max(rule.context, default=0) for rule in self.expectations.rules]
         # The entry at the end serves the padding in `trials.rules`.
-        backward = [
-            *(rule.column < max(rule.context, default=0) for rule in self.expectations.rules),
-            False,
-        ]
-        costs += _ORDER_COST * np.array(backward)[trials.rules].any(axis=1)
+        costs += _ORDER_COST * np.array([*backward, False])[trials.rules].any(axis=1)
         # Rounding keeps the last digits, which vary with the batch, from settling a tie.
         order = np.lexsort((costs.round(6), trials.owners))
         return order[np.unique(trials.owners[order], return_index=True)[1]]

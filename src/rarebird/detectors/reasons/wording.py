@@ -1,24 +1,30 @@
-"""A repair as a sentence, in the table's own names and units."""
+"""A frame of reasons: each repair as a sentence, in the table's own names and units."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
-from rarebird.core.arrays import Bools, Floats
+from rarebird.compute.blas import one_blas_thread
+from rarebird.core.threads import map_ranges
 from rarebird.core.words import counted, listed
 from rarebird.detectors.expectations import Expectations
 from rarebird.detectors.expectations.pairs import PairRule
 from rarebird.detectors.expectations.relation import RelationRule
 from rarebird.detectors.expectations.single import RangeRule, RarityRule
-from rarebird.detectors.reasons.repair import Repair
+from rarebird.detectors.reasons.repair import Repair, Repairer, Scorer, UsualScores
 from rarebird.tables.encode import Encoder
-from rarebird.tables.text import quoted
+from rarebird.tables.frames import Rows, as_frame
+from rarebird.tables.text import as_text, match_names, quoted
 
 _MAX_CONTEXT = 4
 _RARE_SHARE = 0.05
+# Each row is tried in about ten forms at once.
+_BLOCK_CELLS = 24_000
+_BLOCK_ROWS = 32
 
 
 class ReasonLine(NamedTuple):
@@ -33,15 +39,43 @@ class ReasonLine(NamedTuple):
     reason: str
 
 
-@dataclass(frozen=True)
-class ReasonWriter:
-    """Words the repairs of `matrix`. `spelling(row, column)` is the text of a new category."""
+def explain_rows(
+    rows: Rows, encoder: Encoder, expectations: Expectations, score: Scorer, usual: UsualScores
+) -> pl.DataFrame:
+    """Return at least one line for each row, in row order and then strongest first."""
+    writer = ReasonWriter(rows, encoder, expectations)
+    repair_block = partial(Repairer(expectations, score, usual).repairs, writer.matrix)
+    step = max(_BLOCK_CELLS // len(encoder.features), _BLOCK_ROWS)
+    with one_blas_thread():
+        blocks = map_ranges(repair_block, len(rows), step)
+    found: list[list[ReasonLine]] = [[] for _ in range(len(rows))]
+    for repair in chain.from_iterable(blocks):
+        found[repair.row].append(writer.line(repair))
+    lines = []
+    for row, own in enumerate(found):
+        lines += _weighed(own) or [ReasonLine(row, "", "none", "", "", 0.0, "no cell stands out")]
+    return pl.DataFrame(lines, schema=ReasonLine.__annotations__, orient="row")
 
-    expectations: Expectations
-    encoder: Encoder
-    matrix: Floats
-    in_training: Bools
-    spelling: Callable[[int, int], str]
+
+def _weighed(lines: list[ReasonLine]) -> list[ReasonLine]:
+    """Pool adjacent violators, so that a repair shares its gain with weaker ones before it."""
+    weights: list[float] = []
+    for line in lines:
+        pooled = [line.weight]
+        while weights and weights[-1] < sum(pooled) / len(pooled):
+            pooled.append(weights.pop())
+        weights += [sum(pooled) / len(pooled)] * len(pooled)
+    return [line._replace(weight=weight) for line, weight in zip(lines, weights, strict=True)]
+
+
+class ReasonWriter:
+    """Words the repairs of some rows."""
+
+    def __init__(self, rows: Rows, encoder: Encoder, expectations: Expectations) -> None:
+        self.rows, self.encoder, self.expectations = rows, encoder, expectations
+        self.matrix = encoder.transform(rows)
+        self.cells = expectations.cells(self.matrix)
+        self._texts: dict[str, pl.Series] = {}
 
     def line(self, repair: Repair) -> ReasonLine:
         row, rule, column = repair.row, repair.rule, repair.rule.column
@@ -59,10 +93,6 @@ class ReasonWriter:
         name = self.encoder.features[column].column
         return ReasonLine(row, name, kind, value, expected, repair.gain, reason)
 
-    def nothing(self, row: int) -> ReasonLine:
-        """Return the line of a row that no repair makes more ordinary."""
-        return ReasonLine(row, "", "none", "", "", 0.0, "no cell stands out")
-
     def _blank(self, column: int) -> tuple[str, str]:
         count, total = int(self.expectations.n_blanks[column]), self.expectations.n_rows
         how_often = f"as in only {count:,} of" if count else "unlike all"
@@ -73,9 +103,8 @@ class ReasonWriter:
         low, middle, high = self.expectations.as_written(column, np.array(rule.usual))
         start = f"{self._name(column)} is {self._own(row, column)}"
         if low == high:
-            how_often = (
-                "always" if self.expectations.scales.scaling.constant[column] else "nearly always"
-            )
+            constant = self.expectations.scales.scaling.constant[column]
+            how_often = "always" if constant else "nearly always"
             return "changed", f"{start}; it is otherwise {how_often} {self._text(column, low)}"
         kind = "high" if value > middle else "low"
         if low <= value <= high:
@@ -86,7 +115,7 @@ class ReasonWriter:
     def _rarity(self, rule: RarityRule, row: int) -> tuple[str, str]:
         code, total = int(self.matrix[row, rule.column]), int(rule.counts.sum())
         cell, count = self._cell(row, rule.column), int(rule.counts[code])
-        own = int(count == 1 and self.in_training[row])
+        own = int(count == 1 and self.cells.in_training[row])
         if count == own:
             others = self._rows(total - own, "other")
             return "rare" if own else "new", f"{cell} never occurs in {others}"
@@ -95,13 +124,11 @@ class ReasonWriter:
 
     def _pairing(self, rule: PairRule, repair: Repair) -> tuple[str, str]:
         row, partner, scales = repair.row, rule.partner, self.expectations.scales
-        original, repaired = self.matrix[row, partner], repair.cells[partner]
-        if repaired != original:
+        if repair.cells[partner] != self.matrix[row, partner]:
             return self._follower(rule, repair)
-        own_bin = scales.bin_of(rule.column, self.matrix[row, rule.column])
-        other_bin = scales.bin_of(partner, original)
+        own_bin, other_bin = self.cells.bins(rule.column)[row], self.cells.bins(partner)[row]
         count, total = int(rule.counts[own_bin, other_bin]), int(rule.counts[:, other_bin].sum())
-        own = int(count > 0 and self.in_training[row])
+        own = int(count > 0 and self.cells.in_training[row])
         cell, other = self._cell(row, rule.column), self._cell(row, partner)
         if not scales.is_discrete(partner):
             other = f"{self._name(partner)} near {self._own(row, partner)}"
@@ -149,13 +176,20 @@ class ReasonWriter:
         """Spell a cell of the row, with more decimals than its column's if it has them."""
         value, size = float(self.matrix[row, column]), self.encoder.n_categories[column]
         if size and value == size:
-            return self.spelling(row, column)
+            return self._new_category(row, self.encoder.features[column].column)
         text = self._text(column, value)
         if size or not math.isfinite(value) or float(text) == value:
             return text
         scaling = self.expectations.scales.scaling
         exact = self.expectations.decimals[column] >= 0 or scaling.constant[column]
         return f"{value:.12g}" if exact else text
+
+    def _new_category(self, row: int, name: str) -> str:
+        if name not in self._texts:
+            frame, names = as_frame(self.rows), self.encoder.columns
+            found = match_names(names, frame.columns).get(name) or frame.columns[names.index(name)]
+            self._texts[name] = as_text(frame[found])
+        return str(self._texts[name][row])
 
     def _text(self, column: int, value: float) -> str:
         categories, value = self.encoder.features[column].categories, float(value)
@@ -166,9 +200,7 @@ class ReasonWriter:
         decimals = int(self.expectations.decimals[column])
         if decimals < 0:
             # Enough to show four digits of the column's spread.
-            decimals = max(
-                3 - math.floor(math.log10(self.expectations.scales.scaling.spread[column])), 0
-            )
-        return (
-            f"{value + 0.0:.{decimals}f}" if decimals < 10 and abs(value) < 1e16 else f"{value:.5g}"
-        )
+            spread = self.expectations.scales.scaling.spread[column]
+            decimals = max(3 - math.floor(math.log10(spread)), 0)
+        plain = decimals < 10 and abs(value) < 1e16
+        return f"{value + 0.0:.{decimals}f}" if plain else f"{value:.5g}"

@@ -52,6 +52,18 @@ _FEEDBACK_CONSTANTS = {
     "max_verdicts": 5_000,
     "max_indicators": 64,
 }
+_TAIL_CONSTANTS = {
+    "significance": 0.02,
+    "tail_share": 0.05,
+    "min_rows": 25,
+    "max_rows": 1_000,
+    "min_scale_share": 0.08,
+    "max_flagged": 0.125,
+    "min_surprise_scale": 0.9,
+    "max_surprise_scale": 1.1,
+    "rare_enough": 12.0,
+    "max_simes_group": 5,
+}
 
 CHANGES = (
     Change("Range", tag="range"),
@@ -71,7 +83,7 @@ CHANGES = (
     Change(
         "auto",
         rename={"views": "components", "blend": "combiner"},
-        add={"feedback_constants": _FEEDBACK_CONSTANTS},
+        add={"feedback_constants": _FEEDBACK_CONSTANTS, "tail_constants": _TAIL_CONSTANTS},
     ),
     Change("AutoViews", rename={"soft": "compressed"}, add={"constants": _COMPONENT_CONSTANTS}),
     Change("AutoSpace", rename={"coded": "categorical", "normal": "covariance"}),
