@@ -63,10 +63,12 @@ def read_label(table: Table, label: str, positive: object, notes: list[Note]) ->
 
 def count_labels(values: pl.Series, positive: object) -> LabelCounts:
     """Count a chunk's labels: to bound memory, only the commonest, blanks and `positive`."""
-    counts = _as_text(values).alias("value").value_counts().sort("count", "value", descending=True)
-    common, rest = counts[:_MAX_COUNTED], counts[_MAX_COUNTED:]
-    rest = rest.filter(_equals(rest["value"], str(positive)) | rest["value"].is_null())
-    return Counter(dict(common.rows() + rest.rows()))
+    counts = _as_text(values).alias("value").value_counts()
+    if counts.height > _MAX_COUNTED:
+        counts = counts.sort("count", "value", descending=True)
+        is_wanted = _equals(counts["value"], str(positive)) | counts["value"].is_null()
+        counts = counts.filter((pl.int_range(pl.len()) < _MAX_COUNTED) | is_wanted)
+    return Counter(dict(sorted(counts.iter_rows(), key=str)))
 
 
 def choose_positive(counts: LabelCounts, column: str, positive: object, notes: list[Note]) -> str:
