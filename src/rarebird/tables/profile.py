@@ -1,6 +1,5 @@
 """What one column holds: its blanks, its range or commonest values, and a histogram."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -22,6 +21,10 @@ class ClassCodes(NamedTuple):
 
     names: tuple[str, ...]
     codes: Ints
+
+    def count_by_bin(self, bins: Ints, n_bins: int) -> Ints:
+        flat = np.bincount(self.codes * n_bins + bins, minlength=len(self.names) * n_bins)
+        return flat.reshape(-1, n_bins)
 
 
 @dataclass(frozen=True)
@@ -63,18 +66,11 @@ def profile_column(column: Column, cells: pl.Series, classes: ClassCodes) -> Col
         return profile
     if column.role not in (Role.NUMBER, Role.DATE, Role.CATEGORY):
         return replace(profile, values=f"such as {_short(filled[0])}")
-    codes = classes.codes[cells.is_not_null().to_numpy()] if profile.blanks else classes.codes
-
-    def count(bins: Ints, n_bins: int) -> Ints:
-        flat = np.bincount(codes * n_bins + bins, minlength=len(classes.names) * n_bins)
-        return flat.reshape(-1, n_bins)
-
+    if profile.blanks:
+        classes = classes._replace(codes=classes.codes[cells.is_not_null().to_numpy()])
     describe = _categories if column.role == Role.CATEGORY else _quantities
-    values, histogram = describe(filled, count)
+    values, histogram = describe(filled, classes)
     return replace(profile, values=values, histogram=histogram)
-
-
-_Count = Callable[[Ints, int], Ints]
 
 
 def _short(text: str) -> str:
@@ -82,7 +78,7 @@ def _short(text: str) -> str:
     return text if len(text) <= _EXAMPLE_LENGTH else text[: _EXAMPLE_LENGTH - 3] + "..."
 
 
-def _categories(text: pl.Series, count: _Count) -> tuple[str, Histogram]:
+def _categories(text: pl.Series, classes: ClassCodes) -> tuple[str, Histogram]:
     ranked = list(ranked_counts(text).items())
     named = [f"{_short(name)} {_percent(n / len(text))}" for name, n in ranked[:_VALUES_NAMED]]
     drawn = [name for name, _ in ranked[:_CATEGORIES_DRAWN]]
@@ -90,14 +86,14 @@ def _categories(text: pl.Series, count: _Count) -> tuple[str, Histogram]:
     n_others = len(ranked) - len(drawn)
     labels = (*drawn, f"({n_others:,} more)") if n_others else tuple(drawn)
     words = ", ".join(named) + (", ..." if len(ranked) > _VALUES_NAMED else "")
-    return words, Histogram(count(bins.astype(np.int64), len(labels)), labels)
+    return words, Histogram(classes.count_by_bin(bins.astype(np.int64), len(labels)), labels)
 
 
 def _percent(share: float) -> str:
     return f"{share:.0%}" if 0.01 <= share <= 0.99 or share == 1 else f"{share:.2%}"
 
 
-def _quantities(filled: pl.Series, count: _Count) -> tuple[str, Histogram | None]:
+def _quantities(filled: pl.Series, classes: ClassCodes) -> tuple[str, Histogram | None]:
     words = f"{cell_text(filled.min())} to {cell_text(filled.max())}"
     dated = filled.dtype in (pl.Date, pl.Datetime)
     if filled.dtype.is_numeric():
@@ -114,7 +110,7 @@ def _quantities(filled: pl.Series, count: _Count) -> tuple[str, Histogram | None
     edges = _edges(drawable, 86_400_000 if filled.dtype == pl.Date else 1)
     bins = np.clip(np.searchsorted(edges, numbers, side="right") - 1, 0, len(edges) - 2)
     beyond = int(np.count_nonzero((numbers < edges[0]) | (numbers > edges[-1])))
-    return words, Histogram(count(bins, len(edges) - 1), (), edges, beyond, dated)
+    return words, Histogram(classes.count_by_bin(bins, len(edges) - 1), (), edges, beyond, dated)
 
 
 def _edges(numbers: Floats, unit: int) -> Floats:

@@ -43,7 +43,6 @@ class Covariance:
 
     @cached_property
     def log_determinant(self) -> float:
-        """The log determinant of the covariance matrix."""
         return -2 * float(np.linalg.slogdet(self.whitener)[1])
 
     def whiten(self, rows: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """The inspect job: how a file was read, and what each column holds."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
@@ -45,17 +45,11 @@ class Inspection(Result):
 
     @property
     def columns(self) -> pl.DataFrame:
-        return pl.DataFrame(
-            {
-                "column": [profile.name for profile in self.profiles],
-                "role": [
-                    profile.role + " (ignored)" * profile.ignored for profile in self.profiles
-                ],
-                "blanks": [profile.blanks for profile in self.profiles],
-                "distinct": [profile.distinct for profile in self.profiles],
-                "values": [profile.values for profile in self.profiles],
-            }
-        )
+        lines = [
+            (p.name, p.role + " (ignored)" * p.ignored, p.blanks, p.distinct, p.values)
+            for p in self.profiles
+        ]
+        return pl.DataFrame(lines, ["column", "role", "blanks", "distinct", "values"], orient="row")
 
     @property
     def first_rows(self) -> pl.DataFrame:
@@ -80,17 +74,21 @@ def inspect(
     label = None if label is None else table.find(label)
     classes = _classes(table, label)
     profiles = []
-    for position, (column, cells) in enumerate(
-        zip(table.schema.columns, table.values, strict=True)
-    ):
+    for position, column in enumerate(table.schema.columns):
         progress("Describing the columns", position / table.values.width)
-        profiles.append(profile_column(column, cells, classes))
+        profiles.append(profile_column(column, table.values.to_series(position), classes))
     notes = [*table.notes, *(write_table(table.rows, out) if out is not None else [])]
     return Inspection(
         source_name=table.name,
         summary=_summary(table),
         rows=table.rows,
-        metrics=_metrics(table, profiles),
+        metrics={
+            "n_rows": table.rows.height,
+            "n_columns": table.rows.width,
+            "n_blanks": sum(profile.blanks for profile in profiles),
+            "read_as": {fact.lower(): value for fact, value in table.facts.items()},
+            "roles": {profile.name: str(profile.role) for profile in profiles},
+        },
         notes=notes,
         facts=table.facts,
         profiles=profiles,
@@ -125,13 +123,3 @@ def _summary(table: Table) -> str:
     size = f"{counted(table.rows.height, 'row')} and {counted(table.rows.width, 'column')}"
     name = "The table" if table.name == "the table" else table.name
     return f"{name} has {size}: {listed(kinds)}."
-
-
-def _metrics(table: Table, profiles: list[ColumnProfile]) -> dict[str, Any]:
-    return {
-        "n_rows": table.rows.height,
-        "n_columns": table.rows.width,
-        "n_blanks": sum(profile.blanks for profile in profiles),
-        "read_as": {fact.lower(): value for fact, value in table.facts.items()},
-        "roles": {profile.name: str(profile.role) for profile in profiles},
-    }

@@ -18,7 +18,6 @@ _MOST_CHARTS = 60
 
 
 def page(result: Inspection) -> Page:
-    """Lay out the report."""
     size = {"Rows": f"{result.metrics['n_rows']:,}", "Columns": f"{len(result.profiles):,}"}
     by_class = f" by {result.label}" if result.label else ""
     sections = [

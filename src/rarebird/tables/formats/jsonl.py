@@ -51,17 +51,21 @@ class JsonLines:
         except pl.exceptions.PolarsError:
             frame = None
         if frame is None or frame.height != block.n_rows:
-            rows = [
-                [_text(record.get(key)) for key in self.keys] for record in self._records(block)
-            ]
+            records = self._records(block)
+            rows = [[_text(record.get(key)) for key in self.keys] for record in records]
             frame = pl.DataFrame(rows, schema, orient="row")
         frame.columns = self.header.names
         return RawBatch(frame, block.first_row, block.row_lines)
 
     def _records(self, block: RecordBlock) -> list[dict[str, Any]]:
         """Parse line by line, which takes Python's NaN too, and finds the line at fault."""
-        records = compress(block.records(), block.filled)
-        return [_record(text.rstrip(), self.source, line) for line, text in records]
+        records = []
+        for line, text in compress(block.records(), block.filled):
+            records.append(_loaded(text.rstrip(), self.source, line))
+            if not isinstance(records[-1], dict):
+                problem = 'each line must be an object, such as {"a": 1}.'
+                raise InputError(f"{self.source}, line {line}: {problem}")
+        return records
 
 
 def _loaded(text: bytes, source: str, line: int) -> Any:
@@ -75,13 +79,6 @@ def _loaded(text: bytes, source: str, line: int) -> Any:
             f"({getattr(error, 'msg', error)}). Each line must hold one whole object."
         ) from error
     return value
-
-
-def _record(text: bytes, source: str, line: int) -> dict[str, Any]:
-    record = _loaded(text, source, line)
-    if not isinstance(record, dict):
-        raise InputError(f'{source}, line {line}: each line must be an object, such as {{"a": 1}}.')
-    return record
 
 
 def _text(value: Any) -> str | None:

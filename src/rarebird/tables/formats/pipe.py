@@ -10,7 +10,7 @@ from rarebird.core.errors import InputError
 from rarebird.core.notes import Note
 from rarebird.tables.formats.base import MemoryReader, Reader
 from rarebird.tables.formats.decoding import Charset, Decoder
-from rarebird.tables.formats.delimited import CsvDialect, find_dialect
+from rarebird.tables.formats.delimited import find_dialect
 from rarebird.tables.formats.header import TOP_ROWS
 from rarebird.tables.formats.input_file import GZIP_START, read_errors
 from rarebird.tables.formats.jsonl import JsonLines
@@ -72,19 +72,14 @@ def _read_header(
         if JSON_LINES.match(head):
             return JsonLines(_NAME), head, last
         can_wait = not last and head.count(b"\n") < TOP_ROWS and len(head) < RECORD_BYTES
-        dialect = find_dialect(
-            head if last else head[: head.rfind(b"\n") + 1], last, _NAME, options, known
-        )
-        if dialect and not (can_wait and _needs_more_lines(dialect, head, known)):
-            return dialect, head, last
+        complete = head if last else head[: head.rfind(b"\n") + 1]
+        if dialect := find_dialect(complete, last, _NAME, options, known):
+            recognised = 2 * len(match_names(known, dialect.header.names)) >= len(known)
+            if not can_wait or (recognised and b"\n" in head[dialect.n_bytes :]):
+                return dialect, head, last
         if len(head) > RECORD_BYTES:
             break
     raise InputError(f"No table arrived on {_NAME}.")
-
-
-def _needs_more_lines(dialect: CsvDialect, head: bytes, known: Sequence[str]) -> bool:
-    recognised = 2 * len(match_names(known, dialect.header.names)) >= len(known)
-    return not recognised or b"\n" not in head[dialect.n_bytes :]
 
 
 def _pieces(stream: io.BufferedIOBase, decoder: Decoder) -> Iterator[tuple[bytes, bool]]:

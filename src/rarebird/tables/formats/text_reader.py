@@ -180,9 +180,7 @@ class TextReader(Reader):
             return None
         spans = [self._span(head, spec)]
         for size, n_rows, n_lines, simple in counts:
-            spans.append(
-                _TextSpan(text, self.dialect, start, size, line, row, n_rows, simple, False)
-            )
+            spans.append(_TextSpan(text, self.dialect, start, size, line, row, n_rows, simple))
             start, line, row = start + size, line + n_lines, row + n_rows
         with text.file.opened() as stream:
             stream.seek(start + skipped)
@@ -210,7 +208,7 @@ class _TextSpan:
     first_row: int
     n_rows: int
     simple: bool
-    last: bool
+    last: bool = False
 
     def read(self, spec: ParseSpec) -> RawBatch:
         block = self._read_at_offset() if self.text.is_seekable else _CURSOR.advance(self)

@@ -66,7 +66,22 @@ def read_workbook(file: InputFile, options: ReadOptions, known: Sequence[str]) -
     if others and options.sheet is None:
         text = f"Read the sheet {quoted(sheet)}. Pass {option('sheet')} for {listed(others)}."
         notes.insert(0, Note("sheet-chosen", text))
-    return _table_in(grid, file.name, sheet, notes, options, known)
+    has_value = pl.any_horizontal(pl.all().str.contains(r"[^\s\x1c-\x1f]").fill_null(False))
+    rows = np.flatnonzero(grid.select(has_value).to_numpy()) if grid.width else np.empty(0, int)
+    if not len(rows):
+        where = f" in the sheet {quoted(sheet)}" if sheet else ""
+        raise InputError(f"{file.name} is empty{where}.")
+    top = grid.slice(rows[0], TOP_ROWS).fill_null("").rows()
+    header = find_header(top, options.header, known)
+    rows = rows[rows >= rows[0] + header.n_rows]
+    frame = grid[rows]
+    frame.columns = header.names
+    batch = without_footer(RawBatch(frame, lines=rows + 1, line_label="sheet row"))
+    gaps = [BLANK_ROWS] if (np.diff(rows[: batch.n_rows]) > 1).any() else []
+    notes = [*notes, *header.notes, *gaps]
+    reader = MemoryReader(file.name, FileFormat.WORKBOOK, batch, notes, {"Sheet": sheet})
+    reader.unnamed = header.unnamed
+    return reader
 
 
 def _check_size(content: bytes, archive: zipfile.ZipFile | None, name: str) -> None:
@@ -135,33 +150,6 @@ def _with_exact_numbers(
 
 def _flattened(grid: pl.DataFrame) -> pl.Series:
     return pl.concat([column.alias("") for column in grid.get_columns()], rechunk=True)
-
-
-def _table_in(
-    grid: pl.DataFrame,
-    source: str,
-    sheet: str,
-    notes: list[Note],
-    options: ReadOptions,
-    known: Sequence[str],
-) -> Reader:
-    has_value = pl.any_horizontal(pl.all().str.contains(r"[^\s\x1c-\x1f]").fill_null(False))
-    rows = np.flatnonzero(grid.select(has_value).to_numpy()) if grid.width else np.empty(0, int)
-    if not len(rows):
-        raise InputError(
-            f"{source} is empty" + (f" in the sheet {quoted(sheet)}." if sheet else ".")
-        )
-    top = grid.slice(rows[0], TOP_ROWS).fill_null("").rows()
-    header = find_header(top, options.header, known)
-    rows = rows[rows >= rows[0] + header.n_rows]
-    frame = grid[rows]
-    frame.columns = header.names
-    batch = without_footer(RawBatch(frame, lines=rows + 1, line_label="sheet row"))
-    gaps = [BLANK_ROWS] if (np.diff(rows[: batch.n_rows]) > 1).any() else []
-    notes = [*notes, *header.notes, *gaps]
-    reader = MemoryReader(source, FileFormat.WORKBOOK, batch, notes, {"Sheet": sheet})
-    reader.unnamed = header.unnamed
-    return reader
 
 
 def _error_notes(archive: zipfile.ZipFile, sheet: str, source: str) -> list[Note]:

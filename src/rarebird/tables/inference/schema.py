@@ -41,9 +41,7 @@ def infer_schema(
     needed = inference.find_all(required)
     evidence = {column.name: column.alias("") for column in head.frame.get_columns()}
     found = {name: inference.infer(name, cells) for name, cells in evidence.items()}
-    while unsettled := [
-        name for name, outcome in found.items() if inference.is_unresolved(name, outcome)
-    ]:
+    while unsettled := [name for name in found if inference.is_unresolved(name, found[name])]:
         if (more := next(samples, None)) is None:
             break
         for name in unsettled:

@@ -21,9 +21,8 @@ def infer_text_role(name: str, text: pl.Series, context: InferenceContext) -> Co
     n_distinct = len(distinct)
     n_words = 1 + int(distinct.str.count_matches(" ", literal=True).sum()) / max(n_distinct, 1)
     if n_distinct > _SOME_VALUES:
-        repeats = (
-            n_distinct <= min(len(filled) / 2, _TOO_MANY_CATEGORIES) and n_words < _SENTENCE_WORDS
-        )
+        most = min(len(filled) / 2, _TOO_MANY_CATEGORIES)
+        repeats = n_distinct <= most and n_words < _SENTENCE_WORDS
     else:
         repeats = n_distinct < max(0.9 * len(filled), _FEW_VALUES)
     if repeats:
