@@ -131,7 +131,7 @@ def _flagged(results: Results, threshold: float) -> dict[str, Any]:
 
 
 def _stops(scores: Floats, threshold: float) -> list[float]:
-    """Return the slider's thresholds, ascending, with their counts of flags spaced geometrically."""
+    """Return the slider's thresholds, ascending, at geometrically spaced ranks."""
     ordered = np.sort(scores)[::-1]
     counts = np.unique(np.geomspace(1, len(ordered) - 1, _STOPS).round().astype(np.int64))
     cuts = [_between(ordered[n], ordered[n - 1]) for n in counts]
