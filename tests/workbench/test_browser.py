@@ -245,10 +245,10 @@ def test_faults_are_shown_beside_the_form_with_the_choices_kept(tab, tmp_path):
     path.write_text(
         "day,n\n" + "".join(f"0{n % 9 + 1}/0{n % 5 + 1}/2024,{n % 7}\n" for n in range(30))
     )
-    with pytest.raises(rb.InputError) as unread:
-        rb.read_table(path)
     open_table(tab, path)
-    expect(tab.get_by_role("alert").first).to_have_text(str(unread.value))
+    expect(tab.get_by_role("alert").first).to_contain_text(
+        'no other row settles it. Pass "Date order: dmy" or "Date order: mdy".'
+    )
     tab.get_by_label("Date order").select_option("dmy")
     tab.get_by_role("button", name="Read the file again").click()
 

@@ -6,7 +6,7 @@ import math
 import warnings
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.lib import format as npy
@@ -104,8 +104,7 @@ def _read(archive: zipfile.ZipFile, path: PathLike) -> Model:
         kind, data = migrate(manifest, arrays)
     else:
         kind, data = manifest["kind"], resolve(manifest["model"], arrays)
-    model: Model = unpack(data, method_class(kind, MODELS))
-    return model
+    return cast(Model, unpack(data, method_class(kind, MODELS)))
 
 
 def _read_array(content: bytes) -> NDArray[Any]:

@@ -58,10 +58,8 @@ class Ranks:
     def check(self) -> None:
         shaped = self.scores.ndim == 1 and self.scores.shape == self.at_least.shape
         require(shaped and len(self.scores), "the training scores")
-        ordered = (self.scores[1:] >= self.scores[:-1]).all() and (
-            np.diff(self.at_least) <= 0
-        ).all()
-        require(ordered and self.at_least[-1] > 0, "the training scores")
+        ordered = (self.scores[1:] >= self.scores[:-1]) & (np.diff(self.at_least) <= 0)
+        require(ordered.all() and self.at_least[-1] > 0, "the training scores")
         require(0 <= self.tolerance < 1, "the tolerance of ties")
 
     def _count_from(self, scores: Floats, side: Literal["left", "right"]) -> Ints:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
@@ -42,8 +42,7 @@ class Workbench:
 
 
 def _workbench(request: Request) -> Workbench:
-    workbench: Workbench = request.app.state.workbench
-    return workbench
+    return cast(Workbench, request.app.state.workbench)
 
 
 Bench = Annotated[Workbench, Depends(_workbench)]

@@ -2,17 +2,6 @@
 
 from rarebird.model.format1.change import Change
 
-EVERY_DETECTOR = (
-    "auto",
-    "iforest",
-    "extended-iforest",
-    "gaussian",
-    "mahalanobis",
-    "lof",
-    "knn",
-    "reduced",
-)
-
 # The numbers that format 1 left in the code.
 _RULE_CONSTANTS = {
     "epsilon": 1e-9,
