@@ -81,17 +81,14 @@ class IsolationForest(Detector):
         seeds = rng.integers(2**63, size=self.n_estimators)
         grown = grow_trees(matrix, projections, axes, seeds, n_samples, self.n_jobs)
         usual = average_path_lengths(n_samples)
-        lengths = usual.take(grown.size)
-        lengths += grown.depth
-        lengths /= usual[-1]
+        lengths = (usual.take(grown.size) + grown.depth) / usual[-1]
         self.forest_ = Forest.with_values(projections, axes, grown.trees, lengths)
 
     def _axes(self, matrix: Floats, projections: Projections, rng: np.random.Generator) -> Axes:
         return plain_axes(projections)
 
     def _score(self, matrix: Floats) -> Floats:
-        scores: Floats = self.staged_scores(matrix, ())[0]
-        return scores
+        return np.asarray(self.staged_scores(matrix, ())[0])
 
     def staged_scores(self, matrix: Floats, n_trees: Sequence[int]) -> Floats:
         return self.forest_.mean_values(matrix, self.n_jobs, n_trees, as_scores=True)

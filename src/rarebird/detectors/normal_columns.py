@@ -55,7 +55,6 @@ class NormalColumns:
         return cells
 
     def notes(self, encoder: Encoder) -> list[Note]:
-        """Say which transform each reshaped column got."""
         named = [f"{encoder.features[at].name} ({how.name})" for at, how in self.reshapes.items()]
         if not named:
             return []

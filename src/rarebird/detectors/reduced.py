@@ -70,7 +70,6 @@ class ReducedDetector(Detector):
 
     @deferred
     def offset_(self) -> float:
-        """The value of `score_samples` below which a row is an anomaly."""
         return self.detector_.offset_
 
     @property

@@ -36,12 +36,8 @@ class Confusion:
     @property
     def counts(self) -> Ints:
         """Actual by predicted, the positive class first."""
-        return np.array(
-            [
-                [self.true_positives, self.false_negatives],
-                [self.false_positives, self.true_negatives],
-            ]
-        )
+        positives = [self.true_positives, self.false_negatives]
+        return np.array([positives, [self.false_positives, self.true_negatives]])
 
     @property
     def precision(self) -> float | None:
@@ -122,10 +118,8 @@ class Tally:
     def best_threshold(self, recall: float | None = None) -> float:
         """Return the threshold with the best F1, or the highest one that reaches `recall`."""
         found, total = np.cumsum(self.positives), self.positives.sum()
-        objective = (
-            found / (np.cumsum(self.rows) + total) if recall is None else found / total >= recall
-        )
-        last = int(np.argmax(objective))
+        half_f1 = found / (np.cumsum(self.rows) + total)
+        last = int(np.argmax(half_f1 if recall is None else found / total >= recall))
         if last + 1 == len(self.scores):
             return float(self.scores[last] - 1e-6 * (1 + abs(self.scores[last])))
         return float(self.scores[last] / 2 + self.scores[last + 1] / 2)

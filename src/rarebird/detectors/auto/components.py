@@ -76,17 +76,15 @@ class ComponentModels:
     ) -> Self:
         space = DistanceSpace.fit(sample, cells, rng)
         points, n_categorical = space.points(sample, cells), len(space.categorical)
-        count, size = _LOCAL_SHAPE
         # In a short table, a little cluster would be in most subsamples of the full size.
-        size = int(np.clip(len(sample) // 20, 8, size))
-        local = Subsamples.draw(points.compressed, n_categorical, (count, size), rng)
+        small = _LOCAL_SHAPE[0], int(np.clip(len(sample) // 20, 8, _LOCAL_SHAPE[1]))
+        local = Subsamples.draw(points.compressed, n_categorical, small, rng)
         core, shape = np.arange(len(sample)), _CLEAN_SHAPE if clean else _CORE_SHAPE
         if not clean:
-            plain = Subsamples.draw(points.ranged, n_categorical, (count, size), rng)
+            plain = Subsamples.draw(points.ranged, n_categorical, small, rng)
             core = _core_rows(-forest.mean_values(sample)[0], points, plain)
-        compressed, ranged = (
-            Subsamples.draw(part[:, core], n_categorical, shape, rng) for part in points[:2]
-        )
+        compressed = Subsamples.draw(points.compressed[:, core], n_categorical, shape, rng)
+        ranged = Subsamples.draw(points.ranged[:, core], n_categorical, shape, rng)
         return cls(forest, space, compressed, ranged, local.made_local())
 
     def transform(self, matrix: Floats, expectations: Expectations) -> ComponentScores:

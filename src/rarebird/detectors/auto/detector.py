@@ -7,7 +7,7 @@ import numpy as np
 
 from rarebird.compute.blas import one_blas_thread
 from rarebird.compute.isolation.forest import MAX_TREES
-from rarebird.core.arrays import Bools, Floats
+from rarebird.core.arrays import Floats
 from rarebird.core.checks import check_number, require
 from rarebird.core.errors import InputError
 from rarebird.core.method import Seed, deferred, make_rng
@@ -99,7 +99,6 @@ class AutoDetector(Detector):
 
     @deferred
     def usual_scores_(self) -> UsualScores:
-        """The scores down to which `explain` accounts for a row."""
         return UsualScores.of(self._combine(self.sample_), -self.offset_)
 
     @deferred
@@ -121,8 +120,12 @@ class AutoDetector(Detector):
         Each call replaces the last, so a call with no rows undoes the refining.
         """
         self._check_fitted()
-        verdicts, scored = _as_verdicts(is_anomaly, len(X)), self._training_components
-        feedback = None
+        marks = np.asarray(is_anomaly)
+        if marks.shape != (len(X),):
+            raise InputError(f"refine needs one verdict for each of the {len(X):,} rows given.")
+        if not all(mark in (0, 1) for mark in marks.tolist()):
+            raise InputError("Each verdict must be True (or 1) for an anomaly, or False (or 0).")
+        verdicts, scored, feedback = marks.astype(np.bool_), self._training_components, None
         if len(verdicts):
             marked = self._transform(self._encoded(X))
             threshold = self._tail_threshold(self.combiner_.scores(scored.values))
@@ -182,16 +185,15 @@ class AutoDetector(Detector):
         return surprise_threshold(scores, self.tail_constants_)
 
     def _score(self, matrix: Floats) -> Floats:
-        def score(rows: slice) -> Floats:
-            return self._combine(self.components_.transform(matrix[rows], self.expectations_))
-
-        return np.concatenate(self._in_chunks(score, len(matrix)))
+        parts = self._in_chunks(lambda at: self._combine(self._components(matrix[at])), len(matrix))
+        return np.concatenate(parts)
 
     def _transform(self, matrix: Floats) -> ComponentScores:
-        parts = self._in_chunks(
-            lambda rows: self.components_.transform(matrix[rows], self.expectations_), len(matrix)
-        )
+        parts = self._in_chunks(lambda at: self._components(matrix[at]), len(matrix))
         return ComponentScores(*map(np.hstack, zip(*parts, strict=True)))
+
+    def _components(self, matrix: Floats) -> ComponentScores:
+        return self.components_.transform(matrix, self.expectations_)
 
     def _combine(self, scored: ComponentScores) -> Floats:
         scores = self.combiner_.scores(scored.values)
@@ -201,12 +203,3 @@ class AutoDetector(Detector):
         step = int(np.clip(_CHUNK_CELLS // len(self.encoder_.features), *_CHUNK_ROWS))
         with one_blas_thread():
             return map_ranges(lambda start, stop: function(slice(start, stop)), n_rows, step)
-
-
-def _as_verdicts(is_anomaly: Any, n_rows: int) -> Bools:
-    marks = np.asarray(is_anomaly)
-    if marks.shape != (n_rows,):
-        raise InputError(f"refine needs one verdict for each of the {n_rows:,} rows given.")
-    if not all(mark in (0, 1) for mark in marks.tolist()):
-        raise InputError("Each verdict must be True (or 1) for an anomaly, or False (or 0).")
-    return marks.astype(np.bool_)

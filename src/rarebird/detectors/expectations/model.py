@@ -68,7 +68,9 @@ class Expectations:
         counted = any(map(scales.is_discrete, range(len(marginal))))
         everything = ScaledCells(scales, matrix) if counted and len(sample) < len(matrix) else cells
         pairings = find_pairings(searched, everything, related)
-        training_hashes = np.union1d(searched.hashes, _rare_rows(everything, marginal, pairings))
+        training_hashes = np.union1d(
+            searched.hashes, _rare_rows(everything, (*marginal, *pairings))
+        )
         n_blanks = np.count_nonzero(np.isnan(matrix), axis=0).astype(np.int64)
         decimals = np.array([_decimals(values) for values in sample[:1_000].T])
         conditional: tuple[RelationRule | PairRule, ...] = (*relations, *pairings)
@@ -143,12 +145,12 @@ def _limit_duplicates(hashes: Ints) -> Ints:
     return np.sort(order[copy_number < max(len(hashes) // 50, 3)])
 
 
-def _rare_rows(cells: ScaledCells, marginal: tuple[Rule, ...], pairings: list[PairRule]) -> Ints:
+def _rare_rows(cells: ScaledCells, rules: tuple[Rule, ...]) -> Ints:
     rare = np.zeros(cells.n_rows, dtype=np.bool_)
-    for pairing in pairings:
-        rare |= pairing.surprise(cells) > 0
-    for rule in marginal:
-        if isinstance(rule, RarityRule):
+    for rule in rules:
+        if isinstance(rule, PairRule):
+            rare |= rule.surprise(cells) > 0
+        elif isinstance(rule, RarityRule):
             rare |= rule.counts[cells.bins(rule.column)] == 1
     return cells.hashes[rare] if rare.any() else np.empty(0, dtype=np.int64)
 

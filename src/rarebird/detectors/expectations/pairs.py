@@ -72,9 +72,7 @@ class PairRule:
         return np.asarray(np.pad(surprises, (0, 1), constant_values=np.nan))
 
 
-def find_pairings(
-    sample: ScaledCells, everything: ScaledCells, columns: list[int]
-) -> list[PairRule]:
+def find_pairings(sample: ScaledCells, table: ScaledCells, columns: list[int]) -> list[PairRule]:
     """Find the pairs of columns with the deepest holes in `sample`, and count them in all rows."""
     scales = sample.scales
     depths = {}
@@ -88,7 +86,7 @@ def find_pairings(
                 depths[pair] = missing.max()
     pairings = []
     for first, second in sorted(depths, key=depths.__getitem__, reverse=True)[:_MAX_PAIRS]:
-        counts, holes = _count(everything, (first, second))
+        counts, holes = _count(table, (first, second))
         deficits = np.repeat(_deficits(counts, _PSEUDOCOUNT, _EMPTY_COUNT).ravel(), counts.ravel())
         curve = SurpriseCurve.upper(deficits, _OUTLIER_SHARE, _LEAST_SCALE)
         pairings.append(PairRule(first, second, counts, holes, curve))

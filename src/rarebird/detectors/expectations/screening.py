@@ -1,12 +1,10 @@
 """Quick tests of which columns, or groups of rows, are worth a place in a formula."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Self
 
 import numpy as np
 
-from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.core.arrays import Bools, Floats
 from rarebird.detectors.expectations.cells import ScaledCells
 from rarebird.detectors.expectations.regression import Columns
 
@@ -68,31 +66,25 @@ def select_terms(
     return chosen if worthwhile else chosen[:FEW_TERMS]
 
 
-@dataclass(frozen=True)
 class Groupings:
     """Many ways to group the rows, numbered end to end so that one pass tests them all."""
 
-    cells: ScaledCells
-    options: list[Columns]
-    codes: Ints
-    starts: Ints
-    counts: Ints
-    _crosses: dict[Columns, "Groupings"] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, cells: ScaledCells, options: list[Columns]) -> Self:
-        options = [columns for columns in options if cells.scales.n_groups(columns) <= _MAX_CODES]
-        starts = np.cumsum([0, *(cells.scales.n_groups(columns) for columns in options)])
-        codes = np.array([cells.groups(columns) for columns in options], dtype=np.int64)
-        codes = (codes.reshape(len(options), cells.n_rows) + starts[:-1, None]).ravel()
-        return cls(cells, options, codes, starts[:-1], np.bincount(codes, minlength=starts[-1]))
+    def __init__(self, cells: ScaledCells, options: list[Columns]) -> None:
+        self.cells = cells
+        self.options = [option for option in options if cells.scales.n_groups(option) <= _MAX_CODES]
+        bounds = np.cumsum([0, *map(cells.scales.n_groups, self.options)])
+        codes = np.array([cells.groups(option) for option in self.options], dtype=np.int64)
+        self.starts = bounds[:-1]
+        self.codes = (codes.reshape(len(self.options), cells.n_rows) + self.starts[:, None]).ravel()
+        self.counts = np.bincount(self.codes, minlength=bounds[-1])
+        self._crosses: dict[Columns, Groupings] = {}
 
     def crossed(self, group: Columns) -> "Groupings":
         """Split a discrete column's groups further by each other discrete column."""
         if group not in self._crosses:
             discrete = [o for o in self.options if self.cells.scales.is_discrete(o[0])]
             options = [group + other for other in discrete if other != group and group in discrete]
-            self._crosses[group] = Groupings.of(self.cells, options)
+            self._crosses[group] = Groupings(self.cells, options)
         return self._crosses[group]
 
     def best(

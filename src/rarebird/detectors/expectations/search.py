@@ -39,9 +39,9 @@ class RelationSearch:
         self.cells = cells
         self.calibration = calibration
         self.numeric = [at for at in columns if at in cells.scales.axes]
-        self.any_groups = Groupings.of(cells, [(at,) for at in columns])
+        self.any_groups = Groupings(cells, [(at,) for at in columns])
         discrete: list[Columns] = [(at,) for at in columns if cells.scales.is_discrete(at)]
-        self.discrete_groups = Groupings.of(cells, discrete)
+        self.discrete_groups = Groupings(cells, discrete)
         self.winsorised: dict[bool, Floats] = {}
         self.usable: dict[bool, Bools] = {}
         self.covariances: dict[bool, Floats] = {}
@@ -66,16 +66,13 @@ class RelationSearch:
             return [best] if best else []
         continuous = {at for at in self.numeric if not scales.is_discrete(at)}
         found = [best, self._best(column, continuous)]
-        if self._is_tight(best):
+        line = self.winsorised[best.formula.logged][self.numeric.index(column)]
+        if np.median(best.spread.sizes) < _TIGHT * line.std():
             found.append(self._best(column, {next(at for at in best.context if at in continuous)}))
         distinct: dict[frozenset[int], RelationRule] = {}
         for relation in filter(None, found):
             distinct.setdefault(frozenset(relation.context), relation)
         return list(distinct.values())
-
-    def _is_tight(self, relation: RelationRule) -> bool:
-        line = self.winsorised[relation.formula.logged][self.numeric.index(relation.column)]
-        return bool(np.median(relation.spread.sizes) < _TIGHT * line.std())
 
     def _best(self, column: int, banned: set[int]) -> RelationRule | None:
         banned = banned | {column}
@@ -102,7 +99,7 @@ class RelationSearch:
         errors, formula = self.cells.numbers(column, logged), None
         for round_ in range(_MAX_ROUNDS + 1):
             if terms or groups:
-                rows = self._rows(column, logged, terms, groups)
+                rows = self._usable_rows({column}.union(*terms), logged, groups)
                 if np.count_nonzero(rows) < _MIN_ROWS + 2 * len(terms):
                     break
                 formula = fit_formula(self.cells, column, logged, terms, groups, rows)
@@ -121,10 +118,8 @@ class RelationSearch:
                 groups.append(group)
         return self._candidate(formula, errors, groupings, banned) if formula else None
 
-    def _rows(
-        self, column: int, logged: bool, terms: list[Columns], groups: list[Columns]
-    ) -> Bools:
-        places = [self.numeric.index(at) for at in {column}.union(*terms)]
+    def _usable_rows(self, numbers: set[int], logged: bool, groups: list[Columns]) -> Bools:
+        places = [self.numeric.index(at) for at in numbers]
         rows = np.asarray(self.usable[logged][places].all(axis=0))
         for at in set().union(*groups):
             rows &= ~self.cells.unknown(at)

@@ -108,9 +108,8 @@ class NeighbourDetector(Detector):
     def _fit(self, matrix: Floats) -> None:
         check_number("n_neighbors", self.n_neighbors, 1, whole=True)
         check_threads(self.n_jobs)
-        self.space_, places = EuclideanSpace.fit_place(
-            matrix, self.encoder_.n_categories, scale=self.scale, n_jobs=self.n_jobs
-        )
+        sizes, n_jobs = self.encoder_.n_categories, self.n_jobs
+        self.space_, places = EuclideanSpace.fit_place(matrix, sizes, n_jobs, scale=self.scale)
         points, which = distinct_rows(places)
         del places
         self.distinct_ = DistinctRows(points, np.bincount(which))
@@ -120,7 +119,7 @@ class NeighbourDetector(Detector):
             # Otherwise an outlier would be a neighbour of every row, and set all their distances.
             self.n_neighbors_ = min(self.n_neighbors_, max(3 * available // 4, 1))
         k = min(self.n_neighbors_ + 1, len(points))
-        self.point_scores_ = self._fit_points(self.distinct_.index.query_self(k, self.n_jobs))
+        self.point_scores_ = self._fit_points(self.distinct_.index.query_self(k, n_jobs))
         self.training_scores_ = -self.point_scores_[which]
 
     def _score(self, matrix: Floats) -> Floats:

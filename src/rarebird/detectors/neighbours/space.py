@@ -68,7 +68,7 @@ class EuclideanSpace:
 
     @classmethod
     def fit_place(
-        cls, matrix: Floats, n_categories: Ints, *, scale: bool, n_jobs: int | None
+        cls, matrix: Floats, n_categories: Ints, n_jobs: int | None, *, scale: bool
     ) -> tuple[Self, Floats]:
         """Return the space of `matrix`, and its rows' places there."""
         numeric = np.flatnonzero(n_categories == 0)
@@ -90,7 +90,6 @@ class EuclideanSpace:
         return len(self.numeric) + sum(category.n_axes for category in self.categories.values())
 
     def place(self, matrix: Floats, n_jobs: int | None) -> Floats:
-        """Return each row's point."""
         return self.imputer.fill(self._with_blanks(matrix, n_jobs), n_jobs)
 
     def check_against(self, n_categories: Ints) -> None:

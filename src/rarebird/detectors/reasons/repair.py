@@ -11,7 +11,7 @@ from rarebird.core.checks import require
 from rarebird.detectors.expectations import Expectations, Rule
 from rarebird.detectors.expectations.single import RarityRule
 
-MAX_REPAIRS = 5
+_MAX_REPAIRS = 5
 _CANDIDATES = 8
 _LATER_CANDIDATES = 4
 _MAX_DEPENDENTS = 3
@@ -91,7 +91,7 @@ class Repairer:
         matrix, scores = table[start:stop].copy(), np.array(self.score(table[start:stop]))
         rules, changed = self.expectations.rules, np.zeros(matrix.shape, dtype=np.bool_)
         active, repairs = np.arange(len(matrix)), []
-        for step in range(MAX_REPAIRS):
+        for step in range(_MAX_REPAIRS):
             trials = self._trials(matrix[active], changed[active], first=not step)
             if not len(trials.owners):
                 break
@@ -112,7 +112,7 @@ class Repairer:
                     matrix[cell], changed[cell] = trials.matrix[trial, rule.column], True
                     repairs.append(Repair(start + row, rule, matrix[row].copy(), gain / len(used)))
             unfinished = scores[rows] > self.usual.ordinary
-            active = rows[unfinished & (changed[rows].sum(axis=1) < MAX_REPAIRS)]
+            active = rows[unfinished & (changed[rows].sum(axis=1) < _MAX_REPAIRS)]
             if not len(active):
                 break
         return repairs
@@ -192,7 +192,7 @@ class Repairer:
     def _cell_surprises(
         self, matrix: Floats, changed: Bools, first_rule: int, suspects: Bools | None = None
     ) -> _CellSurprises:
-        """Ask the rules from `first_rule` on about unchanged cells, unless they read `suspects`."""
+        """Judge unchanged cells by the rules from `first_rule` on that read no `suspects`."""
         expectations, shape = self.expectations, matrix.T.shape
         cells, filled = expectations.cells(matrix), np.zeros(shape, dtype=np.bool_)
         surprises, deciders = np.full(shape, -1.0), np.full(shape, -1)

@@ -150,8 +150,8 @@ class ReasonWriter:
     def _follower(self, rule: RelationRule | PairRule, repair: Repair) -> tuple[str, str]:
         """Word a cell that must change because an earlier repair changed what it depends on."""
         column, cells = rule.column, repair.cells
-        given = [f"{self._name(at)} {self._shown(at, cells[at])}" for at in rule.context]
-        expected = self._shown(column, cells[column])
+        shown = {at: self._quoted(at, self._text(at, cells[at])) for at in (column, *rule.context)}
+        given, expected = [f"{self._name(at)} {shown[at]}" for at in rule.context], shown[column]
         about = "about " if isinstance(rule, RelationRule) else ""
         start = f"{self._name(column)} is {self._quoted(column, self._own(repair.row, column))}"
         return "follows", f"{start}; {about}{expected} would go with {listed(given, _MAX_CONTEXT)}"
@@ -165,9 +165,6 @@ class ReasonWriter:
 
     def _cell(self, row: int, column: int) -> str:
         return f"{self._name(column)} {self._quoted(column, self._own(row, column))}"
-
-    def _shown(self, column: int, value: float) -> str:
-        return self._quoted(column, self._text(column, value))
 
     def _quoted(self, column: int, text: str) -> str:
         return quoted(text) if self.encoder.n_categories[column] else text
