@@ -12,11 +12,10 @@ from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.progress import Progress
 from rarebird.forecasting.calendar import STEPS
-from rarebird.forecasting.geography.maps import AreaMap, read_map
+from rarebird.forecasting.geography.maps import AreaMap
 from rarebird.forecasting.geography.names import quoted
-from rarebird.forecasting.geography.neighbours import read_pairs
 from rarebird.forecasting.panel import Panel
-from rarebird.forecasting.reading.cases import CaseCounts, read_cases, with_empty_areas
+from rarebird.forecasting.reading.cases import read_cases
 from rarebird.forecasting.reading.climate import ASSIGNMENTS, ClimateReader
 from rarebird.forecasting.reading.layout import (
     CaseColumns,
@@ -28,11 +27,12 @@ from rarebird.forecasting.reading.patients import by_age_and_sex
 from rarebird.forecasting.reading.periods import read_periods
 from rarebird.forecasting.reading.pivoted import unpivot_periods
 from rarebird.forecasting.reading.stations import positions
+from rarebird.jobs.forecast.mapping import with_borders, with_map
 from rarebird.jobs.forecast.options import ForecastOptions
 from rarebird.tables.frames import frame_of
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.read import Source, load_table
-from rarebird.tables.schema import Role, Schema
+from rarebird.tables.schema import Role
 from rarebird.tables.table import Table
 
 MAX_VARIABLES = 60
@@ -59,7 +59,7 @@ def read_inputs(
         table = unpivot_periods(table, notes)
     time = find_time(table, options.time, f"Name it with {option('time')}.")
     periods = read_periods(table, time, options.date_order, notes)
-    layout = find_columns(table, time, periods, options.area, options.count)
+    layout = find_columns(table, time, periods, next(iter(options.area or ()), None), options.count)
     if not (layout.count or layout.wide or options.period):
         require_patients(table, layout)
     cases = read_cases(table, layout, periods, STEPS.get(options.period or ""), notes)
@@ -67,44 +67,13 @@ def read_inputs(
         text = _describe_columns(layout, cases.patients is not None)
         notes.insert(0, Note("columns-guessed", text, options=guessed))
     progress("Finding neighbours", 0)
-    panel, area_map = _with_map(cases, options, notes)
-    panel = _with_borders(panel, area_map, options.neighbours, notes)
+    panel, area_map = with_map(cases, options, notes)
+    panel = with_borders(panel, area_map, options.neighbours, notes)
     progress("Reading the climate", 0)
     centres = _centres(table, layout, panel, area_map) if options.climate is not None else None
     panel, stations = _with_climate(panel, centres, options, notes)
     patients = None if cases.patients is None else by_age_and_sex(table, cases.patients)
     return ForecastData(table.name, panel, area_map, stations, patients)
-
-
-def _with_map(
-    cases: CaseCounts, options: ForecastOptions, notes: list[Note]
-) -> tuple[Panel, AreaMap | None]:
-    if options.map is None:
-        return cases.panel, None
-    area_map = read_map(options.map, cases.panel.names, options.map_key, notes)
-    if spare := area_map.other_names:
-        also = f"The map also has {quoted(spare)}"
-        if cases.patients is not None:
-            notes.append(Note("areas-without-patients", f"{also}, with no patient so far."))
-            return with_empty_areas(cases.panel, spare), area_map.with_all_as_areas()
-        text = f"{also}, with no rows and so no forecast."
-        notes.append(Note("areas-unforecast", text, "warning"))
-    return cases.panel, area_map
-
-
-def _with_borders(
-    panel: Panel, area_map: AreaMap | None, neighbours: Source | None, notes: list[Note]
-) -> Panel:
-    if neighbours is not None:
-        # With a schema, the reader accepts a list that is empty.
-        borders = read_pairs(load_table(neighbours, schema=Schema(())), panel.names, notes)
-    elif area_map is not None:
-        borders = area_map.borders()
-    else:
-        return panel
-    if alone := [panel.labels[area] for area in np.setdiff1d(np.arange(panel.n_areas), borders)]:
-        notes.append(Note("no-neighbours", f"No neighbour was found for {quoted(alone)}."))
-    return replace(panel, borders=borders)
 
 
 def _with_climate(

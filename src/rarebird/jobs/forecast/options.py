@@ -41,16 +41,65 @@ class ForecastOptions(TableOptions["Outlook"]):
             blank=INFERRED,
         ),
     ] = None
-    area: Annotated[str | None, _column("Area column", "The column that names the area.")] = None
+    area: Annotated[
+        Sequence[str] | None,
+        Option(
+            "Area column",
+            "The column that names the area, or several such as city and district.",
+            "COL",
+            "column",
+            many=True,
+            blank=INFERRED,
+        ),
+    ] = None
     count: Annotated[str | None, _column("Count column", "The column of case counts.")] = None
+    by: Annotated[
+        str | None,
+        Option(
+            "Forecast each value of",
+            "Forecast each disease, or other value of this column, on its own.",
+            "COL",
+            "column",
+        ),
+    ] = None
+    sum_rows: Annotated[
+        bool,
+        Option(
+            "Sum repeated rows", "Add up rows for one area and period, even of several diseases."
+        ),
+    ] = False
+    cumulative: Annotated[
+        bool | None,
+        Option("Running totals", "The counts are running totals, or are not.", blank=INFERRED),
+    ] = None
+    absent: Annotated[
+        str | None,
+        Option(
+            "A missing row means",
+            "What it means when an area has no row for a period.",
+            "zero|unknown",
+            choices=("zero", "unknown"),
+            blank=INFERRED,
+        ),
+    ] = None
     period: Annotated[
         str | None,
         Option(
             "Sum into periods of",
             "Sum patients or days into these.",
             "PERIOD",
-            choices=("week", "month"),
+            choices=("day", "week", "month"),
             blank="as in the file",
+        ),
+    ] = None
+    weeks: Annotated[
+        str | None,
+        Option(
+            "Week system",
+            "ISO weeks start on Monday, and MMWR weeks on Sunday.",
+            "iso|mmwr",
+            choices=("iso", "mmwr"),
+            blank=INFERRED,
         ),
     ] = None
     map: Annotated[
@@ -60,6 +109,10 @@ class ForecastOptions(TableOptions["Outlook"]):
     map_key: Annotated[
         str | None,
         Option("Map's key", "The map's property that names areas.", "NAME", blank=INFERRED),
+    ] = None
+    rename_area: Annotated[
+        Sequence[str] | Mapping[str, str] | None,
+        Option("Rename areas", "Give an area its name on the map.", "OLD=NEW", many=True),
     ] = None
     neighbours: Annotated[
         Any, Option("Pairs of neighbours", "Neighbouring areas, in place of a map.", "FILE", "file")
