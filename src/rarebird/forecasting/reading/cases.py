@@ -10,13 +10,14 @@ from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import counted
-from rarebird.forecasting.calendar import DAY, WEEK, Calendar, Step
+from rarebird.forecasting.calendar import DAY, Step
 from rarebird.forecasting.geography.names import as_names, quoted
 from rarebird.forecasting.panel import Panel, fill_nan, nan_mean
 from rarebird.forecasting.reading.counts import check_strata, read_counts
-from rarebird.forecasting.reading.index import PanelIndex, add_up, in_periods, is_summed, measured
+from rarebird.forecasting.reading.index import PanelIndex, in_periods, is_summed, measured
 from rarebird.forecasting.reading.layout import CaseColumns, measurements, usable_columns
 from rarebird.forecasting.reading.periods import Periods
+from rarebird.forecasting.reading.regroup import regrouped
 from rarebird.forecasting.reading.totals import new_cases, without_double_counts, without_total_area
 from rarebird.forecasting.smoothing import last_known
 from rarebird.tables import vocabulary
@@ -61,7 +62,7 @@ def read_cases(
         )
     # A line list, or a table of only the days with cases, omits its zeros.
     sparse = patients is not None or (cells.calendar.step == DAY and listed.mean() < 0.5)
-    calendar, counts, listed_periods = _regrouped(
+    calendar, counts, listed_periods = regrouped(
         cells.calendar, counts, listed.astype(np.float64), step, sparse, notes
     )
     present = np.logical_or.accumulate(listed_periods > 0) if sparse else listed_periods > 0
@@ -131,54 +132,6 @@ def _wide_counts(
     return as_names(pl.Series(names)), np.hstack(
         [cells.total(read_counts(table, name)) for name in names]
     )
-
-
-def _regrouped(
-    source: Calendar,
-    counts: Floats,
-    listed: Floats,
-    step: Step | None,
-    sparse: bool,
-    notes: list[Note],
-) -> tuple[Calendar, Floats, Floats]:
-    """Sum counts into longer periods. The third result is positive where a cell is complete."""
-    step = step or (WEEK if source.step == DAY else source.step)
-    if step == source.step:
-        return source, counts, listed
-    if step.per_year > source.step.per_year:
-        raise InputError(
-            f"Counts by {source.step.noun} cannot be split into {step.noun}s. "
-            f"Leave out {option('period')}."
-        )
-    text = f"Cases are summed by {step.noun}{', from Monday' if step == WEEK else ''}."
-    notes.append(Note("periods-summed", text, options=["period"]))
-    middles = source.starts[:-1] + np.diff(source.starts) // 2
-    target = Calendar.regular(middles[: len(counts)], step)
-    into = target.locate(middles)
-    last, size = into[len(counts) - 1], len(counts)
-    sums, found = (add_up(values, into[:size], last + 1) for values in (counts, listed))
-    if source.step != DAY and not sparse:
-        found *= found == np.bincount(into)[: last + 1, None]
-    spare = int((into[size:] == last).sum())
-    before = middles[0] - np.timedelta64(source.step.days or 28, "D")
-    if not sparse and target.locate(np.array([before]))[0] == 0:
-        found[0] = 0
-    if spare and _is_unfinished(counts, spare, source.step, sparse):
-        text = f"The data stop partway through {target.label(last)}, so it is forecast."
-        notes.append(Note("unfinished-period", text))
-        sums, found = sums[:-1], found[:-1]
-    return target, sums, found
-
-
-def _is_unfinished(counts: Floats, spare: int, step: Step, sparse: bool) -> bool:
-    """Tell whether the `spare` steps that end the last period are still to be reported."""
-    if step != DAY:
-        return not sparse
-    totals = fill_nan(counts).sum(axis=1)
-    # A day of the week on which nothing is ever reported is no sign of an early end.
-    weekdays = (np.arange(len(totals), len(totals) + spare) % 7).tolist()
-    expected = sum(totals[day::7][-4:].mean() for day in weekdays if day < len(totals))
-    return bool(expected > (10 if sparse else 0))
 
 
 def _check_size(table: Table, panel: Panel, notes: list[Note]) -> None:

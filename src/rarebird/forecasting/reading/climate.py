@@ -14,9 +14,10 @@ from rarebird.core.notes import Note
 from rarebird.forecasting.geography.names import as_names, match_places, quoted
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.reading.index import PanelIndex, in_periods, is_summed, measured
-from rarebird.forecasting.reading.layout import find_time, measurements, usable_columns
+from rarebird.forecasting.reading.layout import measurements, usable_columns
 from rarebird.forecasting.reading.periods import read_periods
 from rarebird.forecasting.reading.stations import distances_km, locate, nearest_with_data, positions
+from rarebird.forecasting.reading.time_columns import find_time
 from rarebird.tables import vocabulary
 from rarebird.tables.table import Table
 

@@ -20,13 +20,13 @@ from rarebird.forecasting.reading.climate import ASSIGNMENTS, ClimateReader
 from rarebird.forecasting.reading.layout import (
     CaseColumns,
     find_columns,
-    find_time,
     require_patients,
 )
 from rarebird.forecasting.reading.patients import by_age_and_sex
 from rarebird.forecasting.reading.periods import read_periods
 from rarebird.forecasting.reading.pivoted import unpivot_periods
 from rarebird.forecasting.reading.stations import positions
+from rarebird.forecasting.reading.time_columns import find_time
 from rarebird.jobs.forecast.mapping import with_borders, with_map
 from rarebird.jobs.forecast.options import ForecastOptions
 from rarebird.tables.frames import frame_of

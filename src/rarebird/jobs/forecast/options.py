@@ -64,9 +64,7 @@ class ForecastOptions(TableOptions["Outlook"]):
     ] = None
     sum_rows: Annotated[
         bool,
-        Option(
-            "Sum repeated rows", "Add up rows for one area and period, even of several diseases."
-        ),
+        Option("Sum repeated rows", "Add up all rows for the same area and period."),
     ] = False
     cumulative: Annotated[
         bool | None,
