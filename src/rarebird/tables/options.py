@@ -78,4 +78,36 @@ class ReadOptions(Options):
         return ReadOptions(**{name: getattr(self, name) for name in declared(ReadOptions)})
 
 
+def _part(label: str, help: str, *, many: bool = False) -> Option:
+    return Option(label, f"{help}, or none.", "COL", "column", many=many, blank=INFERRED)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupingOptions(ReadOptions):
+    """Overrule the parts of a table's structure that say which rows belong together."""
+
+    entity: Annotated[
+        Sequence[str], _part("Entity", "Who or what a row is about, such as a vendor", many=True)
+    ] = ()
+    time: Annotated[str | None, _part("Time", "When a row happened, such as year,month")] = None
+
+    @property
+    def reading(self) -> ReadOptions:
+        return StructureOptions(
+            **{
+                name: getattr(self, name)
+                for name in declared(StructureOptions)
+                if name in vars(self)
+            }
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class StructureOptions(GroupingOptions):
+    """Overrule any part of a table's structure."""
+
+    amount: Annotated[str | None, _part("Amount", "The column of money")] = None
+    key: Annotated[str | None, _part("Key", "The column that names each row")] = None
+
+
 AS_FOUND = ReadOptions()

@@ -14,6 +14,8 @@ Kind = Literal["", "whole", "date", "datetime", "time"]
 class Role(StrEnum):
     NUMBER = "number"
     CATEGORY = "category"
+    # Names of many things, such as vendors or patients, each of which recurs.
+    CODE = "code"
     DATE = "date"
     IDENTIFIER = "identifier"
     TEXT = "text"
@@ -47,10 +49,33 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Structure:
+    """The columns that say what a row is.
+
+    `key` names the row, though a few of its values may repeat. `entities` name who or what the row
+    is about, the most important first. `time` is one column, or a year and its finer parts, from
+    the coarsest. `amount` is money.
+    """
+
+    key: str | None = None
+    entities: tuple[str, ...] = ()
+    time: tuple[str, ...] = ()
+    amount: str | None = None
+
+    @property
+    def parts(self) -> dict[str, tuple[str, ...]]:
+        """The columns of each part that the table has, by the name of its option."""
+        key, amount = (() if name is None else (name,) for name in (self.key, self.amount))
+        parts = {"key": key, "entity": self.entities, "time": self.time, "amount": amount}
+        return {part: names for part, names in parts.items() if names}
+
+
+@dataclass(frozen=True)
 class Schema:
     """Roles and formats, which a model stores so that new files are read as its training file."""
 
     columns: tuple[Column, ...]
+    structure: Structure = Structure()
 
     @property
     def modelled(self) -> list[str]:
@@ -58,7 +83,9 @@ class Schema:
         return [column.name for column in self.columns if column.modelled]
 
     def check(self) -> None:
-        require(len({column.name for column in self.columns}) == len(self.columns), "the columns")
+        names = {column.name for column in self.columns}
+        require(len(names) == len(self.columns), "the columns")
+        require(all(map(names.issuperset, self.structure.parts.values())), "the table's structure")
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from rarebird.core.mentions import option
 from rarebird.core.options import Option, read_number
 from rarebird.jobs.options import BALANCES, Out, Params, Save, Seed, TableOptions
 from rarebird.model.registry import CLASSIFIERS
+from rarebird.tables.options import GroupingOptions
 
 if TYPE_CHECKING:
     from rarebird.jobs.classify.result import ClassifyResult  # noqa: F401
@@ -20,7 +21,7 @@ _MOST_BINS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClassifyOptions(TableOptions["ClassifyResult"]):
+class ClassifyOptions(TableOptions["ClassifyResult"], GroupingOptions):
     """Learn a label, and measure how far to trust it."""
 
     job = "classify"

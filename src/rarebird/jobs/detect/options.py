@@ -19,13 +19,14 @@ from rarebird.jobs.options import (
     Top,
 )
 from rarebird.model.registry import DETECTORS
+from rarebird.tables.options import StructureOptions
 
 if TYPE_CHECKING:
     from rarebird.jobs.detect.result import DetectResult  # noqa: F401
 
 
 @dataclass(frozen=True, kw_only=True)
-class DetectOptions(TableOptions["DetectResult"]):
+class DetectOptions(TableOptions["DetectResult"], StructureOptions):
     """Rank unusual rows and say why."""
 
     job = "detect"

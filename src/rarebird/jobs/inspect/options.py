@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from rarebird.core.options import Option
 from rarebird.jobs.options import Out, TableOptions
+from rarebird.tables.options import StructureOptions
 
 if TYPE_CHECKING:
     from rarebird.jobs.inspect.job import Inspection  # noqa: F401
 
 
 @dataclass(frozen=True, kw_only=True)
-class InspectOptions(TableOptions["Inspection"]):
+class InspectOptions(TableOptions["Inspection"], StructureOptions):
     """Show how a file is read, and what each column holds."""
 
     job = "inspect"

@@ -2,4 +2,6 @@
 
 from rarebird.model.format1.change import Change
 
-CHANGES: tuple[Change, ...] = ()
+CHANGES: tuple[Change, ...] = (
+    Change("Schema", add={"structure": {"key": None, "entities": [], "time": [], "amount": None}}),
+)

@@ -20,7 +20,7 @@ from rarebird.tables.inference.text_roles import category_column
 from rarebird.tables.limits import check_width
 from rarebird.tables.numbers import decimal_mark, strip_affixes
 from rarebird.tables.options import ReadOptions
-from rarebird.tables.schema import Column, ParseSpec, Role, Schema
+from rarebird.tables.schema import Column, ParseSpec, Role, Schema, Structure
 from rarebird.tables.table import find_column
 from rarebird.tables.text import as_text, match_names, quoted
 
@@ -150,7 +150,9 @@ class _SchemaInference:
             columns[name] = column
         if not columns:
             raise InputError(f"{self.reader.name} has no values.")
-        return ParseSpec(self.reader.name, columns, self.schema or Schema(tuple(columns.values())))
+        key = next((name for name, c in columns.items() if c.role == Role.IDENTIFIER), None)
+        schema = self.schema or Schema(tuple(columns.values()), Structure(key))
+        return ParseSpec(self.reader.name, columns, schema)
 
     def _settled(self, name: str, outcome: Column | AmbiguousCell, needed: bool) -> Column:
         if isinstance(outcome, Column):
