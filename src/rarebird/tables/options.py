@@ -55,6 +55,28 @@ class ReadOptions(Options):
         bool | None,
         Option("A row names the columns", "Whether a row names the columns.", blank=INFERRED),
     ] = None
+    header_line: Annotated[
+        int | None,
+        Option(
+            "Header line",
+            "The line or sheet row that names the columns, from 1.",
+            "N",
+            between=(1, 10_000),
+            blank=INFERRED,
+        ),
+    ] = None
+    keep_totals: Annotated[
+        bool, Option("Keep totals", "Keep rows that are the sums of others.")
+    ] = False
+    where: Annotated[
+        Sequence[str],
+        Option(
+            "Only rows where",
+            "Use only the rows that match. Also != < > <= >=.",
+            "COL=VALUE",
+            many=True,
+        ),
+    ] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()

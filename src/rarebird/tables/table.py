@@ -6,6 +6,7 @@ from enum import StrEnum
 
 import polars as pl
 
+from rarebird.core.arrays import Ints
 from rarebird.core.errors import InputError, unknown_name
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
@@ -38,6 +39,11 @@ class Table:
     notes: list[Note]
     format: FileFormat | None = None
     facts: dict[str, str] = field(default_factory=dict)
+    # Each row's place in its source, from 1, which `line_label` names: a line, sheet row or row.
+    lines: Ints | None = None
+    line_label: str = "row"
+    # The places of the rows that are not data: "preamble", "header", "totals" and "footnotes".
+    skipped: dict[str, Ints] = field(default_factory=dict)
 
     def find(self, name: str) -> str:
         """Return the column of `values` that the user means by `name`, or raise `InputError`."""
