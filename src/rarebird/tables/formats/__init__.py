@@ -2,12 +2,14 @@
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rarebird.core.errors import InputError
+from rarebird.tables.formats.archive import zipped_table
 from rarebird.tables.formats.base import MemoryReader, RawBatch, Reader
 from rarebird.tables.formats.input_file import InputFile
 from rarebird.tables.formats.parquet import ParquetReader
@@ -33,6 +35,9 @@ def open_reader(source: Any, options: ReadOptions, schema: Schema | None) -> Rea
         file = InputFile("standard input", sys.stdin.buffer.read())
     else:
         file = InputFile.of_path(Path(source))
+    if file.start(4) == _WORKBOOK_STARTS[0]:
+        file, sheet = zipped_table(file, options.sheet)
+        options = replace(options, sheet=sheet)
     start = file.start(8)
     known = schema.modelled if schema else []
     if start.startswith(_WORKBOOK_STARTS):

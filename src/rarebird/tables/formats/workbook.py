@@ -2,12 +2,11 @@
 
 import io
 import re
+import struct
 import zipfile
 import zlib
 from collections.abc import Sequence
-from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Literal
-from xml.etree import ElementTree
 from xml.etree.ElementTree import ParseError
 
 import numpy as np
@@ -16,26 +15,32 @@ import polars as pl
 from rarebird.core.errors import InputError, unknown_name
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
-from rarebird.core.words import counted, listed
+from rarebird.core.words import listed
 from rarebird.tables.formats.base import MemoryReader, RawBatch, Reader
 from rarebird.tables.formats.footer import without_footer
 from rarebird.tables.formats.header import TOP_ROWS, find_header
 from rarebird.tables.formats.input_file import InputFile
+from rarebird.tables.formats.sheets.markup import column_number
+from rarebird.tables.formats.sheets.merges import unmerged
+from rarebird.tables.formats.sheets.ods import ods_markup
+from rarebird.tables.formats.sheets.shown import (
+    with_clock_times,
+    with_dates_unswapped,
+    with_formats,
+)
+from rarebird.tables.formats.sheets.xls import xls_markup
+from rarebird.tables.formats.sheets.xlsx import xlsx_markup
 from rarebird.tables.limits import WORKBOOK_UNPACKED_BYTES, check_grid
-from rarebird.tables.notes import BLANK_ROWS, EXAMPLES_SHOWN, some_of
+from rarebird.tables.notes import BLANK_ROWS
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.table import FileFormat
 from rarebird.tables.text import match_names, quoted
 
 if TYPE_CHECKING:
-    from fastexcel import ExcelReader
+    from fastexcel import ExcelReader, ExcelSheet
 
+_CellType = Literal["string", "float", "boolean", "duration"]
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="([A-Z]+)(\d+):([A-Z]+)(\d+)"')
-_BOOK, _LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
-_ERROR_MARK = b' t="e"'
-_CELL_ADDRESS = re.compile(rb' r="([A-Z]+[0-9]+)"')
-_ERROR_VALUE = re.compile(rb"v>(#[A-Z0-9/_]+[!?]?)<")
-_PIECE_BYTES = 1 << 22
 
 
 def read_workbook(file: InputFile, options: ReadOptions, known: Sequence[str]) -> Reader:
@@ -47,15 +52,17 @@ def read_workbook(file: InputFile, options: ReadOptions, known: Sequence[str]) -
         archive = zipfile.ZipFile(io.BytesIO(content)) if content.startswith(b"PK") else None
         _check_size(content, archive, file.name)
         book = fastexcel.read_excel(content)
-        sheet, grid = _choose_sheet(book, options.sheet, file.name)
-        grid = _with_exact_numbers(book, sheet, grid, options)
-        notes = _error_notes(archive, sheet, file.name) if archive else []
+        loaded = _choose_sheet(book, options.sheet, file.name)
+        sheet = loaded.name
+        grid, notes = _as_shown(book, loaded, archive or content, options, file.name)
     except (
         fastexcel.FastExcelError,
         zipfile.BadZipFile,
         zlib.error,
         EOFError,
         ParseError,
+        struct.error,
+        OSError,
         RuntimeError,
     ) as error:
         raise InputError(
@@ -95,45 +102,72 @@ def _check_size(content: bytes, archive: zipfile.ZipFile | None, name: str) -> N
         if archive and member.startswith("xl/worksheets/"):
             with archive.open(member) as sheet:
                 if extent := _EXTENT.search(sheet.read(4096)):
-                    n_columns = _column_number(extent[3]) - _column_number(extent[1]) + 1
+                    n_columns = column_number(extent[3]) - column_number(extent[1]) + 1
                     check_grid(name, int(extent[4]) - int(extent[2]) + 1, n_columns)
 
 
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters[::-1]))
+def _load(book: "ExcelReader", sheet: str, dtype: _CellType = "string") -> "ExcelSheet":
+    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype)
 
 
-def _grid(
-    book: "ExcelReader", sheet: str, dtype: Literal["string", "float", "boolean"]
-) -> pl.DataFrame:
-    loaded = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype)
-    return loaded.to_polars() if loaded.width and loaded.height else pl.DataFrame()
+def _grid(book: "ExcelReader", sheet: str, dtype: _CellType) -> pl.DataFrame:
+    return _load(book, sheet, dtype).to_polars()
 
 
-def _choose_sheet(book: "ExcelReader", wanted: str | None, source: str) -> tuple[str, pl.DataFrame]:
+def _choose_sheet(book: "ExcelReader", wanted: str | None, source: str) -> "ExcelSheet":
     names = book.sheet_names
     if wanted is not None:
         numbered = {str(number): name for number, name in enumerate(names, 1)}
-        sheet = match_names([str(wanted)], names).get(str(wanted)) or numbered.get(str(wanted))
-        if sheet is None:
+        name = match_names([str(wanted)], names).get(str(wanted)) or numbered.get(str(wanted))
+        if name is None:
             raise unknown_name(f"sheet of {source} named", wanted, names)
-        return sheet, _grid(book, sheet, "string")
-    best = ("", pl.DataFrame())
-    for sheet in names:
-        grid = _grid(book, sheet, "string")
+        return _load(book, name)
+    seen = []
+    for sheet in (_load(book, name) for name in names):
         # Covers and notes are small, so a sheet of some size is taken for the data.
-        if grid.width > 2 and grid.height > 20:
-            return sheet, grid
-        best = max(best, (sheet, grid), key=lambda pair: pair[1].height * pair[1].width ** 2)
-    return best
+        if sheet.visible == "visible" and sheet.width > 2 and sheet.height > 20:
+            return sheet
+        seen.append(sheet)
+    if shown := [sheet for sheet in seen if sheet.visible == "visible" and sheet.width]:
+        return max(shown, key=lambda sheet: sheet.height * sheet.width**2)
+    if hidden := [option("sheet", sheet.name) for sheet in seen if sheet.width]:
+        raise InputError(f"Only hidden sheets of {source} have cells. Pass {listed(hidden)}.")
+    raise InputError(f"{source} is empty.")
+
+
+def _as_shown(
+    book: "ExcelReader",
+    sheet: "ExcelSheet",
+    stored: zipfile.ZipFile | bytes,
+    options: ReadOptions,
+    source: str,
+) -> tuple[pl.DataFrame, list[Note]]:
+    """Return a sheet's cells as text that means what they do in a spreadsheet."""
+    if not (sheet.width and sheet.height):
+        return pl.DataFrame(), []
+    grid = _with_exact_numbers(book, sheet.name, sheet.to_polars(), options)
+    left = sheet.selected_columns[0].absolute_index
+    if isinstance(stored, bytes):
+        markup = xls_markup(stored, book.sheet_names.index(sheet.name))
+    elif "content.xml" in stored.namelist():
+        # A column of formulas with no values lies just outside the cells that have one.
+        markup = ods_markup(stored, sheet.name, grid.height, left + grid.width + 100)
+        grid = with_clock_times(grid)
+    else:
+        markup = xlsx_markup(stored, sheet.name)
+    grid = with_formats(grid, markup, left, lambda: _grid(book, sheet.name, "duration"))
+    grid, notes = with_dates_unswapped(grid, left)
+    if markup.merges:
+        merges = [m._replace(left=m.left - left, right=m.right - left) for m in markup.merges]
+        grid, merge_notes = unmerged(grid, merges)
+        notes += merge_notes
+    return grid, [*markup.notes(source), *notes]
 
 
 def _with_exact_numbers(
     book: "ExcelReader", sheet: str, text: pl.DataFrame, options: ReadOptions
 ) -> pl.DataFrame:
     """Restore the digits that numbers lose as text, where they are cut at nine decimals."""
-    if text.is_empty():
-        return text
     cells, exact = _flattened(text), _flattened(_grid(book, sheet, "float"))
     rounded = (cells.cast(pl.Float64, strict=False) != exact).fill_null(False)
     cells = exact.cast(pl.String).zip_with(rounded, cells)
@@ -150,44 +184,3 @@ def _with_exact_numbers(
 
 def _flattened(grid: pl.DataFrame) -> pl.Series:
     return pl.concat([column.alias("") for column in grid.get_columns()], rechunk=True)
-
-
-def _error_notes(archive: zipfile.ZipFile, sheet: str, source: str) -> list[Note]:
-    """Report an xlsx sheet's cells such as #DIV/0!, which fastexcel hands over as blanks."""
-    if (member := _sheet_member(archive, sheet)) is None:
-        return []
-    count, examples, rest = 0, list[str](), b""
-    with archive.open(member) as stream:
-        while piece := stream.read(_PIECE_BYTES):
-            rows, _, rest = (rest + piece).rpartition(b"row>")
-            count += rows.count(_ERROR_MARK)
-            examples += _error_examples(rows, EXAMPLES_SHOWN - len(examples))
-    if not count:
-        return []
-    found = f"{counted(count, 'cell')} with an error read as blank"
-    return [Note("error-cells", f"{source}: {found}: {some_of(examples, count)}.", "warning")]
-
-
-def _sheet_member(archive: zipfile.ZipFile, sheet: str) -> str | None:
-    """Follow the workbook's link from a sheet's name to its file."""
-    if not {_BOOK, _LINKS}.issubset(archive.namelist()):
-        return None
-    book, links = (ElementTree.fromstring(archive.read(name)) for name in (_BOOK, _LINKS))
-    targets = {link.get("Id"): link.get("Target", "") for link in links}
-    for entry in book.iterfind("{*}sheets/{*}sheet"):
-        for key, link in entry.items():
-            if key.endswith("}id") and entry.get("name") == sheet:
-                member = str(PurePosixPath("/xl", targets.get(link, "")))[1:]
-                return member if member in archive.namelist() else None
-    return None
-
-
-def _error_examples(rows: bytes, wanted: int) -> list[str]:
-    found: list[str] = []
-    at = -1
-    while len(found) < wanted and (at := rows.find(_ERROR_MARK, at + 1)) >= 0:
-        cell = rows[rows.rfind(b"<", 0, at) : rows.find(b"c>", at)]
-        value, place = _ERROR_VALUE.search(cell), _CELL_ADDRESS.search(cell)
-        error = value[1].decode() if value else "one"
-        found.append(f"{error} in {place[1].decode()}" if place else error)
-    return found

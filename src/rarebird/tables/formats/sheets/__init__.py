@@ -1,0 +1,1 @@
+"""What a sheet means beyond the values of its cells: merges, formats, errors and formulas."""
