@@ -79,7 +79,8 @@ def read_workbook(file: InputFile, options: ReadOptions, known: Sequence[str]) -
         where = f" in the sheet {quoted(sheet)}" if sheet else ""
         raise InputError(f"{file.name} is empty{where}.")
     top = grid.slice(rows[0], TOP_ROWS).fill_null("").rows()
-    header = find_header(top, options.header, known)
+    joined = any(note.kind == "headings-joined" for note in notes)
+    header = find_header(top, True if joined and options.header is None else options.header, known)
     rows = rows[rows >= rows[0] + header.n_rows]
     frame = grid[rows]
     frame.columns = header.names

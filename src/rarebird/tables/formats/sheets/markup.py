@@ -28,6 +28,7 @@ class Markup:
     """`formatted` lists rows by column and format. `errors` are (row, column, text).
 
     `unstored` are formulas with no value. `zeroed` counts those that were given 0 in place of one.
+    `seconds` has lengths of time by row and column, where the cells' values lack them.
     """
 
     merges: list[Merge] = field(default_factory=list)
@@ -35,6 +36,7 @@ class Markup:
     errors: list[tuple[int, int, str]] = field(default_factory=list)
     unstored: list[tuple[int, int]] = field(default_factory=list)
     zeroed: int = 0
+    seconds: dict[tuple[int, int], float] = field(default_factory=dict)
 
     def notes(self, source: str) -> list[Note]:
         notes = []

@@ -13,8 +13,9 @@ _OFFICE, _TABLE, _STYLE, _NUMBER = (
     for name in ("office", "table", "style", "datastyle")
 )
 _TYPE = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}value-type"
-_SIGNS = (b'-spanned="', b":formula=", b'value-type="error"', b'truncate-on-overflow="false"')
+_SIGNS = (b'-spanned="', b":formula=", b'value-type="error"', b":time-value=")
 _PADDING = re.compile(rb'min-integer-digits="(?:[2-9]|\d\d)"')
+_TIME = re.compile(r"(-?)PT(\d+)H(\d+)M(\d+(?:\.\d+)?)S")
 _ERROR_TEXT = re.compile(r"#[A-Z0-9/_]+[!?]|#N/A|Err:\d+")
 
 
@@ -69,6 +70,10 @@ def _mark(markup: Markup, cell: Element, rows: range, column: int, telling: str 
     height, width = _count(cell, "rows-spanned"), _count(cell, "columns-spanned")
     if height * width > 1:
         markup.merges += [Merge(row, column, row + height, column + width) for row in rows]
+    if time := _TIME.fullmatch(cell.get(f"{_OFFICE}time-value", "")):
+        seconds = int(time[2]) * 3600 + int(time[3]) * 60 + float(time[4])
+        markup.seconds |= {(row, column): -seconds if time[1] else seconds for row in rows}
+        telling = ELAPSED if time[1] or seconds >= 86_400 else telling
     if telling:
         markup.formatted[column, telling] += rows
     if cell.get(f"{_TABLE}formula") or cell.get(_TYPE) == "error":

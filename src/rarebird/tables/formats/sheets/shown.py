@@ -25,7 +25,10 @@ def with_formats(
         if not rows or not 0 <= (at := column - left) < grid.width:
             continue
         cells = columns[at].gather(rows)
-        if telling == ELAPSED:
+        if telling == ELAPSED and markup.seconds:
+            seconds = pl.Series([markup.seconds.get((row, column)) for row in rows], dtype=float)
+            shown = _elapsed((seconds * 1000).round().cast(pl.Int64).cast(pl.Duration("ms")))
+        elif telling == ELAPSED:
             lengths = durations() if lengths is None else lengths
             shown = _elapsed(lengths.to_series(at).gather(rows))
         else:
@@ -115,7 +118,7 @@ def _typed_dates(cells: pl.Series) -> pl.Series | None:
     """Return the distinct dates that are text, if each has a day after the 12th."""
     parts = cells.unique().str.extract_groups(_TYPED_DATE).struct.unnest().drop_nulls()
     first, second, year = (part.cast(pl.Int32, strict=False) for part in parts)
-    year = year + 2000 * (year < 50) + 1900 * year.is_between(50, 99)
+    year = (year + 2000 - 100 * (year >= 50).cast(pl.Int32)).zip_with(year < 100, year)
     for day, month in ((first, second), (second, first)):
         if (day > 12).all():
             text = year.cast(pl.String) + "-" + month.cast(pl.String) + "-" + day.cast(pl.String)
