@@ -111,6 +111,26 @@ def is_only(heading: str, vocabulary: Collection[str]) -> bool:
     return "".join(found) in vocabulary or (len(informative) == 1 and informative[0] in vocabulary)
 
 
+def names_a_date(heading: str) -> bool:
+    """Tell whether a heading names a date, and not something measured by or up to one.
+
+    >>> [names_a_date(name) for name in ("OrderDate", "day", "sales_to_date", "revenue_per_day")]
+    [True, True, False, False]
+    """
+    found = words(heading)
+    at = next((at for at, word in enumerate(found) if word in DATE_WORDS), None)
+    if at is None or len(found) == 1:
+        return at is not None
+    if found[at] in ("day", "when"):
+        return False
+    if at == 0:
+        return True
+    is_object = at > 1 and not {"to", "per", "by", "on", "at", "la", "zum", "на"}.isdisjoint(
+        found[1:at]
+    )
+    return not is_object and found[at] != "ngày" and all(map(str.isdigit, found[at + 1 :]))
+
+
 def means_total(label: str) -> bool:
     """Tell whether a cell may stand for all the others.
 

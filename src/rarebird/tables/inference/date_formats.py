@@ -25,7 +25,7 @@ def date_column(
     distinct = filled.unique(maintain_order=True)
     if known.kind == "time" if known else dates.are_times(distinct):
         return Column(name, Role.DATE, kind="time")
-    if not known and not _likely_dates(distinct):
+    if not known and not (_likely_dates(distinct) and _numbers_fit_in(distinct)):
         return None
     order = cast(DateOrder | None, context.options.date_order)
     timestamps = dates.parse_dates(distinct)
@@ -59,6 +59,22 @@ def _likely_dates(text: pl.Series) -> bool:
         if 2 * timestamps.count() < len(text):
             timestamps = dates.parse_dates(text, order)
     return 2 * timestamps.count() >= len(text)
+
+
+def _numbers_fit_in(text: pl.Series) -> bool:
+    """Bare numbers, which may be ZIP codes or prices, are dates only near dates written out."""
+    text = text.head(_PROBE_CELLS)
+    is_bare = text.str.contains(r"^[0-9]{5,}(?:\.[0-9]+)?$")
+    if not is_bare.any():
+        return True
+    bare, written = (
+        dates.parse_dates(cells, "dmy").fill_null(dates.parse_dates(cells, "mdy")).drop_nulls()
+        for cells in (text.filter(is_bare), text.filter(~is_bare))
+    )
+    if len(written) > len(bare) or written.is_empty():
+        return not written.is_empty()
+    years = written.dt.year().sort()
+    return int(bare.dt.year().is_between(years[0] - 10, years[-1] + 10).sum()) > len(bare) / 2
 
 
 def _infer_order(

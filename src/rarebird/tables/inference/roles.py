@@ -11,10 +11,11 @@ from rarebird.tables.dates import is_temporal
 from rarebird.tables.inference.context import InferenceContext
 from rarebird.tables.inference.date_formats import date_column
 from rarebird.tables.inference.number_formats import NumericText, are_numbers, number_column
+from rarebird.tables.inference.numeric_dates import numeric_dates
 from rarebird.tables.inference.text_roles import category_column, infer_text_role
 from rarebird.tables.schema import Column, Kind, Role
 from rarebird.tables.text import as_text, distinct_values, words
-from rarebird.tables.vocabulary import CODE_HEADING, DATE_WORDS, SERIAL_HEADING, TEMPORAL_WORDS
+from rarebird.tables.vocabulary import CODE_HEADING, SERIAL_HEADING, TEMPORAL_WORDS
 
 _DIGIT = re.compile(r"\d")
 _FIRST_CELLS = 10_000
@@ -86,7 +87,7 @@ def _infer_numeric_role(
     name = words(column.name)
     if values.is_empty():
         return column
-    if DATE_WORDS.intersection(name) and (dated := _serial_dates(column.name, values, context)):
+    if dated := numeric_dates(column.name, values, context):
         return dated
     if not numbers.are_whole(values):
         return column
@@ -131,13 +132,3 @@ def _are_row_numbers(values: pl.Series) -> bool:
     if last - first != n_rows - 1 or n_rows < (10 if first in (0, 1) else 100):
         return False
     return values.is_sorted() and values.n_unique() == n_rows
-
-
-def _serial_dates(name: str, values: pl.Series, context: InferenceContext) -> Column | None:
-    """Recognise 45321 and 20240131 in a column whose heading says that it holds dates."""
-    days = values.cast(pl.Float64)
-    if not (days.is_between(20_000, 70_000).all() or days.is_between(19e6, 21e6).all()):
-        return None
-    text = f"The numbers in {{}} are read as dates. Pass {option('numeric')} if they are not."
-    context.note(name, "numbers-as-dates", text, "warning")
-    return date_column(name, as_text(days), context, Column(name, Role.DATE))
