@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
+import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import typer
@@ -18,6 +20,7 @@ from rarebird.cli import commands
 from rarebird.core.mentions import option, spelled
 from rarebird.core.notes import Note
 from rarebird.core.options import Option, declared
+from rarebird.jobs.classify.options import ClassifyOptions
 from rarebird.jobs.detect.options import DetectOptions
 from rarebird.reports.html import render_report
 from rarebird.reports.page import page_for
@@ -108,3 +111,20 @@ def test_a_warning_stands_beside_the_first_sentence(capsys):
 def test_help_imports_nothing_heavy():
     code = "import sys, rarebird.cli; print(*{'numpy', 'polars', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+@pytest.mark.parametrize("names", [lambda: iter(["0"]), lambda: [0], lambda: 0, lambda: {"0"}])
+def test_columns_may_be_named_by_any_iterable_and_by_numbers(names):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 3)))
+    assert list(rb.detect(frame, method="gaussian", ignore=names()).model.columns) == ["1", "2"]
+
+
+def test_a_switch_is_a_plain_truth_value():
+    assert DetectOptions(stream=np.False_).stream is False
+    with pytest.raises(rb.InputError, match="`header` must be true or false, not 0"):
+        DetectOptions(header=0)
+
+
+@pytest.mark.parametrize("edges", [np.array([30, 50]), [np.int64(30), np.float32(50)], "30,50"])
+def test_edges_may_be_numpy_numbers(edges):
+    assert ClassifyOptions(target="y", bins={"age": edges}).cuts == {"age": (30.0, 50.0)}

@@ -6,10 +6,11 @@ signatures, the command line and the workbench's forms are all derived from thes
 
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import MISSING, dataclass, fields
 from fractions import Fraction
 from inspect import Parameter, signature
+from numbers import Real
 from typing import Any, Literal, NamedTuple, Self, get_args
 
 from rarebird.core.checks import check_number
@@ -100,9 +101,13 @@ class Declared(NamedTuple):
         if spec.bare is not None and isinstance(value, bool):
             return self.read(spec.bare if value else None)
         if spec.many:
-            return (value,) if isinstance(value, str | os.PathLike) else value
-        if self.is_switch and value not in (True, False):
-            raise InputError(f"{option(self.name)} must be true or false, not {value!r}.")
+            return self._read_many(value)
+        if self.is_switch:
+            # In pandas `header=0` names a row, the opposite of False.
+            is_number = isinstance(value, Real) and not isinstance(value, bool)
+            if value not in (True, False) or (is_number and self.default is None):
+                raise InputError(f"{option(self.name)} must be true or false, not {value!r}.")
+            return bool(value)
         if isinstance(value, str) and value in spec.choices:
             return value
         if spec.between is not None:
@@ -112,6 +117,14 @@ class Declared(NamedTuple):
             raise unknown_name(option(self.name), value, [*spec.choices, *numbers])
         if spec.between is not None:
             check_number(option(self.name), value, *spec.between, whole=float not in self.types)
+        return value
+
+    def _read_many(self, value: Any) -> Any:
+        if isinstance(value, str | os.PathLike):
+            return (value,)
+        if self.option.kind == "column":
+            # An iterator could be read only once, and a frame's columns may be named by numbers.
+            return tuple(map(str, value if isinstance(value, Iterable) else [value]))
         return value
 
 

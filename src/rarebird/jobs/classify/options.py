@@ -1,9 +1,10 @@
 """The options of `classify`."""
 
 from collections import ChainMap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
+from numbers import Real
 from typing import TYPE_CHECKING, Annotated, Any
 
 from rarebird.core.checks import check_number
@@ -175,13 +176,14 @@ def _cuts(name: str | None, how: Any) -> int | tuple[float, ...]:
         how = (
             int(how) if is_count else [read_number(edge) for edge in how.split(",") if edge.strip()]
         )
-    if not isinstance(how, list | tuple):
+    if not isinstance(how, Iterable):
         check_number(what, how, 2, _MOST_BINS, whole=True)
         return int(how)
-    check_number(f"The number of edges in {what}", len(how), 1, _MOST_BINS)
-    for edge in how:
-        if not isinstance(edge, int | float) or not abs(edge) < inf:
+    edges = list(how)
+    check_number(f"The number of edges in {what}", len(edges), 1, _MOST_BINS)
+    for edge in edges:
+        if not isinstance(edge, Real) or not abs(float(edge)) < inf:
             raise InputError(
                 f"{what} takes a number of ranges, or edges such as 10,20; not {edge!r}."
             )
-    return tuple(map(float, how))
+    return tuple(map(float, edges))
