@@ -117,6 +117,12 @@ def test_a_label_is_matched_alike_in_every_mode(model, tmp_path, monkeypatch, re
     assert "blank-labels" in [note.kind for note in applied.notes]
 
 
+def test_an_empty_pipe_is_no_fault_of_the_label(model, monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"amount,items,shop,kind\n")))
+    applied = rb.apply(model, "-", label="kind", positive="Fraud", out=tmp_path / "out.csv")
+    assert applied.summary == "There are no rows to score."
+
+
 def test_streamed_detect_matches_a_label_against_every_row(large):
     options = {"method": "iforest", "label": "id", "stream": True}
     assert rb.detect(large, positive="t023999", **options).metrics["k"] == 1

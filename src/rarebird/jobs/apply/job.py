@@ -96,7 +96,7 @@ def _scorer(model: object, options: ApplyOptions, in_memory: bool) -> Scorer:
 
 def _match_positive(options: ApplyOptions, total: RunningTotal) -> None:
     """Check `positive` against all of the label's values, and take the table's spelling of it."""
-    if options.label is None:
+    if options.label is None or not total.summary.evaluation.counts:
         return
     evaluation = total.summary.evaluation
     positive = choose_positive(evaluation.counts, evaluation.column, options.positive, total.notes)
