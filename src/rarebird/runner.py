@@ -10,7 +10,6 @@ from rarebird.core.cluster import on_cluster
 from rarebird.core.executor import LOCAL
 from rarebird.core.files import PathLike, check_outputs
 from rarebird.core.mentions import Spelling, keyword
-from rarebird.core.notes import Note
 from rarebird.core.options import Kind, declared
 from rarebird.core.progress import silent
 from rarebird.jobs.apply.options import ApplyOptions
@@ -56,10 +55,7 @@ def run_job(
     local = nullcontext(options.executor or LOCAL)
     with on_cluster(options.scheduler, options.client) if is_remote else local as executor:
         result = job(*arguments, options=portable, progress=options.progress, executor=executor)
-    result.notes[:] = [
-        (note if isinstance(note, Note) else Note("note", note)).spelled(spelling)
-        for note in result.notes
-    ]
+    result.notes[:] = [note.spelled(spelling) for note in result.notes]
     if options.report is not None:
         from rarebird.reports.html import write_report
 

@@ -39,7 +39,7 @@ class Detector(Method):
     # It has the parameters `n_estimators` and `max_samples`, and implements `staged_scores`.
     is_forest: ClassVar[bool] = False
 
-    # "any" spares a copy for a detector whose kernels take matrices of any scales.
+    # "any" spares a copy for a detector whose kernels take matrices of any layout.
     _order: ClassVar[Literal["C", "any"]] = "C"
 
     contamination: float | str

@@ -97,7 +97,11 @@ def _row_limits(methods: list[str], counts: Ints, notes: list[Note]) -> dict[str
 
 def _balance_notes(balance: str, counts: Ints, names: list[str], n_folds: int) -> list[Note]:
     factors = class_factors(balance, counts)
-    lifted = [f"{name} {f:.1f} times" for name, f in zip(names, factors, strict=True) if f > 1]
+    lifted = [
+        f"{name} {factor:.1f} times" if factor >= 1.05 else f"{name} a little"
+        for name, factor in zip(names, factors, strict=True)
+        if factor > 1
+    ]
     if not lifted:
         return []
     how = _BALANCED_BY.get(balance, f"rare rows got more weight ({listed(lifted)})")

@@ -50,7 +50,8 @@ def export(
     if tree.is_companion:
         caveat = (
             f"This is the model's companion C4.5 tree. The model itself predicts with "
-            f"{quoted(model.method)}, so the two can disagree; a c45 model is its own tree."
+            f"{quoted(model.method)}, so the two can disagree. To export the tree that "
+            'predicts, classify with the method "c45".'
         )
         notes.append(Note("companion-tree", caveat, "warning"))
         text = f"{FORMATS[to]} {caveat}\n{text}"
