@@ -1,6 +1,6 @@
 """The periods that a panel is counted in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -43,10 +43,21 @@ STEPS = {noun: step for step, noun in _NOUNS.items()}
 
 @dataclass(frozen=True)
 class Calendar:
-    """`starts` holds each period's first day, and runs on past the data by the longest horizon."""
+    """`starts` holds each period's first day, and runs on past the data by the longest horizon.
+
+    `dated_by_end` says that the table dates a period by its last day. `week_start` is the weekday
+    on which days are to be summed into weeks; Monday is 0.
+    """
 
     starts: Dates
     step: Step
+    dated_by_end: bool = False
+    week_start: int = 0
+
+    @property
+    def dates(self) -> Dates:
+        """Return the day that stands for each period in outputs, as it does in the table."""
+        return self.last_days() if self.dated_by_end else self.starts
 
     @classmethod
     def regular(cls, days: Dates, step: Step, anchor: np.datetime64 = MONDAY) -> Self:
@@ -69,7 +80,7 @@ class Calendar:
         return self.starts[1:] - np.timedelta64(1, "D")
 
     def since(self, period: int) -> "Calendar":
-        return Calendar(self.starts[period:], self.step)
+        return replace(self, starts=self.starts[period:])
 
     def label(self, period: int) -> str:
         """Name a period in a sentence: "May 2021", or "the week of 3 May 2021"."""
@@ -78,7 +89,16 @@ class Calendar:
             return f"{start:%B %Y}"
         if self.step == YEAR:
             return str(start.year)
-        return f"the {self.step.noun} of {start.day} {start:%b %Y}"
+        day = self.dates[period].item()
+        text = f"{day.day} {day:%b %Y}"
+        if self.step == DAY:
+            return text
+        return f"the {self.step.noun} {'ending' if self.dated_by_end else 'of'} {text}"
+
+    def week_label(self, period: int) -> str:
+        """Number a week, as in "2021-W05". In ISO and MMWR alike, its fourth day sets the year."""
+        fourth = (self.starts[period] + np.timedelta64(3, "D")).item()
+        return f"{fourth.year}-W{(fourth.timetuple().tm_yday + 6) // 7:02}"
 
     def years_back(self, years: int) -> Ints:
         """Return the lags, in periods, of the same season 1 to `years` years earlier."""

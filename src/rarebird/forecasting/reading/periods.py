@@ -1,8 +1,9 @@
 """Reading a table's time columns: dates, `1998-01`, `2020-W53`, ranges, or a year and a number."""
 
 import re
+from calendar import SATURDAY, SUNDAY
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NoReturn
 
 import numpy as np
@@ -13,16 +14,21 @@ from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.forecasting.calendar import DAY, MONTH, STEPS, WEEK, Calendar, Dates, Step
+from rarebird.forecasting.reading.seasons import calendar_years, holds_seasons
+from rarebird.forecasting.reading.week_systems import WeekSystem, ends_iso_weeks, week_system
 from rarebird.forecasting.reading.weeks import date_weeks, january_calendar
 from rarebird.tables.options import ReadOptions
-from rarebird.tables.periods import parse_period
+from rarebird.tables.periods import ANY_YEAR, BUDDHIST_OFFSET, BUDDHIST_YEAR, common_era, parse_part, parse_period, parse_season
 from rarebird.tables.read import load_table
 from rarebird.tables.table import Table
 from rarebird.tables.text import MISSING_QUANTITY
-from rarebird.tables.vocabulary import END, MONTHS, QUARTERS, WEEKS, is_named
+from rarebird.tables.vocabulary import END, MONTHS, QUARTERS, START, WEEKS, is_named
 
 _RANGE = re.compile(r"(.{6,}?)(?:\s+(?:-|to)\s+|\s*(?:–|—|--|\.\.|~)\s*)(.{6,})")
 _TIGHT_RANGE = re.compile(r"(.{8,10})[-/_](.{8,10})")
+_DAY = re.compile(r"\d{4}-\d\d-\d\d(?: 00:00:00)?|\d\d?([-/.])\d\d?\1(?:\d\d){1,2}")
+_NAMED_DAY = re.compile(r"(?:(\d\d?)[- ])?([^\W\d]{3,10})\.?[- ](?:\d\d?, )?(?:\d\d){1,2}")
+_BUDDHIST = Note("buddhist-years", f"Years are Buddhist, so {BUDDHIST_OFFSET} is taken off each.")
 _FORMS = "Use dates, 1998-01, 2020-W53, a range of dates, or a year and a month or week column."
 
 
@@ -46,23 +52,29 @@ class _TimeColumn:
     name: str
     values: pl.Series
     date_order: str | None
+    system: WeekSystem
+    ending: bool
 
     def refuse(self, value: object, problem: str) -> NoReturn:
         raise InputError(f'{self.table}, column "{self.name}": "{value}" {problem}')
 
 
 def read_periods(
-    table: Table, time: Sequence[str], date_order: str | None, notes: list[Note]
+    table: Table, time: Sequence[str], date_order: str | None, notes: list[Note], weeks: str | None = None
 ) -> Periods:
     """Read one time column, or year and week, year and quarter, or year, month and perhaps day."""
-    cells = _time_cells(table, time)
+    cells = _time_cells(table, time, notes)
     distinct = cells.drop_nulls().unique(maintain_order=True)
     if distinct.is_empty():
         raise InputError(
             f'{table.name}, column "{time[0]}" is empty. Name another with {option("time")}.'
         )
-    column = _TimeColumn(table.name, '" and "'.join(time), distinct, date_order)
+    name, system = '" and "'.join(time), week_system(table, time, weeks)
+    ending = is_named(name, END) or ends_iso_weeks(table, cells)
+    column = _TimeColumn(table.name, name, distinct, date_order, system, ending)
     days, calendar = _read_distinct(column, notes)
+    if calendar.step == DAY and system.declared:
+        calendar = replace(calendar, week_start=system.weekday)
     _refuse_outlying_dates(column, days)
     index = cells.replace_strict(distinct, pl.Series(calendar.locate(days)), default=-1)
     return Periods(calendar, index.to_numpy().astype(np.int64))
@@ -73,25 +85,57 @@ def reads_as_periods(cells: pl.Series) -> bool:
     if cells.dtype != pl.String:
         return cells.dtype in (pl.Date, pl.Datetime)
     sample = cells.drop_nulls().head(20).str.strip_chars().str.to_lowercase().to_list()
-    dated = [text for text in sample if re.search(r"\d{4}\D|\D\d{4}", text)]
-    return bool(sample) and dated == sample and all(parse_period(t) or _ends(t) for t in sample)
+    # Yearly rows may be mixed in, but years alone are left for a month or week column to complete.
+    dated = [text for text in sample if not re.fullmatch(ANY_YEAR, text)]
+    if sample and not dated:
+        dated = cells.filter(~cells.str.contains(r"^\s*\d*\s*$")).head(20).to_list()
+    return bool(dated) and all(map(is_period, dated))
 
 
-def _time_cells(table: Table, time: Sequence[str]) -> pl.Series:
+def is_period(text: str) -> bool:
+    """Tell whether text is a day, a range of days or a numbered period. Digits alone are not."""
+    if named := _NAMED_DAY.fullmatch(text):
+        if parse_part(named[2]):
+            return True
+    if _DAY.fullmatch(text):
+        return True
+    return bool(re.search(r"\d{4}\D|\D\d{4}", text) and (parse_period(text) or _ends(text)))
+
+
+def _time_cells(table: Table, time: Sequence[str], notes: list[Note]) -> pl.Series:
     typed = table.values[time[0]]
     if len(time) == 1 and typed.dtype in (pl.Date, pl.Datetime):
         # As a date, 2020-05 can only be May, but in a column that goes on to 2020-52 it is a week.
         first = table.rows[time[0]][typed.is_not_null().arg_max() or 0]
         if not (isinstance(first, str) and parse_period(first)):
             return _local_days(table.rows[time[0]], typed)
-    texts = [_as_typed(table.rows[name]) for name in time]
+    texts = [as_typed(table.rows[name]) for name in time]
     if len(time) == 1:
         return texts[0]
+    labels = texts[1].drop_nulls().unique().to_list()
+    parts = {label: part for label in labels if (part := parse_part(label))}
+    numbers = texts[1].replace_strict(
+        {label: part[0] for label, part in parts.items()}, default=None, return_dtype=pl.Int64
+    )
+    if holds_seasons(texts[0]):
+        texts[0] = calendar_years(table.name, time, texts[0], numbers, notes).cast(pl.String)
     if len(time) == 3:
-        return texts[0] + "-" + texts[1].str.zfill(2) + "-" + texts[2].str.zfill(2)
-    unit = "w" if is_named(time[1], WEEKS) else "q" if is_named(time[1], QUARTERS) else "m"
-    part = texts[1].str.replace(r"^\D*(\d+)$", unit + "$1")
-    return texts[0] + " " + part
+        years = {y: str(common_era(int(y))) for y in texts[0].drop_nulls().unique() if y.isdecimal()}
+        if any(year != common for year, common in years.items()):
+            notes.append(_BUDDHIST)
+        month = numbers.cast(pl.String).fill_null(texts[1]).str.zfill(2)
+        return texts[0].replace(years) + "-" + month + "-" + texts[2].str.zfill(2)
+    unit = _unit(time[1], max((number for number, _ in parts.values()), default=0))
+    bare = [label for label in labels if label not in parts or parts[label][1] is None]
+    spelled = {label: re.sub(r"^\D*(\d+)$", unit + r"\1", label) for label in bare}
+    return texts[0] + " " + texts[1].replace(spelled)
+
+
+def _unit(heading: str, highest: int) -> str:
+    for unit, words in (("w", WEEKS), ("q", QUARTERS), ("m", MONTHS)):
+        if is_named(heading, words):
+            return unit
+    return "w" if highest > 13 else "m"
 
 
 def _local_days(shown: pl.Series, typed: pl.Series) -> pl.Series:
@@ -104,30 +148,52 @@ def _local_days(shown: pl.Series, typed: pl.Series) -> pl.Series:
     return typed.cast(pl.Date)
 
 
-def _as_typed(cells: pl.Series) -> pl.Series:
+def as_typed(cells: pl.Series) -> pl.Series:
     text = cells.alias("").cast(pl.String).str.strip_chars().str.to_lowercase()
     return text.str.strip_suffix(".0").set(text.is_in(MISSING_QUANTITY).fill_null(False), None)
 
 
 def _read_distinct(column: _TimeColumn, notes: list[Note]) -> tuple[Dates, Calendar]:
     if column.values.dtype == pl.Date:
-        days = column.values.to_numpy()
-    elif parse_period(column.values[0]):
-        return _read_numbered(column, notes)
+        dates = column.values
+        if (dates.dt.year() >= 2400).all():
+            notes.append(_BUDDHIST)
+            dates = dates.dt.offset_by(f"-{BUDDHIST_OFFSET}y")
+        days = dates.to_numpy()
     else:
+        if column.values.str.contains(rf"^{BUDDHIST_YEAR}|\D{BUDDHIST_YEAR}$").all():
+            notes.append(_BUDDHIST)
+        if parse_period(column.values[0]):
+            return _read_numbered(column, notes)
         days = _read_dates(column)
     days, calendar = _calendar_of(days)
-    if is_named(column.name, END) and calendar.step.days > 1 and column.values.dtype == pl.Date:
-        text = f'"{column.name}" is read as each period\'s last day.'
-        notes.append(Note("period-end-dates", text))
-        return _calendar_of(days - np.timedelta64(calendar.step.days - 1, "D"))
-    return days, calendar
+    ranges = column.values.dtype == pl.String and _ends(column.values[0])
+    if calendar.step.days <= 1 or ranges or not _are_last_days(column, days, calendar):
+        return days, calendar
+    text = f'"{column.name}" is read as each {calendar.step.noun}\'s last day.'
+    notes.append(Note("period-end-dates", text))
+    days, calendar = _calendar_of(days - np.timedelta64(calendar.step.days - 1, "D"))
+    return days, replace(calendar, dated_by_end=True)
+
+
+def _are_last_days(column: _TimeColumn, days: Dates, calendar: Calendar) -> bool:
+    """Saturday ends an MMWR week and Sunday an ISO week, whatever the heading leaves unsaid."""
+    if column.ending or calendar.step != WEEK or is_named(column.name, START):
+        return column.ending
+    weekdays = set(((days.astype(np.int64) + 3) % 7).tolist())
+    iso = column.system.firm and column.system.weekday != SUNDAY
+    return weekdays == {SUNDAY if iso else SATURDAY}
 
 
 def _read_numbered(column: _TimeColumn, notes: list[Note]) -> tuple[Dates, Calendar]:
     texts = column.values.to_list()
     found = [parse_period(text) or column.refuse(text, f"is no period. {_FORMS}") for text in texts]
     years, numbers = [each.year for each in found], [each.number for each in found]
+    for text, each in zip(texts, found, strict=True):
+        if each.unit and found[0].unit and each.unit != found[0].unit:
+            column.refuse(text, f'is a {each.unit}, but "{texts[0]}" is a {found[0].unit}.')
+    if all(parse_season(text) for text in texts) and len(texts) > 1:
+        column.refuse(texts[0], f"is a season. Name its week or month too, with {option('time')}.")
     step = STEPS.get(found[0].unit or "")
     if step is None:
         weekly = is_named(column.name, WEEKS) or sum(number > 12 for number in numbers) > 2
@@ -137,7 +203,9 @@ def _read_numbered(column: _TimeColumn, notes: list[Note]) -> tuple[Dates, Calen
         if not 1 <= number <= most:
             column.refuse(text, f"is no {step.noun}: they are numbered 1 to {most}.")
     if step == WEEK:
-        return date_weeks(list(zip(years, numbers, strict=True)), notes)
+        if max(numbers) <= 2 < len(numbers):
+            column.refuse(texts[0], f"may be half a year. {_FORMS}")
+        return date_weeks(list(zip(years, numbers, strict=True)), column.system, notes)
     months = (np.array(years) - 1970) * 12 + (np.array(numbers) - 1) * step.months
     days = months.astype("M8[M]").astype("M8[D]")
     return _calendar_of(days) if step == MONTH else (days, Calendar.regular(days, step))

@@ -1,30 +1,48 @@
 """Numbered weeks as dates, so that no week is lost, invented or doubled."""
 
+from calendar import MONDAY, SUNDAY
 from collections.abc import Iterable
 from datetime import date, timedelta
 
 import numpy as np
 
+from rarebird.core.errors import InputError
+from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.forecasting.calendar import WEEK, Calendar, Dates
+from rarebird.forecasting.reading.week_systems import WeekSystem
 
 Week = tuple[int, int]  # (year, number)
 
 
-def date_weeks(weeks: list[Week], notes: list[Note]) -> tuple[Dates, Calendar]:
+def date_weeks(
+    weeks: list[Week], system: WeekSystem, notes: list[Note]
+) -> tuple[Dates, Calendar]:
     """Date distinct weeks, which are given in the order that the file first has them."""
     weeks, from_january = _undo_new_year_labels(weeks, notes)
     long_years = {year for year, number in weeks if number == 53}
-    if from_january or not (_fits(long_years, _MONDAY) or _fits(long_years, _SUNDAY)):
+    fitting = [day for day in (MONDAY, SUNDAY) if _fits(long_years, day)]
+    if system.firm and not _fits(long_years, system.weekday):
+        year = min(year for year in long_years if not _fits([year], system.weekday))
+        raise InputError(
+            f"{year} has a week 53 in the table, but none in {system.name}. "
+            f"Correct it, or leave out {option('weeks')}."
+        )
+    if not system.firm and (from_january or not fitting):
         text = "Weeks are counted from 1 January, since their numbers are not ISO weeks."
-        notes.append(Note("weeks-from-january", text))
+        notes.append(Note("weeks-from-january", text, options=["weeks"]))
         starts = [date(year, 1, 1) + timedelta(weeks=number - 1) for year, number in weeks]
         days = np.array(starts, "M8[D]")
         return days, january_calendar(days)
-    weekday = _MONDAY if _fits(long_years, _MONDAY) else _SUNDAY
-    if weekday == _SUNDAY:
-        text = "Weeks start on Sunday, since the years with a week 53 are those of MMWR."
-        notes.append(Note("mmwr-weeks", text))
+    if long_years and len(fitting) > 1:
+        # A table that has one week 53 would have the others too.
+        present = set(weeks)
+        short = {y for y, n in weeks if n == 52 and (y + 1, 1) in present} - long_years
+        fitting = [day for day in fitting if not any(_fits([year], day) for year in short)]
+    if len(fitting) == 1 and not system.firm:
+        system = WeekSystem(fitting[0], "the years with a week 53 are theirs")
+    notes.append(system.note())
+    weekday = system.weekday
     days = np.array([_start(week, weekday) for week in weeks], "M8[D]")
     calendar = Calendar.regular(days, WEEK, days[0])
     # Until a file has shown a week 53, a year without one is taken to be numbered 1 to 52.
@@ -43,9 +61,6 @@ def january_calendar(days: Dates) -> Calendar:
     new_years = np.arange(first.astype("M8[Y]"), last.astype("M8[Y]") + 3).astype("M8[D]")
     starts = np.union1d(new_years[:, None] + np.arange(52) * np.timedelta64(7, "D"), days)
     return Calendar(starts[starts >= first], WEEK)
-
-
-_MONDAY, _SUNDAY = 0, 6
 
 
 def _start(week: Week, weekday: int) -> date:
