@@ -5,7 +5,15 @@ import unicodedata
 from typing import Literal, NamedTuple
 
 from rarebird.tables.text import unaccented
-from rarebird.tables.vocabulary import MONTH_NAMES, MONTH_NUMBERS, MONTHS, QUARTERS, WEEKS, YEARS
+from rarebird.tables.vocabulary import (
+    MONTH_NAMES,
+    MONTH_NUMBERS,
+    MONTHS,
+    QUARTERS,
+    WEEK_INITIALS,
+    WEEKS,
+    YEARS,
+)
 
 Unit = Literal["week", "month", "quarter", "year"]
 
@@ -27,12 +35,14 @@ ANY_YEAR = f"(?:(?:1[89]|2[01])[0-9]{{2}}|{BUDDHIST_YEAR})"
 WEEKDAY_MARKS = {"wedw": 2, "thuw": 3, "satw": 5, "sunw": 6}
 
 _UNITS: dict[str, Unit] = {
-    **dict.fromkeys((*WEEKS, *WEEKDAY_MARKS, "w", "ew", "s", "sem"), "week"),
+    **dict.fromkeys((*WEEKS, *WEEK_INITIALS, *WEEKDAY_MARKS, "w", "s"), "week"),
     **dict.fromkeys((*MONTHS, "m"), "month"),
     **dict.fromkeys((*QUARTERS, "q", "t"), "quarter"),
 }
 _FILLER = {*YEARS, "de", "del", "of", "epi", "iso", "mmwr", "第", "年第", "st", "nd", "rd", "th"}
+_THAI_INITIALS = "มค กพ มีค เมย พค มิย กค สค กย ตค พย ธค"
 _MONTHS = {unaccented(name): number for name, number in MONTH_NUMBERS.items()}
+_MONTHS |= {name: n for n, name in enumerate(_THAI_INITIALS.split(), 1)}
 _ENGLISH_STARTS = {name[:3].lower(): number for number, name in enumerate(MONTH_NAMES, 1)}
 _SEASON = re.compile(rf"\D*({ANY_YEAR}|\d\d) ?[-/–_] ?({ANY_YEAR}|\d\d)\D*")
 

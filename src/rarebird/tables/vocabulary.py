@@ -18,6 +18,15 @@ _LANGUAGES = (
     "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
     "януари февруари март април май юни юли август септември октомври ноември декември",
     "января февраля марта апреля мая июня июля августа сентября октября ноября декабря",
+    "январь февраль март апрель май июнь июль август сентябрь октябрь ноябрь декабрь",
+    "janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro",
+    "gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre novembre dicembre",
+    "januari februari maart april mei juni juli augustus september oktober november december",
+    "januari februari maret april mei juni juli agustus september oktober november desember",
+    "ocak şubat mart nisan mayıs haziran temmuz ağustos eylül ekim kasım aralık",
+    "styczeń luty marzec kwiecień maj czerwiec lipiec sierpień wrzesień październik listopad "
+    "grudzień",
+    "มกราคม กุมภาพันธ์ มีนาคม เมษายน พฤษภาคม มิถุนายน กรกฎาคม สิงหาคม กันยายน ตุลาคม พฤศจิกายน ธันวาคม",
 )
 MONTH_NAMES = _terms(_LANGUAGES[0].title())
 
@@ -63,12 +72,23 @@ TEMPORAL_WORDS = DATE_WORDS.union(_terms("time timestamp ts epoch at year week a
 
 # Words of headings, without accents, for `is_named` and `is_only`.
 TIME = _terms("date period time day week month yearmonth yearweek epiweek onset ngay fecha")
-YEARS = _terms("year yr epiyear isoyear nam ano annee jahr")
-MONTHS = _terms("month mon thang mes mois monat")
+YEARS = _terms("year yr epiyear isoyear nam ano anio annee jahr anno jaar tahun година год 年 ปี")
+MONTHS = _terms("month mon thang mes mois monat mese maand bulan месец месяц 月")
 WEEKS = _terms("week wk weekofyear epiweek isoweek yearweek tuan semana semaine woche")
-QUARTERS = _terms("quarter qtr")
+WEEKS += _terms("mmwrweek kalenderwoche meldewoche settimana minggu седмица 周 週")
+# These mean other things too, such as kilowatts, so the cells must bear them out.
+WEEK_INITIALS = _terms("kw se ew sem")
+QUARTERS = _terms("quarter qtr quartal trimestre quy")
 DAYS = _terms("day doy dayofyear weekday")
-END = _terms("end ending ended")
+START = _terms("start starting begin beginning commencing from inicio debut beginn anfang")
+END = _terms("end ending ended enddate weekending fin fim ende")
+GRAINS = {
+    "day": _terms("d day daily dia diario jour quotidien tag taglich"),
+    "week": (*WEEKS, *_terms("w weekly semanal hebdomadaire wochentlich settimanale")),
+    "month": (*MONTHS, *_terms("m monthly mensual mensal mensuel monatlich mensile")),
+    "quarter": (*QUARTERS, *_terms("q quarterly trimestral trimestriel")),
+    "year": (*YEARS, *_terms("y a yearly annual anual annuel jahrlich annuale")),
+}
 # In order of preference, for columns that name the same areas.
 AREA = _terms(
     "area district location county province region state department municipality city town "
@@ -91,7 +111,9 @@ SUMMED = _terms(
 )
 WEATHER = _terms("rain rainfall precip precipitation temp temperature humidity")
 CALENDAR = (*TIME, *YEARS, *MONTHS, *WEEKS, *QUARTERS, *DAYS)
-_FILLER = _terms("of epi iso mmwr calendar number num no report onset")
+_FILLER = _terms(
+    "of epi epidemiologica epidemiologique iso mmwr calendar number num no report onset"
+)
 
 
 def heading_words(heading: str) -> list[str]:

@@ -53,7 +53,7 @@ class LagFeatures:
         observed = panel.observed()
         columns |= {f"target_h{h}": shifted(observed, -h) for h in range(1, horizon + 1)}
         periods, areas = np.divmod(np.arange(observed.size), panel.n_areas)
-        keys = {"origin": panel.calendar.starts[periods], "area": panel.areas.gather(areas)}
+        keys = {"origin": panel.calendar.dates[periods], "area": panel.areas.gather(areas)}
         flat = {name: values.ravel() for name, values in columns.items()}
         return pl.DataFrame(keys | flat, nan_to_null=True)
 

@@ -29,8 +29,10 @@ def keep_one_grain(
     rows = _grains(table, time[0]) if len(time) == 1 else None
     if rows is None:
         return table
-    kinds = rows.drop_nulls().group_by("grain").agg(
-        last=pl.col("day").max(), periods=pl.col("day").n_unique(), size=pl.len()
+    kinds = (
+        rows.drop_nulls()
+        .group_by("grain")
+        .agg(last=pl.col("day").max(), periods=pl.col("day").n_unique(), size=pl.len())
     )
     found = sorted(kinds.rows(), key=lambda kind: _DAYS[kind[0]])
     if len(found) < 2:
@@ -104,10 +106,14 @@ def _by_date_pairs(table: Table, days: pl.Series) -> pl.Series | None:
         length = (pl.col("one") - pl.col("other")).dt.total_days().abs()
         whole = (first.dt.day() == 1) & ((last == last.dt.month_end()) | (last.dt.day() == 1))
         grains = ends.select(
-            pl.when(length.is_between(363, 371)).then(pl.lit("year"))
-            .when(whole & length.is_between(89, 92)).then(pl.lit("quarter"))
-            .when(whole & length.is_between(27, 31)).then(pl.lit("month"))
-            .when(length.is_between(6, 7)).then(pl.lit("week"))
+            pl.when(length.is_between(363, 371))
+            .then(pl.lit("year"))
+            .when(whole & length.is_between(89, 92))
+            .then(pl.lit("quarter"))
+            .when(whole & length.is_between(27, 31))
+            .then(pl.lit("month"))
+            .when(length.is_between(6, 7))
+            .then(pl.lit("week"))
         ).to_series()
         if grains.null_count() <= 0.05 * len(grains):
             return grains
@@ -133,7 +139,9 @@ def _by_column(table: Table, days: pl.Series) -> pl.Series | None:
 
 
 def _grain_named(label: str) -> str | None:
-    named = (grain for grain, words in vocabulary.GRAINS.items() if vocabulary.is_only(label, words))
+    named = (
+        grain for grain, words in vocabulary.GRAINS.items() if vocabulary.is_only(label, words)
+    )
     return next(named, None)
 
 

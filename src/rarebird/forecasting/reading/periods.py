@@ -18,11 +18,19 @@ from rarebird.forecasting.reading.seasons import calendar_years, holds_seasons
 from rarebird.forecasting.reading.week_systems import WeekSystem, ends_iso_weeks, week_system
 from rarebird.forecasting.reading.weeks import date_weeks, january_calendar
 from rarebird.tables.options import ReadOptions
-from rarebird.tables.periods import ANY_YEAR, BUDDHIST_OFFSET, BUDDHIST_YEAR, common_era, parse_part, parse_period, parse_season
+from rarebird.tables.periods import (
+    ANY_YEAR,
+    BUDDHIST_OFFSET,
+    BUDDHIST_YEAR,
+    common_era,
+    parse_part,
+    parse_period,
+    parse_season,
+)
 from rarebird.tables.read import load_table
 from rarebird.tables.table import Table
 from rarebird.tables.text import MISSING_QUANTITY
-from rarebird.tables.vocabulary import END, MONTHS, QUARTERS, START, WEEKS, is_named
+from rarebird.tables.vocabulary import END, MONTHS, QUARTERS, START, WEEK_INITIALS, WEEKS, is_named
 
 _RANGE = re.compile(r"(.{6,}?)(?:\s+(?:-|to)\s+|\s*(?:–|—|--|\.\.|~)\s*)(.{6,})")
 _TIGHT_RANGE = re.compile(r"(.{8,10})[-/_](.{8,10})")
@@ -60,7 +68,11 @@ class _TimeColumn:
 
 
 def read_periods(
-    table: Table, time: Sequence[str], date_order: str | None, notes: list[Note], weeks: str | None = None
+    table: Table,
+    time: Sequence[str],
+    date_order: str | None,
+    notes: list[Note],
+    weeks: str | None = None,
 ) -> Periods:
     """Read one time column, or year and week, year and quarter, or year, month and perhaps day."""
     cells = _time_cells(table, time, notes)
@@ -120,7 +132,9 @@ def _time_cells(table: Table, time: Sequence[str], notes: list[Note]) -> pl.Seri
     if holds_seasons(texts[0]):
         texts[0] = calendar_years(table.name, time, texts[0], numbers, notes).cast(pl.String)
     if len(time) == 3:
-        years = {y: str(common_era(int(y))) for y in texts[0].drop_nulls().unique() if y.isdecimal()}
+        years = {
+            y: str(common_era(int(y))) for y in texts[0].drop_nulls().unique() if y.isdecimal()
+        }
         if any(year != common for year, common in years.items()):
             notes.append(_BUDDHIST)
         month = numbers.cast(pl.String).fill_null(texts[1]).str.zfill(2)
@@ -132,7 +146,7 @@ def _time_cells(table: Table, time: Sequence[str], notes: list[Note]) -> pl.Seri
 
 
 def _unit(heading: str, highest: int) -> str:
-    for unit, words in (("w", WEEKS), ("q", QUARTERS), ("m", MONTHS)):
+    for unit, words in (("w", (*WEEKS, *WEEK_INITIALS)), ("q", QUARTERS), ("m", MONTHS)):
         if is_named(heading, words):
             return unit
     return "w" if highest > 13 else "m"

@@ -3,29 +3,28 @@
 import re
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
+from rarebird.core.errors import InputError
 from rarebird.core.notes import Note
 from rarebird.forecasting.reading.counts import read_counts
 from rarebird.forecasting.reading.layout import usable_columns
-from rarebird.forecasting.reading.periods import reads_as_periods
+from rarebird.forecasting.reading.periods import is_period, reads_as_periods
+from rarebird.forecasting.reading.time_columns import year_columns
 from rarebird.tables import vocabulary
+from rarebird.tables.periods import ANY_YEAR, parse_part, parse_period
 from rarebird.tables.table import Table
 
 _FEWEST_PERIODS = 6
-_YEAR = re.compile(r"(?:19|20)\d\d")
-_DAY = re.compile(r"(?:\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4})(?: 00:00:00)?")
+# R turns the heading 1/22/20 into X1.22.20.
+_R_PREFIX = re.compile(r"^X(?=\d+\.\d)")
 
 
 def unpivot_periods(table: Table, notes: list[Note]) -> Table:
-    """Give each period a row, if the columns are periods or the months of a `year` column."""
+    """Give each period a row, if the columns are periods, or the parts of a column of years."""
     names = usable_columns(table)
-    heading, across = "period", [name for name in names if _is_period(name)]
-    if len(across) < _FEWEST_PERIODS and any(
-        vocabulary.is_only(n, vocabulary.YEARS) for n in names
-    ):
-        heading = "month"
-        across = [name for name in names if name.lower().rstrip(".") in vocabulary.MONTH_NUMBERS]
+    heading, across = _periods_across(table, names)
     kept = [n for n in names if n not in across and not vocabulary.is_total_heading(n)]
     if len(across) < _FEWEST_PERIODS or {heading, "cases"} & set(kept):
         return table
@@ -35,13 +34,46 @@ def unpivot_periods(table: Table, notes: list[Note]) -> Table:
 
     def stacked(frame: pl.DataFrame) -> pl.DataFrame:
         wide = frame.select(pl.selectors.by_name(kept)).with_columns(**counts)
-        return wide.unpivot(across, index=kept, variable_name=heading, value_name="cases")
+        long = wide.unpivot(across, index=kept, variable_name=heading, value_name="cases")
+        long = long.with_columns(pl.col(heading).str.replace(r"^X(\d+\.\d)", "$1"))
+        # Row by row, as it is read: the order shows where a season starts.
+        return long[np.arange(long.height).reshape(len(across), -1).T.ravel()]
 
     return replace(table, rows=stacked(table.rows), values=stacked(table.values))
 
 
-def _is_period(name: str) -> bool:
-    """A bare number is more likely an area's code than a year."""
-    if name.isdigit() or not _YEAR.search(name):
-        return False
-    return bool(_DAY.fullmatch(name)) or reads_as_periods(pl.Series([name]))
+def _periods_across(table: Table, names: list[str]) -> tuple[str, list[str]]:
+    """Return what the headings count by, and those headings."""
+    across = [name for name in names if is_period(_R_PREFIX.sub("", name).lower())]
+    if len(across) >= _FEWEST_PERIODS:
+        return "period", across
+    parts = {name: part for name in names if (part := parse_part(name))}
+    digits = [name for name in names if re.fullmatch(rf"{ANY_YEAR}(?:[0-5]\d)?", name)]
+    if max(len(parts), len(digits)) < _FEWEST_PERIODS:
+        return "period", []
+    # Digits are more likely areas' codes than periods, if the rows have a time of their own.
+    others = [name for name in names if name not in parts and name not in digits]
+    units = (*vocabulary.TIME, *vocabulary.WEEKS, *vocabulary.MONTHS)
+    if any(
+        vocabulary.is_only(name, units)
+        or (reads_as_periods(table.values[name]) and table.values[name].n_unique() > 1)
+        for name in others
+        if name not in year_columns(table)
+    ):
+        return "period", []
+    years = [name for name in year_columns(table) if name in others]
+    if not years and len(digits) >= _FEWEST_PERIODS and all(map(parse_period, digits)):
+        return "period", digits
+    for unit in ("month", "week"):
+        across = [name for name, part in parts.items() if part[1] == unit]
+        if len(across) >= _FEWEST_PERIODS and not years:
+            raise InputError(
+                f'{table.name}: the columns "{across[0]}" to "{across[-1]}" are {unit}s of no '
+                'year. Add a column called "year", or put the year in each heading.'
+            )
+        if len(across) >= _FEWEST_PERIODS:
+            return unit, across
+    across = [name for name, part in parts.items() if part[1] is None]
+    whole_year = sorted(parts[name][0] for name in across) == list(range(1, len(across) + 1))
+    unit = {12: "month", 52: "week", 53: "week"}.get(len(across), "")
+    return (unit, across) if years and whole_year and unit else ("period", [])

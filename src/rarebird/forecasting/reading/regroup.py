@@ -6,9 +6,10 @@ from rarebird.core.arrays import Floats
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
-from rarebird.forecasting.calendar import DAY, WEEK, Calendar, Step
+from rarebird.forecasting.calendar import DAY, MONDAY, WEEK, Calendar, Step
 from rarebird.forecasting.panel import fill_nan
 from rarebird.forecasting.reading.index import add_up
+from rarebird.tables.encode import WEEKDAYS
 
 
 def regrouped(
@@ -28,10 +29,11 @@ def regrouped(
             f"Counts by {source.step.noun} cannot be split into {step.noun}s. "
             f"Leave out {option('period')}."
         )
-    text = f"Cases are summed by {step.noun}{', from Monday' if step == WEEK else ''}."
-    notes.append(Note("periods-summed", text, options=["period"]))
+    weekday = WEEKDAYS[source.week_start]
+    text = f"Cases are summed by {step.noun}{f', from {weekday}' if step == WEEK else ''}."
+    notes.append(Note("periods-summed", text, options=["period", "weeks"]))
     middles = source.starts[:-1] + np.diff(source.starts) // 2
-    target = Calendar.regular(middles[: len(counts)], step)
+    target = Calendar.regular(middles[: len(counts)], step, MONDAY + source.week_start)
     into = target.locate(middles)
     last, size = into[len(counts) - 1], len(counts)
     sums, found = (add_up(values, into[:size], last + 1) for values in (counts, listed))

@@ -49,8 +49,12 @@ class WeekSystem(NamedTuple):
         if self.reason:
             text += f", since {self.reason}."
         else:
-            text += "." if self.firm else f". For weeks from Sunday, pass {option('weeks', 'mmwr')}."
-        return Note("mmwr-weeks" if self.weekday == SUNDAY else "iso-weeks", text, options=["weeks"])
+            text += (
+                "." if self.firm else f". For weeks from Sunday, pass {option('weeks', 'mmwr')}."
+            )
+        return Note(
+            "mmwr-weeks" if self.weekday == SUNDAY else "iso-weeks", text, options=["weeks"]
+        )
 
 
 def week_system(table: Table, time: Sequence[str], given: str | None) -> WeekSystem:

@@ -15,9 +15,7 @@ from rarebird.forecasting.reading.week_systems import WeekSystem
 Week = tuple[int, int]  # (year, number)
 
 
-def date_weeks(
-    weeks: list[Week], system: WeekSystem, notes: list[Note]
-) -> tuple[Dates, Calendar]:
+def date_weeks(weeks: list[Week], system: WeekSystem, notes: list[Note]) -> tuple[Dates, Calendar]:
     """Date distinct weeks, which are given in the order that the file first has them."""
     weeks, from_january = _undo_new_year_labels(weeks, notes)
     long_years = {year for year, number in weeks if number == 53}

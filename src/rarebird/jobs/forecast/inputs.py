@@ -17,6 +17,7 @@ from rarebird.forecasting.geography.names import quoted
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.reading.cases import read_cases
 from rarebird.forecasting.reading.climate import ASSIGNMENTS, ClimateReader
+from rarebird.forecasting.reading.grains import keep_one_grain
 from rarebird.forecasting.reading.layout import (
     CaseColumns,
     find_columns,
@@ -58,7 +59,8 @@ def read_inputs(
     if not options.time:
         table = unpivot_periods(table, notes)
     time = find_time(table, options.time, f"Name it with {option('time')}.")
-    periods = read_periods(table, time, options.date_order, notes)
+    table = keep_one_grain(table, time, options.period, notes)
+    periods = read_periods(table, time, options.date_order, notes, options.weeks)
     layout = find_columns(table, time, periods, next(iter(options.area or ()), None), options.count)
     if not (layout.count or layout.wide or options.period):
         require_patients(table, layout)

@@ -155,7 +155,7 @@ def _metrics(
         "areas": panel.n_areas,
         "periods": panel.n_periods,
         "period": panel.calendar.step.noun,
-        "origin": str(panel.calendar.starts[panel.n_periods - 1]),
+        "origin": str(panel.calendar.dates[panel.n_periods - 1]),
         "horizon": int(options.horizon),
         "neighbour_pairs": len(panel.borders),
         **(skill.metrics() if skill else {}),

@@ -45,7 +45,7 @@ class Outlook(Result):
         areas, periods = np.divmod(np.arange(self.panel.counts.size), self.panel.n_periods)
         columns = {
             "area": self.panel.areas.gather(areas),
-            "period": self.panel.calendar.starts[periods],
+            "period": self.panel.calendar.dates[periods],
             "count": self.panel.observed().T.ravel(),
         }
         return pl.DataFrame(columns, nan_to_null=True)
@@ -56,7 +56,10 @@ class Outlook(Result):
         Hubs date a period by its last day, so `reference_date` is the origin's.
         """
         calendar = self.panel.calendar
-        starts, ends = pl.Series(calendar.starts[:-1]), pl.Series(calendar.last_days())
+        starts, ends = (
+            pl.Series(calendar.dates[: len(calendar.starts) - 1]),
+            pl.Series(calendar.last_days()),
+        )
         return (
             (self.rows if rows is None else rows)
             .select(

@@ -82,10 +82,10 @@ def as_frame(panel: Panel, parts: list[Columns]) -> pl.DataFrame:
     order = np.lexsort([columns[name] for name in ("horizon", "area", "origin")])
     origins, areas, horizons = (columns.pop(name)[order] for name in ("origin", "area", "horizon"))
     keys = {
-        "origin": panel.calendar.starts[origins],
+        "origin": panel.calendar.dates[origins],
         "area": panel.areas.gather(areas),
         "horizon": horizons,
-        "period": panel.calendar.starts[origins + horizons],
+        "period": panel.calendar.dates[origins + horizons],
     }
     return pl.DataFrame(keys).hstack([_series(name, each[order]) for name, each in columns.items()])
 
