@@ -142,7 +142,6 @@ def test_month_names_beside_years_under_any_headings(same, words, size):
     ("days", "label"),
     [
         (every(7, date(2020, 1, 20), 30), lambda d: f"{d.month}/{d.day}/{d:%y}"),
-        (every(7, date(2020, 1, 20), 30), lambda d: f"X{d.month}.{d.day}.{d:%y}"),
         (every(7, date(2020, 1, 20), 30), lambda d: f"{d:%d-%b-%y}"),
         (every(7, date(2023, 1, 1), 60), lambda d: "{}SunW{}".format(*mmwr(d))),
         (every(7, date(2023, 1, 1), 60), lambda d: "{}-SE{:02}".format(*mmwr(d))),

@@ -127,7 +127,9 @@ def _numbers(raw: pl.Series, column: Column) -> _TypedColumn:
 def _dates(text: pl.Series, column: Column) -> _TypedColumn:
     if column.kind == "time":
         return _with_strays(text, dates.parse_times(text), column.as_typed)
-    timestamps = dates.parse_dates(text, column.date_order)
+    timestamps = dates.parse_dates(
+        dates.in_common_era(text) if column.buddhist else text, column.date_order
+    )
     if column.kind == "date" and not dates.has_time(timestamps):
         timestamps = timestamps.cast(pl.Date)
     return _with_strays(text, timestamps, column.as_typed)

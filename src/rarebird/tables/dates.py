@@ -5,7 +5,14 @@ from typing import Literal
 
 import polars as pl
 
-from rarebird.tables.periods import ISO_WEEK, MONTH_FORMS, MONTH_WORD, YEAR
+from rarebird.tables.periods import (
+    BUDDHIST_OFFSET,
+    BUDDHIST_YEAR,
+    ISO_WEEK,
+    MONTH_FORMS,
+    MONTH_WORD,
+    YEAR,
+)
 from rarebird.tables.vocabulary import MONTH_NUMBERS
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -35,6 +42,7 @@ _SERIAL_ZERO, _SERIAL = datetime(1899, 12, 30), r"^[0-9]{5}(?:\.[0-9]+)?$"
 # Shorter numbers with points, such as 1.2.10, are versions or section numbers.
 _NOT_A_DATE = r"^(?:[0-9]\.[0-9]{1,2}|[0-9]{2}\.[0-9])\.[0-9]{1,2}$|^[0-9]+ [0-9]+ [0-9]+$"
 _MONTH_DIGITS = {name: str(number) for name, number in MONTH_NUMBERS.items()}
+_BUDDHIST = rf"\b(?<year>{BUDDHIST_YEAR})\b"
 _ISO_SHAPES = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
 
 
@@ -56,6 +64,21 @@ def parse_dates(text: pl.Series, order: DateOrder | None = None) -> pl.Series:
         others = text.replace_strict(unread, parsed, default=None, return_dtype=pl.Datetime("us"))
         return timestamps.fill_null(others)
     return timestamps
+
+
+def are_buddhist(text: pl.Series) -> bool:
+    """Tell whether distinct dates have Buddhist years. A lone 2500-01-01 is a placeholder."""
+    start = text.head(200)
+    return int(start.str.contains(_BUDDHIST).sum()) > max(0.8 * len(start), 1)
+
+
+def in_common_era(text: pl.Series) -> pl.Series:
+    """Rewrite Buddhist years as text, since 29/02/2567 is a date only once it is in 2024."""
+    cell = pl.first()
+    parts = cell.str.extract_groups(f"^(?<before>.*?){_BUDDHIST}(?<after>.*)$").struct
+    year = parts.field("year").cast(pl.Int32) - BUDDHIST_OFFSET
+    rewritten = pl.concat_str(parts.field("before"), year, parts.field("after"))
+    return text.to_frame().select(rewritten.fill_null(cell).alias("")).to_series()
 
 
 def parse_times(text: pl.Series) -> pl.Series:

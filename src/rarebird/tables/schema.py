@@ -30,6 +30,7 @@ class Column:
     `as_typed` keeps the text in the output, where a typed value would say less: 007, 1998-01.
     `categories` holds the preferred spellings, and any word such as NA that is a value here.
     `plain` numbers have no signs, separators or words among them, and can be read a quicker way.
+    `buddhist` dates count their years from 543 BC.
     """
 
     name: str
@@ -42,6 +43,7 @@ class Column:
     date_order: DateOrder | None = None
     categories: tuple[str, ...] = ()
     plain: bool = False
+    buddhist: bool = False
 
     @property
     def modelled(self) -> bool:

@@ -106,10 +106,8 @@ def reads_as_periods(cells: pl.Series) -> bool:
 
 def is_period(text: str) -> bool:
     """Tell whether text is a day, a range of days or a numbered period. Digits alone are not."""
-    if named := _NAMED_DAY.fullmatch(text):
-        if parse_part(named[2]):
-            return True
-    if _DAY.fullmatch(text):
+    named = _NAMED_DAY.fullmatch(text)
+    if _DAY.fullmatch(text) or (named and parse_part(named[2])):
         return True
     return bool(re.search(r"\d{4}\D|\D\d{4}", text) and (parse_period(text) or _ends(text)))
 
@@ -158,7 +156,7 @@ def _local_days(shown: pl.Series, typed: pl.Series) -> pl.Series:
         return shown.dt.date()
     if shown.dtype == pl.String and typed.dtype == pl.Datetime:
         local = shown.str.strip_chars().str.head(10).str.to_date("%Y-%m-%d", strict=False)
-        return local.zip_with(local.is_not_null(), typed.cast(pl.Date))
+        return local.zip_with((local.dt.year() < 2400).fill_null(False), typed.cast(pl.Date))
     return typed.cast(pl.Date)
 
 
@@ -175,7 +173,8 @@ def _read_distinct(column: _TimeColumn, notes: list[Note]) -> tuple[Dates, Calen
             dates = dates.dt.offset_by(f"-{BUDDHIST_OFFSET}y")
         days = dates.to_numpy()
     else:
-        if column.values.str.contains(rf"^{BUDDHIST_YEAR}|\D{BUDDHIST_YEAR}$").all():
+        noted = any(note.kind == _BUDDHIST.kind for note in notes)
+        if not noted and column.values.str.contains(rf"^{BUDDHIST_YEAR}|\D{BUDDHIST_YEAR}$").all():
             notes.append(_BUDDHIST)
         if parse_period(column.values[0]):
             return _read_numbered(column, notes)

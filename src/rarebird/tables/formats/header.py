@@ -148,12 +148,15 @@ def _is_data(row: Row, below: Sequence[Row], kinds: dict[int, str]) -> bool:
 
 
 def _are_numbered_names(labels: list[str], kinds: dict[int, str], next_row: Row) -> bool:
-    """Recognise columns named by year, or numbered as in a frame saved without names."""
-    if len(labels) < 2 or not all(label.isdecimal() and len(label) < 5 for label in labels):
+    """Recognise columns named 2023 or 202301, or numbered as in a frame saved without names."""
+    if len(labels) < 2 or not all(label.isdecimal() and len(label) < 7 for label in labels):
         return False
     values = [int(label) for label in labels]
     steps = {later - earlier for earlier, later in pairwise(values)}
     under = [next_row[at] for at in kinds if at < len(next_row)]
+    if all(re.fullmatch(r"(19|20|25)\d\d[0-5]\d", label) for label in labels):
+        # The larger steps go from week 52 or 53, or from December, into the next year.
+        return len(labels) > 5 and steps <= {1, 48, 49, 89}
     if all(1900 <= value <= 2100 for value in values):
         return min(steps) > 0 and not all(re.fullmatch(r"(19|20)\d\d", cell) for cell in under)
     alike = all(cell.isdecimal() for cell in under)

@@ -25,6 +25,9 @@ def date_column(
     distinct = filled.unique(maintain_order=True)
     if known.kind == "time" if known else dates.are_times(distinct):
         return Column(name, Role.DATE, kind="time")
+    buddhist = known.buddhist if known else dates.are_buddhist(distinct)
+    if buddhist:
+        distinct, filled = dates.in_common_era(distinct), dates.in_common_era(filled)
     if not known and not (_likely_dates(distinct) and _numbers_fit_in(distinct)):
         return None
     order = cast(DateOrder | None, context.options.date_order)
@@ -39,10 +42,17 @@ def date_column(
         if order:
             text = f"Dates in {{}} are read {_ORDER_NAMES[order]}."
             context.note(name, "date-order", text, options=["date_order"])
+    if buddhist:
+        context.note(name, "buddhist-years", "Years in {} are Buddhist, so 543 is taken off each.")
     timed = (known and known.kind == "datetime") or dates.has_time(timestamps)
     kind: Kind = "datetime" if timed else "date"
     return Column(
-        name, Role.DATE, kind=kind, as_typed=dates.loses_detail(distinct), date_order=order
+        name,
+        Role.DATE,
+        kind=kind,
+        as_typed=dates.loses_detail(distinct),
+        date_order=order,
+        buddhist=buddhist,
     )
 
 
