@@ -38,11 +38,11 @@ def test_the_key_property_is_found_and_spare_shapes_are_noted():
     assert noted(result, 'property "title"') and noted(result, 'also has "e"')
 
 
-@pytest.mark.parametrize("given", ["map", "neighbours"])
-def test_unmatched_names_are_listed_from_both_sides(given):
-    names = ["a", "b", "c", "x"]
+def test_unmatched_names_are_listed_from_both_sides():
     with pytest.raises(InputError, match=r'"d".*match nothing: "x"'):
-        read(CASES, **{given: row_of_squares(names) if given == "map" else chain(names)})
+        read(CASES, neighbours=chain(["a", "b", "c", "x"]))
+    with pytest.raises(InputError, match=r'"d".*match nothing: "x"'):
+        read(CASES, map=row_of_squares(["x", "y"]))
 
 
 def test_an_ambiguous_name_is_an_error():

@@ -1,11 +1,8 @@
-"""A GeoJSON map: its shapes matched to the areas, their centres, and their shared borders."""
+"""A map: its shapes matched to the areas, their centres, and their shared borders."""
 
-import json
-import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,36 +11,41 @@ from numpy.typing import NDArray
 from shapely.geometry import shape
 
 from rarebird.core.arrays import Floats, Ints
-from rarebird.core.errors import InputError, unknown_name
-from rarebird.core.files import PathLike
+from rarebird.core.errors import InputError
+from rarebird.core.mentions import option
 from rarebird.core.notes import Note
-from rarebird.core.words import counted
-from rarebird.forecasting.geography.names import NameMatching, match_places, quoted
+from rarebird.core.words import counted, listed
+from rarebird.forecasting.geography.map_files import MapSource, read_layers
+from rarebird.forecasting.geography.map_keys import find_key, names_by_code
+from rarebird.forecasting.geography.names import NameMatching, quoted
 
 Shapes = NDArray[np.object_]
-MapSource = PathLike | Mapping[str, Any]
 
-MAX_MAP_BYTES = 300 * 1024**2
-MAX_POLYGONS = 50_000
 # Borders may miss each other by this share of an area's width.
 _SLIVER = 0.004
 
 
 @dataclass(frozen=True)
 class AreaMap:
-    """`shapes` has one for each area, in the panel's order; `others` are in the map alone."""
+    """`shapes` has one for each area, in the panel's order; `others` are in the map alone.
+
+    The shape of an area that is not on the map is empty. `labels` has the map's own name for each
+    of `shapes` and then of `others`, or "".
+    """
 
     shapes: Shapes
     others: Shapes
     other_names: list[str]
     in_degrees: bool
+    labels: list[str]
 
     def with_all_as_areas(self) -> "AreaMap":
-        return AreaMap(np.append(self.shapes, self.others), self.others[:0], [], self.in_degrees)
+        shapes = np.append(self.shapes, self.others)
+        return replace(self, shapes=shapes, others=self.others[:0], other_names=[])
 
     def centres(self) -> Floats:
-        """Return (area, 2) coordinates."""
-        centres: Floats = shapely.get_coordinates(shapely.centroid(self.shapes))
+        """Return (area, 2) coordinates, which are NaN off the map."""
+        centres: Floats = shapely.bounds(shapely.centroid(self.shapes))[:, :2]
         return centres
 
     def borders(self) -> Ints:
@@ -59,90 +61,58 @@ class AreaMap:
 
 
 def read_map(
-    source: MapSource, areas: Sequence[str], key: str | None, notes: list[Note]
+    source: MapSource,
+    areas: Sequence[str],
+    wanted_key: str | None,
+    notes: list[Note],
+    labels: Sequence[str] | None = None,
 ) -> AreaMap:
-    file, features = _features(source)
-    labels = _labels(features)
-    if key is not None and key not in labels:
-        raise unknown_name(f"property of {file} named", key, labels)
-    key, matching = _best_key(file, labels if key is None else {key: labels[key]}, areas)
-    text = f'Areas are matched to {file} by its property "{key}".'
+    """Give each area its shape, by its code in `areas` or else by its name in `labels`."""
+    key = find_key(read_layers(source), areas, labels or areas, wanted_key)
+    file = key.layer.name
+    text = f'Areas are matched to {file} by its property "{key.name}".'
     notes.append(Note("map-key", text, options=["map_key"]))
-    shapes = _valid_shapes(file, features, labels[key], notes)
+    if key.matching.ours_left:
+        notes.append(_unmapped_note(file, key.matching))
+    shapes = _valid_shapes(file, key.layer.features, key.values, notes)
     parts = defaultdict(list)
-    for label, part in zip(labels[key], shapes, strict=True):
+    for label, part in zip(key.values, shapes, strict=True):
         parts[label].append(part)
     merged = {
         label: own[0] if len(own) == 1 else shapely.union_all(own) for label, own in parts.items()
     }
-    matched = np.array([merged.pop(matching.pairs[area]) for area in areas], object)
-    if hollow := [area for area, own in zip(areas, matched, strict=True) if own.is_empty]:
-        raise InputError(f"{file} has no polygon for {quoted(hollow)}. Use a map of boundaries.")
+    partners = key.partners()
+    matched = np.array([merged.pop(p) if p else shapely.Polygon() for p in partners], object)
+    if shapely.is_empty(matched).all():
+        raise InputError(f"{file} has no polygon for {quoted(areas)}. Use a map of boundaries.")
+    if hollow := [p for p, own in zip(partners, matched, strict=True) if p and own.is_empty]:
+        text = f"{file} has no polygon for {quoted(hollow)}: forecast, but not drawn."
+        notes.append(Note("areas-unmapped", text, "warning"))
     west, south, east, north = shapely.total_bounds(shapes)
     in_degrees = bool(max(-west, east) <= 360 and max(-south, north) <= 90)
     spare = {label: own for label, own in merged.items() if label and not own.is_empty}
     others = np.array(list(spare.values()), object)
     if in_degrees and east - west > 180:
         matched, others = _across_date_line(matched, others)
-    return AreaMap(matched, others, list(spare), in_degrees)
+    names = names_by_code(key)
+    own_names = [names.get(code or "", "") for code in (*partners, *spare)]
+    return AreaMap(matched, others, list(spare), in_degrees, own_names)
 
 
-def _features(source: MapSource) -> tuple[str, list[dict[str, Any]]]:
-    file, content = "the map", source
-    if isinstance(source, str | os.PathLike):
-        file = Path(source).name
-        try:
-            if Path(source).stat().st_size > MAX_MAP_BYTES:
-                raise InputError(f"{file} is over {MAX_MAP_BYTES >> 20} MB. Simplify its shapes.")
-            raw = Path(source).read_bytes()
-        except OSError as error:
-            raise InputError(f"Cannot read {os.fspath(source)}: {error.strerror}.") from error
-        try:
-            content = json.loads(raw)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{file} is not GeoJSON in UTF-8. Export it as such.") from error
-    content = getattr(content, "__geo_interface__", content)
-    features = content.get("features") if isinstance(content, Mapping) else None
-    if not (features and isinstance(features, list) and all(isinstance(f, dict) for f in features)):
-        raise InputError(f"{file} is not a GeoJSON FeatureCollection with a feature for each area.")
-    if len(features) > MAX_POLYGONS:
-        raise InputError(f"{file} has {len(features):,} features; the limit is {MAX_POLYGONS:,}.")
-    return file, features
-
-
-def _labels(features: list[dict[str, Any]]) -> dict[str, list[str]]:
-    """Return each property's value for every feature, as text. A feature's own id is one too."""
-    labels: dict[str, list[str]] = defaultdict(lambda: [""] * len(features))
-    for position, feature in enumerate(features):
-        properties = feature.get("properties")
-        properties = dict(properties) if isinstance(properties, dict) else {}
-        properties.setdefault("id", feature.get("id"))
-        for name, value in properties.items():
-            if isinstance(value, str | int | float):
-                whole = isinstance(value, float) and value.is_integer()
-                labels[name][position] = str(int(value) if whole else value).strip()
-    return dict(labels)
-
-
-def _best_key(
-    file: str, labels: dict[str, list[str]], areas: Sequence[str]
-) -> tuple[str, NameMatching]:
-    if not labels:
-        raise InputError(f"The features of {file} have no properties to name the areas by.")
-    matchings = {
-        name: match_places(areas, list(dict.fromkeys(filter(None, values))))
-        for name, values in labels.items()
-    }
-
-    def rank_key(name: str) -> tuple[int, bool, int]:
-        found = matchings[name]
-        return len(found.pairs), not found.ambiguous, len(set(labels[name]))
-
-    key = max(matchings, key=rank_key)
-    matchings[key].refuse_ambiguity(file)
-    if matchings[key].ours_left:
-        raise matchings[key].unmatched(f'{file} (property "{key}")')
-    return key, matchings[key]
+def _unmapped_note(file: str, matching: NameMatching) -> Note:
+    lost, near = matching.ours_left, matching.near_pairs()
+    text = (
+        f"{counted(len(lost), 'area')} not on {file}, and so forecast with no shape or "
+        f"neighbours: {quoted(lost)}."
+    )
+    if near:
+        pairs = [option("rename_area", f"{old}={new}") for old, new in near.items()]
+        advice = f"If the map only spells them differently, pass {listed(pairs, 6)}."
+    elif matching.theirs_left:
+        advice = f"Pair any with a name on the map by {option('rename_area')}."
+    else:
+        return Note("areas-unmapped", text, "warning")
+    return Note("areas-unmapped", f"{text} {advice}", "warning")
 
 
 def _valid_shapes(
@@ -165,7 +135,8 @@ def _valid_shapes(
 
 def _shape(file: str, feature: dict[str, Any], label: str) -> Any:
     try:
-        found = shape(feature["geometry"]) if feature.get("geometry") else shapely.Polygon()
+        found = feature.get("geometry") or shapely.Polygon()
+        found = found if isinstance(found, shapely.Geometry) else shape(found)
         if not np.isfinite(shapely.get_coordinates(found)).all():
             raise ValueError("a coordinate is not a number")
     except (

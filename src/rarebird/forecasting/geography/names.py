@@ -1,4 +1,4 @@
-"""NameMatching place names across files: exactly first, then folded, and always one to one."""
+"""Matching place names across files: exactly first, then folded, and always one to one."""
 
 import re
 import unicodedata
@@ -14,6 +14,7 @@ from rarebird.core.words import listed
 from rarebird.tables.text import decomposed, is_accent, unaccented
 from rarebird.tables.text import quoted as quoted_name
 
+_NEAR_SCORE, _MOST_SUGGESTED = 70, 50
 # Words for a kind of place, with the kinds that each may stand for.
 _KINDS = {
     "quan": {"urban district"},
@@ -45,6 +46,28 @@ class NameMatching:
     def refuse_ambiguity(self, file: str) -> None:
         if self.ambiguous:
             raise InputError(f"{file}: {self.ambiguous}. Spell the names alike in both files.")
+
+    def near_pairs(self) -> dict[str, str]:
+        """Suggest partners among the leftovers, the likeliest first. Numbers must agree."""
+        from rapidfuzz import fuzz, process
+
+        scored = [
+            (score, name, partner)
+            for name in self.ours_left[:_MOST_SUGGESTED]
+            for partner, score, _ in process.extract(
+                name,
+                self.theirs_left,
+                scorer=fuzz.WRatio,
+                processor=lambda text: unaccented(decomposed(text).casefold()),
+                score_cutoff=_NEAR_SCORE,
+            )
+            if re.findall(r"[1-9]\d*", name) == re.findall(r"[1-9]\d*", partner)
+        ]
+        near: dict[str, str] = {}
+        for _, name, partner in sorted(scored, reverse=True):
+            if name not in near and partner not in near.values():
+                near[name] = partner
+        return near
 
     def unmatched(self, file: str, what: str = "areas") -> InputError:
         """Build the error that lists the leftovers of both sides."""

@@ -69,6 +69,7 @@ def nearest_with_data(readings: Floats, distances: Floats) -> Ints:
     reporting = np.isfinite(readings)
     chosen = np.full((len(readings), len(distances)), -1)
     unserved = np.broadcast_to(reporting.any(axis=1, keepdims=True), chosen.shape).copy()
+    unserved &= np.isfinite(distances).any(axis=1)
     for stations in np.argsort(distances, axis=1, kind="stable").T:
         if not unserved.any():
             break

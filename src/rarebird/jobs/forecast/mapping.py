@@ -1,12 +1,17 @@
 """Joining a panel to its map and its neighbours."""
 
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from rarebird.core.errors import InputError, unknown_name
+from rarebird.core.mentions import option
 from rarebird.core.notes import Note
+from rarebird.forecasting.geography.map_keys import is_code
 from rarebird.forecasting.geography.maps import AreaMap, read_map
-from rarebird.forecasting.geography.names import quoted
+from rarebird.forecasting.geography.names import match_places, quoted
 from rarebird.forecasting.geography.neighbours import read_pairs
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.reading.cases import CaseCounts, with_empty_areas
@@ -18,17 +23,65 @@ from rarebird.tables.schema import Schema
 def with_map(
     cases: CaseCounts, options: ForecastOptions, notes: list[Note]
 ) -> tuple[Panel, AreaMap | None]:
+    panel = cases.panel
+    renames = _renames(options.rename_area, panel)
     if options.map is None:
-        return cases.panel, None
-    area_map = read_map(options.map, cases.panel.names, options.map_key, notes)
-    if spare := area_map.other_names:
-        also = f"The map also has {quoted(spare)}"
-        if cases.patients is not None:
+        if renames:
+            raise InputError(f"{option('rename_area')} needs {option('map')} too.")
+        return panel, None
+    codes, labels = (_renamed(panel, own, renames) for own in (panel.names, panel.labels))
+    area_map = read_map(options.map, codes, options.map_key, notes, labels)
+    spare, called = area_map.other_names, area_map.labels
+    shown = _labels(panel.labels + spare, called)
+    if spare:
+        also = f"The map also has {quoted(shown[panel.n_areas :])}"
+        # While an area is off the map, a spare shape may be that area, and not one without cases.
+        if cases.patients is not None and np.isfinite(area_map.centres()).all():
             notes.append(Note("areas-without-patients", f"{also}, with no patient so far."))
-            return with_empty_areas(cases.panel, spare), area_map.with_all_as_areas()
-        text = f"{also}, with no rows and so no forecast."
-        notes.append(Note("areas-unforecast", text, "warning"))
-    return cases.panel, area_map
+            panel, area_map = with_empty_areas(panel, spare), area_map.with_all_as_areas()
+        else:
+            text = f"{also}, with no rows and so no forecast."
+            notes.append(Note("areas-unforecast", text, "warning"))
+    return replace(panel, labels=shown[: panel.n_areas]), area_map
+
+
+def _renames(given: Sequence[str] | Mapping[str, str] | None, panel: Panel) -> dict[int, str]:
+    """Return the new names by the position of the area, which its code or its name gives."""
+    if isinstance(given, Mapping):
+        given = [f"{old}={new}" for old, new in given.items()]
+    renames = {}
+    for pair in given or ():
+        old, _, new = (part.strip() for part in str(pair).partition("="))
+        if not (old and new):
+            raise InputError(f'{option("rename_area")} takes OLD=NEW, not "{pair}".')
+        for known in (panel.names, panel.labels):
+            if found := match_places([old], known).pairs:
+                renames[known.index(found[old])] = new
+                break
+        else:
+            raise unknown_name("area in the table named", old, panel.labels)
+    return renames
+
+
+def _renamed(panel: Panel, names: list[str], renames: dict[int, str]) -> list[str]:
+    renamed = [renames.get(at, name) for at, name in enumerate(names)]
+    for new in renames.values():
+        if len(same := [panel.labels[at] for at, name in enumerate(renamed) if name == new]) > 1:
+            raise InputError(
+                f'{option("rename_area")} gives {quoted(same)} the one shape "{new}". If they are '
+                "one area, spell them alike in the table."
+            )
+    return renamed
+
+
+def _labels(own: list[str], on_map: list[str]) -> list[str]:
+    """Take the map's name for an area that has only a code. A name that two share keeps it too."""
+    names = [new if new and is_code(old) else old for old, new in zip(own, on_map, strict=True)]
+    counts = Counter(names)
+    return [
+        f"{name} ({old})" if counts[name] > 1 and name != old else name
+        for old, name in zip(own, names, strict=True)
+    ]
 
 
 def with_borders(

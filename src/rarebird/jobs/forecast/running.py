@@ -81,9 +81,11 @@ def as_frame(panel: Panel, parts: list[Columns]) -> pl.DataFrame:
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     order = np.lexsort([columns[name] for name in ("horizon", "area", "origin")])
     origins, areas, horizons = (columns.pop(name)[order] for name in ("origin", "area", "horizon"))
+    named = panel.labels != panel.names
     keys = {
         "origin": panel.calendar.dates[origins],
         "area": panel.areas.gather(areas),
+        **({"area_name": pl.Series(panel.labels).gather(areas)} if named else {}),
         "horizon": horizons,
         "period": panel.calendar.dates[origins + horizons],
     }

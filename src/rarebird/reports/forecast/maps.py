@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 import shapely
 
-from rarebird.core.arrays import Floats
+from rarebird.core.arrays import Bools, Floats
+from rarebird.core.words import listed
 from rarebird.forecasting.geography.maps import AreaMap, Shapes
 from rarebird.jobs.forecast.result import Outlook, by_risk
 from rarebird.reports.charts import chart, data
@@ -31,6 +32,7 @@ class _Outlines(NamedTuple):
     areas: list[dict[str, Any]]
     context: list[dict[str, Any]]
     inner_points: Floats
+    on_map: Bools
 
 
 def choropleths(result: Outlook) -> list[Chart]:
@@ -54,6 +56,7 @@ def _draw(result: Outlook, horizon: int, outlines: _Outlines) -> Chart:
         forecast="q0.5",
         threshold="threshold",
     ).to_dicts()
+    facts = [fact for fact, drawn in zip(facts, outlines.on_map, strict=True) if drawn]
     features = [shape | fact for shape, fact in zip(outlines.areas, facts, strict=True)]
     features.sort(key=lambda feature: feature["level"] == result.levels[-1])
     legend = alt.Legend(title="Chance of an outbreak, %", orient="bottom", gradientLength=220)
@@ -81,6 +84,8 @@ def _draw(result: Outlook, horizon: int, outlines: _Outlines) -> Chart:
     tally = rows["level"].to_list()
     caption = ", ".join(f"{level} {tally.count(level):,}" for level in result.levels[::-1])
     caption = f'Areas by level: {caption}. Those at "{result.levels[-1]}" are outlined.'
+    if absent := [panel.labels[area] for area in np.flatnonzero(~outlines.on_map)]:
+        caption += f" Not on the map: {listed(absent, 4)}."
     return replace(chart(title[0].upper() + title[1:], drawn, caption, height=_HEIGHT), role="map")
 
 
@@ -140,9 +145,11 @@ def _outlines(area_map: AreaMap) -> _Outlines:
         oriented: Shapes = shapely.orient_polygons(shapely.simplify(plane, 1.0))
         return oriented
 
-    areas, others = projected(area_map.shapes), projected(context[~shapely.is_empty(context)])
+    on_map = ~shapely.is_empty(area_map.shapes)
+    areas = projected(area_map.shapes[on_map])
+    others = projected(context[~shapely.is_empty(context)])
     points = shapely.get_coordinates(shapely.point_on_surface(areas)).round()
-    return _Outlines([*map(_feature, areas)], [*map(_feature, others)], points)
+    return _Outlines([*map(_feature, areas)], [*map(_feature, others)], points, on_map)
 
 
 def _feature(shape: Any) -> dict[str, Any]:

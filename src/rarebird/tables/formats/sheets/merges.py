@@ -70,7 +70,7 @@ def _names_row(filled: Bools, merges: Sequence[Merge], has_wide: Bools) -> int:
 def _with_headings(
     grid: pl.DataFrame, above: Sequence[Merge], wide: set[Merge], at: int
 ) -> tuple[pl.DataFrame, list[Note]]:
-    """Bring headings down to row `at`. A group's name is kept if it is a year or tells names apart."""
+    """Bring headings down to row `at`, with groups that are years or that tell names apart."""
     if not above:
         return grid, []
     rows = [list(row) for row in grid.head(at + 2).fill_null("").rows()]
