@@ -4,6 +4,7 @@ import ast
 import re
 from collections import Counter
 
+import rarebird as rb
 from tests.support import ROOT
 
 TREES = {
@@ -34,3 +35,10 @@ def test_only_the_interfaces_spell_flags():
         and re.search(r"(?<![\w(-])--[a-z]{2}", node.value)
     ]
     assert spelt == []
+
+
+def test_type_checkers_see_every_name_that_the_docs_show():
+    docs = " ".join(path.read_text("utf-8") for path in (ROOT / "docs").glob("*.md"))
+    shown = set(dir(rb)) & set(re.findall(r"(?:rb\.|`(?=[A-Z]))(\w+)", docs))
+    seen = {node.asname for node in ast.walk(TREES["__init__.py"]) if isinstance(node, ast.alias)}
+    assert {"detect", "SVMClassifier"} <= shown <= seen

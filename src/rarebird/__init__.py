@@ -18,7 +18,11 @@ if TYPE_CHECKING:
     from rarebird.api import inspect as inspect
     from rarebird.api import sweep as sweep
     from rarebird.classifiers.backprop import BackpropClassifier as BackpropClassifier
+    from rarebird.classifiers.boosting import BoostingClassifier as BoostingClassifier
     from rarebird.classifiers.c45 import C45Classifier as C45Classifier
+    from rarebird.classifiers.forest import ForestClassifier as ForestClassifier
+    from rarebird.classifiers.naive_bayes import NaiveBayesClassifier as NaiveBayesClassifier
+    from rarebird.classifiers.svm import SVMClassifier as SVMClassifier
     from rarebird.detectors.auto import AutoDetector as AutoDetector
     from rarebird.detectors.extended_iforest import (
         ExtendedIsolationForest as ExtendedIsolationForest,
@@ -28,8 +32,10 @@ if TYPE_CHECKING:
     from rarebird.detectors.knn import NeighborDistance as NeighborDistance
     from rarebird.detectors.lof import LocalOutlierFactor as LocalOutlierFactor
     from rarebird.detectors.mahalanobis import MahalanobisDetector as MahalanobisDetector
+    from rarebird.detectors.reduced import ReducedDetector as ReducedDetector
     from rarebird.model.file import load as load
     from rarebird.model.file import save as save
+    from rarebird.model.vote import VoteClassifier as VoteClassifier
     from rarebird.reports.html import write_report as write_report
     from rarebird.tables.read import read_table as read_table
 
