@@ -6,12 +6,14 @@ import numpy as np
 
 from rarebird.core.arrays import Floats, Ints
 from rarebird.forecasting.base import Prediction, count_levels
+from rarebird.forecasting.calendar import DAY, WEEK
 from rarebird.forecasting.panel import Panel, fill_nan, nan_mean, ratio
 from rarebird.forecasting.quantiles import MEDIAN, sample_quantiles
 from rarebird.forecasting.schedule import Refit
 from rarebird.forecasting.smoothing import last_known
 
 SEASONS = 5
+_RECENT_WEEKS = 8
 # One or two cases where there were none are not yet an outbreak.
 LEAST_THRESHOLD = 2.0
 
@@ -34,9 +36,11 @@ class History:
         """Return (row, sample) counts at the target's time of year, in the last five years.
 
         The season is two weeks or one month either side. Where no such count is known, the latest
-        periods stand in.
+        periods stand in. A day is compared only with days on the same weekday.
         """
         step = self.panel.calendar.step
+        if step == DAY:
+            return self._same_weekday(refit)
         width = step.spanning(31 if step.months else 15)
         lags = self.panel.calendar.years_back(SEASONS)[:, None] + np.arange(-width, width + 1)
         samples = self._before(refit, lags.ravel() - refit.horizon)
@@ -56,6 +60,18 @@ class History:
         top = mean + 2 * np.sqrt(np.maximum(variance, mean))
         thresholds: Floats = np.maximum(np.floor(top + 1e-9), LEAST_THRESHOLD)
         return thresholds
+
+    def _same_weekday(self, refit: Refit) -> Floats:
+        weeks = np.rint(np.arange(1, SEASONS + 1) * WEEK.per_year).astype(np.int64)
+        lags = 7 * (weeks[:, None] + np.arange(-2, 3)).ravel() - refit.horizon
+        samples = self._before(refit, lags)
+        lacking = np.isfinite(samples).sum(axis=1) < 3
+        samples[lacking] = np.nan
+        recent = self._before(refit, 7 * np.arange(_RECENT_WEEKS) + -refit.horizon % 7)
+        samples[lacking, :_RECENT_WEEKS] = recent[lacking]
+        empty = np.isnan(samples).all(axis=1)
+        samples[empty, 0] = self.latest[refit.origins].ravel()[empty]
+        return samples
 
     def _before(self, refit: Refit, lags: Ints) -> Floats:
         periods = refit.origins[:, None] - lags

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rarebird.core.arrays import Ints
-from rarebird.forecasting.calendar import Calendar
+from rarebird.forecasting.calendar import DAY, Calendar
 
 MIN_HISTORY = 8
 _SHORT_HISTORY = 36
@@ -33,12 +33,15 @@ def cutoffs(calendar: Calendar, origins: Ints) -> Ints:
 
     Refits fall on the calendar, whichever origins are asked for, so a backtest repeats exactly
     what would have been forecast at the time. They grow rarer as the history
-    lengthens: every period at first, then each quarter, each half-year and each January.
+    lengthens: every period at first, then each quarter, each half-year and each January. Days
+    are refitted each week in between, for their first year.
     """
     months = calendar.starts.astype("M8[M]").astype(np.int64)
     years = (months - months[0]) / 12
     every = np.select([years < 5, years < 10], [3, 6], 12)
     due = np.append(True, months[1:] // every[1:] != months[:-1] // every[1:])
+    if calendar.step == DAY:
+        due[:365:7] = True
     due[:_SHORT_HISTORY] = True
     latest: Ints = np.maximum.accumulate(np.where(due, np.arange(len(due)), 0))
     return latest[origins]

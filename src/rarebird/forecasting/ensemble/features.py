@@ -5,7 +5,7 @@ size, and zero means "nothing to add to the recent level". None looks past its o
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -13,12 +13,14 @@ import numpy as np
 
 from rarebird.core.arrays import Floats, Floats32, Ints
 from rarebird.core.progress import Progress, silent
-from rarebird.forecasting.calendar import YEAR_DAYS
+from rarebird.forecasting.calendar import DAY, YEAR_DAYS
+from rarebird.forecasting.ensemble.weekdays import week_means, weekday_factors, without_weekdays
 from rarebird.forecasting.panel import Panel, fill_nan, nan_mean, ratio
 from rarebird.forecasting.smoothing import lagged, last_known, seasonal, smoothed
 
 TREND, USUAL, SEASON = "its recent trend", "its usual level", "the season"
 NEIGHBOURS, EVERYWHERE, SIZE = "neighbouring areas", "the trend across all areas", ""
+WEEKDAY = "the day of the week"
 
 Mean = Callable[[Floats], Floats]
 
@@ -40,6 +42,7 @@ class EnsembleFeatures:
     """Every array is (period, area), or one column if it is the same for all areas.
 
     `specs` covers `values` and then `season_paths`. The `season_` arrays run on past the data.
+    Daily counts have `weekdays` factors, which the other arrays are free of.
     """
 
     specs: list[FeatureSpec]
@@ -52,6 +55,13 @@ class EnsembleFeatures:
     level: Floats
     anomaly: Floats
     imputation_variance: Floats
+    weekdays: Floats | None
+
+    def weekday_factor(self, periods: Ints, areas: Ints, horizon: int) -> Floats | None:
+        """Return the factor of the latest known day that is on the target's weekday."""
+        if self.weekdays is None:
+            return None
+        return self.weekdays[np.maximum(periods - -horizon % 7, 0), areas]
 
     def at(self, periods: Ints, areas: Ints, horizon: int) -> tuple[list[Floats32], list[Floats32]]:
         """Return the features of the count and those of its scale, at these origins and areas."""
@@ -81,6 +91,9 @@ class _LogCounts(NamedTuple):
 
 def build_features(panel: Panel, horizon: int, progress: Progress = silent) -> EnsembleFeatures:
     step = panel.calendar.step
+    weekdays = weekday_factors(panel.counts) if step == DAY else None
+    if weekdays is not None:
+        panel = replace(panel, counts=without_weekdays(panel.counts, weekdays))
     filled, imputation_variance = _filled_logs(panel)
     series = _series(panel, filled)
     sources = [
@@ -88,6 +101,7 @@ def build_features(panel: Panel, horizon: int, progress: Progress = silent) -> E
         _spatial(panel, series, NEIGHBOURS, panel.neighbour_mean, 0.3),
         _spatial(panel, series, EVERYWHERE, _overall_mean, 0.03),
         _harmonics(panel),
+        *([_weekly_trends(series)] if step == DAY else []),
         *(
             _weather(panel, series.entry_mask, name, values)
             for name, values in panel.climate.items()
@@ -111,6 +125,7 @@ def build_features(panel: Panel, horizon: int, progress: Progress = silent) -> E
         level=series.level,
         anomaly=series.anomaly,
         imputation_variance=imputation_variance,
+        weekdays=weekdays,
     )
 
 
@@ -197,6 +212,15 @@ def _own(panel: Panel, series: _LogCounts) -> Iterator[tuple[FeatureSpec, Floats
         )
     for shape in (level / 2, rarity, rarity**2):
         yield FeatureSpec(SIZE, basic=True, interacts=False), shape
+
+
+def _weekly_trends(series: _LogCounts) -> Iterator[tuple[FeatureSpec, Floats]]:
+    """A few days are too noisy to show a trend, so daily counts are compared by the week too."""
+    week = np.log1p(week_means(series.counts))
+    yield FeatureSpec(TREND, basic=True), week - series.level
+    yield FeatureSpec(TREND, basic=True), week - lagged(week, 7)
+    yield FeatureSpec(TREND), np.log1p(smoothed(series.counts, 14)) - series.level
+    yield FeatureSpec(EVERYWHERE), _overall_mean(week - lagged(week, 7) + series.entry_mask)
 
 
 def _spatial(

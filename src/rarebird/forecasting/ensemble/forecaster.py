@@ -13,7 +13,7 @@ from rarebird.core.arrays import Floats, Ints
 from rarebird.core.progress import Progress
 from rarebird.forecasting.base import Forecaster, Prediction
 from rarebird.forecasting.ensemble.drivers import describe_drivers
-from rarebird.forecasting.ensemble.features import SIZE, FeatureSpec, build_features
+from rarebird.forecasting.ensemble.features import SIZE, WEEKDAY, FeatureSpec, build_features
 from rarebird.forecasting.ensemble.regression import (
     DesignMatrix,
     LogGrowthRegression,
@@ -27,6 +27,7 @@ from rarebird.forecasting.schedule import Refit
 TRAINING_ROWS = 8_000
 _BATCH_ROWS = 10_000
 _HALF_LIFE_YEARS = 15
+_WEEKDAY = FeatureSpec(WEEKDAY, basic=True, interacts=False)
 _CONSTANT = FeatureSpec(SIZE, basic=True, penalty=10)
 
 
@@ -84,6 +85,8 @@ class EnsembleForecaster(Forecaster):
         imputed = self.features.imputation_variance[periods, areas]
         curves = _widened(curves, both, imputed, members.n_trained)
         effects = rows.features.T * members.negbin.coefficients
+        if self.features.weekdays is not None:
+            effects[:, specs.index(_WEEKDAY)] += rows.level - self.features.level[periods, areas]
         return curves, describe_drivers(effects, [feature.driver for feature in specs])
 
     def _training_cells(self, refit: Refit) -> tuple[Ints, Ints, Floats]:
@@ -109,6 +112,8 @@ class EnsembleForecaster(Forecaster):
     def _specs(self) -> list[FeatureSpec]:
         """Describe the features that `_rows` makes."""
         own = self.features.specs
+        if self.features.weekdays is not None:
+            own = [*own, _WEEKDAY]
         interactions = [spec._replace(basic=False) for spec in own if spec.interacts]
         return [*own, *interactions, _CONSTANT]
 
@@ -118,8 +123,12 @@ class EnsembleForecaster(Forecaster):
         """Fitting takes single precision, for speed; forecasts take double, to be repeatable."""
         level = self.features.level[periods, areas]
         values, volatility = self.features.at(periods, areas, horizon)
+        if (factor := self.features.weekday_factor(periods, areas, horizon)) is not None:
+            level = np.log1p(np.expm1(level) * factor)
+            # Near zero, log(1 + count) hides most of the factor, so the rest is learnt.
+            values.append((np.log(factor + 0.02) * np.exp(-level)).astype(np.float32))
         low_count = (2 * np.exp(-level / 2) - 0.8).astype(np.float32)
-        specs = zip(self.features.specs, values, strict=True)
+        specs = zip(self.features.specs, values, strict=False)
         interactions = [value * low_count for feature, value in specs if feature.interacts]
         features = np.array([*values, *interactions, np.ones_like(low_count)], dtype)
         return DesignMatrix(features, np.array(volatility, dtype), level)

@@ -10,10 +10,15 @@ import polars as pl
 from rarebird.core.arrays import Floats
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
+from rarebird.forecasting.calendar import DAY
 from rarebird.forecasting.panel import Panel, nan_mean
 
 GROUPS = ("cases", "neighbour-cases", "climate", "neighbour-climate")
-DEFAULT_LAGS = (1, 2)
+
+
+def default_lags(panel: Panel) -> tuple[int, ...]:
+    """Daily counts take a whole week, so that the target's weekday is among the lags."""
+    return tuple(range(1, 8 if panel.calendar.step == DAY else 3))
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class LagFeatures:
             (f"{name}_lag{lag}", group, shifted(values, lag - 1))
             for group in groups or available
             for name, values in _series(panel, group).items()
-            for lag in lags or DEFAULT_LAGS
+            for lag in lags or default_lags(panel)
         ]
         return cls(
             [name for name, _, _ in columns],

@@ -12,7 +12,7 @@ from rarebird.core.progress import Progress, silent
 from rarebird.forecasting.base import Forecaster
 from rarebird.forecasting.baselines import History
 from rarebird.forecasting.lags.base import MAX_JOINT_AREAS, LagForecaster
-from rarebird.forecasting.lags.features import DEFAULT_LAGS, available_groups
+from rarebird.forecasting.lags.features import available_groups, default_lags
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.schedule import Refit
 from rarebird.jobs.forecast.methods import forecaster_class, make_forecaster
@@ -77,7 +77,7 @@ def _variants(given: ForecastOptions, method: str, panel: Panel) -> Iterator[For
         yield model
         return
     scopes = [scope for scope in SCOPES if scope != "joint" or panel.n_areas <= MAX_JOINT_AREAS]
-    available, lags = available_groups(panel), model.lags or DEFAULT_LAGS
+    available, lags = available_groups(panel), model.lags or default_lags(panel)
     groups = [available[:size] for size in range(1, len(available) + 1)]
     for scope, group, depth, select in product(
         [model.scope] if model.scope else scopes,
