@@ -117,3 +117,18 @@ def test_the_maps_names_stand_beside_the_codes(tmp_path):
 def test_names_overrule_codes_that_match_by_chance(tmp_path):
     found = read_map(write(tmp_path / "a.gpkg"), list("4321"), None, [], [*NAMES[:3], "Elm"])
     assert found.centres()[:3, 0].tolist() == [10.5, 11.5, 12.5]
+
+
+def test_two_numberings_are_told_apart_by_heading_or_asked_about():
+    shapes = row_of_squares(NAMES)
+    for at, feature in enumerate(shapes["features"]):
+        feature["properties"] = {"serial": at + 1, "District": 4 - at}
+    found = read_map(shapes, list("1234"), None, [], column="district")
+    assert (np.diff(found.centres()[:, 0]) < 0).all()
+    with pytest.raises(rb.InputError, match=r"Several properties.*serial.*District"):
+        read_map(shapes, list("1234"), None, [], column="zone")
+
+
+def test_a_shapefile_in_utf8_that_does_not_say_so(tmp_path):
+    write(tmp_path / "a.shp").with_suffix(".cpg").unlink()
+    assert read_map(tmp_path / "a.shp", NAMES, None, []).on_map.all()

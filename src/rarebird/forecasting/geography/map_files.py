@@ -10,7 +10,7 @@ import os
 import sqlite3
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -95,6 +95,11 @@ def _layers(name: str, content: bytes, sidecars: dict[str, bytes]) -> list[Layer
                 f"{name} is one part of a shapefile, and lacks its {' and '.join(lacking)}. "
                 "Keep the parts in one folder, or give them together as one zip file."
             )
+        # With no .cpg, GDAL takes UTF-8 for Latin-1. Other encodings are rarely valid UTF-8.
+        with suppress(UnicodeDecodeError):
+            table = sidecars[".dbf"]
+            table[int.from_bytes(table[8:10], "little") :].decode()
+            sidecars.setdefault(".cpg", b"UTF-8")
         return _gdal_layers(name, ".shp", {".shp": content, **sidecars})
     if content.startswith(_SQLITE) and content[68:70] == b"GP":
         return _gdal_layers(name, ".gpkg", {".gpkg": content})

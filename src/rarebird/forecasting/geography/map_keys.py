@@ -6,11 +6,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from rarebird.core.errors import InputError, unknown_name
+from rarebird.core.mentions import option
+from rarebird.core.words import listed
 from rarebird.forecasting.geography.map_files import Features, Layer
-from rarebird.forecasting.geography.names import NameMatching, match_places
+from rarebird.forecasting.geography.names import NameMatching, is_code, match_places
+from rarebird.tables.text import fold
 
 Properties = dict[str, list[str]]
 
+_CLOSE = 0.75
 _NAME_HEADING = re.compile(r"nam|nom|naam|navn|nazw|label|^ten|^gen$", re.IGNORECASE)
 
 
@@ -27,6 +31,10 @@ class MapKey(NamedTuple):
     def values(self) -> list[str]:
         return self.properties[self.name]
 
+    @property
+    def n_matched(self) -> int:
+        return len(self.matching.pairs)
+
     def partners(self) -> list[str | None]:
         return [self.matching.pairs.get(area) for area in self.ours]
 
@@ -37,9 +45,13 @@ class MapKey(NamedTuple):
 
 
 def find_key(
-    layers: Sequence[Layer], codes: Sequence[str], names: Sequence[str], wanted: str | None
+    layers: Sequence[Layer],
+    codes: Sequence[str],
+    names: Sequence[str],
+    wanted: str | None,
+    column: str,
 ) -> MapKey:
-    """Match by the areas' codes or by their names, which may be the same list."""
+    """Match by the areas' codes, which `column` holds, or by their names. They may be alike."""
     tables = [(layer, _properties(layer.features)) for layer in layers]
     known = [name for _, properties in tables for name in properties]
     if not known:
@@ -49,42 +61,44 @@ def find_key(
     if wanted is not None and wanted not in known:
         raise unknown_name(f"property of {layers[0].name} named", wanted, dict.fromkeys(known))
 
-    def best(ours: Sequence[str]) -> MapKey:
+    def ranked(ours: Sequence[str]) -> list[MapKey]:
         keys = (
             MapKey(layer, properties, name, ours, match_places(ours, _distinct(values)))
             for layer, properties in tables
             for name, values in properties.items()
             if wanted in (None, name)
         )
-        return max(keys, key=MapKey.rank)
+        return sorted(keys, key=MapKey.rank, reverse=True)
 
-    key = best(codes)
-    if list(names) != list(codes):
-        by_name = best(names)
-        if len(by_name.matching.pairs) > len(key.matching.pairs) or _contradicts(by_name, key):
-            key = by_name
+    by_code = ranked(codes)
+    key, most = by_code[0], by_code[0].n_matched
+    by_name = ranked(names)[0] if list(names) != list(codes) else None
+    # Numbers match any numbering of the shapes, so the count of matches can't choose among those.
+    close = [k for k in by_code if k.layer is key.layer and k.n_matched >= _CLOSE * most]
+    alike = [k for k in close if column and fold(k.name) == fold(column)]
+    key = alike[0] if alike else key
+    if by_name and (by_name.n_matched > most or _contradicts(by_name, key)):
+        key = by_name
+    elif not alike and not (by_name and 2 * by_name.n_matched > most):
+        if rivals := [k for k in close if k.n_matched == most and _contradicts(k, key)]:
+            choices = listed([option("map_key", k.name) for k in (key, *rivals)], 6)
+            raise InputError(
+                f"Several properties of {key.layer.name} match the areas, and each gives them "
+                f"other shapes. Choose among {choices}."
+            )
     key.matching.refuse_ambiguity(key.layer.name)
     if not key.matching.pairs:
         raise key.matching.unmatched(f'{key.layer.name} (property "{key.name}")')
     return key
 
 
-def _contradicts(by_name: MapKey, by_code: MapKey) -> bool:
-    """Tell whether codes matched by chance, as 1, 2, 3 do any numbering of the shapes."""
-    same = by_name.layer is by_code.layer
-    together = set(zip(by_name.values, by_code.values, strict=True)) if same else set()
-    pairs = zip(by_name.partners(), by_code.partners(), strict=True)
+def _contradicts(one: MapKey, other: MapKey) -> bool:
+    """Tell whether one key gives most areas a shape that the other does not give them."""
+    same = one.layer is other.layer
+    together = set(zip(one.values, other.values, strict=True)) if same else set()
+    pairs = zip(one.partners(), other.partners(), strict=True)
     n_differing = sum(pair not in together for pair in pairs if pair[0] is not None)
-    return 2 * n_differing > len(by_name.ours)
-
-
-def is_code(name: str) -> bool:
-    """Tell a code from a name.
-
-    >>> [is_code(name) for name in ("VN-13", "42", "AL", "Quận 1", "DURANGO", "北京")]
-    [True, True, True, False, False, False]
-    """
-    return bool(re.fullmatch(r"[A-Z]{1,3}|[A-Z]{2}[-_.][A-Z]{1,3}|(?=.*\d)[!-`{-~]+", name))
+    return 2 * n_differing > len(one.ours)
 
 
 def names_by_code(key: MapKey) -> dict[str, str]:

@@ -10,7 +10,7 @@ import shapely
 from numpy.typing import NDArray
 from shapely.geometry import shape
 
-from rarebird.core.arrays import Floats, Ints
+from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
@@ -39,6 +39,11 @@ class AreaMap:
     in_degrees: bool
     labels: list[str]
 
+    @property
+    def on_map(self) -> Bools:
+        drawn: Bools = ~shapely.is_empty(self.shapes)
+        return drawn
+
     def with_all_as_areas(self) -> "AreaMap":
         shapes = np.append(self.shapes, self.others)
         return replace(self, shapes=shapes, others=self.others[:0], other_names=[])
@@ -66,9 +71,10 @@ def read_map(
     wanted_key: str | None,
     notes: list[Note],
     labels: Sequence[str] | None = None,
+    column: str = "",
 ) -> AreaMap:
     """Give each area its shape, by its code in `areas` or else by its name in `labels`."""
-    key = find_key(read_layers(source), areas, labels or areas, wanted_key)
+    key = find_key(read_layers(source), areas, labels or areas, wanted_key, column)
     file = key.layer.name
     text = f'Areas are matched to {file} by its property "{key.name}".'
     notes.append(Note("map-key", text, options=["map_key"]))

@@ -113,6 +113,15 @@ def quoted(names: Sequence[str], limit: int = 6) -> str:
     return listed([quoted_name(name) for name in names], limit)
 
 
+def is_code(name: str) -> bool:
+    """Tell a code from a name.
+
+    >>> [is_code(name) for name in ("VN-13", "42", "AL", "Quận 1", "DURANGO", "北京")]
+    [True, True, True, False, False, False]
+    """
+    return bool(re.fullmatch(r"[A-Z]{1,3}|[A-Z]{2}[-_.][A-Z]{1,3}|(?=.*\d)[!-`{-~]+", name))
+
+
 def as_names(cells: pl.Series) -> pl.Series:
     """Return a column of names or codes as trimmed text, in which 12.0 is "12"."""
     text = cells.alias("").cast(pl.String).str.strip_chars().replace("", None)

@@ -11,7 +11,7 @@ from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import counted
 from rarebird.forecasting.calendar import DAY, Step
-from rarebird.forecasting.geography.names import as_names, quoted
+from rarebird.forecasting.geography.names import as_names, is_code, quoted
 from rarebird.forecasting.panel import Panel, fill_nan, nan_mean
 from rarebird.forecasting.reading.counts import check_strata, read_counts
 from rarebird.forecasting.reading.index import PanelIndex, in_periods, is_summed, measured
@@ -168,7 +168,7 @@ def _note_near_duplicates(names: list[str], notes: list[Note]) -> None:
 
 def _labels(table: Table, layout: CaseColumns, cells: PanelIndex) -> list[str]:
     """Return the areas' names, if `area` holds codes and another column has one name for each."""
-    if layout.area is None or not all(any(map(str.isdigit, name)) for name in cells.names):
+    if layout.area is None or 2 * sum(map(is_code, cells.names)) <= len(cells.names):
         return []
     for name in usable_columns(table, [layout.area]):
         if table.values[name].dtype == pl.String and vocabulary.is_named(

@@ -69,7 +69,7 @@ def read_inputs(
         text = _describe_columns(layout, cases.patients is not None)
         notes.insert(0, Note("columns-guessed", text, options=guessed))
     progress("Finding neighbours", 0)
-    panel, area_map = with_map(cases, options, notes)
+    panel, area_map = with_map(cases, layout.area, options, notes)
     panel = with_borders(panel, area_map, options.neighbours, notes)
     progress("Reading the climate", 0)
     centres = _centres(table, layout, panel, area_map) if options.climate is not None else None

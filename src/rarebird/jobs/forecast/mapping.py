@@ -9,9 +9,8 @@ import numpy as np
 from rarebird.core.errors import InputError, unknown_name
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
-from rarebird.forecasting.geography.map_keys import is_code
 from rarebird.forecasting.geography.maps import AreaMap, read_map
-from rarebird.forecasting.geography.names import match_places, quoted
+from rarebird.forecasting.geography.names import is_code, match_places, quoted
 from rarebird.forecasting.geography.neighbours import read_pairs
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.reading.cases import CaseCounts, with_empty_areas
@@ -21,7 +20,7 @@ from rarebird.tables.schema import Schema
 
 
 def with_map(
-    cases: CaseCounts, options: ForecastOptions, notes: list[Note]
+    cases: CaseCounts, column: str | None, options: ForecastOptions, notes: list[Note]
 ) -> tuple[Panel, AreaMap | None]:
     panel = cases.panel
     renames = _renames(options.rename_area, panel)
@@ -30,13 +29,13 @@ def with_map(
             raise InputError(f"{option('rename_area')} needs {option('map')} too.")
         return panel, None
     codes, labels = (_renamed(panel, own, renames) for own in (panel.names, panel.labels))
-    area_map = read_map(options.map, codes, options.map_key, notes, labels)
+    area_map = read_map(options.map, codes, options.map_key, notes, labels, column or "")
     spare, called = area_map.other_names, area_map.labels
     shown = _labels(panel.labels + spare, called)
     if spare:
         also = f"The map also has {quoted(shown[panel.n_areas :])}"
         # While an area is off the map, a spare shape may be that area, and not one without cases.
-        if cases.patients is not None and np.isfinite(area_map.centres()).all():
+        if cases.patients is not None and area_map.on_map.all():
             notes.append(Note("areas-without-patients", f"{also}, with no patient so far."))
             panel, area_map = with_empty_areas(panel, spare), area_map.with_all_as_areas()
         else:
@@ -94,6 +93,9 @@ def with_borders(
         borders = area_map.borders()
     else:
         return panel
-    if alone := [panel.labels[area] for area in np.setdiff1d(np.arange(panel.n_areas), borders)]:
+    areas = np.arange(panel.n_areas)
+    if neighbours is None and area_map is not None:
+        areas = areas[area_map.on_map]
+    if alone := [panel.labels[area] for area in np.setdiff1d(areas, borders)]:
         notes.append(Note("no-neighbours", f"No neighbour was found for {quoted(alone)}."))
     return replace(panel, borders=borders)

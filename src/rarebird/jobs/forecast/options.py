@@ -102,7 +102,13 @@ class ForecastOptions(TableOptions["Outlook"]):
     ] = None
     map: Annotated[
         PathLike | Mapping[str, Any] | None,
-        Option("Map of the areas", "Their boundaries, as GeoJSON.", "FILE", "file", place="main"),
+        Option(
+            "Map of the areas",
+            "Their boundaries: GeoJSON, TopoJSON, a GeoPackage or a shapefile, which may be zipped.",
+            "FILE",
+            "file",
+            place="main",
+        ),
     ] = None
     map_key: Annotated[
         str | None,

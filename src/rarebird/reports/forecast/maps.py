@@ -145,7 +145,7 @@ def _outlines(area_map: AreaMap) -> _Outlines:
         oriented: Shapes = shapely.orient_polygons(shapely.simplify(plane, 1.0))
         return oriented
 
-    on_map = ~shapely.is_empty(area_map.shapes)
+    on_map = area_map.on_map
     areas = projected(area_map.shapes[on_map])
     others = projected(context[~shapely.is_empty(context)])
     points = shapely.get_coordinates(shapely.point_on_surface(areas)).round()

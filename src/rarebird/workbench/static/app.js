@@ -52,7 +52,7 @@ function openFile(file) {
   const zone = $("#drop");
   zone.querySelector("[role=status]").textContent = `Reading ${file.name}…`;
   attempt(zone, async () => {
-    if (/\.(rbm|geojson)$/i.test(file.name)) {
+    if (/\.(rbm|geojson|topojson|gpkg|shp)$/i.test(file.name)) {
       throw new Error(`${file.name} is not a table. Open the table first; its page then asks for a model or a map.`);
     }
     const page = `/files/${await upload(file)}`;
