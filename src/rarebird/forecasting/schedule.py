@@ -34,14 +34,14 @@ def cutoffs(calendar: Calendar, origins: Ints) -> Ints:
     Refits fall on the calendar, whichever origins are asked for, so a backtest repeats exactly
     what would have been forecast at the time. They grow rarer as the history
     lengthens: every period at first, then each quarter, each half-year and each January. Days
-    are refitted each week in between, for their first year.
+    are refitted every week as well.
     """
     months = calendar.starts.astype("M8[M]").astype(np.int64)
     years = (months - months[0]) / 12
     every = np.select([years < 5, years < 10], [3, 6], 12)
     due = np.append(True, months[1:] // every[1:] != months[:-1] // every[1:])
     if calendar.step == DAY:
-        due[:365:7] = True
+        due[::7] = True
     due[:_SHORT_HISTORY] = True
     latest: Ints = np.maximum.accumulate(np.where(due, np.arange(len(due)), 0))
     return latest[origins]

@@ -48,7 +48,7 @@ def track_record(result: Outlook) -> Chart:
         alt.Chart(data(totals))
         .mark_line(point=True)
         .encode(
-            period_axis(),
+            period_axis(daily=noun == "day"),
             alt.Y("cases:Q", title="Cases, all areas"),
             alt.Color("series:N", title=None, scale=colours),
             tooltip=["series:N", "cases:Q"],

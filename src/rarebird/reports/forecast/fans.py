@@ -14,8 +14,8 @@ INK = "#1f2933"
 _BANDS = (("q0.025", "q0.975", 0.14), ("q0.1", "q0.9", 0.2), ("q0.25", "q0.75", 0.28))
 
 
-def period_axis() -> alt.X:
-    axis = alt.Axis(format="%b %Y", grid=False, tickCount=5, labelOverlap=True)
+def period_axis(*, daily: bool) -> alt.X:
+    axis = alt.Axis(format="%-d %b" if daily else "%b %Y", grid=False, tickCount=5, labelOverlap=True)
     return alt.X("period:T", title=None, scale=alt.Scale(type="utc"), axis=axis)
 
 
@@ -28,7 +28,7 @@ def fan_chart(
     weekly = (ahead["period"][0] - ahead["origin"][0]).days < 28
     past = history.filter(mine).sort("period").tail(max(60 if weekly else 26, 3 * ahead.height))
     past = past.select("period", "count")
-    x = period_axis()
+    x = period_axis(daily=(ahead["period"][0] - ahead["origin"][0]).days == 1)
     when = alt.Tooltip("period:T", title="Period", format="%d %b %Y", formatType="utc")
     y = alt.Y("count:Q", title="Cases", axis=alt.Axis(tickMinStep=1, tickCount=5))
     counts = alt.Chart(data(past)).encode(
