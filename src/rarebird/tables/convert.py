@@ -7,9 +7,11 @@ import polars as pl
 from rarebird.core.errors import InputError
 from rarebird.tables import dates, numbers
 from rarebird.tables.categories import canonicalised
+from rarebird.tables.durations import parse_durations
 from rarebird.tables.formats.base import RawBatch
 from rarebird.tables.frames import frame_of
 from rarebird.tables.limits import CELL_BYTES
+from rarebird.tables.missing import without_codes
 from rarebird.tables.notes import EXAMPLES_SHOWN, StrayNote
 from rarebird.tables.schema import Column, ParseSpec, Role
 from rarebird.tables.table import Table
@@ -30,7 +32,7 @@ def convert_batch(batch: RawBatch, spec: ParseSpec) -> Table:
     for name, column in spec.columns.items():
         place = f"{spec.name}, column {quoted(name)}"
         _check_length(raw[name], place, batch)
-        typed = _convert(raw[name], column)
+        typed = (_convert_coded if column.missing else _convert)(raw[name], column)
         output.append(typed.output)
         values.append(typed.values)
         if typed.strays is not None and not column.ignored:
@@ -56,7 +58,24 @@ def _check_length(raw: pl.Series, place: str, batch: RawBatch) -> None:
             )
 
 
+def _convert_coded(raw: pl.Series, column: Column) -> _TypedColumn:
+    """Blank a column's codes for a missing value, but only for models: the output keeps them."""
+    typed = _convert(raw, column)
+    if column.role != Role.NUMBER or typed.strays is not None:
+        blanked = without_codes(raw, column.missing)
+        if blanked is not raw:
+            is_whole = typed.strays is None and column.role != Role.DATE
+            output = typed.output if is_whole else raw
+            typed = _convert(blanked, column)._replace(output=output)
+    if column.role == Role.NUMBER:
+        return typed._replace(values=without_codes(typed.values, column.missing))
+    return typed
+
+
 def _convert(raw: pl.Series, column: Column) -> _TypedColumn:
+    if column.duration and not raw.dtype.is_numeric():
+        seconds = parse_durations(raw, column.duration)
+        return _with_strays(raw, seconds, True) if raw.dtype == pl.String else _TypedColumn(raw, seconds)
     if column.role == Role.NUMBER:
         return _numbers(raw, column)
     if column.role == Role.DATE and not dates.is_temporal(raw.dtype):
@@ -111,10 +130,9 @@ def _numbers(raw: pl.Series, column: Column) -> _TypedColumn:
         whole = text.cast(pl.Int64, strict=False)
         if whole.null_count() == text.null_count():
             return _TypedColumn(text if as_typed else whole, whole)
-    decimal = (
-        column.decimal or numbers.decimal_mark(numbers.strip_affixes(text, column.unit)) or "."
-    )
-    values = numbers.parse_numbers(text, decimal, column.unit)
+    affixes = (column.unit, column.minus)
+    decimal = column.decimal or numbers.decimal_mark(numbers.strip_affixes(text, *affixes)) or "."
+    values = numbers.parse_numbers(text, decimal, *affixes)
     if numbers.largest(values) >= numbers.EXACT_FLOAT:
         as_typed = as_typed or text.str.contains(numbers.LONG).any()
     if column.kind == "whole":

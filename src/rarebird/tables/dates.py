@@ -1,5 +1,6 @@
 """Dates and times as people write them."""
 
+import re
 from datetime import datetime
 from typing import Literal
 
@@ -19,8 +20,9 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 
 _CLOCK = (
     r"(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2})(?:[.,](?<part>[0-9]+))?)?"
-    r" ?(?<half>[ap]m)?"
+    r" ?(?:(?<half>[ap])\.? ?m\.?)?"
 )
+_TIME_LIKE = re.compile(r"(?i):|[0-9]h[0-9]|[0-9]\s?[ap]\.?\s?m\b")
 _ZONE = r"(?:z|[a-z]{2,3}t|(?:utc|gmt)?[-+][0-9]{1,2}(?::?[0-9]{2})?|utc)"
 _DATE = (
     rf"^(?<a>[0-9]{{1,4}}|{MONTH_WORD})(?:[-/., ] ?|\., )"
@@ -32,6 +34,9 @@ _DAY_FORMS = {
     r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ": "",
     r"([0-9])(?:st|nd|rd|th| de| ?г\.?)( |,|$)(?:de )?": "${1}${2}",
     r" de ": " ",
+    r" ([0-9]{1,2}) ?([ap]\.? ?m\.?)$": " ${1}:00 ${2}",
+    r" ([0-9]{1,2})h([0-9]{2})$": " ${1}:${2}",
+    r" ([0-9]{1,2})\.([0-9]{2} ?[ap]\.? ?m\.?)$": " ${1}:${2}",
     rf"^(?:ngày )?([0-9]+) tháng ([0-9]+)(?:,| năm)? {YEAR}": "${3}-${2}-${1}",
     rf"^{YEAR}([0-9]{{2}})([0-9]{{2}})$": "${1}-${2}-${3}",
     r"^([0-9]{2})([a-z]{3})([0-9]{2})": "${1} ${2} ${3}",
@@ -93,7 +98,8 @@ def has_time(timestamps: pl.Series) -> bool:
 
 def are_times(text: pl.Series) -> bool:
     """Tell whether nearly all of nameless text gives a time of day."""
-    return ":" in text[len(text) // 2] and parse_times(text).null_count() <= len(text) // 10
+    is_likely = _TIME_LIKE.search(text[len(text) // 2]) is not None
+    return is_likely and parse_times(text).null_count() <= len(text) // 10
 
 
 def loses_detail(text: pl.Series) -> bool:
@@ -132,7 +138,8 @@ def _parse_any(text: pl.Series, order: DateOrder | None) -> pl.Series:
         .unnest("fields")
         .select(
             pl.coalesce(
-                stamp.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False),
+                stamp.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
+                + pl.duration(days=_ends_day().cast(pl.Int32)),
                 week.str.to_date("%G-%V-%u", strict=False).cast(pl.Datetime("us")),
                 _SERIAL_ZERO + pl.duration(seconds=(days * 86_400).round().cast(pl.Int64)),
             ).alias("")
@@ -164,9 +171,15 @@ def _iso(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
     return pl.concat_str(parts, separator="-")
 
 
+def _ends_day() -> pl.Expr:
+    """24:00 is the midnight with which the next day starts."""
+    return ((pl.col("hour") == "24") & (pl.col("minute") == "00")).fill_null(False)
+
+
 def _clock() -> pl.Expr:
     hour, half = pl.col("hour").cast(pl.Int32).fill_null(0), pl.col("half")
-    afternoon = (half == "pm").cast(pl.Int32) * 12
+    hour = pl.when(_ends_day()).then(0).otherwise(hour)
+    afternoon = (half == "p").cast(pl.Int32) * 12
     hour = pl.when(half.is_null() | (hour > 12)).then(hour).otherwise(hour % 12 + afternoon)
     minute, second, part = (pl.col(name).fill_null("00") for name in ("minute", "second", "part"))
     return pl.format("{}:{}:{}.{}", hour, minute, second, part.str.head(6))

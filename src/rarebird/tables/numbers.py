@@ -5,7 +5,11 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from rarebird.tables.currencies import currency_affixes
+
 DecimalMark = Literal[".", ","]
+# Which of a ledger's marks is the minus. With neither, CR is, and DR is not understood.
+LedgerMark = Literal["", "CR", "DR"]
 
 # From here on a float no longer holds every whole number.
 EXACT_FLOAT = 2**53
@@ -16,7 +20,10 @@ LONG = r"^\s*-?[0-9]{16,}\s*$"
 
 _CURRENCY_CODES = "USD|EUR|GBP|VND|VNĐ|BGN|RUB|CHF|JPY|CNY|INR|AUD|CAD|BRL|THB"
 _SIGN = rf"[A-Z]{{0,2}}\p{{Sc}}|%|{_CURRENCY_CODES}|đ|лв\.?|руб\.?|zł|Kč|kr\.?"
-_UNIT = r"^[-+]?[\d.,' ]*\d ?([\p{L}°][\p{L}°/.]{0,11}[23]?)$"
+_UNIT = r"^[-+(]?[\d.,' ]*\d(?:[.,]-)? ?([\p{L}°][\p{L}\p{M}°/.]{0,11}[23]?)\)?$"
+# Before a number, a mark needs cents after it: DR 1234 is a code.
+_LEDGER = r"(?i)^\s*(?:(.*[0-9](?: ?\S{{1,3}} )?) *\(?{0}\.?\)?|{0}\.? +(.*[.,][0-9]{{2}}))\s*$"
+_CREDIT, _DEBIT = _LEDGER.format("cr"), _LEDGER.format("(?:dr|(?-i:DB|Db))")
 
 
 def _pattern(decimal: str, thousands: str) -> str:
@@ -29,12 +36,14 @@ def _pattern(decimal: str, thousands: str) -> str:
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
-def parse_numbers(text: pl.Series, decimal: DecimalMark = ".", unit: str = "") -> pl.Series:
+def parse_numbers(
+    text: pl.Series, decimal: DecimalMark = ".", unit: str = "", minus: LedgerMark = ""
+) -> pl.Series:
     """Read nameless text as Float64, with null for what is no number. "12%" is 12."""
     numbers = (with_points(text) if decimal == "," else text).cast(pl.Float64, strict=False)
     if numbers.null_count() > text.null_count():
         unread = (numbers.is_null() & text.is_not_null()).arg_true()
-        stripped = strip_affixes(text.gather(unread), unit)
+        stripped = strip_affixes(text.gather(unread), unit, minus)
         numbers = numbers.scatter(unread, _parse_stripped(stripped, decimal))
     return without_nan(numbers)
 
@@ -68,16 +77,39 @@ def largest(numbers: pl.Series) -> float:
     return max(abs(float(end or 0)) for end in (numbers.min(), numbers.max()))  # type: ignore[arg-type]
 
 
-def strip_affixes(text: pl.Series, unit: str = "") -> pl.Series:
+def ledger_minus(text: pl.Series) -> LedgerMark:
+    """Return the mark that makes an amount negative: CR, unless only DR marks the exceptions."""
+    if not text.str.contains("(?i)[cd]r|db").any():
+        return ""
+    n_credits, n_debits = (int(text.str.contains(mark).sum()) for mark in (_CREDIT, _DEBIT))
+    # The same letters on every cell are a unit, such as crore, or say nothing.
+    if max(n_credits, n_debits) in (0, len(text)):
+        return "CR" if n_debits else ""
+    return "CR" if n_credits else "DR"
+
+
+def with_signs(text: pl.Series, minus: LedgerMark) -> pl.Series:
+    """Replace DR and CR by signs: "5.00 CR" is "-5.00"."""
+    negative, positive = (_DEBIT, _CREDIT) if minus == "DR" else (_CREDIT, _DEBIT)
+    signed = text.str.replace(negative, "-${1}${2}")
+    return (signed.str.replace(positive, "${1}${2}") if minus else signed).str.strip_chars()
+
+
+def strip_affixes(text: pl.Series, unit: str = "", minus: LedgerMark = "") -> pl.Series:
     """Strip what surrounds a number, and put an accountant's minus in front: "($5)" is "-5"."""
-    sign = f"{pl.escape_regex(unit)}|{_SIGN}" if unit else _SIGN
+    units = sorted(filter(None, unit.split("|")), key=len, reverse=True)
+    sign = "|".join([*map(pl.escape_regex, units), _SIGN])
+    if minus or (not unit.lower().startswith("cr") and text.str.contains("[Cc][Rr]").any()):
+        text = with_signs(text, minus)
     cell = (
         pl.first()
         .str.normalize("NFKC")
         .str.strip_chars()
         .str.replace(r"^[−–]", "-")
-        .str.replace(rf"^([-+(]?) *(?:{_SIGN}) *", "${1}")
+        .str.replace(rf"^([-+(]?) *(?:{sign}) *", "${1}")
         .str.replace(rf" *(?:{sign})(\)?)$", "${1}")
+        # The dash of 12.- or 12/- stands for no cents, and is no minus.
+        .str.replace(r"[.,/][-–]{1,2}$", "")
         .str.replace(r"^\((.*)\)$|^([0-9].*)-$", "-${1}${2}")
     )
     return text.to_frame().select(cell).to_series()
@@ -101,10 +133,11 @@ def decimal_mark(text: pl.Series) -> DecimalMark | None:
 
 
 def common_unit(text: pl.Series) -> str:
-    """Return the word, such as "kg", that follows the number in nearly every cell."""
-    units = text.str.normalize("NFKC").str.extract(_UNIT).drop_nulls()
+    """Return the word, such as "kg", beside nearly every number, or currencies joined by "|"."""
+    text = text.str.normalize("NFKC")
+    units = text.str.extract(_UNIT).drop_nulls()
     if len(units) < 0.9 * len(text) or units.n_unique() != 1:
-        return ""
+        return "|".join(currency_affixes(text, units))
     # A few values such as 3G, 4G and 5G are names.
     return str(units[0]) if " " in text[0] or text.n_unique() >= 10 else ""
 

@@ -1,7 +1,9 @@
 """Whether a column holds numbers, and with which decimal mark, signs and unit."""
 
+import re
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 from typing import cast
 
 import polars as pl
@@ -9,6 +11,7 @@ import polars as pl
 from rarebird.core.mentions import option
 from rarebird.core.sampling import strided_sample
 from rarebird.tables import numbers
+from rarebird.tables.currencies import POINTS_FOR_THOUSANDS
 from rarebird.tables.inference.context import AmbiguousCell, InferenceContext
 from rarebird.tables.numbers import DecimalMark
 from rarebird.tables.schema import Column, Role
@@ -19,6 +22,9 @@ _SAMPLE_CELLS = 2_000
 _PROBE_CELLS = 20
 # A number such as 1.234, whose value depends on the decimal mark.
 _AMBIGUOUS = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_TICKED = re.compile(r"[0-9]{1,2}(?:(?:[,;|] ?| )[0-9]{1,2})*")
+# The codes that share a column with numbers: V45, 85123A.
+_LETTERED = r"^[A-Z]{1,3}-?[0-9.]+$|^[0-9]+-?[A-Z]{1,2}$"
 
 
 class NumericText:
@@ -64,9 +70,15 @@ def _cast_all(text: pl.Series, dtype: type[pl.DataType]) -> pl.Series | None:
 
 def are_numbers(cells: NumericText) -> bool:
     """Tell whether the cells that are no numbers, under either decimal mark, are mere strays."""
-    if cells.plain:
+    if cells.with_point is not None:
         return True
     sample = strided_sample(cells.text, _SAMPLE_CELLS)
+    if _are_tick_lists(sample):
+        return False
+    if cells.plain:
+        return True
+    if minus := numbers.ledger_minus(sample):
+        sample = numbers.with_signs(sample, minus)
     unit = numbers.common_unit(sample)
     values = numbers.parse_numbers(sample, ".", unit)
     if values.has_nulls():
@@ -76,13 +88,38 @@ def are_numbers(cells: NumericText) -> bool:
         return True
     # A few spellings among many numbers, such as "<5" in counts, but not "5more" after 2, 3 and 4.
     n_values = values.drop_nulls().n_unique()
-    return n_values >= 4 * strays.n_unique() and (n_values >= 20 or len(strays) <= len(sample) / 2)
+    if n_values >= 4 * strays.n_unique() and (n_values >= 20 or len(strays) <= len(sample) / 2):
+        return True
+    # What people typed into a box for a number goes wrong in many ways, but seldom.
+    is_seldom = len(strays) <= 0.15 * len(sample) and n_values >= 10
+    return is_seldom and int(strays.str.contains(_LETTERED).sum()) <= len(strays) / 2
+
+
+def _are_tick_lists(text: pl.Series) -> bool:
+    """Tell the answers to "tick all that apply", 1,3 and 1,2,4, from numbers with decimal commas."""
+    if sum(not _TICKED.fullmatch(cell) for cell in text.head(_PROBE_CELLS).to_list()) > 2:
+        return False
+    listed = text.filter(text.str.contains(f"^{_TICKED.pattern}$"))
+    answers = [[int(n) for n in re.findall("[0-9]+", cell)] for cell in listed.unique().to_list()]
+    several = [ticks for ticks in answers if len(ticks) > 1]
+    if len(listed) < 0.9 * len(text) or any(len(set(ticks)) < len(ticks) for ticks in several):
+        return False
+    if sum(len(ticks) > 2 for ticks in several) > len(several) / 20:
+        return True
+    # Boxes come in order, and what is ticked second in one answer comes first in another.
+    firsts, seconds = {ticks[0] for ticks in answers}, {ticks[1] for ticks in several}
+    in_order = all(0 < a < b for ticks in several for a, b in pairwise(ticks))
+    return in_order and len(several) >= 3 and len(seconds) >= 2 and len(seconds - firsts) <= 1
 
 
 def number_column(
     name: str, cells: NumericText, context: InferenceContext, known: Column | None
 ) -> tuple[Column, pl.Series]:
     """Describe text that holds numbers, and return those that can be read."""
+    minus = known.minus if known else ""
+    if not cells.plain and (minus := minus or numbers.ledger_minus(cells.text)):
+        cells = NumericText(numbers.with_signs(cells.text, minus))
+        context.note(name, "ledger-signs", f"In {{}}, amounts marked {minus} are negative.")
     text = cells.text
     unit = (known.unit if known else "") or ("" if cells.plain else numbers.common_unit(text))
     decimal = _infer_decimal(cells, unit, context, known)
@@ -91,13 +128,16 @@ def number_column(
     plain = values is not None
     if values is None:
         values = numbers.parse_numbers(text, decimal or ".", unit).drop_nulls()
-        if signs := sorted({*numbers.signs_in(text), unit} - {""}):
-            shown = " and ".join(map(quoted, signs))
-            context.note(name, "unit-dropped", f"Numbers in {{}} are read without their {shown}.")
+        if signs := sorted({*numbers.signs_in(text), *unit.split("|")} - {""}):
+            said = f"Numbers in {{}} are read without their {' and '.join(map(quoted, signs))}."
+            if len({sign.upper().rstrip(".") for sign in signs}) > 1:
+                context.note(name, "mixed-units", f"{said} None is converted.", "warning")
+            else:
+                context.note(name, "unit-dropped", said)
         if decimal == "." and text.str.contains(r"[0-9],[0-9]{3}").any():
             said = "Commas in {} are read as separating thousands."
             context.note(name, "thousands-comma", said, options=["decimal"])
-    column = Column(name, Role.NUMBER, decimal=decimal, unit=unit, plain=plain)
+    column = Column(name, Role.NUMBER, decimal=decimal, unit=unit, minus=minus, plain=plain)
     if cells.whole is not None:
         padded = not values.cast(pl.String).equals(text) and numbers.share_padded(text) > 0
         return replace(column, kind="whole", as_typed=padded, plain=not padded), values
@@ -133,7 +173,7 @@ def _infer_decimal(
         # Where commas separate the cells, or with these currencies, they are not decimal marks.
         if not elsewhere and (context.delimiter == "," or set(cell) & set("$£")):
             elsewhere = "."
-    elif set(cell) & set("₫đ€") or "VND" in cell:
+    elif re.search(POINTS_FOR_THOUSANDS, cell):
         # These are written with points for thousands even among numbers with decimal points.
         elsewhere = known.decimal if known else "," if elsewhere == "," else None
     elif not point_is_ambiguous:
