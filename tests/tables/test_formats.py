@@ -201,7 +201,7 @@ def test_bad_options(load, options):
         ("thesis/breast_cancer_wisconsin.csv", (699, 11), 16, ["id"]),
         ("thesis/spambase.csv", (4601, 58), 0, []),
         ("mixed/adult.csv", (32561, 15), 4262, []),
-        ("mixed/bank-additional.csv", (4119, 21), 0, []),
+        ("mixed/bank-additional.csv", (4119, 21), 3_959, []),
         ("mixed/thyroid_sick.csv", (3772, 30), 6064, ["TBG"]),
         ("fraud/creditcard_sample.csv.gz", (41109, 31), 0, []),
         ("planted/next_month.csv", (500, 10), 10, ["note", "id"]),

@@ -75,7 +75,11 @@ def _convert_coded(raw: pl.Series, column: Column) -> _TypedColumn:
 def _convert(raw: pl.Series, column: Column) -> _TypedColumn:
     if column.duration and not raw.dtype.is_numeric():
         seconds = parse_durations(raw, column.duration)
-        return _with_strays(raw, seconds, True) if raw.dtype == pl.String else _TypedColumn(raw, seconds)
+        return (
+            _with_strays(raw, seconds, True)
+            if raw.dtype == pl.String
+            else _TypedColumn(raw, seconds)
+        )
     if column.role == Role.NUMBER:
         return _numbers(raw, column)
     if column.role == Role.DATE and not dates.is_temporal(raw.dtype):

@@ -47,18 +47,26 @@ def _prefixes(text: pl.Series) -> list[str]:
         return []
     is_spaced = (cells["space"] == " ").all()
     has_cents = int(digits.str.contains("[.,][0-9]{2}$").sum()) >= 0.9 * len(digits)
-    is_grouped = digits.str.contains("^[0-9]{1,3}(?:[.,' ][0-9]{2,3})*[.,' ][0-9]{3}(?:[.,][0-9]{2})?$").any()
+    is_grouped = digits.str.contains(
+        "^[0-9]{1,3}(?:[.,' ][0-9]{2,3})*[.,' ][0-9]{3}(?:[.,][0-9]{2})?$"
+    ).any()
     widths_vary = digits.str.extract("^([0-9]+)").str.len_bytes().n_unique() > 1
     if not all(map(_is_currency, prefixes)):
         # Any other word must be the only one, before what can only be sums of money.
-        is_money = has_cents and (is_grouped or (is_spaced and widths_vary and digits.n_unique() >= 20))
+        is_money = has_cents and (
+            is_grouped or (is_spaced and widths_vary and digits.n_unique() >= 20)
+        )
         return prefixes if len(prefixes) == 1 and is_money else []
     if is_grouped or (has_cents and (is_spaced or widths_vary or prefixes != ["R"])):
         return prefixes
     # Codes such as RM101 or SR 1234 have one width, or count up with hardly a gap.
     whole = digits.cast(pl.Float64, strict=False).drop_nulls().unique().sort()
-    counts_up = len(whole) > 2 and whole.diff().median() == 1 and whole[-1] - whole[0] < 1.2 * len(whole)
-    is_marked = is_spaced or all(prefix.endswith(".") or prefix[1:].islower() for prefix in prefixes)
+    counts_up = (
+        len(whole) > 2 and whole.diff().median() == 1 and whole[-1] - whole[0] < 1.2 * len(whole)
+    )
+    is_marked = is_spaced or all(
+        prefix.endswith(".") or prefix[1:].islower() for prefix in prefixes
+    )
     is_evident = all(len(prefix) >= 3 or not prefix.isupper() for prefix in prefixes)
     is_money = (is_marked and (is_evident or widths_vary)) or (is_evident and widths_vary)
     return prefixes if is_money and not counts_up and "rs" not in prefixes else []

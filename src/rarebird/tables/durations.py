@@ -64,8 +64,8 @@ def parse_durations(cells: pl.Series, form: DurationForm) -> pl.Series:
 def duration_text(seconds: float, form: DurationForm) -> str:
     """Show seconds as a column of this form would.
 
-    >>> [duration_text(3400, "h:mm:ss"), duration_text(112200, "h:mm"), duration_text(83.25, "m:ss")]
-    ['0:56:40', '31:10', '1:23.25']
+    >>> duration_text(3400, "h:mm:ss"), duration_text(112200, "h:mm"), duration_text(83.25, "m:ss")
+    ('0:56:40', '31:10', '1:23.25')
     """
     size = round(abs(seconds), 2 if abs(seconds) < 600 else 0)
     if size == float("inf") or size != size:

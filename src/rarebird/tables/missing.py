@@ -22,7 +22,12 @@ def code_text(code: object) -> str:
 def _number(text: str) -> float | None:
     digits = text.removeprefix("-")
     is_padded = len(digits) > 1 and digits.isdigit() and digits[0] == "0"
-    if is_padded or "/" in text or not text[-1:].isdigit() or len(digits) > 15 and digits.isdigit():
+    if (
+        is_padded
+        or "/" in text
+        or not text[-1:].isdigit()
+        or (len(digits) > 15 and digits.isdigit())
+    ):
         return None
     number = read_number(text)
     number = read_number(text.replace(",", ".")) if isinstance(number, str) else number

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Annotated
 
 from rarebird.core.errors import InputError
@@ -51,6 +52,18 @@ class ReadOptions(Options):
             blank=INFERRED,
         ),
     ] = None
+    missing: Annotated[
+        Sequence[str | float],
+        Option("Codes for a blank", "A number or word that means no value.", "CODE", many=True),
+    ] = ()
+    guess_missing: Annotated[
+        bool | None,
+        Option(
+            "Find codes for a blank",
+            "Whether a recurring placeholder, such as -999, is a blank.",
+            blank="yes",
+        ),
+    ] = None
     header: Annotated[
         bool | None,
         Option("A row names the columns", "Whether a row names the columns.", blank=INFERRED),
@@ -80,6 +93,8 @@ class ReadOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if isinstance(self.missing, Real):
+            object.__setattr__(self, "missing", (self.missing,))
         if (given := self.delimiter) is not None:
             delimiter = _DELIMITERS.get(given.lower(), given)
             if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0':

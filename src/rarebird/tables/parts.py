@@ -17,6 +17,7 @@ from rarebird.tables.formats.pipe import stream_readers
 from rarebird.tables.inference.schema import infer_schema
 from rarebird.tables.notes import StrayNote
 from rarebird.tables.options import AS_FOUND, ReadOptions
+from rarebird.tables.placeholders import scan_for_placeholders
 from rarebird.tables.read import Source, stack_tables
 from rarebird.tables.schema import ParseSpec, Schema
 from rarebird.tables.table import Table
@@ -60,13 +61,17 @@ def plan_parts(
     schema: Schema | None = None,
     required: Sequence[str] = (),
 ) -> PartPlan:
-    """Divide a table into parts, in one pass and in bounded memory. Arguments are `load_table`'s.
+    """Divide a table into parts, in bounded memory. Arguments are `load_table`'s.
 
     Workbooks, ARFF files and frames are in memory anyway, and their parts carry their cells.
     """
     reader = open_reader(source, options, schema)
     spec, schema_notes = infer_schema(reader, options, schema, required)
-    parts = [Part(span, spec) for span in reader.spans(spec)]
+    spans = reader.spans(spec)
+    if schema is None and options.guess_missing is not False:
+        spec, code_notes = scan_for_placeholders(spans, spec, reader.measured)
+        schema_notes += code_notes
+    parts = [Part(span, spec) for span in spans]
     plan = PartPlan(reader.name, spec.schema, [*reader.notes(), *schema_notes], parts)
     if plan.n_rows == 0 and schema is None:
         raise InputError(f"{reader.name} has no rows of data.")

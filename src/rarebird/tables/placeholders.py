@@ -1,209 +1,70 @@
-"""Finding the numbers, such as -999, that a table writes where it has no value.
+"""Blanking the placeholders that a table proves to have, be it in memory or in parts."""
 
-A placeholder recurs, lies far outside the rest of its column, and either looks like a code or is
-shared by several columns. The whole table is the evidence, so the order of its rows plays no part.
-"""
-
-import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
-from rarebird.core.arrays import Floats
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import counted
+from rarebird.tables.convert import convert_batch
+from rarebird.tables.formats.base import Span
 from rarebird.tables.frames import frame_of
+from rarebird.tables.inference.placeholders import find_placeholders
 from rarebird.tables.missing import code_text, without_codes
 from rarebird.tables.notes import EXAMPLES_SHOWN, some_of
-from rarebird.tables.schema import Column, ParseSpec, Role, Schema
+from rarebird.tables.schema import Column, ParseSpec, Role
 from rarebird.tables.table import Table
 from rarebird.tables.text import quoted
-from rarebird.tables.vocabulary import MONEY, is_named
 
-_SAMPLE_ROWS = 256
-_NINES = re.compile(
-    r"-?9+[6-9](?:\.9+)?|-9(?:\.9+)?|-[78]|-?(?:7{3,}|8{3,}|[67]999)|-(?:66+|77|88|1111+|999\.25)"
-    r"|-?3276[78]|-?3276\.[78]|65535|6553\.5|-?214748364[78]|4294967295|-?[0-9.]+e\+(?:[2-9].|...)"
-)
-_ROUND = re.compile(r"-[1-9]00+|-1")
+_PARTS_AT_ONCE = 2
 
 
-class _Tally(NamedTuple):
-    """A column's distinct values in order, rounded but for the suspects, and their counts."""
+def blank_placeholders(table: Table, spec: ParseSpec, unguessed: Collection[str]) -> Table:
+    """Find and blank the placeholders of a table that is all in memory."""
+    spec = replace(spec, schema=table.schema)
+    names, columns = _guessable(spec, unguessed), table.values.get_columns()
+    numbers = pl.DataFrame([cells for cells in columns if cells.name in names])
+    if not (found := find_placeholders(lambda: [numbers])):
+        return table
+    spec, notes = _with_placeholders(spec, found)
+    codes = {column.name: column.missing for column in spec.schema.columns if column.name in names}
+    blanked = (without_codes(cells.alias(""), codes.get(cells.name, ())) for cells in columns)
+    values = frame_of(table.values.columns, blanked)
+    return replace(table, values=values, schema=spec.schema, notes=[*table.notes, *notes])
 
-    values: Floats
-    counts: Floats
+
+def scan_for_placeholders(
+    spans: Sequence[Span], spec: ParseSpec, unguessed: Collection[str]
+) -> tuple[ParseSpec, list[Note]]:
+    """Find the placeholders of a table of any size, and return how to read it without them."""
+    names = _guessable(spec, unguessed)
+    numbers = replace(spec, columns={n: c for n, c in spec.columns.items() if c.name in names})
+
+    def read(span: Span) -> pl.DataFrame:
+        return convert_batch(span.read(spec), numbers).values
+
+    def parts() -> Iterator[pl.DataFrame]:
+        with ThreadPoolExecutor(_PARTS_AT_ONCE) as pool:
+            for start in range(0, len(spans), _PARTS_AT_ONCE):
+                yield from pool.map(read, spans[start : start + _PARTS_AT_ONCE])
+
+    return _with_placeholders(spec, find_placeholders(parts)) if names else (spec, [])
 
 
-class _Sighting(NamedTuple):
-    """A value that stands apart in a column. If not `alone`, it needs other columns' support."""
-
-    column: str
-    n_cells: int
-    alone: bool
-
-
-def guessable(spec: ParseSpec, unguessed: Collection[str] = ()) -> list[str]:
+def _guessable(spec: ParseSpec, unguessed: Collection[str]) -> set[str]:
     """Name the columns in which to look for placeholders."""
-    return [
+    return {
         column.name
         for column in spec.schema.columns
         if column.role == Role.NUMBER
         and not (column.ignored or column.duration or column.name in unguessed)
-    ]
-
-
-def find_placeholders(
-    parts: Callable[[], Iterable[pl.DataFrame]], *, lone: bool = False
-) -> dict[float, dict[str, int]]:
-    """Return each placeholder, with its count in each column where it is one.
-
-    `parts` yields a table's columns of numbers, a run of rows at a time, and is called again
-    only on suspicion. With `lone`, a value need not recur.
-    """
-    suspects: dict[str, set[float]] = defaultdict(set)
-    n_rows = 0
-    for frame in parts():
-        n_rows += frame.height
-        for name, value in _suspects(frame):
-            suspects[name].add(value)
-    if not suspects:
-        return {}
-    tallies: dict[str, _Tally] = {}
-    for frame in parts():
-        for name, values in suspects.items():
-            tallies[name] = _tallied(frame.get_column(name), values, tallies.get(name))
-    sightings = defaultdict(list)
-    for name, tally in tallies.items():
-        for value in sorted(suspects[name]):
-            if sighting := _sighting(name, value, tally, suspects[name]):
-                sightings[value].append(sighting)
-    return {
-        value: {each.column: each.n_cells for each in found}
-        for value, found in sorted(sightings.items())
-        if _is_code(value, found, n_rows, lone)
     }
 
 
-def _looks_coded(value: float) -> bool:
-    text = f"{value:.10g}"
-    return bool(_NINES.fullmatch(text) or _ROUND.fullmatch(text))
-
-
-def _suspects(frame: pl.DataFrame) -> Iterator[tuple[str, float]]:
-    """Yield what may be placeholders, from each column's extremes and a sample of its rows."""
-    if frame.is_empty():
-        return
-    sample = frame.gather_every(-(-frame.height // _SAMPLE_ROWS)).to_numpy()
-    sample = np.sort(sample.astype(np.float64), axis=0)
-    last = np.maximum(np.count_nonzero(~np.isnan(sample), axis=0) - 1, 0)
-    places = np.arange(frame.width)
-    lows, highs = sample[last // 50, places].tolist(), sample[last - last // 50, places].tolist()
-    least, most = frame.min().row(0), frame.max().row(0)
-    shared = Counter(least + most)
-    for at, name in enumerate(frame.columns):
-        if least[at] is None:
-            continue
-        low, high = lows[at], highs[at]
-        found = {least[at], most[at], low, high}
-        if least[at] < 2 * low - high or most[at] > 2 * high - low:
-            # A stray outlier may lie beyond the code, and one code beyond another.
-            cells = frame.to_series(at).to_numpy()
-            far = np.unique(cells[(cells < 2 * low - high) | (cells > 2 * high - low)])
-            found.update(far[:8].tolist(), far[-8:].tolist())
-        if any(map(_looks_coded, found)):
-            distinct = np.unique(sample[: last[at] + 1, at])
-            found.update(distinct[:4].tolist(), distinct[-4:].tolist())
-        for value in found:
-            is_shared = shared[value] >= 3 and 9 <= abs(value) < np.inf
-            if (is_shared or _looks_coded(value)) and _may_stand_apart(sample[:, at], value):
-                yield name, float(value)
-
-
-def _may_stand_apart(sample: Floats, value: float) -> bool:
-    shares = sample / value
-    between = np.count_nonzero((shares > (0 if value == -1 else 0.56)) & (shares < 0.7 + 0.29 * (value < 0)))
-    return bool(between <= max(np.count_nonzero(shares <= 0.56) / 30, 2))
-
-
-def _tallied(cells: pl.Series, suspects: set[float], earlier: _Tally | None) -> _Tally:
-    values = cells.alias("").drop_nulls().cast(pl.Float64).to_numpy()
-    values, counts = np.unique(values[np.isfinite(values)], return_counts=True)
-    # Twelve bits of each value are enough, and bound the tally of a file of any size.
-    rounded = (values.view(np.int64) & -(2**40)).view(np.float64)
-    rounded = np.where(np.isin(rounded, list(suspects)), np.nextafter(rounded, np.inf), rounded)
-    values = np.where(np.isin(values, list(suspects)), values, rounded)
-    if earlier:
-        values, counts = np.r_[values, earlier.values], np.r_[counts, earlier.counts]
-    distinct, places = np.unique(values, return_inverse=True)
-    return _Tally(distinct, np.bincount(places, counts).astype(np.float64))
-
-
-def _sighting(name: str, value: float, tally: _Tally, suspects: set[float]) -> _Sighting | None:
-    """Judge one value against the rest of its column."""
-    n_cells = int(tally.counts[tally.values == value].sum())
-    # Surveys have families of codes: 997, 998 and 999, or -7, -8 and -9.
-    kin = [v for v in suspects if v * value > 0 and (value < 0 or v > 0.7 * value)]
-    is_rest = ~np.isin(tally.values, kin)
-    sign = -1 if value < 0 else 1
-    rest, counts = sign * tally.values[is_rest][::sign], tally.counts[is_rest][::sign]
-    if len(rest) < 2 or not n_cells:
-        return None
-    # Mirrored, so that the code lies above the rest. A few outliers among those don't count.
-    ranks = counts.cumsum()
-    n_outliers = min(1 + n_cells // 10, 3 + ranks[-1] // 2_000, ranks[-1] // 20)
-    start, edge = rest[np.searchsorted(ranks, [n_outliers + 1, ranks[-1] - n_outliers])]
-    size, text = abs(value), f"{value:.10g}"
-    gap, spread = size - edge, edge - start
-    if gap <= 0 or not spread:
-        return None
-    is_money = is_named(name, MONEY)
-    if not _looks_coded(value):
-        return _Sighting(name, n_cells, False) if gap >= 3 * spread and size >= 2 * edge else None
-    if value == -1:
-        is_spike = n_cells > 3 * counts[rest >= -1].sum() and rest[-1] <= 0 and len(rest) >= 20
-        return _Sighting(name, n_cells, not is_money) if is_spike else None
-    if value < 0:
-        is_far = gap >= spread and size >= 1.5 * edge
-        if not (is_far or (edge <= 0 and (size >= 99 or rest[-1] <= 0)) or size >= 999 and size >= 3 * edge):
-            return None
-        is_telling = bool(_NINES.fullmatch(text)) or is_far
-        return _Sighting(name, n_cells, is_telling and (size >= 999 or not is_money))
-    if gap < spread or size < (5 if _has_long_tail(rest, counts, edge) else 1.8) * edge:
-        return None
-    return _Sighting(name, n_cells, size >= 999_999 or not (is_money or _end_in_nines(rest)))
-
-
-def _has_long_tail(values: Floats, counts: Floats, edge: float) -> bool:
-    """Such a column thins out toward its top-code, so a gap below that says little."""
-    ranks = counts.cumsum()
-    low, median, high = values[np.searchsorted(ranks, ranks[-1] * np.array([0.25, 0.5, 0.75]))]
-    return bool(edge - median > 4 * (high - low))
-
-
-def _end_in_nines(values: Floats) -> bool:
-    """Among 19.99, 49 and 199, the value 999 is one more price."""
-    return bool((np.floor(values) % 10 == 9).mean() > 0.5)
-
-
-def _is_code(value: float, found: list[_Sighting], n_rows: int, lone: bool) -> bool:
-    """Two or three in thousands of rows are slips, which are for a detector to find."""
-    n_cells = sum(each.n_cells for each in found)
-    recurs = n_cells >= 20 or n_cells >= max(5, n_rows / 500) or n_cells >= max(3, n_rows / 50)
-    # Price, subtotal and total repeat one another, so their agreement is no evidence.
-    witnesses = [e for e in found if e.n_cells > 1 and not is_named(e.column, MONEY)]
-    is_shared = len(witnesses) >= (2 if _looks_coded(value) else 3)
-    if not _looks_coded(value):
-        is_shared &= len({each.n_cells for each in witnesses}) > 1 or value < 0
-    return (recurs or lone) and (is_shared or any(each.alone for each in found))
-
-
-def with_placeholders(
+def _with_placeholders(
     spec: ParseSpec, found: dict[float, dict[str, int]]
 ) -> tuple[ParseSpec, list[Note]]:
     """Add what `find_placeholders` found to the columns' codes, and warn of each."""
@@ -216,29 +77,11 @@ def with_placeholders(
     for value, counts in found.items():
         names = some_of([quoted(name) for name in counts][:EXAMPLES_SHOWN], len(counts))
         text = (
-            f"{value:.10g} is read as a blank in {counted(sum(counts.values()), 'cell')} of {names}: "
-            "it recurs far outside the other values, as a code for a missing value does. "
+            f"{value:.10g} is read as a blank in {counted(sum(counts.values()), 'cell')} of "
+            f"{names}: it recurs far outside the other values, as a code for a missing value does. "
             f"Pass {option('guess_missing', False)} if it is a real value."
         )
         notes.append(Note("missing-value-code", text, "warning"))
     columns = {name: coded(column) for name, column in spec.columns.items()}
-    schema: Schema = replace(spec.schema, columns=tuple(map(coded, spec.schema.columns)))
+    schema = replace(spec.schema, columns=tuple(map(coded, spec.schema.columns)))
     return replace(spec, columns=columns, schema=schema), notes
-
-
-def number_columns(table: Table, names: Collection[str]) -> pl.DataFrame:
-    """Return the values of the columns that `guessable` named."""
-    wanted = set(names)
-    return pl.DataFrame([cells for cells in table.values.get_columns() if cells.name in wanted])
-
-
-def blank_placeholders(table: Table, spec: ParseSpec, unguessed: Collection[str]) -> Table:
-    """Find and blank the placeholders of a table that is all in memory."""
-    numbers = number_columns(table, guessable(spec, unguessed))
-    if not (found := find_placeholders(lambda: [numbers])):
-        return table
-    spec, notes = with_placeholders(replace(spec, schema=table.schema), found)
-    codes = {column.name: column.missing for column in spec.schema.columns}
-    blanked = (without_codes(c.alias(""), codes[c.name]) for c in table.values.get_columns())
-    values = frame_of(table.values.columns, blanked)
-    return replace(table, values=values, schema=spec.schema, notes=[*table.notes, *notes])

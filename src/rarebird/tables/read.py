@@ -19,6 +19,7 @@ from rarebird.tables.inference.schema import infer_schema
 from rarebird.tables.notes import StrayNote, merged_notes
 from rarebird.tables.numbers import LONG, PADDED
 from rarebird.tables.options import AS_FOUND, ReadOptions
+from rarebird.tables.placeholders import blank_placeholders
 from rarebird.tables.schema import Column, ParseSpec, Role, Schema
 from rarebird.tables.table import Table
 from rarebird.tables.text import match_names, spells_missing
@@ -47,6 +48,8 @@ def load_table(
     table = stack_tables(_typed_parts(reader, spec), spec)
     if table.rows.is_empty() and schema is None:
         raise InputError(f"{reader.name} has no rows of data.")
+    if schema is None and options.guess_missing is not False:
+        table = blank_placeholders(table, spec, reader.measured)
     notes = merged_notes([*reader.notes(), *schema_notes, *table.notes])
     return replace(table, notes=notes, format=reader.format, facts=reader.facts())
 
@@ -109,7 +112,7 @@ def read_table(source: Source, **keywords: Any) -> pl.DataFrame:
     options = ReadOptions.of(keywords)
     table = load_table(source, options)
     for note in table.notes:
-        if isinstance(note, StrayNote):
+        if isinstance(note, StrayNote) or note.kind == "missing-value-code":
             warnings.warn(note, stacklevel=2)
     measured = set(match_names(options.numeric, table.rows.columns).values())
     columns = (
@@ -123,7 +126,7 @@ def read_table(source: Source, **keywords: Any) -> pl.DataFrame:
 
 def _lossless(column: Column, shown: pl.Series, values: pl.Series) -> pl.Series:
     """Choose a column's values, unless they have lost a cell's zeros or last digits."""
-    if column.role == Role.NUMBER and shown.dtype == pl.String:
+    if column.role == Role.NUMBER and shown.dtype == pl.String and not column.duration:
         lossy = LONG if values.dtype.is_float() else PADDED
         if shown.str.contains(lossy).any():
             return shown.set(spells_missing(shown), None)

@@ -6,9 +6,10 @@ from typing import Literal
 
 from rarebird.core.checks import require
 from rarebird.tables.dates import DateOrder
-from rarebird.tables.numbers import DecimalMark
+from rarebird.tables.numbers import DecimalMark, LedgerMark
 
 Kind = Literal["", "whole", "date", "datetime", "time"]
+DurationForm = Literal["", "h:mm:ss", "h:mm", "m:ss"]
 
 
 class Role(StrEnum):
@@ -31,6 +32,8 @@ class Column:
     `categories` holds the preferred spellings, and any word such as NA that is a value here.
     `plain` numbers have no signs, separators or words among them, and can be read a quicker way.
     `buddhist` dates count their years from 543 BC.
+    `missing` holds the codes, such as -999, that models see as blanks and the output keeps.
+    A `duration` is a number of seconds, written in that form. `minus` is DR or CR in a ledger.
     """
 
     name: str
@@ -44,6 +47,9 @@ class Column:
     categories: tuple[str, ...] = ()
     plain: bool = False
     buddhist: bool = False
+    missing: tuple[str, ...] = ()
+    duration: DurationForm = ""
+    minus: LedgerMark = ""
 
     @property
     def modelled(self) -> bool:

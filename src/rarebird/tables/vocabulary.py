@@ -102,6 +102,21 @@ AGE = _terms("age agegroup ages tuoi")
 SEX = _terms("sex gender")
 CLINICAL = _terms("patient case onset diagnosis symptom symptoms outcome admission dob")
 CODE = _terms("id code index no fips areaid")
+DURATION = _terms(
+    "duration dur elapsed length lap pace wait waiting spent taken talk handle hold runtime delay "
+    "downtime uptime overtime worked dauer duree duracion duracao durata duur durasi sure "
+    "длительность продолжительность"
+)
+CLOCK_TIME = _terms(
+    "clock at start started end ended begin arrival departure timestamp tod sunrise sunset hour "
+    "uhrzeit heure hora ora saat"
+)
+HOURS = _terms("hours hrs hh hhmm worked overtime shift flight sleep stunden heures horas ore часы")
+MONEY = _terms(
+    "amount amt price cost fee charge charges payment paid total subtotal balance sales revenue "
+    "debit credit refund discount fare usd eur gbp betrag preis montant prix importe monto precio "
+    "valor preco importo prezzo bedrag prijs tien сумма цена"
+)
 LONGITUDE = _terms("longitude lon lng long")
 LATITUDE = _terms("latitude lat")
 POSITION = (*LONGITUDE, *LATITUDE, "elevation", "altitude", "elev")

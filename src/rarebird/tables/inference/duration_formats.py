@@ -13,7 +13,8 @@ from rarebird.tables.vocabulary import CLOCK_TIME, DURATION, HOURS, is_named
 
 _PROBE_CELLS, _SAMPLE_CELLS = 12, 5_000
 _LIKELY = re.compile(
-    r"\s*-?(?:(?:\d+\.)?\d+:\d\d|PT?\d|\d+(?:[.,]\d+)? ?(?:[dhmsjtчмдс天日小時分秒]|gi|ph|ng|or|uu))",
+    r"\s*-?(?:(?:\d+\.)?\d+:\d\d|PT?\d"
+    r"|\d+(?:[.,]\d+)? ?(?:[dhmsjtчмдс天日小時分秒]|gi|ph|ng|or|uu))",
     re.IGNORECASE,
 )
 _HOUR = 3_600
@@ -55,9 +56,15 @@ def _form(name: str, cells: pl.Series, measured: bool) -> DurationForm:
     if not fields["a"].count():
         # "5 m" and "12 m" are numbers with a unit, and "3S" and "4D" may be anything.
         is_iso = text.str.contains("^-?P").any()
-        is_compound = (fields.select(pl.sum_horizontal(pl.col(_UNITS).is_not_null())).to_series() > 1).any()
+        is_compound = (
+            fields.select(pl.sum_horizontal(pl.col(_UNITS).is_not_null())).to_series() > 1
+        ).any()
         is_spelled = n_units > 1 and (is_compound or text.str.contains(r"\p{Ll}").any())
-        return "h:mm:ss" if is_spelled or (is_iso and (n_units > 1 or text.str.contains("T").any())) else ""
+        return (
+            "h:mm:ss"
+            if is_spelled or (is_iso and (n_units > 1 or text.str.contains("T").any()))
+            else ""
+        )
     if not (measured or n_units or _are_lengths(name, hours)):
         return ""
     if fields["c"].count() == fields["a"].count():
@@ -76,7 +83,11 @@ def _are_lengths(name: str, hours: pl.Series) -> bool:
         return True
     # A logger's clock ticks evenly, even if it ran only in the small hours.
     steps = hours.unique().sort().diff().drop_nulls().round(6)
-    if is_named(name, CLOCK_TIME) or len(steps) < 4 or steps.n_unique() == 1 and hours.unique_counts().n_unique() <= 2:
+    if (
+        is_named(name, CLOCK_TIME)
+        or len(steps) < 4
+        or (steps.n_unique() == 1 and hours.unique_counts().n_unique() <= 2)
+    ):
         return False
     if is_named(name, HOURS) and n_beyond:
         return True

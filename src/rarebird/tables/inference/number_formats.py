@@ -96,7 +96,7 @@ def are_numbers(cells: NumericText) -> bool:
 
 
 def _are_tick_lists(text: pl.Series) -> bool:
-    """Tell the answers to "tick all that apply", 1,3 and 1,2,4, from numbers with decimal commas."""
+    """Tell answers to "tick all that apply", 1,3 and 1,2,4, from numbers with decimal commas."""
     if sum(not _TICKED.fullmatch(cell) for cell in text.head(_PROBE_CELLS).to_list()) > 2:
         return False
     listed = text.filter(text.str.contains(f"^{_TICKED.pattern}$"))

@@ -15,9 +15,11 @@ from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.tables.formats.base import RawBatch, Reader
 from rarebird.tables.inference.context import AmbiguousCell, InferenceContext
+from rarebird.tables.inference.duration_formats import duration_column
 from rarebird.tables.inference.roles import infer_column, infer_format
 from rarebird.tables.inference.text_roles import category_column
 from rarebird.tables.limits import check_width
+from rarebird.tables.missing import code_text, numeric_codes, without_codes
 from rarebird.tables.numbers import decimal_mark, strip_affixes
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.schema import Column, ParseSpec, Role, Schema, Structure
@@ -99,7 +101,7 @@ class _SchemaInference:
     def infer(self, name: str, cells: pl.Series) -> Column | AmbiguousCell:
         self.context.reset(self.known[name].name if name in self.known else name)
         try:
-            column = self._column(name, cells)
+            column = self._coded_column(name, cells)
         except AmbiguousCell as ambiguity:
             return ambiguity
         self.provisional[name] = self.context.provisional and cells.dtype == pl.String
@@ -109,7 +111,26 @@ class _SchemaInference:
     def _decimals_ahead(self) -> bool:
         return self.reader.may_hold_decimals()
 
+    def _coded_column(self, name: str, cells: pl.Series) -> Column:
+        """Infer a column from the cells that hold no code for a missing value."""
+        known = self.known.get(name)
+        named = map(code_text, self.context.options.missing)
+        codes = tuple(dict.fromkeys([*(known.missing if known else ()), *named]))
+        if not codes:
+            return self._column(name, cells)
+        if (uncoded := without_codes(cells, codes)) is not cells:
+            text = f"In {{}}, {' or '.join(map(quoted, codes))} is read as a blank."
+            self.context.note(known.name if known else name, "code-as-blank", text)
+        column = self._column(name, uncoded)
+        plain = column.plain and len(numeric_codes(codes)) == len(codes)
+        return replace(column, missing=codes, plain=plain)
+
     def _column(self, name: str, cells: pl.Series) -> Column:
+        known, measured = self.known.get(name), name in self.numeric
+        if name not in self.categorical and (
+            timed := duration_column(name, cells, self.context, known, measured)
+        ):
+            return timed
         if name in self.known:
             return infer_format(self.known[name], cells, self.context)
         if name in self.categorical:
