@@ -132,3 +132,9 @@ def test_two_numberings_are_told_apart_by_heading_or_asked_about():
 def test_a_shapefile_in_utf8_that_does_not_say_so(tmp_path):
     write(tmp_path / "a.shp").with_suffix(".cpg").unlink()
     assert read_map(tmp_path / "a.shp", NAMES, None, []).on_map.all()
+
+
+def test_a_code_can_be_paired_with_the_name_on_the_map(tmp_path):
+    given = {"map": write(tmp_path / "a.gpkg"), "rename_area": {9: "Birchwood"}, "area": "area"}
+    found = read(cases_of("1239"), **given).panel
+    assert (found.labels, found.borders.tolist()) == (NAMES, CHAIN)

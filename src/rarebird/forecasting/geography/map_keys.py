@@ -1,7 +1,7 @@
 """Which layer and property of a map identify the areas, and which property names them."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -77,19 +77,36 @@ def find_key(
     close = [k for k in by_code if k.layer is key.layer and k.n_matched >= _CLOSE * most]
     alike = [k for k in close if column and fold(k.name) == fold(column)]
     key = alike[0] if alike else key
+    settled = alike or (by_name and 2 * by_name.n_matched > most)
+    rivals = [k for k in close if not settled and k.n_matched == most and _contradicts(k, key)]
     if by_name and (by_name.n_matched > most or _contradicts(by_name, key)):
         key = by_name
-    elif not alike and not (by_name and 2 * by_name.n_matched > most):
-        if rivals := [k for k in close if k.n_matched == most and _contradicts(k, key)]:
-            choices = listed([option("map_key", k.name) for k in (key, *rivals)], 6)
-            raise InputError(
-                f"Several properties of {key.layer.name} match the areas, and each gives them "
-                f"other shapes. Choose among {choices}."
-            )
+    elif rivals:
+        choices = listed([option("map_key", k.name) for k in (key, *rivals)], 6)
+        raise InputError(
+            f"Several properties of {key.layer.name} match the areas, and each gives them other "
+            f"shapes. Choose among {choices}."
+        )
     key.matching.refuse_ambiguity(key.layer.name)
     if not key.matching.pairs:
         raise key.matching.unmatched(f'{key.layer.name} (property "{key.name}")')
-    return key
+    return _with_leftovers_by_name(key, names)
+
+
+def _with_leftovers_by_name(key: MapKey, names: Sequence[str]) -> MapKey:
+    """Pair an area whose code is not on the map with the spare shape that has its name."""
+    found = key.matching
+    if not (found.ours_left and found.theirs_left):
+        return key
+    called = names_by_code(key)
+    counts, name_of = Counter(called.values()), dict(zip(key.ours, names, strict=True))
+    theirs = {called[c]: c for c in found.theirs_left if counts[called.get(c, "")] == 1}
+    ours = {name_of[code]: code for code in found.ours_left}
+    more = match_places(list(ours), list(theirs))
+    pairs = {} if more.ambiguous else {ours[a]: theirs[b] for a, b in more.pairs.items()}
+    ours_left = [code for code in found.ours_left if code not in pairs]
+    theirs_left = [code for code in found.theirs_left if code not in pairs.values()]
+    return key._replace(matching=NameMatching(found.pairs | pairs, ours_left, theirs_left))
 
 
 def _contradicts(one: MapKey, other: MapKey) -> bool:

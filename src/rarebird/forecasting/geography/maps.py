@@ -108,8 +108,8 @@ def read_map(
 def _unmapped_note(file: str, matching: NameMatching) -> Note:
     lost, near = matching.ours_left, matching.near_pairs()
     text = (
-        f"{counted(len(lost), 'area')} not on {file}, and so forecast with no shape or "
-        f"neighbours: {quoted(lost)}."
+        f"{file} lacks {counted(len(lost), 'area')}, forecast with no shape or neighbours: "
+        f"{quoted(lost)}."
     )
     if near:
         pairs = [option("rename_area", f"{old}={new}") for old, new in near.items()]

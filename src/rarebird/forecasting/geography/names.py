@@ -119,7 +119,7 @@ def is_code(name: str) -> bool:
     >>> [is_code(name) for name in ("VN-13", "42", "AL", "Quận 1", "DURANGO", "北京")]
     [True, True, True, False, False, False]
     """
-    return bool(re.fullmatch(r"[A-Z]{1,3}|[A-Z]{2}[-_.][A-Z]{1,3}|(?=.*\d)[!-`{-~]+", name))
+    return bool(re.fullmatch(r"[A-Z]{1,3}|[A-Z]{2}[-_.][A-Z]{1,3}|(?=.*\d)[!-~]+", name))
 
 
 def as_names(cells: pl.Series) -> pl.Series:

@@ -104,7 +104,7 @@ class ForecastOptions(TableOptions["Outlook"]):
         PathLike | Mapping[str, Any] | None,
         Option(
             "Map of the areas",
-            "Their boundaries: GeoJSON, TopoJSON, a GeoPackage or a shapefile, which may be zipped.",
+            "Their boundaries: GeoJSON, TopoJSON, GeoPackage or (zipped) shapefile.",
             "FILE",
             "file",
             place="main",
