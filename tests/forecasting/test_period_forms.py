@@ -224,3 +224,10 @@ def test_numbered_areas_are_not_periods():
     assert read(table, area=["distretto"]).metrics["period"] == "year"
     codes = {str(201001 + n): np.arange(30) % (n + 3) for n in range(8)}
     assert read(pl.DataFrame({"date": months(30)} | codes)).metrics["areas"] == 8
+
+
+def test_one_column_of_week_and_month_numbers_is_refused():
+    numbers = {"week": [*range(1, 53), *range(1, 13)], "kind": ["weekly"] * 52 + ["monthly"] * 12}
+    table = pl.DataFrame(numbers).with_columns(year=2022, cases=pl.col("week") % 5 + 3)
+    with pytest.raises(InputError, match="kind=weekly"):
+        read(table)

@@ -1,11 +1,12 @@
 """Tables that mix yearly, monthly and weekly rows, of which only one kind can be forecast."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import counted, listed
@@ -26,7 +27,10 @@ def keep_one_grain(
     table: Table, time: Sequence[str], period: str | None, notes: list[Note]
 ) -> Table:
     """Keep the rows of `period`, or else of the shortest period that is still being reported."""
-    rows = _grains(table, time[0]) if len(time) == 1 else None
+    if len(time) > 1:
+        _refuse_numbered_grains(table, time[1])
+        return table
+    rows = _grains(table, time[0])
     if rows is None:
         return table
     kinds = (
@@ -54,6 +58,20 @@ def keep_one_grain(
     notes.append(Note("mixed-periods", text, "warning", options=["period"]))
     kept = (rows["grain"] == grain).fill_null(True)
     return replace(table, rows=table.rows.filter(kept), values=table.values.filter(kept))
+
+
+def _refuse_numbered_grains(table: Table, part: str) -> None:
+    """One column of numbers cannot be weeks in some rows and months in others."""
+    numbers = as_typed(table.rows[part]).cast(pl.Int64, strict=False)
+    for grains in _grain_columns(table):
+        found = grains.filter(table.rows[part].is_not_null()).drop_nulls().unique()
+        coarse = numbers.filter(grains.is_in(["month", "quarter", "year"]))
+        if len(found) > 1 and "week" in found and (coarse <= 12).all():
+            weekly = table.rows[grains.name].filter(grains == "week")[0]
+            raise InputError(
+                f'{table.name}: "{grains.name}" says that the rows cover periods of different '
+                f"lengths. Choose one, as with {option('where', f'{grains.name}={weekly}')}."
+            )
 
 
 def _grains(table: Table, time: str) -> pl.DataFrame | None:
@@ -122,20 +140,22 @@ def _by_date_pairs(table: Table, days: pl.Series) -> pl.Series | None:
 
 def _by_column(table: Table, days: pl.Series) -> pl.Series | None:
     """Find a column that says "Week" or "monthly", and whose dates are at least that far apart."""
-    for column in (column for column in table.values if column.dtype == pl.String):
-        if not _grain_named("".join(column.drop_nulls().head(1))):
-            continue
-        names = {label: _grain_named(label) for label in column.drop_nulls().unique()}
-        if not all(names.values()):
-            continue
-        grains = column.replace_strict(names, default=None, return_dtype=pl.String)
+    for grains in _grain_columns(table):
         gaps = {
             grain: np.diff(days.filter(grains == grain).drop_nulls().unique().sort().to_physical())
-            for grain in filter(None, names.values())
+            for grain in grains.drop_nulls().unique()
         }
         if all(np.median(gap) > 0.8 * _DAYS[grain] for grain, gap in gaps.items() if len(gap)):
             return grains
     return None
+
+
+def _grain_columns(table: Table) -> Iterator[pl.Series]:
+    for column in (column for column in table.values if column.dtype == pl.String):
+        if _grain_named("".join(column.drop_nulls().head(1))):
+            names = {label: _grain_named(label) for label in column.drop_nulls().unique()}
+            if all(names.values()):
+                yield column.replace_strict(names, default=None, return_dtype=pl.String)
 
 
 def _grain_named(label: str) -> str | None:
