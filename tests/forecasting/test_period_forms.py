@@ -172,6 +172,19 @@ def test_numbered_weeks_beside_a_year_column(same, form):
     same(awkward.pivot("Zeit", values="cases"), table)
 
 
+def test_weeks_within_months_are_refused():
+    table = clean(every(7, date(2021, 1, 4), 110))
+    parts = {"year": lambda d: d.year, "month": lambda d: d.month, "week": lambda d: d.day // 7 + 1}
+    with pytest.raises(InputError, match="within each month"):
+        read(written(table, **parts))
+
+
+def test_headings_from_r_and_thai_dates(same):
+    table = clean(every(7, date(2024, 1, 4), 30))
+    same(written(table, x=lambda d: f"X{d.month}.{d.day}.{d:%y}").pivot("x", values="cases"), table)
+    same(written(table, x=lambda d: f"{d.day} {MONTH_WORDS[4].split()[d.month - 1]} 2567"), table)
+
+
 def test_weeks_of_no_year_are_refused():
     wide = pl.DataFrame({"area": AREAS} | {f"KW {n}": [3, 9, 4] for n in range(1, 30)})
     with pytest.raises(InputError, match="weeks of no year"):

@@ -12,9 +12,10 @@ from rarebird.tables.periods import (
     ISO_WEEK,
     MONTH_FORMS,
     MONTH_WORD,
+    THAI_MONTHS,
     YEAR,
 )
-from rarebird.tables.vocabulary import MONTH_NUMBERS
+from rarebird.tables.vocabulary import MONTH_NAMES, MONTH_NUMBERS
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
@@ -79,7 +80,7 @@ def are_buddhist(text: pl.Series) -> bool:
 
 def in_common_era(text: pl.Series) -> pl.Series:
     """Rewrite Buddhist years as text, since 29/02/2567 is a date only once it is in 2024."""
-    cell = pl.first()
+    cell = pl.first().str.replace_many(THAI_MONTHS.split(), list(MONTH_NAMES))
     parts = cell.str.extract_groups(f"^(?<before>.*?){_BUDDHIST}(?<after>.*)$").struct
     year = parts.field("year").cast(pl.Int32) - BUDDHIST_OFFSET
     rewritten = pl.concat_str(parts.field("before"), year, parts.field("after"))

@@ -18,7 +18,7 @@ from rarebird.tables.vocabulary import (
 Unit = Literal["week", "month", "quarter", "year"]
 
 YEAR = "((?:19|20)[0-9]{2})"
-MONTH_WORD = "[a-zà-ÿа-я]{3,10}"
+MONTH_WORD = "[a-zà-žа-яก-๎]{3,11}"
 # The forms that are dates without help from a heading or from other rows, each with how to rewrite
 # it as its first day. Spreadsheets write January 2024 as Jan-24.
 MONTH_FORMS = {
@@ -40,9 +40,9 @@ _UNITS: dict[str, Unit] = {
     **dict.fromkeys((*QUARTERS, "q", "t"), "quarter"),
 }
 _FILLER = {*YEARS, "de", "del", "of", "epi", "iso", "mmwr", "第", "年第", "st", "nd", "rd", "th"}
-_THAI_INITIALS = "มค กพ มีค เมย พค มิย กค สค กย ตค พย ธค"
+THAI_MONTHS = "ม.ค. ก.พ. มี.ค. เม.ย. พ.ค. มิ.ย. ก.ค. ส.ค. ก.ย. ต.ค. พ.ย. ธ.ค."
 _MONTHS = {unaccented(name): number for name, number in MONTH_NUMBERS.items()}
-_MONTHS |= {name: n for n, name in enumerate(_THAI_INITIALS.split(), 1)}
+_MONTHS |= {name: n for n, name in enumerate(THAI_MONTHS.replace(".", "").split(), 1)}
 _ENGLISH_STARTS = {name[:3].lower(): number for number, name in enumerate(MONTH_NAMES, 1)}
 _SEASON = re.compile(rf"\D*({ANY_YEAR}|\d\d) ?[-/–_] ?({ANY_YEAR}|\d\d)\D*")
 

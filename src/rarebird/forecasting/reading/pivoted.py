@@ -18,7 +18,7 @@ from rarebird.tables.table import Table
 
 _FEWEST_PERIODS = 6
 # R turns the heading 1/22/20 into X1.22.20.
-_R_PREFIX = re.compile(r"^X(?=\d+\.\d)")
+_R_DAY = r"^X(\d+)\.(\d+)\.(\d+)$"
 
 
 def unpivot_periods(table: Table, notes: list[Note]) -> Table:
@@ -35,7 +35,7 @@ def unpivot_periods(table: Table, notes: list[Note]) -> Table:
     def stacked(frame: pl.DataFrame) -> pl.DataFrame:
         wide = frame.select(pl.selectors.by_name(kept)).with_columns(**counts)
         long = wide.unpivot(across, index=kept, variable_name=heading, value_name="cases")
-        long = long.with_columns(pl.col(heading).str.replace(r"^X(\d+\.\d)", "$1"))
+        long = long.with_columns(pl.col(heading).str.replace(_R_DAY, "$1/$2/$3"))
         # Row by row, as it is read: the order shows where a season starts.
         return long[np.arange(long.height).reshape(len(across), -1).T.ravel()]
 
@@ -44,7 +44,7 @@ def unpivot_periods(table: Table, notes: list[Note]) -> Table:
 
 def _periods_across(table: Table, names: list[str]) -> tuple[str, list[str]]:
     """Return what the headings count by, and those headings."""
-    across = [name for name in names if is_period(_R_PREFIX.sub("", name).lower())]
+    across = [name for name in names if is_period(name.lower()) or re.match(_R_DAY, name)]
     if len(across) >= _FEWEST_PERIODS:
         return "period", across
     parts = {name: part for name in names if (part := parse_part(name))}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from rarebird.core.errors import InputError
+from rarebird.core.mentions import option
 from rarebird.forecasting.geography.names import quoted
 from rarebird.forecasting.reading.layout import usable_columns
 from rarebird.forecasting.reading.periods import as_typed, reads_as_periods
@@ -37,6 +38,7 @@ def find_time(table: Table, given: Sequence[str] | None, advice: str) -> tuple[s
     if varied:
         return (_preferred_date(table, varied, advice),)
     parts = {n: _part_of_year(table, n, years[0]) for n in names if years and n not in years}
+    _refuse_weeks_of_months(table, parts)
     for unit in _PARTS:
         if found := [name for name in parts if parts[name] == unit]:
             found.sort(key=lambda name: not is_only(name, _PARTS[unit]))
@@ -50,6 +52,18 @@ def find_time(table: Table, given: Sequence[str] | None, advice: str) -> tuple[s
     if len(named) != 1:
         raise InputError(f"{table.name} has no evident time column among {quoted(names)}. {advice}")
     return (named[0],)
+
+
+def _refuse_weeks_of_months(table: Table, parts: dict[str, str | None]) -> None:
+    week, month = (next((n for n in parts if parts[n] == u), None) for u in ("week", "month"))
+    if not (week and month and table.values[month].n_unique() > 2):
+        return
+    numbers = as_typed(table.rows[week].unique()).str.extract(r"(\d+)").cast(pl.Int64)
+    if (numbers <= 6).all():
+        raise InputError(
+            f'{table.name}: "{week}" counts weeks within each month, which does not date them. '
+            f"Add a column of dates, or sum them by month with {option('time', month)}."
+        )
 
 
 def year_columns(table: Table) -> list[str]:

@@ -101,7 +101,7 @@ def _agreement(frame: pl.DataFrame, dates: pl.Series) -> tuple[float, float]:
     """Return the shares of rows in which a week column has the date's ISO and MMWR number."""
     for column in frame:
         if column.dtype.is_numeric() and vocabulary.is_only(column.name, vocabulary.WEEKS):
-            wednesdays = dates + pl.select(pl.duration(days=3 - dates.dt.weekday() % 7)).to_series()
+            wednesdays = (dates.to_physical() + 3 - dates.dt.weekday() % 7).cast(pl.Date)
             numbers = dates.dt.week(), (wednesdays.dt.ordinal_day() + 6) // 7
             same = [(column % 100 == each).drop_nulls() for each in numbers]
             iso, mmwr = (int(each.sum()) / max(len(each), 1) for each in same)

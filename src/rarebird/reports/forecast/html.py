@@ -38,7 +38,7 @@ def _figures(result: Outlook) -> Figures:
     latest = panel.calendar.label(panel.n_periods - 1)
     values = {
         f'Areas at level "{top}"': f"{flagged:,} of {panel.n_areas:,}",
-        f"Cases in {latest}": f"{np.nansum(panel.counts[-1]):,.0f}",
+        f"Cases {'on' if panel.calendar.step.days == 1 else 'in'} {latest}": f"{np.nansum(panel.counts[-1]):,.0f}",
     }
     if (relative := result.metrics.get("relative_wis")) is not None:
         way = "lower" if relative <= 1 else "higher"
