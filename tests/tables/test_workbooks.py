@@ -209,3 +209,10 @@ def test_zipped_tables(tmp_path, monkeypatch):
     monkeypatch.setattr(archive, "WORKBOOK_UNPACKED_BYTES", 5)
     with pytest.raises(InputError, match="limit"):
         read_table(path, sheet="two.csv")
+
+
+def test_merged_titles_sections_and_signatures_are_neither_names_nor_data(saved):
+    records = [[f"a{r}", r * r, 9 - r, r % 3] for r in range(8)]
+    rows = [["FY 2024"], ["id", "a", "b", "c"], ["North"], *records, ["Made by", None, "Seen by"]]
+    found = read_table(saved(rows, [(0, 0, 0, 3), (2, 0, 2, 3), (11, 0, 11, 1), (11, 2, 11, 3)]))
+    assert [found.columns, *map(list, found.rows())] == [rows[1], *records]

@@ -120,7 +120,7 @@ def _contradicts(one: MapKey, other: MapKey) -> bool:
 
 def names_by_code(key: MapKey) -> dict[str, str]:
     """Return what the map calls the places, if some property has a name for nearly each."""
-    found = {}
+    found: dict[tuple[bool, int, int], dict[str, str]] = {}
     for heading, values in key.properties.items():
         pairs = {pair for pair in zip(key.values, values, strict=True) if all(pair)}
         named = {code: name for code, name in pairs if re.search(r"[^\W\d]", name)}

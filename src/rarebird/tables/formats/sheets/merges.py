@@ -1,6 +1,7 @@
 """Merged cells: a value holds for all that it covers, and groups' names join those below them."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -26,12 +27,18 @@ def unmerged(grid: pl.DataFrame, merges: Sequence[Merge]) -> tuple[pl.DataFrame,
         # Some programs keep old values under a merge, where no one sees them.
         filled[top:bottom, left:right] = False
         filled[top, left] = True
-    used, n_own = filled.any(axis=0), filled.sum(axis=1)
+    n_own, full = filled.sum(axis=1), _full_rows(filled, merges)
+    used: Bools = filled[full].sum(axis=0) > 0
     wide = {m for m in merges if m.right > m.left + 1 and used[m.left + 1 : m.right].any()}
     n_wide = np.bincount([m.top for m in wide], minlength=grid.height)
-    names_row = _names_row(filled, merges, n_wide > 0)
-    grid, notes = _with_headings(grid, [m for m in merges if m.top < names_row], wide, names_row)
-    is_record = n_own > n_wide
+    names_row = _names_row(filled, full, merges, n_wide > 0)
+    first, is_record = int(used.argmax()), n_own > n_wide
+    titles = {m for m in wide if m.left <= first and n_own[m.top] == 1}
+    above = [m for m in merges if m.top < names_row and m not in titles]
+    grid, notes = _with_headings(grid, above, wide, names_row)
+    below = [m for m in wide if m.top > names_row and not (is_record[m.top] or full[m.top])]
+    grid, caption_notes = _without_captions(grid, below, used)
+    notes += caption_notes
     body = [m for m in merges if m.top >= names_row and is_record[m.top]]
     source = np.arange(filled.size, dtype=np.uint32).reshape(filled.shape, order="F")
     own = source.copy()
@@ -50,13 +57,37 @@ def unmerged(grid: pl.DataFrame, merges: Sequence[Merge]) -> tuple[pl.DataFrame,
     return grid, notes
 
 
-def _names_row(filled: Bools, merges: Sequence[Merge], has_wide: Bools) -> int:
-    """Find the lowest row of the headings: the first full one that is not a row of groups."""
+def _without_captions(
+    grid: pl.DataFrame, merges: Sequence[Merge], used: Bools
+) -> tuple[pl.DataFrame, list[Note]]:
+    """Blank the rows whose only cells are merged across most of the table: they are no records."""
+    covered = Counter[int]()
+    for top, left, _, right in merges:
+        covered[top] += int(used[left:right].sum())
+    rows = sorted(row for row, count in covered.items() if 2 * count > used.sum())
+    if not rows:
+        return grid, []
+    example = quoted(" ".join(filter(None, grid.row(rows[0]))))
+    text = (
+        f"Skipped {counted(len(rows), 'row')} merged across the table, from {example} in sheet "
+        f"row {rows[0] + 1} on."
+    )
+    blanked = pl.DataFrame([column.scatter(rows, None) for column in grid])
+    return blanked, [Note("captions-skipped", text)]
+
+
+def _full_rows(filled: Bools, merges: Sequence[Merge]) -> Bools:
+    """Mark the rows that have more than half of the usual number of cells."""
     covered = filled.copy()
     for top, left, bottom, _ in merges:
         covered[top:bottom, left] = True
     counts = covered.sum(axis=1) * filled.any(axis=1)
-    full = counts > np.quantile(counts[counts > 0], 0.75) / 2
+    full: Bools = counts > np.quantile(counts[counts > 0], 0.75) / 2
+    return full
+
+
+def _names_row(filled: Bools, full: Bools, merges: Sequence[Merge], has_wide: Bools) -> int:
+    """Find the lowest row of the headings: the first full one that is not a row of groups."""
     for row in map(int, np.flatnonzero(full[:-1])):
         single = filled[row].copy()
         single[[m.left for m in merges if m.top == row]] = False

@@ -26,7 +26,9 @@ def with_formats(
             continue
         cells = columns[at].gather(rows)
         if telling == ELAPSED and markup.seconds:
-            seconds = pl.Series([markup.seconds.get((row, column)) for row in rows], dtype=float)
+            seconds = pl.Series(
+                [markup.seconds.get((row, column)) for row in rows], dtype=pl.Float64
+            )
             shown = _elapsed((seconds * 1000).round().cast(pl.Int64).cast(pl.Duration("ms")))
         elif telling == ELAPSED:
             lengths = durations() if lengths is None else lengths
