@@ -36,9 +36,10 @@ def _figures(result: Outlook) -> Figures:
     panel, top = result.panel, result.levels[-1]
     flagged = result.rows.filter(level=top)["area"].n_unique()
     latest = panel.calendar.label(panel.n_periods - 1)
+    preposition = "on" if panel.calendar.step.days == 1 else "in"
     values = {
         f'Areas at level "{top}"': f"{flagged:,} of {panel.n_areas:,}",
-        f"Cases {'on' if panel.calendar.step.days == 1 else 'in'} {latest}": f"{np.nansum(panel.counts[-1]):,.0f}",
+        f"Cases {preposition} {latest}": f"{np.nansum(panel.counts[-1]):,.0f}",
     }
     if (relative := result.metrics.get("relative_wis")) is not None:
         way = "lower" if relative <= 1 else "higher"
