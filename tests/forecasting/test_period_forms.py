@@ -8,6 +8,7 @@ import pytest
 
 from rarebird import InputError
 from tests.outbreaks import months, read
+from tests.support import shared
 
 AREAS = ["Alder", "Birch", "Cedar"]
 SPANISH = "Enero Febrero Marzo Abril Mayo Junio Julio Agosto Septiembre Octubre Noviembre Diciembre"
@@ -244,3 +245,34 @@ def test_one_column_of_week_and_month_numbers_is_refused():
     table = pl.DataFrame(numbers).with_columns(year=2022, cases=pl.col("week") % 5 + 3)
     with pytest.raises(InputError, match="kind=weekly"):
         read(table)
+
+
+def test_numbered_climate_weeks_follow_those_of_the_cases():
+    table = clean(every(7, date(2022, 1, 2), 60))
+    numbered = written(table, year=lambda d: mmwr(d)[0], week=lambda d: mmwr(d)[1])
+    panel = read(numbered, weeks="mmwr", climate=numbered.rename({"cases": "rain"})).panel
+    assert panel.climate["rain"].tolist() == panel.counts.tolist()
+
+
+@pytest.mark.parametrize(
+    ("path", "size", "following"),
+    [
+        ("02-season-column-read-as-week/cases.csv", 156, date(2024, 9, 30)),
+        ("14-excel-swapped-day-and-month/patients.xlsx", 17, date(2024, 4, 29)),
+        ("19-period-headings-refused/short_years.csv", 14, date(2021, 4, 12)),
+        ("19-period-headings-refused/spanish_months.csv", 24, date(2025, 1, 1)),
+        ("19-period-headings-refused/sunday_weeks.csv", 40, date(2023, 10, 8)),
+        ("19-period-headings-refused/years_over_months.xlsx", 24, date(2025, 1, 1)),
+        ("20-mmwr-weeks-dated-as-iso/cases.csv", 73, date(2021, 5, 23)),
+        ("21-buddhist-years/dates.csv", 24, date(2025, 1, 1)),
+        ("21-buddhist-years/year_month.csv", 24, date(2025, 1, 1)),
+    ],
+)
+def test_files_that_were_misdated(path, size, following):
+    result = read(shared(f"cases/{path}"))
+    assert (result.metrics["periods"], result.rows["period"][0]) == (size, following)
+
+
+def test_the_published_flu_report_has_sunday_weeks():
+    result = read(shared("data/outbreak/as_published/ILINet.csv"), count="ILITOTAL", area="REGION")
+    assert result.history["period"][0] == date(2020, 9, 27)

@@ -68,7 +68,7 @@ class ClimateReader:
     def _read(self, panel: Panel, table: Table) -> _ClimateSeries:
         time = find_time(table, None, 'Call its time column "date".')
         remarks: list[Note] = []
-        periods = read_periods(table, time, self.date_order, remarks)
+        periods = read_periods(table, time, self.date_order, remarks, beside=panel.calendar)
         self.notes.extend(
             note.reworded(f"{table.name}: {note.template}")
             for note in remarks

@@ -73,8 +73,12 @@ def read_periods(
     date_order: str | None,
     notes: list[Note],
     weeks: str | None = None,
+    beside: Calendar | None = None,
 ) -> Periods:
-    """Read one time column, or year and week, year and quarter, or year, month and perhaps day."""
+    """Read one time column, or year and week, year and quarter, or year, month and perhaps day.
+
+    Weeks that give no sign of their own system follow the calendar `beside`.
+    """
     cells = _time_cells(table, time, notes)
     distinct = cells.drop_nulls().unique(maintain_order=True)
     if distinct.is_empty():
@@ -82,6 +86,9 @@ def read_periods(
             f'{table.name}, column "{time[0]}" is empty. Name another with {option("time")}.'
         )
     name, system = '" and "'.join(time), week_system(table, time, weeks)
+    sundays = beside and beside.step == WEEK and beside.starts[0].item().weekday() == SUNDAY
+    if system == WeekSystem() and sundays:
+        system = WeekSystem(SUNDAY, "the cases' weeks do")
     ending = is_named(name, END) or ends_iso_weeks(table, cells)
     column = _TimeColumn(table.name, name, distinct, date_order, system, ending)
     days, calendar = _read_distinct(column, notes)

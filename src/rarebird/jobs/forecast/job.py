@@ -141,9 +141,10 @@ def _outbreak_rule(options: ForecastOptions, rows: pl.DataFrame) -> str:
         return "An outbreak is any case at all."
     if options.classes or options.threshold is not None:
         return f"An outbreak is more than {rows['threshold'][0]:,.10g} cases."
+    when = "weekday and time of year" if options.period == "day" else "time of year"
     return (
         "An outbreak is a count above the area's own threshold for the season: the mean plus two "
-        "standard deviations of the same time of year in the last five years."
+        f"standard deviations of the same {when} in the last five years."
     )
 
 
