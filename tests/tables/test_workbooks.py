@@ -216,3 +216,10 @@ def test_merged_titles_sections_and_signatures_are_neither_names_nor_data(saved)
     rows = [["FY 2024"], ["id", "a", "b", "c"], ["North"], *records, ["Made by", None, "Seen by"]]
     found = read_table(saved(rows, [(0, 0, 0, 3), (2, 0, 2, 3), (11, 0, 11, 1), (11, 2, 11, 3)]))
     assert [found.columns, *map(list, found.rows())] == [rows[1], *records]
+
+
+def test_a_model_that_learnt_codes_without_their_zeros_still_knows_them(saved):
+    rows = [["zip", "n"], *([code, at] for at, code in enumerate([501, 35233] * 9))]
+    plain = load_table(saved(rows), ReadOptions(categorical=["zip"]))
+    found = load_table(saved(rows, formats={0: "00000"}), schema=plain.schema)
+    assert found.values["zip"].equals(plain.values["zip"])

@@ -41,7 +41,7 @@ def open_reader(source: Any, options: ReadOptions, schema: Schema | None) -> Rea
     start = file.start(8)
     known = schema.modelled if schema else []
     if start.startswith(_WORKBOOK_STARTS):
-        return read_workbook(file, options, known)
+        return read_workbook(file, options, schema)
     if start.startswith(b"PAR1") and not start[4:].isalnum() and start[4:5] not in b",;\t|\r\n":
         return ParquetReader(file)
     if start and file.suffix in (".xlsx", ".ods", ".parquet"):

@@ -5,7 +5,6 @@ import re
 import struct
 import zipfile
 import zlib
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 from xml.etree.ElementTree import ParseError
 
@@ -24,6 +23,7 @@ from rarebird.tables.formats.sheets.markup import column_number
 from rarebird.tables.formats.sheets.merges import unmerged
 from rarebird.tables.formats.sheets.ods import ods_markup
 from rarebird.tables.formats.sheets.shown import (
+    as_modelled,
     with_clock_times,
     with_dates_unswapped,
     with_formats,
@@ -33,6 +33,7 @@ from rarebird.tables.formats.sheets.xlsx import xlsx_markup
 from rarebird.tables.limits import WORKBOOK_UNPACKED_BYTES, check_grid
 from rarebird.tables.notes import BLANK_ROWS
 from rarebird.tables.options import ReadOptions
+from rarebird.tables.schema import Schema
 from rarebird.tables.table import FileFormat
 from rarebird.tables.text import match_names, quoted
 
@@ -43,10 +44,11 @@ _CellType = Literal["string", "float", "boolean", "duration"]
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="([A-Z]+)(\d+):([A-Z]+)(\d+)"')
 
 
-def read_workbook(file: InputFile, options: ReadOptions, known: Sequence[str]) -> Reader:
+def read_workbook(file: InputFile, options: ReadOptions, schema: Schema | None) -> Reader:
     """Read the chosen sheet, or else the first that holds a table."""
     import fastexcel
 
+    known = schema.modelled if schema else []
     content = file.start(WORKBOOK_UNPACKED_BYTES + 1) if file.gzipped else file.start(-1)
     try:
         archive = zipfile.ZipFile(io.BytesIO(content)) if content.startswith(b"PK") else None
@@ -54,7 +56,7 @@ def read_workbook(file: InputFile, options: ReadOptions, known: Sequence[str]) -
         book = fastexcel.read_excel(content)
         loaded = _choose_sheet(book, options.sheet, file.name)
         sheet = loaded.name
-        grid, notes = _as_shown(book, loaded, archive or content, options, file.name)
+        grid, unformatted, notes = _as_shown(book, loaded, archive or content, options, file.name)
     except (
         fastexcel.FastExcelError,
         zipfile.BadZipFile,
@@ -82,6 +84,8 @@ def read_workbook(file: InputFile, options: ReadOptions, known: Sequence[str]) -
     joined = any(note.kind == "headings-joined" for note in notes)
     header = find_header(top, True if joined and options.header is None else options.header, known)
     rows = rows[rows >= rows[0] + header.n_rows]
+    if schema:
+        grid = as_modelled(grid, unformatted, header.names, schema)
     frame = grid[rows]
     frame.columns = header.names
     batch = without_footer(RawBatch(frame, lines=rows + 1, line_label="sheet row"))
@@ -142,10 +146,13 @@ def _as_shown(
     stored: zipfile.ZipFile | bytes,
     options: ReadOptions,
     source: str,
-) -> tuple[pl.DataFrame, list[Note]]:
-    """Return a sheet's cells as text that means what they do in a spreadsheet."""
+) -> tuple[pl.DataFrame, dict[int, pl.Series], list[Note]]:
+    """Return a sheet's cells as text that means what they do in a spreadsheet.
+
+    The columns that a number format changed are returned as stored too, by position.
+    """
     if not (sheet.width and sheet.height):
-        return pl.DataFrame(), []
+        return pl.DataFrame(), {}, []
     grid = _with_exact_numbers(book, sheet.name, sheet.to_polars(), options)
     left = sheet.selected_columns[0].absolute_index
     if isinstance(stored, bytes):
@@ -156,13 +163,15 @@ def _as_shown(
         grid = with_clock_times(grid)
     else:
         markup = xlsx_markup(stored, sheet.name)
+    changed = {column - left for column, _ in markup.formatted}.intersection(range(grid.width))
+    unformatted = {at: grid.to_series(at).clone() for at in changed}
     grid = with_formats(grid, markup, left, lambda: _grid(book, sheet.name, "duration"))
     grid, notes = with_dates_unswapped(grid, left)
     if markup.merges:
         merges = [m._replace(left=m.left - left, right=m.right - left) for m in markup.merges]
         grid, merge_notes = unmerged(grid, merges)
         notes += merge_notes
-    return grid, [*markup.notes(source), *notes]
+    return grid, unformatted, [*markup.notes(source), *notes]
 
 
 def _with_exact_numbers(

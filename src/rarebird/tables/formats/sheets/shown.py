@@ -7,6 +7,8 @@ import polars as pl
 from rarebird.core.notes import Note
 from rarebird.core.words import counted
 from rarebird.tables.formats.sheets.markup import ELAPSED, Markup, address
+from rarebird.tables.schema import Role, Schema
+from rarebird.tables.text import fold
 
 _TYPED_DATE = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d\d)(?: |$)"
 _DATE_CELL = r"^(\d{4})-(\d\d)-(\d\d) "
@@ -43,6 +45,24 @@ def with_formats(
     for column, rows in inside.group_by("c").agg("r").rows():
         columns[column - left] = columns[column - left].scatter(rows, None)
     return pl.DataFrame(columns)
+
+
+def as_modelled(
+    grid: pl.DataFrame, unformatted: dict[int, pl.Series], names: list[str], schema: Schema
+) -> pl.DataFrame:
+    """Leave formats off where a model learnt the cells without them: 501 for 00501."""
+    columns = {fold(column.name): column for column in schema.columns if column.modelled}
+    for at, stored in unformatted.items():
+        column, shown = columns.get(fold(names[at])), grid.to_series(at)
+        if column is None or column.duration:
+            continue
+        wanted = stored.is_not_null() & shown.is_not_null()
+        if column.role not in (Role.NUMBER, Role.DATE):
+            wanted &= stored.is_in(column.categories) & ~shown.is_in(column.categories)
+        elif column.as_typed and column.role == Role.NUMBER:
+            continue
+        grid = grid.with_columns(stored.zip_with(wanted, shown))
+    return grid
 
 
 def with_clock_times(grid: pl.DataFrame) -> pl.DataFrame:
