@@ -8,19 +8,26 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from io import BufferedIOBase
 
+import numpy as np
+
 from rarebird.core.errors import InputError
 from rarebird.core.notes import Note
-from rarebird.tables.convert import convert_batch
+from rarebird.tables.filter import RowFilter
 from rarebird.tables.formats import open_reader
-from rarebird.tables.formats.base import Span
+from rarebird.tables.formats.base import Reader, Span
 from rarebird.tables.formats.pipe import stream_readers
+from rarebird.tables.formats.selected import SelectedReader
 from rarebird.tables.inference.schema import infer_schema
 from rarebird.tables.notes import StrayNote
 from rarebird.tables.options import AS_FOUND, ReadOptions
 from rarebird.tables.placeholders import scan_for_placeholders
-from rarebird.tables.read import Source, stack_tables
-from rarebird.tables.schema import ParseSpec, Schema
+from rarebird.tables.read import Source, stack_tables, typed_batch
+from rarebird.tables.schema import ParseSpec, Role, Schema
+from rarebird.tables.selection import Selection, header_rows, select_rows, with_formats_of
 from rarebird.tables.table import Table
+from rarebird.tables.totals.find import Cells, find_totals, gives_cause, telling_columns
+
+_FEW_PARTS = 4
 
 
 @dataclass(frozen=True)
@@ -67,15 +74,60 @@ def plan_parts(
     """
     reader = open_reader(source, options, schema)
     spec, schema_notes = infer_schema(reader, options, schema, required)
-    spans = reader.spans(spec)
+    spans, notes = reader.spans(spec), reader.notes()
+    selection = _select_in_parts(reader, spans, spec, options, schema is None)
+    if selection is not None and not selection.kept.all():
+        selected = SelectedReader(reader, selection.kept)
+        spec, schema_notes = infer_schema(
+            selected, with_formats_of(spec, options), schema, required
+        )
+        spans = selected.select_spans(spans)
+    notes += selection.notes if selection else []
     if schema is None and options.guess_missing is not False:
         spec, code_notes = scan_for_placeholders(spans, spec, reader.measured)
         schema_notes += code_notes
     parts = [Part(span, spec) for span in spans]
-    plan = PartPlan(reader.name, spec.schema, [*reader.notes(), *schema_notes], parts)
+    plan = PartPlan(reader.name, spec.schema, [*notes, *schema_notes], parts)
     if plan.n_rows == 0 and schema is None:
         raise InputError(f"{reader.name} has no rows of data.")
     return plan
+
+
+def _select_in_parts(
+    reader: Reader, spans: Sequence[Span], spec: ParseSpec, options: ReadOptions, is_first: bool
+) -> Selection | None:
+    """Judge the rows as `load_table` does. Many parts are read ahead only if there is cause."""
+    conditions = RowFilter(options.where, spec)
+    narrow = replace(spec, columns=telling_columns(spec))
+    has_totals = not options.keep_totals and any(
+        c.role == Role.NUMBER for c in spec.columns.values()
+    )
+    if has_totals and len(spans) > _FEW_PARTS:
+        ends = (
+            Cells.of(typed_batch(span.read(spec), narrow), narrow) for span in (spans[0], spans[-1])
+        )
+        has_totals = any(gives_cause(cells) or find_totals(cells).any() for cells in ends)
+    if not (has_totals or options.where or reader.may_repeat_header()):
+        return None
+    headers, wanted, lines, kept, label = [], [], [], [], ""
+    for span in spans:
+        table = typed_batch(span.read(spec), spec)
+        headers.append(header_rows(table, spec))
+        wanted.append(conditions.select(table))
+        lines.append(table.lines)
+        label = table.line_label
+        if has_totals:
+            rows, names = list(narrow.columns), [column.name for column in narrow.columns.values()]
+            kept.append(replace(table, rows=table.rows[rows], values=table.values[names]))
+    conditions.check(every_value=is_first)
+    places, is_wanted = np.concatenate(lines), np.concatenate(wanted)
+    selection = Selection(np.ones(len(places), bool))
+    selection.skip_headers(np.concatenate(headers), places, label)
+    if has_totals:
+        cells = Cells.of(stack_tables(kept, narrow), narrow)
+        selection.skip_totals(cells, is_wanted, places, label, strata=True)
+    selection.keep_only(is_wanted, conditions)
+    return selection
 
 
 def read_part(part: Part) -> Table:
@@ -84,7 +136,7 @@ def read_part(part: Part) -> Table:
     A compressed or re-encoded file allows no seeking, so each process keeps its place
     in it: take such parts in order.
     """
-    return convert_batch(part.span.read(part.spec), part.spec)
+    return typed_batch(part.span.read(part.spec), part.spec)
 
 
 def read_parts(parts: Sequence[Part]) -> Table:
@@ -100,13 +152,26 @@ def stream_tables(
     Each batch is read in the formats that `schema` and earlier batches showed, unless it proves
     others. A note is given only the first time that it applies.
     """
-    known, said = schema, set[Note]()
+    known, said, n_rows, conditions = schema, set[Note](), 0, None
     for reader in stream_readers(stream, options, schema):
         spec, schema_notes = infer_schema(reader, options, known, required)
         learned = {column.name: column for column in spec.columns.values() if column.modelled}
         known = Schema(tuple(learned.get(column.name, column) for column in known.columns))
         for batch in reader.batches(spec):
-            table = convert_batch(batch, spec)
-            notes = [n for n in (*reader.notes(), *schema_notes, *table.notes) if n not in said]
+            table, conditions = (
+                typed_batch(batch, spec),
+                conditions or RowFilter(options.where, spec),
+            )
+            conditions.spec = spec
+            selection = select_rows(table, spec, options, conditions)
+            if not selection.kept.all():
+                table = typed_batch(batch.filter(selection.kept, n_rows), spec)
+            n_rows += table.rows.height
+            skips = [note for note in selection.notes if note.kind != "rows-filtered"]
+            notes = [
+                n for n in (*reader.notes(), *skips, *schema_notes, *table.notes) if n not in said
+            ]
             said.update(note for note in notes if not isinstance(note, StrayNote))
             yield replace(table, schema=schema, notes=notes, format=reader.format)
+    if conditions is not None:
+        conditions.check(every_value=False)

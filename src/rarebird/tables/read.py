@@ -6,14 +6,17 @@ from dataclasses import replace
 from inspect import Parameter, Signature
 from typing import Any, ParamSpec, Protocol, cast
 
+import numpy as np
 import polars as pl
 
 from rarebird.core.errors import InputError
 from rarebird.core.options import keywords_of
 from rarebird.tables.categories import canonicalised
 from rarebird.tables.convert import convert_batch
+from rarebird.tables.filter import RowFilter
 from rarebird.tables.formats import open_reader
-from rarebird.tables.formats.base import Reader
+from rarebird.tables.formats.base import RawBatch, Reader
+from rarebird.tables.formats.selected import SelectedReader
 from rarebird.tables.frames import frame_of
 from rarebird.tables.inference.schema import infer_schema
 from rarebird.tables.notes import StrayNote, merged_notes
@@ -21,6 +24,7 @@ from rarebird.tables.numbers import LONG, PADDED
 from rarebird.tables.options import AS_FOUND, ReadOptions
 from rarebird.tables.placeholders import blank_placeholders
 from rarebird.tables.schema import Column, ParseSpec, Role, Schema
+from rarebird.tables.selection import joined_places, select_rows, with_formats_of
 from rarebird.tables.table import Table
 from rarebird.tables.text import match_names, spells_missing
 from rarebird.tables.widen import stacked
@@ -36,27 +40,51 @@ def load_table(
     *,
     schema: Schema | None = None,
     required: Sequence[str] = (),
+    strata: bool = True,
 ) -> Table:
     """Read and type a table.
 
     Columns that `schema` knows are read in its roles and formats, and take its spelling of their
     names in `values`. A missing one among `required` is named in an `InputError`. A table with no
-    rows is refused, unless there is a `schema`.
+    rows is refused, unless there is a `schema`. Without `strata`, totals that recur under one
+    label, such as every "US" row, are left for the caller to judge.
     """
     reader = open_reader(source, options, schema)
     spec, schema_notes = infer_schema(reader, options, schema, required)
     table = stack_tables(_typed_parts(reader, spec), spec)
+    conditions = RowFilter(options.where, spec)
+    # An array holds measurements and nothing else.
+    judged = replace(options, keep_totals=True) if reader.measured else options
+    selection = select_rows(table, spec, judged, conditions, strata)
+    conditions.check(every_value=schema is None)
+    skipped = joined_places([reader.skipped, table.skipped, selection.skipped])
+    reader_notes, facts = [*reader.notes(), *selection.notes], reader.facts()
+    if not selection.kept.all():
+        # Roles, formats and strays are those of the rows that remain.
+        reader, options = SelectedReader(reader, selection.kept), with_formats_of(spec, options)
+        spec, schema_notes = infer_schema(reader, options, schema, required)
+        table = stack_tables(_typed_parts(reader, spec), spec)
+    table = replace(table, skipped=skipped)
     if table.rows.is_empty() and schema is None:
         raise InputError(f"{reader.name} has no rows of data.")
     if schema is None and options.guess_missing is not False:
         table = blank_placeholders(table, spec, reader.measured)
-    notes = merged_notes([*reader.notes(), *schema_notes, *table.notes])
-    return replace(table, notes=notes, format=reader.format, facts=reader.facts())
+    notes = merged_notes([*reader_notes, *schema_notes, *table.notes])
+    return replace(table, notes=notes, format=reader.format, facts=facts)
+
+
+def typed_batch(batch: RawBatch, spec: ParseSpec) -> Table:
+    """Type a batch of rows, which keep their places in the source."""
+    label = "row" if batch.lines is None or batch.line_label == "source row" else batch.line_label
+    skipped = {} if batch.footnotes is None else {"footnotes": batch.footnotes}
+    return replace(
+        convert_batch(batch, spec), lines=batch.places, line_label=label, skipped=skipped
+    )
 
 
 def _typed_parts(reader: Reader, spec: ParseSpec) -> list[Table]:
     """Type all cells. A column with a late stray is read again, to have all of it as typed."""
-    parts = [convert_batch(batch, spec) for batch in reader.batches(spec)]
+    parts = [typed_batch(batch, spec) for batch in reader.batches(spec)]
     dtypes = zip(spec.columns, *(part.rows.dtypes for part in parts), strict=True)
     late = [name for name, *found in dtypes if 0 < found.count(pl.String) < len(found)]
     if not late:
@@ -64,7 +92,7 @@ def _typed_parts(reader: Reader, spec: ParseSpec) -> list[Table]:
     kept = {name: replace(spec.columns[name], as_typed=True, plain=False) for name in late}
     spec = replace(spec, columns=spec.columns | kept)
     parts.clear()
-    return [convert_batch(batch, spec) for batch in reader.batches(spec)]
+    return [typed_batch(batch, spec) for batch in reader.batches(spec)]
 
 
 def stack_tables(parts: Sequence[Table], spec: ParseSpec) -> Table:
@@ -82,6 +110,8 @@ def stack_tables(parts: Sequence[Table], spec: ParseSpec) -> Table:
         rows=stacked([part.rows for part in parts]),
         values=frame_of(values.columns, canonical),
         notes=merged_notes(note for part in parts for note in part.notes),
+        lines=np.concatenate([part.lines for part in parts]),
+        skipped=joined_places(part.skipped for part in parts),
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+import numpy as np
 import polars as pl
 
 from rarebird.core.arrays import Ints
@@ -40,7 +41,7 @@ class Table:
     format: FileFormat | None = None
     facts: dict[str, str] = field(default_factory=dict)
     # Each row's place in its source, from 1, which `line_label` names: a line, sheet row or row.
-    lines: Ints | None = None
+    lines: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     line_label: str = "row"
     # The places of the rows that are not data: "preamble", "header", "totals" and "footnotes".
     skipped: dict[str, Ints] = field(default_factory=dict)

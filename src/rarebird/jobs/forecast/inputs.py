@@ -102,7 +102,7 @@ def _with_climate(
 
 def _load(source: Source, reading: ReadOptions, notes: list[Note]) -> Table:
     """Read a table whose columns get their roles here, not from the reader."""
-    table = load_table(_with_index(source), reading)
+    table = load_table(_with_index(source), reading, strata=False)
     notes += [note for note in table.notes if note.kind not in _ROLE_NOTES]
     # Counts that happen never to repeat look like identifiers.
     columns = (

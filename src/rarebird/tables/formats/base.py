@@ -1,12 +1,14 @@
 """What the reader of any format offers, and the raw batches of rows that it hands over."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from types import MappingProxyType
 from typing import Protocol, Self
 
+import numpy as np
 import polars as pl
 
-from rarebird.core.arrays import Ints
+from rarebird.core.arrays import Bools, Ints
 from rarebird.core.notes import Note
 from rarebird.tables.schema import ParseSpec
 from rarebird.tables.table import FileFormat
@@ -28,10 +30,17 @@ class RawBatch:
     lines: Ints | None = None
     line_label: str = "line"
     notes: tuple[Note, ...] = ()
+    # The lines of the notes that were skipped below these rows.
+    footnotes: Ints | None = None
 
     @property
     def n_rows(self) -> int:
         return self.frame.height
+
+    @property
+    def places(self) -> Ints:
+        """Each row's line, or in a source without lines its position from 1."""
+        return np.arange(self.n_rows) + self.first_row + 1 if self.lines is None else self.lines
 
     def read(self, spec: object) -> Self:
         """A batch in memory is its own `Span`."""
@@ -41,6 +50,12 @@ class RawBatch:
         """Say where the row at `position` is, counting from 1 as editors do."""
         row = f"row {self.first_row + position + 1}"
         return row if self.lines is None else f"{row} ({self.line_label} {self.lines[position]})"
+
+    def filter(self, kept: Bools, first_row: int) -> Self:
+        """Keep some rows, which are then numbered from `first_row` but remember their places."""
+        label = "source row" if self.lines is None else self.line_label
+        frame, lines = self.frame.filter(pl.Series(kept)), self.places[kept]
+        return replace(self, frame=frame, first_row=first_row, lines=lines, line_label=label)
 
     def slice(self, start: int, length: int) -> Self:
         lines = None if self.lines is None else self.lines[start : start + length]
@@ -67,6 +82,8 @@ class Reader:
     # Columns whose names were generated, and columns known to be measurements.
     unnamed: frozenset[str] = frozenset()
     measured: frozenset[str] = frozenset()
+    # The lines above the first row of data that are not the header, by kind.
+    skipped: Mapping[str, Sequence[int]] = MappingProxyType({})
     _notes: Sequence[Note] = ()
 
     def samples(self) -> Iterator[RawBatch]:
@@ -84,6 +101,10 @@ class Reader:
     def may_hold_decimals(self) -> bool:
         """Tell, more quickly than `samples` would, whether a later cell might be 1,5 or 1.234."""
         return True
+
+    def may_repeat_header(self) -> bool:
+        """Tell, more quickly than `samples` would, whether a later row might be the header again."""
+        return False
 
     def facts(self) -> dict[str, str]:
         """Say how the file is read: its format, encoding and so on."""

@@ -19,7 +19,8 @@ from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.tables.formats.base import RawBatch
 from rarebird.tables.formats.footer import without_footer
-from rarebird.tables.formats.header import TOP_ROWS, Header, find_header
+from rarebird.tables.formats.header import Header, find_header
+from rarebird.tables.formats.preamble import top_rows
 from rarebird.tables.formats.records import STRIDE, RecordBlock, RecordSplitter
 from rarebird.tables.formats.sniff import sniff_delimiter
 from rarebird.tables.limits import RECORD_BYTES, check_width
@@ -196,16 +197,20 @@ def find_dialect(
     """Work out a file's dialect and header from its first `text`; None if that has no rows."""
     declared = _SEP_LINE.match(text)
     skip = declared.end() if declared else 0
-    delimiter = options.delimiter or (declared[1].decode() if declared else sniff_delimiter(text))
+    from_header = text.split(b"\n", (options.header_line or 1) - 1)[-1]
+    delimiter = options.delimiter or (
+        declared[1].decode() if declared else sniff_delimiter(from_header)
+    )
     top = RecordSplitter(source, delimiter, line=1 + bool(declared)).feed(text[skip:], whole)
-    rows = []
-    n_top = TOP_ROWS + (int(top.filled.argmax()) if top.n_rows else 0)
-    for _, row in islice(_rows(top, delimiter, source), n_top):
-        check_width(source, len(row))
-        rows.append(row)
+    n_blank = int(top.filled.argmax()) if top.n_rows else 0
+    records = (row for _, row in _rows(top, delimiter, source))
+    rows = top_rows(records, max(n_blank, options.header_line or 0))
+    check_width(source, max(map(len, rows), default=0))
     if not any("".join(row).strip() for row in rows):
         return None
-    header = find_header(rows, options.header, known)
+    header = find_header(
+        rows, top.lines[: len(rows)].tolist(), options.header, known, options.header_line
+    )
     n_bytes = sum(len(record) for _, record in islice(top.records(), header.n_rows))
     start = skip + n_bytes
     body, mark = top.data[n_bytes : n_bytes + _PADDING_SAMPLE], delimiter.encode()

@@ -3,20 +3,24 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise
+from dataclasses import dataclass, field, replace
+from itertools import islice, pairwise
 
+from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import counted
+from rarebird.tables.formats.preamble import (
+    TOP_ROWS,
+    Row,
+    cell_kind,
+    is_extra_header,
+    is_tags,
+    table_window,
+)
 from rarebird.tables.text import MISSING_QUANTITY, distinct_names, fold, quoted, tidy
 
-Row = Sequence[str]
-
-TOP_ROWS = 60
-_SAMPLE_COLUMNS, _CAPTION_ROWS = 60, 12
-_NUMBER = re.compile(r"[-+(<>]?[$€£]? ?[.,]?\d[\d.,' ]*(?:[eE][-+]?\d+)? ?[%)$€£₫]?")
-_DATE = re.compile(r"\d{1,4}[-/. ](?:W?\d{1,2}|[A-Za-z]{3,9})(?:[-/. ]\d{1,4}(?:[T ].*)?)?")
+_SAMPLE_COLUMNS, _CAPTION_ROWS, _EXTRA_ROWS = 60, 12, 4
 
 
 @dataclass(frozen=True)
@@ -27,35 +31,81 @@ class Header:
     n_rows: int
     unnamed: frozenset[str] = frozenset()
     notes: list[Note] = field(default_factory=list)
+    # The lines of the rows that were skipped, as "preamble" or as more of the "header".
+    skipped: dict[str, list[int]] = field(default_factory=dict, compare=False)
 
 
-def find_header(top: Sequence[Row], has_header: bool | None, known: Sequence[str]) -> Header:
-    """Find the header among the first rows, of which one at least has a value.
+def find_header(
+    top: Sequence[Row],
+    lines: Sequence[int],
+    has_header: bool | None,
+    known: Sequence[str],
+    line: int | None = None,
+) -> Header:
+    """Find the header among the first rows, of which one at least has a value, on their `lines`.
 
-    `has_header` says whether there is one, if the user did; `known` are names to look out for.
+    The user may have said whether there is one, and its `line`; `known` are names to look out for.
     """
-    rows = {
+    filled = {
         at: [cell.strip() for cell in row] for at, row in enumerate(top) if "".join(row).strip()
     }
+    if line is None:
+        rows = table_window(filled)
+        at, is_header = _locate(rows, has_header, known)
+    else:
+        at, is_header = lines.index(line) if line in lines else -1, True
+        if at not in filled:
+            raise InputError(f"{option('header_line', line)}: no row with values starts there.")
+        rows = dict(islice(((n, row) for n, row in filled.items() if n >= at), TOP_ROWS))
+    header = _named(rows, at) if is_header else _generated_header(rows, at, has_header is None)
+    above = [n for n in filled if n < at]
+    extra = [n for n in filled if at < n < header.n_rows]
+    skipped = {"preamble": [lines[n] for n in above], "header": [lines[n] for n in extra]}
+    notes = header.notes
+    if above:
+        text = f"Skipped {counted(len(above), 'row')} above the table, from {_shown(filled[above[0]])} on."
+        notes = [Note("preamble-skipped", text, options=["header_line"]), *notes]
+    return replace(header, notes=notes, skipped={kind: n for kind, n in skipped.items() if n})
+
+
+def _locate(
+    rows: dict[int, list[str]], has_header: bool | None, known: Sequence[str]
+) -> tuple[int, bool]:
+    """Return the position of the table's first row, and whether that is a header."""
     if has_header is False:
-        return _generated_header(rows, _first_full(rows), guessed=False)
-    recognised = _with_known_names(rows, known)
-    at = _first_full(rows) if recognised is None else recognised
+        return _first_full(rows), False
+    if (recognised := _with_known_names(rows, known)) is not None:
+        return recognised, True
+    at = _first_full(rows)
     kinds = _column_kinds([row for position, row in rows.items() if position > at])
-    if recognised is None:
-        at = _skip_captions(rows, at, kinds)
+    at = _skip_captions(rows, at, kinds)
     below = [row for position, row in rows.items() if position > at]
-    if has_header is None and recognised is None and _is_data(rows[at], below, kinds):
-        if sum(map(bool, rows.get(at - 1, []))) < 2:
-            return _generated_header(rows, at, guessed=True)
+    if has_header is None and _is_data(rows[at], below, kinds):
+        above = rows.get(at - 1, [])
+        if sum(map(bool, above)) < 2 or _is_mostly_numbers(above):
+            return at, False
         # The row above names only some of the cells below it, which reading on will report.
         at -= 1
+    return at, True
+
+
+def _named(rows: dict[int, list[str]], at: int) -> Header:
+    """Take the names from a row, and skip the units, questions and tags below it."""
     names, unnamed, notes = clean_names(rows[at])
-    notes = [*_skipped(rows, at), *notes]
-    if at + 1 in rows and _is_units(rows[at + 1], kinds):
+    kinds = _column_kinds([row for position, row in rows.items() if position > at])
+    for _ in range(_EXTRA_ROWS):
+        if (row := rows.get(at + 1)) is None:
+            break
+        if is_extra_header(
+            row, [r for n, r in rows.items() if n > at + 1], kinds
+        ) and not _is_units(row, kinds):
+            notes.append(Note("headers-skipped", f"Skipped another header row: {_shown(row)}."))
+        elif _is_units(row, kinds) and not any(note.kind == "units-skipped" for note in notes):
+            text = f"The row of units below the header was skipped: {_shown(row)}."
+            notes.append(Note("units-skipped", text))
+        else:
+            break
         at += 1
-        text = f"The row of units below the header was skipped: {_shown(rows[at])}."
-        notes.append(Note("units-skipped", text))
     return Header(names, at + 1, unnamed, notes)
 
 
@@ -90,14 +140,14 @@ def _first_full(rows: dict[int, list[str]]) -> int:
     usual = counts[min(len(counts) * 3 // 4, len(counts) - 2)]
     full = [at for at, row in rows.items() if _n_filled(row) > usual / 2]
     comments = [at for at in full if rows[at][0].startswith("# ") and _n_filled(rows[at]) < usual]
-    return next((at for at in full if at not in comments), full[0])
+    # A short line of numbers and words above rows of numbers, such as a station's position.
+    details = [at for at in full[:3] if len(rows[at]) < usual and _is_mostly_numbers(rows[at])]
+    details = [at for at in details if "text" in map(cell_kind, rows[at])]
+    return next((at for at in full if at not in comments + details), full[0])
 
 
-def cell_kind(cell: str) -> str:
-    """Guess cheaply whether a cell is a "number", a "date", "text" or, as "", blank."""
-    if cell.lower() in MISSING_QUANTITY:
-        return ""
-    return "number" if _NUMBER.fullmatch(cell) else "date" if _DATE.fullmatch(cell) else "text"
+def _is_mostly_numbers(row: Row) -> bool:
+    return 2 * sum(cell_kind(cell) == "number" for cell in row) > len(row)
 
 
 def _column_kinds(body: Sequence[Row]) -> dict[int, str]:
@@ -119,18 +169,33 @@ def _n_labels(row: Row, kinds: dict[int, str]) -> int:
 
 def _skip_captions(rows: dict[int, list[str]], first: int, kinds: dict[int, str]) -> int:
     """Move on from export details or group names to a better header below them."""
-    best = first
+    best, usual = first, Counter(map(_n_filled, rows.values())).most_common(1)[0][0]
     for at in [at for at in rows if at > first][:_CAPTION_ROWS] if kinds else ():
         row, n_labels = rows[at], _n_labels(rows[at], kinds)
         follows_directly = all(between in rows for between in range(best, at))
-        if n_labels == 0 and follows_directly and _n_filled(row) > 2:
+        if (
+            n_labels == 0
+            and follows_directly
+            and _n_filled(row) > 2
+            and (at > first + 1 or _n_filled(row) == usual)
+        ):
             break
-        if n_labels == len(kinds) and not _is_units(row, kinds):
+        if n_labels == len(kinds) and not (_is_units(row, kinds) or is_tags(row)):
             gain = len(set(row) - {""}) - len(set(rows[best]) - {""})
             # Over a single column of numbers, a word further down is more likely a stray.
             names_more = gain > 0 and (len(kinds) > 1 or at == best + 1)
             starts_afresh = gain == 0 and at - 1 not in rows
-            best = at if names_more or starts_afresh else best
+            # A station's block has its own headings and a row of values, and then come the names.
+            names = [cell for cell in row if cell]
+            is_new = len(set(names) - set(rows[best])) == len(names) >= usual
+            after_block = (
+                at == best + 2
+                and len(kinds) > 1
+                and is_new
+                and any(cell_kind(cell) == "number" for cell in rows.get(at - 1, []))
+            )
+            fits_better = _n_filled(rows[best]) != usual or _n_labels(rows.get(at - 1, []), kinds)
+            best = at if names_more or starts_afresh or (after_block and fits_better) else best
     return best
 
 
@@ -173,14 +238,14 @@ def _is_units(row: Row, kinds: dict[int, str]) -> bool:
         return False
     short = all(len(cell) <= 3 or re.search(r"^[(\[]|[/°%]", cell) for cell in over)
     aside = all(re.fullmatch(r"-|[(\[].*|units?", cell.lower()) for cell in others)
-    # A word of its own over every column is a second row of names, and is reported as strays.
+    # A word of its own over every column is a second row of names.
     return aside and (short or len(set(over)) < len(row))
 
 
 def _generated_header(rows: dict[int, list[str]], first: int, guessed: bool) -> Header:
     widths = Counter(len(row) for at, row in rows.items() if at >= first)
     names = [f"column_{at + 1}" for at in range(widths.most_common(1)[0][0])]
-    notes = _skipped(rows, first)
+    notes = []
     if guessed:
         text = (
             "The first row looks like data, so the columns are named column_1, column_2 and so "
@@ -188,14 +253,6 @@ def _generated_header(rows: dict[int, list[str]], first: int, guessed: bool) -> 
         )
         notes.append(Note("no-header", text, "warning"))
     return Header(names, first, frozenset(names), notes)
-
-
-def _skipped(rows: dict[int, list[str]], first: int) -> list[Note]:
-    above = [row for at, row in rows.items() if at < first]
-    if not above:
-        return []
-    text = f"Skipped {counted(len(above), 'row')} above the table, from {_shown(above[0])} on."
-    return [Note("preamble-skipped", text)]
 
 
 def _shown(row: Row) -> str:

@@ -11,9 +11,9 @@ from rarebird.core.notes import Note
 from rarebird.tables.formats.base import MemoryReader, Reader
 from rarebird.tables.formats.decoding import Charset, Decoder
 from rarebird.tables.formats.delimited import find_dialect
-from rarebird.tables.formats.header import TOP_ROWS
 from rarebird.tables.formats.input_file import GZIP_START, read_errors
 from rarebird.tables.formats.jsonl import JsonLines
+from rarebird.tables.formats.preamble import PREAMBLE_ROWS
 from rarebird.tables.formats.records import RecordSplitter
 from rarebird.tables.formats.text_reader import HEAD_BYTES, JSON_LINES, Dialect
 from rarebird.tables.limits import RECORD_BYTES
@@ -71,8 +71,10 @@ def _read_header(
         head += piece
         if JSON_LINES.match(head):
             return JsonLines(_NAME), head, last
-        can_wait = not last and head.count(b"\n") < TOP_ROWS and len(head) < RECORD_BYTES
+        can_wait = not last and head.count(b"\n") < PREAMBLE_ROWS and len(head) < RECORD_BYTES
         complete = head if last else head[: head.rfind(b"\n") + 1]
+        if not last and complete.count(b"\n") < (options.header_line or 0):
+            continue
         if dialect := find_dialect(complete, last, _NAME, options, known):
             recognised = 2 * len(match_names(known, dialect.header.names)) >= len(known)
             if not can_wait or (recognised and b"\n" in head[dialect.n_bytes :]):

@@ -1,9 +1,14 @@
 """Which character separates a file's cells."""
 
 import re
+from itertools import groupby, islice
+
+from rarebird.tables.formats.preamble import PREAMBLE_ROWS
 
 _DELIMITERS = ",;\t|"
-_SAMPLE_BYTES = 16_384
+_SAMPLE_BYTES, _PREAMBLE_BYTES = 16_384, 262_144
+_TABLE_ROWS = 4
+_COMMENTS = re.compile(rb"(?:#[^\n]*\n){3,}")
 _QUOTED = re.compile(r'"[^"]*"')
 _INNER_COMMA = re.compile(r"(?<=\d),(?=\d)")
 _NUMBER = re.compile(r"-?[\d.]+(,\d+)?")
@@ -11,11 +16,18 @@ _NUMBER = re.compile(r"-?[\d.]+(,\d+)?")
 
 def sniff_delimiter(text: bytes) -> str:
     """Choose among the delimiters that most lines have. CleverCSV decides if there are several."""
+    if (comments := _COMMENTS.match(text)) and text[comments.end() :].strip():
+        text = text[comments.end() :]
     sample = text[:_SAMPLE_BYTES].decode(errors="ignore")
     if len(text) > _SAMPLE_BYTES and sample.count("\n") > 1:
         sample = sample[: sample.rindex("\n")]
     lines = [line.strip(" \r") for line in _QUOTED.sub("x", sample).split("\n") if line.strip()]
     candidates = _candidates(lines)
+    if not candidates or (candidates == [","] and not _has_table(lines, ",")):
+        # Notes may outnumber the rows, or fill the sample.
+        further = text[:_PREAMBLE_BYTES].decode(errors="ignore").split("\n")[:PREAMBLE_ROWS]
+        marks = [mark for mark in _DELIMITERS if mark.encode() in text[:_PREAMBLE_BYTES]]
+        candidates = [mark for mark in marks if _has_table(further, mark)][-1:] or candidates
     if len(candidates) > 1:
         import clevercsv
 
@@ -23,6 +35,17 @@ def sniff_delimiter(text: bytes) -> str:
         if dialect and dialect.delimiter in candidates:
             return str(dialect.delimiter)
     return candidates[0] if candidates else _without_candidates(lines)
+
+
+def _has_table(lines: list[str], mark: str) -> bool:
+    """Tell whether a header and some rows with numbers have the same count of `mark`."""
+    for count, run in groupby((_QUOTED.sub("1", line) for line in lines), lambda x: x.count(mark)):
+        rows = (line.strip().split(mark) for line in islice(run, _TABLE_ROWS * bool(count)))
+        numeric = [any(_NUMBER.fullmatch(cell.strip()) for cell in row) for row in rows]
+        # Commas inside one column of numbers come with no header to match.
+        if len(numeric) == _TABLE_ROWS and all(numeric[1:]) and (mark != "," or not numeric[0]):
+            return True
+    return False
 
 
 def _candidates(lines: list[str]) -> list[str]:
@@ -44,6 +67,20 @@ def _without_candidates(lines: list[str]) -> str:
     widths = {len(line.split()) for line in lines}
     numeric = all(any(map(_NUMBER.fullmatch, line.split())) for line in lines[1:])
     if len(widths) == 1 and widths != {1} and numeric and lines[1:]:
+        return " "
+    # Below a title, it takes more rows, and mostly numbers in them.
+    width = len(lines[-1].split()) if lines else 0
+    rows = [cells for line in lines if len(cells := line.split()) == width]
+    n_numbers = sum(bool(_NUMBER.fullmatch(cell)) for cells in rows for cell in cells)
+    grouped = all(
+        len(cell.partition(",")[0]) == 3 and "." not in cell for cells in rows for cell in cells[1:]
+    )
+    if (
+        width > 1
+        and len(rows) > max(_TABLE_ROWS, len(lines) / 2)
+        and n_numbers > 0.6 * width * len(rows)
+        and not grouped
+    ):
         return " "
     in_first = [mark for mark in _DELIMITERS if mark in "".join(lines[:1])]
     unused = [mark for mark in _DELIMITERS if mark not in "".join(lines)]

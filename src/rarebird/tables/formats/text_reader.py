@@ -104,6 +104,7 @@ class TextReader(Reader):
         self.text, self.dialect = text, dialect
         self.name, self.delimiter = text.file.name, dialect.delimiter
         self.format, self.unnamed = dialect.format, dialect.header.unnamed
+        self.skipped = dialect.header.skipped
 
     @cached_property
     def _head_block(self) -> RecordBlock:
@@ -130,6 +131,20 @@ class TextReader(Reader):
             return any(sign in block.data for block in self._later_blocks() for sign in signs)
         start = self._head_block.start + len(self._head_block.data)
         return self.text.file.holds_any(signs, start)
+
+    def may_repeat_header(self) -> bool:
+        if not isinstance(self.dialect, CsvDialect) or self.unnamed == {*self.dialect.header.names}:
+            return False
+        first = [
+            re.escape(name.encode())
+            for name in self.dialect.header.names
+            if name not in self.unnamed
+        ][:2]
+        header = re.compile(rb"[^\w\n]{1,4}".join(first))
+        pieces = (piece for piece, _ in self.text.pieces())
+        return bool(header.search(next(pieces), self.dialect.n_bytes)) or any(
+            map(header.search, pieces)
+        )
 
     def batches(self, spec: ParseSpec) -> Iterator[RawBatch]:
         yield self._head
@@ -161,7 +176,7 @@ class TextReader(Reader):
         return [span for span in spans if span.n_rows] or spans[:1]
 
     def _span(self, block: RecordBlock, spec: ParseSpec) -> "_TextSpan":
-        # Only its cells tell whether the last block ends in totals.
+        # Only its cells tell whether the last block ends in footnotes.
         n_rows = self.dialect.parse(block, spec).n_rows if block.last else block.n_rows
         place = (block.start, len(block.data), int(block.lines[0]), block.first_row, n_rows)
         simple = block.is_simple and not block.last

@@ -17,8 +17,9 @@ from rarebird.core.notes import Note
 from rarebird.core.words import listed
 from rarebird.tables.formats.base import MemoryReader, RawBatch, Reader
 from rarebird.tables.formats.footer import without_footer
-from rarebird.tables.formats.header import TOP_ROWS, find_header
+from rarebird.tables.formats.header import find_header
 from rarebird.tables.formats.input_file import InputFile
+from rarebird.tables.formats.preamble import top_rows
 from rarebird.tables.formats.sheets.markup import column_number
 from rarebird.tables.formats.sheets.merges import unmerged
 from rarebird.tables.formats.sheets.ods import ods_markup
@@ -80,9 +81,14 @@ def read_workbook(file: InputFile, options: ReadOptions, schema: Schema | None) 
     if not len(rows):
         where = f" in the sheet {quoted(sheet)}" if sheet else ""
         raise InputError(f"{file.name} is empty{where}.")
-    top = grid.slice(rows[0], TOP_ROWS).fill_null("").rows()
+    top = top_rows(
+        ([cell or "" for cell in row] for row in grid.slice(rows[0]).iter_rows(buffer_size=64)),
+        options.header_line or 0,
+    )
     joined = any(note.kind == "headings-joined" for note in notes)
-    header = find_header(top, True if joined and options.header is None else options.header, known)
+    has_header = True if joined and options.header is None else options.header
+    lines = range(rows[0] + 1, rows[0] + 1 + len(top))
+    header = find_header(top, lines, has_header, known, options.header_line)
     rows = rows[rows >= rows[0] + header.n_rows]
     if schema:
         grid = as_modelled(grid, unformatted, header.names, schema)
@@ -92,7 +98,7 @@ def read_workbook(file: InputFile, options: ReadOptions, schema: Schema | None) 
     gaps = [BLANK_ROWS] if (np.diff(rows[: batch.n_rows]) > 1).any() else []
     notes = [*notes, *header.notes, *gaps]
     reader = MemoryReader(file.name, FileFormat.WORKBOOK, batch, notes, {"Sheet": sheet})
-    reader.unnamed = header.unnamed
+    reader.unnamed, reader.skipped = header.unnamed, header.skipped
     return reader
 
 

@@ -1,0 +1,165 @@
+"""Totals of the run of rows above or below them.
+
+Candidates come in families: the rows that leave one column blank, those with a word for a total,
+the last row, or a chain of rows that each equal the sum of those since the one before. A family
+cuts the table into runs, and is accepted or rejected as a whole, so a lone chance sum never counts.
+Each round takes out one level of nested totals.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+
+from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.tables.totals.sums import Amounts, running
+
+_LEVELS, _CHAINED_COLUMNS = 8, 3
+# A run this long whose total tops every other value is hard to come by in any other way.
+_LONG_RUN = 8
+
+
+class Mark(Enum):
+    """What sets a family apart, by the evidence in nats that its sums must then give."""
+
+    WORD = 0.0
+    GAP = 5.0
+    LABEL = 8.0
+    NONE = 14.0
+
+
+@dataclass(frozen=True)
+class Family:
+    mark: Mark
+    members: Bools
+
+
+def run_totals(columns: Sequence[Amounts], families: Sequence[Family], unique: Bools) -> Bools:
+    """Tell which rows are totals. `unique` rows have a label that no other row has."""
+    found = np.zeros(len(unique), bool)
+    # Section headings, which have no numbers, take no part.
+    live = np.logical_or.reduce([column.filled for column in columns])
+    for _ in range(_LEVELS):
+        rows = np.flatnonzero(live)
+        if len(rows) < 3 or (level := _next_level(columns, families, unique, rows, found)) is None:
+            break
+        totals, judged = level
+        found[totals], live[judged] = True, False
+    return found
+
+
+def _next_level(
+    columns: Sequence[Amounts], families: Sequence[Family], unique: Bools, rows: Ints, found: Bools
+) -> tuple[Ints, Ints] | None:
+    """Return the totals of the best family, and all its rows that were compared with a run."""
+    best, level = -1.0, None
+    for order in (rows, rows[::-1]):
+        ordered = [column[order] for column in columns]
+        for mark, members in _candidates(ordered, families, unique, order, bool(found.any())):
+            evidence, totals, judged = _judge(ordered, mark, members)
+            if len(totals) and evidence > best:
+                best, level = evidence, (order[totals], order[judged])
+    return level
+
+
+def _candidates(
+    columns: Sequence[Amounts], families: Sequence[Family], unique: Bools, order: Ints, nested: bool
+) -> Iterator[tuple[Mark, Ints]]:
+    for family in families:
+        members = np.flatnonzero(family.members[order])
+        if 0 < len(members) <= 0.7 * len(order):
+            yield family.mark, members
+    last = len(order) - 1
+    if any(_ends_in_sum(column) for column in columns):
+        yield Mark.LABEL if nested or unique[order[last]] else Mark.NONE, np.array([last])
+    for column in sorted(columns, key=lambda column: column.step)[:_CHAINED_COLUMNS]:
+        if len(chain := _chain(column)) > 1:
+            yield Mark.LABEL if unique[order[chain]].all() else Mark.NONE, chain
+
+
+def _ends_in_sum(column: Amounts) -> bool:
+    """Tell whether the last value is near the sum of the others, other than by doubling."""
+    last, rest = column.values[-1], column.values[:-1]
+    doubling = len(rest) > 2 and abs(2 * rest[-1] - last) <= 0.01 * abs(last)
+    return bool(last and abs(rest.sum() - last) <= 0.04 * abs(last) and not doubling)
+
+
+def _chain(column: Amounts) -> Ints:
+    """Walk down from the top, to each row that is the sum of those since the last such row."""
+    before, links, start = running(column.values), list[int](), 0
+    while start < len(column.values) - 1:
+        # Totals of a higher level may stand between one total and the next run.
+        for skip in range(4):
+            end = _next_sum(column, before, start + skip, 1 if links and not skip else 2)
+            if end is not None:
+                links += [*range(start, start + skip), end]
+                start = end + 1
+                break
+            if not links and skip == 0 and len(before) > 10_000:
+                return np.empty(0, np.int64)
+        else:
+            break
+    return np.array(links, np.int64)
+
+
+def _next_sum(column: Amounts, before: Floats, start: int, fewest: int) -> int | None:
+    low, size = start + fewest, 64
+    while low < len(column.values):
+        values = column.values[low : low + size]
+        error = np.abs(before[low : low + len(values)] - before[start] - values)
+        near = np.flatnonzero((error <= 0.04 * np.abs(values)) & (np.abs(values) > 4 * column.step))
+        if len(near):
+            n_parts = near + low - start
+            hits = near[error[near] <= column.slack(values[near], n_parts) * (n_parts > 1) + 1e-7]
+            if len(hits):
+                return low + int(hits[0])
+        low, size = low + size, size * 32
+    return None
+
+
+def _judge(columns: Sequence[Amounts], mark: Mark, members: Ints) -> tuple[float, Ints, Ints]:
+    """Compare each member with the run above it. Return the evidence, the totals and all tried."""
+    starts = np.concatenate([[0], members[:-1] + 1])
+    # A member right below another is of a higher level, and waits for the next round.
+    ends, starts = members[members > starts], starts[members > starts]
+    rejected = (0.0, ends[:0], ends)
+    if not len(ends):
+        return rejected
+    is_part = np.ones(len(columns[0].values), bool)
+    is_part[members] = False
+    matches, weights, filled = [], [], []
+    for column in columns:
+        totals, sums, counts = (
+            column.values[ends],
+            running(column.values),
+            running(column.values != 0),
+        )
+        n_parts = counts[ends] - counts[starts]
+        match, weight = column.compare(totals, sums[ends] - sums[starts], n_parts)
+        if match.any():
+            tops = np.abs(totals) > 2 * np.abs(column.values[is_part]).max()
+            weight = weight + _LONG_RUN * (match & tops & (n_parts >= _LONG_RUN))
+        matches.append(match & (totals != 0))
+        weights.append(weight)
+        filled.append(column.filled[ends] & ((totals != 0) | ~match))
+    # Only columns that add up for most of the family count: the others are years, rates or prices.
+    match, weight, tested = np.array(matches), np.array(weights), np.array(filled)
+    additive = match.sum(axis=1) >= np.maximum(0.6 * tested.sum(axis=1), 1)
+    if not additive.any():
+        return rejected
+    n_matched, n_tested = match[additive].sum(axis=0), tested[additive].sum(axis=0)
+    holds = 2 * n_matched >= n_tested
+    # Columns such as net, tax and gross say the same thing, so all but the best count for half.
+    each = (weight[additive].max(axis=0) + weight[additive].sum(axis=0)) / 2 * holds
+    evidence, lengths = float(each.sum()), ends - starts
+    if evidence < mark.value or holds.mean() < 0.6:
+        return rejected
+    if mark != Mark.WORD:
+        covered = lengths[holds].sum() + len(members) >= 0.6 * len(is_part)
+        summing = (lengths[holds] > 1).mean() >= (0.3 if mark == Mark.GAP else 0.6)
+        # Two or three rows may add up for reasons of their own, such as a bill paid in parts.
+        long_enough = mark == Mark.GAP or lengths[holds].sum() >= (6 if mark == Mark.NONE else 3)
+        if not (covered and summing and long_enough and each[holds].mean() >= 1.5):
+            return rejected
+    return evidence + (Mark.NONE.value - mark.value), ends[holds], ends
