@@ -130,5 +130,6 @@ def test_an_unclosed_quote_never_swallows_rows(load, rest):
 def test_statistics_beside_a_totals_row_go_with_it(load, end):
     table = load("k,a\nx,1.5\ny,2\nz,4\n" + end)
     assert table.values["k"].to_list() == ["x", "y", "z"]
-    assert table.notes == ["Skipped the totals in row 4 (line 5) and below."]
+    assert [note.kind for note in table.notes] == ["totals-skipped"]
+    assert table.skipped["totals"].tolist() == list(range(5, 5 + end.count("\n")))
     assert load("k,a\nGood,1.5\nPoor,2\nFair,4\nAverage,3\n").values.height == 4

@@ -170,33 +170,29 @@ def _n_labels(row: Row, kinds: dict[int, str]) -> int:
 def _skip_captions(rows: dict[int, list[str]], first: int, kinds: dict[int, str]) -> int:
     """Move on from export details or group names to a better header below them."""
     best, usual = first, Counter(map(_n_filled, rows.values())).most_common(1)[0][0]
+    if _ends_block(rows, first, kinds, usual):
+        best = first = first + 2
     for at in [at for at in rows if at > first][:_CAPTION_ROWS] if kinds else ():
         row, n_labels = rows[at], _n_labels(rows[at], kinds)
         follows_directly = all(between in rows for between in range(best, at))
-        if (
-            n_labels == 0
-            and follows_directly
-            and _n_filled(row) > 2
-            and (at > first + 1 or _n_filled(row) == usual)
-        ):
+        if n_labels == 0 and follows_directly and _n_filled(row) > 2:
             break
         if n_labels == len(kinds) and not (_is_units(row, kinds) or is_tags(row)):
             gain = len(set(row) - {""}) - len(set(rows[best]) - {""})
             # Over a single column of numbers, a word further down is more likely a stray.
             names_more = gain > 0 and (len(kinds) > 1 or at == best + 1)
             starts_afresh = gain == 0 and at - 1 not in rows
-            # A station's block has its own headings and a row of values, and then come the names.
-            names = [cell for cell in row if cell]
-            is_new = len(set(names) - set(rows[best])) == len(names) >= usual
-            after_block = (
-                at == best + 2
-                and len(kinds) > 1
-                and is_new
-                and any(cell_kind(cell) == "number" for cell in rows.get(at - 1, []))
-            )
-            fits_better = _n_filled(rows[best]) != usual or _n_labels(rows.get(at - 1, []), kinds)
-            best = at if names_more or starts_afresh or (after_block and fits_better) else best
+            best = at if names_more or starts_afresh else best
     return best
+
+
+def _ends_block(rows: dict[int, list[str]], first: int, kinds: dict[int, str], usual: int) -> bool:
+    """Recognise a station's own headings and values, which the table's header then follows."""
+    headings, values, names = (rows.get(first + step, []) for step in range(3))
+    has_numbers = any(cell_kind(cell) == "number" for cell in values)
+    is_new = len(set(names) - {"", *headings}) == sum(map(bool, names)) >= usual
+    is_unlike = _n_filled(headings) != usual or _n_labels(values, kinds) > 0
+    return has_numbers and is_new and is_unlike and _n_labels(names, kinds) == len(kinds) > 1
 
 
 def _is_data(row: Row, below: Sequence[Row], kinds: dict[int, str]) -> bool:

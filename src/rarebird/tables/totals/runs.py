@@ -16,7 +16,7 @@ from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.tables.totals.sums import Amounts, running
 
 _LEVELS, _CHAINED_COLUMNS = 8, 3
-# A run this long whose total tops every other value is hard to come by in any other way.
+# A total that tops every other value gains a nat for each part past two, up to this many.
 _LONG_RUN = 8
 
 
@@ -25,7 +25,7 @@ class Mark(Enum):
 
     WORD = 0.0
     GAP = 5.0
-    LABEL = 8.0
+    LABEL = 7.0
     NONE = 14.0
 
 
@@ -138,8 +138,15 @@ def _judge(columns: Sequence[Amounts], mark: Mark, members: Ints) -> tuple[float
         n_parts = counts[ends] - counts[starts]
         match, weight = column.compare(totals, sums[ends] - sums[starts], n_parts)
         if match.any():
-            tops = np.abs(totals) > 2 * np.abs(column.values[is_part]).max()
-            weight = weight + _LONG_RUN * (match & tops & (n_parts >= _LONG_RUN))
+            tops = np.abs(totals) > 1.5 * np.abs(column.values[is_part]).max()
+            weight = weight + match * tops * np.clip(n_parts - 2, 0, _LONG_RUN)
+            if mark in (Mark.LABEL, Mark.NONE):
+                # Where signs cancel, any row of any column might have been near the sum so far.
+                sizes = running(np.abs(column.values))
+                cancels = np.abs(totals) < (sizes[ends] - sizes[starts]) / 2
+                weight = np.maximum(weight - cancels * np.log(n_parts * len(columns) + 1), 0)
+                match &= ~cancels | (np.abs(sums[ends] - sums[starts] - totals) < column.step / 2)
+                weight *= match
         matches.append(match & (totals != 0))
         weights.append(weight)
         filled.append(column.filled[ends] & ((totals != 0) | ~match))
@@ -152,11 +159,13 @@ def _judge(columns: Sequence[Amounts], mark: Mark, members: Ints) -> tuple[float
     holds = 2 * n_matched >= n_tested
     # Columns such as net, tax and gross say the same thing, so all but the best count for half.
     each = (weight[additive].max(axis=0) + weight[additive].sum(axis=0)) / 2 * holds
-    evidence, lengths = float(each.sum()), ends - starts
+    # A pattern that repeats, such as 1, 2, 3, is evidence only once.
+    _, distinct = np.unique(columns[int(weight.sum(axis=1).argmax())].values[ends], return_index=True)
+    evidence, lengths = float(each[distinct].sum()), ends - starts
     if evidence < mark.value or holds.mean() < 0.6:
         return rejected
     if mark != Mark.WORD:
-        covered = lengths[holds].sum() + len(members) >= 0.6 * len(is_part)
+        covered = (lengths[holds] + 1).sum() >= 0.6 * len(is_part) or (mark == Mark.GAP and lengths[holds].sum() >= 0.6 * is_part.sum())
         summing = (lengths[holds] > 1).mean() >= (0.3 if mark == Mark.GAP else 0.6)
         # Two or three rows may add up for reasons of their own, such as a bill paid in parts.
         long_enough = mark == Mark.GAP or lengths[holds].sum() >= (6 if mark == Mark.NONE else 3)
