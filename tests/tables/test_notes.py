@@ -18,7 +18,7 @@ def test_notes_are_records_and_lost_cells_are_warnings(load):
     table = load("\n".join(["Sales", "id;day;amount", *rows, "Source: the till"]))
     assert all(isinstance(note, Note) for note in table.notes)
     assert {note.kind: (note.level, note.options) for note in table.notes} == {
-        "preamble-skipped": ("info", ()),
+        "preamble-skipped": ("info", ("header_line",)),
         "date-order": ("info", ("date_order",)),
         "decimal-comma": ("info", ("decimal",)),
         "columns-left-out": ("info", ("categorical", "numeric")),

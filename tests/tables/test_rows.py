@@ -68,7 +68,10 @@ def test_a_first_row_with_words_for_numbers_stays(load):
 
 @pytest.mark.parametrize("padding", [0, 2])
 def test_a_station_block_is_not_the_header(load, padding):
-    block = [["Station", "Lat", "Lon", "Height", "Zone", "Units"], ["7", "1.5", "4", "3", "2", "SI"]]
+    block = [
+        ["Station", "Lat", "Lon", "Height", "Zone", "Units"],
+        ["7", "1.5", "4", "3", "2", "SI"],
+    ]
     table = load(text([*block, *(row + [""] * padding for row in [NAMES, *clean(30)])]))
     assert (table.rows.columns, table.rows.height) == (NAMES, 30)
 

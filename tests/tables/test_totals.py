@@ -32,10 +32,14 @@ def with_totals(groups, label, above=False, nested=False, digits=2):
     blocks = [totalled(group, group[0][0], [group]) for group in groups]
     if nested:
         blocks = [
-            totalled(sum(blocks[at : at + 3], []), f"Division {at}", groups[at : at + 3])
+            totalled(flat(blocks[at : at + 3]), f"Division {at}", groups[at : at + 3])
             for at in range(0, len(groups), 3)
         ]
-    return totalled(sum(blocks, []), "Company", groups)
+    return totalled(flat(blocks), "Company", groups)
+
+
+def flat(groups):
+    return [row for group in groups for row in group]
 
 
 def frame(rows):
@@ -57,8 +61,8 @@ def test_a_ledger_with_totals_reads_as_the_clean_one(style, seed):
     label = LABELS[style](WORDS[seed % 4])
     rows = with_totals(groups, label, above=seed % 4 > 1, nested=seed > 5, digits=2 * (seed != 3))
     table = load_table(frame(rows))
-    assert table.values.rows() == sum(groups, [])
-    assert [rows[line - 1] for line in table.lines] == sum(groups, [])
+    assert table.values.rows() == flat(groups)
+    assert [rows[line - 1] for line in table.lines] == flat(groups)
     assert len(table.skipped["totals"]) == len(rows) - table.rows.height
 
 
@@ -70,7 +74,7 @@ def test_every_format_agrees_whole_and_in_parts(tmp_path, small_blocks, suffix, 
     getattr(written, "write_" + suffix.replace("xlsx", "excel"))(path)
     plan = plan_parts(path)
     streamed = [row for part in plan.parts for row in read_part(part).values.rows()]
-    assert load_table(path).values.rows() == streamed == sum(groups, [])
+    assert load_table(path).values.rows() == streamed == flat(groups)
     assert plan.schema == load_table(path).schema
     assert load_table(path, ReadOptions(keep_totals=True)).rows.height == written.height
 
@@ -95,7 +99,9 @@ def long_table(seed, total):
         cases = rng.poisson(30, (4, 2))
         cases = np.c_[cases, cases.sum(axis=1)]
         for area, counts in zip([*"ABCD", "US"], [*cases, cases.sum(axis=0)], strict=True):
-            rows += [(week, area, s, int(n)) for s, n in zip(["F", "M", total], counts, strict=True)]
+            rows += [
+                (week, area, s, int(n)) for s, n in zip(["F", "M", total], counts, strict=True)
+            ]
     written = pl.DataFrame(rows, ["week", "area", "sex", "cases"], orient="row")
     return written.sample(fraction=1, shuffle=seed % 2 == 1, seed=seed)
 
@@ -135,7 +141,7 @@ def test_chance_sums_lose_no_row(draw):
 @pytest.mark.parametrize("at", [2, 20, 39])
 @pytest.mark.parametrize("vendor", ["Acme", "Total Energies", None])
 def test_a_payment_equal_to_the_two_before_it_stays(at, vendor):
-    rows = sum(ledger(0, 30, 4), [])[:40]
+    rows = flat(ledger(0, 30, 4))[:40]
     rows[at] = (rows[at][0], vendor, round(rows[at - 1][2] + rows[at - 2][2], 2))
     taxed = frame(rows).with_columns(tax=(pl.col("amount") / 5).round(2))
     assert load_table(taxed).rows.height == 40

@@ -103,8 +103,12 @@ def _select_in_parts(
         c.role == Role.NUMBER for c in spec.columns.values()
     )
     if has_totals and len(spans) > _FEW_PARTS:
+        # The last part may be only a few rows.
         ends = (
-            Cells.of(typed_batch(span.read(spec), narrow), narrow) for span in (spans[0], spans[-1])
+            Cells.of(
+                stack_tables([typed_batch(span.read(spec), narrow) for span in end], narrow), narrow
+            )
+            for end in (spans[:1], spans[-2:])
         )
         has_totals = any(gives_cause(cells) or find_totals(cells).any() for cells in ends)
     if not (has_totals or options.where or reader.may_repeat_header()):

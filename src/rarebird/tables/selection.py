@@ -11,7 +11,7 @@ from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import counted
 from rarebird.tables.filter import RowFilter
-from rarebird.tables.formats.preamble import cell_kind
+from rarebird.tables.formats.preamble import cell_kind, is_tags
 from rarebird.tables.notes import EXAMPLES_SHOWN, some_of
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.schema import ParseSpec, Role
@@ -65,7 +65,8 @@ class Selection:
         if conditions.conditions:
             n_before = int(self.kept.sum())
             self.kept &= wanted
-            text = f"Kept {int(self.kept.sum()):,} of {counted(n_before, 'row')}: those with {conditions}."
+            share = f"{int(self.kept.sum()):,} of {counted(n_before, 'row')}"
+            text = f"Kept {share}: those with {conditions}."
             self.notes.append(Note("rows-filtered", text, options=["where"]))
 
 
@@ -107,14 +108,20 @@ def header_rows(table: Table, spec: ParseSpec) -> Bools:
         found[at] = same > 0.6 * len(names)
     # The extra rows below a text file's or a sheet's first header are gone already.
     tops = [-1] * (table.line_label == "row" and 1 in table.lines[:1])
-    for top in [*tops, *np.flatnonzero(found).tolist()] if len(typed) > 1 else ():
+    for top in [*tops, *np.flatnonzero(found).tolist()]:
         for at in range(top + 1, min(top + 1 + _EXTRA_HEADER_ROWS, len(found))):
-            if not all(
-                isinstance(c := rows[n][at], str)
-                and cell_kind(c) == "text"
+            row = {
+                n: cell or ""
+                for n, cell in rows.row(at, named=True).items()
+                if cell is None or isinstance(cell, str)
+            }
+            worded = len(typed) > 1 and all(
+                cell_kind(row.get(n, "")) == "text"
                 and table.values[spec.columns[n].name][at] is None
                 for n in typed
-            ):
+            )
+            tagged = bool(typed) and len(row) == rows.width > 1 and is_tags(list(row.values()))
+            if not (tagged or (worded and len({row[n] for n in typed}) == len(typed))):
                 break
             found[at] = True
     return found

@@ -103,7 +103,7 @@ class Reader:
         return True
 
     def may_repeat_header(self) -> bool:
-        """Tell, more quickly than `samples` would, whether a later row might be the header again."""
+        """Tell, more quickly than `samples` would, whether the header might come again."""
         return False
 
     def facts(self) -> dict[str, str]:

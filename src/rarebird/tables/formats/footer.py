@@ -28,7 +28,8 @@ def without_footer(batch: RawBatch) -> RawBatch:
     if first is None:
         return batch
     lines = batch.lines[first:]
-    text = f"Skipped {counted(len(lines), 'row')} of text below the table, from {batch.line_label} {lines[0]} on."
+    where = f"{batch.line_label} {lines[0]}"
+    text = f"Skipped {counted(len(lines), 'row')} of text below the table, from {where} on."
     notes = (*batch.notes, Note("footnotes-skipped", text))
     return replace(batch.slice(0, first), notes=notes, footnotes=lines)
 

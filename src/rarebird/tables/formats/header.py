@@ -63,7 +63,8 @@ def find_header(
     skipped = {"preamble": [lines[n] for n in above], "header": [lines[n] for n in extra]}
     notes = header.notes
     if above:
-        text = f"Skipped {counted(len(above), 'row')} above the table, from {_shown(filled[above[0]])} on."
+        first = _shown(filled[above[0]])
+        text = f"Skipped {counted(len(above), 'row')} above the table, from {first} on."
         notes = [Note("preamble-skipped", text, options=["header_line"]), *notes]
     return replace(header, notes=notes, skipped={kind: n for kind, n in skipped.items() if n})
 

@@ -1,4 +1,4 @@
-"""Telling a table's first rows from what surrounds its header: long preambles, tags and questions."""
+"""What surrounds a table's header: long preambles above it, and tags and questions below."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence

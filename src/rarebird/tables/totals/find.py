@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from rarebird.core.arrays import Bools, Ints
+from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.tables.schema import Column, ParseSpec, Role
 from rarebird.tables.table import Table
 from rarebird.tables.text import fold
@@ -17,7 +17,7 @@ from rarebird.tables.vocabulary import STATISTIC_LABEL, TOTAL_LABEL
 
 _NUMBER_COLUMNS, _LABEL_COLUMNS, _STRATA = 8, 6, 4
 # A longer table is searched only if one of its ends, of this many rows, gives cause.
-_END_ROWS = 2_000
+_END_ROWS, _EDGE_ROWS, _OUTSIZED = 2_000, 6, 2
 _TOTAL_WORD = rf"(?i)(?:^|[\s(])(?:sub-?|sous-|zwischen)?(?:{TOTAL_LABEL.pattern})(?:$|\s)"
 
 
@@ -90,18 +90,27 @@ def gives_cause(cells: Cells) -> bool:
     """Tell whether either end of a long table shows a total, or what might be one."""
     if not cells.numbers or cells.n_rows < 3:
         return False
-    for end, edge in ((cells[:_END_ROWS], slice(2)), (cells[-_END_ROWS:], slice(-6, None))):
+    for end, edge in (
+        (cells[:_END_ROWS], slice(2)),
+        (cells[-_END_ROWS:], slice(-_EDGE_ROWS, None)),
+    ):
         columns = [Amounts.of(numbers) for numbers in end.numbers]
         sizes = [np.abs(column.values) for column in columns]
         # The total of a run longer than this end is far greater than the rows around it.
-        if any(size[edge].max() > 10 * np.quantile(size, 0.99) > 0 for size in sizes):
+        if any(size[edge].max() > _OUTSIZED * _top_of_rest(size, edge) > 0 for size in sizes):
             return True
         families = _families(end)
-        if any(f.members[edge].any() and f.members.mean() < 0.01 for f in families):
+        if any(f.members[edge].any() and f.members.sum() <= _EDGE_ROWS for f in families):
             return True
         if run_totals(columns, families, np.zeros(end.n_rows, bool)).any():
             return True
     return False
+
+
+def _top_of_rest(sizes: Floats, edge: slice) -> float:
+    """Return a high value from outside the `edge`, which a few outliers do not move."""
+    rest = np.delete(sizes, edge)
+    return float(np.quantile(rest, 0.999)) if len(rest) else 0.0
 
 
 def _runs_and_summaries(cells: Cells, strata: bool) -> Bools:

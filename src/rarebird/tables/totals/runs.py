@@ -138,6 +138,10 @@ def _judge(columns: Sequence[Amounts], mark: Mark, members: Ints) -> tuple[float
         n_parts = counts[ends] - counts[starts]
         match, weight = column.compare(totals, sums[ends] - sums[starts], n_parts)
         if match.any():
+            # In a series that doubles, every value is about the sum of those before it.
+            halves = [column.values[np.maximum(ends - back, 0)] * 2**back for back in (1, 2)]
+            match &= ~np.isclose(halves, totals, rtol=0.01).all(axis=0) | (mark == Mark.WORD)
+            weight *= match
             tops = np.abs(totals) > 1.5 * np.abs(column.values[is_part]).max()
             weight = weight + match * tops * np.clip(n_parts - 2, 0, _LONG_RUN)
             if mark in (Mark.LABEL, Mark.NONE):
@@ -160,15 +164,22 @@ def _judge(columns: Sequence[Amounts], mark: Mark, members: Ints) -> tuple[float
     # Columns such as net, tax and gross say the same thing, so all but the best count for half.
     each = (weight[additive].max(axis=0) + weight[additive].sum(axis=0)) / 2 * holds
     # A pattern that repeats, such as 1, 2, 3, is evidence only once.
-    _, distinct = np.unique(columns[int(weight.sum(axis=1).argmax())].values[ends], return_index=True)
+    _, distinct = np.unique(
+        columns[int(weight.sum(axis=1).argmax())].values[ends], return_index=True
+    )
     evidence, lengths = float(each[distinct].sum()), ends - starts
     if evidence < mark.value or holds.mean() < 0.6:
         return rejected
-    if mark != Mark.WORD:
-        covered = (lengths[holds] + 1).sum() >= 0.6 * len(is_part) or (mark == Mark.GAP and lengths[holds].sum() >= 0.6 * is_part.sum())
+    # One word over two rows may be a name, such as "Total Energies".
+    if mark != Mark.WORD or (len(ends) == 1 and lengths[0] < 3):
+        covered = (lengths[holds] + 1).sum() >= 0.6 * len(is_part) or (
+            mark == Mark.GAP and lengths[holds].sum() >= 0.6 * is_part.sum()
+        )
         summing = (lengths[holds] > 1).mean() >= (0.3 if mark == Mark.GAP else 0.6)
         # Two or three rows may add up for reasons of their own, such as a bill paid in parts.
-        long_enough = mark == Mark.GAP or lengths[holds].sum() >= (6 if mark == Mark.NONE else 3)
+        long_enough = mark in (Mark.WORD, Mark.GAP) or lengths[holds].sum() >= (
+            6 if mark == Mark.NONE else 3
+        )
         if not (covered and summing and long_enough and each[holds].mean() >= 1.5):
             return rejected
     return evidence + (Mark.NONE.value - mark.value), ends[holds], ends
