@@ -159,8 +159,8 @@ def test_an_area_that_totals_the_others_is_left_out():
 
 def test_running_totals_become_new_cases():
     running = LONG.sort("period").with_columns(pl.col("cases").cum_sum().over("area"))
-    assert noted(read(running), "never fall")
-    assert not noted(read(LONG), "never fall")
+    assert noted(read(running), "running totals")
+    assert not noted(read(LONG), "running totals")
     history = read(running.rename({"cases": "cumulative_cases"})).history
     assert_frame_equal(history, EXPECTED.filter(pl.col("period") > pl.col("period").min()))
 

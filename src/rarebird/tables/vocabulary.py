@@ -100,6 +100,33 @@ CUMULATIVE = _terms("cumulative cumul cum ytd")
 POPULATION = _terms("population pop inhabitants")
 AGE = _terms("age agegroup ages tuoi")
 SEX = _terms("sex gender")
+# Columns that divide people, so that their rows add up.
+DEMOGRAPHIC = (
+    AGE
+    + SEX
+    + _terms(
+        "agegrp alter altersgruppe edad idade eta leeftijd umur wiek sexe sexo sesso geschlecht "
+        "geslacht kon plec gioi race ethnicity ethnic nationality"
+    )
+)
+SEXES = _terms(
+    "m f w h v male female males females men women man woman boys girls mannlich weiblich manner "
+    "frauen homme femme hommes femmes hombre mujer hombres mujeres masculino femenino feminino "
+    "masculin feminin maschi femmine vrouw nam nu мъже жени мужчины женщины 男 女 ชาย หญิง"
+)
+DISEASE = _terms(
+    "disease diseases pathogen illness condition syndrome organism krankheit erreger enfermedad "
+    "maladie doenca agravo malattia ziekte benh penyakit choroba болест болезнь заболевание"
+)
+# Stems that most languages share, matched in lower case without accents.
+DISEASE_NAME = re.compile(
+    r"dengue|malari|ch?oler|measles|masern|rougeole|saramp|mumps|rub[eé]o?l|pertuss|hepatit\w* ?\w?"
+    r"|influenza|grip+e|covid|\brsv\b|zika|chikung|t[iy](?:ph|f)o|mening|tubercul|polio|salmonel"
+    r"|varicel|ebola|noro|campylo|leptosp|shigel|diarr|diph?t"
+)
+RATE = _terms(
+    "rate rates percent percentage pct proportion ratio share positivity inzidenz tasa taux taxa"
+)
 CLINICAL = _terms("patient case onset diagnosis symptom symptoms outcome admission dob")
 CODE = _terms("id code index no fips areaid")
 DURATION = _terms(

@@ -68,12 +68,20 @@ def _with_folding_tree(result: Any, blocks: list[Block]) -> list[Block]:
 
 
 def _forecast_extras(result: Any) -> ResultExtras:
+    parts = {value: _outlook_details(part) for value, part in result.parts.items()}
+    details = {"by": result.by, "parts": parts} if parts else _outlook_details(result)
+    return ResultExtras(
+        tables={"history": result.history, "backtest": result.backtest}, details=details
+    )
+
+
+def _outlook_details(result: Any) -> dict[str, Any]:
     from rarebird.jobs.forecast.result import by_risk
     from rarebird.reports.forecast.maps import choropleths
 
     panel, areas = result.panel, by_risk(result.rows)["area"]
     horizons = range(1, result.horizon + 1)
-    details = {
+    return {
         "maps": [
             {"title": chart.title, "spec": chart.spec, "caption": chart.caption}
             for chart in choropleths(result)
@@ -81,9 +89,6 @@ def _forecast_extras(result: Any) -> ResultExtras:
         "periods": [panel.calendar.label(panel.n_periods - 1 + step) for step in horizons],
         "areas": dict(zip(map(str, areas), panel.labelled(areas), strict=True)),
     }
-    return ResultExtras(
-        tables={"history": result.history, "backtest": result.backtest}, details=details
-    )
 
 
 _VIEWS = {

@@ -5,20 +5,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from rarebird.core.arrays import Floats
+from rarebird.core.arrays import Bools, Floats
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import counted
-from rarebird.forecasting.calendar import DAY, Step
+from rarebird.forecasting.calendar import DAY, Calendar, Step
 from rarebird.forecasting.geography.names import as_names, is_code, quoted
-from rarebird.forecasting.panel import Panel, fill_nan, nan_mean
-from rarebird.forecasting.reading.counts import check_strata, read_counts
-from rarebird.forecasting.reading.index import PanelIndex, in_periods, is_summed, measured
-from rarebird.forecasting.reading.layout import CaseColumns, measurements, usable_columns
+from rarebird.forecasting.panel import Panel, fill_nan
+from rarebird.forecasting.reading.absences import with_absences
+from rarebird.forecasting.reading.counts import read_counts
+from rarebird.forecasting.reading.covariates import with_covariates
+from rarebird.forecasting.reading.cumulative import is_cumulative, new_cases
+from rarebird.forecasting.reading.index import PanelIndex
+from rarebird.forecasting.reading.layout import CaseColumns, usable_columns
 from rarebird.forecasting.reading.periods import Periods
 from rarebird.forecasting.reading.regroup import regrouped
-from rarebird.forecasting.reading.totals import new_cases, without_double_counts, without_total_area
+from rarebird.forecasting.reading.strata import refuse_diseases, rows_to_sum
+from rarebird.forecasting.reading.totals import total_areas
 from rarebird.forecasting.smoothing import last_known
 from rarebird.tables import vocabulary
 from rarebird.tables.table import Table
@@ -35,38 +39,51 @@ class CaseCounts:
     patients: Floats | None
 
 
+@dataclass(frozen=True)
+class CaseRules:
+    """What the user has said about the counts; None leaves it to the cells.
+
+    `n_periods` is the length of the whole table, of which this may be one disease's rows.
+    """
+
+    step: Step | None = None
+    cumulative: bool | None = None
+    absent: str | None = None
+    sum_rows: bool = False
+    n_periods: int = 0
+
+
 def read_cases(
-    table: Table, layout: CaseColumns, periods: Periods, step: Step | None, notes: list[Note]
+    table: Table, layout: CaseColumns, periods: Periods, rules: CaseRules, notes: list[Note]
 ) -> CaseCounts:
-    """Build the panel, in periods of `step` or else the table's own; days are summed into weeks."""
-    cells = PanelIndex.of(table, periods, layout.area)
+    """Build the panel, in the periods asked for or else the table's own; days go into weeks."""
+    cells = PanelIndex.of(table, periods, layout.area, rules.n_periods)
     if cells.shape[0] == 1:
         raise InputError(f"{table.name} has one period only, too short a history to forecast from.")
     if unplaced := int((cells.flat < 0).sum()):
         text = f"{counted(unplaced, 'row')} with no period or no area left out."
         notes.append(Note("rows-unplaced", text, "warning"))
-    patients = _patients(table, layout, cells)
+    if not rules.sum_rows:
+        refuse_diseases(table, layout)
+    patients = None if rules.cumulative else patients_of(table, layout, periods)
     if patients is None:
-        cells = without_total_area(cells, notes)
-        cells = without_double_counts(table, layout, cells, notes)
-        check_strata(table, layout, cells, notes)
-    if layout.wide:
-        areas, counts = _wide_counts(table, layout, cells, notes)
+        cells, areas, counts = _tabulated(table, layout, cells, rules, notes)
+        listed = np.isfinite(counts)
     else:
-        weights = read_counts(table, layout.count or "") if patients is None else patients
-        areas, counts = cells.places, cells.total(weights)
-    listed = np.broadcast_to(cells.total() > 0, counts.shape)
-    if patients is None and layout.count:
-        counts = np.where(
-            listed, new_cases(np.where(listed, counts, np.nan), layout.count, notes), 0
-        )
-    # A line list, or a table of only the days with cases, omits its zeros.
-    sparse = patients is not None or (cells.calendar.step == DAY and listed.mean() < 0.5)
+        areas, counts, listed = cells.places, cells.total(patients), cells.total() > 0
+    sparse = patients is not None
     calendar, counts, listed_periods = regrouped(
-        cells.calendar, counts, listed.astype(np.float64), step, sparse, notes
+        cells.calendar, counts, listed.astype(np.float64), rules.step, sparse, notes
     )
-    present = np.logical_or.accumulate(listed_periods > 0) if sparse else listed_periods > 0
-    counts = np.where(present, counts, np.nan)
+    present = listed_periods > 0
+    if sparse and rules.absent != "unknown":
+        present = np.logical_or.accumulate(present)
+    counts = np.where(present & (counts >= 0), counts, np.nan)
+    if not sparse:
+        _refuse_few_whole_periods(table, cells, calendar, counts, rules)
+        kept = ~_total_areas(layout, cells, areas, counts, notes)
+        areas, counts, present = areas.filter(kept), counts[:, kept], present[:, kept]
+        cells = cells if layout.wide else cells.only(kept)
     known = np.flatnonzero(np.isfinite(counts).any(axis=1))
     if not len(known):
         raise InputError(f"{table.name} has no count for any whole {calendar.step.noun}.")
@@ -79,11 +96,14 @@ def read_cases(
         names=names,
         labels=_labels(table, layout, cells) or names,
         counts=counts[span],
-        unlisted=~present[span] & sparse,
+        unlisted=~np.logical_or.accumulate(present)[span] & (sparse and rules.absent != "unknown"),
     )
     _check_size(table, panel, notes)
     if patients is None and not layout.wide:
-        panel = _with_covariates(panel, table, layout, cells, notes)
+        panel = with_covariates(panel, table, layout, cells, notes)
+        if (panel.counts % 1 > 0).sum() > 0.5 * (panel.counts > 0).sum():
+            text = f'"{layout.count}" has fractions, and is forecast as if it counted whole cases.'
+            notes.append(Note("fractional-counts", text, "warning", ["count"]))
     return CaseCounts(panel, patients)
 
 
@@ -101,37 +121,96 @@ def with_empty_areas(panel: Panel, names: list[str]) -> Panel:
     )
 
 
-def _patients(table: Table, layout: CaseColumns, cells: PanelIndex) -> Floats | None:
+def patients_of(table: Table, layout: CaseColumns, periods: Periods) -> Floats | None:
     """A line list may have a count too, if it is 1 in nearly every row."""
     if layout.wide:
         return None
     if layout.count is None:
         return np.ones(table.values.height)
-    if cells.calendar.step != DAY:
+    if periods.calendar.step != DAY:
         return None
     counts = read_counts(table, layout.count)
     return fill_nan(counts, 1) if (counts == 1).mean() > 0.9 else None
 
 
-def _wide_counts(
-    table: Table, layout: CaseColumns, cells: PanelIndex, notes: list[Note]
-) -> tuple[pl.Series, Floats]:
-    totals = [name for name in layout.wide if vocabulary.is_total_heading(name)]
-    if totals:
-        text = f"{quoted(totals)} is left out, as a total of the other columns."
-        notes.append(Note("total-column", text))
+def _tabulated(
+    table: Table, layout: CaseColumns, cells: PanelIndex, rules: CaseRules, notes: list[Note]
+) -> tuple[PanelIndex, pl.Series, Floats]:
+    """Return the rows that count, the areas, and their new cases in the table's own periods."""
+    if not (layout.wide or layout.count):
+        raise InputError(
+            f"{option('cumulative', True)} needs a column of counts: {option('count')}."
+        )
+    names = _wide_names(table, layout, notes) if layout.wide else [layout.count or ""]
+    columns = [read_counts(table, name) for name in names]
+    each_row = np.nansum(columns, axis=0) if layout.wide else columns[0]
+    cells = rows_to_sum(table, layout, cells, each_row, notes, sum_rows=rules.sum_rows)
+    counts = np.hstack([cells.total(column) for column in columns])
+    listed = np.broadcast_to(cells.total() > 0, counts.shape)
+    counts, step = np.where(listed, counts, np.nan), cells.calendar.step
+    what = f"The counts in {table.name}" + ("" if layout.wide else f', column "{layout.count}",')
+    cumulative = rules.cumulative
+    if cumulative is None:
+        named = all(vocabulary.is_named(name, vocabulary.CUMULATIVE) for name in names)
+        cumulative = is_cumulative(counts, step, what, notes, named=named)
+    if not cumulative:
+        counts = with_absences(counts, listed, step, rules.absent, notes)
+    elif rules.absent == "zero":
+        counts = new_cases(
+            np.where(listed, counts, fill_nan(last_known(counts)[0])), step, what, notes
+        )
+    else:
+        counts = new_cases(counts, step, what, notes)
+    return cells, as_names(pl.Series(names)) if layout.wide else cells.places, counts
+
+
+def _total_areas(
+    layout: CaseColumns,
+    cells: PanelIndex,
+    areas: pl.Series,
+    counts: Floats,
+    notes: list[Note],
+) -> Bools:
+    names = as_names(areas).to_list()
+    if layout.wide:
+        order = np.argsort([[name.strip() for name in layout.wide].index(name) for name in names])
+    else:
+        order = (
+            pl.Series(cells.flat[cells.flat >= 0] % len(names))
+            .unique(maintain_order=True)
+            .to_numpy()
+        )
+    return total_areas(counts, names, order, notes, wide=bool(layout.wide))
+
+
+def _refuse_few_whole_periods(
+    table: Table, cells: PanelIndex, calendar: Calendar, counts: Floats, rules: CaseRules
+) -> None:
+    """Days that are absent all through the table would leave hardly a week to forecast from."""
+    rows = cells.total() > 0
+    if calendar.step == cells.calendar.step or rules.absent or rows.all():
+        return
+    span = np.logical_or.accumulate(rows) & np.logical_or.accumulate(rows[::-1])[::-1]
+    if np.isfinite(counts).mean() < 0.5 * span.mean():
+        source, noun = cells.calendar.step.noun, calendar.step.noun
+        raise InputError(
+            f"{table.name}: most {noun}s lack a row for some {source}, so their sums are unknown. "
+            f"If a {source} with no row adds no cases, pass {option('absent', 'zero')}; if not, "
+            f"{option('absent', 'unknown')}."
+        )
+
+
+def _wide_names(table: Table, layout: CaseColumns, notes: list[Note]) -> list[str]:
     terms = (*vocabulary.POPULATION, *vocabulary.WEATHER)
     if others := [name for name in layout.wide if vocabulary.is_only(name, terms)]:
         text = f"{quoted(others)} is not an area: left out. Give weather with {option('climate')}."
         notes.append(Note("non-area-column", text))
-    names = sorted(set(layout.wide) - {*totals, *others})
+    names = sorted(set(layout.wide) - set(others))
     if not names:
         raise InputError(
             f"{table.name} has no evident column of counts. Name it with {option('count')}."
         )
-    return as_names(pl.Series(names)), np.hstack(
-        [cells.total(read_counts(table, name)) for name in names]
-    )
+    return names
 
 
 def _check_size(table: Table, panel: Panel, notes: list[Note]) -> None:
@@ -147,9 +226,13 @@ def _check_size(table: Table, panel: Panel, notes: list[Note]) -> None:
         if (reported := int(np.isfinite(panel.observed()[-1]).sum())) < panel.n_areas:
             latest = panel.calendar.label(panel.n_periods - 1)
             text = f"Only {reported:,} of {panel.n_areas:,} areas reported for {latest}. {text}"
-        text = text
         notes.append(
-            Note("unknown-counts", text, "warning" if reported < panel.n_areas else "info")
+            Note(
+                "unknown-counts",
+                text,
+                "warning" if reported < panel.n_areas else "info",
+                ["absent"],
+            )
         )
     empty = [panel.labels[area] for area in np.flatnonzero(np.isnan(panel.observed()).all(axis=0))]
     if empty:
@@ -184,28 +267,3 @@ def _labels(table: Table, layout: CaseColumns, cells: PanelIndex) -> list[str]:
                     )
                 ]
     return []
-
-
-def _with_covariates(
-    panel: Panel, table: Table, layout: CaseColumns, cells: PanelIndex, notes: list[Note]
-) -> Panel:
-    def by_period(values: Floats, *, summed: bool = False) -> Floats:
-        return in_periods(values, cells.calendar, panel.calendar, panel.n_periods, summed=summed)
-
-    names = measurements(table, [*layout.time, layout.area, layout.count])
-    people = [name for name in names if vocabulary.is_named(name, vocabulary.POPULATION)]
-    people = sorted((n for n in people if not vocabulary.is_named(n, ("density",))), key=len)
-    climate = {}
-    for name in (name for name in names if name not in people):
-        values = cells.mean(measured(table, name, notes))
-        if (np.abs(values - nan_mean(values, axis=0)) > 1e-12 * np.abs(values)).any():
-            climate[name] = by_period(values, summed=is_summed(name))
-    if not people:
-        return replace(panel, climate=climate)
-    each = measured(table, people[0], notes)
-    mean = cells.mean(each)
-    # Strata carry either their own populations, or each the whole area's.
-    own = cells.mean(each**2) > mean**2 * (1 + 1e-9)
-    population = by_period(np.where(own, cells.total(each), mean))
-    population = last_known(np.where(population > 0, population, np.nan))[0]
-    return replace(panel, climate=climate, population=population)

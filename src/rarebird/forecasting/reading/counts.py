@@ -1,20 +1,28 @@
-"""Checking a table's counts, and adding up the rows that share an area and a period."""
+"""Reading and checking a table's counts."""
+
+import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from rarebird.core.arrays import Bools, Floats
+from rarebird.core.arrays import Floats
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
-from rarebird.core.notes import Note
+from rarebird.core.notes import Level, Note
 from rarebird.core.words import counted
-from rarebird.forecasting.geography.names import as_names, quoted
-from rarebird.forecasting.reading.index import PanelIndex, numbers
-from rarebird.forecasting.reading.layout import CaseColumns, measurements, usable_columns
+from rarebird.forecasting.reading.index import numbers
 from rarebird.tables import vocabulary
+from rarebird.tables.frames import frame_of
+from rarebird.tables.read import load_table
+from rarebird.tables.schema import Column, Role, Schema
 from rarebird.tables.table import Table
 
 MAX_COUNT = 1e12
+
+_SUPPRESSED = re.compile(r"(?:(<=|<|≤)|([01]) ?[-–] ?) ?([1-9][0-9]?)")
+_MOST_MARKS = 3
+_COUNTS = Schema((Column("cases", Role.NUMBER),))
 
 
 def read_counts(table: Table, name: str) -> Floats:
@@ -35,66 +43,48 @@ def read_counts(table: Table, name: str) -> Floats:
             row = int(wrong.argmax())
             raise InputError(
                 f'{table.name}, column "{name}" has {counted(int(wrong.sum()), what + " count")}; '
-                f"the first is {counts[row]:g}, in row {row + 1:,} ({_row_text(table, row)}). "
+                f"the first is {counts[row]:g}, in row {row + 1:,} ({row_text(table, row)}). "
                 "Correct each, or leave it blank if it is unknown."
             )
     return counts
 
 
-def check_strata(table: Table, layout: CaseColumns, cells: PanelIndex, notes: list[Note]) -> None:
-    """Allow several rows for a cell only if other columns, such as age or sex, tell them apart."""
-    duplicated = cells.total() > 1
-    shared = (cells.flat >= 0) & duplicated.ravel()[cells.flat]
-    if not shared.any():
-        return
-    keys = [*layout.time, layout.area, layout.count, *layout.wide]
-    measured = measurements(table, keys)
-    cell = pl.Series("\0cell", cells.flat)
-    rows = table.values.with_columns(cell).filter(shared)
-    n_cells = rows[cell.name].n_unique()
-    strata = [
-        name
-        for name in usable_columns(table, keys)
-        if (name not in measured or vocabulary.is_named(name, ("age", "group", "type", "class")))
-        and not rows[name].dtype.is_temporal()
-        and table.values[name].n_unique() < table.values.height
-        and rows.select(pl.selectors.by_name(cell.name, name)).n_unique() > n_cells
-    ]
-    repeated = rows.select(pl.selectors.by_name(cell.name, *strata)).is_duplicated().to_numpy()
-    if repeated.any():
-        raise _repeats(table, cells, shared, repeated)
-    for name in strata:
-        if vocabulary.is_named(name, (*vocabulary.AREA, *vocabulary.CODE)):
-            _refuse_homonyms(table, layout, cells, duplicated, name)
-    text = f"Rows for the same area and period, which differ by {quoted(strata)}, are summed."
-    notes.append(Note("strata-summed", text))
+def with_suppressed_counts(table: Table) -> tuple[Table, dict[str, Note]]:
+    """Read "<5" as the middle of 0 to 4, and return a note for each column that has such cells."""
+    columns, notes = [], {}
+    for shown, read in zip(table.rows, table.values, strict=True):
+        text = shown.alias("")
+        bounds = _bounds(text) if text.dtype == pl.String else {}
+        if bounds and not vocabulary.is_named(shown.name, vocabulary.AGE):
+            text = text.str.strip_chars()
+            middles = {label: str(round(sum(ends) / 2)) for label, ends in bounds.items()}
+            typed = load_table(pl.DataFrame({"cases": text.replace(middles)}), schema=_COUNTS)
+            counts = typed.values["cases"]
+            if text.filter(counts.is_null()).drop_nulls().n_unique() <= _MOST_MARKS:
+                label, (low, high) = next(iter(bounds.items()))
+                hidden = text.is_in(list(bounds)).sum()
+                note = (
+                    f'"{shown.name}" has {counted(int(hidden), "suppressed count")}, each read as '
+                    f'the middle of its range: "{label}" is {low} to {high}, so {middles[label]}.'
+                )
+                level: Level = "warning" if hidden > 0.25 * len(text) else "info"
+                notes[shown.name] = Note("suppressed-counts", note, level)
+                columns.append(counts)
+                continue
+        columns.append(read)
+    return replace(table, values=frame_of(table.values.columns, columns)), notes
 
 
-def _repeats(table: Table, cells: PanelIndex, shared: Bools, repeated: Bools) -> InputError:
-    rows = np.flatnonzero(shared)[repeated]
-    first = rows[cells.flat[rows] == cells.flat[rows[0]]][:3]
-    shown = "; ".join(f"row {row + 1:,} ({_row_text(table, int(row))})" for row in first)
-    return InputError(
-        f"{table.name} repeats an area and period in {counted(len(rows), 'row')}, such as {shown}. "
-        f"Remove the repeats, or name the columns with {option('time')} and {option('area')}."
-    )
+def _bounds(text: pl.Series) -> dict[str, tuple[int, int]]:
+    """Return the range of each label such as "<5", "≤10" or "1-4", if the rest may be numbers."""
+    labels = text.unique().drop_nulls().str.strip_chars().sort()
+    found = {}
+    for label in labels.filter(labels.str.contains(f"^(?:{_SUPPRESSED.pattern})$")):
+        sign, low, high = _SUPPRESSED.findall(label)[0]
+        found[label] = int(low or 0), int(high) - (sign == "<")
+    has_numbers = labels.str.contains(r"^\d+(?:\.0)?$").any()
+    return found if len(found) <= _MOST_MARKS and (has_numbers or len(labels) == 1) else {}
 
 
-def _refuse_homonyms(
-    table: Table, layout: CaseColumns, cells: PanelIndex, duplicated: Bools, other: str
-) -> None:
-    """A few areas that lie in two provinces are different places with one name."""
-    split = duplicated.any(axis=0)
-    if layout.area and split.mean() < 0.5:
-        places = table.values[other].n_unique()
-        if places < cells.shape[1] or vocabulary.is_named(other, vocabulary.CODE):
-            names = as_names(cells.places.gather(np.flatnonzero(split))).to_list()
-            raise InputError(
-                f'{table.name}: {quoted(names)} in "{layout.area}" names more than one place, '
-                f'going by "{other}". Give {option("area")} a column of codes, or make the '
-                "names differ."
-            )
-
-
-def _row_text(table: Table, row: int) -> str:
+def row_text(table: Table, row: int) -> str:
     return ", ".join("" if cell is None else str(cell) for cell in table.rows.row(row)[:6])

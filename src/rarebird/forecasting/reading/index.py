@@ -1,12 +1,13 @@
 """Rows of a table as (period, place) matrices, and matrices in longer periods."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import polars as pl
 
-from rarebird.core.arrays import Floats, Ints
+from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.errors import InputError
 from rarebird.core.notes import Note
 from rarebird.forecasting.calendar import YEAR_DAYS, Calendar
@@ -30,7 +31,7 @@ class PanelIndex:
     shape: tuple[int, int]
 
     @classmethod
-    def of(cls, table: Table, periods: Periods, place: str | None) -> Self:
+    def of(cls, table: Table, periods: Periods, place: str | None, n_periods: int = 0) -> Self:
         """Places are sorted by name, so that neither row order nor later rows affect theirs."""
         if place is None:
             places, codes = pl.Series(["all"]), np.zeros(len(periods.index), np.int64)
@@ -41,7 +42,7 @@ class PanelIndex:
             if places.is_empty():
                 raise InputError(f'{table.name}, column "{place}" is empty.')
             codes = typed.replace_strict(places, range(len(places)), default=-1).to_numpy()
-        shape = int(periods.index.max()) + 1, len(places)
+        shape = max(int(periods.index.max()) + 1, n_periods), len(places)
         if shape[0] * shape[1] > MAX_CELLS:
             raise InputError(
                 f"{table.name} has {shape[1]:,} places and spans {shape[0]:,} "
@@ -53,6 +54,15 @@ class PanelIndex:
     @property
     def names(self) -> list[str]:
         return as_names(self.places).to_list()
+
+    def only(self, kept: Bools) -> "PanelIndex":
+        """Return the index of the `kept` places alone."""
+        period, place = np.divmod(self.flat, self.shape[1])
+        width = int(kept.sum())
+        flat = np.where(
+            (self.flat >= 0) & kept[place], period * width + kept.cumsum()[place] - 1, -1
+        )
+        return PanelIndex(self.calendar, self.places.filter(kept), flat, (self.shape[0], width))
 
     def total(self, values: Floats | None = None) -> Floats:
         """Add up each cell's rows, or without `values` count them. NaN spreads to its cell."""
@@ -71,6 +81,15 @@ def place_cells(table: Table, name: str) -> pl.Series:
     shown, read = table.rows[name].alias(""), table.values[name].alias("")
     cells = read if read.dtype == shown.dtype else shown
     return cells if cells.dtype.is_numeric() else as_names(cells)
+
+
+def group_numbers(keys: Sequence[pl.Series]) -> Ints:
+    """Number the distinct combinations of `keys` from 0, in sorted order."""
+    found = np.zeros(len(keys[0]), np.int64)
+    for key in keys:
+        ranks = key.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+        found = np.unique(found * (ranks.max() + 1) + ranks, return_inverse=True)[1]
+    return found
 
 
 def numbers(table: Table, name: str) -> Floats:

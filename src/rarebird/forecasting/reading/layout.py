@@ -1,16 +1,23 @@
 """Which columns hold the time, the area and the count: guessed where evident, else asked for."""
 
+import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.forecasting.geography.names import quoted
+from rarebird.forecasting.reading.index import group_numbers
+from rarebird.forecasting.reading.index import numbers as numbers_of
 from rarebird.forecasting.reading.periods import Periods
+from rarebird.forecasting.reading.sums import find_sums
+from rarebird.forecasting.reading.totals import age_band
 from rarebird.tables import vocabulary
 from rarebird.tables.table import Table
+from rarebird.tables.text import unaccented
 from rarebird.tables.vocabulary import heading_words, is_named, is_only
 
 _PERSONAL = (*vocabulary.AGE, *vocabulary.SEX)
@@ -29,6 +36,10 @@ class CaseColumns:
     count: str | None = None
     wide: tuple[str, ...] = ()
 
+    @property
+    def taken(self) -> tuple[str | None, ...]:
+        return *self.time, self.area, self.count, *self.wide
+
 
 def usable_columns(table: Table, besides: Collection[str | None] = ()) -> list[str]:
     ignored = {column.name for column in table.schema.columns if column.ignored}
@@ -46,15 +57,46 @@ def measurements(table: Table, besides: Collection[str | None]) -> list[str]:
     ]
 
 
+def divides_people(table: Table, name: str) -> bool:
+    """Tell whether a column holds ages, sexes or the like, by its cells or else by its heading."""
+    if is_named(name, vocabulary.DEMOGRAPHIC):
+        return True
+    labels = _labels(table, name)
+    banded = sum(age_band(label) is not None for label in labels)
+    sexes = sum(label in vocabulary.SEXES for label in labels)
+    return banded >= max(2, len(labels) / 2) or (sexes >= 2 and len(labels) <= 5)
+
+
+def names_diseases(table: Table, name: str) -> bool:
+    if table.values[name].drop_nulls().n_unique() < 2 or name in measurements(table, ()):
+        return False
+    informative = [word for word in heading_words(name) if word not in ("name", *vocabulary.CODE)]
+    if len(informative) == 1 and informative[0] in vocabulary.DISEASE:
+        return True
+    labels = _labels(table, name)
+    found = [match[0] for label in labels if (match := vocabulary.DISEASE_NAME.search(label))]
+    return len(set(found)) > 1 and len(found) >= len(labels) / 3
+
+
 def find_columns(
-    table: Table, time: tuple[str, ...], periods: Periods, area: str | None, count: str | None
+    table: Table,
+    time: tuple[str, ...],
+    periods: Periods,
+    area: str | None,
+    count: str | None,
+    by: str | None = None,
 ) -> CaseColumns:
+    table = (
+        table if by is None else replace(table, values=table.values.drop(pl.selectors.by_name(by)))
+    )
     area, count = (table.find(name) if name else None for name in (area, count))
     numbers = [
         name
         for name in measurements(table, [*time, area])
         if not is_named(name, vocabulary.POPULATION)
     ]
+    rates = [name for name in numbers if _is_rate(name)]
+    numbers = [name for name in numbers if name not in rates]
     named = [name for name in numbers if is_named(name, vocabulary.COUNT) or name.lower() == "n"]
     one_row_each = _identifies(table, periods, [])
     if (
@@ -65,12 +107,15 @@ def find_columns(
     ):
         places = [n for n in _area_candidates(table, time) if n not in numbers]
         if not places:
-            return CaseColumns(time, wide=tuple(_wide_columns(table, time)))
+            wide = [name for name in _wide_columns(table, time) if name not in rates]
+            return CaseColumns(time, wide=tuple(wide))
     if not (area or one_row_each) or (not area and not (count or named)):
         area = _find_area(table, periods, [*time, count, *named], optional=one_row_each)
     elif not area:
         area = next((n for n in _area_candidates(table, time) if n not in (count, *named)), None)
     numbers = [name for name in numbers if name != area]
+    if rates and not (count or numbers) and _identifies(table, periods, [area] if area else []):
+        raise _only_rates(table, rates)
     return CaseColumns(time, area, count or _find_count(table, periods, area, numbers, named))
 
 
@@ -84,6 +129,43 @@ def require_patients(table: Table, layout: CaseColumns) -> None:
             f"or, if each row is a patient, pass {option('period', 'week')} or "
             f"{option('period', 'month')}."
         )
+
+
+def _labels(table: Table, name: str) -> list[str]:
+    """Return the first few distinct texts of a column, in lower case and without accents."""
+    cells = table.rows[name].alias("")
+    if cells.dtype.is_numeric() or cells.dtype.is_temporal() or cells.dtype.is_nested():
+        return []
+    labels = cells.drop_nulls().unique(maintain_order=True).head(100).cast(pl.String)
+    return [unaccented(label).strip().casefold() for label in labels]
+
+
+def _is_rate(name: str) -> bool:
+    words = heading_words(name)
+    is_per_head = bool(re.search(r"10[05]?[ ,._]?(?:000|k\b)|1e5|%|‰", name.lower()))
+    return (is_per_head and bool(words)) or any(word in vocabulary.RATE for word in words)
+
+
+def _is_headcount(table: Table, periods: Periods, area: str | None, name: str) -> bool:
+    """A population is large, and changes once a year at most."""
+    order = np.lexsort(
+        [periods.index, group_numbers([table.values[area]])] if area else [periods.index]
+    )
+    values = numbers_of(table, name)[order]
+    return bool((values >= 500).mean() > 0.9 and (np.diff(values) == 0).mean() > 0.8)
+
+
+def _only_rates(table: Table, names: list[str]) -> InputError:
+    return InputError(
+        f"{table.name} has no evident count of cases: {quoted(names)} may hold rates, percentages "
+        f"or populations. To forecast one as if it were a count, pass {option('count', names[0])}."
+    )
+
+
+def _is_key(table: Table, name: str) -> bool:
+    """A key names its row, though a few of its values may repeat."""
+    distinct = table.values[name].n_unique()
+    return name == table.schema.structure.key or distinct > max(12, table.values.height / 2)
 
 
 def _is_code(name: str) -> bool:
@@ -107,6 +189,10 @@ def _identifies(table: Table, periods: Periods, names: list[str]) -> bool:
     return frame.n_unique() >= 0.9 * frame.height
 
 
+def _is_grid(table: Table, periods: Periods, name: str) -> bool:
+    return table.values.height > 0.5 * table.values[name].n_unique() * len(np.unique(periods.index))
+
+
 def _area_candidates(table: Table, besides: Collection[str | None]) -> list[str]:
     """Return the columns that are named like an area, the likeliest first."""
 
@@ -122,6 +208,7 @@ def _area_candidates(table: Table, besides: Collection[str | None]) -> list[str]
         if is_named(name, vocabulary.AREA)
         and not is_named(name, vocabulary.POPULATION)
         and (table.values[name].dtype == pl.String or table.values[name].dtype.is_integer())
+        and not _is_key(table, name)
     ]
     return sorted(named, key=rank)
 
@@ -134,11 +221,16 @@ def _find_area(
         for name in usable_columns(table, besides)
         if (table.values[name].dtype == pl.String or _is_code(name))
         and 1 < table.values[name].n_unique() < table.values.height
-        and not is_named(name, _PERSONAL)
+        and not _is_key(table, name)
+        and not (_is_code(name) and is_named(name, vocabulary.CLINICAL))
+        and not divides_people(table, name)
     ]
+    texts = [name for name in texts if not names_diseases(table, name)]
     named = _area_candidates(table, besides)
     varied = [name for name in named if table.values[name].n_unique() > 1]
     keys = [] if optional else [n for n in named + texts if _identifies(table, periods, [n])]
+    # In a line list, any column with many values nearly tells a day's patients apart.
+    keys = [name for name in keys if name in named or not varied or _is_grid(table, periods, name)]
     for found in (keys, varied or named, texts):
         sizes = {table.values[name].n_unique() for name in found}
         # Columns that split the rows alike are one area's code and its name.
@@ -147,7 +239,7 @@ def _find_area(
         if found:
             raise InputError(
                 f"{table.name}: the area could be {quoted(list(dict.fromkeys(found)))}. "
-                f"Name one with {option('area')}."
+                f"Name it with {option('area')}, such as {option('area', found[0])}."
             )
     return None
 
@@ -158,15 +250,29 @@ def _find_count(
     plain = [name for name in named if len(heading_words(name)) == 1]
     if len(named) == 1 or len(plain) == 1:
         return (plain or named)[0]
-    tabulated = _identifies(table, periods, [area] if area else [])
+    strata = [
+        name
+        for name in usable_columns(table, [area, *numbers])
+        if periods.calendar.step.days != 1
+        and (divides_people(table, name) or names_diseases(table, name))
+    ]
+    tabulated = _identifies(table, periods, [area, *strata] if area else strata)
     if periods.calendar.step.days == 1:
         places = table.values[area].n_unique() if area else 1
         tabulated &= table.values.height > 0.5 * places * periods.index.max()
     if not named and not tabulated and periods.calendar.step.days == 1:
         return None
     whole = [name for name in numbers if (table.values[name] % 1 == 0).all()]
+    whole = [name for name in whole if not _is_headcount(table, periods, area, name)]
     if not named and tabulated and len(whole) == 1:
         return whole[0]
+    if tabulated and numbers and not (named or whole):
+        raise _only_rates(table, numbers)
+    if tabulated and len(candidates := named or whole) > 2:
+        sums = find_sums(np.column_stack([numbers_of(table, name) for name in candidates]))
+        for total, parts in sums.items():
+            if len(parts) + len(sums) == len(candidates):
+                return candidates[total]
     if not numbers and (not tabulated or periods.calendar.step.days == 1):
         return None
     choices = f"could be {quoted(named or numbers)}" if numbers else "is in no column of numbers"

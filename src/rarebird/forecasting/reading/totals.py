@@ -1,83 +1,171 @@
-"""Totals over strata, areas or time, whose cases other rows have counted already."""
+"""Strata and areas that are totals, whose cases other rows have counted already."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
+from math import inf
 
 import numpy as np
 import polars as pl
 
-from rarebird.core.arrays import Bools, Floats
+from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.core.errors import InputError
+from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import counted
-from rarebird.forecasting.geography.names import quoted
-from rarebird.forecasting.reading.index import PanelIndex
-from rarebird.forecasting.reading.layout import CaseColumns, usable_columns
+from rarebird.forecasting.geography.names import as_names, quoted
+from rarebird.forecasting.panel import fill_nan
+from rarebird.forecasting.reading.index import MAX_CELLS, PanelIndex, group_numbers
+from rarebird.forecasting.reading.sums import find_sums
 from rarebird.tables import vocabulary
 from rarebird.tables.table import Table
 
-_STEADY_RISES = 12
+_RANGE = re.compile(r"\D*(\d{1,3})[^\d.,]+(\d{1,3})\D*")
+_BOUND = re.compile(r"(\D*)(\d{1,3})(\D*)")
+_OLDEST = 99
+
+Band = tuple[float, float]
+
+
+def labels_of(table: Table, name: str) -> pl.Series:
+    """Return a column as typed, because the reader blanks a "Total" or "0+" among ages."""
+    return as_names(table.rows[name]).fill_null("")
 
 
 def without_double_counts(
-    table: Table, layout: CaseColumns, cells: PanelIndex, notes: list[Note]
-) -> PanelIndex:
-    """Where an area and period has a row of totals beside its strata, count only that row.
+    table: Table, strata: Sequence[str], cells: PanelIndex, counts: Floats, notes: list[Note]
+) -> tuple[PanelIndex, set[str]]:
+    """Where a total stands beside its strata, count only the total. Name the columns that have one.
 
     The total is kept because it also has the cases of unknown age or sex, or too few to publish.
     """
-    if not (cells.total() > 1).any():
-        return cells
-    for name in usable_columns(table, [*layout.time, layout.area, layout.count, *layout.wide]):
-        labels, is_total = _totals_in(table, name)
-        if not labels:
+    totalled = set()
+    for name in strata:
+        rows = np.flatnonzero(cells.flat >= 0)
+        period, area = np.divmod(cells.flat[rows], cells.shape[1])
+        others = [labels_of(table, other).gather(rows) for other in strata if other != name]
+        groups = group_numbers([*others, pl.Series(area), pl.Series(period)])
+        typed = labels_of(table, name).gather(rows)
+        labels = typed.unique(maintain_order=True).to_list()
+        members = typed.replace_strict(labels, range(len(labels))).to_numpy()
+        if (groups.max() + 1) * len(labels) > MAX_CELLS:
             continue
-        has_total = cells.total(is_total.astype(np.float64)).ravel()[cells.flat] > 0
-        if (parts := has_total & ~is_total & (cells.flat >= 0)).any():
+        matrix = np.full((groups.max() + 1, len(labels)), np.nan)
+        matrix[groups, members] = counts[rows]
+        dropped, totals = np.zeros(len(rows), bool), []
+        for total, parts in _totals(labels, matrix):
+            is_total = (members == total) & ~dropped
+            beside = np.bincount(groups[is_total], minlength=len(matrix))[groups] > 0
+            if (repeated := beside & np.isin(members, parts) & ~dropped).any():
+                dropped |= repeated
+                totals.append(labels[total])
+                totalled |= {name} if len(parts) == len(labels) - 1 else set()
+        _refuse_overlaps(table, name, labels, groups[~dropped], members[~dropped])
+        if totals:
             text = (
-                f'Rows with {quoted(labels)} in "{name}" are read as totals, so their parts '
-                f"({counted(int(parts.sum()), 'row')}) are not added again."
+                f'Rows with {quoted(totals)} in "{name}" are read as totals, so their parts '
+                f"({counted(int(dropped.sum()), 'row')}) are not added again."
             )
-            notes.append(Note("stratum-totals", text))
-            cells = replace(cells, flat=np.where(parts, -1, cells.flat))
-    return cells
+            notes.append(Note("stratum-totals", text, options=["where"]))
+            flat = cells.flat.copy()
+            flat[rows[dropped]] = -1
+            cells = replace(cells, flat=flat)
+    return cells, totalled
 
 
-def without_total_area(cells: PanelIndex, notes: list[Note]) -> PanelIndex:
-    """Leave out an "area" that is the total of the others."""
-    names = cells.names
-    kept = np.array([not vocabulary.means_total(name) for name in names])
-    if kept.all() or not kept.any():
-        return cells
-    totals = [name for name, keep in zip(names, kept, strict=True) if not keep]
-    text = f"{quoted(totals)} is left out, as a total of the other areas."
-    notes.append(Note("total-area", text))
-    period, area = np.divmod(cells.flat, len(names))
-    width = int(kept.sum())
-    flat = np.where((cells.flat >= 0) & kept[area], period * width + kept.cumsum()[area] - 1, -1)
-    return PanelIndex(cells.calendar, cells.places.filter(kept), flat, (cells.shape[0], width))
+def total_areas(
+    counts: Floats, names: Sequence[str], order: Ints, notes: list[Note], *, wide: bool
+) -> Bools:
+    """Mark the areas that are the sums of others. `order` lists them as the file does.
 
-
-def new_cases(counts: Floats, name: str, notes: list[Note]) -> Floats:
-    """Turn counts whose name says that they are running totals into each period's cases."""
-    if not vocabulary.is_named(name, vocabulary.CUMULATIVE):
-        rises = np.diff(counts, axis=0)
-        if (rises > 0).sum(axis=0).max() >= _STEADY_RISES and not (rises < 0).any():
+    Where sums cover few of the areas, they are no level above them but places of their own, such
+    as a city made of three districts, and keep their forecasts.
+    """
+    is_label = vocabulary.is_total_heading if wide else vocabulary.means_total
+    found = np.array([is_label(name) for name in names])
+    order = order[~found[order]]
+    sums = find_sums(counts[:, order])
+    overrule = "ignore" if wide else "where"
+    if 2 * len({part for parts in sums.values() for part in parts}) >= len(order) - len(sums):
+        found[order[list(sums)]] = True
+    else:
+        for total, parts in sums.items():
             text = (
-                f'The counts in "{name}" never fall. If they are running totals, put '
-                '"cumulative" in the heading, and new cases will be forecast instead.'
+                f'"{names[order[total]]}" includes the cases of '
+                f"{quoted([names[at] for at in order[parts]])}. All are forecast, so a sum over "
+                "areas counts those cases twice."
             )
-            notes.append(Note("maybe-cumulative", text, "warning"))
-        return counts
-    text = f'"{name}" is read as running totals. Where one falls, the count is unknown.'
-    notes.append(Note("cumulative-counts", text))
-    rises = np.diff(counts, axis=0, prepend=np.nan)
-    return np.where(rises >= 0, rises, np.nan)
+            notes.append(Note("overlapping-areas", text, "warning", [overrule]))
+    found &= ~found.all()
+    if totals := [name for name, is_total in zip(names, found, strict=True) if is_total]:
+        verb = "is left out, as a total" if len(totals) == 1 else "are left out, as totals"
+        kind, others = ("total-column", "columns") if wide else ("total-area", "areas")
+        notes.append(Note(kind, f"{quoted(totals)} {verb} of other {others}.", options=[overrule]))
+    return found
 
 
-def _totals_in(table: Table, name: str) -> tuple[list[str], Bools]:
-    # The raw text, because the reader blanks a "Total" in a column of ages.
-    text = table.rows[name].alias("")
-    if text.dtype not in (pl.String, pl.Enum, pl.Categorical):
-        return [], np.zeros(len(text), bool)
-    text = text.cast(pl.String)
-    labels = sorted(filter(vocabulary.means_total, text.drop_nulls().unique()))
-    return labels, text.is_in(labels).fill_null(False).to_numpy()
+def age_band(label: str) -> Band | None:
+    """Return the first and last year of a band, in any language that writes it in digits.
+
+    >>> [age_band(label) for label in ("A05-A14", "5 à 14 ans", "00+", "<1", "men")]
+    [(5, 14), (5, 14), (0, inf), (0, 0), None]
+    """
+    if (both := _RANGE.fullmatch(label)) and int(both[1]) <= int(both[2]):
+        return int(both[1]), inf if int(both[2]) >= _OLDEST else int(both[2])
+    if one := _BOUND.fullmatch(label):
+        signs, year = one[1] + one[3], int(one[2])
+        if "<" in signs or "≤" in signs:
+            return 0, year - ("=" not in signs and "≤" not in signs)
+        if "+" in signs or ">" in signs or "≥" in signs:
+            return year, inf
+    return None
+
+
+def _totals(labels: list[str], matrix: Floats) -> list[tuple[int, Ints]]:
+    """Return each total with the labels that it covers, the widest first."""
+    everything = np.arange(len(labels))
+    bands = [age_band(label) for label in labels]
+    sums = find_sums(matrix)
+    covered = {
+        total: {*parts, *(inner for inner, own in sums.items() if set(own) <= set(parts))}
+        for total, parts in sums.items()
+    }
+    for at, band in enumerate(bands):
+        if vocabulary.means_total(labels[at]) or band == (0, inf):
+            covered[at] = set(everything)
+        elif band is not None and at not in covered:
+            # Labels alone would put "1-11 months" inside "0-14 years", which is right too, but
+            # also "1-4 years" inside "0-11 months": so the counts must agree.
+            covered[at] = {
+                inner
+                for inner, other in enumerate(bands)
+                if other and band[0] <= other[0] <= other[1] <= band[1]
+                if (matrix[:, inner] > matrix[:, at]).mean() <= 0.02
+            }
+    for total, parts in sums.items():
+        # What totals the bands from birth to old age covers any other band as well.
+        spans = [band for part in parts if (band := bands[part])]
+        if spans and min(spans)[0] == 0 and max(end for _, end in spans) == inf:
+            covered[total] |= {at for at, band in enumerate(bands) if band}
+    sizes = fill_nan(matrix).sum(axis=0)
+    ranked = sorted(covered, key=lambda at: (-len(covered[at]), -sizes[at], labels[at]))
+    return [(at, np.array(sorted(covered[at] - {at}), np.int64)) for at in ranked]
+
+
+def _refuse_overlaps(
+    table: Table, name: str, labels: list[str], groups: Ints, members: Ints
+) -> None:
+    """Bands such as 0-17 and 15-64 share cases, and no choice among the rows is evidently right."""
+    fullest = members[groups == np.bincount(groups).argmax()]
+    units = [re.sub(r"[\W\d]", "", label)[-3:] for label in labels]
+    bands = sorted(
+        (units[at], band, labels[at]) for at in fullest if (band := age_band(labels[at]))
+    )
+    for (unit, band, label), (next_unit, next_band, next_label) in pairwise(bands):
+        if unit == next_unit and next_band[0] < band[1] and label != next_label:
+            raise InputError(
+                f'{table.name}: "{label}" and "{next_label}" in "{name}" overlap, so their sum '
+                f"would count cases twice. Leave one out, as with "
+                f"{option('where', f'{name}!={next_label}')}, or pass {option('by', name)}."
+            )

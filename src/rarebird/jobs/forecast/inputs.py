@@ -6,27 +6,31 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from rarebird.core.arrays import Floats
+from rarebird.core.arrays import Bools, Floats
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.progress import Progress
 from rarebird.forecasting.calendar import STEPS
 from rarebird.forecasting.geography.maps import AreaMap
-from rarebird.forecasting.geography.names import quoted
+from rarebird.forecasting.geography.names import as_names, quoted
 from rarebird.forecasting.panel import Panel
-from rarebird.forecasting.reading.cases import read_cases
+from rarebird.forecasting.reading.areas import with_homonyms_apart, with_one_area_column
+from rarebird.forecasting.reading.cases import CaseRules, patients_of, read_cases
 from rarebird.forecasting.reading.climate import ASSIGNMENTS, ClimateReader
+from rarebird.forecasting.reading.counts import with_suppressed_counts
 from rarebird.forecasting.reading.grains import keep_one_grain
+from rarebird.forecasting.reading.index import place_cells
 from rarebird.forecasting.reading.layout import (
     CaseColumns,
     find_columns,
     require_patients,
 )
 from rarebird.forecasting.reading.patients import by_age_and_sex
-from rarebird.forecasting.reading.periods import read_periods
+from rarebird.forecasting.reading.periods import Periods, read_periods
 from rarebird.forecasting.reading.pivoted import unpivot_periods
 from rarebird.forecasting.reading.stations import positions
+from rarebird.forecasting.reading.strays import stray_dates
 from rarebird.forecasting.reading.time_columns import find_time
 from rarebird.jobs.forecast.mapping import with_borders, with_map
 from rarebird.jobs.forecast.options import ForecastOptions
@@ -36,6 +40,7 @@ from rarebird.tables.read import Source, load_table
 from rarebird.tables.schema import Role
 from rarebird.tables.table import Table
 
+MAX_PARTS = 100
 MAX_VARIABLES = 60
 MAX_READINGS = 50_000_000
 
@@ -51,23 +56,82 @@ class ForecastData:
     patients: pl.DataFrame | None
 
 
-def read_inputs(
-    source: Source, options: ForecastOptions, notes: list[Note], progress: Progress
-) -> ForecastData:
-    progress("Reading the cases", 0)
+@dataclass(frozen=True)
+class CaseTable:
+    """A table with its columns understood. `by` is the column whose values are forecast apart."""
+
+    table: Table
+    layout: CaseColumns
+    periods: Periods
+    rules: CaseRules
+    by: str | None = None
+
+    def only(self, kept: Bools) -> "CaseTable":
+        table = replace(
+            self.table,
+            rows=self.table.rows.filter(kept),
+            values=self.table.values.filter(kept),
+            lines=None if self.table.lines is None else self.table.lines[kept],
+        )
+        periods = replace(self.periods, index=self.periods.index[kept])
+        return replace(self, table=table, periods=periods)
+
+    def parts(self) -> dict[str, "CaseTable"]:
+        """Return the rows of each value of `by`."""
+        assert self.by is not None
+        labels = as_names(place_cells(self.table, self.by)).fill_null("(blank)")
+        values = labels.filter(self.periods.dated).unique().sort()
+        if len(values) > MAX_PARTS:
+            raise InputError(
+                f'{self.table.name}, column "{self.by}" has {len(values):,} values; the limit for '
+                f"{option('by')} is {MAX_PARTS}. Keep some with {option('where')}."
+            )
+        return {value: self.only((labels == value).to_numpy()) for value in values}
+
+
+def read_case_table(source: Source, options: ForecastOptions, notes: list[Note]) -> CaseTable:
     table = _load(source, options.reading, notes)
     if not options.time:
         table = unpivot_periods(table, notes)
     time = find_time(table, options.time, f"Name it with {option('time')}.")
     table = keep_one_grain(table, time, options.period, notes)
     periods = read_periods(table, time, options.date_order, notes, options.weeks)
-    layout = find_columns(table, time, periods, next(iter(options.area or ()), None), options.count)
+    table, suppressed = with_suppressed_counts(table)
+    table, area = with_one_area_column(table, options.area or ())
+    step, by = STEPS.get(options.period or ""), table.find(options.by) if options.by else None
+    if by is not None and by in (*time, area):
+        raise InputError(f'"{by}" holds the time or the area, so it cannot be {option("by")} too.')
+    rules = CaseRules(step, options.cumulative, options.absent, options.sum_rows)
+    whole = typical = CaseTable(table, CaseColumns(time), periods, rules, by)
+    if by is not None:
+        typical = max(whole.parts().values(), key=lambda part: part.table.rows.height)
+    layout = find_columns(typical.table, time, typical.periods, area, options.count, by)
     if not (layout.count or layout.wide or options.period):
         require_patients(table, layout)
-    cases = read_cases(table, layout, periods, STEPS.get(options.period or ""), notes)
+    notes += [note for name, note in suppressed.items() if name in layout.taken][:1]
+    line_list = not options.cumulative and patients_of(table, layout, periods) is not None
     if guessed := [name for name in ("time", "area", "count") if not options.is_given(name)]:
-        text = _describe_columns(layout, cases.patients is not None)
-        notes.insert(0, Note("columns-guessed", text, options=guessed))
+        notes.insert(
+            0, Note("columns-guessed", _describe_columns(layout, line_list), options=guessed)
+        )
+    whole = replace(
+        whole,
+        table=with_homonyms_apart(table, layout, notes) if line_list else table,
+        layout=layout,
+    )
+    if (
+        options.absent != "zero"
+        and (strays := stray_dates(table, periods, notes, line_list=line_list)).any()
+    ):
+        whole = whole.only(~strays)
+    return replace(whole, rules=replace(rules, n_periods=int(whole.periods.index.max()) + 1))
+
+
+def read_inputs(
+    given: CaseTable, options: ForecastOptions, notes: list[Note], progress: Progress
+) -> ForecastData:
+    table, layout = given.table, given.layout
+    cases = read_cases(table, layout, given.periods, given.rules, notes)
     progress("Finding neighbours", 0)
     panel, area_map = with_map(cases, layout.area, options, notes)
     panel = with_borders(panel, area_map, options.neighbours, notes)

@@ -1,6 +1,7 @@
 """Forecasting cases by area."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -16,10 +17,11 @@ from rarebird.forecasting.lags.features import LagFeatures
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.schedule import Refit
 from rarebird.jobs.forecast.comparison import VariantComparison, with_defaults
-from rarebird.jobs.forecast.inputs import read_inputs
+from rarebird.jobs.forecast.inputs import CaseTable, read_case_table, read_inputs
 from rarebird.jobs.forecast.methods import expand_lags, make_forecaster, resolved
 from rarebird.jobs.forecast.options import ForecastOptions
 from rarebird.jobs.forecast.origins import past_origins, with_latest
+from rarebird.jobs.forecast.parts import forecast_each
 from rarebird.jobs.forecast.result import Outlook, by_risk
 from rarebird.jobs.forecast.running import RollingForecast, level_names
 from rarebird.jobs.forecast.skill import Skill
@@ -35,11 +37,28 @@ def forecast(
     `source` holds counts, long or wide, or a row for each patient.
     """
     options = resolved(options)
-    chosen = _main_options(options)
-    forecaster = make_forecaster(chosen)
+    make_forecaster(_main_options(options))  # Refuse bad settings before a long read.
     _check_outputs(options)
     notes: list[Note] = []
-    inputs = read_inputs(source, options, notes, progress)
+    progress("Reading the cases", 0)
+    cases = read_case_table(source, options, notes)
+    run = partial(_outlook, options=options, progress=progress, executor=executor)
+    result = run(cases, notes) if cases.by is None else forecast_each(cases, run, notes)
+    _write(result, options)
+    return result
+
+
+def _outlook(
+    cases: CaseTable,
+    notes: list[Note],
+    *,
+    options: ForecastOptions,
+    progress: Progress,
+    executor: Executor,
+) -> Outlook:
+    chosen = _main_options(options)
+    forecaster = make_forecaster(chosen)
+    inputs = read_inputs(cases, options, notes, progress)
     panel, history, horizon = inputs.panel, History.of(inputs.panel), options.horizon
     past = past_origins(inputs.name, panel, horizon, options.backtest, options.split)
     comparison = None
@@ -61,7 +80,7 @@ def forecast(
     rows = frames[chosen.method].tail(n_rows).drop("observed", "observed_level", strict=False)
     backtests = {name: frame.head(-n_rows) for name, frame in frames.items()}
     skill = Skill.of(backtests, levels)
-    result = Outlook(
+    return Outlook(
         source_name=inputs.name,
         summary=_summary(panel, rows, options, skill),
         rows=rows,
@@ -78,8 +97,6 @@ def forecast(
         stations=inputs.stations,
         patients=inputs.patients,
     )
-    _write(result, options)
-    return result
 
 
 def _main_options(options: ForecastOptions) -> ForecastOptions:
@@ -102,8 +119,12 @@ def _check_outputs(options: ForecastOptions) -> None:
 
 def _write(result: Outlook, options: ForecastOptions) -> None:
     if options.features_out is not None:
-        lagged = LagFeatures.of(result.panel, options.features, expand_lags(options.lags))
-        table = lagged.table(result.panel, options.horizon)
+        lags = expand_lags(options.lags)
+        table = result.stacked(
+            lambda part: LagFeatures.of(part.panel, options.features, lags).table(
+                part.panel, options.horizon
+            )
+        )
         result.notes.extend(write_table(table, options.features_out))
     for table, path in ((result.rows, options.out), (result.backtest, options.backtest_out)):
         if path is None:

@@ -1,6 +1,7 @@
 """What the forecast job returns."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -20,6 +21,9 @@ class Outlook(Result):
     `levels` lists the values of their `level` column, lowest first. `stations` says which station
     served each area, `patients` counts a line list by age and sex, and `comparison` is the table
     that `compare` asks for.
+
+    With `by`, `parts` holds each value's own outlook, the most urgent first. The tables then have
+    all their rows, under a first column named `by`, while `panel` and `map` are the first part's.
     """
 
     job: ClassVar[str] = "forecast"
@@ -34,14 +38,28 @@ class Outlook(Result):
     map: AreaMap | None
     stations: pl.DataFrame
     patients: pl.DataFrame | None
+    by: str | None = None
+    parts: dict[str, "Outlook"] = field(default_factory=dict)
+
+    def stacked(self, table: Callable[["Outlook"], pl.DataFrame]) -> pl.DataFrame:
+        """Return a table of this outlook, or those of its parts one below another."""
+        if self.by is None:
+            return table(self)
+        tables = ((value, table(part)) for value, part in self.parts.items())
+        return pl.concat(
+            [own.select(pl.lit(value).alias(self.by), pl.all()) for value, own in tables],
+            how="diagonal_relaxed",
+        )
 
     @property
     def horizon(self) -> int:
-        return self.rows.height // self.panel.n_areas
+        return int(self.metrics["horizon"])
 
     @property
     def history(self) -> pl.DataFrame:
         """Return the counts as they were read: `area`, `period` and `count`, null if unknown."""
+        if self.parts:
+            return self.stacked(lambda part: part.history)
         areas, periods = np.divmod(np.arange(self.panel.counts.size), self.panel.n_periods)
         columns = {
             "area": self.panel.areas.gather(areas),
@@ -55,6 +73,14 @@ class Outlook(Result):
 
         Hubs date a period by its last day, so `reference_date` is the origin's.
         """
+        if self.by is not None:
+            given = self.rows if rows is None else rows
+            return pl.concat(
+                part.hubverse(given.filter(given[self.by] == value)).with_columns(
+                    target=pl.lit(f"inc case {value}")
+                )
+                for value, part in self.parts.items()
+            )
         calendar = self.panel.calendar
         starts, ends = (
             pl.Series(calendar.dates[: len(calendar.starts) - 1]),
@@ -76,7 +102,9 @@ class Outlook(Result):
         )
 
     def preview(self) -> pl.DataFrame:
-        return by_risk(self.rows).head(10)
+        return self.stacked(
+            lambda part: by_risk(part.rows).head(max(1, 10 // max(1, len(self.parts))))
+        )
 
 
 def by_risk(rows: pl.DataFrame) -> pl.DataFrame:

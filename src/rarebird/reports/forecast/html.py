@@ -14,9 +14,24 @@ from rarebird.reports.page import Block, Figures, Grid, Page, Section, Text
 
 _TABLE_ROWS = 500
 _FANS = 8
+_PARTS_IN_FULL = 8
 
 
 def page(result: Outlook) -> Page:
+    sections = [] if result.parts else _sections(result)
+    for at, (value, part) in enumerate(result.parts.items()):
+        lead: list[Block] = [Text(part.summary), _figures(part)]
+        if at >= _PARTS_IN_FULL:
+            sections.append(Section(value, [*lead, tables.ranking(part, _FANS)]))
+            continue
+        sections.append(Section(value, lead))
+        sections += [
+            Section(f"{value}: {each.title.lower()}", each.blocks) for each in _sections(part)[1:]
+        ]
+    return Page(f"Outbreak outlook: {result.source_name}", result.summary, sections, result.notes)
+
+
+def _sections(result: Outlook) -> list[Section]:
     table = result.comparison
     compared = [] if table is None else [tables.comparison(result, table, _TABLE_ROWS)]
     sections = [
@@ -28,8 +43,7 @@ def page(result: Outlook) -> Page:
         Section("Climate", _climate(result)),
         Section("Patients", [] if result.patients is None else _patients(result.patients)),
     ]
-    filled = [section for section in sections if section.blocks]
-    return Page(f"Outbreak outlook: {result.source_name}", result.summary, filled, result.notes)
+    return [section for section in sections if section.blocks]
 
 
 def _figures(result: Outlook) -> Figures:

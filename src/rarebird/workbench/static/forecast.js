@@ -6,10 +6,12 @@ import "./table.js";
 const [outlook, horizon, area, map, fan] = ["outlook", "horizon", "area", "map", "fan"].map((id) =>
   document.getElementById(id),
 );
+const part = document.getElementById("part");
+const chosen = () => (part ? { part: part.value } : {});
 const url = document.querySelector("[data-run]").dataset.run;
 const [fillMap, fillFan] = [filler(map), filler(fan)];
 
-const drawFan = () => attempt(outlook, () => fillFan(get(`${url}/fan`, { area: area.value })));
+const drawFan = () => attempt(outlook, () => fillFan(get(`${url}/fan`, { area: area.value, ...chosen() })));
 
 function choose(name) {
   if (name === undefined) return;
@@ -20,10 +22,19 @@ function choose(name) {
 
 const drawMap = () =>
   attempt(outlook, async () => {
-    if (!(await fillMap(get(`${url}/map`, { horizon: horizon.value })))) return;
+    if (!(await fillMap(get(`${url}/map`, { horizon: horizon.value, ...chosen() })))) return;
     map.querySelector(".chart")?.view?.addEventListener("click", (_, item) => choose(item?.datum?.area));
   });
 
+part?.addEventListener("change", () => {
+  const { periods, areas } = part.selectedOptions[0].dataset;
+  JSON.parse(periods).forEach((period, at) => {
+    horizon.options[at].text = horizon.options[at].text.replace(/: .*/, `: ${period}`);
+  });
+  area.replaceChildren(...JSON.parse(areas).map(([name, label]) => new Option(label, name)));
+  drawMap();
+  drawFan();
+});
 horizon.addEventListener("change", drawMap);
 area.addEventListener("change", drawFan);
 on(map, "click", "[data-area]", (button) => choose(button.dataset.area));

@@ -1,0 +1,39 @@
+"""The population and the other measurements that a table of cases carries."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rarebird.core.arrays import Floats
+from rarebird.core.notes import Note
+from rarebird.forecasting.panel import Panel, nan_mean
+from rarebird.forecasting.reading.index import PanelIndex, in_periods, is_summed, measured
+from rarebird.forecasting.reading.layout import CaseColumns, measurements
+from rarebird.forecasting.smoothing import last_known
+from rarebird.tables import vocabulary
+from rarebird.tables.table import Table
+
+
+def with_covariates(
+    panel: Panel, table: Table, layout: CaseColumns, cells: PanelIndex, notes: list[Note]
+) -> Panel:
+    def by_period(values: Floats, *, summed: bool = False) -> Floats:
+        return in_periods(values, cells.calendar, panel.calendar, panel.n_periods, summed=summed)
+
+    names = measurements(table, [*layout.time, layout.area, layout.count])
+    people = [name for name in names if vocabulary.is_named(name, vocabulary.POPULATION)]
+    people = sorted((n for n in people if not vocabulary.is_named(n, ("density",))), key=len)
+    climate = {}
+    for name in (name for name in names if name not in people):
+        values = cells.mean(measured(table, name, notes))
+        if (np.abs(values - nan_mean(values, axis=0)) > 1e-12 * np.abs(values)).any():
+            climate[name] = by_period(values, summed=is_summed(name))
+    if not people:
+        return replace(panel, climate=climate)
+    each = measured(table, people[0], notes)
+    mean = cells.mean(each)
+    # Strata carry either their own populations, or each the whole area's.
+    own = cells.mean(each**2) > mean**2 * (1 + 1e-9)
+    population = by_period(np.where(own, cells.total(each), mean))
+    population = last_known(np.where(population > 0, population, np.nan))[0]
+    return replace(panel, climate=climate, population=population)
