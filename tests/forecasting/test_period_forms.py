@@ -150,6 +150,7 @@ def test_month_names_beside_years_under_any_headings(same, words, size):
         (every(7, date(2023, 1, 2), 60), lambda d: f"{d:%G年第%V周}"),
         (every(7, date(2023, 1, 2), 60), lambda d: f"{d:%G%V}"),
         (months(30).tolist(), lambda d: f"{d:%Y%m}"),
+        (months(30).tolist(), lambda d: f"{d.year} {d.month}"),
         (months(30).tolist(), lambda d: f"{d:%b-%y}"),
         (months(30).tolist(), lambda d: f"Tháng {d.month}/{d.year}"),
         (months(30).tolist(), lambda d: f"{d.year} {SPANISH.split()[d.month - 1]}"),

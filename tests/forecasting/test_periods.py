@@ -102,7 +102,7 @@ def test_days_are_summed_into_whole_weeks():
     ("cells", "message"),
     [
         ([*(f"2020-W{n:02}" for n in range(1, 20)), "2020-W54"], "2020-w54.* numbered 1 to 53"),
-        ([*(f"2020-W{n:02}" for n in range(1, 20)), "Total"], '"total" is no period'),
+        ([*(f"2020-W{n:02}" for n in range(1, 20)), "Later"], '"later" is no period'),
         ([*MONTHS, date(2107, 1, 1)], "2107-01-01.* years from any other"),
         (list(range(20)), "is no period"),
     ],

@@ -211,6 +211,7 @@ def _is_data(row: Row, below: Sequence[Row], kinds: dict[int, str]) -> bool:
 
 def _are_numbered_names(labels: list[str], kinds: dict[int, str], next_row: Row) -> bool:
     """Recognise columns named 2023 or 202301, or numbered as in a frame saved without names."""
+    labels = [re.sub(r"^(\d{4}) (\d\d?)$", lambda m: f"{m[1]}{m[2]:0>2}", text) for text in labels]
     if len(labels) < 2 or not all(label.isdecimal() and len(label) < 7 for label in labels):
         return False
     values = [int(label) for label in labels]
