@@ -6,9 +6,9 @@ import numpy as np
 
 from rarebird.core.arrays import Floats
 from rarebird.core.notes import Note
-from rarebird.forecasting.panel import Panel, nan_mean
-from rarebird.forecasting.reading.index import PanelIndex, in_periods, is_summed, measured
-from rarebird.forecasting.reading.layout import CaseColumns, measurements
+from rarebird.forecasting.panel import Panel, nan_mean, ratio
+from rarebird.forecasting.reading.index import PanelIndex, in_periods, is_summed, measured, numbers
+from rarebird.forecasting.reading.layout import CaseColumns, is_rate, measurements
 from rarebird.forecasting.smoothing import last_known
 from rarebird.tables import vocabulary
 from rarebird.tables.table import Table
@@ -26,6 +26,8 @@ def with_covariates(
     climate = {}
     for name in (name for name in names if name not in people):
         values = cells.mean(measured(table, name, notes))
+        if is_rate(name) and _follows(values, cells.total(numbers(table, layout.count or name))):
+            continue
         if (np.abs(values - nan_mean(values, axis=0)) > 1e-12 * np.abs(values)).any():
             climate[name] = by_period(values, summed=is_summed(name))
     if not people:
@@ -37,3 +39,10 @@ def with_covariates(
     population = by_period(np.where(own, cells.total(each), mean))
     population = last_known(np.where(population > 0, population, np.nan))[0]
     return replace(panel, climate=climate, population=population)
+
+
+def _follows(rates: Floats, counts: Floats) -> bool:
+    """Tell whether a rate is just the count over a population, and so no covariate."""
+    per_case = ratio(rates, counts)
+    spread = np.abs(ratio(per_case, nan_mean(per_case, axis=0)) - 1)
+    return bool((spread < 0.1).sum() > 0.8 * np.isfinite(spread).sum())

@@ -95,7 +95,7 @@ def find_columns(
         for name in measurements(table, [*time, area])
         if not is_named(name, vocabulary.POPULATION)
     ]
-    rates = [name for name in numbers if _is_rate(name)]
+    rates = [name for name in numbers if is_rate(name)]
     numbers = [name for name in numbers if name not in rates]
     named = [name for name in numbers if is_named(name, vocabulary.COUNT) or name.lower() == "n"]
     one_row_each = _identifies(table, periods, [])
@@ -140,7 +140,7 @@ def _labels(table: Table, name: str) -> list[str]:
     return [unaccented(label).strip().casefold() for label in labels]
 
 
-def _is_rate(name: str) -> bool:
+def is_rate(name: str) -> bool:
     words = heading_words(name)
     is_per_head = bool(re.search(r"10[05]?[ ,._]?(?:000|k\b)|1e5|%|‰", name.lower()))
     return (is_per_head and bool(words)) or any(word in vocabulary.RATE for word in words)

@@ -18,7 +18,6 @@ from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.reading.areas import with_homonyms_apart, with_one_area_column
 from rarebird.forecasting.reading.cases import CaseRules, patients_of, read_cases
 from rarebird.forecasting.reading.climate import ASSIGNMENTS, ClimateReader
-from rarebird.forecasting.reading.counts import with_suppressed_counts
 from rarebird.forecasting.reading.grains import keep_one_grain
 from rarebird.forecasting.reading.index import place_cells
 from rarebird.forecasting.reading.layout import (
@@ -31,6 +30,7 @@ from rarebird.forecasting.reading.periods import Periods, read_periods
 from rarebird.forecasting.reading.pivoted import unpivot_periods
 from rarebird.forecasting.reading.stations import positions
 from rarebird.forecasting.reading.strays import stray_dates
+from rarebird.forecasting.reading.suppressed import with_ranges_as_numbers, with_suppressed_counts
 from rarebird.forecasting.reading.time_columns import find_time
 from rarebird.jobs.forecast.mapping import with_borders, with_map
 from rarebird.jobs.forecast.options import ForecastOptions
@@ -96,7 +96,7 @@ def read_case_table(source: Source, options: ForecastOptions, notes: list[Note])
     time = find_time(table, options.time, f"Name it with {option('time')}.")
     table = keep_one_grain(table, time, options.period, notes)
     periods = read_periods(table, time, options.date_order, notes, options.weeks)
-    table, suppressed = with_suppressed_counts(table)
+    table = with_ranges_as_numbers(table)
     table, area = with_one_area_column(table, options.area or ())
     step, by = STEPS.get(options.period or ""), table.find(options.by) if options.by else None
     if by is not None and by in (*time, area):
@@ -108,7 +108,7 @@ def read_case_table(source: Source, options: ForecastOptions, notes: list[Note])
     layout = find_columns(typical.table, time, typical.periods, area, options.count, by)
     if not (layout.count or layout.wide or options.period):
         require_patients(table, layout)
-    notes += [note for name, note in suppressed.items() if name in layout.taken][:1]
+    table = with_suppressed_counts(table, layout, periods, by, notes)
     line_list = not options.cumulative and patients_of(table, layout, periods) is not None
     if guessed := [name for name in ("time", "area", "count") if not options.is_given(name)]:
         notes.insert(
