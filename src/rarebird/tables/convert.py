@@ -30,9 +30,9 @@ def convert_batch(batch: RawBatch, spec: ParseSpec) -> Table:
     notes = list(batch.notes)
     raw = {series.name: series.alias("") for series in batch.frame.get_columns()}
     for name, column in spec.columns.items():
-        place = f"{spec.name}, column {quoted(name)}"
+        place = column_place(spec.name, name)
         _check_length(raw[name], place, batch)
-        typed = (_convert_coded if column.missing else _convert)(raw[name], column)
+        typed = convert_cells(raw[name], column)
         output.append(typed.output)
         values.append(typed.values)
         if typed.strays is not None and not column.ignored:
@@ -46,6 +46,15 @@ def convert_batch(batch: RawBatch, spec: ParseSpec) -> Table:
         spec.schema,
         notes,
     )
+
+
+def column_place(source: str, name: str) -> str:
+    return f"{source}, column {quoted(name)}"
+
+
+def convert_cells(raw: pl.Series, column: Column) -> _TypedColumn:
+    """Convert one nameless column."""
+    return (_convert_coded if column.missing else _convert)(raw, column)
 
 
 def _check_length(raw: pl.Series, place: str, batch: RawBatch) -> None:
@@ -84,8 +93,11 @@ def _convert(raw: pl.Series, column: Column) -> _TypedColumn:
         return _numbers(raw, column)
     if column.role == Role.DATE and not dates.is_temporal(raw.dtype):
         return _dates(as_text(raw), column)
-    if column.role == Role.CATEGORY:
+    if column.is_spelled:
         return _categories(raw, column)
+    if column.role == Role.CODE:
+        text = as_text(raw).str.strip_chars().str.strip_suffix(".0")
+        return _TypedColumn(_for_output(raw, column), text.set(text.is_in(list(MISSING)), None))
     if raw.dtype != pl.String:
         return _TypedColumn(raw, raw)
     output = _for_output(raw, column)

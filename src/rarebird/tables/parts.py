@@ -14,14 +14,16 @@ from rarebird.core.errors import InputError
 from rarebird.core.notes import Note
 from rarebird.tables.filter import RowFilter
 from rarebird.tables.formats import open_reader
-from rarebird.tables.formats.base import Reader, Span
+from rarebird.tables.formats.base import RawBatch, Reader, Span
 from rarebird.tables.formats.pipe import stream_readers
 from rarebird.tables.formats.selected import SelectedReader
+from rarebird.tables.inference.account import make_account
 from rarebird.tables.inference.schema import infer_schema
 from rarebird.tables.notes import StrayNote
 from rarebird.tables.options import AS_FOUND, ReadOptions
 from rarebird.tables.placeholders import scan_for_placeholders
 from rarebird.tables.read import Source, stack_tables, typed_batch
+from rarebird.tables.sample import TableSample, sample_positions
 from rarebird.tables.schema import ParseSpec, Role, Schema
 from rarebird.tables.selection import Selection, header_rows, select_rows, with_formats_of
 from rarebird.tables.table import Table
@@ -73,24 +75,39 @@ def plan_parts(
     Workbooks, ARFF files and frames are in memory anyway, and their parts carry their cells.
     """
     reader = open_reader(source, options, schema)
-    spec, schema_notes = infer_schema(reader, options, schema, required)
+    spec, context = infer_schema(reader, options, schema, required)
     spans, notes = reader.spans(spec), reader.notes()
     selection = _select_in_parts(reader, spans, spec, options, schema is None)
     if selection is not None and not selection.kept.all():
         selected = SelectedReader(reader, selection.kept)
-        spec, schema_notes = infer_schema(
-            selected, with_formats_of(spec, options), schema, required
-        )
+        spec, context = infer_schema(selected, with_formats_of(spec, options), schema, required)
         spans = selected.select_spans(spans)
     notes += selection.notes if selection else []
+    if schema is None:
+        if not any(span.n_rows for span in spans):
+            raise InputError(f"{reader.name} has no rows of data.")
+        spec = make_account(spec, context, _sample(spans, spec), required)
+    notes += context.notes()
     if schema is None and options.guess_missing is not False:
         spec, code_notes = scan_for_placeholders(spans, spec, reader.measured)
-        schema_notes += code_notes
+        notes += code_notes
     parts = [Part(span, spec) for span in spans]
-    plan = PartPlan(reader.name, spec.schema, [*notes, *schema_notes], parts)
-    if plan.n_rows == 0 and schema is None:
-        raise InputError(f"{reader.name} has no rows of data.")
-    return plan
+    return PartPlan(reader.name, spec.schema, notes, parts)
+
+
+def _sample(spans: Sequence[Span], spec: ParseSpec) -> TableSample:
+    """Draw the rows that `load_table` would, reading only the spans that hold them."""
+    ends = np.cumsum([span.n_rows for span in spans])
+    positions = sample_positions(int(ends[-1]), len(spec.columns))
+    drawn = []
+    for span, end, wanted in zip(
+        spans, ends, np.split(positions, positions.searchsorted(ends[:-1])), strict=True
+    ):
+        if len(wanted):
+            frame = span.read(spec).frame[wanted - (end - span.n_rows)]
+            drawn.append(typed_batch(RawBatch(frame), spec))
+    table = stack_tables(drawn, spec)
+    return TableSample(table.rows, table.values, int(ends[-1]))
 
 
 def _select_in_parts(
@@ -158,7 +175,7 @@ def stream_tables(
     """
     known, said, n_rows, conditions = schema, set[Note](), 0, None
     for reader in stream_readers(stream, options, schema):
-        spec, schema_notes = infer_schema(reader, options, known, required)
+        spec, context = infer_schema(reader, options, known, required)
         learned = {column.name: column for column in spec.columns.values() if column.modelled}
         known = Schema(tuple(learned.get(column.name, column) for column in known.columns))
         for batch in reader.batches(spec):
@@ -173,7 +190,9 @@ def stream_tables(
             n_rows += table.rows.height
             skips = [note for note in selection.notes if note.kind != "rows-filtered"]
             notes = [
-                n for n in (*reader.notes(), *skips, *schema_notes, *table.notes) if n not in said
+                n
+                for n in (*reader.notes(), *skips, *context.notes(), *table.notes)
+                if n not in said
             ]
             said.update(note for note in notes if not isinstance(note, StrayNote))
             yield replace(table, schema=schema, notes=notes, format=reader.format)

@@ -64,11 +64,11 @@ def profile_column(column: Column, cells: pl.Series, classes: ClassCodes) -> Col
     )
     if filled.is_empty():
         return profile
-    if column.role not in (Role.NUMBER, Role.DATE, Role.CATEGORY):
+    if column.role not in (Role.NUMBER, Role.DATE, Role.CATEGORY, Role.CODE):
         return replace(profile, values=f"such as {_short(filled[0])}")
     if profile.blanks:
         classes = classes._replace(codes=classes.codes[cells.is_not_null().to_numpy()])
-    describe = _categories if column.role == Role.CATEGORY else _quantities
+    describe = _quantities if column.role in (Role.NUMBER, Role.DATE) else _categories
     values, histogram = describe(filled, classes)
     return replace(profile, values=values, histogram=histogram)
 

@@ -12,21 +12,24 @@ import polars as pl
 from rarebird.core.errors import InputError
 from rarebird.core.options import keywords_of
 from rarebird.tables.categories import canonicalised
-from rarebird.tables.convert import convert_batch
+from rarebird.tables.convert import column_place, convert_batch
 from rarebird.tables.filter import RowFilter
 from rarebird.tables.formats import open_reader
 from rarebird.tables.formats.base import RawBatch, Reader
 from rarebird.tables.formats.selected import SelectedReader
 from rarebird.tables.frames import frame_of
+from rarebird.tables.inference.account import make_account
+from rarebird.tables.inference.context import InferenceContext
 from rarebird.tables.inference.schema import infer_schema
 from rarebird.tables.notes import StrayNote, merged_notes
 from rarebird.tables.numbers import LONG, PADDED
 from rarebird.tables.options import AS_FOUND, ReadOptions
 from rarebird.tables.placeholders import blank_placeholders
+from rarebird.tables.sample import TableSample, sample_positions
 from rarebird.tables.schema import Column, ParseSpec, Role, Schema
 from rarebird.tables.selection import joined_places, select_rows, with_formats_of
 from rarebird.tables.table import Table
-from rarebird.tables.text import match_names, spells_missing
+from rarebird.tables.text import as_text, match_names, spells_missing
 from rarebird.tables.widen import stacked
 
 # A path ("-" is standard input), a pandas or Polars frame, or an array.
@@ -50,7 +53,7 @@ def load_table(
     label, such as every "US" row, are left for the caller to judge.
     """
     reader = open_reader(source, options, schema)
-    spec, schema_notes = infer_schema(reader, options, schema, required)
+    spec, context = infer_schema(reader, options, schema, required)
     table = stack_tables(_typed_parts(reader, spec), spec)
     conditions = RowFilter(options.where, spec)
     # An array holds measurements and nothing else.
@@ -62,14 +65,16 @@ def load_table(
     if not selection.kept.all():
         # Roles, formats and strays are those of the rows that remain.
         reader, options = SelectedReader(reader, selection.kept), with_formats_of(spec, options)
-        spec, schema_notes = infer_schema(reader, options, schema, required)
+        spec, context = infer_schema(reader, options, schema, required)
         table = stack_tables(_typed_parts(reader, spec), spec)
     table = replace(table, skipped=skipped)
     if table.rows.is_empty() and schema is None:
         raise InputError(f"{reader.name} has no rows of data.")
+    if schema is None:
+        table, spec = _with_account(table, spec, context, required)
     if schema is None and options.guess_missing is not False:
         table = blank_placeholders(table, spec, reader.measured)
-    notes = merged_notes([*reader_notes, *schema_notes, *table.notes])
+    notes = merged_notes([*reader_notes, *context.notes(), *table.notes])
     return replace(table, notes=notes, format=reader.format, facts=facts)
 
 
@@ -80,6 +85,33 @@ def typed_batch(batch: RawBatch, spec: ParseSpec) -> Table:
     return replace(
         convert_batch(batch, spec), lines=batch.places, line_label=label, skipped=skipped
     )
+
+
+def _with_account(
+    table: Table, draft: ParseSpec, context: InferenceContext, required: Sequence[str]
+) -> tuple[Table, ParseSpec]:
+    """Settle roles and structure, and convert again the columns whose role that changed."""
+    sample = TableSample(
+        table.rows, table.values, len(table.rows), sample_positions(*table.rows.shape)
+    )
+    spec = make_account(draft, context, sample, required)
+    changed = {name: new for name, new in spec.columns.items() if new != draft.columns[name]}
+    if not changed:
+        return replace(table, schema=spec.schema), spec
+    shown = (table.rows.get_column(name) for name in changed)
+    cells = (as_text(c) if context.head.get_column(c.name).dtype == pl.String else c for c in shown)
+    batch = RawBatch(frame_of(changed, cells), 0, table.lines, table.line_label)
+    again = convert_batch(batch, replace(spec, columns=changed))
+    stale = {column_place(spec.name, name) for name in changed}
+    notes = [n for n in table.notes if not (isinstance(n, StrayNote) and n.place in stale)]
+    table = replace(
+        table,
+        rows=table.rows.with_columns(again.rows.get_columns()),
+        values=table.values.with_columns(again.values.get_columns()),
+        schema=spec.schema,
+        notes=[*notes, *again.notes],
+    )
+    return table, spec
 
 
 def _typed_parts(reader: Reader, spec: ParseSpec) -> list[Table]:
@@ -102,7 +134,7 @@ def stack_tables(parts: Sequence[Table], spec: ParseSpec) -> Table:
     values = stacked([part.values for part in parts])
     # A category that first appears late in a file may be spelled differently in two parts.
     canonical = (
-        canonicalised(cells.alias(""), column.categories) if column.role == Role.CATEGORY else cells
+        canonicalised(cells.alias(""), column.categories) if column.is_spelled else cells
         for cells, column in zip(values.get_columns(), spec.columns.values(), strict=True)
     )
     return replace(
@@ -160,4 +192,8 @@ def _lossless(column: Column, shown: pl.Series, values: pl.Series) -> pl.Series:
         lossy = LONG if values.dtype.is_float() else PADDED
         if shown.str.contains(lossy).any():
             return shown.set(spells_missing(shown), None)
-    return shown if column.role == Role.IDENTIFIER and shown.dtype.is_numeric() else values
+    return (
+        shown
+        if column.role in (Role.IDENTIFIER, Role.CODE) and shown.dtype.is_numeric()
+        else values
+    )

@@ -55,6 +55,11 @@ class Column:
     def modelled(self) -> bool:
         return not self.ignored and self.role in (Role.NUMBER, Role.CATEGORY, Role.DATE)
 
+    @property
+    def is_spelled(self) -> bool:
+        """Whether values are brought to one spelling each. Codes in digits need none."""
+        return self.role == Role.CATEGORY or (self.role == Role.CODE and bool(self.categories))
+
 
 @dataclass(frozen=True)
 class Structure:

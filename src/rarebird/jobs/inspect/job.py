@@ -9,15 +9,16 @@ import polars as pl
 from rarebird.core.errors import InputError
 from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
-from rarebird.core.words import counted, listed
+from rarebird.core.words import cell_text, counted, listed
 from rarebird.jobs.inspect.options import InspectOptions
 from rarebird.jobs.result import Result
 from rarebird.tables.categories import ranked_counts
 from rarebird.tables.profile import ClassCodes, ColumnProfile, profile_column
 from rarebird.tables.read import Source, load_table
-from rarebird.tables.schema import Role
+from rarebird.tables.schema import Role, Structure
 from rarebird.tables.table import Table
 from rarebird.tables.text import as_text, quoted
+from rarebird.tables.times import row_times
 from rarebird.tables.write import check_format, write_table
 
 _MOST_CLASSES, _CLASSES_DRAWN = 50, 6
@@ -25,6 +26,7 @@ _ROWS_SHOWN, _COLUMNS_SHOWN = 5, 40
 _ROLE_NOUNS = {
     Role.NUMBER: ("number", "numbers"),
     Role.CATEGORY: ("category", "categories"),
+    Role.CODE: ("code", "codes"),
     Role.DATE: ("date", "dates"),
     Role.IDENTIFIER: ("identifier", "identifiers"),
     Role.TEXT: ("of free text", "of free text"),
@@ -34,11 +36,16 @@ _ROLE_NOUNS = {
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Inspection(Result):
-    """`rows` is the table as read, `facts` say how, and `columns` has a line for each column."""
+    """`rows` is the table as read, `facts` say how, and `columns` has a line for each column.
+
+    `structure` names the key, the entities, the time and the amount; `account` says so in words.
+    """
 
     job: ClassVar[str] = "inspect"
 
     facts: dict[str, str]
+    structure: Structure
+    account: dict[str, str]
     profiles: list[ColumnProfile]
     label: str | None
     classes: tuple[str, ...]
@@ -77,6 +84,7 @@ def inspect(
     for position, column in enumerate(table.schema.columns):
         progress("Describing the columns", position / table.values.width)
         profiles.append(profile_column(column, table.values.to_series(position), classes))
+    structure = table.schema.structure
     notes = [*table.notes, *(write_table(table.rows, out) if out is not None else [])]
     return Inspection(
         source_name=table.name,
@@ -88,13 +96,39 @@ def inspect(
             "n_blanks": sum(profile.blanks for profile in profiles),
             "read_as": {fact.lower(): value for fact, value in table.facts.items()},
             "roles": {profile.name: str(profile.role) for profile in profiles},
+            "structure": {
+                "key": structure.key,
+                "entities": list(structure.entities),
+                "time": list(structure.time),
+                "amount": structure.amount,
+            },
         },
         notes=notes,
         facts=table.facts,
+        structure=structure,
+        account=_account(table, {profile.name: profile for profile in profiles}),
         profiles=profiles,
         label=label,
         classes=classes.names,
     )
+
+
+def _account(table: Table, profiles: dict[str, ColumnProfile]) -> dict[str, str]:
+    """Describe each part of the structure, with a figure by which to check the guess."""
+    structure = table.schema.structure
+    account = dict.fromkeys(("Key", "Entities", "Time", "Amount"), "none")
+    if (key := structure.key) is not None:
+        n_repeats = table.rows.height - profiles[key].blanks - profiles[key].distinct
+        account["Key"] = f"{key} ({counted(n_repeats, 'repeat')})" if n_repeats else key
+    if structure.entities:
+        sizes = (f"{name} ({profiles[name].distinct:,})" for name in structure.entities)
+        account["Entities"] = ", ".join(sizes)
+    if (times := row_times(table.values, structure)) is not None:
+        span = f" ({cell_text(times.min())} to {cell_text(times.max())})" if times.count() else ""
+        account["Time"] = ", ".join(structure.time) + span
+    if structure.amount is not None:
+        account["Amount"] = structure.amount
+    return account
 
 
 def _classes(table: Table, label: str | None) -> ClassCodes:

@@ -13,7 +13,7 @@ _MOST_BARS = 12
 
 def brief(result: Inspection) -> list[Block]:
     """Lay out how the file was read, and a line for each column."""
-    return [Figures(result.facts), column_grid(result)]
+    return [Figures(result.facts | result.account), column_grid(result)]
 
 
 def column_grid(result: Inspection) -> Grid:

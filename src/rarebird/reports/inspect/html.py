@@ -21,7 +21,8 @@ def page(result: Inspection) -> Page:
     size = {"Rows": f"{result.metrics['n_rows']:,}", "Columns": f"{len(result.profiles):,}"}
     by_class = f" by {result.label}" if result.label else ""
     sections = [
-        Section("How it was read", [Figures(size | result.facts), column_grid(result)]),
+        Section("How it was read", [Figures(size | result.facts)]),
+        Section("What it holds", [Figures(result.account), column_grid(result)]),
         Section(f"Histograms{by_class}", _histograms(result)),
         Section("First rows", [Grid(result.first_rows)]),
     ]

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import polars as pl
 
@@ -31,12 +32,17 @@ class InferenceContext:
     """The options, the file's first rows, and the notes so far.
 
     `provisional` says that the last decision suits the cells seen, but later ones may overturn it.
+    The cells are this `share` of the table's. The roles of the `fixed` columns were given, and
+    those in `digits` are names that are written as numbers.
     """
 
     options: ReadOptions
     head: pl.DataFrame
     delimiter: str
     provisional: bool = False
+    share: float = 1.0
+    fixed: frozenset[str] = frozenset()
+    digits: set[str] = field(default_factory=set)
     _notes: dict[Note, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
 
     @cached_property
@@ -59,6 +65,10 @@ class InferenceContext:
         self.provisional = False
         for names in self._notes.values():
             names.pop(column, None)
+
+    def without_notes(self) -> Self:
+        """Return a copy in which to try a column out."""
+        return replace(self, digits=set(self.digits), _notes=defaultdict(dict))
 
     def notes(self) -> list[Note]:
         return [

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import polars as pl
 
-from rarebird.core.mentions import option
 from rarebird.tables import numbers
 from rarebird.tables.dates import is_temporal
+from rarebird.tables.headings import Naming, naming
 from rarebird.tables.inference.context import InferenceContext
 from rarebird.tables.inference.date_formats import date_column
 from rarebird.tables.inference.number_formats import NumericText, are_numbers, number_column
 from rarebird.tables.inference.numeric_dates import numeric_dates
-from rarebird.tables.inference.text_roles import category_column, infer_text_role
+from rarebird.tables.inference.text_roles import category_column, infer_text_role, name_column
 from rarebird.tables.schema import Column, Kind, Role
 from rarebird.tables.text import as_text, distinct_values, words
-from rarebird.tables.vocabulary import CODE_HEADING, SERIAL_HEADING, TEMPORAL_WORDS
+from rarebird.tables.vocabulary import TEMPORAL_WORDS
 
 _DIGIT = re.compile(r"\d")
 _FIRST_CELLS = 10_000
@@ -93,23 +93,10 @@ def _infer_numeric_role(
         return column
     timed = bool(TEMPORAL_WORDS.intersection(name))
     spelled = (not timed and _are_long(values, text)) or _are_padded(column, text)
-    if spelled or CODE_HEADING.fullmatch(" ".join(name)):
-        coded = _codes(column.name, values if text is None else text, context)
-        return coded if spelled else replace(coded, kind=column.kind)
-    # A column such as "number" may also count something, so its values must nearly all differ.
-    numbered = SERIAL_HEADING.fullmatch(" ".join(name)) and values.n_unique() >= 0.9 * len(values)
-    if numbered or (not timed and _are_row_numbers(values)):
-        return Column(column.name, Role.IDENTIFIER, kind=column.kind)
+    if spelled or naming(column.name) == Naming.CERTAIN:
+        cells = values if text is None else text
+        return name_column(column.name, cells, context, kind="" if spelled else column.kind)
     return column
-
-
-def _codes(name: str, cells: pl.Series, context: InferenceContext) -> Column:
-    n_distinct = cells.n_unique()
-    if n_distinct > min(len(cells) / 2, 1_000) and (n_distinct >= 10 or n_distinct == len(cells)):
-        return Column(name, Role.IDENTIFIER)
-    text = f"The digits in {{}} are read as codes. Pass {option('numeric')} if they measure."
-    context.note(name, "digits-as-codes", text)
-    return category_column(name, cells, context)
 
 
 def _are_long(values: pl.Series, text: pl.Series | None) -> bool:
@@ -125,10 +112,3 @@ def _are_padded(column: Column, text: pl.Series | None) -> bool:
         return False
     share = numbers.share_padded(text)
     return share >= 0.05 or (share > 0 and text.str.len_bytes().n_unique() == 1)
-
-
-def _are_row_numbers(values: pl.Series) -> bool:
-    n_rows, first, last = len(values), values[0], values[-1]
-    if last - first != n_rows - 1 or n_rows < (10 if first in (0, 1) else 100):
-        return False
-    return values.is_sorted() and values.n_unique() == n_rows

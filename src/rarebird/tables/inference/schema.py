@@ -1,7 +1,7 @@
-"""Schema inference: every column's role and format, from the first rows of a table.
+"""Schema inference: every column's format and likely role, from the first rows of a table.
 
-Later rows are read only for columns that are still blank, ambiguous or provisional. A file
-therefore gets the same schema whether it is then read whole or in parts.
+Later rows are read only for columns that are still blank, ambiguous or provisional. The roles are
+then reviewed on a sample of all rows: see `account`.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,6 @@ import polars as pl
 
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
-from rarebird.core.notes import Note
 from rarebird.tables.formats.base import RawBatch, Reader
 from rarebird.tables.inference.context import AmbiguousCell, InferenceContext
 from rarebird.tables.inference.duration_formats import duration_column
@@ -22,18 +21,15 @@ from rarebird.tables.limits import check_width
 from rarebird.tables.missing import code_text, numeric_codes, without_codes
 from rarebird.tables.numbers import decimal_mark, strip_affixes
 from rarebird.tables.options import ReadOptions
-from rarebird.tables.schema import Column, ParseSpec, Role, Schema, Structure
+from rarebird.tables.schema import Column, ParseSpec, Role, Schema
 from rarebird.tables.table import find_column
 from rarebird.tables.text import as_text, match_names, quoted
-
-_OVERRULING = ("categorical", "numeric")
-_LEFT_OUT = {Role.IDENTIFIER: "identifiers", Role.TEXT: "free text", Role.EMPTY: "empty"}
 
 
 def infer_schema(
     reader: Reader, options: ReadOptions, schema: Schema | None, required: Sequence[str]
-) -> tuple[ParseSpec, list[Note]]:
-    """Return how to type the reader's cells, and notes on what that decided for the user."""
+) -> tuple[ParseSpec, InferenceContext]:
+    """Return how to type the reader's cells, and the context, which holds the notes on that."""
     samples = reader.samples()
     head = next(samples)
     if head.frame.width == 0:
@@ -50,7 +46,7 @@ def infer_schema(
             later = more.frame.get_column(name).alias("").drop_nulls()
             if (cells := _more_evidence(found[name], evidence[name], later)) is not None:
                 evidence[name], found[name] = cells, inference.infer(name, cells)
-    return inference.finish(found, needed), inference.context.notes()
+    return inference.finish(found, needed), inference.context
 
 
 def _more_evidence(
@@ -84,6 +80,7 @@ class _SchemaInference:
         self.ignore = self._chosen(options.ignore)
         self.categorical = self._chosen(options.categorical)
         self.numeric = self._chosen(options.numeric)
+        self.context.fixed = frozenset(self.categorical | self.numeric | reader.measured)
         if both := self.categorical & self.numeric:
             raise InputError(
                 f"Column {quoted(min(both))} can't be both {option('categorical')} and "
@@ -165,14 +162,10 @@ class _SchemaInference:
             if self.schema is None and name in self.ignore:
                 # What the user keeps out of a model also stays out of its file.
                 column = replace(column, ignored=True, categories=())
-            elif self.schema is None and column.role in _LEFT_OUT and name not in needed:
-                text = f"Left out of models, as {_LEFT_OUT[column.role]}: {{}}."
-                self.context.note(name, "columns-left-out", text, options=_OVERRULING)
             columns[name] = column
         if not columns:
             raise InputError(f"{self.reader.name} has no values.")
-        key = next((name for name, c in columns.items() if c.role == Role.IDENTIFIER), None)
-        schema = self.schema or Schema(tuple(columns.values()), Structure(key))
+        schema = self.schema or Schema(tuple(columns.values()))
         return ParseSpec(self.reader.name, columns, schema)
 
     def _settled(self, name: str, outcome: Column | AmbiguousCell, needed: bool) -> Column:
