@@ -1,6 +1,6 @@
 """The interface that every detector shares."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
@@ -20,6 +20,7 @@ from rarebird.detectors.reasons.wording import explain_rows
 from rarebird.evaluation.thresholds import share_threshold, tail_threshold
 from rarebird.tables.encode import Encoder
 from rarebird.tables.frames import Rows, as_rows
+from rarebird.tables.schema import DurationForm
 
 MIN_ROWS = 3
 _CHUNK_CELLS = 1 << 20
@@ -154,14 +155,19 @@ class Detector(Method):
         rows = np.ascontiguousarray(strided_sample(self._sample, _USUAL_ROWS))
         return UsualScores.of(self._score(rows), -self.offset_)
 
-    def explain(self, X: Any) -> pl.DataFrame:
+    def explain(
+        self, X: Any, *, durations: Mapping[str, DurationForm] | None = None
+    ) -> pl.DataFrame:
         """Return the cells that drive each row's score, one reason per line, strongest first.
 
         Columns: `row` (position in `X`), `column`, `kind`, `value` and `expected` (both as text),
         `weight` (how far the score falls with `expected` in the cell) and `reason` (a sentence).
+        `durations` names columns of seconds to show as "h:mm:ss", "h:mm" or "m:ss".
         """
         rows, usual = self._rows(X), self.usual_scores_
-        return explain_rows(rows, self.encoder_, self.expectations_, self._score, usual)
+        return explain_rows(
+            rows, self.encoder_, self.expectations_, self._score, usual, durations or {}
+        )
 
     def check(self) -> None:
         sizes = self.expectations_.scales.n_categories

@@ -11,6 +11,7 @@ from rarebird.core.checks import require
 from rarebird.detectors.base import Detector
 from rarebird.model.base import Model
 from rarebird.model.ranks import Ranks
+from rarebird.tables.schema import DurationForm
 from rarebird.tables.table import Table
 
 SCORE, RANK, FLAG = "anomaly_score", "anomaly_rank", "anomaly_flag"
@@ -57,7 +58,7 @@ class DetectorModel(Model):
         explained = np.union1d(np.flatnonzero(flags), leading[leading >= 0])
         reasons = pl.repeat(None, len(scores), dtype=pl.String, eager=True)
         if len(explained):
-            lines = self.estimator.explain(features[explained])
+            lines = self.explain(features[explained])
             joined = lines.group_by("row", maintain_order=True).agg(
                 pl.col("reason").str.join(REASON_BREAK)
             )
@@ -66,6 +67,14 @@ class DetectorModel(Model):
         if self.held_out is not None:
             added[P_VALUE] = self.held_out.p_values(scores)
         return pl.DataFrame(added)
+
+    def explain(self, features: pl.DataFrame) -> pl.DataFrame:
+        """Return the detector's reasons, with durations written as the table writes them."""
+        return self.estimator.explain(features, durations=self.durations)
+
+    @property
+    def durations(self) -> dict[str, DurationForm]:
+        return {column.name: column.duration for column in self.schema.columns if column.duration}
 
     def flags(self, scores: Floats) -> Bools:
         return scores > self.ranks.highest_tied(self.threshold)

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from rarebird.core.words import cell_text
 from rarebird.tables.schema import DurationForm
 from rarebird.tables.text import as_text
 
@@ -52,13 +53,20 @@ def parse_durations(cells: pl.Series, form: DurationForm) -> pl.Series:
     if cells.dtype == pl.Duration:
         return cells.dt.total_seconds(fractional=True)
     if cells.dtype == pl.Time:
-        return cells.to_physical() / 1e9
+        return (cells.to_physical() / 1e9).round(6)
     text = as_text(cells)
     distinct = text.unique().drop_nulls()
     seconds = seconds_of(duration_fields(distinct), form)
     if distinct.is_empty():
         return text.cast(pl.Float64)
     return text.replace_strict(distinct, seconds, default=None, return_dtype=pl.Float64)
+
+
+def quantity_text(value: object, form: DurationForm) -> str:
+    """Show a cell, as a duration if its column has such a `form`."""
+    return (
+        duration_text(value, form) if form and isinstance(value, float | int) else cell_text(value)
+    )
 
 
 def duration_text(seconds: float, form: DurationForm) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from rarebird.core.options import read_number
@@ -35,8 +36,14 @@ def _number(text: str) -> float | None:
 
 
 def numeric_codes(codes: Sequence[str]) -> list[float]:
-    """Return those of a column's `missing` codes that are numbers."""
-    return [number for code in codes if (number := _number(code)) is not None]
+    """Return the codes that are numbers, also as single precision would have rounded them."""
+    exact = [number for code in codes if (number := _number(code)) is not None]
+    inexact = (n for n in exact if abs(n) < 1e38 and (n % 1 or abs(n) > 1e16))
+    return sorted({*exact, *(float(np.float32(number)) for number in inexact)})
+
+
+def has_words(codes: Sequence[str]) -> bool:
+    return any(_number(code) is None for code in codes)
 
 
 def without_codes(cells: pl.Series, codes: Sequence[str]) -> pl.Series:
@@ -44,10 +51,9 @@ def without_codes(cells: pl.Series, codes: Sequence[str]) -> pl.Series:
     if not codes:
         return cells
     if cells.dtype.is_numeric():
-        exact = cells.dtype if cells.dtype.is_float() else pl.Float64
-        wanted = pl.Series(numeric_codes(codes), dtype=pl.Float64).cast(exact)
-        coded = cells.cast(exact).is_in(wanted.implode())
+        wanted = pl.Series(numeric_codes(codes), dtype=pl.Float64)
+        coded = cells.cast(pl.Float64).is_in(wanted.implode())
     else:
         text = as_text(cells).str.strip_chars().str.to_lowercase()
         coded = text.str.replace(r"^(-?[0-9]+)\.0{1,2}$", "${1}").is_in(list(codes))
-    return cells.clone().scatter(coded.arg_true(), None) if coded.any() else cells
+    return cells.set(coded.fill_null(False), None) if coded.any() else cells

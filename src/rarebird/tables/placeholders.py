@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from rarebird.core.mentions import option
@@ -22,12 +23,18 @@ from rarebird.tables.text import quoted
 _PARTS_AT_ONCE = 2
 
 
-def blank_placeholders(table: Table, spec: ParseSpec, unguessed: Collection[str]) -> Table:
+def blank_placeholders(
+    table: Table,
+    spec: ParseSpec | None = None,
+    unguessed: Collection[str] = (),
+    *,
+    lone: bool = False,
+) -> Table:
     """Find and blank the placeholders of a table that is all in memory."""
-    spec = replace(spec, schema=table.schema)
+    spec = ParseSpec(table.name, {}, table.schema)
     names, columns = _guessable(spec, unguessed), table.values.get_columns()
     numbers = pl.DataFrame([cells for cells in columns if cells.name in names])
-    if not (found := find_placeholders(lambda: [numbers])):
+    if not (found := find_placeholders(lambda: [numbers], lone=lone)):
         return table
     spec, notes = _with_placeholders(spec, found)
     codes = {column.name: column.missing for column in spec.schema.columns if column.name in names}
@@ -54,6 +61,18 @@ def scan_for_placeholders(
     return _with_placeholders(spec, find_placeholders(parts)) if names else (spec, [])
 
 
+def _code(value: float) -> str:
+    """Spell -99.9 so, even if it came in single precision."""
+    short = float(f"{value:.7g}")
+    return code_text(
+        value
+        if (value.is_integer() and abs(value) < 1e16)
+        or abs(value) > 1e38
+        or float(np.float32(short)) != value
+        else short
+    )
+
+
 def _guessable(spec: ParseSpec, unguessed: Collection[str]) -> set[str]:
     """Name the columns in which to look for placeholders."""
     return {
@@ -70,15 +89,15 @@ def _with_placeholders(
     """Add what `find_placeholders` found to the columns' codes, and warn of each."""
 
     def coded(column: Column) -> Column:
-        codes = [code_text(value) for value, counts in found.items() if column.name in counts]
+        codes = [_code(value) for value, counts in found.items() if column.name in counts]
         return replace(column, missing=(*column.missing, *codes)) if codes else column
 
     notes = []
     for value, counts in found.items():
         names = some_of([quoted(name) for name in counts][:EXAMPLES_SHOWN], len(counts))
         text = (
-            f"{value:.10g} is read as a blank in {counted(sum(counts.values()), 'cell')} of "
-            f"{names}: it recurs far outside the other values, as a code for a missing value does. "
+            f"{_code(value)} is read as a blank in {counted(sum(counts.values()), 'cell')} of "
+            f"{names}: it lies far outside the other values, as a code for a missing value does. "
             f"Pass {option('guess_missing', False)} if it is a real value."
         )
         notes.append(Note("missing-value-code", text, "warning"))

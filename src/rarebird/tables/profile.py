@@ -1,15 +1,16 @@
 """What one column holds: its blanks, its range or commonest values, and a histogram."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from rarebird.core.arrays import Floats, Ints
-from rarebird.core.words import cell_text
 from rarebird.tables.categories import ranked_counts
-from rarebird.tables.schema import Column, Role
+from rarebird.tables.durations import quantity_text
+from rarebird.tables.schema import Column, DurationForm, Role
 from rarebird.tables.text import as_text
 
 _BINS, _CATEGORIES_DRAWN, _VALUES_NAMED = 24, 10, 3
@@ -68,7 +69,11 @@ def profile_column(column: Column, cells: pl.Series, classes: ClassCodes) -> Col
         return replace(profile, values=f"such as {_short(filled[0])}")
     if profile.blanks:
         classes = classes._replace(codes=classes.codes[cells.is_not_null().to_numpy()])
-    describe = _quantities if column.role in (Role.NUMBER, Role.DATE) else _categories
+    describe = (
+        partial(_quantities, column.duration)
+        if column.role in (Role.NUMBER, Role.DATE)
+        else _categories
+    )
     values, histogram = describe(filled, classes)
     return replace(profile, values=values, histogram=histogram)
 
@@ -93,11 +98,13 @@ def _percent(share: float) -> str:
     return f"{share:.0%}" if 0.01 <= share <= 0.99 or share == 1 else f"{share:.2%}"
 
 
-def _quantities(filled: pl.Series, classes: ClassCodes) -> tuple[str, Histogram | None]:
-    words = f"{cell_text(filled.min())} to {cell_text(filled.max())}"
+def _quantities(
+    form: DurationForm, filled: pl.Series, classes: ClassCodes
+) -> tuple[str, Histogram | None]:
+    words = f"{quantity_text(filled.min(), form)} to {quantity_text(filled.max(), form)}"
     dated = filled.dtype in (pl.Date, pl.Datetime)
     if filled.dtype.is_numeric():
-        words += f", median {cell_text(filled.median())}"
+        words += f", median {quantity_text(filled.median(), form)}"
         numbers = filled.cast(pl.Float64).to_numpy()
     elif dated:
         numbers = filled.dt.epoch("ms").to_numpy().astype(np.float64)

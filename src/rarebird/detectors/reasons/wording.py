@@ -1,6 +1,7 @@
 """A frame of reasons: each repair as a sentence, in the table's own names and units."""
 
 import math
+from collections.abc import Mapping
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
@@ -16,8 +17,10 @@ from rarebird.detectors.expectations.pairs import PairRule
 from rarebird.detectors.expectations.relation import RelationRule
 from rarebird.detectors.expectations.single import RangeRule, RarityRule
 from rarebird.detectors.reasons.repair import Repair, Repairer, Scorer, UsualScores
+from rarebird.tables.durations import duration_text
 from rarebird.tables.encode import Encoder
 from rarebird.tables.frames import Rows, as_frame
+from rarebird.tables.schema import DurationForm
 from rarebird.tables.text import as_text, match_names, quoted
 
 _MAX_CONTEXT = 4
@@ -40,10 +43,15 @@ class ReasonLine(NamedTuple):
 
 
 def explain_rows(
-    rows: Rows, encoder: Encoder, expectations: Expectations, score: Scorer, usual: UsualScores
+    rows: Rows,
+    encoder: Encoder,
+    expectations: Expectations,
+    score: Scorer,
+    usual: UsualScores,
+    durations: Mapping[str, DurationForm],
 ) -> pl.DataFrame:
     """Return at least one line for each row, in row order and then strongest first."""
-    writer = ReasonWriter(rows, encoder, expectations)
+    writer = ReasonWriter(rows, encoder, expectations, durations)
     repair_block = partial(Repairer(expectations, score, usual).repairs, writer.matrix)
     step = max(_BLOCK_CELLS // len(encoder.features), _BLOCK_ROWS)
     with one_blas_thread():
@@ -71,7 +79,14 @@ def _weighed(lines: list[ReasonLine]) -> list[ReasonLine]:
 class ReasonWriter:
     """Words the repairs of some rows."""
 
-    def __init__(self, rows: Rows, encoder: Encoder, expectations: Expectations) -> None:
+    def __init__(
+        self,
+        rows: Rows,
+        encoder: Encoder,
+        expectations: Expectations,
+        durations: Mapping[str, DurationForm],
+    ) -> None:
+        self.durations = [durations.get(feature.column, "") for feature in encoder.features]
         self.rows, self.encoder, self.expectations = rows, encoder, expectations
         self.matrix = encoder.transform(rows)
         self.cells = expectations.cells(self.matrix)
@@ -175,7 +190,7 @@ class ReasonWriter:
         if size and value == size:
             return self._new_category(row, self.encoder.features[column].column)
         text = self._text(column, value)
-        if size or not math.isfinite(value) or float(text) == value:
+        if size or self.durations[column] or not math.isfinite(value) or float(text) == value:
             return text
         scaling = self.expectations.scales.scaling
         exact = self.expectations.decimals[column] >= 0 or scaling.constant[column]
@@ -195,6 +210,8 @@ class ReasonWriter:
         if categories:
             return categories[int(value)] if value < len(categories) else "a new one"
         decimals = int(self.expectations.decimals[column])
+        if form := self.durations[column]:
+            return duration_text(round(value, decimals) if decimals >= 0 else value, form)
         if decimals < 0:
             # Enough to show four digits of the column's spread.
             spread = self.expectations.scales.scaling.spread[column]

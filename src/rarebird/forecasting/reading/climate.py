@@ -13,7 +13,7 @@ from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.forecasting.geography.names import as_names, match_places, quoted
 from rarebird.forecasting.panel import Panel
-from rarebird.forecasting.reading.index import PanelIndex, in_periods, is_summed, measured
+from rarebird.forecasting.reading.index import PanelIndex, in_periods, is_summed, numbers
 from rarebird.forecasting.reading.layout import measurements, usable_columns
 from rarebird.forecasting.reading.periods import read_periods
 from rarebird.forecasting.reading.stations import distances_km, locate, nearest_with_data, positions
@@ -92,7 +92,7 @@ class ClimateReader:
         variables = {}
         for name in names:
             summed = is_summed(stem if wide else name)
-            values = cells.mean(measured(table, name, self.notes))
+            values = cells.mean(numbers(table, name))
             values = values * cells.total() if hourly and summed else values
             variables[name] = in_periods(
                 values, cells.calendar, panel.calendar, panel.n_periods, summed=summed

@@ -7,7 +7,7 @@ import numpy as np
 from rarebird.core.arrays import Floats
 from rarebird.core.notes import Note
 from rarebird.forecasting.panel import Panel, nan_mean, ratio
-from rarebird.forecasting.reading.index import PanelIndex, in_periods, is_summed, measured, numbers
+from rarebird.forecasting.reading.index import PanelIndex, in_periods, is_summed, numbers
 from rarebird.forecasting.reading.layout import CaseColumns, is_rate, measurements
 from rarebird.forecasting.smoothing import last_known
 from rarebird.tables import vocabulary
@@ -25,14 +25,14 @@ def with_covariates(
     people = sorted((n for n in people if not vocabulary.is_named(n, ("density",))), key=len)
     climate = {}
     for name in (name for name in names if name not in people):
-        values = cells.mean(measured(table, name, notes))
+        values = cells.mean(numbers(table, name))
         if is_rate(name) and _follows(values, cells.total(numbers(table, layout.count or name))):
             continue
         if (np.abs(values - nan_mean(values, axis=0)) > 1e-12 * np.abs(values)).any():
             climate[name] = by_period(values, summed=is_summed(name))
     if not people:
         return replace(panel, climate=climate)
-    each = measured(table, people[0], notes)
+    each = numbers(table, people[0])
     mean = cells.mean(each)
     # Strata carry either their own populations, or each the whole area's.
     own = cells.mean(each**2) > mean**2 * (1 + 1e-9)

@@ -9,7 +9,6 @@ import polars as pl
 
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.errors import InputError
-from rarebird.core.notes import Note
 from rarebird.forecasting.calendar import YEAR_DAYS, Calendar
 from rarebird.forecasting.geography.names import as_names
 from rarebird.forecasting.panel import ratio
@@ -18,7 +17,6 @@ from rarebird.tables import vocabulary
 from rarebird.tables.table import Table
 
 MAX_CELLS = 50_000_000
-_NOT_MEASURED = (-99.9, -999.0, -999.9, -9999.0)
 
 
 @dataclass(frozen=True)
@@ -94,16 +92,6 @@ def group_numbers(keys: Sequence[pl.Series]) -> Ints:
 
 def numbers(table: Table, name: str) -> Floats:
     return table.values[name].cast(pl.Float64).to_numpy()
-
-
-def measured(table: Table, name: str, notes: list[Note]) -> Floats:
-    """Return a covariate, without the codes that instruments write for "not measured"."""
-    values = numbers(table, name)
-    coded = np.isin(values, _NOT_MEASURED) | (np.abs(values) > 1e30)
-    if coded.any():
-        text = f'{table.name}, column "{name}": {values[coded][0]:g} is read as a blank.'
-        notes.append(Note("missing-value-code", text))
-    return np.where(coded, np.nan, values)
 
 
 def add_up(values: Floats, into: Ints, n_periods: int) -> Floats:

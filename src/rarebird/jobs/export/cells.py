@@ -13,10 +13,11 @@ from rarebird.core.notes import Note
 from rarebird.core.words import listed
 from rarebird.model.classifier import ClassifierModel
 from rarebird.tables.encode import Feature
+from rarebird.tables.missing import has_words, numeric_codes
 from rarebird.tables.schema import Column
 from rarebird.tables.text import fold, quoted
 
-_AROUND_NUMBERS = f"$€£¥₫₹₽฿%+) \xa0đĐлв{ascii_uppercase}"
+_AROUND_NUMBERS = f"$€£¥₫₹₽฿%+)/ \xa0đĐлвcrdb{ascii_uppercase}"
 
 
 def cell_expressions(model: ClassifierModel) -> dict[int, str]:
@@ -24,25 +25,74 @@ def cell_expressions(model: ClassifierModel) -> dict[int, str]:
     columns = {column.name: column for column in model.schema.columns}
     expressions = {}
     for position, feature in enumerate(model.estimator.encoder_.features):
+        column = columns[feature.column]
         if feature.part:
-            expressions[position] = _date(columns[feature.column])
+            expressions[position] = _date(column)
         elif feature.categories is None:
-            expressions[position] = _number(columns[feature.column])
+            number = _duration(column) if column.duration else _number(column)
+            for code in numeric_codes(column.missing):
+                number = f"NULLIF({number}, {code!r})"
+            expressions[position] = number
         elif changes := _respellings(model, feature):
             expressions[position] = _category(feature, changes)
+        if column.missing and (feature.part or feature.categories or has_words(column.missing)):
+            expressions[position] = _uncoded(column, expressions.get(position, _text(column.name)))
     return expressions
 
 
 def reading_notes(model: ClassifierModel) -> list[Note]:
     """Say what the SQL needs of the table, beyond what `rarebird apply` does."""
     dates = {feature.column for feature in model.estimator.encoder_.features if feature.part}
-    if not dates:
-        return []
-    text = (
-        f"The SQL reads {listed(sorted(map(quoted, dates)))} as a date type, or as text in "
-        "digits with a four-digit year and a 24-hour clock."
+    notes = []
+    if dates:
+        text = (
+            f"The SQL reads {listed(sorted(map(quoted, dates)))} as a date type, or as text in "
+            "digits with a four-digit year and a 24-hour clock. It can't read a.m., p.m. or 24:00."
+        )
+        notes.append(Note("sql-dates", text))
+    if timed := [quoted(c.name) for c in model.schema.columns if c.duration and c.modelled]:
+        text = (
+            f"The SQL reads {listed(timed)} as text with colons, such as 31:10:00, or as a number "
+            "of seconds. It can't read 1h 20m, PT1H20M or a count of days: those are blank to it."
+        )
+        notes.append(Note("sql-durations", text, "warning"))
+    return notes
+
+
+def _uncoded(column: Column, expression: str) -> str:
+    codes = [*column.missing, *(f"{c}.0" for c in column.missing if c.lstrip("-").isdecimal())]
+    # SQLite lowers only ASCII letters.
+    spellings = (
+        s
+        for c in codes
+        for s in (c, *([] if c.isascii() else [c.title(), c.upper(), c.capitalize()]))
     )
-    return [Note("sql-dates", text)]
+    listing = ", ".join(f"lower({literal(spelling)})" for spelling in dict.fromkeys(spellings))
+    is_coded = f"lower(trim({_text(column.name)})) IN ({listing})"
+    return f"CASE WHEN {is_coded} THEN NULL ELSE {expression} END"
+
+
+def _duration(column: Column) -> str:
+    """Read 31:10:00 or 5:26 as seconds."""
+    value, text = cell(column.name), f"replace(trim({_text(column.name)}), ',', '.')"
+    colon = f"instr({text}, ':')"
+    first = f"abs(CAST(substr({text}, 1, {colon} - 1) AS DOUBLE))"
+    second, rest = (f"CAST(substr({text}, {colon} + {part}) AS DOUBLE)" for part in ("1, 2", "1"))
+    third = f"CAST(substr({text}, {colon} + 4) AS DOUBLE)"
+    sign = f"CASE WHEN {text} GLOB '-*' THEN -1 ELSE 1 END"
+    size = 60 if column.duration == "h:mm" else 1
+    return (
+        f"CASE WHEN typeof({value}) IN ('integer', 'real', 'INTEGER', 'BIGINT', 'DOUBLE') "
+        f"THEN CAST({value} AS DOUBLE) "
+        f"WHEN ltrim({text}, '-0123456789') NOT LIKE ':%' OR {text} GLOB '?*-*' "
+        f"OR ltrim({text}, '-0123456789:.') <> '' OR {text} GLOB '*.*[.:]*' THEN NULL "
+        f"WHEN {text} GLOB '*:*:*:*' THEN NULL "
+        f"WHEN {text} GLOB '*[0-9]:[0-5][0-9]:[0-5][0-9]*' "
+        f"THEN ({first} * 3600 + {second} * 60 + {third}) * {sign} "
+        f"WHEN {text} GLOB '*:*:*' THEN NULL "
+        f"WHEN {text} GLOB '*[0-9]:[0-5][0-9]' OR {text} GLOB '*[0-9]:[0-5][0-9].*' "
+        f"THEN ({first} * 60 + {rest}) * {size} * {sign} END"
+    )
 
 
 def _respellings(model: ClassifierModel, feature: Feature) -> dict[str, str]:
@@ -75,6 +125,8 @@ def _number(column: Column) -> str:
     """Read text as a number, or as NULL if it is none: SQLite's own cast makes 0 of "NA"."""
     value, text = cell(column.name), _text(column.name)
     digits, sign = text, ""
+    if column.minus:
+        digits = f"replace(replace({digits}, 'r.', ''), 'R.', '')"
     if column.decimal == ",":
         digits = f"replace(replace({digits}, '.', ''), ',', '.')"
     elif not column.plain:
@@ -82,7 +134,12 @@ def _number(column: Column) -> str:
     if not column.plain:
         around = _AROUND_NUMBERS + column.unit
         digits = f"trim(replace({digits}, ' ', ''), {literal(around + '-−(')})"
-        sign = f" * CASE WHEN ltrim({text}, {literal(around)}) GLOB '[−(-]*' THEN -1 ELSE 1 END"
+        minus = f"ltrim({text}, {literal(around)}) GLOB '[−(-]*' OR {text} GLOB '*[0-9]-'"
+        if not column.unit.lower().startswith("cr"):
+            mark = "D[RB]" if column.minus == "DR" else "CR"
+            spaced = f"(' ' || upper({text}) || ' ')"
+            minus += f" OR {spaced} GLOB '*[0-9 (]{mark}[ .)]*'"
+        sign = f" * CASE WHEN {minus} THEN -1 ELSE 1 END"
     is_number = (
         f"trim({digits}, '0123456789.eE+- ') = '' AND {digits} GLOB '*[0-9]*' "
         f"AND NOT {digits} GLOB '*[0-9.][+-]*'"

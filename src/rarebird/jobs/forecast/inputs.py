@@ -36,6 +36,7 @@ from rarebird.jobs.forecast.mapping import with_borders, with_map
 from rarebird.jobs.forecast.options import ForecastOptions
 from rarebird.tables.frames import frame_of
 from rarebird.tables.options import ReadOptions
+from rarebird.tables.placeholders import blank_placeholders
 from rarebird.tables.read import Source, load_table
 from rarebird.tables.schema import Role
 from rarebird.tables.table import Table
@@ -44,6 +45,7 @@ MAX_PARTS = 100
 MAX_VARIABLES = 60
 MAX_READINGS = 50_000_000
 
+_SHARED_READING = ("date_order", "missing", "guess_missing")
 _ROLE_NOTES = ("columns-left-out", "digits-as-codes")
 
 
@@ -149,7 +151,11 @@ def _with_climate(
     reader = ClimateReader(centres, lists, options.date_order, notes)
     assignments = [pl.DataFrame(schema=ASSIGNMENTS)]
     for source in _each(options.climate):
-        table = _load(source, ReadOptions(date_order=options.date_order), notes)
+        table = _load(
+            source,
+            ReadOptions.of({name: getattr(options, name) for name in _SHARED_READING}),
+            notes,
+        )
         panel, assigned = reader.add(panel, table)
         assignments.append(assigned)
     most = min(MAX_VARIABLES, MAX_READINGS // panel.counts.size)
@@ -167,6 +173,9 @@ def _with_climate(
 def _load(source: Source, reading: ReadOptions, notes: list[Note]) -> Table:
     """Read a table whose columns get their roles here, not from the reader."""
     table = load_table(_with_index(source), reading, strata=False)
+    if reading.guess_missing is not False:
+        # No detector is here to find a lone -999, which would wreck a mean.
+        table = blank_placeholders(table, lone=True)
     notes += [note for note in table.notes if note.kind not in _ROLE_NOTES]
     # Counts that happen never to repeat look like identifiers.
     columns = (

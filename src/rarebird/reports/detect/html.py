@@ -1,5 +1,7 @@
 """The report of a detection."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 from markupsafe import Markup
@@ -17,6 +19,7 @@ from rarebird.reports.detect.brief import CLASSES, label_figures, ranked_grid
 from rarebird.reports.detect.charts import scatter_chart, score_chart
 from rarebird.reports.detect.places import places
 from rarebird.reports.page import Block, Drawing, Figures, Grid, Page, Section, Text
+from rarebird.tables.schema import DurationForm
 
 _DRAWN_ROWS = 100
 _DRAWN_COLUMNS = 4
@@ -28,7 +31,7 @@ _TABLE_COLUMNS = 60
 def page(result: DetectResult) -> Page:
     summary = result.score_summary
     explained = _explained_rows(result)
-    reasons = result.model.estimator.explain(explained.features)
+    reasons = result.model.explain(explained.features)
     k = max(min(result.top, summary.n_rows // 2), 1)
     differences = contrast(
         summary.top.features[:k], summary.bottom.features[:k], _population(result)
@@ -94,7 +97,9 @@ def _explanations(
     by_row = reasons.partition_by("row", as_dict=True)
     population = _population(result)
     cards = [
-        _row_card(explained[row : row + 1], lines, population, is_open=row < _OPEN_ROWS)
+        _row_card(
+            explained[row : row + 1], lines, population, row < _OPEN_ROWS, result.model.durations
+        )
         for (row,), lines in sorted(by_row.items())[:_DRAWN_ROWS]
     ]
     which = "flagged row" if explained.added[FLAG].any() else "top row"
@@ -130,7 +135,11 @@ def _shared_reasons(explained: ScoredRows, reasons: pl.DataFrame, which: str) ->
 
 
 def _row_card(
-    row: ScoredRows, lines: pl.DataFrame, population: pl.DataFrame, is_open: bool
+    row: ScoredRows,
+    lines: pl.DataFrame,
+    population: pl.DataFrame,
+    is_open: bool,
+    durations: Mapping[str, DurationForm],
 ) -> Markup:
     reason = REASON_BREAK.join(lines["reason"])
     named = [name for name in lines["column"] if name in population.columns]
@@ -145,7 +154,7 @@ def _row_card(
         row.added[RANK][0],
         row.positions[0] + 1,
         reason,
-        places(row.features, population, shown[: max(len(named), _DRAWN_COLUMNS)]),
+        places(row.features, population, shown[: max(len(named), _DRAWN_COLUMNS)], durations),
     )
 
 

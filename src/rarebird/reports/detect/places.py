@@ -3,34 +3,41 @@
 These are plain SVG rather than charts: a page holds dozens, and they must flow with its width.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
 from markupsafe import Markup
 
 from rarebird.core.arrays import Floats
-from rarebird.core.words import cell_text
 from rarebird.jobs.result import unnamed
+from rarebird.tables.durations import quantity_text
+from rarebird.tables.schema import DurationForm
 
 _BINS, _BAR, _HEIGHT = 32, 7, 44
 _CATEGORIES_SHOWN = 4
 
 
-def places(row: pl.DataFrame, population: pl.DataFrame, columns: Sequence[str]) -> Markup:
+def places(
+    row: pl.DataFrame,
+    population: pl.DataFrame,
+    columns: Sequence[str],
+    durations: Mapping[str, DurationForm],
+) -> Markup:
     """Draw the one row of `row` against each of `columns` in `population`."""
     panels = Markup().join(
-        _panel(name, unnamed(row[name]), unnamed(population[name])) for name in columns
+        _panel(name, unnamed(row[name]), unnamed(population[name]), durations.get(name, ""))
+        for name in columns
     )
     return Markup('<div class="places">{}</div>').format(panels)
 
 
-def _panel(name: str, cell: pl.Series, column: pl.Series) -> Markup:
+def _panel(name: str, cell: pl.Series, column: pl.Series, form: DurationForm) -> Markup:
     if column.dtype.is_numeric() or column.dtype.is_temporal():
-        body, remark = _histogram(cell, column)
+        body, remark = _histogram(cell, column, form)
     else:
         body, remark = _shares(cell.cast(pl.String)[0], column.cast(pl.String))
-    shown = cell_text(cell[0])
+    shown = quantity_text(cell[0], form)
     if not shown:
         blanks = column.fill_nan(None) if column.dtype.is_float() else column
         shown, remark = "blank", f"blank in {_percent(blanks.null_count() / len(column))} of rows"
@@ -38,7 +45,7 @@ def _panel(name: str, cell: pl.Series, column: pl.Series) -> Markup:
     return Markup(template).format(name, shown, body, remark)
 
 
-def _histogram(cell: pl.Series, column: pl.Series) -> tuple[Markup, str]:
+def _histogram(cell: pl.Series, column: pl.Series, form: DurationForm) -> tuple[Markup, str]:
     value, numbers = _numbers(cell)[0], _numbers(column)
     known = numbers[np.isfinite(numbers)]
     if not len(known):
@@ -68,7 +75,7 @@ def _histogram(cell: pl.Series, column: pl.Series) -> tuple[Markup, str]:
         '<path class="bars" d="{}"/><path class="marker" d="{}"/></svg>'
         '<p class="ends"><span>{}</span><span>{}</span></p>'
     )
-    ends = (_end_label(end, column.dtype) for end in (low, high))
+    ends = (_end_label(end, column.dtype, form) for end in (low, high))
     return svg.format(_BINS * _BAR + 4, _HEIGHT, bars, marker, *ends), _percentile_text(
         value, known, column.dtype.is_temporal()
     )
@@ -78,8 +85,10 @@ def _numbers(column: pl.Series) -> Floats:
     return np.asarray(column.to_physical().cast(pl.Float64).to_numpy())
 
 
-def _end_label(end: float, dtype: pl.DataType) -> str:
-    return cell_text(pl.Series([int(end)]).cast(dtype)[0] if dtype.is_temporal() else float(end))
+def _end_label(end: float, dtype: pl.DataType, form: DurationForm) -> str:
+    return quantity_text(
+        pl.Series([int(end)]).cast(dtype)[0] if dtype.is_temporal() else float(end), form
+    )
 
 
 def _percentile_text(value: float, known: Floats, is_time: bool) -> str:

@@ -44,7 +44,7 @@ def find_placeholders(
     """Return each placeholder, with its count in each column where it is one.
 
     `parts` yields a table's columns of numbers, a run of rows at a time, and is called again
-    only on suspicion. With `lone`, a value need not recur.
+    only on suspicion. With `lone`, a value such as -999 or 1e36 need not recur.
     """
     suspects: dict[str, set[float]] = defaultdict(set)
     n_rows = 0
@@ -70,9 +70,18 @@ def find_placeholders(
     }
 
 
+def _digits(value: float) -> str:
+    """Spell a value without the error of single precision."""
+    return f"{value:.10g}" if value % 1 == 0 else f"{value:.7g}"
+
+
 def _looks_coded(value: float) -> bool:
-    text = f"{value:.10g}"
+    text = _digits(value)
     return bool(_NINES.fullmatch(text) or _ROUND.fullmatch(text))
+
+
+def _is_blatant(value: float) -> bool:
+    return (value < -99 or value >= 1e20) and bool(_NINES.fullmatch(_digits(value)))
 
 
 def _suspects(frame: pl.DataFrame) -> Iterator[tuple[str, float]]:
@@ -137,15 +146,19 @@ def _sighting(name: str, value: float, tally: _Tally, suspects: set[float]) -> _
     is_rest = ~np.isin(tally.values, kin)
     sign = -1 if value < 0 else 1
     rest, counts = sign * tally.values[is_rest][::sign], tally.counts[is_rest][::sign]
-    if len(rest) < 2 or not n_cells:
+    if not n_cells:
         return None
+    if len(rest) < 2:
+        # A gauge that never worked, or never saw rain.
+        is_code = _is_blatant(value) and not is_named(name, MONEY) and (np.abs(rest) < 99).all()
+        return _Sighting(name, n_cells, True) if is_code else None
     # Mirrored, so that the code lies above the rest. A few outliers among those don't count.
     ranks = counts.cumsum()
     n_outliers = min(1 + n_cells // 10, 3 + ranks[-1] // 2_000, ranks[-1] // 20)
     start, edge = rest[np.searchsorted(ranks, [n_outliers + 1, ranks[-1] - n_outliers])]
-    size, text = abs(value), f"{value:.10g}"
-    gap, spread = size - edge, edge - start
-    if gap <= 0 or not spread:
+    size, text = abs(value), _digits(value)
+    gap, spread = size - edge, (edge - start) or (rest[-1] - rest[0])
+    if gap <= 0:
         return None
     is_money = is_named(name, MONEY)
     if not _looks_coded(value):
@@ -189,4 +202,6 @@ def _is_code(value: float, found: list[_Sighting], n_rows: int, lone: bool) -> b
     is_shared = len(witnesses) >= (2 if _looks_coded(value) else 3)
     if not _looks_coded(value):
         is_shared &= len({each.n_cells for each in witnesses}) > 1 or value < 0
-    return (recurs or lone) and (is_shared or any(each.alone for each in found))
+    return (recurs or (lone and _is_blatant(value))) and (
+        is_shared or any(each.alone for each in found)
+    )

@@ -50,7 +50,7 @@ def show_row(run: DoneRun, results: Detection, row: int) -> HTMLResponse:
     if not 1 <= row <= features.height:
         raise Missing
     cells = features.slice(row - 1, 1)
-    reasons = model.estimator.explain(cells)
+    reasons = model.explain(cells)
     telling = [name for name in dict.fromkeys(reasons["column"]) if name in features.columns]
     others = [each.name for each in results.model_columns if each.name not in telling]
     population = _population(features)
@@ -63,8 +63,8 @@ def show_row(run: DoneRun, results: Detection, row: int) -> HTMLResponse:
         score=added[SCORE],
         flagged=added[FLAG],
         reasons=reasons["reason"].to_list(),
-        telling=telling and places(cells, population, telling),
-        others=others and places(cells, population, others[:_MOST_PLACES]),
+        telling=telling and places(cells, population, telling, model.durations),
+        others=others and places(cells, population, others[:_MOST_PLACES], model.durations),
     )
 
 
