@@ -146,11 +146,11 @@ class _BoostingRun:
         self._held, self._free = np.flatnonzero(held), np.flatnonzero(~held).astype(np.int32)
         self._scores = np.tile(baseline, (len(codes), 1))
         self._outputs = [1] if len(baseline) == 2 else np.unique(codes).tolist()
-        self._slopes = np.empty((len(codes), 2))
+        self._derivatives = np.empty((len(codes), 2))
         self.rounds: list[list[DecisionTrees]] = []
 
     def add_round(self, grower: HistogramGrower, step: float, rng: np.random.Generator) -> None:
-        scores, derivatives = self._scores, self._slopes
+        scores, derivatives = self._scores, self._derivatives
         two_classes = scores.shape[1] == 2
         fitted = (
             [sigmoid(scores[:, 1] - scores[:, 0])]

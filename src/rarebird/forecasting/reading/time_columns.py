@@ -131,8 +131,8 @@ def _part_of_year(table: Table, name: str, year: str, *, given: bool = False) ->
 
 
 def _preferred_date(table: Table, dated: list[str], advice: str) -> str:
-    for significant in ((), ("onset",), vocabulary.START):
-        found = [name for name in dated if not significant or is_named(name, significant)]
+    for terms in ((), ("onset",), vocabulary.START):
+        found = [name for name in dated if not terms or is_named(name, terms)]
         if len(found) == 1:
             return found[0]
     plain = [name for name in dated if heading_words(name) in (["date"], ["period"])]

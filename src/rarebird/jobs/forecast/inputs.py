@@ -193,8 +193,8 @@ def _with_index(source: Source) -> Source:
     if not hasattr(source, "reset_index"):
         return source
     names, columns = set(source.index.names) - {None}, set(getattr(source, "columns", ()))
-    significant = names or source.index.inferred_type in ("datetime64", "date", "period")
-    return source.reset_index() if significant and not names & columns else source
+    is_data = names or source.index.inferred_type in ("datetime64", "date", "period")
+    return source.reset_index() if is_data and not names & columns else source
 
 
 def _each(sources: Source | Sequence[Source] | None) -> list[Source]:
