@@ -92,8 +92,12 @@ class TableSample:
 
     def few(self, name: str) -> Floats:
         """Return a few of a column's numbers, which is much quicker than drawing it."""
-        at = self._few_positions
-        return self._values[name].alias("").gather(at).to_numpy().astype(np.float64)
+        if name in self._drawn:
+            cells = strided_sample(self._drawn[name].values, _FEW_CELLS)
+        else:
+            cells = self._values[name].alias("").gather(self._few_positions)
+        numbers = cells.to_numpy().astype(np.float64)
+        return numbers[np.isfinite(numbers)]
 
     @cached_property
     def _few_positions(self) -> pl.Series:

@@ -17,7 +17,7 @@ def row_times(values: pl.DataFrame, structure: Structure) -> pl.Series | None:
     first, *finer = (values.get_column(name) for name in structure.time)
     if first.dtype.is_temporal():
         clock = [cells.alias("") for cells in finer if cells.dtype == pl.Time]
-        return first.alias("").dt.combine(clock[0]) if clock else first.alias("")  # type: ignore[arg-type]
+        return first.alias("").dt.combine(clock[0]) if clock else first.alias("")
     if not finer:
         return first.alias("") if first.dtype.is_numeric() else date_part(first)
     year, second, *rest = (date_part(cells) for cells in (first, *finer))
@@ -26,7 +26,9 @@ def row_times(values: pl.DataFrame, structure: Structure) -> pl.Series | None:
         month, day = second * 0 + 1, second * 7 - 6
     elif vocabulary.is_named(finer[0].name, vocabulary.QUARTERS):
         month = second * 3 - 2
-    months = (year.cast(pl.String) + "-" + month.cast(pl.String)).str.to_date("%Y-%m", strict=False)
+    months = (year.cast(pl.String) + "-" + month.cast(pl.String) + "-1").str.to_date(
+        "%Y-%m-%d", strict=False
+    )
     return (months.cast(pl.Int32) + day - 1).cast(pl.Date, strict=False)
 
 

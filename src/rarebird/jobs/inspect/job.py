@@ -96,6 +96,7 @@ def inspect(
             "n_blanks": sum(profile.blanks for profile in profiles),
             "read_as": {fact.lower(): value for fact, value in table.facts.items()},
             "roles": {profile.name: str(profile.role) for profile in profiles},
+            "skipped_rows": {kind: places.tolist() for kind, places in table.skipped.items()},
             "structure": {
                 "key": structure.key,
                 "entities": list(structure.entities),
@@ -104,13 +105,18 @@ def inspect(
             },
         },
         notes=notes,
-        facts=table.facts,
+        facts=table.facts | _skipped(table),
         structure=structure,
         account=_account(table, {profile.name: profile for profile in profiles}),
         profiles=profiles,
         label=label,
         classes=classes.names,
     )
+
+
+def _skipped(table: Table) -> dict[str, str]:
+    kinds = [f"{kind} {len(places):,}" for kind, places in table.skipped.items() if len(places)]
+    return {"Rows skipped": ", ".join(kinds)} if kinds else {}
 
 
 def _account(table: Table, profiles: dict[str, ColumnProfile]) -> dict[str, str]:

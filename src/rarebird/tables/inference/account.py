@@ -184,7 +184,7 @@ class _Account:
         options, present = self.context.options, list(self.columns)
         if not isinstance(options, StructureOptions):
             return {}
-        given = {}
+        given: dict[str, tuple[str, ...]] = {}
         for part in ("key", "entity", "time", "amount"):
             value = getattr(options, part)
             names = [value] if isinstance(value, str) else list(value or ())

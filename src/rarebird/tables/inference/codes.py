@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from rarebird.core.arrays import Floats
-from rarebird.tables.headings import THINGS, Naming, mentions, naming
+from rarebird.tables.headings import THINGS, Naming, mentions, naming, terms_of
 from rarebird.tables.sample import SampledColumn, estimate_distinct
 
 # With fewer different values than this, the cells alone cannot tell.
@@ -35,15 +35,14 @@ def are_names(heading: str, column: SampledColumn, others: Iterable[SampledColum
         return False
     if said > Naming.SILENT and numbers.distinct_share >= 0.9:
         return said == Naming.LIKELY or numbers.width > 2 or numbers.coverage > 0.5
-    if said > Naming.SILENT and numbers.width >= 4 and not numbers.are_rounded:
+    # "education_num" may be a rank and "dengue_num" a count, but "card_num" is neither.
+    is_thing = said > Naming.SILENT and mentions(heading, THINGS)
+    is_numbered = is_thing or (said == Naming.LIKELY and len(terms_of(heading)) > 1)
+    if is_numbered and numbers.width >= 4 and not numbers.are_rounded:
         return True
-    # A few small numbers, as in "education_num", may be ranks.
-    may_rank = (
-        said == Naming.LIKELY and numbers.distinct[-1] <= 20 and not mentions(heading, THINGS)
-    )
-    if said > Naming.SILENT and not numbers.thin_out and not may_rank:
+    if is_thing and not numbers.thin_out:
         if said == Naming.LIKELY or numbers.distinct[0] == 1 or numbers.have_even_counts:
-            return numbers.distinct[0] > 0 or numbers.coverage == 1
+            return bool(numbers.distinct[0] > 0 or numbers.coverage == 1)
         return has_attributes(column, others, ordered=True)
     if numbers.are_calendar:
         return False

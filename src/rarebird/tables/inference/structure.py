@@ -17,6 +17,7 @@ from rarebird.tables.vocabulary import is_only
 Columns = Mapping[str, Column]
 
 _MOST_ENTITIES, _MOST_CANDIDATES = 3, 30
+_NAMES = (Role.CATEGORY, Role.CODE)
 _MANY_NAMES = 20
 _NEARLY_ALL = 0.95
 _CLOCK = (*vocabulary.CALENDAR, "timestamp", "ts", "epoch", "step")
@@ -61,12 +62,24 @@ def find_time(columns: Columns, sample: TableSample) -> tuple[str, ...]:
         return next(((n,) for n in named if _is_within(sample[n].filled, low, high)), ())
 
     if not (year := part(vocabulary.YEARS, 1000, 2700)):
-        return ()
+        return _unnamed_year(columns, sample)
     month = part(vocabulary.MONTHS, 1, 12)
     day = month and part(("day", "tag", "jour", "dia", "ngay"), 1, 31)
     finer = (*month, *day) if day else part(vocabulary.WEEKS, 1, 53) or month
     finer = finer or part(vocabulary.QUARTERS, 1, 4)
     return (*year, *finer) if finer or len(sample[year[0]].counts) > 1 else ()
+
+
+def _unnamed_year(columns: Columns, sample: TableSample) -> tuple[str, ...]:
+    """Find years by their values. Unlike years of birth, each has one row of each entity."""
+    names = [name for name, column in columns.items() if column.role in _NAMES][:_MOST_CANDIDATES]
+    for name, column in columns.items() if names else ():
+        if column.role == Role.NUMBER and column.kind == "whole":
+            few = sample.few(name)
+            are_years = len(few) and few.min() >= 1800 and few.max() <= 2100
+            if are_years and any(_is_panel(sample, entity, (name,)) for entity in names):
+                return (name,)
+    return ()
 
 
 def _is_within(cells: pl.Series, low: int, high: int) -> bool:
@@ -88,7 +101,7 @@ def find_entities(columns: Columns, sample: TableSample, time: tuple[str, ...]) 
     names = [
         name
         for name, column in columns.items()
-        if column.role in (Role.CATEGORY, Role.CODE)
+        if column.role in _NAMES
         and name not in time
         and len(sample[name].counts) > 1
         and len(sample[name].filled) >= sample.height / 2
