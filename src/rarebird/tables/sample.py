@@ -10,8 +10,8 @@ import polars as pl
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.sampling import strided_sample
 
-_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 30_000, 1_000, 3_000_000
-_FEW_CELLS = 50
+_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 1_000, 3_000_000
+_FEW_CELLS, _SOME_CELLS = 50, 5_000
 # A longer table is sampled in evenly spaced windows, so that a streamed run reads only those.
 _WINDOWS, _WINDOW_ROWS = 8, 125_000
 
@@ -46,6 +46,19 @@ class SampledColumn:
         return self.filled.unique_counts().to_numpy().astype(np.int64)
 
     @cached_property
+    def coded(self) -> Floats:
+        """Numbers that are equal where the values are, and in their order if those have one."""
+        cells = self.values
+        numbers = (
+            cells.to_physical() if self.is_ordered else cells.hash().set(cells.is_null(), None)
+        )
+        return numbers.cast(pl.Float64).to_numpy()
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.values.dtype.is_numeric() or self.values.dtype.is_temporal()
+
+    @cached_property
     def n_distinct(self) -> float:
         return estimate_distinct(self.counts, self.share)
 
@@ -77,7 +90,7 @@ class TableSample:
     ) -> None:
         self._typed = {cells.name: cells for cells in typed.get_columns()}
         self._values = dict(zip(self._typed, values.get_columns(), strict=True))
-        self._positions = pl.Series(np.arange(typed.height) if positions is None else positions)
+        self._positions = np.arange(typed.height) if positions is None else positions
         self._drawn: dict[str, SampledColumn] = {}
         self.height = len(self._positions)
         self.n_rows, self.share = n_rows, self.height / n_rows
@@ -90,18 +103,17 @@ class TableSample:
     def typed(self, name: str) -> pl.Series:
         return self._draw(self._typed[name])
 
-    def few(self, name: str) -> Floats:
-        """Return a few of a column's numbers, which is much quicker than drawing it."""
+    def some(self, name: str, size: int = _SOME_CELLS) -> pl.Series:
+        """Return some of a column's sampled values, which is quicker than drawing them all."""
         if name in self._drawn:
-            cells = strided_sample(self._drawn[name].values, _FEW_CELLS)
-        else:
-            cells = self._values[name].alias("").gather(self._few_positions)
-        numbers = cells.to_numpy().astype(np.float64)
-        return numbers[np.isfinite(numbers)]
+            return strided_sample(self._drawn[name].values, size)
+        cells = self._values[name].alias("")
+        return cells.gather(strided_sample(self._positions, size))
 
-    @cached_property
-    def _few_positions(self) -> pl.Series:
-        return strided_sample(self._positions, _FEW_CELLS)
+    def few(self, name: str) -> Floats:
+        """Return a few of a column's finite numbers, by which to rule it out."""
+        numbers = self.some(name, _FEW_CELLS).to_numpy().astype(np.float64)
+        return numbers[np.isfinite(numbers)]
 
     def is_text(self, name: str) -> bool:
         return self._typed[name].dtype == pl.String

@@ -12,6 +12,7 @@ import polars as pl
 
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
+from rarebird.core.sampling import strided_sample
 from rarebird.tables import numbers
 from rarebird.tables.convert import convert_cells
 from rarebird.tables.headings import Naming, is_currency, naming
@@ -36,7 +37,7 @@ _LEFT_OUT = {
 }
 _OVERRULING = ("categorical", "numeric")
 _AS_CODES = f"The digits in {{}} are read as codes. Pass {option('numeric')} if they measure."
-_FEW_CELLS, _FEW_CATEGORIES = 100, 50
+_FEW_CELLS, _FEW_CATEGORIES, _COLUMNS_TESTED = 100, 50, 100
 _DIGIT, _CURRENCY = re.compile(r"\d"), r"\p{Sc}"
 
 
@@ -50,9 +51,12 @@ def make_account(
     for name in spec.columns:
         if name not in context.fixed:
             account.review_form(name)
-    for name in spec.columns:
-        # A column that a job was asked to count or predict needs a heading to become a code.
-        if name not in context.fixed and (name not in needed or naming(name) == Naming.CERTAIN):
+    for position, name in enumerate(spec.columns):
+        # What a job is to predict stays a number, as do the features of a very wide table.
+        is_open = name not in needed and (
+            position < _COLUMNS_TESTED or naming(name) > Naming.SILENT
+        )
+        if is_open and name not in context.fixed:
             account.review_numbers(name)
     found = account.structure(needed)
     for name, column in account.columns.items():
@@ -76,12 +80,13 @@ class _Account:
         """Infer a column again from the sample, if its first rows may have misled."""
         if not (self.is_partial and self._is_in_doubt(name)):
             return
-        cells, before = self._cells(name), self.columns[name]
+        before, is_digits = self.columns[name], name in self.context.digits
+        cells = self.sample[name].values if is_digits else self._cells(name)
         if before.duration or cells.count() < _FEW_CELLS:
             return
 
         def infer(context: InferenceContext) -> Column:
-            if name in self.context.digits and self._has_digits_only(cells):
+            if is_digits and self._has_digits_only(cells):
                 return name_column(name, cells.drop_nulls(), context, kind=before.kind)
             context.digits.discard(name)
             return infer_column(name, cells, context)
@@ -98,7 +103,8 @@ class _Account:
 
     @staticmethod
     def _has_digits_only(cells: pl.Series) -> bool:
-        return cells.dtype.is_numeric() or not cells.str.contains(r"[^0-9.]").any()
+        some = as_text(strided_sample(cells.drop_nulls(), _FEW_CELLS))
+        return some.str.contains(r"[^0-9.]").sum() <= len(some) / 2
 
     def _is_in_doubt(self, name: str) -> bool:
         column, sample = self.columns[name], self.sample

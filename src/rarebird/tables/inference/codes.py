@@ -5,9 +5,9 @@ from functools import cached_property
 from itertools import islice
 
 import numpy as np
-import polars as pl
 
 from rarebird.core.arrays import Floats
+from rarebird.core.sampling import strided_sample
 from rarebird.tables.headings import THINGS, Naming, mentions, naming, terms_of
 from rarebird.tables.sample import SampledColumn, estimate_distinct
 
@@ -174,14 +174,15 @@ def has_attributes(
 
 def _dependents(column: SampledColumn, others: Iterable[SampledColumn]) -> Iterator[bool]:
     """For each column that this one determines, tell whether it does so smoothly."""
-    order = column.values.arg_sort(nulls_last=True).head(len(column.filled))
-    sizes = column.values.gather(order).rle().struct.field("len").to_numpy().astype(np.int64)
-    starts = np.cumsum(sizes) - sizes
+    order = np.argsort(column.coded)[: len(column.filled)]
+    is_repeat = np.diff(column.coded[order], prepend=np.nan) == 0
+    starts, repeats = np.flatnonzero(~is_repeat), strided_sample(np.flatnonzero(is_repeat), 50)
+    ones, twins = order[repeats], order[repeats - 1]
     for other in islice(others, _COLUMNS_COMPARED):
-        cells = other.values.gather(order)
-        is_quantity = cells.dtype.is_numeric() or cells.dtype.is_temporal()
-        coded = cells.to_physical() if is_quantity else cells.hash().set(cells.is_null(), None)
-        values = coded.cast(pl.Float64).to_numpy()
+        # A few pairs of rows with the same name rule out most columns.
+        if np.count_nonzero(other.coded[ones] == other.coded[twins]) <= len(ones) / 2:
+            continue
+        values = other.coded[order]
         lowest, highest = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
         repeated = np.add.reduceat(~np.isnan(values), starts) > 1
         if repeated.sum() < _FEWEST_NAMES or np.mean((lowest == highest)[repeated]) < 0.95:
@@ -190,7 +191,7 @@ def _dependents(column: SampledColumn, others: Iterable[SampledColumn]) -> Itera
         shares = counts / counts.sum()
         if (unequal := 1 - shares @ shares) < 0.2:
             continue
-        if is_quantity:
+        if other.is_ordered:
             yield np.mean(np.diff(ranks) ** 2) < 0.5 * 2 * ranks.var()
         else:
             yield np.mean(np.diff(ranks) != 0) < 0.5 * unequal

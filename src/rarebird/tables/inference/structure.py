@@ -1,6 +1,7 @@
 """Finding a table's key, entities, time and amount."""
 
 from collections.abc import Collection, Mapping
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -16,7 +17,7 @@ from rarebird.tables.vocabulary import is_only
 
 Columns = Mapping[str, Column]
 
-_MOST_ENTITIES, _MOST_CANDIDATES = 3, 30
+_MOST_ENTITIES, _MOST_CANDIDATES, _COLUMNS_TESTED = 3, 30, 100
 _NAMES = (Role.CATEGORY, Role.CODE)
 _MANY_NAMES = 20
 _NEARLY_ALL = 0.95
@@ -36,26 +37,19 @@ def find_key(columns: Columns, sample: TableSample) -> str | None:
 
 def find_time(columns: Columns, sample: TableSample) -> tuple[str, ...]:
     """Choose the column of dates that says when a row happened, or else a year and its parts."""
-    dates = [
-        name
+    dates = {
+        name: sample.some(name)
         for name, column in columns.items()
-        if column.role == Role.DATE
-        and column.kind != "time"
-        and not mentions(name, headings.BIRTH)
-        and len(sample[name].filled) >= sample.height / 2
-    ]
+        if column.role == Role.DATE and column.kind != "time" and not mentions(name, headings.BIRTH)
+    }
+    filled = {name: 1 - cells.null_count() / len(cells) for name, cells in dates.items()}
 
     def merit(name: str) -> tuple[bool, bool, float]:
-        filled = sample[name].filled
-        varies = filled.min() != filled.max()
-        return (
-            varies,
-            not mentions(name, headings.SIDE_DATES),
-            round(len(filled) / sample.height, 1),
-        )
+        varies = dates[name].min() != dates[name].max()
+        return varies, not mentions(name, headings.SIDE_DATES), round(filled[name], 1)
 
-    if dates:
-        return (max(dates, key=merit),)
+    if usable := [name for name in dates if filled[name] >= 0.5]:
+        return (max(usable, key=merit),)
 
     def part(words: Collection[str], low: int, high: int) -> tuple[str, ...]:
         named = (name for name in columns if is_only(name, words))
@@ -73,7 +67,7 @@ def find_time(columns: Columns, sample: TableSample) -> tuple[str, ...]:
 def _unnamed_year(columns: Columns, sample: TableSample) -> tuple[str, ...]:
     """Find years by their values. Unlike years of birth, each has one row of each entity."""
     names = [name for name, column in columns.items() if column.role in _NAMES][:_MOST_CANDIDATES]
-    for name, column in columns.items() if names else ():
+    for name, column in islice(columns.items(), _MOST_CANDIDATES if names else 0):
         if column.role == Role.NUMBER and column.kind == "whole":
             few = sample.few(name)
             are_years = len(few) and few.min() >= 1800 and few.max() <= 2100
@@ -173,13 +167,14 @@ def _determines(sample: TableSample, name: str, other: str) -> bool:
 def find_amount(columns: Columns, sample: TableSample, priced: Collection[str]) -> str | None:
     """Choose the column of money that says what a row is worth. The `priced` show a currency."""
     merits = {}
-    for name, column in columns.items():
+    for position, (name, column) in enumerate(columns.items()):
         if column.role != Role.NUMBER or column.duration or mentions(name, headings.NOT_SUMS):
             continue
         said = 2 if mentions(name, headings.MONEY) else int(mentions(name, headings.PRICES))
-        if not (said or name in priced or (column.kind != "whole" and _in_cents(sample.few(name)))):
+        may_be_unnamed = column.kind != "whole" and position < _COLUMNS_TESTED
+        if not (said or name in priced or (may_be_unnamed and _in_cents(sample.few(name)))):
             continue
-        values = np.abs(sample[name].filled.cast(pl.Float64).to_numpy())
+        values = np.abs(sample.some(name).cast(pl.Float64).to_numpy())
         values = values[(values > 0) & (values < 1e15)]
         if len(values) and (name in priced or _is_money(values, is_named=said > 0)):
             is_main = not mentions(name, headings.SIDE_AMOUNTS)
