@@ -12,7 +12,7 @@ from rarebird.tables.vocabulary import means_total
 _EVIDENCE, _NAMED_EVIDENCE = 20.0, 3.0
 # A stratum that is named as a total may also hold cases of unknown age, sex or place.
 _UNKNOWN_SHARE = 0.2
-_SAMPLE_ROWS = 5_000
+_SAMPLE_ROWS = 2_000
 
 
 def total_stratum(
@@ -23,16 +23,22 @@ def total_stratum(
     Such a stratum holds the greatest value and half of the column's sum, which is quick to test.
     """
     columns = [*labels, *dates, *numbers]
-    for measure in numbers if labels else ():
+    if not labels:
+        return None
+    rows = np.sort(np.random.default_rng(0).integers(len(labels[0]), size=_SAMPLE_ROWS))
+    samples = [label.gather(rows) for label in labels] if len(labels[0]) > 4 * len(rows) else None
+    for measure in numbers:
         if (top := measure.arg_max()) is None or measure[top] <= 0:
             continue
-        whole = measure.cast(pl.Float64).sum()
-        for label in labels:
-            if label is measure or not _may_hold_half(label, measure, top):
+        for at, label in enumerate(labels):
+            if label is measure or (
+                samples and not _may_hold_half(samples[at], label[top], measure.gather(rows))
+            ):
                 continue
             members = label.eq_missing(label[top]) if label[top] is not None else label.is_null()
             if not 2 <= members.sum() <= 0.4 * len(label):
                 continue
+            whole = measure.cast(pl.Float64).sum()
             if 0.49 * whole <= measure.filter(members).cast(pl.Float64).sum() <= 0.56 * whole:
                 others = [c for c in columns if c is not label and c is not measure]
                 named = means_total(str(label[top]))
@@ -41,15 +47,12 @@ def total_stratum(
     return None
 
 
-def _may_hold_half(label: pl.Series, measure: pl.Series, top: int) -> bool:
+def _may_hold_half(label: pl.Series, stratum: object, measure: pl.Series) -> bool:
     """Rule out, on a sample of a long table, a stratum whose values are like all the others."""
-    if len(label) <= 4 * _SAMPLE_ROWS or label[top] is None:
-        return True
-    rows = np.random.default_rng(0).integers(len(label), size=_SAMPLE_ROWS)
-    members, values = label.gather(rows).eq_missing(label[top]), measure.gather(rows)
+    members = label.is_null() if stratum is None else label.eq_missing(stratum)
     if not members.any():
-        return label.dtype == pl.String and label.gather(rows).n_unique() < _SAMPLE_ROWS / 2
-    return _is_greater(values.filter(members), values)
+        return not label.dtype.is_numeric() and label.n_unique() < len(label) / 2
+    return _is_greater(measure.filter(members), measure)
 
 
 def _keys(columns: Sequence[pl.Series], members: pl.Series) -> list[pl.Series]:
@@ -65,7 +68,8 @@ def _keys(columns: Sequence[pl.Series], members: pl.Series) -> list[pl.Series]:
 
 
 def _is_greater(ours: pl.Series, theirs: pl.Series) -> bool:
-    return bool(ours.sum() / len(ours) > 1.2 * theirs.sum() / len(theirs))
+    mine, other = (float(c.cast(pl.Float64).sum()) / len(c) for c in (ours, theirs))
+    return mine > 1.2 * other
 
 
 def _adds_up(
