@@ -129,3 +129,31 @@ def test_a_condition_that_cannot_be_met_says_why(load, where, message):
 def test_a_condition_does_not_bring_totals_back(load):
     table = load("k,a\nx,15.5\ny,20.1\nz,4.25\nw,31\n,70.85\n", where="a>10")
     assert table.values["a"].to_list() == [15.5, 20.1, 31]
+
+
+COUNTS = [41, 57, 38, 62, 49, 53, 44, 60, 35, 51, 47, 58]
+REGIONS = [f"R{at},{n}\n" for at, n in enumerate(COUNTS)]
+HOURS = "".join(f"2024-01-01T{at:02}:00,{n / 7:.2f}\n" for at, n in enumerate(COUNTS))
+PUBLISHED = {
+    "a total among its rows": "".join(["a,n\n", *REGIONS[:5], "México,595\n", *REGIONS[5:]]),
+    "a total and an average": "".join(["a,n\n", *REGIONS, "Toplam,595\nOrtalama,49.6\n"]),
+    "a total with unlisted cases": "".join(["a,n\nTotal,610\n", *REGIONS]),
+    "a source with commas": "".join(["a,n\n", *REGIONS, "\nSource: Office, Lyon, table 3.\n"]),
+    "notes under a rule": "".join(["a,n\n", *REGIONS, "---\nDataset: deaths\nBy: state\n"]),
+    "a long name without values": "".join(
+        ["a,n\n", *REGIONS[1:], "Saint Kitts and Nevis Isles,\n"]
+    ),
+    "a place above its weather": "lat,lon,height,zone\n52.5,13.4,38,GMT\n\na,n\n" + HOURS,
+    "a logger's details": "TOA5,CR1000,1234,Std.32\na,n\n" + HOURS,
+    "sections": "a,n\n"
+    + "".join(
+        f"Section {at},\n{''.join(REGIONS[at : at + 4])}Razem {at},{sum(COUNTS[at : at + 4])}\n"
+        for at in (0, 4, 8)
+    ),
+}
+
+
+@pytest.mark.parametrize("form", PUBLISHED)
+def test_layouts_of_publishers(load, form):
+    table = load(PUBLISHED[form])
+    assert (table.rows.columns, table.rows.height) == (["a", "n"], len(COUNTS))

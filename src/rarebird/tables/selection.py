@@ -1,5 +1,7 @@
 """Which rows are data: not repeated headers, not totals, and wanted by the user's conditions."""
 
+import operator
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -17,9 +19,10 @@ from rarebird.tables.options import ReadOptions
 from rarebird.tables.schema import ParseSpec, Role
 from rarebird.tables.table import Table
 from rarebird.tables.text import fold, quoted
-from rarebird.tables.totals.find import Cells, find_totals
+from rarebird.tables.totals.find import Cells, find_totals, section_headings
 
-_EXTRA_HEADER_ROWS = 3
+_EXTRA_HEADER_ROWS, _NAMES_TRIED = 3, 20
+_GENERATED = re.compile(r"index|column_\d+")
 
 
 @dataclass
@@ -30,13 +33,15 @@ class Selection:
     skipped: dict[str, Ints] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
 
-    def skip_headers(self, rows: Bools, lines: Ints, label: str) -> None:
+    def skip_headers(
+        self, rows: Bools, lines: Ints, label: str, noun: str = "more header row"
+    ) -> None:
         if rows.any():
             self.kept &= ~rows
-            self.skipped["header"] = lines[rows]
+            self.skipped = joined_places([self.skipped, {"header": lines[rows]}])
             places = [f"{label} {line}" for line in lines[rows][:EXAMPLES_SHOWN]]
             count = int(rows.sum())
-            text = f"Skipped {counted(count, 'more header row')}: {some_of(places, count)}."
+            text = f"Skipped {counted(count, noun)}: {some_of(places, count)}."
             self.notes.append(Note("headers-skipped", text))
 
     def skip_totals(
@@ -50,6 +55,8 @@ class Selection:
         if not len(rows := np.flatnonzero(totals & wanted)):
             return
         self.kept[rows] = False
+        if strata and (headings := section_headings(cells, totals) & wanted).any():
+            self.skip_headers(headings, lines, label, "section heading")
         self.skipped["totals"] = lines[rows]
         places = []
         for row in rows[:EXAMPLES_SHOWN].tolist():
@@ -91,40 +98,49 @@ def select_rows(
 
 
 def header_rows(table: Table, spec: ParseSpec) -> Bools:
-    """Tell which rows repeat the header, or follow it with words over every number and date."""
-    found, rows = np.zeros(table.rows.height, bool), table.rows
+    """Tell which rows repeat the header, or follow it with tags or words over the numbers."""
+    found = np.zeros(table.rows.height, bool)
     typed = [n for n, column in spec.columns.items() if column.role in (Role.NUMBER, Role.DATE)]
-    named = (n for n in rows.columns if cell_kind(n) == "text" and n not in ("index", "column_1"))
-    name = next(named, None)
-    if name is None or rows[name].dtype != pl.String or not (typed or rows.width > 1):
-        return found
-    # A byte-order mark may come first, where files were joined.
-    suspects = rows[name].alias("").str.ends_with(name).arg_true().to_numpy()
-    names = [fold(name) for name in rows.columns]
-    for at, row in zip(suspects, rows[suspects].iter_rows() if len(suspects) else (), strict=True):
-        same = sum(
-            fold(str(cell).lstrip("\ufeff")) == name for cell, name in zip(row, names, strict=True)
-        )
-        found[at] = same > 0.6 * len(names)
+    repeats = _repeats(table.rows) if typed or table.rows.width > 1 else []
+    found[repeats] = True
     # The extra rows below a text file's or a sheet's first header are gone already.
     tops = [-1] * (table.line_label == "row" and 1 in table.lines[:1])
-    for top in [*tops, *np.flatnonzero(found).tolist()]:
+    for top in [*tops, *repeats] if typed else ():
         for at in range(top + 1, min(top + 1 + _EXTRA_HEADER_ROWS, len(found))):
-            row = {
-                n: cell or ""
-                for n, cell in rows.row(at, named=True).items()
-                if cell is None or isinstance(cell, str)
-            }
-            worded = len(typed) > 1 and all(
-                cell_kind(row.get(n, "")) == "text"
-                and table.values[spec.columns[n].name][at] is None
-                for n in typed
-            )
-            tagged = bool(typed) and len(row) == rows.width > 1 and is_tags(list(row.values()))
-            if not (tagged or (worded and len({row[n] for n in typed}) == len(typed))):
+            if not _describes_columns(table, spec, typed, at):
                 break
             found[at] = True
     return found
+
+
+def _repeats(rows: pl.DataFrame) -> list[int]:
+    named = [
+        n
+        for n in rows.columns[:_NAMES_TRIED]
+        if cell_kind(n) == "text" and not _GENERATED.fullmatch(n)
+    ]
+    # A column that holds its own name is text as typed, whatever its role.
+    if not named or any(rows[name].dtype != pl.String for name in named):
+        return []
+    # A byte-order mark may come first, where files were joined.
+    suspects = rows[named[0]].alias("").str.ends_with(named[0]).arg_true()
+    names, repeats = [fold(name) for name in rows.columns], []
+    for at, row in zip(suspects, rows[suspects].iter_rows(), strict=True):
+        cells = (fold(str(cell).lstrip("\ufeff")) for cell in row)
+        if sum(map(operator.eq, cells, names)) > 0.6 * len(names):
+            repeats.append(at)
+    return repeats
+
+
+def _describes_columns(table: Table, spec: ParseSpec, typed: Sequence[str], at: int) -> bool:
+    row = {
+        name: "" if cell is None else cell for name, cell in table.rows.row(at, named=True).items()
+    }
+    if len(row) < 2 or not all(isinstance(cell, str) for cell in row.values()):
+        return False
+    words = {row[name] for name in typed if cell_kind(row[name]) == "text"}
+    unread = all(table.values[spec.columns[name].name][at] is None for name in typed)
+    return unread and (is_tags(list(row.values())) or len(words) == len(typed) > 1)
 
 
 def joined_places(parts: Iterable[Mapping[str, Sequence[int] | Ints]]) -> dict[str, Ints]:

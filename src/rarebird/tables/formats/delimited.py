@@ -18,7 +18,7 @@ from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.tables.formats.base import RawBatch
-from rarebird.tables.formats.footer import without_footer
+from rarebird.tables.formats.footer import join_split_notes, without_footer
 from rarebird.tables.formats.header import Header, find_header
 from rarebird.tables.formats.preamble import top_rows
 from rarebird.tables.formats.records import STRIDE, RecordBlock, RecordSplitter
@@ -146,7 +146,10 @@ class CsvDialect:
         """Pass records that Polars is too strict for through the `csv` module, which is not."""
         width, written = len(self.header.names), io.StringIO()
         writer = csv.writer(written, delimiter=self.delimiter, quoting=csv.QUOTE_ALL)
-        for line, row in _rows(block, self.delimiter, self.source):
+        rows = list(_rows(block, self.delimiter, self.source))
+        if block.last:
+            join_split_notes([row for _, row in rows], width)
+        for line, row in rows:
             if "".join(row[width:]).strip():
                 raise InputError(
                     f"{self.source}, line {line}: this row has {len(row)} cells, but the table has "

@@ -27,11 +27,29 @@ def without_footer(batch: RawBatch) -> RawBatch:
     first = next((at for at in range(top, batch.n_rows) if _opens_notes(batch, at, body)), None)
     if first is None:
         return batch
+    # A rule may set the notes apart.
+    while first > top and not any(map(str.isalnum, "".join(_values(batch, first - 1).values()))):
+        first -= 1
     lines = batch.lines[first:]
     where = f"{batch.line_label} {lines[0]}"
     text = f"Skipped {counted(len(lines), 'row')} of text below the table, from {where} on."
     notes = (*batch.notes, Note("footnotes-skipped", text))
     return replace(batch.slice(0, first), notes=notes, footnotes=lines)
+
+
+def join_split_notes(rows: list[list[str]], width: int) -> None:
+    """Make one cell again of each closing note that has more commas than the table has."""
+    notes = []
+    for row in reversed(rows):
+        filled = [cell for cell in row if cell.strip()]
+        if len(filled) > 1 and (
+            len(row) == width or cell_kind(row[0]) != "text" or " " not in row[0]
+        ):
+            break
+        if len(row) > width and filled and (":" in row[0] or filled[-1].endswith(".")):
+            notes.append(row)
+    for row in notes:
+        row[:] = [", ".join(filter(None, row))]
 
 
 def _values(batch: RawBatch, position: int) -> dict[int, str]:
@@ -68,7 +86,13 @@ def _opens_notes(batch: RawBatch, position: int, body: list[dict[int, str]]) -> 
     has_numbers = sum(any(cell_kind(cell) == "number" for cell in row.values()) for row in body)
     longest = max((len(cell.split()) for cell in above), default=0)
     n_words = sum(len(cell.split()) for cell in values.values())
-    is_sentence = n_words >= max(_SENTENCE_WORDS, longest + 3) or ": " in f"{text} " or "：" in text
+    # The name in a last row that has no values may be long too.
+    closed = values[max(values)].endswith((".", "。")) or n_words >= 2 * _SENTENCE_WORDS
+    is_sentence = (
+        (closed and n_words >= max(_SENTENCE_WORDS, longest + 3))
+        or ": " in f"{text} "
+        or "：" in text
+    )
     if is_sentence and 2 * has_numbers > len(body) and not any(": " in cell for cell in above):
         return True
     apart = batch.lines[position] - batch.lines[position - 1] > 1

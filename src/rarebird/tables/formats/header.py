@@ -92,7 +92,9 @@ def _locate(
 
 def _named(rows: dict[int, list[str]], at: int) -> Header:
     """Take the names from a row, and skip the units, questions and tags below it."""
-    names, unnamed, notes = clean_names(rows[at])
+    # Between spaces, the mark that makes a header a comment is a cell of its own.
+    commented = rows[at][0] == "#" and len(rows[at]) - 1 == len(rows.get(at + 1, []))
+    names, unnamed, notes = clean_names(rows[at][commented:])
     kinds = _column_kinds([row for position, row in rows.items() if position > at])
     for _ in range(_EXTRA_ROWS):
         if (row := rows.get(at + 1)) is None:
@@ -101,7 +103,7 @@ def _named(rows: dict[int, list[str]], at: int) -> Header:
             row, [r for n, r in rows.items() if n > at + 1], kinds
         ) and not _is_units(row, kinds):
             notes.append(Note("headers-skipped", f"Skipped another header row: {_shown(row)}."))
-        elif _is_units(row, kinds) and not any(note.kind == "units-skipped" for note in notes):
+        elif _is_units(row, kinds):
             text = f"The row of units below the header was skipped: {_shown(row)}."
             notes.append(Note("units-skipped", text))
         else:
@@ -158,7 +160,7 @@ def _column_kinds(body: Sequence[Row]) -> dict[int, str]:
         cells = (row[position] for row in body[-30:] if position < len(row))
         counts = Counter(filter(None, map(cell_kind, cells)))
         for kind in ("number", "date"):
-            if counts[kind] > counts.total() / 2:
+            if counts[kind] > max(counts.total() / 2, len(body) > 5):
                 kinds[position] = kind
     return kinds
 
@@ -170,9 +172,8 @@ def _n_labels(row: Row, kinds: dict[int, str]) -> int:
 
 def _skip_captions(rows: dict[int, list[str]], first: int, kinds: dict[int, str]) -> int:
     """Move on from export details or group names to a better header below them."""
-    best, usual = first, Counter(map(_n_filled, rows.values())).most_common(1)[0][0]
-    if _ends_block(rows, first, kinds, usual):
-        best = first = first + 2
+    usual = Counter(map(_n_filled, rows.values())).most_common(1)[0][0]
+    best = first = _below_block(rows, first, kinds, usual)
     for at in [at for at in rows if at > first][:_CAPTION_ROWS] if kinds else ():
         row, n_labels = rows[at], _n_labels(rows[at], kinds)
         follows_directly = all(between in rows for between in range(best, at))
@@ -187,13 +188,20 @@ def _skip_captions(rows: dict[int, list[str]], first: int, kinds: dict[int, str]
     return best
 
 
-def _ends_block(rows: dict[int, list[str]], first: int, kinds: dict[int, str], usual: int) -> bool:
-    """Recognise a station's own headings and values, which the table's header then follows."""
-    headings, values, names = (rows.get(first + step, []) for step in range(3))
-    has_numbers = any(cell_kind(cell) == "number" for cell in values)
-    is_new = len(set(names) - {"", *headings}) == sum(map(bool, names)) >= usual
-    is_unlike = _n_filled(headings) != usual or _n_labels(values, kinds) > 0
-    return has_numbers and is_new and is_unlike and _n_labels(names, kinds) == len(kinds) > 1
+def _below_block(rows: dict[int, list[str]], first: int, kinds: dict[int, str], usual: int) -> int:
+    """Pass over a station's own headings and values, or a logger's line of details."""
+    places = [at for at in rows if at >= first][:3]
+    for at in places[1:]:
+        headings, above, names = rows[first], rows[places[places.index(at) - 1]], rows[at]
+        is_new = len(set(names) - {"", *headings}) == sum(map(bool, names)) >= usual
+        has_numbers = any(cell_kind(cell) == "number" for cell in above)
+        if above is headings:
+            is_unlike = _n_filled(headings) > usual == _n_filled(names) == len(names)
+        else:
+            is_unlike = _n_filled(headings) != usual or _n_labels(above, kinds) > 0
+        if has_numbers and is_new and is_unlike and _n_labels(names, kinds) == len(kinds) > 1:
+            return at
+    return first
 
 
 def _is_data(row: Row, below: Sequence[Row], kinds: dict[int, str]) -> bool:

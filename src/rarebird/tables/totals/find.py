@@ -18,6 +18,8 @@ from rarebird.tables.vocabulary import STATISTIC_LABEL, TOTAL_LABEL
 _NUMBER_COLUMNS, _LABEL_COLUMNS, _STRATA = 8, 6, 4
 # A longer table is searched only if one of its ends, of this many rows, gives cause.
 _END_ROWS, _EDGE_ROWS, _OUTSIZED = 2_000, 6, 2
+# The evidence, in nats, for a total that has no place or mark to set it apart.
+_ANYWHERE = 11.0
 _TOTAL_WORD = rf"(?i)(?:^|[\s(])(?:sub-?|sous-|zwischen)?(?:{TOTAL_LABEL.pattern})(?:$|\s)"
 
 
@@ -107,6 +109,17 @@ def gives_cause(cells: Cells) -> bool:
     return False
 
 
+def section_headings(cells: Cells, totals: Bools) -> Bools:
+    """Tell which rows hold only the name of the run of rows that the next subtotal closes."""
+    n_filled = np.sum([c.is_not_null().to_numpy() for c in (*cells.labels, *cells.numbers)], axis=0)
+    lone = (n_filled == 1) & np.all([c.is_null().to_numpy() for c in cells.numbers], axis=0)
+    # Headings of several levels may follow one another.
+    others = np.flatnonzero(~lone)
+    after_total = np.concatenate([[True], totals[others]])[np.cumsum(~lone)]
+    headings: Bools = lone & after_total
+    return headings & (headings.sum() >= max(2, totals.sum() / 3))
+
+
 def _top_of_rest(sizes: Floats, edge: slice) -> float:
     """Return a high value from outside the `edge`, which a few outliers do not move."""
     rest = np.delete(sizes, edge)
@@ -119,7 +132,9 @@ def _runs_and_summaries(cells: Cells, strata: bool) -> Bools:
     unique = np.zeros(body.n_rows, bool)
     for label in body.text:
         unique |= (label.is_unique() & label.is_not_null()).to_numpy()
-    found = run_totals([Amounts.of(numbers) for numbers in body.numbers], _families(body), unique)
+    columns = [Amounts.of(numbers) for numbers in body.numbers]
+    found = run_totals(columns, _families(body), unique)
+    _add_grand_total(body, columns, unique, found)
     if not strata and found.sum() > 1:
         undated = (label.is_null().to_numpy() for label in body.labels if label.dtype.is_temporal())
         found &= np.logical_or.reduce([unique, *undated])
@@ -127,6 +142,35 @@ def _runs_and_summaries(cells: Cells, strata: bool) -> Bools:
     found = np.concatenate([found, np.full(summary.n_statistics, found[-1])])
     found[cells.n_rows - summary.n_rows :] = True
     return found
+
+
+def _add_grand_total(cells: Cells, columns: list[Amounts], unique: Bools, found: Bools) -> None:
+    """Mark a total that stands among its rows, as in a sorted list, and an average below one."""
+    for column in columns:
+        values = np.where(found, 0, column.values)
+        top = int(values.argmax())
+        total, rest, n_parts = (
+            values[[top]],
+            values.sum() - values[[top]],
+            np.count_nonzero(values) - 1,
+        )
+        if not unique[top] or not 0.8 * total[0] <= rest[0] <= 1.05 * total[0] or n_parts < 2:
+            continue
+        matches, evidence = column.compare(total, rest, np.array([n_parts]))
+        # One that is named so may also count what no row lists.
+        named = any(TOTAL_LABEL.fullmatch(fold(word)) for word in cells.words(top))
+        towers = total[0] > 3 * np.delete(np.abs(values), top).max()
+        # A true total tops most columns, unless they are rates.
+        n_topped = sum(c.values[top] >= c.values.max() for c in columns)
+        towers &= 2 * n_topped >= len(columns) or evidence[0] >= _ANYWHERE - 3
+        if named or (matches[0] and towers and evidence[0] + min(n_parts - 2, 8) >= _ANYWHERE):
+            found[top] = True
+            break
+    if len(found) > 4 and found[-2] and unique[-1] and not found[-1]:
+        filled = [column for column in columns if column.filled[-1] and column.filled[-2]]
+        n_rows = (~found).sum() - 1
+        means = [(column.values[-1], column.values[-2] / n_rows) for column in filled]
+        found[-1] = bool(means) and all(abs(a - b) <= 0.002 * abs(b) for a, b in means)
 
 
 def _families(cells: Cells) -> list[Family]:

@@ -1,7 +1,7 @@
 """Totals of the run of rows above or below them.
 
 Candidates come in families: the rows that leave one column blank, those with a word for a total,
-the last row, or a chain of rows that each equal the sum of those since the one before. A family
+the last row, those far greater than the rest, or a chain of rows that each equal the sum of those since the one before. A family
 cuts the table into runs, and is accepted or rejected as a whole, so a lone chance sum never counts.
 Each round takes out one level of nested totals.
 """
@@ -74,8 +74,15 @@ def _candidates(
     if any(_ends_in_sum(column) for column in columns):
         yield Mark.LABEL if nested or unique[order[last]] else Mark.NONE, np.array([last])
     for column in sorted(columns, key=lambda column: column.step)[:_CHAINED_COLUMNS]:
+        if len(outsized := _outsized(column)):
+            yield _mark_of(unique, order[outsized]), outsized
         if len(chain := _chain(column)) > 1:
-            yield Mark.LABEL if unique[order[chain]].all() else Mark.NONE, chain
+            yield _mark_of(unique, order[chain]), chain
+
+
+def _mark_of(unique: Bools, rows: Ints) -> Mark:
+    """Labels of their own set rows apart only where most other rows have none."""
+    return Mark.LABEL if unique[rows].all() and unique.mean() < 0.7 else Mark.NONE
 
 
 def _ends_in_sum(column: Amounts) -> bool:
@@ -83,6 +90,16 @@ def _ends_in_sum(column: Amounts) -> bool:
     last, rest = column.values[-1], column.values[:-1]
     doubling = len(rest) > 2 and abs(2 * rest[-1] - last) <= 0.01 * abs(last)
     return bool(last and abs(rest.sum() - last) <= 0.04 * abs(last) and not doubling)
+
+
+def _outsized(column: Amounts) -> Ints:
+    """Return the rows above the widest gap between the column's greater values, if it is wide."""
+    upper = np.sort(column.values)[len(column.values) * 2 // 3 :]
+    upper = upper[upper > 4 * column.step]
+    ratios = upper[1:] / upper[:-1]
+    if not len(ratios) or ratios.max() < 2:
+        return np.empty(0, np.int64)
+    return np.flatnonzero(column.values > upper[ratios.argmax()])
 
 
 def _chain(column: Amounts) -> Ints:
@@ -168,7 +185,11 @@ def _judge(columns: Sequence[Amounts], mark: Mark, members: Ints) -> tuple[float
         columns[int(weight.sum(axis=1).argmax())].values[ends], return_index=True
     )
     evidence, lengths = float(each[distinct].sum()), ends - starts
-    if evidence < mark.value or holds.mean() < 0.6:
+    is_marked = mark in (Mark.WORD, Mark.GAP)
+    if mark != Mark.WORD:
+        # Each column that could have added up, and does not, makes chance the likelier cause.
+        evidence -= min(2.0 * (~additive & tested.any(axis=1)).sum(), 6.0)
+    if evidence < mark.value or holds.mean() < (0.6 if is_marked else 0.9):
         return rejected
     # One word over two rows may be a name, such as "Total Energies".
     if mark != Mark.WORD or (len(ends) == 1 and lengths[0] < 3):
@@ -177,9 +198,7 @@ def _judge(columns: Sequence[Amounts], mark: Mark, members: Ints) -> tuple[float
         )
         summing = (lengths[holds] > 1).mean() >= (0.3 if mark == Mark.GAP else 0.6)
         # Two or three rows may add up for reasons of their own, such as a bill paid in parts.
-        long_enough = mark in (Mark.WORD, Mark.GAP) or lengths[holds].sum() >= (
-            6 if mark == Mark.NONE else 3
-        )
+        long_enough = is_marked or lengths[holds].sum() >= (6 if mark == Mark.NONE else 3)
         if not (covered and summing and long_enough and each[holds].mean() >= 1.5):
             return rejected
     return evidence + (Mark.NONE.value - mark.value), ends[holds], ends
