@@ -66,6 +66,17 @@ def test_times_of_day_stay_times_unless_named_or_passed_as_durations(read):
     assert read([f"{n} m" for n in range(3, 40, 2)])[1] == list(range(3, 40, 2))
 
 
+def test_durations_are_known_by_their_shape(read):
+    rng = np.random.default_rng(0)
+    waits = rng.exponential(4 * 3600, 300).astype(int).clip(0, 86_000).tolist()
+    assert read(["?"] * 30 + [*map(clock, waits)])[1][30:] == waits
+    night = (rng.integers(22 * 3600, 30 * 3600, 300) % 86_400).tolist()
+    assert read(map(clock, night))[0] == "date"
+    assert read(["59.25", "1:01.50", "1:00.75"])[1] == [59.25, 61.5, 60.75]
+    assert read(["3m", "6m", "12m", "30d"] * 5)[0] == "category"
+    assert read([*(n / 100 for n in range(1001, 1900, 50)), "12:30"])[1][-1] is None
+
+
 def test_durations_are_shown_and_kept_as_written(tmp_path):
     seconds = [*np.random.default_rng(0).integers(120, 600, 59).tolist(), 3400]
     frame = pl.DataFrame({"call": map(clock, seconds)})
@@ -93,6 +104,7 @@ MONEY = {
     "rupiah": lambda x: f"Rp{european(x)}",
     "forint": lambda x: f"{european(x)} Ft",
     "soles": lambda x: f"S/ {x:.2f}",
+    "code and sign": lambda x: f"{'-' * (x < 0)}MXN ${abs(x):,.2f}",
     "unlisted": lambda x: f"Nfk {x:,.2f}",
 }
 
@@ -115,7 +127,20 @@ def test_whole_sums(form, read):
 
 
 @pytest.mark.parametrize(
-    "form", ["A-{:05}", "INV {}", "CAD-{}", "RM{}", "R{}", "rs{}", "DR {}", "USD {:06}", "v1.{}"]
+    "form",
+    [
+        "A-{:05}",
+        "INV {}",
+        "CAD-{}",
+        "RM{}",
+        "R{}",
+        "rs{}",
+        "DR {}",
+        "USD {:06}",
+        "v1.{}",
+        "Top {}",
+        "Rm {}",
+    ],
 )
 def test_codes_are_not_money(form, read):
     numbers = np.random.default_rng(0).integers(1000, 9000, 40).tolist()

@@ -76,6 +76,7 @@ def innocents():
     yield "item", rng.choice([9.99, 19.99, 29, 49, 99, 199, 999], 900)
     yield "amount", np.r_[rng.uniform(20, 900, 900).round(2), [9999] * 20]
     yield "Betrag", np.r_[rng.uniform(5, 60, 900).round(2), [-200] * 20]
+    yield "quantity", np.r_[rng.integers(1, 10, 900), [96] * 20]
     yield "zeros", np.r_[rng.normal(120, 10, 900), [0] * 50]
     yield "frost", rng.integers(-9, 25, 900)
     yield "mild", rng.integers(-1, 35, 900)
@@ -96,6 +97,13 @@ def test_a_family_of_survey_codes_and_an_odd_code_that_columns_share():
     names = ("temp", "wind", "dust")
     table = load_table(coded(weather(300), -273.15, slice(9), names))
     assert table.values.null_count().row(0) == (9, 9, 9)
+
+
+def test_codes_beside_a_wide_range_and_beside_each_other():
+    wide = np.random.default_rng(0).lognormal(6.5, 0.4, 300).round()
+    assert load_table(pl.DataFrame({"co": np.r_[wide, [-200] * 9]})).values["co"].min() > 0
+    both = np.r_[weather(300)["temp"], [-99] * 9, [999] * 9]
+    assert load_table(pl.DataFrame({"t": both})).values["t"].null_count() == 18
 
 
 def test_named_codes_may_be_numbers_or_words(load):

@@ -14,7 +14,7 @@ _UNITS = {
 }
 _SECONDS = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
 _WORDS = "".join(
-    rf"(?:(?<{name}>[0-9]+(?:[.,][0-9]+)?) ?(?:{spellings})\.?,? ?)?"
+    rf"(?:(?<{name}>[0-9]+(?:[.,][0-9]+)?) ?(?:{spellings})\.?,? ?(?:(?:and|und|et|y|e|и) )?)?"
     for name, spellings in _UNITS.items()
 )
 _CLOCK = r"(?<a>[0-9]{1,5})(?<mark>[:h])(?<b>[0-5][0-9])(?::(?<c>[0-5][0-9]))?(?<part>[.,][0-9]+)?"
@@ -29,6 +29,8 @@ _ISO = r"^(-?)p([0-9.,]+d)?(?:t([0-9.,hms]+))?$"
 def duration_fields(text: pl.Series) -> pl.DataFrame:
     """Split nameless text into the fields of a clock, `a:b:c`, or into amounts of each unit."""
     cells = text.str.strip_chars().str.to_lowercase().str.replace(_ISO, "${1}${2}${3}")
+    # A lap under a minute has no colon: 59.87.
+    cells = cells.str.replace(r"^([0-5][0-9]\.[0-9]+)$", "0:${1}")
     clock, spelled = (cells.str.extract_groups(form).struct.unnest() for form in _FORMS)
     shared = ("minus", "days")
     fields = clock.drop(shared).hstack(spelled.drop(shared))

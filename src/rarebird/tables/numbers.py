@@ -19,7 +19,9 @@ PADDED = r"^\s*(?:0|\+[0-9]{7})[0-9]+\s*$"
 LONG = r"^\s*-?[0-9]{16,}\s*$"
 
 _CURRENCY_CODES = "USD|EUR|GBP|VND|VNĐ|BGN|RUB|CHF|JPY|CNY|INR|AUD|CAD|BRL|THB"
-_SIGN = rf"[A-Z]{{0,2}}\p{{Sc}}|%|{_CURRENCY_CODES}|đ|лв\.?|руб\.?|zł|Kč|kr\.?"
+_SIGN = (
+    rf"(?:[A-Z]{{3}} ?|[A-Z]{{0,2}})\p{{Sc}}|%|F ?CFA|{_CURRENCY_CODES}|đ|лв\.?|руб\.?|zł|Kč|kr\.?"
+)
 _UNIT = r"^[-+(]?[\d.,' ]*\d(?:[.,]-)? ?([\p{L}°][\p{L}\p{M}°/.]{0,11}[23]?)\)?$"
 # Before a number, a mark needs cents after it: DR 1234 is a code.
 _LEDGER = r"(?i)^\s*(?:(.*[0-9](?: ?\S{{1,3}} )?) *\(?{0}\.?\)?|{0}\.? +(.*[.,][0-9]{{2}}))\s*$"

@@ -25,7 +25,6 @@ _PARTS_AT_ONCE = 2
 
 def blank_placeholders(
     table: Table,
-    spec: ParseSpec | None = None,
     unguessed: Collection[str] = (),
     *,
     lone: bool = False,

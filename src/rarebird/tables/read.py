@@ -73,7 +73,7 @@ def load_table(
     if schema is None:
         table, spec = _with_account(table, spec, context, required)
     if schema is None and options.guess_missing is not False:
-        table = blank_placeholders(table, spec, reader.measured)
+        table = blank_placeholders(table, reader.measured)
     notes = merged_notes([*reader_notes, *context.notes(), *table.notes])
     return replace(table, notes=notes, format=reader.format, facts=facts)
 

@@ -139,11 +139,6 @@ CLOCK_TIME = _terms(
     "uhrzeit heure hora ora saat"
 )
 HOURS = _terms("hours hrs hh hhmm worked overtime shift flight sleep stunden heures horas ore часы")
-MONEY = _terms(
-    "amount amt price cost fee charge charges payment paid total subtotal balance sales revenue "
-    "debit credit refund discount fare usd eur gbp betrag preis montant prix importe monto precio "
-    "valor preco importo prezzo bedrag prijs tien сумма цена"
-)
 LONGITUDE = _terms("longitude lon lng long")
 LATITUDE = _terms("latitude lat")
 POSITION = (*LONGITUDE, *LATITUDE, "elevation", "altitude", "elev")

@@ -13,13 +13,15 @@ import numpy as np
 import polars as pl
 
 from rarebird.core.arrays import Floats
-from rarebird.tables.vocabulary import MONEY, is_named
+from rarebird.tables.headings import MONEY, PRICES
+from rarebird.tables.vocabulary import is_named, is_only
 
 _SAMPLE_ROWS = 256
 _NINES = re.compile(
-    r"-?9+[6-9](?:\.9+)?|-9(?:\.9+)?|-[78]|-?(?:7{3,}|8{3,}|[67]999)|-(?:66+|77|88|1111+|999\.25)"
+    r"9|-?9+[6-9](?:\.9+)?|-9(?:\.9+)?|-[78]|-?(?:7{3,}|8{3,}|[67]999)|-(?:66+|77|88|1111+|999\.25)"
     r"|-?3276[78]|-?3276\.[78]|65535|6553\.5|-?214748364[78]|4294967295|-?[0-9.]+e\+(?:[2-9].|...)"
 )
+_MONEY = MONEY | PRICES | {"balance", "credit", "refund", "discount", "subtotal"}
 _ROUND = re.compile(r"-[1-9]00+|-1")
 
 
@@ -141,50 +143,57 @@ def _tallied(cells: pl.Series, suspects: set[float], earlier: _Tally | None) -> 
 def _sighting(name: str, value: float, tally: _Tally, suspects: set[float]) -> _Sighting | None:
     """Judge one value against the rest of its column."""
     n_cells = int(tally.counts[tally.values == value].sum())
-    # Surveys have families of codes: 997, 998 and 999, or -7, -8 and -9.
-    kin = [v for v in suspects if v * value > 0 and (value < 0 or v > 0.7 * value)]
-    is_rest = ~np.isin(tally.values, kin)
-    sign = -1 if value < 0 else 1
-    rest, counts = sign * tally.values[is_rest][::sign], tally.counts[is_rest][::sign]
     if not n_cells:
         return None
-    if len(rest) < 2:
+    # Codes come in families: 997, 998 and 999; -7, -8 and -9; or -99 and 999.
+    kin = [v for v in suspects if (v < 0 or v >= 999 if value < 0 else v > 0.7 * value or v <= -99)]
+    is_rest = ~np.isin(tally.values, kin)
+    # Mirrored, so that the code lies above the rest.
+    sign = -1 if value < 0 else 1
+    rest = _Tally(sign * tally.values[is_rest][::sign], tally.counts[is_rest][::sign])
+    if len(rest.values) < 2:
         # A gauge that never worked, or never saw rain.
-        is_code = _is_blatant(value) and not is_named(name, MONEY) and (np.abs(rest) < 99).all()
+        is_code = _is_blatant(value) and not _is_money(name) and (np.abs(rest.values) < 99).all()
         return _Sighting(name, n_cells, True) if is_code else None
-    # Mirrored, so that the code lies above the rest. A few outliers among those don't count.
-    ranks = counts.cumsum()
-    n_outliers = min(1 + n_cells // 10, 3 + ranks[-1] // 2_000, ranks[-1] // 20)
-    start, edge = rest[np.searchsorted(ranks, [n_outliers + 1, ranks[-1] - n_outliers])]
-    size, text = abs(value), _digits(value)
-    gap, spread = size - edge, (edge - start) or (rest[-1] - rest[0])
-    if gap <= 0:
-        return None
-    is_money = is_named(name, MONEY)
+    size, (start, edge) = abs(value), _range_of(rest, n_cells)
+    gap, spread = size - edge, (edge - start) or np.ptp(rest.values)
+    is_only_negative = value < 0 and rest.values[-1] <= 0
     if not _looks_coded(value):
-        return _Sighting(name, n_cells, False) if gap >= 3 * spread and size >= 2 * edge else None
-    if value == -1:
-        is_spike = n_cells > 3 * counts[rest >= -1].sum() and rest[-1] <= 0 and len(rest) >= 20
-        return _Sighting(name, n_cells, not is_money) if is_spike else None
-    if value < 0:
-        is_far = gap >= spread and size >= 1.5 * edge
-        if not (
-            is_far
-            or (edge <= 0 and (size >= 99 or rest[-1] <= 0))
-            or (size >= 999 and size >= 3 * edge)
-        ):
-            return None
-        is_telling = bool(_NINES.fullmatch(text)) or is_far
-        return _Sighting(name, n_cells, is_telling and (size >= 999 or not is_money))
-    if gap < spread or size < (5 if _has_long_tail(rest, counts, edge) else 1.8) * edge:
-        return None
-    return _Sighting(name, n_cells, size >= 999_999 or not (is_money or _end_in_nines(rest)))
+        apart, alone = gap >= 3 * spread and size >= 2 * edge, False
+    elif value == -1:
+        is_spike = n_cells > 3 * rest.counts[rest.values >= -1].sum()
+        apart, alone = is_only_negative and is_spike and len(rest.values) >= 20, not _is_money(name)
+    elif value < 0:
+        is_far = (gap >= spread and size >= 1.5 * edge) or (size >= 999 and size >= 3 * edge)
+        apart = is_far or is_only_negative or (edge <= 0 and size >= 99)
+        has_nines = bool(_NINES.fullmatch(_digits(value)))
+        is_telling = has_nines or gap >= spread or (is_only_negative and len(rest.values) >= 20)
+        alone = is_telling and (not _is_money(name) or (has_nines and size >= 999))
+    else:
+        apart = gap >= spread and size >= (5 if _has_long_tail(rest, edge) else 1.8) * edge
+        # A 9, or a carton of 96, is too ordinary to be a code on its own.
+        is_telling = size >= 99 or (size > 9 and 99 in suspects)
+        is_price = _is_money(name) or _end_in_nines(rest.values)
+        alone = is_telling and (not is_price or size >= max(99_999, 100 * edge) or size >= 999_999)
+    return _Sighting(name, n_cells, bool(alone)) if apart and gap > 0 else None
 
 
-def _has_long_tail(values: Floats, counts: Floats, edge: float) -> bool:
+def _is_money(name: str) -> bool:
+    """A refund of -200 or a payment of 9999 may recur, and be just what an auditor wants."""
+    return is_named(name, _MONEY) or is_only(name, ("total",))
+
+
+def _range_of(rest: _Tally, n_coded: int) -> Floats:
+    """Return the least and greatest values, but for a few outliers."""
+    ranks = rest.counts.cumsum()
+    n_outliers = min(1 + n_coded // 10, 3 + ranks[-1] // 2_000, ranks[-1] // 20)
+    return rest.values[np.searchsorted(ranks, [n_outliers + 1, ranks[-1] - n_outliers])]
+
+
+def _has_long_tail(rest: _Tally, edge: float) -> bool:
     """Such a column thins out toward its top-code, so a gap below that says little."""
-    ranks = counts.cumsum()
-    low, median, high = values[np.searchsorted(ranks, ranks[-1] * np.array([0.25, 0.5, 0.75]))]
+    ranks = rest.counts.cumsum()
+    low, median, high = rest.values[np.searchsorted(ranks, ranks[-1] * np.array([0.25, 0.5, 0.75]))]
     return bool(edge - median > 4 * (high - low))
 
 
@@ -198,7 +207,7 @@ def _is_code(value: float, found: list[_Sighting], n_rows: int, lone: bool) -> b
     n_cells = sum(each.n_cells for each in found)
     recurs = n_cells >= 20 or n_cells >= max(5, n_rows / 500) or n_cells >= max(3, n_rows / 50)
     # Price, subtotal and total repeat one another, so their agreement is no evidence.
-    witnesses = [e for e in found if e.n_cells > 1 and not is_named(e.column, MONEY)]
+    witnesses = [e for e in found if e.n_cells > 1 and not _is_money(e.column)]
     is_shared = len(witnesses) >= (2 if _looks_coded(value) else 3)
     if not _looks_coded(value):
         is_shared &= len({each.n_cells for each in witnesses}) > 1 or value < 0

@@ -18,7 +18,7 @@ from rarebird.tables.inference.duration_formats import duration_column
 from rarebird.tables.inference.roles import infer_column, infer_format
 from rarebird.tables.inference.text_roles import category_column
 from rarebird.tables.limits import check_width
-from rarebird.tables.missing import code_text, numeric_codes, without_codes
+from rarebird.tables.missing import code_text, has_words, without_codes
 from rarebird.tables.numbers import decimal_mark, strip_affixes
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.schema import Column, ParseSpec, Role, Schema
@@ -119,7 +119,7 @@ class _SchemaInference:
             text = f"In {{}}, {' or '.join(map(quoted, codes))} is read as a blank."
             self.context.note(known.name if known else name, "code-as-blank", text)
         column = self._column(name, uncoded)
-        plain = column.plain and len(numeric_codes(codes)) == len(codes)
+        plain = column.plain and not has_words(codes)
         return replace(column, missing=codes, plain=plain)
 
     def _column(self, name: str, cells: pl.Series) -> Column:
