@@ -116,7 +116,7 @@ class ReadOptions(Options):
 
 
 def _part(label: str, help: str, *, many: bool = False) -> Option:
-    return Option(label, f"{help}, or none.", "COL", "column", many=many, blank=INFERRED)
+    return Option(label, f"{help}.", "COL|none", "column", many=many, blank=INFERRED)
 
 
 @dataclass(frozen=True, kw_only=True)

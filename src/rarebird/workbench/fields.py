@@ -54,7 +54,7 @@ def _fields(each: Declared) -> Iterator[Field]:
         kind = "files" if spec.many else "file"
     elif spec.kind == "column":
         kind, empty = "column", empty or ("" if each.is_required else "none")
-        choices = tuple(spec.choices)
+        choices = (*spec.choices, *spec.metavar.split("|")[1:])
     elif spec.choices and spec.between is None:
         kind, empty = "choice", empty or "no"
         choices = tuple(choice for choice in spec.choices if choice != empty)

@@ -86,4 +86,4 @@ def _inspect(path: Path, options: dict[str, Any], root: Path, progress: Progress
     lines = [[cells.name for cells in first], *zip(*first, strict=True)]
     head = [[cell_text(cell)[:_CELL_LENGTH] for cell in line] for line in lines]
     notes = shown_notes(result.notes, "inspect", root)
-    return UploadSummary("", result.summary, result.facts, notes, columns, head)
+    return UploadSummary("", result.summary, result.facts | result.account, notes, columns, head)

@@ -15,8 +15,11 @@ CLASSES = ("anomaly", "normal")
 def brief(result: DetectResult) -> list[Block]:
     evaluation = result.score_summary.evaluation
     shown = result.score_summary.top[: result.top]
-    identifiers = [c.name for c in result.model.schema.columns if c.role is Role.IDENTIFIER]
-    columns = [*identifiers[:1], *([evaluation.column] if evaluation else [])]
+    schema = result.model.schema
+    identifiers = [column.name for column in schema.columns if column.role is Role.IDENTIFIER]
+    parts = schema.structure.parts
+    names = [*parts.get("key", ()), *parts.get("entity", ()), *identifiers][:1]
+    columns = [*names, *([evaluation.column] if evaluation else [])]
     blocks: list[Block] = [ranked_grid(shown, list(dict.fromkeys(columns)))]
     if result.fit is not None and result.fit.options.tune:
         names = {"Tuned threshold": "threshold", "Tuned epsilon": "epsilon"}

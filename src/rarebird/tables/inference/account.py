@@ -36,7 +36,9 @@ _LEFT_OUT = {
     Role.EMPTY: "empty",
 }
 _OVERRULING = ("categorical", "numeric")
-_AS_CODES = f"The digits in {{}} are read as codes. Pass {option('numeric')} if they measure."
+_AS_CODES = (
+    f"The digits in {{}} are read as codes. Pass {option('numeric')} if they are quantities."
+)
 _FEW_CELLS, _FEW_CATEGORIES, _COLUMNS_TESTED = 100, 50, 100
 _DIGIT, _CURRENCY = re.compile(r"\d"), r"\p{Sc}"
 
