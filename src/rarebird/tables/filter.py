@@ -69,7 +69,8 @@ class Condition:
             equal = pair[0] == pair[1]
         else:
             equal = self._spelled(as_text(values)) | self._spelled(as_text(typed))
-        return equal.fill_null(False).to_numpy() != (self.sign == "!=")
+        equal = equal.fill_null(False)
+        return (~equal if self.sign == "!=" else equal).to_numpy()
 
     def _spelled(self, text: pl.Series) -> pl.Series:
         same = [cell for cell in distinct_values(text) if fold(cell) == fold(self.value)]

@@ -17,6 +17,7 @@ from rarebird.model.file import write_model
 from rarebird.reports.html import render_report, render_sections
 from rarebird.reports.page import page_for
 from rarebird.runner import JOBS, run_job
+from rarebird.tables.options import ReadOptions
 from rarebird.tables.read import load_table
 from rarebird.tables.schema import Schema
 from rarebird.tables.table import Table
@@ -118,7 +119,9 @@ def _restored(run: Run, stored: StoredResults, progress: Progress) -> DetectResu
     for column in model.schema.columns:
         if column.name == labelling.get("label"):
             cells = rows.get_column(column.name).to_frame()
-            values = values.hstack(load_table(cells, schema=Schema((column,))).values)
+            values = values.hstack(
+                load_table(cells, ReadOptions(keep_totals=True), schema=Schema((column,))).values
+            )
     table = Table(run.file_name, rows, values, model.schema, [])
     options = DetectOptions.of(run.options | labelling)
     result = restore(model, table, options, progress, run.threshold)

@@ -246,7 +246,7 @@ def _read_dates(column: _TimeColumn) -> Dates:
     cells = pl.Series(column.name, [end[side] for side in (0, 1) for end in ends])
     cells = cells.str.replace(r"^(\d{4})(\d\d)(\d\d)$", "$1-$2-$3")
     typed = load_table(
-        cells.to_frame(), ReadOptions(date_order=column.date_order)
+        cells.to_frame(), ReadOptions(keep_totals=True, date_order=column.date_order)
     ).values.to_series()
     if typed.dtype not in (pl.Date, pl.Datetime):
         typed = cells.str.to_date("%Y-%m-%d", strict=False)

@@ -16,6 +16,7 @@ from rarebird.jobs.detect.options import DetectOptions
 from rarebird.jobs.detect.verdicts import VerdictList, VerdictMatches, Verdicts, read_verdicts
 from rarebird.jobs.labels import Label, LabelCounts, choose_positive, count_labels, mark_label
 from rarebird.model.detector import FLAG, P_VALUE, RANK, REASONS, SCORE, DetectorModel
+from rarebird.tables.options import ReadOptions
 from rarebird.tables.read import load_table
 from rarebird.tables.schema import Schema
 from rarebird.tables.table import Table
@@ -100,7 +101,9 @@ class RowSampler:
         text = [name for name, dtype in features.schema.items() if dtype == pl.String]
         if text and len(parts) > 1:
             # A category that first appears late may be spelt differently in two chunks.
-            features = features.with_columns(load_table(features[text], schema=self.schema).values)
+            features = features.with_columns(
+                load_table(features[text], ReadOptions(keep_totals=True), schema=self.schema).values
+            )
         matches = [part.matches for part in parts if part.matches]
         sample = TrainingSample(self.schema, features, positions[picked], label, self.n_rows)
         return sample, self.verdicts.resolve(matches) if self.verdicts else None

@@ -117,7 +117,8 @@ def section_headings(cells: Cells, totals: Bools) -> Bools:
     others = np.flatnonzero(~lone)
     after_total = np.concatenate([[True], totals[others]])[np.cumsum(~lone)]
     headings: Bools = lone & after_total
-    return headings & (headings.sum() >= max(2, totals.sum() / 3))
+    headings &= headings.sum() >= max(2, totals.sum() / 3)
+    return headings
 
 
 def _top_of_rest(sizes: Floats, edge: slice) -> float:

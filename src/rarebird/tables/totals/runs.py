@@ -1,9 +1,9 @@
 """Totals of the run of rows above or below them.
 
 Candidates come in families: the rows that leave one column blank, those with a word for a total,
-the last row, those far greater than the rest, or a chain of rows that each equal the sum of those since the one before. A family
-cuts the table into runs, and is accepted or rejected as a whole, so a lone chance sum never counts.
-Each round takes out one level of nested totals.
+the last row, those far greater than the rest, or a chain of rows that each equal the sum of those
+since the one before. A family cuts the table into runs, and is accepted or rejected as a whole, so
+a lone chance sum never counts. Each round takes out one level of nested totals.
 """
 
 from collections.abc import Iterator, Sequence

@@ -38,7 +38,7 @@ def total_stratum(
             members = label.eq_missing(label[top]) if label[top] is not None else label.is_null()
             if not 2 <= members.sum() <= 0.4 * len(label):
                 continue
-            whole = measure.cast(pl.Float64).sum()
+            whole = float(measure.cast(pl.Float64).sum())
             if 0.49 * whole <= measure.filter(members).cast(pl.Float64).sum() <= 0.56 * whole:
                 others = [c for c in columns if c is not label and c is not measure]
                 named = means_total(str(label[top]))
