@@ -5,6 +5,7 @@ continuity correction). That makes every distribution continuous, so that they c
 while rounding gives back the quantiles of the whole-number distribution.
 """
 
+from collections.abc import Sequence
 from statistics import NormalDist
 
 import numpy as np
@@ -23,11 +24,20 @@ LOWEST, HIGHEST = float(np.log(0.5)), float(np.log(1e15))
 _LARGE_MEAN = 400.0
 
 
-def reported(curves: Floats) -> Floats:
-    """Return whole-number quantiles at the reported levels."""
-    chosen = np.clip(curves[..., np.searchsorted(GRID, LEVELS)], 0, HIGHEST)
-    rounded: Floats = np.rint(np.expm1(chosen))
+def reported(curves: Floats, levels: Sequence[float] = LEVELS) -> Floats:
+    """Return whole-number quantiles at any levels between 0 and 1."""
+    scores = np.array([NormalDist().inv_cdf(level) for level in levels])
+    rounded: Floats = np.rint(np.expm1(np.clip(at_scores(curves, scores), 0, HIGHEST)))
     return rounded
+
+
+def at_scores(curves: Floats, scores: Floats) -> Floats:
+    """Read the curves at standard normal scores, by linear interpolation and extrapolation."""
+    lower = np.clip(np.searchsorted(NORMAL, scores, side="right") - 1, 0, len(GRID) - 2)
+    share = (scores - NORMAL[lower]) / (NORMAL[lower + 1] - NORMAL[lower])
+    low = curves[..., lower]
+    values: Floats = low + share * (curves[..., lower + 1] - low)
+    return values
 
 
 def exceedance(curves: Floats, thresholds: Floats) -> Floats:

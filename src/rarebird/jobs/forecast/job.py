@@ -25,6 +25,7 @@ from rarebird.jobs.forecast.parts import forecast_each
 from rarebird.jobs.forecast.result import Outlook, by_risk
 from rarebird.jobs.forecast.running import RollingForecast, level_names
 from rarebird.jobs.forecast.skill import Skill
+from rarebird.jobs.forecast.totals import total_rows
 from rarebird.tables.read import Source
 from rarebird.tables.write import check_format, write_table
 
@@ -76,6 +77,9 @@ def _outlook(
     run = RollingForecast(chosen.method, forecaster, history, options.threshold)
     frames = run.frames(with_latest(panel, past), range(1, horizon + 1), executor, progress)
     del run, forecaster  # A large panel's features take more memory than all else.
+    own = frames[chosen.method]
+    curves = own.select("origin", "area", "horizon", "curve") if "curve" in own.columns else None
+    frames[chosen.method] = own.drop("curve", strict=False)
     n_rows, levels = panel.n_areas * horizon, level_names(options.classes)
     rows = frames[chosen.method].tail(n_rows).drop("observed", "observed_level", strict=False)
     backtests = {name: frame.head(-n_rows) for name, frame in frames.items()}
@@ -90,6 +94,8 @@ def _outlook(
         levels=levels,
         outbreak_rule=_outbreak_rule(options, rows),
         backtest=backtests[chosen.method],
+        total=total_rows(panel, rows, curves),
+        curves=curves,
         skill=skill,
         comparison=comparison,
         panel=panel,

@@ -52,6 +52,7 @@ def forecast_each(
         summary=_summary(parts),
         rows=whole.stacked(lambda part: part.rows),
         backtest=whole.stacked(lambda part: part.backtest),
+        total=whole.stacked(lambda part: part.total),
         comparison=None if first.comparison is None else whole.stacked(_comparison),
         metrics=shared
         | {"by": by, "parts": {value: part.metrics for value, part in parts.items()}},

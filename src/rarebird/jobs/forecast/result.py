@@ -1,15 +1,17 @@
 """What the forecast job returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
 import polars as pl
 
+from rarebird.core.errors import InputError
 from rarebird.evaluation.forecast_scores import LEVELS, QUANTILE_COLUMNS
 from rarebird.forecasting.geography.maps import AreaMap
 from rarebird.forecasting.panel import Panel
+from rarebird.forecasting.quantiles import reported
 from rarebird.jobs.forecast.skill import Skill
 from rarebird.jobs.result import Result
 
@@ -17,6 +19,8 @@ from rarebird.jobs.result import Result
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Outlook(Result):
     """`rows` forecasts each area at each horizon; `backtest` does so from past origins.
+
+    `total` forecasts all areas together. `curves` holds the distributions that `quantiles` reads.
 
     `levels` lists the values of their `level` column, lowest first. `stations` says which station
     served each area, `patients` counts a line list by age and sex, and `comparison` is the table
@@ -32,6 +36,8 @@ class Outlook(Result):
     levels: tuple[str, ...]
     outbreak_rule: str
     backtest: pl.DataFrame
+    total: pl.DataFrame
+    curves: pl.DataFrame | None
     skill: Skill | None
     comparison: pl.DataFrame | None
     panel: Panel
@@ -67,6 +73,24 @@ class Outlook(Result):
             "count": self.panel.observed().T.ravel(),
         }
         return pl.DataFrame(columns, nan_to_null=True)
+
+    def quantiles(self, levels: Sequence[float], rows: pl.DataFrame | None = None) -> pl.DataFrame:
+        """Return the forecast, or other `rows` such as `backtest`, with these quantile levels."""
+        given = self.rows if rows is None else rows
+        if (by := self.by) is not None:
+            return pl.concat(
+                part.quantiles(levels, given.filter(given[by] == value))
+                for value, part in self.parts.items()
+            )
+        if self.curves is None:
+            raise InputError("A forecast of classes has no quantiles.")
+        if not len(levels) or not all(0 < level < 1 for level in levels):
+            raise InputError("Give quantile levels between 0 and 1, such as 0.05 and 0.95.")
+        keys, levels = ["origin", "area", "horizon"], sorted(set(levels))
+        curves = given.select(keys).join(self.curves, keys, "left", maintain_order="left")["curve"]
+        names = [f"q{level}" for level in levels]
+        values = pl.DataFrame(reported(curves.to_numpy(), levels), names, orient="row")
+        return given.drop(*QUANTILE_COLUMNS, strict=False).hstack(values)
 
     def hubverse(self, rows: pl.DataFrame | None = None) -> pl.DataFrame:
         """Return the forecast, or other `rows` such as `backtest`, as the hubs' long table.

@@ -71,10 +71,13 @@ def run_refit(run: RollingForecast, refit: Refit) -> dict[str, Columns]:
         columns = partial(_count_columns, run.history.thresholds(refit))
     else:
         columns = partial(_count_columns, np.full(len(areas), float(run.threshold)))
-    return {
+    found = {
         name: keys | columns(prediction) | {"observed": observed}
         for name, prediction in ({run.name: own} | others).items()
     }
+    if own.curves is not None:
+        found[run.name]["curve"] = own.curves
+    return found
 
 
 def as_frame(panel: Panel, parts: list[Columns]) -> pl.DataFrame:
@@ -95,7 +98,7 @@ def as_frame(panel: Panel, parts: list[Columns]) -> pl.DataFrame:
 def _series(name: str, values: NDArray[Any]) -> pl.Series:
     if values.dtype == object:
         return pl.Series(name, values.tolist(), pl.String)
-    return pl.Series(name, values, nan_to_null=True)
+    return pl.Series(name, values, nan_to_null=values.ndim == 1)
 
 
 def _count_columns(thresholds: Floats, prediction: Prediction) -> Columns:

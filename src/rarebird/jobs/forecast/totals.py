@@ -1,0 +1,21 @@
+"""The table of the forecast for all areas together."""
+
+import numpy as np
+import polars as pl
+
+from rarebird.evaluation.forecast_scores import QUANTILE_COLUMNS
+from rarebird.forecasting.panel import Panel
+from rarebird.forecasting.quantiles import reported
+from rarebird.forecasting.total import error_correlation, total_curve
+
+
+def total_rows(panel: Panel, rows: pl.DataFrame, curves: pl.DataFrame | None) -> pl.DataFrame:
+    """Return a row for each horizon of the latest `rows`. Levels have no quantiles to add up."""
+    keys = rows.select("origin", "horizon", "period").unique(maintain_order=True)
+    quantiles = np.full((len(keys), len(QUANTILE_COLUMNS)), np.nan)
+    if curves is not None:
+        latest, counts = curves.tail(len(rows)), panel.observed()
+        for row, horizon in enumerate(keys["horizon"]):
+            areas = latest.filter(horizon=horizon)["curve"].to_numpy()
+            quantiles[row] = reported(total_curve(areas, error_correlation(counts, horizon)))
+    return keys.hstack(pl.DataFrame(quantiles, QUANTILE_COLUMNS, orient="row").fill_nan(None))
