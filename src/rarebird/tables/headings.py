@@ -49,7 +49,8 @@ _QUANTITIES = (
     | RATES
     | _terms(
         "age size income salary wage total sum qty quantity weight height length distance score "
-        "value timestamp ts epoch years months weeks days hours minutes seconds"
+        "value rank percentile t zeit temps tiempo tempo timestamp ts epoch "
+        "years months weeks days hours minutes seconds"
     )
 ) - {"case"}
 _CODES = _terms(
@@ -58,7 +59,12 @@ _CODES = _terms(
 )
 _NUMBERS = _terms("no nr num number nummer numero nbr idx key ref serial stt номер") | {"#"}
 _GLUED = re.compile(r"(.{3,}?)(id|code|zip|plz|phone|nummer|number|num|nr|no)")
-THINGS = PARTIES | PLACES | DOCUMENTS | _terms("item passenger unit stratum cluster index")
+THINGS = (
+    PARTIES
+    | PLACES
+    | DOCUMENTS
+    | _terms("item passenger unit stratum cluster index dept agency team")
+)
 _CURRENCY = re.compile(r"[A-Z]{3}|(?i:rs|rp|rm|kr|zł|kč|ft|fr|lei|лв|руб|đ|euros?|元|円)\.?")
 _OTHER_UNITS = {"BPM", "RPM", "MPH", "KPH", "PSI", "PPM", "PPB", "KWH", "MWH", "LBS", "KGS", "PCS"}
 

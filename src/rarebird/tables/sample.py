@@ -1,6 +1,6 @@
 """Rows drawn from all over a table, so that what is inferred does not depend on their order."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -99,6 +99,9 @@ class TableSample:
         if name not in self._drawn:
             self._drawn[name] = SampledColumn(self._draw(self._values[name]), self.share)
         return self._drawn[name]
+
+    def without(self, name: str) -> Iterator[SampledColumn]:
+        return (self[other] for other in self._typed if other != name)
 
     def typed(self, name: str) -> pl.Series:
         return self._draw(self._typed[name])

@@ -58,15 +58,6 @@ FOOTNOTE_START = re.compile(
     r"```|\x1a|\(\d+ rows|\*|#\s|(?:sources?|notes?|nguồn|ghi chú|източник|источник)\s*:"
 )
 
-# Headings that decide the role of whole numbers. Accents count: "mã" is a code, "MA" an average.
-CODE_HEADING = re.compile(
-    r"(?:id|mã) .*|(?:.* )?(?:identifier|(?<!of )code|zip|zipcode|postcode|phone|telephone|ssn|sku"
-    r"|(?:user|area|row|item|order|cust|customer|client|patient|case|record|sample|account|product"
-    r"|member|employee|station|store|txn|transaction|passenger|student|uu|gu)?id)"
-)
-SERIAL_HEADING = re.compile(
-    r"(?:.* )?(?:no|nr|num|number|#|idx|key|ref|serial)|index|account|invoice|stt|номер"
-)
 DATE_WORDS = frozenset(_terms("date datetime day when dob ngày дата datum fecha"))
 TEMPORAL_WORDS = DATE_WORDS.union(_terms("time timestamp ts epoch at year week age"))
 

@@ -22,7 +22,7 @@ def page(result: Inspection) -> Page:
     by_class = f" by {result.label}" if result.label else ""
     sections = [
         Section("How it was read", [Figures(size | result.facts)]),
-        Section("What it holds", [Figures(result.account), column_grid(result)]),
+        Section("What it holds", [Grid(pl.DataFrame(result.account)), column_grid(result)]),
         Section(f"Histograms{by_class}", _histograms(result)),
         Section("First rows", [Grid(result.first_rows)]),
     ]

@@ -7,6 +7,7 @@ neither on the order of the rows nor on how many of them a format shows first.
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -134,8 +135,7 @@ class _Account:
         values = sample[name].filled
         if values.is_empty() or not numbers.are_whole(values) or self._is_formatted(name):
             return
-        others = (sample[other] for other in self.columns if other != name)
-        if are_names(name, sample[name], others):
+        if are_names(name, sample[name], partial(sample.without, name)):
             self._as_names(name)
 
     def _is_formatted(self, name: str) -> bool:

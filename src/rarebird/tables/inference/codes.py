@@ -1,6 +1,6 @@
 """Telling whole numbers that name things from those that measure, whatever the order of rows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 
@@ -10,6 +10,9 @@ from rarebird.core.arrays import Floats
 from rarebird.core.sampling import strided_sample
 from rarebird.tables.headings import THINGS, Naming, mentions, naming, terms_of
 from rarebird.tables.sample import SampledColumn, estimate_distinct
+
+# Yields the table's other columns, which are drawn only as they are needed.
+Others = Callable[[], Iterable[SampledColumn]]
 
 # With fewer different values than this, the cells alone cannot tell.
 _FEWEST_NAMES = 15
@@ -25,8 +28,8 @@ _CALENDAR_RANGES = (
 )
 
 
-def are_names(heading: str, column: SampledColumn, others: Iterable[SampledColumn]) -> bool:
-    """Tell whether a column of whole numbers names things. `others` are the table's other ones."""
+def are_names(heading: str, column: SampledColumn, others: Others) -> bool:
+    """Tell whether a column of whole numbers names things."""
     said = naming(heading)
     if said in (Naming.CERTAIN, Naming.QUANTITY):
         return said == Naming.CERTAIN
@@ -40,10 +43,14 @@ def are_names(heading: str, column: SampledColumn, others: Iterable[SampledColum
     is_numbered = is_thing or (said == Naming.LIKELY and len(terms_of(heading)) > 1)
     if is_numbered and numbers.width >= 4 and not numbers.are_rounded:
         return True
-    if is_thing and not numbers.thin_out:
-        if said == Naming.LIKELY or numbers.distinct[0] == 1 or numbers.have_even_counts:
-            return bool(numbers.distinct[0] > 0 or numbers.coverage == 1)
-        return has_attributes(column, others, ordered=True)
+    are_many = len(numbers.distinct) > 20 and (numbers.coverage > 0.3 or numbers.width == 3)
+    if (is_thing or (is_numbered and are_many)) and not numbers.thin_out:
+        first = numbers.distinct[0]
+        is_numbering = said == Naming.LIKELY or first <= 1 or numbers.have_even_counts
+        if is_numbering and (first > 0 or numbers.coverage == 1):
+            return True
+        if has_attributes(column, others, ordered=True):
+            return True
     if numbers.are_calendar:
         return False
     if numbers.distinct_share > 0.5:
@@ -160,9 +167,7 @@ class _WholeNumbers:
         return True
 
 
-def has_attributes(
-    column: SampledColumn, others: Iterable[SampledColumn], *, ordered: bool = False
-) -> bool:
+def has_attributes(column: SampledColumn, others: Others, *, ordered: bool = False) -> bool:
     """Tell whether other columns depend on this one as on a name: one value for each of its own.
 
     If it is `ordered`, a column that changes smoothly with it, as age group with age, counts
@@ -172,13 +177,13 @@ def has_attributes(
     return bool(smooth) and sum(smooth) <= len(smooth) / 2
 
 
-def _dependents(column: SampledColumn, others: Iterable[SampledColumn]) -> Iterator[bool]:
+def _dependents(column: SampledColumn, others: Others) -> Iterator[bool]:
     """For each column that this one determines, tell whether it does so smoothly."""
     order = np.argsort(column.coded)[: len(column.filled)]
     is_repeat = np.diff(column.coded[order], prepend=np.nan) == 0
     starts, repeats = np.flatnonzero(~is_repeat), strided_sample(np.flatnonzero(is_repeat), 50)
     ones, twins = order[repeats], order[repeats - 1]
-    for other in islice(others, _COLUMNS_COMPARED):
+    for other in islice(others(), _COLUMNS_COMPARED):
         # A few pairs of rows with the same name rule out most columns.
         if np.count_nonzero(other.coded[ones] == other.coded[twins]) <= len(ones) / 2:
             continue

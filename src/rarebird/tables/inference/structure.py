@@ -1,6 +1,7 @@
 """Finding a table's key, entities, time and amount."""
 
 from collections.abc import Collection, Mapping
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -21,7 +22,8 @@ _MOST_ENTITIES, _MOST_CANDIDATES, _COLUMNS_TESTED = 3, 30, 100
 _NAMES = (Role.CATEGORY, Role.CODE)
 _MANY_NAMES = 20
 _NEARLY_ALL = 0.95
-_CLOCK = (*vocabulary.CALENDAR, "timestamp", "ts", "epoch", "step")
+_UNIX = ("time", "timestamp", "ts", "epoch", "unixtime")
+_CLOCK = (*vocabulary.CALENDAR, *_UNIX, "step", "t", "zeit", "temps", "tiempo")
 
 
 def find_key(columns: Columns, sample: TableSample) -> str | None:
@@ -56,7 +58,7 @@ def find_time(columns: Columns, sample: TableSample) -> tuple[str, ...]:
         return next(((n,) for n in named if _is_within(sample[n].filled, low, high)), ())
 
     if not (year := part(vocabulary.YEARS, 1000, 2700)):
-        return _unnamed_year(columns, sample)
+        return part(_UNIX, 9 * 10**8, 2 * 10**12) or _unnamed_year(columns, sample)
     month = part(vocabulary.MONTHS, 1, 12)
     day = month and part(("day", "tag", "jour", "dia", "ngay"), 1, 31)
     finer = (*month, *day) if day else part(vocabulary.WEEKS, 1, 53) or month
@@ -136,7 +138,7 @@ def _entity_evidence(
         return 0
     if naming(name) == Naming.CERTAIN or (names_it and mentions(name, headings.PLACES)):
         return 1
-    others = (sample[other] for other in columns if other != name)
+    others = partial(sample.without, name)
     is_code = columns[name].role == Role.CODE or columns[name].kind == "whole"
     return 2 * (is_code or has_attributes(sample[name], others))
 
