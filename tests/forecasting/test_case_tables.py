@@ -289,3 +289,32 @@ def test_one_name_in_two_cities_is_two_areas():
         assert read(rows.drop("clinic"), area=area).panel.names == expected
     table = rows.group_by("city", "district", date=pl.col("onset").dt.truncate("1w")).len("cases")
     assert read(table, area=["city", "district"]).panel.names == expected
+
+
+def test_states_are_found_among_a_thousand_counties():
+    counties = draw(np.random.default_rng(0), 30, 1000)
+    counts = np.column_stack([counties, counties.reshape(30, 20, 50).sum(2), counties.sum(1)])
+    table = long(weeks(30), counts, [f"a{at:04}" for at in range(1021)])
+    assert np.array_equal(counts_of(table.sample(fraction=1, shuffle=True, seed=0)), counties)
+
+
+def test_a_lone_area_that_includes_two_others_keeps_its_forecast():
+    counts = draw(np.random.default_rng(0), 60, 12)
+    result = read(long(weeks(60), np.column_stack([counts, counts[:, :2].sum(axis=1)])))
+    assert (result.panel.n_areas, kinds(result)["overlapping-areas"]) == (13, "warning")
+
+
+def test_daily_counts_by_age_are_not_patients():
+    counts = draw(np.random.default_rng(0), 84, 3, 2)
+    table = stratified(days(84), {"0-14": counts[..., 0], "15+": counts[..., 1]}, "age_group")
+    expected = counts.reshape(12, 7, 3, 2).sum(axis=(1, 3))
+    assert np.array_equal(counts_of(table.rename({"cases": "Anzahl"})), expected)
+
+
+def test_suppressed_counts_may_be_wide_or_pivoted():
+    true = draw(np.random.default_rng(0), 40, 3, mean=8)
+    table = long(weeks(40), np.where(true < 5, "<5", true.astype(str)))
+    for shaped in (table.pivot("district", index="date"), table.pivot("date", index="district")):
+        result = read(shaped)
+        assert np.array_equal(result.panel.counts, counts_of(table))
+        assert "stray-cells" not in kinds(result)

@@ -236,6 +236,23 @@ def test_forecast_from_upload_to_download(tab):
     expect(tab.locator("#fan h3")).to_have_text(area.inner_text())
 
 
+def test_each_disease_has_its_own_outlook(tab, tmp_path):
+    cases = pl.read_csv(example_path("outbreak/cases.csv"))
+    rare = cases.filter(pl.col("district") == "Dunmere").with_columns(disease=pl.lit("Zika's"))
+    pl.concat([cases.with_columns(disease=pl.lit("Dengue")), rare]).write_csv(tmp_path / "two.csv")
+    open_table(tab, tmp_path / "two.csv")
+    tab.get_by_text("Forecast settings").click()
+    tab.get_by_label("Past forecasts to test").fill("2")
+    tab.get_by_label("Forecast each value of").select_option("disease")
+    run(tab, "forecast")
+    tab.locator("#part").select_option("Zika's")
+    expect(tab.locator("#map button")).to_have_text(["Dunmere"])
+    expect(tab.locator("#fan h3")).to_have_text("Dunmere")
+    tab.locator("#part").select_option("Dengue")
+    expect(tab.locator("#area option")).to_have_count(cases["district"].n_unique())
+    assert set(downloaded_rows(tab)["disease"]) == {"Dengue", "Zika's"}
+
+
 def test_faults_are_shown_beside_the_form_with_the_choices_kept(tab, tmp_path):
     path = tmp_path / "visits.csv"
     path.write_bytes(b"1" * 2_000_001)

@@ -9,8 +9,9 @@ import polars as pl
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.forecasting.geography.names import as_names, quoted
+from rarebird.forecasting.reading.columns import divides_people
 from rarebird.forecasting.reading.index import place_cells
-from rarebird.forecasting.reading.layout import CaseColumns, divides_people, usable_columns
+from rarebird.forecasting.reading.layout import CaseColumns, usable_columns
 from rarebird.tables import vocabulary
 from rarebird.tables.frames import frame_of
 from rarebird.tables.table import Table

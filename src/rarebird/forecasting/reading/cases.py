@@ -18,7 +18,7 @@ from rarebird.forecasting.reading.counts import read_counts
 from rarebird.forecasting.reading.covariates import with_covariates
 from rarebird.forecasting.reading.cumulative import is_cumulative, new_cases
 from rarebird.forecasting.reading.index import PanelIndex
-from rarebird.forecasting.reading.layout import CaseColumns, usable_columns
+from rarebird.forecasting.reading.layout import CaseColumns, measurements, usable_columns
 from rarebird.forecasting.reading.periods import Periods
 from rarebird.forecasting.reading.regroup import regrouped
 from rarebird.forecasting.reading.strata import refuse_diseases, rows_to_sum
@@ -101,9 +101,9 @@ def read_cases(
     _check_size(table, panel, notes)
     if patients is None and not layout.wide:
         panel = with_covariates(panel, table, layout, cells, notes)
-        if (panel.counts % 1 > 0).sum() > 0.5 * (panel.counts > 0).sum():
-            text = f'"{layout.count}" has fractions, and is forecast as if it counted whole cases.'
-            notes.append(Note("fractional-counts", text, "warning", ["count"]))
+    if (panel.counts % 1 > 0).sum() > 0.5 * (panel.counts > 0).sum():
+        text = "Most counts are fractions, as rates are, but are forecast as if they were cases."
+        notes.append(Note("fractional-counts", text, "warning", ["count"]))
     return CaseCounts(panel, patients)
 
 
@@ -202,7 +202,8 @@ def _refuse_few_whole_periods(
 
 def _wide_names(table: Table, layout: CaseColumns, notes: list[Note]) -> list[str]:
     terms = (*vocabulary.POPULATION, *vocabulary.WEATHER)
-    if others := [name for name in layout.wide if vocabulary.is_only(name, terms)]:
+    others = [name for name in layout.wide if vocabulary.is_only(name, terms)]
+    if others := others + measurements(table, layout.taken):
         text = f"{quoted(others)} is not an area: left out. Give weather with {option('climate')}."
         notes.append(Note("non-area-column", text))
     names = sorted(set(layout.wide) - set(others))

@@ -7,8 +7,9 @@ import numpy as np
 from rarebird.core.arrays import Floats
 from rarebird.core.notes import Note
 from rarebird.forecasting.panel import Panel, nan_mean, ratio
+from rarebird.forecasting.reading.columns import is_rate
 from rarebird.forecasting.reading.index import PanelIndex, in_periods, is_summed, numbers
-from rarebird.forecasting.reading.layout import CaseColumns, is_rate, measurements
+from rarebird.forecasting.reading.layout import CaseColumns, measurements
 from rarebird.forecasting.smoothing import last_known
 from rarebird.tables import vocabulary
 from rarebird.tables.table import Table

@@ -1,6 +1,5 @@
 """Which columns hold the time, the area and the count: guessed where evident, else asked for."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
@@ -10,14 +9,19 @@ import polars as pl
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.forecasting.geography.names import quoted
-from rarebird.forecasting.reading.index import group_numbers
+from rarebird.forecasting.reading.columns import (
+    divides_people,
+    is_attribute,
+    is_key,
+    is_rate,
+    is_tally,
+    names_diseases,
+)
 from rarebird.forecasting.reading.index import numbers as numbers_of
 from rarebird.forecasting.reading.periods import Periods
 from rarebird.forecasting.reading.sums import find_sums
-from rarebird.forecasting.reading.totals import age_band
 from rarebird.tables import vocabulary
 from rarebird.tables.table import Table
-from rarebird.tables.text import unaccented
 from rarebird.tables.vocabulary import heading_words, is_named, is_only
 
 _PERSONAL = (*vocabulary.AGE, *vocabulary.SEX)
@@ -57,27 +61,6 @@ def measurements(table: Table, besides: Collection[str | None]) -> list[str]:
     ]
 
 
-def divides_people(table: Table, name: str) -> bool:
-    """Tell whether a column holds ages, sexes or the like, by its cells or else by its heading."""
-    if is_named(name, vocabulary.DEMOGRAPHIC):
-        return True
-    labels = _labels(table, name)
-    banded = sum(age_band(label) is not None for label in labels)
-    sexes = sum(label in vocabulary.SEXES for label in labels)
-    return banded >= max(2, len(labels) / 2) or (sexes >= 2 and len(labels) <= 5)
-
-
-def names_diseases(table: Table, name: str) -> bool:
-    if table.values[name].drop_nulls().n_unique() < 2 or name in measurements(table, ()):
-        return False
-    informative = [word for word in heading_words(name) if word not in ("name", *vocabulary.CODE)]
-    if len(informative) == 1 and informative[0] in vocabulary.DISEASE:
-        return True
-    labels = _labels(table, name)
-    found = [match[0] for label in labels if (match := vocabulary.DISEASE_NAME.search(label))]
-    return len(set(found)) > 1 and len(found) >= len(labels) / 3
-
-
 def find_columns(
     table: Table,
     time: tuple[str, ...],
@@ -86,9 +69,8 @@ def find_columns(
     count: str | None,
     by: str | None = None,
 ) -> CaseColumns:
-    table = (
-        table if by is None else replace(table, values=table.values.drop(pl.selectors.by_name(by)))
-    )
+    if by is not None:
+        table = replace(table, values=table.values.drop(pl.selectors.by_name(by)))
     area, count = (table.find(name) if name else None for name in (area, count))
     numbers = [
         name
@@ -96,9 +78,17 @@ def find_columns(
         if not is_named(name, vocabulary.POPULATION)
     ]
     rates = [name for name in numbers if is_rate(name)]
+    one_row_each = _identifies(table, periods, [])
+    if one_row_each:
+        rates += [name for name in numbers if is_attribute(table, periods, None, name)]
+        # Beside one column of whole numbers, fractions are its rates or the weather, not areas.
+        fractions = [
+            name for name in numbers if 2 * (table.values[name] % 1 != 0).sum() > len(periods.index)
+        ]
+        if len(set(numbers) - {*rates, *fractions}) == 1:
+            rates += [name for name in fractions if not is_named(name, vocabulary.COUNT)]
     numbers = [name for name in numbers if name not in rates]
     named = [name for name in numbers if is_named(name, vocabulary.COUNT) or name.lower() == "n"]
-    one_row_each = _identifies(table, periods, [])
     if (
         one_row_each
         and not (area or count)
@@ -107,8 +97,7 @@ def find_columns(
     ):
         places = [n for n in _area_candidates(table, time) if n not in numbers]
         if not places:
-            wide = [name for name in _wide_columns(table, time) if name not in rates]
-            return CaseColumns(time, wide=tuple(wide))
+            return CaseColumns(time, wide=tuple(_wide_columns(table, (*time, *rates))))
     if not (area or one_row_each) or (not area and not (count or named)):
         area = _find_area(table, periods, [*time, count, *named], optional=one_row_each)
     elif not area:
@@ -131,28 +120,8 @@ def require_patients(table: Table, layout: CaseColumns) -> None:
         )
 
 
-def _labels(table: Table, name: str) -> list[str]:
-    """Return the first few distinct texts of a column, in lower case and without accents."""
-    cells = table.rows[name].alias("")
-    if cells.dtype.is_numeric() or cells.dtype.is_temporal() or cells.dtype.is_nested():
-        return []
-    labels = cells.drop_nulls().unique(maintain_order=True).head(100).cast(pl.String)
-    return [unaccented(label).strip().casefold() for label in labels]
-
-
-def is_rate(name: str) -> bool:
-    words = heading_words(name)
-    is_per_head = bool(re.search(r"10[05]?[ ,._]?(?:000|k\b)|1e5|%|‰", name.lower()))
-    return (is_per_head and bool(words)) or any(word in vocabulary.RATE for word in words)
-
-
-def _is_headcount(table: Table, periods: Periods, area: str | None, name: str) -> bool:
-    """A population is large, and changes once a year at most."""
-    order = np.lexsort(
-        [periods.index, group_numbers([table.values[area]])] if area else [periods.index]
-    )
-    values = numbers_of(table, name)[order]
-    return bool((values >= 500).mean() > 0.9 and (np.diff(values) == 0).mean() > 0.8)
+def _whole(table: Table, names: list[str]) -> list[str]:
+    return [name for name in names if (table.values[name] % 1 == 0).all()]
 
 
 def _only_rates(table: Table, names: list[str]) -> InputError:
@@ -160,12 +129,6 @@ def _only_rates(table: Table, names: list[str]) -> InputError:
         f"{table.name} has no evident count of cases: {quoted(names)} may hold rates, percentages "
         f"or populations. To forecast one as if it were a count, pass {option('count', names[0])}."
     )
-
-
-def _is_key(table: Table, name: str) -> bool:
-    """A key names its row, though a few of its values may repeat."""
-    distinct = table.values[name].n_unique()
-    return name == table.schema.structure.key or distinct > max(12, table.values.height / 2)
 
 
 def _is_code(name: str) -> bool:
@@ -208,7 +171,7 @@ def _area_candidates(table: Table, besides: Collection[str | None]) -> list[str]
         if is_named(name, vocabulary.AREA)
         and not is_named(name, vocabulary.POPULATION)
         and (table.values[name].dtype == pl.String or table.values[name].dtype.is_integer())
-        and not _is_key(table, name)
+        and not is_key(table, name)
     ]
     return sorted(named, key=rank)
 
@@ -221,7 +184,7 @@ def _find_area(
         for name in usable_columns(table, besides)
         if (table.values[name].dtype == pl.String or _is_code(name))
         and 1 < table.values[name].n_unique() < table.values.height
-        and not _is_key(table, name)
+        and not is_key(table, name)
         and not (_is_code(name) and is_named(name, vocabulary.CLINICAL))
         and not divides_people(table, name)
     ]
@@ -250,20 +213,26 @@ def _find_count(
     plain = [name for name in named if len(heading_words(name)) == 1]
     if len(named) == 1 or len(plain) == 1:
         return (plain or named)[0]
-    strata = [
+    new = [name for name in named if not is_named(name, vocabulary.CUMULATIVE)]
+    if len(new) == 1:
+        return new[0]
+    keys = [
         name
-        for name in usable_columns(table, [area, *numbers])
-        if periods.calendar.step.days != 1
-        and (divides_people(table, name) or names_diseases(table, name))
+        for name in usable_columns(table, numbers)
+        if name == area or divides_people(table, name) or names_diseases(table, name)
     ]
-    tabulated = _identifies(table, periods, [area, *strata] if area else strata)
     if periods.calendar.step.days == 1:
         places = table.values[area].n_unique() if area else 1
+        tabulated = _identifies(table, periods, [area] if area else [])
         tabulated &= table.values.height > 0.5 * places * periods.index.max()
+        tabulated = tabulated or (bool(numbers) and is_tally(table, periods, keys))
+    else:
+        tabulated = _identifies(table, periods, keys)
     if not named and not tabulated and periods.calendar.step.days == 1:
         return None
-    whole = [name for name in numbers if (table.values[name] % 1 == 0).all()]
-    whole = [name for name in whole if not _is_headcount(table, periods, area, name)]
+    whole = [
+        name for name in _whole(table, numbers) if not is_attribute(table, periods, area, name)
+    ]
     if not named and tabulated and len(whole) == 1:
         return whole[0]
     if tabulated and numbers and not (named or whole):

@@ -32,14 +32,19 @@ def unpivot_periods(table: Table, notes: list[Note]) -> Table:
     notes.append(Note("periods-unpivoted", text, options=["time"]))
     counts = {name: pl.Series(read_counts(table, name), nan_to_null=True) for name in across}
 
-    def stacked(frame: pl.DataFrame) -> pl.DataFrame:
-        wide = frame.select(pl.selectors.by_name(kept)).with_columns(**counts)
+    def stacked(frame: pl.DataFrame, cells: dict[str, pl.Series]) -> pl.DataFrame:
+        wide = frame.select(pl.selectors.by_name(kept)).with_columns(**cells)
         long = wide.unpivot(across, index=kept, variable_name=heading, value_name="cases")
         long = long.with_columns(pl.col(heading).str.replace(_R_DAY, "$1/$2/$3"))
         # Row by row, as it is read: the order shows where a season starts.
         return long[np.arange(long.height).reshape(len(across), -1).T.ravel()]
 
-    return replace(table, rows=stacked(table.rows), values=stacked(table.values))
+    # Cells such as "<5" are needed as they were typed.
+    has_text = any(table.rows[name].dtype == pl.String for name in across)
+    typed = {name: table.rows[name].cast(pl.String) for name in across} if has_text else counts
+    return replace(
+        table, rows=stacked(table.rows, typed), values=stacked(table.values, counts), lines=None
+    )
 
 
 def _periods_across(table: Table, names: list[str]) -> tuple[str, list[str]]:

@@ -11,15 +11,10 @@ from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import counted
 from rarebird.forecasting.geography.names import as_names, quoted
+from rarebird.forecasting.reading.columns import divides_people, names_diseases
 from rarebird.forecasting.reading.counts import row_text
 from rarebird.forecasting.reading.index import PanelIndex, group_numbers
-from rarebird.forecasting.reading.layout import (
-    CaseColumns,
-    divides_people,
-    measurements,
-    names_diseases,
-    usable_columns,
-)
+from rarebird.forecasting.reading.layout import CaseColumns, measurements, usable_columns
 from rarebird.forecasting.reading.totals import labels_of, without_double_counts
 from rarebird.tables import vocabulary
 from rarebird.tables.table import Table

@@ -1,6 +1,7 @@
 """Finding, by arithmetic alone, the series that are sums of other series."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 from scipy.special import chdtr
@@ -42,6 +43,25 @@ def find_sums(counts: Floats) -> dict[int, Ints]:
                 found[int(total)], is_part[total] = parts, False
                 break
     return found
+
+
+def upper_level(counts: Floats, orders: Sequence[Ints]) -> Ints:
+    """Return the few columns that, between them, count again all that the many others do.
+
+    This finds the states among thousands of counties, without finding which lie in which. They
+    are looked for at the start of each of the `orders`.
+    """
+    filled = fill_nan(counts)
+    sizes = filled.sum(axis=0)
+    best, least = np.empty(0, np.int64), np.inf
+    for order, n_levels in product(orders, (2, 3, 4)):
+        length = int(np.abs(sizes[order].cumsum() - sizes.sum() / n_levels).argmin()) + 1
+        upper, lower = order[:length], order[length:]
+        repeated = filled[:, upper].sum(axis=1) * (n_levels - 1)
+        misfit = np.abs(repeated - filled[:, lower].sum(axis=1)).sum()
+        if misfit < least and 5 * length <= len(order) and is_sum(repeated, counts[:, lower], True):
+            best, least = upper, misfit
+    return best
 
 
 def is_sum(total: Floats, parts: Floats, is_selected: bool = False) -> bool:

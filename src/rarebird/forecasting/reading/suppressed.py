@@ -1,6 +1,7 @@
 """Small counts that a publisher hides behind a range, such as "<5"."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -10,11 +11,13 @@ from scipy.special import gammaincc, gammainccinv
 from rarebird.core.arrays import Floats
 from rarebird.core.notes import Note
 from rarebird.core.words import counted
+from rarebird.forecasting.reading.columns import divides_people
 from rarebird.forecasting.reading.index import group_numbers, numbers
-from rarebird.forecasting.reading.layout import CaseColumns, divides_people, usable_columns
+from rarebird.forecasting.reading.layout import CaseColumns, usable_columns
 from rarebird.forecasting.reading.periods import Periods
 from rarebird.tables import vocabulary
 from rarebird.tables.frames import frame_of
+from rarebird.tables.notes import StrayNote
 from rarebird.tables.read import load_table
 from rarebird.tables.schema import Column, Role, Schema
 from rarebird.tables.table import Table
@@ -25,7 +28,7 @@ _HALF_LIFE = 8
 _COUNTS = Schema((Column("cases", Role.NUMBER),))
 
 
-def with_ranges_as_numbers(table: Table) -> Table:
+def with_ranges_as_numbers(table: Table, notes: list[Note]) -> Table:
     """Make numbers of columns that have ranges among them, so that one can be the count."""
     columns = {}
     for shown in table.rows:
@@ -37,6 +40,8 @@ def with_ranges_as_numbers(table: Table) -> Table:
             counts = load_table(pl.DataFrame({"cases": text}), schema=_COUNTS).values["cases"]
             if text.filter(counts.is_null()).drop_nulls().n_unique() <= _MOST_MARKS:
                 columns[shown.name] = counts
+                # The reader's warning that the ranges count as blank no longer holds.
+                notes[:] = [note for note in notes if not _is_about(note, shown.name, bounds)]
     return _with_values(table, columns)
 
 
@@ -84,6 +89,12 @@ def _likely_count(share: Floats, low: int, high: int) -> Floats:
     if high <= low:
         return np.full(len(share), float(low))
     return np.round(rate * chance(low - 1, high - 1) / chance(low, high))
+
+
+def _is_about(note: Note, name: str, labels: Collection[str]) -> bool:
+    if not isinstance(note, StrayNote) or not note.place.endswith(f'"{name}"'):
+        return False
+    return all(any(label in example for label in labels) for example in note.examples)
 
 
 def _with_values(table: Table, columns: dict[str, pl.Series]) -> Table:

@@ -17,13 +17,14 @@ from rarebird.core.words import counted
 from rarebird.forecasting.geography.names import as_names, quoted
 from rarebird.forecasting.panel import fill_nan
 from rarebird.forecasting.reading.index import MAX_CELLS, PanelIndex, group_numbers
-from rarebird.forecasting.reading.sums import find_sums
+from rarebird.forecasting.reading.sums import find_sums, upper_level
 from rarebird.tables import vocabulary
 from rarebird.tables.table import Table
 
 _RANGE = re.compile(r"\D*(\d{1,3})[^\d.,]+(\d{1,3})\D*")
 _BOUND = re.compile(r"(\D*)(\d{1,3})(\D*)")
 _OLDEST = 99
+_MANY_AREAS = 100
 
 Band = tuple[float, float]
 
@@ -85,9 +86,26 @@ def total_areas(
     is_label = vocabulary.is_total_heading if wide else vocabulary.means_total
     found = np.array([is_label(name) for name in names])
     order = order[~found[order]]
+    while len(order) > _MANY_AREAS:
+        # The largest come first, or those listed first or last, or those with the shortest codes.
+        places = np.arange(len(order))
+        keys = (
+            -np.nansum(counts[:, order], axis=0),
+            places,
+            -places,
+            [len(names[at]) for at in order],
+        )
+        upper = upper_level(counts[:, order], [np.argsort(key, kind="stable") for key in keys])
+        if not len(upper):
+            break
+        found[order[upper]] = True
+        order = order[~found[order]]
     sums = find_sums(counts[:, order])
+    covered = order[sorted({part for parts in sums.values() for part in parts})]
     overrule = "ignore" if wide else "where"
-    if 2 * len({part for parts in sums.values() for part in parts}) >= len(order) - len(sums):
+    if 2 * len(covered) >= len(order) - len(sums) or 4 * np.nansum(counts[:, covered]) > np.nansum(
+        counts[:, order]
+    ):
         found[order[list(sums)]] = True
     else:
         for total, parts in sums.items():

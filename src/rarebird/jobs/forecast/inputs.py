@@ -18,6 +18,7 @@ from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.reading.areas import with_homonyms_apart, with_one_area_column
 from rarebird.forecasting.reading.cases import CaseRules, patients_of, read_cases
 from rarebird.forecasting.reading.climate import ASSIGNMENTS, ClimateReader
+from rarebird.forecasting.reading.columns import with_codes_as_counts
 from rarebird.forecasting.reading.grains import keep_one_grain
 from rarebird.forecasting.reading.index import place_cells
 from rarebird.forecasting.reading.layout import (
@@ -92,13 +93,13 @@ class CaseTable:
 
 
 def read_case_table(source: Source, options: ForecastOptions, notes: list[Note]) -> CaseTable:
-    table = _load(source, options.reading, notes)
+    table = with_ranges_as_numbers(_load(source, options.reading, notes), notes)
     if not options.time:
         table = unpivot_periods(table, notes)
     time = find_time(table, options.time, f"Name it with {option('time')}.")
     table = keep_one_grain(table, time, options.period, notes)
     periods = read_periods(table, time, options.date_order, notes, options.weeks)
-    table = with_ranges_as_numbers(table)
+    table = with_codes_as_counts(table, periods, [*time, *(options.categorical or ())])
     table, area = with_one_area_column(table, options.area or ())
     step, by = STEPS.get(options.period or ""), table.find(options.by) if options.by else None
     if by is not None and by in (*time, area):
@@ -113,18 +114,13 @@ def read_case_table(source: Source, options: ForecastOptions, notes: list[Note])
     table = with_suppressed_counts(table, layout, periods, by, notes)
     line_list = not options.cumulative and patients_of(table, layout, periods) is not None
     if guessed := [name for name in ("time", "area", "count") if not options.is_given(name)]:
-        notes.insert(
-            0, Note("columns-guessed", _describe_columns(layout, line_list), options=guessed)
-        )
-    whole = replace(
-        whole,
-        table=with_homonyms_apart(table, layout, notes) if line_list else table,
-        layout=layout,
-    )
-    if (
-        options.absent != "zero"
-        and (strays := stray_dates(table, periods, notes, line_list=line_list)).any()
-    ):
+        text = _describe_columns(layout, line_list)
+        notes.insert(0, Note("columns-guessed", text, options=guessed))
+    if line_list:
+        table = with_homonyms_apart(table, layout, notes)
+    whole = replace(whole, table=table, layout=layout)
+    if options.absent != "zero":
+        strays = stray_dates(table, periods, notes, line_list=line_list)
         whole = whole.only(~strays)
     return replace(whole, rules=replace(rules, n_periods=int(whole.periods.index.max()) + 1))
 
