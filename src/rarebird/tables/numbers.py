@@ -9,7 +9,8 @@ from rarebird.tables.currencies import currency_affixes
 
 DecimalMark = Literal[".", ","]
 # Which of a ledger's marks is the minus. With neither, CR is, and DR is not understood.
-LedgerMark = Literal["", "CR", "DR"]
+# To a model of format 1, marked cells are strays.
+LedgerMark = Literal["", "CR", "DR", "unread"]
 
 # From here on a float no longer holds every whole number.
 EXACT_FLOAT = 2**53
@@ -92,6 +93,8 @@ def ledger_minus(text: pl.Series) -> LedgerMark:
 
 def with_signs(text: pl.Series, minus: LedgerMark) -> pl.Series:
     """Replace DR and CR by signs: "5.00 CR" is "-5.00"."""
+    if minus == "unread":
+        return text
     negative, positive = (_DEBIT, _CREDIT) if minus == "DR" else (_CREDIT, _DEBIT)
     signed = text.str.replace(negative, "-${1}${2}")
     return (signed.str.replace(positive, "${1}${2}") if minus else signed).str.strip_chars()

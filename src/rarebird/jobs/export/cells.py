@@ -17,7 +17,7 @@ from rarebird.tables.missing import has_words, numeric_codes
 from rarebird.tables.schema import Column
 from rarebird.tables.text import fold, quoted
 
-_AROUND_NUMBERS = f"$€£¥₫₹₽฿%+)/ \xa0đĐлвcrdb{ascii_uppercase}"
+_AROUND_NUMBERS = f"$€£¥₫₹₽฿%+)/ \xa0đĐлв{ascii_uppercase}"
 
 
 def cell_expressions(model: ClassifierModel) -> dict[int, str]:
@@ -125,17 +125,17 @@ def _number(column: Column) -> str:
     """Read text as a number, or as NULL if it is none: SQLite's own cast makes 0 of "NA"."""
     value, text = cell(column.name), _text(column.name)
     digits, sign = text, ""
-    if column.minus:
+    if column.minus in ("CR", "DR"):
         digits = f"replace(replace({digits}, 'r.', ''), 'R.', '')"
     if column.decimal == ",":
         digits = f"replace(replace({digits}, '.', ''), ',', '.')"
     elif not column.plain:
         digits = f"replace({digits}, ',', '')"
     if not column.plain:
-        around = _AROUND_NUMBERS + column.unit
+        around = _AROUND_NUMBERS + column.unit + "crdb" * (column.minus != "unread")
         digits = f"trim(replace({digits}, ' ', ''), {literal(around + '-−(')})"
         minus = f"ltrim({text}, {literal(around)}) GLOB '[−(-]*' OR {text} GLOB '*[0-9]-'"
-        if not column.unit.lower().startswith("cr"):
+        if column.minus != "unread" and not column.unit.lower().startswith("cr"):
             mark = "D[RB]" if column.minus == "DR" else "CR"
             spaced = f"(' ' || upper({text}) || ' ')"
             minus += f" OR {spaced} GLOB '*[0-9 (]{mark}[ .)]*'"

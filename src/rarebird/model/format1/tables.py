@@ -3,6 +3,6 @@
 from rarebird.model.format1.change import Change
 
 CHANGES: tuple[Change, ...] = (
-    Change("Column", add={"buddhist": False, "missing": [], "duration": "", "minus": ""}),
+    Change("Column", add={"buddhist": False, "missing": [], "duration": "", "minus": "unread"}),
     Change("Schema", add={"structure": {"key": None, "entities": [], "time": [], "amount": None}}),
 )

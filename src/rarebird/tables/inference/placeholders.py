@@ -7,6 +7,7 @@ shared by several columns. The whole table is the evidence, so the order of its 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -93,12 +94,14 @@ def _suspects(frame: pl.DataFrame) -> Iterator[tuple[str, float]]:
     # Polars would take some names for patterns.
     names, frame = frame.columns, frame.clone()
     frame.columns = list(map(str, range(frame.width)))
-    sample = frame.gather_every(-(-frame.height // _SAMPLE_ROWS)).to_numpy()
+    sample = frame[np.arange(0, frame.height, -(-frame.height // _SAMPLE_ROWS))].to_numpy()
     sample = np.sort(sample.astype(np.float64), axis=0)
     last = np.maximum(np.count_nonzero(~np.isnan(sample), axis=0) - 1, 0)
     places = np.arange(frame.width)
     lows, highs = sample[last // 50, places].tolist(), sample[last - last // 50, places].tolist()
-    least, most = frame.min().row(0), frame.max().row(0)
+    ends = ((pl.min(name).alias(f"-{name}"), pl.max(name)) for name in frame.columns)
+    extremes = frame.select(chain.from_iterable(ends)).row(0)
+    least, most = extremes[::2], extremes[1::2]
     shared = Counter(least + most)
     for at, name in enumerate(names):
         if least[at] is None:
