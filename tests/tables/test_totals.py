@@ -1,11 +1,14 @@
 """Rows of totals are skipped wherever they stand, and chance sums never cost a row."""
 
+import io
+
 import numpy as np
 import polars as pl
 import pytest
 
+from rarebird.tables.formats import pipe
 from rarebird.tables.options import ReadOptions
-from rarebird.tables.parts import plan_parts, read_part
+from rarebird.tables.parts import plan_parts, read_part, stream_tables
 from rarebird.tables.read import load_table
 
 # The last two are in no vocabulary.
@@ -84,6 +87,17 @@ def test_an_unlabelled_total_of_many_rows(first):
     parts = np.random.default_rng(0).lognormal(3, 1, 50_000).round(2).tolist()
     amounts = [sum(parts), *parts] if first else [*parts, sum(parts)]
     assert load_table(pl.DataFrame({"amount": amounts})).values["amount"].to_list() == parts
+
+
+@pytest.mark.parametrize("n_groups", [1, 12])
+def test_totals_on_a_pipe_are_of_rows_in_earlier_batches_too(monkeypatch, n_groups):
+    monkeypatch.setattr(pipe, "HEAD_BYTES", 4000)
+    groups = ledger(1, n_groups, 1500 // n_groups)
+    content = frame(with_totals(groups, LABELS["no label"](""))).write_csv().encode()
+    schema = load_table(frame(flat(groups))).schema
+    tables = list(stream_tables(io.BytesIO(content), ReadOptions(), schema))
+    assert len(tables) > 2
+    assert [row for table in tables for row in table.values.rows()] == flat(groups)
 
 
 def test_a_subtotal_that_is_wrong_stays_to_be_found():

@@ -28,6 +28,7 @@ from rarebird.tables.schema import ParseSpec, Role, Schema
 from rarebird.tables.selection import Selection, header_rows, select_rows, with_formats_of
 from rarebird.tables.table import Table
 from rarebird.tables.totals.find import Cells, find_totals, gives_cause, telling_columns
+from rarebird.tables.totals.piped import EarlierRows
 
 _FEW_PARTS = 4
 
@@ -174,6 +175,7 @@ def stream_tables(
     others. A note is given only the first time that it applies.
     """
     known, said, n_rows, conditions = schema, set[Note](), 0, None
+    earlier = EarlierRows()
     for reader in stream_readers(stream, options, schema):
         spec, context = infer_schema(reader, options, known, required)
         learned = {column.name: column for column in spec.columns.values() if column.modelled}
@@ -184,7 +186,7 @@ def stream_tables(
                 conditions or RowFilter(options.where, spec),
             )
             conditions.spec = spec
-            selection = select_rows(table, spec, options, conditions)
+            selection = select_rows(table, spec, options, conditions, earlier=earlier)
             if not selection.kept.all():
                 table = typed_batch(batch.filter(selection.kept, n_rows), spec)
             n_rows += table.rows.height

@@ -20,6 +20,7 @@ from rarebird.tables.schema import ParseSpec, Role
 from rarebird.tables.table import Table
 from rarebird.tables.text import fold, quoted
 from rarebird.tables.totals.find import Cells, find_totals, section_headings
+from rarebird.tables.totals.piped import EarlierRows
 
 _EXTRA_HEADER_ROWS, _NAMES_TRIED = 3, 20
 _GENERATED = re.compile(r"index|column_\d+")
@@ -32,6 +33,7 @@ class Selection:
     kept: Bools
     skipped: dict[str, Ints] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
+    earlier: EarlierRows | None = None
 
     def skip_headers(
         self, rows: Bools, lines: Ints, label: str, noun: str = "more header row"
@@ -52,6 +54,8 @@ class Selection:
         if totals.any() and not (wanted & self.kept & ~totals).any():
             # The user asked for the totals themselves.
             totals = _totals_among(cells, wanted & self.kept, strata)
+        elif self.earlier is not None:
+            totals |= self.earlier.totals_in(cells, self.kept & ~totals, totals)
         if not len(rows := np.flatnonzero(totals & wanted)):
             return
         self.kept[rows] = False
@@ -86,10 +90,18 @@ def _totals_among(cells: Cells, rows: Bools, strata: bool) -> Bools:
 
 
 def select_rows(
-    table: Table, spec: ParseSpec, options: ReadOptions, conditions: RowFilter, strata: bool = True
+    table: Table,
+    spec: ParseSpec,
+    options: ReadOptions,
+    conditions: RowFilter,
+    strata: bool = True,
+    earlier: EarlierRows | None = None,
 ) -> Selection:
-    """Judge the rows of a table that is all in memory."""
-    selection, wanted = Selection(np.ones(table.rows.height, bool)), conditions.select(table)
+    """Judge the rows of a whole table, or of a batch that follows `earlier` rows."""
+    selection, wanted = (
+        Selection(np.ones(table.rows.height, bool), earlier=earlier),
+        conditions.select(table),
+    )
     selection.skip_headers(header_rows(table, spec), table.lines, table.line_label)
     if not options.keep_totals:
         selection.skip_totals(Cells.of(table, spec), wanted, table.lines, table.line_label, strata)
