@@ -18,6 +18,7 @@ from rarebird.forecasting.reading.periods import Periods
 from rarebird.tables import vocabulary
 from rarebird.tables.frames import frame_of
 from rarebird.tables.notes import StrayNote
+from rarebird.tables.options import ReadOptions
 from rarebird.tables.read import load_table
 from rarebird.tables.schema import Column, Role, Schema
 from rarebird.tables.table import Table
@@ -37,7 +38,9 @@ def with_ranges_as_numbers(table: Table, notes: list[Note]) -> Table:
         if bounds and not vocabulary.is_named(shown.name, vocabulary.AGE):
             middles = {label: str(sum(ends) // 2) for label, ends in bounds.items()}
             text = text.str.strip_chars().replace(middles)
-            counts = load_table(pl.DataFrame({"cases": text}), schema=_COUNTS).values["cases"]
+            counts = load_table(
+                pl.DataFrame({"cases": text}), ReadOptions(keep_totals=True), schema=_COUNTS
+            ).values["cases"]
             if text.filter(counts.is_null()).drop_nulls().n_unique() <= _MOST_MARKS:
                 columns[shown.name] = counts
                 # The reader's warning that the ranges count as blank no longer holds.
