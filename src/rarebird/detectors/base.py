@@ -28,6 +28,9 @@ _SAMPLE_CELLS = 300_000
 _SAMPLE_ROWS = (5_000, 10_000)
 _USUAL_ROWS = 2_000
 
+_TEXTS = dict.fromkeys(("column", "kind", "value", "suggestion", "reason"), pl.String())
+SUSPECT_CELLS = pl.Schema({"row": pl.Int64(), **_TEXTS, "strength": pl.Float64()})
+
 
 class Detector(Method):
     """A detector supplies `_fit` and `_score`, on matrices as `Encoder` describes them."""
@@ -168,6 +171,23 @@ class Detector(Method):
         return explain_rows(
             rows, self.encoder_, self.expectations_, self._score, usual, durations or {}
         )
+
+    def suspect_cells(self, X: Any, scores: Floats | None = None) -> pl.DataFrame:
+        """Return a line for each cell of `X` that looks wrong, whether or not its row is flagged.
+
+        Columns: `row` (position in `X`), `column`, `kind`, `value` and `suggestion` (as text; null
+        if there is none), `reason`, and `strength`: about the log odds that the cell is wrong.
+        The rows' anomaly `scores`, if they are known, save working them out again.
+        """
+        rows = self._rows(X)
+        scores = self.anomaly_scores(rows) if scores is None else scores
+        flagged = np.flatnonzero(scores > -self.offset_)
+        lines = self.explain(rows[flagged]).filter(pl.col("kind") != "none")
+        at, (median, ordinary) = flagged[lines["row"].to_numpy()], self.usual_scores_
+        strength = np.log1p((scores[at] + self.offset_) / max(ordinary - median, 1e-12))
+        return lines.with_columns(
+            row=at, suggestion=pl.col("expected").replace("", None), strength=strength
+        ).select(SUSPECT_CELLS.names())
 
     def check(self) -> None:
         sizes = self.expectations_.scales.n_categories
