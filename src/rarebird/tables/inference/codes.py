@@ -49,8 +49,8 @@ def are_names(heading: str, column: SampledColumn, others: Others) -> bool:
         is_numbering = said == Naming.LIKELY or first <= 1 or numbers.have_even_counts
         if is_numbering and (first > 0 or numbers.coverage == 1):
             return True
-        if has_attributes(column, others, ordered=True):
-            return True
+    if is_numbered and not numbers.thin_out and has_attributes(column, others, ordered=True):
+        return True
     if numbers.are_calendar:
         return False
     if numbers.distinct_share > 0.5:
