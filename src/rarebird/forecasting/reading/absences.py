@@ -59,4 +59,5 @@ def _is_patchy(listed: Bools, off: Bools) -> Bools:
     inside = np.logical_or.accumulate(listed) & np.logical_or.accumulate(listed[::-1])[::-1] & ~off
     gaps = inside & ~listed
     patchy: Bools = gaps.sum(axis=0) > 0.25 * inside.sum(axis=0)
-    return patchy & ((gaps[1:] & ~gaps[:-1]).sum(axis=0) > 2)
+    patchy &= (gaps[1:] & ~gaps[:-1]).sum(axis=0) > 2
+    return patchy

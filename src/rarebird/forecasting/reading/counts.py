@@ -31,11 +31,15 @@ def read_counts(table: Table, name: str) -> Floats:
             row = int(wrong.argmax())
             raise InputError(
                 f'{table.name}, column "{name}" has {counted(int(wrong.sum()), what + " count")}; '
-                f"the first is {counts[row]:g}, in row {row + 1:,} ({row_text(table, row)}). "
+                f"the first is {counts[row]:g}, in {row_text(table, row)}. "
                 "Correct each, or leave it blank if it is unknown."
             )
     return counts
 
 
 def row_text(table: Table, row: int) -> str:
-    return ", ".join("" if cell is None else str(cell) for cell in table.rows.row(row)[:6])
+    """Say where a row is in its file, and show its first cells."""
+    is_traced = len(table.lines) == table.rows.height
+    place = f"{table.line_label} {table.lines[row]:,}" if is_traced else f"row {row + 1:,}"
+    cells = ", ".join("" if cell is None else str(cell) for cell in table.rows.row(row)[:6])
+    return f"{place} ({cells})"

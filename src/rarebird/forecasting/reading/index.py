@@ -1,7 +1,7 @@
 """Rows of a table as (period, place) matrices, and matrices in longer periods."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -79,6 +79,13 @@ def place_cells(table: Table, name: str) -> pl.Series:
     shown, read = table.rows[name].alias(""), table.values[name].alias("")
     cells = read if read.dtype == shown.dtype else shown
     return cells if cells.dtype.is_numeric() else as_names(cells)
+
+
+def only_rows(table: Table, kept: Bools) -> Table:
+    lines = table.lines[kept] if len(table.lines) == len(kept) else table.lines[:0]
+    return replace(
+        table, rows=table.rows.filter(kept), values=table.values.filter(kept), lines=lines
+    )
 
 
 def group_numbers(keys: Sequence[pl.Series]) -> Ints:

@@ -43,7 +43,10 @@ def unpivot_periods(table: Table, notes: list[Note]) -> Table:
     has_text = any(table.rows[name].dtype == pl.String for name in across)
     typed = {name: table.rows[name].cast(pl.String) for name in across} if has_text else counts
     return replace(
-        table, rows=stacked(table.rows, typed), values=stacked(table.values, counts), lines=None
+        table,
+        rows=stacked(table.rows, typed),
+        values=stacked(table.values, counts),
+        lines=table.lines.repeat(len(across)),
     )
 
 

@@ -128,7 +128,7 @@ def _unlike_rows(table: Table, name: str, problem: str) -> InputError:
 
 def _repeats(table: Table, layout: CaseColumns, cells: PanelIndex, rows: Ints) -> InputError:
     same = rows[cells.flat[rows] == cells.flat[rows[0]]]
-    shown = "; ".join(f"row {row + 1:,} ({row_text(table, int(row))})" for row in same[:3])
+    shown = "; ".join(row_text(table, int(row)) for row in same[:3])
     advice = (
         f"If each has different cases, add them up with {option('sum_rows', True)}. Otherwise "
         f"remove the repeats, or name the columns with {option('time')} and {option('area')}."

@@ -28,8 +28,8 @@ def stray_dates(table: Table, periods: Periods, notes: list[Note], *, line_list:
             first = int(strays[0])
             text = (
                 f"{counted(len(strays), 'row')} dated {ahead[ahead > last].min() - last:,} days or "
-                f"more {side} all others left out as mistyped, such as row {first + 1:,} "
-                f"({row_text(table, first)}). If the time between truly had no cases, pass "
+                f"more {side} all others left out as mistyped, such as "
+                f"{row_text(table, first)}. If the time between truly had no cases, pass "
                 f"{option('absent', 'zero')}."
             )
             notes.append(Note("stray-dates", text, "warning"))

@@ -73,9 +73,12 @@ def with_suppressed_counts(
             rows = (text == label).fill_null(False).to_numpy()
             counts[rows] = _likely_count(share[rows], low, high)
             example = example or f'"{label}" is {low} to {high}'
-        columns[name], n_hidden = pl.Series(counts, nan_to_null=True), n_hidden + is_hidden.sum()
+        columns[name], n_hidden = (
+            pl.Series(counts, nan_to_null=True),
+            n_hidden + int(is_hidden.sum()),
+        )
     if columns:
-        told = f"{counted(int(n_hidden), 'suppressed count')} estimated: {example}."
+        told = f"{counted(n_hidden, 'suppressed count')} estimated: {example}."
         is_common = n_hidden > 0.25 * table.rows.height * max(1, len(layout.wide))
         notes.append(Note("suppressed-counts", told, "warning" if is_common else "info"))
     return _with_values(table, columns)
@@ -91,7 +94,8 @@ def _likely_count(share: Floats, low: int, high: int) -> Floats:
 
     if high <= low:
         return np.full(len(share), float(low))
-    return np.round(rate * chance(low - 1, high - 1) / chance(low, high))
+    means: Floats = rate * chance(low - 1, high - 1) / chance(low, high)
+    return means.round()
 
 
 def _is_about(note: Note, name: str, labels: Collection[str]) -> bool:

@@ -20,7 +20,7 @@ from rarebird.forecasting.reading.cases import CaseRules, patients_of, read_case
 from rarebird.forecasting.reading.climate import ASSIGNMENTS, ClimateReader
 from rarebird.forecasting.reading.columns import with_codes_as_counts
 from rarebird.forecasting.reading.grains import keep_one_grain
-from rarebird.forecasting.reading.index import place_cells
+from rarebird.forecasting.reading.index import only_rows, place_cells
 from rarebird.forecasting.reading.layout import (
     CaseColumns,
     find_columns,
@@ -70,14 +70,8 @@ class CaseTable:
     by: str | None = None
 
     def only(self, kept: Bools) -> "CaseTable":
-        table = replace(
-            self.table,
-            rows=self.table.rows.filter(kept),
-            values=self.table.values.filter(kept),
-            lines=None if self.table.lines is None else self.table.lines[kept],
-        )
         periods = replace(self.periods, index=self.periods.index[kept])
-        return replace(self, table=table, periods=periods)
+        return replace(self, table=only_rows(self.table, kept), periods=periods)
 
     def parts(self) -> dict[str, "CaseTable"]:
         """Return the rows of each value of `by`."""
