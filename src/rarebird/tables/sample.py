@@ -115,7 +115,7 @@ class TableSample:
 
     def few(self, name: str) -> Floats:
         """Return a few of a column's finite numbers, by which to rule it out."""
-        numbers = self.some(name, _FEW_CELLS).to_numpy().astype(np.float64)
+        numbers: Floats = self.some(name, _FEW_CELLS).to_numpy().astype(np.float64)
         return numbers[np.isfinite(numbers)]
 
     def is_text(self, name: str) -> bool:

@@ -41,6 +41,7 @@ from rarebird.tables.placeholders import blank_placeholders
 from rarebird.tables.read import Source, load_table
 from rarebird.tables.schema import Role
 from rarebird.tables.table import Table
+from rarebird.tables.text import match_names
 
 MAX_PARTS = 100
 MAX_VARIABLES = 60
@@ -87,7 +88,7 @@ class CaseTable:
 
 
 def read_case_table(source: Source, options: ForecastOptions, notes: list[Note]) -> CaseTable:
-    table = with_ranges_as_numbers(_load(source, options.reading, notes), notes)
+    table = with_ranges_as_numbers(_load(source, options.reading, notes, options.count), notes)
     if not options.time:
         table = unpivot_periods(table, notes)
     time = find_time(table, options.time, f"Name it with {option('time')}.")
@@ -160,16 +161,23 @@ def _with_climate(
     return panel, pl.concat(assignments)
 
 
-def _load(source: Source, reading: ReadOptions, notes: list[Note]) -> Table:
+def _load(
+    source: Source, reading: ReadOptions, notes: list[Note], count: str | None = None
+) -> Table:
     """Read a table whose columns get their roles here, not from the reader."""
     table = load_table(_with_index(source), reading, strata=False)
     if reading.guess_missing is not False:
         # No detector is here to find a lone -999, which would wreck a mean.
         table = blank_placeholders(table, lone=True)
     notes += [note for note in table.notes if note.kind not in _ROLE_NOTES]
-    # Counts that happen never to repeat look like identifiers.
+    # Counts that happen never to repeat look like identifiers, and a few look like codes.
+    counted_in = match_names([count] if count else [], table.rows.columns).values()
     columns = (
-        shown if column.role == Role.IDENTIFIER and shown.dtype.is_numeric() else read
+        shown
+        if (column.role == Role.IDENTIFIER or column.name in counted_in)
+        and column.role != Role.NUMBER
+        and shown.dtype.is_numeric()
+        else read
         for column, shown, read in zip(table.schema.columns, table.rows, table.values, strict=True)
     )
     # Polars takes a name such as "^a$" for a pattern; names are trimmed again where they are shown.
