@@ -6,6 +6,7 @@ Names are imported when first used, so that `import rarebird` is instant.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from rarebird.core.errors import FindingsError as FindingsError
 from rarebird.core.errors import InputError as InputError
 from rarebird.model.registry import NAMES_BY_CLASS
 

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any, TypeVar
 
 from rarebird.core.cluster import on_cluster
+from rarebird.core.errors import FindingsError
 from rarebird.core.executor import LOCAL
 from rarebird.core.files import PathLike, check_outputs
 from rarebird.core.mentions import Spelling, keyword
@@ -61,6 +62,8 @@ def run_job(
 
         options.progress("Writing the report", 0)
         write_report(result, options.report)
+    if getattr(options, "fail_on_findings", False) and result.ranked_findings:
+        raise FindingsError(result)
     returned: Returned = result
     return returned
 

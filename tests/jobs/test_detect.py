@@ -89,8 +89,8 @@ def test_tuning_reports_on_test_rows_alone():
     assert found.metrics["k"] == n_anomalies // 2
     judged = sum(found.metrics["confusion_matrix"].values())
     assert judged == pytest.approx(n_anomalies / 2 + (10_000 - n_anomalies) / 10, abs=2)
-    assert not found.label.is_anomaly[found.fit.split.train].any()
-    assert not found.label.known[found.fit.split.validation].any()
+    assert not found.source.label.is_anomaly[found.fit.split.train].any()
+    assert not found.source.label.known[found.fit.split.validation].any()
     by_epsilon = rb.GaussianDetector(epsilon=found.metrics["epsilon"])
     by_epsilon.fit(table[found.fit.split.train].drop("kind"))
     assert (by_epsilon.predict(table) == -1).tolist() == found.rows["anomaly_flag"].to_list()

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from rarebird.core.errors import FindingsError
 from rarebird.core.flags import as_flag
 from rarebird.core.notes import by_level
 from rarebird.core.options import declared
@@ -28,7 +29,10 @@ def run(options: JobOptions[Any], arguments: list[Any], *, as_json: bool) -> Non
     is_piped = options.job == "apply" and arguments[-1] == ["-"] and "out" not in outputs
     with nullcontext(silent) if is_piped else terminal_progress() as progress:
         watched = replace(options, progress=progress)
-        result = run_job(watched, *arguments, spelling=partial(as_flag, known))
+        try:
+            result, fails = run_job(watched, *arguments, spelling=partial(as_flag, known)), False
+        except FindingsError as error:
+            result, fails = error.result, True
     warnings, others = by_level(result.notes)
     for note in others:
         _tell(f"Note: {note}")
@@ -46,6 +50,8 @@ def run(options: JobOptions[Any], arguments: list[Any], *, as_json: bool) -> Non
         terminal.print_result(result)
     for name, path in outputs.items():
         _tell(f"Wrote the {known[name].option.label} to {path}")
+    if fails:
+        sys.exit(1)
 
 
 def _tell(line: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 from rarebird.core.mentions import spelled
 
@@ -16,6 +17,17 @@ class InputError(ValueError):
     def __init__(self, message: str) -> None:
         super().__init__(spelled(message))
         self.template = message
+
+
+class FindingsError(Exception):
+    """There are findings, and `fail_on_findings` was set. Every output has been written."""
+
+    def __init__(self, result: Any) -> None:
+        super().__init__(result)
+        self.result = result
+
+    def __str__(self) -> str:
+        return str(self.result.summary)
 
 
 class Cancelled(Exception):

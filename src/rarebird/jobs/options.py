@@ -31,6 +31,17 @@ def output(what: str, help: str, metavar: str = "FILE") -> Option:
 Out = Annotated[
     PathLike | None, output("rows", "Write the rows to a .csv, .parquet or .xlsx file.")
 ]
+FindingsOut = Annotated[
+    PathLike | None, output("findings", "Write the findings to a .csv, .parquet or .xlsx file.")
+]
+FailOnFindings = Annotated[
+    bool,
+    Option(
+        "Fail on findings",
+        "If there are findings, exit with status 1 once every output is written.",
+        place="none",
+    ),
+]
 Save = Annotated[PathLike | None, output("model", "Save the model, for `apply`.", "MODEL")]
 Seed = Annotated[
     int, Option("Seed", "The same seed gives the same result.", "N", between=(0, 2**32 - 1))

@@ -40,29 +40,36 @@ class DetectorModel(Model):
 
     def score(self, table: Table, top: int = EXPLAINED_ROWS) -> pl.DataFrame:
         features = self.features(table)
-        return self.describe(features, self.estimator.anomaly_scores(features), top)
+        scores = self.estimator.anomaly_scores(features)
+        return self.describe(scores, self.reasons(features, scores, top))
 
     def features(self, table: Table) -> pl.DataFrame:
         """Return the columns of `table` that the detector reads."""
         return table.values[list(self.columns)]
 
-    def describe(
+    def reasons(
         self, features: pl.DataFrame, scores: Floats, top: int, rivals: Floats = NO_SCORES
     ) -> pl.DataFrame:
-        """Return the added columns for scored rows.
+        """Return the lines of `explain`, in which `row` is a position in `features`.
 
-        Reasons are for the flagged rows, and those in the `top` once earlier `rivals` are counted.
+        They are for the flagged rows, and those in the `top` once earlier `rivals` are counted.
         """
-        flags = self.flags(scores)
         leading = highest(np.append(rivals, scores), max(top, EXPLAINED_ROWS)) - len(rivals)
-        explained = np.union1d(np.flatnonzero(flags), leading[leading >= 0])
+        explained = np.union1d(np.flatnonzero(self.flags(scores)), leading[leading >= 0])
+        if not len(explained):
+            return pl.DataFrame()
+        lines = self.explain(features[explained])
+        return lines.with_columns(row=explained[lines["row"].to_numpy()])
+
+    def describe(self, scores: Floats, lines: pl.DataFrame) -> pl.DataFrame:
+        """Return the added columns for scored rows, given the `lines` of their `reasons`."""
+        flags = self.flags(scores)
         reasons = pl.repeat(None, len(scores), dtype=pl.String, eager=True)
-        if len(explained):
-            lines = self.explain(features[explained])
+        if not lines.is_empty():
             joined = lines.group_by("row", maintain_order=True).agg(
                 pl.col("reason").str.join(REASON_BREAK)
             )
-            reasons = reasons.scatter(explained[joined["row"].to_numpy()], joined["reason"])
+            reasons = reasons.scatter(joined["row"], joined["reason"])
         added = {SCORE: scores, RANK: self.ranks.place(scores), FLAG: flags, REASONS: reasons}
         if self.held_out is not None:
             added[P_VALUE] = self.held_out.p_values(scores)

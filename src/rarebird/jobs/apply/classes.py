@@ -9,7 +9,9 @@ import polars as pl
 from rarebird.core.arrays import NO_SCORES
 from rarebird.core.notes import Note
 from rarebird.core.words import counted, listed
-from rarebird.jobs.result import Result, detached, with_added_columns
+from rarebird.findings.finding import Finding
+from rarebird.jobs.findings import FindingsResult
+from rarebird.jobs.result import detached, with_added_columns
 from rarebird.model.base import Model
 from rarebird.tables.table import Table
 from rarebird.tables.widen import stacked
@@ -33,7 +35,7 @@ class PredictionSummary:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class ApplyResult(Result):
+class ApplyResult(FindingsResult):
     """`rows` is the input plus `predicted` and `probability_<class>`."""
 
     job = "apply"
@@ -62,6 +64,7 @@ def prediction_result(
     summary: PredictionSummary,
     notes: list[Note],
     rows: pl.DataFrame,
+    findings: list[Finding],
 ) -> ApplyResult:
     counts = dict(sorted(summary.counts.items(), key=lambda item: (-item[1], item[0])))
     n_rows = sum(counts.values())
@@ -73,5 +76,6 @@ def prediction_result(
         metrics={"method": model.method, "rows": n_rows, "predicted": counts},
         notes=notes,
         model=model,
+        ranked_findings=findings,
         first_rows=summary.first_rows,
     )

@@ -11,21 +11,27 @@ from rarebird.core.executor import Executor
 from rarebird.core.files import PathLike
 from rarebird.core.mentions import option
 from rarebird.core.progress import Progress
+from rarebird.findings.cells import cell_findings
+from rarebird.findings.finders import DRIFT_FINDERS, FINDERS, Context, narrowed
+from rarebird.findings.finding import Finding
 from rarebird.jobs.apply.classes import ApplyResult, classify_chunk, prediction_result
 from rarebird.jobs.apply.options import ApplyOptions
 from rarebird.jobs.apply.pipe import score_pipe
 from rarebird.jobs.detect.result import DetectResult, detect_result
 from rarebird.jobs.detect.scoring import ESTIMATED_METRICS, DetectorScorer
+from rarebird.jobs.findings import find_in_table, finished, key_texts, write_findings
 from rarebird.jobs.labels import choose_positive
 from rarebird.jobs.result import on_demand
 from rarebird.jobs.streaming.chunks import list_sources, plan_chunks, should_stream
+from rarebird.jobs.streaming.findings import find_in_chunks
 from rarebird.jobs.streaming.output import check_output
 from rarebird.jobs.streaming.scoring import ChunkTask, RunningTotal, Scorer, all_rows, score_chunks
 from rarebird.model.base import Model
 from rarebird.model.detector import DetectorModel
 from rarebird.model.file import load
 from rarebird.tables.read import Source, load_table
-from rarebird.tables.write import write_table
+from rarebird.tables.table import find_column
+from rarebird.tables.write import check_format, write_table
 
 
 def apply(
@@ -46,12 +52,14 @@ def apply(
     in_memory = not is_pipe and not should_stream(sources, options.stream, executor)
     scorer, check = _scorer(model, options, in_memory), partial(_match_positive, options)
     check_output(out, executor)
+    check_format(options.findings_out)
     required = [*model.columns, *([] if options.label is None else [options.label])]
     if is_pipe:
         name, rows = "standard input", on_demand(_refuse_piped_rows)
         total = score_pipe(scorer, reading, model.schema, required, out)
         # Piped rows can't be read again, so their output is kept even if this refuses the label.
         check(total)
+        findings = finished(_of_cells(model, total), None, None)
     elif in_memory:
         progress("Reading the table", 0)
         table = load_table(sources[0], reading, schema=model.schema, required=required)
@@ -60,6 +68,10 @@ def apply(
         name, total = table.name, RunningTotal([])
         (rows,) = total.rows_of([ChunkTask(scorer).on_table(table)])
         check(total)
+        context = _context(model, options, table.values.columns, table.rows.height, total)
+        found = [*find_in_table(table, context), *_of_cells(model, total)]
+        key = context.schema.structure.key
+        findings = finished(found, key, key_texts(table.rows, key))
         if out is not None:
             progress("Writing the rows", 0)
             total.add_notes(write_table(rows, out))
@@ -69,9 +81,34 @@ def apply(
         check_output(out, executor, plan.n_rows)
         name, rows = plan.name, on_demand(partial(all_rows, scorer, plan))
         total = score_chunks(scorer, plan, out, executor, progress, check=check)
+        present = [column.name for column in plan.chunks[0].parts[0].spec.columns.values()]
+        context = _context(model, options, present, plan.n_rows, total)
+        findings = find_in_chunks(plan, context, _of_cells(model, total), executor, progress)
+    result: DetectResult | ApplyResult
     if isinstance(model, DetectorModel):
-        return detect_result(name, model, total.summary, total.notes, rows, options.top)
-    return prediction_result(name, model, total.summary, total.notes, rows)
+        result = detect_result(name, model, total.summary, total.notes, rows, options.top, findings)
+    else:
+        result = prediction_result(name, model, total.summary, total.notes, rows, findings)
+    if options.findings_out is not None:
+        result.notes.extend(write_findings(result, options.findings_out))
+    return result
+
+
+def _context(
+    model: Model, options: ApplyOptions, present: list[str], n_rows: int, total: RunningTotal
+) -> Context:
+    return Context(
+        finders=DRIFT_FINDERS + (FINDERS if isinstance(model, DetectorModel) else ()),
+        schema=narrowed(model.schema, present),
+        n_rows=n_rows,
+        label=options.label and find_column(options.label, present, "the table"),
+        model=model,
+        notes=total.notes,
+    )
+
+
+def _of_cells(model: Model, total: RunningTotal) -> list[Finding]:
+    return cell_findings(total.summary.suspects) if isinstance(model, DetectorModel) else []
 
 
 def _scorer(model: object, options: ApplyOptions, in_memory: bool) -> Scorer:

@@ -3,7 +3,17 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from rarebird.jobs.options import Argument, LabelColumn, Out, Positive, Stream, TableOptions, Top
+from rarebird.jobs.options import (
+    Argument,
+    FailOnFindings,
+    FindingsOut,
+    LabelColumn,
+    Out,
+    Positive,
+    Stream,
+    TableOptions,
+    Top,
+)
 
 if TYPE_CHECKING:
     from rarebird.jobs.apply.classes import ApplyResult  # noqa: F401
@@ -25,4 +35,6 @@ class ApplyOptions(TableOptions["DetectResult | ApplyResult"]):
     label: LabelColumn = None
     positive: Positive = None
     out: Out = None
+    findings_out: FindingsOut = None
+    fail_on_findings: FailOnFindings = False
     stream: Stream = None

@@ -3,15 +3,13 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
-
-import polars as pl
 
 from rarebird.core.arrays import Floats
 from rarebird.core.errors import InputError
 from rarebird.core.limits import FIT_ROWS
 from rarebird.core.notes import Note
 from rarebird.core.progress import Progress, silent
+from rarebird.findings.cells import cell_findings
 from rarebird.jobs.detect.fitting import (
     DetectorFit,
     fit_detector,
@@ -20,22 +18,16 @@ from rarebird.jobs.detect.fitting import (
     with_final_ranks,
 )
 from rarebird.jobs.detect.options import DetectOptions
-from rarebird.jobs.detect.result import DetectResult, detect_result
+from rarebird.jobs.detect.result import DetectResult, TableToScore, detect_result
 from rarebird.jobs.detect.sampling import RowSampler
 from rarebird.jobs.detect.scoring import DetectorScorer
 from rarebird.jobs.detect.verdicts import Verdicts, read_verdicts, verdict_notes
-from rarebird.jobs.labels import Label, mark_label
+from rarebird.jobs.findings import find_in_table, finished, key_texts
+from rarebird.jobs.labels import mark_label
 from rarebird.jobs.result import with_added_columns
 from rarebird.model.detector import DetectorModel
 from rarebird.model.ranks import Ranks
 from rarebird.tables.table import Table
-
-
-class _TableToScore(NamedTuple):
-    name: str
-    rows: pl.DataFrame
-    features: pl.DataFrame
-    label: Label | None
 
 
 def detect_in_memory(table: Table, options: DetectOptions, progress: Progress) -> DetectResult:
@@ -56,7 +48,7 @@ def restore(
     `threshold` is the one that a review had set, if any.
     """
     whole, fit, _ = _prepare(table, replace(options, verdicts=None), progress, model)
-    scores = score_rows(model.estimator, whole.features, progress)
+    scores = score_rows(model.estimator, model.features(table), progress)
     notes = fit.notes + verdict_notes(list(model.verdicts.values()))
     model = replace(model, ranks=Ranks.of(scores))
     return replace(_result(whole, fit.with_threshold(threshold), model, scores, notes), fit=fit)
@@ -72,36 +64,39 @@ def review(
 
     `verdicts` maps row numbers, from 1, to whether each is an anomaly, and replaces earlier ones.
     """
-    scored, fit = found.scored, found.fit
-    if scored is None or fit is None:
+    whole, fit = found.source, found.fit
+    if whole is None or fit is None:
         raise InputError("Only a result that detect found in memory can be reviewed.")
-    whole = _TableToScore(found.source_name, scored.rows, scored.features, found.label)
+    features = found.model.features(whole.table)
     listed = read_verdicts(verdicts or None, found.model.schema)
-    marked = listed.resolve([listed.find(whole.features, whole.features)]) if listed else None
+    marked = listed.resolve([listed.find(features, features)]) if listed else None
     return replace(_score_all(whole, fit.with_threshold(threshold), marked, progress), fit=fit)
 
 
 def _prepare(
     table: Table, options: DetectOptions, progress: Progress, stored: DetectorModel | None = None
-) -> tuple[_TableToScore, DetectorFit, Verdicts | None]:
+) -> tuple[TableToScore, DetectorFit, Verdicts | None]:
     notes, fitted = list(table.notes), stored.estimator if stored else None
     sampler = RowSampler.of(table, table.rows.height, options, notes, stored)
     features = table.values[sampler.features]
     if stored and stored.verdicts:
         fitted = copy.deepcopy(stored.estimator).refine(features.clear(), [])
     sample, marked = sampler.join([sampler.draw(table.values)], notes)
+    progress("Comparing rows with each other", 0)
+    together = find_in_table(table, sampler.context(notes))
     fit = fit_detector(sample, options, notes, progress, fitted)
     label = sample.label and mark_label(table.values[sample.label.column], sample.label.positive)
     if label and fit.split.test is not None:
         label = label.known_only_at(sample.positions[fit.split.test])
-    return _TableToScore(table.name, table.rows, features, label), fit, marked
+    return TableToScore(table, label, together), fit, marked
 
 
 def _score_all(
-    whole: _TableToScore, fit: DetectorFit, verdicts: Verdicts | None, progress: Progress
+    whole: TableToScore, fit: DetectorFit, verdicts: Verdicts | None, progress: Progress
 ) -> DetectResult:
-    notes, features = list(fit.notes), whole.features
+    notes = list(fit.notes)
     model, scores = make_model(fit, verdicts, notes, progress)
+    features = model.features(whole.table)
     if len(scores) < features.height:
         scores = score_rows(model.estimator, features, progress, (fit.sample.positions, scores))
         model = with_final_ranks(model, fit, Ranks.of(scores))
@@ -110,10 +105,13 @@ def _score_all(
 
 
 def _result(
-    whole: _TableToScore, fit: DetectorFit, model: DetectorModel, scores: Floats, notes: list[Note]
+    whole: TableToScore, fit: DetectorFit, model: DetectorModel, scores: Floats, notes: list[Note]
 ) -> DetectResult:
     scorer = DetectorScorer(model, fit.options.top, in_memory=True)
-    added, summary = scorer.summarise(whole.rows, whole.features, scores, whole.label)
+    table, key = whole.table, model.schema.structure.key
+    added, summary = scorer.summarise(table, scores, whole.label)
+    found = [*whole.together, *cell_findings(summary.suspects)]
+    findings = finished(found, key, key_texts(table.rows, key))
     model = replace(model, ranks=model.ranks.thinned(FIT_ROWS))
-    rows = with_added_columns(whole.rows, added, notes)
-    return detect_result(whole.name, model, summary, notes, rows, scorer.top, fit, whole.label)
+    rows = with_added_columns(table.rows, added, notes)
+    return detect_result(table.name, model, summary, notes, rows, scorer.top, findings, fit, whole)

@@ -8,11 +8,12 @@ from rarebird.jobs.detect.options import DetectOptions
 from rarebird.jobs.detect.result import DetectResult
 from rarebird.jobs.detect.streamed import detect_streamed
 from rarebird.jobs.detect.verdicts import check_refinable
+from rarebird.jobs.findings import write_findings
 from rarebird.jobs.streaming.chunks import list_sources, plan_chunks, should_stream
 from rarebird.jobs.streaming.output import check_output
 from rarebird.model.file import write_model
 from rarebird.tables.read import Source, load_table
-from rarebird.tables.write import write_table
+from rarebird.tables.write import check_format, write_table
 
 
 def detect(
@@ -25,6 +26,7 @@ def detect(
     if options.verdicts is not None:
         check_refinable(detector)
     check_output(out, executor)
+    check_format(options.findings_out)
     sources, required = list_sources([source]), [] if label is None else [label]
     progress("Reading the table", 0)
     if should_stream(sources, options.stream, executor):
@@ -38,6 +40,8 @@ def detect(
         if out is not None:
             progress("Writing the rows", 0)
             result.notes.extend(write_table(result.rows, out))
+    if options.findings_out is not None:
+        result.notes.extend(write_findings(result, options.findings_out))
     if options.save is not None:
         result.notes.extend(write_model(result.model, options.save))
     return result

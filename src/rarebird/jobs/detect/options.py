@@ -8,6 +8,8 @@ from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.options import ANY_NUMBER, Option
 from rarebird.jobs.options import (
+    FailOnFindings,
+    FindingsOut,
     LabelColumn,
     Out,
     Params,
@@ -101,6 +103,8 @@ class DetectOptions(TableOptions["DetectResult"], StructureOptions):
     params: Params = None
     seed: Seed = 0
     out: Out = None
+    findings_out: FindingsOut = None
+    fail_on_findings: FailOnFindings = False
     save: Save = None
     stream: Stream = None
 

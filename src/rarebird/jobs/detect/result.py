@@ -1,24 +1,37 @@
 """What `detect` found, or what `apply` found with a detector."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from rarebird.core.notes import Note
 from rarebird.core.words import counted
+from rarebird.findings.cells import CELL_TYPES
+from rarebird.findings.finding import Finding
 from rarebird.jobs.detect.fitting import DetectorFit
 from rarebird.jobs.detect.summary import LabelEvaluation, ScoredRows, ScoreSummary
+from rarebird.jobs.findings import FindingsResult
 from rarebird.jobs.labels import Label
-from rarebird.jobs.result import Result, with_added_columns
+from rarebird.jobs.result import with_added_columns
 from rarebird.model.detector import DetectorModel
+from rarebird.tables.table import Table
+
+
+class TableToScore(NamedTuple):
+    """A table in memory, with its label and its findings of rows `together`."""
+
+    table: Table
+    label: Label | None
+    together: list[Finding]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class DetectResult(Result):
+class DetectResult(FindingsResult):
     """`rows` holds every input row, in order; for a streamed file it is made when first asked for.
 
-    `review` needs `fit`, which is None in `apply`, and `label`, which only `detect` in memory sets.
+    `review` needs `fit`, which is None in `apply`, and `source`, set by `detect` in memory.
     """
 
     job = "detect"
@@ -27,7 +40,12 @@ class DetectResult(Result):
     score_summary: ScoreSummary
     top: int
     fit: DetectorFit | None
-    label: Label | None
+    source: TableToScore | None
+
+    @property
+    def cells(self) -> pl.DataFrame:
+        """A line for each suspect cell, whether or not its row is flagged, in order of row."""
+        return self.score_summary.suspects.select(*CELL_TYPES)
 
     @property
     def scored(self) -> ScoredRows | None:
@@ -46,13 +64,15 @@ def detect_result(
     notes: list[Note],
     rows: pl.DataFrame,
     top: int,
+    findings: Sequence[Finding],
     fit: DetectorFit | None = None,
-    label: Label | None = None,
+    source: TableToScore | None = None,
 ) -> DetectResult:
     metrics = {
         "method": model.method,
         "rows": summary.n_rows,
         "flagged": summary.n_flagged,
+        "findings": len(findings),
         "threshold": model.threshold,
         **model.estimator.threshold_metrics(model.threshold),
         **(_label_metrics(summary.evaluation) if summary.evaluation else {}),
@@ -60,7 +80,7 @@ def detect_result(
     return DetectResult(
         source_name=source_name,
         summary=_sentence(
-            summary, stands_apart=fit is not None and not fit.options.threshold_rules
+            summary, len(findings), stands_apart=fit is not None and not fit.options.threshold_rules
         ),
         rows=rows,
         metrics=metrics,
@@ -69,7 +89,8 @@ def detect_result(
         score_summary=summary,
         top=top,
         fit=fit,
-        label=label,
+        source=source,
+        ranked_findings=findings,
     )
 
 
@@ -92,12 +113,14 @@ def _label_metrics(evaluation: LabelEvaluation) -> dict[str, Any]:
     }
 
 
-def _sentence(summary: ScoreSummary, *, stands_apart: bool) -> str:
+def _sentence(summary: ScoreSummary, n_findings: int, *, stands_apart: bool) -> str:
     flagged, n_rows = summary.n_flagged, summary.n_rows
     if not n_rows:
         return "There are no rows to score."
     verbs = ("stands apart", "stand apart") if stands_apart else ("is flagged", "are flagged")
     rows = counted(n_rows, "row")
+    if not flagged and n_findings:
+        return f"{counted(n_findings, 'finding')} to look into among {rows}."
     if not flagged:
         return f"No row {verbs[0]} among {rows}. The most unusual are shown all the same."
     share = f"{100 * flagged / n_rows:.3g}" if flagged > n_rows / 1e6 else "under 0.0001"

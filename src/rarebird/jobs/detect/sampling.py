@@ -12,6 +12,7 @@ from rarebird.core.limits import FIT_CELLS, FIT_ROWS
 from rarebird.core.notes import Note
 from rarebird.core.sampling import likely_lowest_hashed, lowest_hashed
 from rarebird.core.words import listed
+from rarebird.findings.finders import FINDERS, Context
 from rarebird.jobs.detect.options import DetectOptions
 from rarebird.jobs.detect.verdicts import VerdictList, VerdictMatches, Verdicts, read_verdicts
 from rarebird.jobs.labels import Label, LabelCounts, choose_positive, count_labels, mark_label
@@ -75,6 +76,12 @@ class RowSampler:
     def size(self) -> int:
         """Wide tables get fewer rows, to bound memory."""
         return min(FIT_ROWS, max(FIT_CELLS // len(self.features), FIT_ROWS // 30))
+
+    def context(self, notes: list[Note]) -> Context:
+        """Describe the table to the finders of rows together, which add to `notes`."""
+        return Context(
+            finders=FINDERS, schema=self.schema, n_rows=self.n_rows, label=self.label, notes=notes
+        )
 
     def draw(self, values: pl.DataFrame, first_row: int = 0) -> ChunkSample:
         positions = np.arange(first_row, first_row + values.height)

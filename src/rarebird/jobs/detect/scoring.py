@@ -9,6 +9,7 @@ from rarebird.core.arrays import NO_SCORES, Floats
 from rarebird.core.notes import Note
 from rarebird.evaluation.ranking import Tally
 from rarebird.jobs.detect.summary import MIN_KEPT_ROWS, LabelEvaluation, ScoredRows, ScoreSummary
+from rarebird.jobs.detect.suspects import suspects_of
 from rarebird.jobs.labels import Label, choose_positive, count_labels, mark_label
 from rarebird.model.detector import FLAG, DetectorModel
 from rarebird.tables.table import Table
@@ -41,17 +42,15 @@ class DetectorScorer:
             if self.in_memory:
                 positive = choose_positive(counts, values.name, positive, [])
             label = mark_label(values, str(positive))
-        features = self.model.features(table)
-        scores = self.model.estimator.anomaly_scores(features)
-        added, summary = self.summarise(table.rows, features, scores, label, first_row, top_scores)
+        scores = self.model.estimator.anomaly_scores(self.model.features(table))
+        added, summary = self.summarise(table, scores, label, first_row, top_scores)
         if summary.evaluation:
             summary = replace(summary, evaluation=replace(summary.evaluation, counts=counts))
         return added, summary
 
     def summarise(
         self,
-        rows: pl.DataFrame,
-        features: pl.DataFrame,
+        table: Table,
         scores: Floats,
         label: Label | None,
         first_row: int = 0,
@@ -61,7 +60,10 @@ class DetectorScorer:
 
         An unflagged row is explained only if it can reach the top, given earlier `top_scores`.
         """
-        added = self.model.describe(features, scores, self.top, top_scores)
+        model, rows, features = self.model, table.rows, self.model.features(table)
+        reasons = model.reasons(features, scores, self.top, top_scores)
+        added = model.describe(scores, reasons)
+        amounts = table.values.get_column(model.schema.structure.amount or "", default=None)
         scored = ScoredRows(np.arange(first_row, first_row + len(scores)), rows, features, added)
         k = max(self.top, MIN_KEPT_ROWS)
         return added, ScoreSummary(
@@ -71,4 +73,5 @@ class DetectorScorer:
             k=k,
             evaluation=LabelEvaluation.of(added, label, exact=self.in_memory) if label else None,
             in_memory=self.in_memory,
+            suspects=suspects_of(model, scores, reasons, amounts, first_row),
         )

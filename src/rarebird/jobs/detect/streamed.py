@@ -10,6 +10,7 @@ from rarebird.core.executor import Executor
 from rarebird.core.files import PathLike
 from rarebird.core.notes import Note
 from rarebird.core.progress import Progress
+from rarebird.findings.cells import cell_findings
 from rarebird.jobs.detect.fitting import fit_detector, make_model, with_final_ranks
 from rarebird.jobs.detect.options import DetectOptions
 from rarebird.jobs.detect.result import DetectResult, detect_result
@@ -18,6 +19,7 @@ from rarebird.jobs.detect.scoring import ESTIMATED_METRICS, DetectorScorer
 from rarebird.jobs.detect.summary import LabelEvaluation, ScoreSummary
 from rarebird.jobs.result import detached, on_demand
 from rarebird.jobs.streaming.chunks import Chunk, ChunkPlan
+from rarebird.jobs.streaming.findings import find_in_chunks
 from rarebird.jobs.streaming.scoring import all_rows, score_chunks
 from rarebird.model.detector import FLAG, RANK, SCORE
 from rarebird.model.ranks import Ranks
@@ -63,7 +65,10 @@ def detect_streamed(
     kept = replace(summary.kept, added=_with_ranks(model.ranks, summary.kept.added))
     summary = replace(summary, kept=kept, evaluation=evaluation or summary.evaluation)
     rows = on_demand(partial(all_rows, DetectorScorer(model, options.top), plan))
-    return detect_result(plan.name, model, summary, total.notes + notes, rows, options.top, fit)
+    of_cells = cell_findings(summary.suspects)
+    findings = find_in_chunks(plan, sampler.context(notes), of_cells, executor, progress)
+    notes = total.notes + notes
+    return detect_result(plan.name, model, summary, notes, rows, options.top, findings, fit)
 
 
 def _draw(sampler: RowSampler, chunk: Chunk) -> ChunkSample:

@@ -92,6 +92,7 @@ class ScoreSummary:
     k: int
     evaluation: LabelEvaluation | None
     in_memory: bool
+    suspects: pl.DataFrame
 
     @property
     def n_rows(self) -> int:
@@ -120,4 +121,5 @@ class ScoreSummary:
             tally=self.tally + other.tally,
             kept=(self.kept + other.kept).pruned(self.k),
             evaluation=self.evaluation and other.evaluation and self.evaluation + other.evaluation,
+            suspects=pl.concat([self.suspects, other.suspects]),
         )

@@ -1,0 +1,55 @@
+"""Findings in a file that is read a chunk at a time: what the finders select waits on disk."""
+
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from rarebird.core.executor import Executor
+from rarebird.core.progress import Progress
+from rarebird.findings.finders import Context, find_all, select_all
+from rarebird.findings.finding import Finding
+from rarebird.jobs.findings import finished, key_texts
+from rarebird.jobs.streaming.chunks import Chunk, ChunkPlan
+from rarebird.tables.widen import widened
+
+_KEYS = "keys"
+
+
+def find_in_chunks(
+    plan: ChunkPlan,
+    context: Context,
+    of_cells: Sequence[Finding],
+    executor: Executor,
+    progress: Progress,
+) -> list[Finding]:
+    """Return the findings of rows together and those `of_cells`, named and in order."""
+    key = context.schema.structure.key
+    if not context.finders and not (key and of_cells):
+        return finished(of_cells, None, None)
+    stage = "Comparing rows with each other"
+    with tempfile.TemporaryDirectory(prefix="rarebird-") as folder:
+        scans: dict[str, list[pl.LazyFrame]] = defaultdict(list)
+        selections = executor.stream(_select, context, plan.chunks, progress, stage)
+        for index, selected in enumerate(selections):
+            for name, columns in selected.items():
+                path = Path(folder, f"{name}-{index}.parquet")
+                columns.write_parquet(path, compression="snappy")
+                scans[name].append(pl.scan_parquet(path, glob=False))
+        whole = {name: pl.concat(parts, how="vertical_relaxed") for name, parts in scans.items()}
+        keys = whole.pop(_KEYS, None)
+        return finished([*find_all(whole, context), *of_cells], key, keys)
+
+
+def _select(context: Context, chunk: Chunk) -> dict[str, pl.DataFrame]:
+    table = chunk.read()
+    # A later file may lack a column that no model reads.
+    dtypes = {column.name: pl.Null() for column in context.schema.columns} | table.values.schema
+    table = replace(table, values=widened(table.values, dtypes))
+    selected = select_all(table, context, chunk.first_row)
+    if (keys := key_texts(table.rows, context.schema.structure.key)) is not None:
+        selected[_KEYS] = keys.with_columns(pl.col("row") + chunk.first_row).collect()
+    return selected
