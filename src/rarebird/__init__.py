@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from rarebird.classifiers.boosting import BoostingClassifier as BoostingClassifier
     from rarebird.classifiers.c45 import C45Classifier as C45Classifier
     from rarebird.classifiers.forest import ForestClassifier as ForestClassifier
+    from rarebird.classifiers.logistic import AdditiveClassifier as AdditiveClassifier
+    from rarebird.classifiers.logistic import LogisticClassifier as LogisticClassifier
     from rarebird.classifiers.naive_bayes import NaiveBayesClassifier as NaiveBayesClassifier
     from rarebird.classifiers.svm import SVMClassifier as SVMClassifier
     from rarebird.detectors.auto import AutoDetector as AutoDetector

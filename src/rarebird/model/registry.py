@@ -28,6 +28,8 @@ CLASSIFIERS = {
     "svm": "rarebird.classifiers.svm:SVMClassifier",
     "forest": "rarebird.classifiers.forest:ForestClassifier",
     "boosting": "rarebird.classifiers.boosting:BoostingClassifier",
+    "logistic": "rarebird.classifiers.logistic:LogisticClassifier",
+    "additive": "rarebird.classifiers.logistic:AdditiveClassifier",
     "vote": "rarebird.model.vote:VoteClassifier",
 }
 
@@ -43,6 +45,7 @@ FORECASTERS = {
 WRAPPERS = {
     "reduced": "rarebird.detectors.reduced:ReducedDetector",
     "filled": "rarebird.classifiers.imputing:ImputingClassifier",
+    "blend": "rarebird.model.blend:BlendClassifier",
 }
 
 METHODS = ChainMap(WRAPPERS, CLASSIFIERS, DETECTORS)
