@@ -73,6 +73,8 @@ def are_numbers(cells: NumericText) -> bool:
     """Tell whether the cells that are no numbers, under either decimal mark, are mere strays."""
     if cells.with_point is not None:
         return True
+    if cells.plain and not _may_be_tick_lists(cells.text):
+        return True
     sample = strided_sample(cells.text, _SAMPLE_CELLS)
     if _are_tick_lists(sample) or sample.str.contains(_PREFIXED_CODE).all():
         return False
@@ -96,9 +98,13 @@ def are_numbers(cells: NumericText) -> bool:
     return is_seldom and int(strays.str.contains(_LETTERED).sum()) <= len(strays) / 2
 
 
+def _may_be_tick_lists(text: pl.Series) -> bool:
+    return sum(not _TICKED.fullmatch(cell) for cell in text.head(_PROBE_CELLS).to_list()) <= 2
+
+
 def _are_tick_lists(text: pl.Series) -> bool:
     """Tell answers to "tick all that apply", 1,3 and 1,2,4, from numbers with decimal commas."""
-    if sum(not _TICKED.fullmatch(cell) for cell in text.head(_PROBE_CELLS).to_list()) > 2:
+    if not _may_be_tick_lists(text):
         return False
     listed = text.filter(text.str.contains(f"^{_TICKED.pattern}$"))
     answers = [[int(n) for n in re.findall("[0-9]+", cell)] for cell in listed.unique().to_list()]
