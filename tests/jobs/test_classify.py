@@ -1,5 +1,6 @@
 import json
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from sklearn.metrics import f1_score
 import rarebird as rb
 from rarebird.core.errors import Cancelled
 from rarebird.core.threads import thread_limit
-from rarebird.jobs.classify import plan, validation
+from rarebird.jobs.classify import plan, schemes, validation
 from rarebird.model.registry import CLASSIFIERS
 from tests.support import ROOT, run_cli, shared
 
@@ -77,14 +78,28 @@ def test_threads_do_not_change_the_result(auto):
     assert alone.metrics == auto.metrics
 
 
-def test_vote_fits_no_member_twice(monkeypatch):
+@pytest.fixture
+def pooled(monkeypatch):
+    """Each method's latest out-of-fold predictions."""
+    found, pool = {}, validation.CrossValidation.pool
+
+    def recorded(self, method, predictions):
+        found[method] = pool(self, method, predictions)
+        return found[method]
+
+    monkeypatch.setattr(validation.CrossValidation, "pool", recorded)
+    return found
+
+
+def test_vote_fits_no_member_twice(monkeypatch, pooled):
     fitted, fit_method = [], validation.fit_method
     monkeypatch.setattr(validation, "fit_method", lambda *a: fitted.append(a[0]) or fit_method(*a))
     members = ("c45", "naive-bayes")
     vote = classify(STUDENTS, "outcome", "vote", params={"methods": members})
     assert sorted(fitted) == sorted(members * 3)
-    each = [classify(STUDENTS, "outcome", name).rows["probability_pass"] for name in members]
-    np.testing.assert_allclose(vote.rows["probability_pass"], np.mean(each, axis=0))
+    raw = {name: result.raw for name, result in pooled.items()}
+    np.testing.assert_allclose(raw["vote"], np.mean([raw[name] for name in members], axis=0))
+    assert vote.rows["probability_pass"].to_list() == pooled["vote"].probabilities[:, 1].tolist()
 
 
 @pytest.mark.filterwarnings("ignore:.*holds rows")
@@ -113,17 +128,31 @@ def test_shuffled_labels_score_at_chance(balance):
     assert noted(result, "what guessing could give")
 
 
-def test_nothing_is_learned_from_a_folds_own_rows(monkeypatch):
-    monkeypatch.setattr(plan, "stratified_folds", lambda codes, n, rng: np.arange(len(codes)) % n)
+def test_nothing_is_learned_from_a_folds_own_rows(monkeypatch, pooled):
+    monkeypatch.setattr(schemes, "stratified_folds", lambda codes, n, *_: np.arange(len(codes)) % n)
     frame, own = claims(), pl.int_range(600) % 3 == 0
     shuffled = frame.with_columns(pl.col("fraud").shuffle(1).over(own).alias("other"))
     changed = shuffled.with_columns(fraud=pl.when(own).then("other").otherwise("fraud")).drop(
         "other"
     )
     options = {"method": "boosting", "balance": "smote", "select": 2, "bins": 6}
-    before, after = (classify(each, **options).rows.drop("fraud") for each in (frame, changed))
-    assert_frame_equal(before.filter(own), after.filter(own))
-    assert not before.equals(after)
+    before, after = (classify(each, **options) and pooled["boosting"] for each in (frame, changed))
+    np.testing.assert_array_equal(before.raw[::3], after.raw[::3])
+    assert not np.array_equal(before.raw, after.raw)
+
+
+def test_no_fold_is_calibrated_by_its_own_labels(monkeypatch):
+    calls, pool = [], validation.CrossValidation.pool
+    monkeypatch.setattr(validation.CrossValidation, "pool", lambda *a: calls.append(a) or pool(*a))
+    classify(claims(), method="naive-bayes")
+    folds, method, predictions = next(call for call in calls if call[1] == "naive-bayes")
+    own, codes = folds.splits.test(0), folds.training.codes
+    flipped = replace(
+        folds, training=replace(folds.training, codes=np.where(own, 1 - codes, codes))
+    )
+    before, after = (pool(each, method, predictions) for each in (folds, flipped))
+    np.testing.assert_array_equal(before.probabilities[own], after.probabilities[own])
+    assert not np.allclose(before.probabilities[~own], after.probabilities[~own])
 
 
 def test_twelve_positives_are_not_lost_behind_accuracy():
@@ -140,7 +169,8 @@ def test_a_balanced_tree_counts_real_rows(balance):
     result = classify(frame, balance=balance)
     applied = rb.apply(result.model, frame).rows
     for _, rows in applied.group_by("rule"):
-        assert rows["probability_yes"][0] == pytest.approx((rows["fraud"] == "yes").mean())
+        share = result.model.calibrator.calibrated((rows["fraud"] == "yes").mean(), 1)
+        assert rows["probability_yes"][0] == pytest.approx(share)
     assert rb.export(result.model).rows["rows"].sum() == pytest.approx(600)
 
 

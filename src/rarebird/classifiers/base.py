@@ -51,6 +51,10 @@ class Classifier(Method):
         """
         raise NotImplementedError
 
+    def _fit_grouped(self, matrix: Floats, codes: Ints, weights: Floats, groups: Ints) -> None:
+        """As `_fit`. A method that holds rows out overrides this, to keep each group whole."""
+        self._fit(matrix, codes, weights)
+
     def _predict_proba(self, matrix: Floats) -> Floats:
         """Return one probability per row and class."""
         raise NotImplementedError
@@ -77,10 +81,12 @@ class Classifier(Method):
         classes: NDArray[Any],
         weights: Floats | None = None,
         declared: Sequence[str] = (),
+        groups: Ints | None = None,
     ) -> Self:
         """Fit on a matrix that `encoder` made, so that folds and methods share one encoding.
 
         `declared` lists the categories of a `pl.Enum` target in their order, unused ones included.
+        Rows with the same number in `groups` stay together in any holdout that the method makes.
         """
         weights = np.where(codes == BLANK, 0.0, 1.0 if weights is None else weights)
         class_weight = getattr(self, "class_weight", None)
@@ -92,11 +98,15 @@ class Classifier(Method):
             raise InputError(f"The weights add up to over {MAX_TOTAL_WEIGHT:g}. Scale them down.")
         if not used.all():
             matrix, codes, weights = matrix[used], codes[used], weights[used]
+            groups = None if groups is None else groups[used]
         if weights.sum() < 1 + 1e-9:
             weights = weights / weights.mean()
         self.encoder_, self.classes_, self.declared_ = encoder, classes, tuple(declared)
         try:
-            self._fit(matrix, codes, weights)
+            if groups is None:
+                self._fit(matrix, codes, weights)
+            else:
+                self._fit_grouped(matrix, codes, weights, groups)
         except BaseException:
             # An earlier fit's arrays must never meet the new encoder in a kernel.
             del self.encoder_

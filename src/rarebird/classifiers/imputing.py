@@ -65,7 +65,12 @@ class ImputingClassifier(Classifier):
         self.estimator = estimator
         self.likely = likely
 
-    def _fit(self, matrix: Floats, codes: Ints, weights: Floats) -> None:
+    def _fit_grouped(self, matrix: Floats, codes: Ints, weights: Floats, groups: Ints) -> None:
+        self._fit(matrix, codes, weights, groups)
+
+    def _fit(
+        self, matrix: Floats, codes: Ints, weights: Floats, groups: Ints | None = None
+    ) -> None:
         self.statistics_ = np.array(
             list(map(_median_or_mode, matrix.T, self.encoder_.n_categories))
         )
@@ -79,7 +84,7 @@ class ImputingClassifier(Classifier):
         )
         examples = TrainingSet(matrix, self.encoder_, codes, self.classes_, weights, self.declared_)
         inner = SVMClassifier(random_state=0) if self.estimator is None else copy(self.estimator)
-        self.estimator_ = replace(examples, matrix=self.fill(matrix)).fit(inner)
+        self.estimator_ = replace(examples, matrix=self.fill(matrix), groups=groups).fit(inner)
 
     def fill(self, matrix: Floats) -> Floats:
         """Return a copy of an encoded matrix with its blanks and unseen categories filled."""

@@ -7,7 +7,7 @@ import numpy as np
 from rarebird.classifiers.base import Classifier
 from rarebird.classifiers.lazy_import import lazy_import
 from rarebird.classifiers.preprocessing.one_hot import InputEncoder
-from rarebird.classifiers.preprocessing.repeats import divide_repeats, merge_repeats
+from rarebird.classifiers.preprocessing.repeats import divide_repeats, merge_repeats, merged_groups
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import check_number, require
 from rarebird.core.method import Seed, make_rng
@@ -82,13 +82,18 @@ class SVMClassifier(Classifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _fit(self, matrix: Floats, codes: Ints, weights: Floats) -> None:
+    def _fit_grouped(self, matrix: Floats, codes: Ints, weights: Floats, groups: Ints) -> None:
+        self._fit(matrix, codes, weights, groups)
+
+    def _fit(
+        self, matrix: Floats, codes: Ints, weights: Floats, groups: Ints | None = None
+    ) -> None:
         check_number("C", self.C, 1e-6, 10**6)
         check_number("gamma", 1 if self.gamma is None else self.gamma, 1e-12, 10**6)
         check_number("exact_rows", self.exact_rows, 0, 20_000, whole=True)
         check_number("n_landmarks", self.n_landmarks, 1, 20_000, whole=True)
         check_number("max_rows", self.max_rows, 10, whole=True)
-        rng = make_rng(self.random_state)
+        rng, given = make_rng(self.random_state), matrix
         matrix, codes, weights = divide_repeats(
             *merge_repeats(matrix, codes, weights), self.max_rows // 2
         )
@@ -102,23 +107,34 @@ class SVMClassifier(Classifier):
         mean = np.average(points, axis=0, weights=weights)
         variance = np.average(np.square(points - mean).sum(axis=1), weights=weights)
         self.gamma_ = float(1 / max(variance, 1e-6) if self.gamma is None else self.gamma)
+        groups = merged_groups(matrix, given, groups)
         if len(points) <= self.exact_rows or not points.shape[1]:
-            self._fit_exact(points, codes, weights, rng)
+            self._fit_exact(points, codes, weights, rng, groups)
         else:
-            self._fit_approximate(points, codes, weights, rng)
+            self._fit_approximate(points, codes, weights, rng, groups)
 
     def _fit_exact(
-        self, points: Floats, codes: Ints, weights: Floats, rng: np.random.Generator
+        self,
+        points: Floats,
+        codes: Ints,
+        weights: Floats,
+        rng: np.random.Generator,
+        groups: Ints | None,
     ) -> None:
         kernel = gaussian_kernel(points, points, self.gamma_)
-        folds = stratified_folds(codes, _CALIBRATION_FOLDS, rng)
+        folds = stratified_folds(codes, _CALIBRATION_FOLDS, rng, groups)
         held_out = [folds == fold for fold in range(_CALIBRATION_FOLDS)]
         coefficients = self._calibrated(solve_exact, kernel, codes, weights, held_out)
         support = coefficients.any(axis=1)
         self.support_vectors_, self.dual_coef_ = points[support], coefficients[support]
 
     def _fit_approximate(
-        self, points: Floats, codes: Ints, weights: Floats, rng: np.random.Generator
+        self,
+        points: Floats,
+        codes: Ints,
+        weights: Floats,
+        rng: np.random.Generator,
+        groups: Ints | None,
     ) -> None:
         # Every class gets its landmarks, however rare it is.
         landmarks = points[stratified_subsample(codes, self.n_landmarks, rng)[0]]
@@ -128,7 +144,7 @@ class SVMClassifier(Classifier):
         mapping.fit(landmarks)
         self.support_vectors_, to_features = mapping.components_, mapping.normalization_.T
         features = gaussian_kernel(points, self.support_vectors_, self.gamma_) @ to_features
-        held_out = [stratified_folds(codes, _CALIBRATION_FOLDS, rng) == 0]
+        held_out = [stratified_folds(codes, _CALIBRATION_FOLDS, rng, groups) == 0]
         linear = self._calibrated(solve_linear, features, codes, weights, held_out)
         self.dual_coef_ = to_features @ linear
 

@@ -24,6 +24,7 @@ class TrainingSet:
     classes: NDArray[Any]
     weights: Floats
     declared: tuple[str, ...] = ()
+    groups: Ints | None = None
 
     @classmethod
     def of(
@@ -37,8 +38,13 @@ class TrainingSet:
         return len(self.codes)
 
     def __getitem__(self, rows: Ints | Bools) -> Self:
+        groups = None if self.groups is None else self.groups[rows]
         return replace(
-            self, matrix=self.matrix[rows], codes=self.codes[rows], weights=self.weights[rows]
+            self,
+            matrix=self.matrix[rows],
+            codes=self.codes[rows],
+            weights=self.weights[rows],
+            groups=groups,
         )
 
     @property
@@ -61,5 +67,11 @@ class TrainingSet:
     def fit(self, classifier: Fitted) -> Fitted:
         """Fit `classifier` on these rows."""
         return classifier.fit_encoded(
-            self.matrix, self.encoder, self.codes, self.classes, self.weights, self.declared
+            self.matrix,
+            self.encoder,
+            self.codes,
+            self.classes,
+            self.weights,
+            self.declared,
+            self.groups,
         )

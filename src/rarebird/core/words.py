@@ -4,10 +4,32 @@ import math
 from collections.abc import Sequence
 from datetime import date, datetime
 
+# A share that needs more is floating-point error.
+_MOST_DECIMALS = 9
+
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     """Return "1 row" or "1,200 rows"."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def percent(share: float, decimals: int = 1) -> str:
+    """Show a share, with more decimals where it would otherwise pass for all or for none.
+
+    >>> percent(0.5), percent(0.99987), percent(0.004, 0), percent(1)
+    ('50.0%', '99.99%', '0.4%', '100.0%')
+    """
+    return f"{100 * share:.{_decimals(100 * share, decimals, 100)}f}%"
+
+
+def figure_text(figure: float, decimals: int = 3) -> str:
+    """Show a figure whose best value is 1, with more decimals where it would round up to that."""
+    return f"{figure:.{_decimals(figure, decimals, 1) if figure > 0.5 else decimals}f}"
+
+
+def _decimals(value: float, fewest: int, whole: int) -> int:
+    is_end = (round(value, n) in (0, whole) for n in range(fewest, _MOST_DECIMALS))
+    return next((fewest + more for more, end in enumerate(is_end) if not end), fewest)
 
 
 def listed(names: Sequence[str], limit: int = 6) -> str:

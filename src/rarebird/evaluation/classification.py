@@ -10,6 +10,9 @@ from rarebird.evaluation.ranking import Confusion, Tally
 
 Curve = tuple[Floats, Floats]
 
+# The log loss of a class that was given no chance, such as one that training never met.
+_LEAST_PROBABILITY = 1e-15
+
 
 @dataclass(frozen=True)
 class ClassMetrics:
@@ -30,12 +33,15 @@ class ClassificationMetrics:
     """`confusion` counts rows by actual class (down) and predicted class (across).
 
     `mae` and `rmse` compare the probabilities with 1 for the true class and 0 for the others,
-    averaged over rows and classes, as Weka does. The curves are keyed by class code.
+    averaged over rows and classes, as Weka does. `brier` sums the squares over the classes, but
+    halves that for two, as is usual. The curves are keyed by class code.
     """
 
     confusion: Ints
     mae: float
     rmse: float
+    log_loss: float
+    brier: float
     classes: tuple[ClassMetrics, ...]
     roc_curves: dict[int, Curve]
     pr_curves: dict[int, Curve]
@@ -45,6 +51,7 @@ class ClassificationMetrics:
         n_classes = probabilities.shape[1]
         confusion = np.bincount(codes * n_classes + predicted, minlength=n_classes**2)
         errors = probabilities - (codes[:, None] == np.arange(n_classes))
+        own = probabilities[np.arange(len(codes)), codes]
         figures, roc_curves, pr_curves = [], {}, {}
         for code in range(n_classes):
             tally = Tally.of(probabilities[:, code], codes == code)
@@ -56,6 +63,8 @@ class ClassificationMetrics:
             confusion=confusion.reshape(n_classes, n_classes),
             mae=float(np.abs(errors).mean()),
             rmse=float(np.sqrt(np.square(errors).mean())),
+            log_loss=float(-np.log(np.maximum(own, _LEAST_PROBABILITY)).mean()),
+            brier=float(np.square(errors).sum(axis=1).mean() / (2 if n_classes == 2 else 1)),
             classes=tuple(figures),
             roc_curves=roc_curves,
             pr_curves=pr_curves,
@@ -75,6 +84,12 @@ class ClassificationMetrics:
         shares = self.confusion / self.n_rows
         chance = float(shares.sum(axis=0) @ shares.sum(axis=1))
         return (self.accuracy - chance) / (1 - chance) if chance < 1 else None
+
+    @property
+    def roc_area(self) -> float | None:
+        """The mean over the classes that can be ranked."""
+        areas = [each.roc_area for each in self.classes if each.roc_area is not None]
+        return float(np.mean(areas)) if areas else None
 
     def mean_cost(self, costs: Floats) -> float:
         """Return the cost per row, given `costs[actual, predicted]`; an error beyond it costs 1."""

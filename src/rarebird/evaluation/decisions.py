@@ -5,6 +5,7 @@ so multiplied, is largest. With two classes that is the same as a threshold.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +15,36 @@ from rarebird.evaluation.ranking import Tally
 # A cut's weight falls by a factor of e for each this many standard errors that it trails the best.
 _TOLERANCE = 2.0
 _EDGE = 1e-12
+_BUDGETS = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
+_FEWEST_ALERTS = 5
+
+
+@dataclass(frozen=True)
+class AlertBudget:
+    """What looking at the likeliest `share` of the rows, down to `threshold`, would catch."""
+
+    share: float
+    alerts: int
+    threshold: float
+    caught: float
+    recall: float
+    precision: float
+
+
+def alert_budgets(probabilities: Floats, is_positive: Bools) -> list[AlertBudget]:
+    """Rows that tie at a budget's edge are counted in proportion, so `caught` may be a fraction."""
+    tally = Tally.of(probabilities, is_positive)
+    flagged, found = np.append(0, tally.rows.cumsum()), np.append(0, tally.positives.cumsum())
+    budgets = []
+    for share in _BUDGETS if tally.has_both_classes else ():
+        if (alerts := round(share * len(probabilities))) >= _FEWEST_ALERTS:
+            caught = float(np.interp(alerts, flagged, found))
+            lowest = float(tally.scores[np.searchsorted(flagged, alerts) - 1])
+            recall = caught / int(found[-1])
+            budgets.append(AlertBudget(share, alerts, lowest, caught, recall, caught / alerts))
+            if recall == 1:
+                break
+    return budgets
 
 
 def threshold_multipliers(threshold: float, code: int, n_classes: int) -> Floats:

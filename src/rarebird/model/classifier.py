@@ -11,6 +11,7 @@ from rarebird.classifiers.c45 import C45Classifier, decide
 from rarebird.classifiers.preprocessing.discretisation import Discretiser
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
+from rarebird.evaluation.calibration import Calibrator
 from rarebird.model.base import Model
 from rarebird.tables.table import Table
 from rarebird.tables.text import as_text, fold, recode
@@ -28,16 +29,22 @@ LABEL_TYPES: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class ModelTree:
-    """A C4.5 tree with its own `decision`. A companion is not the method that predicts."""
+    """A C4.5 tree with its own `decision` and `calibrator`. A companion is not what predicts."""
 
     estimator: C45Classifier
     decision: Floats | None
     is_companion: bool
+    calibrator: Calibrator | None
 
 
 @dataclass(frozen=True, repr=False)
 class ClassifierModel(Model):
     """Rows are generalised, encoded, binned and given probabilities; `decision` picks the class.
+
+    The `probability_*` columns are the estimator's probabilities passed through `calibrator`,
+    whose docstring has the formula that an export must repeat. `decision` reads those calibrated
+    probabilities, except for a C4.5 tree: its rule reads the leaves' own shares, so that each leaf
+    has one class in every export. A model from format 1 has no calibrator.
 
     `decision` is None for the most probable class, a multiplier for each class's probability, or
     the cost of each error as [actual, predicted]. `groups` maps, by column, a folded category to
@@ -53,6 +60,7 @@ class ClassifierModel(Model):
     groups: dict[str, dict[str, str]]
     spellings: dict[str, dict[str, str]]
     companion: ModelTree | None
+    calibrator: Calibrator | None
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -64,7 +72,9 @@ class ClassifierModel(Model):
         if self.companion is not None:
             return self.companion
         assert isinstance(self.estimator, C45Classifier)
-        return ModelTree(self.estimator, self.decision, is_companion=False)
+        return ModelTree(
+            self.estimator, self.decision, is_companion=False, calibrator=self.calibrator
+        )
 
     @property
     def labels(self) -> pl.Series:
@@ -75,11 +85,17 @@ class ClassifierModel(Model):
 
     def score(self, table: Table) -> pl.DataFrame:
         matrix = self.encode(table)
-        probabilities = predict_binned(self.estimator, self.bins, matrix)
         rules = None
         if isinstance(self.estimator, C45Classifier):
             rules = self.estimator.explain_encoded(matrix, self.decision)
-        return self.describe(decide(probabilities, self.decision), probabilities, rules)
+        return self.describe(*self.predict_encoded(matrix), rules)
+
+    def predict_encoded(self, matrix: Floats) -> tuple[Ints, Floats]:
+        """Return the class codes and calibrated probabilities for a matrix from `encode`."""
+        raw = predict_binned(self.estimator, self.bins, matrix)
+        probabilities = raw if self.calibrator is None else self.calibrator.transform(raw)
+        is_tree = isinstance(self.estimator, C45Classifier)
+        return decide(raw if is_tree else probabilities, self.decision), probabilities
 
     def encode(self, table: Table) -> Floats:
         """Return the matrix that the estimator reads, before binning."""
@@ -107,6 +123,8 @@ class ClassifierModel(Model):
         self.bins.check_against((self.estimator.encoder_.n_categories == 0).tolist())
         require((self.companion is None) == isinstance(self.estimator, C45Classifier), "the tree")
         n_classes = len(self.estimator.classes_)
+        for calibrator in filter(None, (self.calibrator, self.tree.calibrator)):
+            require(len(calibrator.multipliers) == n_classes, "the calibration")
         decisions = [self.decision]
         if self.companion is not None:
             self.estimator.require_same_encoding(self.companion.estimator)

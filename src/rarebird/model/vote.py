@@ -70,10 +70,17 @@ class VoteClassifier(Classifier):
             check_choice("voting method", name, voters)
         return tuple(dict.fromkeys(names))
 
-    def _fit(self, matrix: Floats, codes: Ints, weights: Floats) -> None:
+    def _fit_grouped(self, matrix: Floats, codes: Ints, weights: Floats, groups: Ints) -> None:
+        self._fit(matrix, codes, weights, groups)
+
+    def _fit(
+        self, matrix: Floats, codes: Ints, weights: Floats, groups: Ints | None = None
+    ) -> None:
         seed = int(make_rng(self.random_state).integers(2**31))
         members = {name: make_method(name, CLASSIFIERS, seed) for name in self.member_names()}
-        examples = TrainingSet(matrix, self.encoder_, codes, self.classes_, weights, self.declared_)
+        examples = TrainingSet(
+            matrix, self.encoder_, codes, self.classes_, weights, self.declared_, groups
+        )
         with thread_limit(thread_count(self.n_jobs)):
             map_threads(examples.fit, members.values())
         self.members_ = members

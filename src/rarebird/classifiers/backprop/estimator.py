@@ -12,13 +12,14 @@ from rarebird.classifiers.backprop.passes import NetworkRows, Schedule
 from rarebird.classifiers.backprop.training import epochs, initial_network, steps_per_epoch
 from rarebird.classifiers.base import Classifier
 from rarebird.classifiers.preprocessing.one_hot import InputEncoder
-from rarebird.classifiers.preprocessing.repeats import merge_repeats
+from rarebird.classifiers.preprocessing.repeats import merge_repeats, merged_groups
 from rarebird.classifiers.preprocessing.targets import ClassWeight
 from rarebird.core.arrays import Bools, Floats, Floats32, Ints
 from rarebird.core.checks import check_choice, check_number, require
 from rarebird.core.errors import InputError
 from rarebird.core.method import Seed, make_rng
 from rarebird.core.notes import Note
+from rarebird.evaluation.splits import stratified_holdout
 
 MAX_WEIGHTS = 50_000_000
 
@@ -149,17 +150,28 @@ class BackpropClassifier(Classifier):
     def _predict_proba(self, matrix: Floats) -> Floats:
         return self.network_.probabilities(*self.inputs_.split(matrix, self.n_jobs), self.n_jobs)
 
-    def _fit(self, matrix: Floats, codes: Ints, weights: Floats) -> None:
+    def _fit_grouped(self, matrix: Floats, codes: Ints, weights: Floats, groups: Ints) -> None:
+        self._fit(matrix, codes, weights, groups)
+
+    def _fit(
+        self, matrix: Floats, codes: Ints, weights: Floats, groups: Ints | None = None
+    ) -> None:
         self._check_parameters()
         rng = make_rng(self.random_state)
         if len(matrix) <= _MERGED_UP_TO_ROWS:
-            matrix, codes, weights = merge_repeats(matrix, codes, weights)
+            given, (matrix, codes, weights) = matrix, merge_repeats(matrix, codes, weights)
+            groups = merged_groups(matrix, given, groups if self.early_stopping else None)
         self.inputs_ = InputEncoder.fit(matrix, self.encoder_.n_categories, weights)
         data = NetworkRows(*self.inputs_.split(matrix, self.n_jobs), codes.astype(np.int32))
         shares = np.bincount(codes, weights, len(self.classes_)) / weights.sum()
         activation: Activation = "relu" if self.activation == "relu" else "logistic"
         start = initial_network(self._sizes(), data, shares, activation, rng)
-        held = _validation_split(codes, self.validation_fraction if self.early_stopping else 0, rng)
+        share = self.validation_fraction if self.early_stopping else 0
+        held = (
+            stratified_holdout(codes, share, rng, groups)
+            if share and groups is not None
+            else _validation_split(codes, share, rng)
+        )
         n_epochs, schedule = self._plan(start, len(codes) - int(held.sum()))
         penalty = self.alpha / (weights.sum() + _SMALL_TABLE)
         run = epochs(start, data, weights * ~held, schedule, penalty, rng, self.n_jobs)

@@ -8,7 +8,7 @@ import numpy as np
 from rarebird.classifiers.base import Classifier
 from rarebird.classifiers.boosting.grow import GrowthLimits, HistogramGrower
 from rarebird.classifiers.preprocessing.binning import BinMapper
-from rarebird.classifiers.preprocessing.repeats import divide_repeats, merge_repeats
+from rarebird.classifiers.preprocessing.repeats import divide_repeats, merge_repeats, merged_groups
 from rarebird.compute.decision_trees import BinCodes, DecisionTrees
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import check_number, require
@@ -84,22 +84,31 @@ class BoostingClassifier(Classifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _fit(self, matrix: Floats, codes: Ints, weights: Floats) -> None:
+    def _fit_grouped(self, matrix: Floats, codes: Ints, weights: Floats, groups: Ints) -> None:
+        self._fit(matrix, codes, weights, groups)
+
+    def _fit(
+        self, matrix: Floats, codes: Ints, weights: Floats, groups: Ints | None = None
+    ) -> None:
         check_number("n_estimators", self.n_estimators, 1, whole=True)
         check_number("learning_rate", self.learning_rate, 1e-6, 1)
         check_number("max_depth", self.max_depth, 1, 16, whole=True)
         check_number("max_features", self.max_features, 0, 1)
+        given = matrix
         matrix, codes, weights = merge_repeats(matrix, codes, weights)
         self.bin_mapper_ = BinMapper.fit(matrix, self.encoder_.n_categories, codes, weights)
         shares = np.bincount(codes, weights, len(self.classes_)) / weights.sum()
         self.baseline_ = np.log(np.maximum(shares, math.exp(_ABSENT)))
         matrix, codes, weights = divide_repeats(matrix, codes, weights, _DIVIDED_ROWS)
-        self.trees_ = self._boost(self.bin_mapper_.transform(matrix, self.n_jobs), codes, weights)
+        binned = self.bin_mapper_.transform(matrix, self.n_jobs)
+        self.trees_ = self._boost(binned, codes, weights, merged_groups(matrix, given, groups))
 
-    def _boost(self, binned: BinCodes, codes: Ints, weights: Floats) -> DecisionTrees:
+    def _boost(
+        self, binned: BinCodes, codes: Ints, weights: Floats, groups: Ints | None
+    ) -> DecisionTrees:
         rng, n_columns = make_rng(self.random_state), binned.shape[1]
         n_chosen = max(round(self.max_features * n_columns), min(n_columns, _FEW_COLUMNS))
-        held_out = _held_out(codes, rng)
+        held_out = _held_out(codes, rng, groups)
         l2 = _L2 if len(held_out) == 1 else _AVERAGED_L2
         limits = GrowthLimits(int(self.max_depth), l2, _MIN_HESSIAN, _MIN_GAIN)
         grower = HistogramGrower(binned, n_chosen, limits)
@@ -129,10 +138,10 @@ class BoostingClassifier(Classifier):
         require(sound, "the boosting baseline")
 
 
-def _held_out(codes: Ints, rng: np.random.Generator) -> list[Bools]:
+def _held_out(codes: Ints, rng: np.random.Generator, groups: Ints | None) -> list[Bools]:
     if len(codes) > _SMALL_ROWS:
-        return [stratified_folds(codes, _LARGE_FOLDS, rng) == 0]
-    folds = stratified_folds(codes, _SMALL_FOLDS, rng)
+        return [stratified_folds(codes, _LARGE_FOLDS, rng, groups) == 0]
+    folds = stratified_folds(codes, _SMALL_FOLDS, rng, groups)
     return [folds == fold for fold in range(_SMALL_FOLDS)]
 
 

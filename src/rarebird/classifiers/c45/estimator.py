@@ -18,6 +18,7 @@ from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import check_choice, check_number, require
 from rarebird.core.errors import InputError
 from rarebird.core.threads import thread_count
+from rarebird.evaluation.calibration import Calibrator
 
 # Growth keeps a row's number and two flags in 31 bits.
 MAX_ROWS = 500_000_000
@@ -115,15 +116,17 @@ class C45Classifier(Classifier):
         costs: Costs = None,
         probabilities: bool = False,
         expressions: Mapping[int, str] | None = None,
+        calibrator: Calibrator | None = None,
     ) -> str:
         """Return a SELECT that adds `predicted` to the rows of `table`, for DuckDB and SQLite.
 
         With `probabilities` it also adds `probability_<class>`. `expressions` gives, by position
         in `encoder_.features`, SQL to read in place of a feature's column; see `sql.cell`.
+        A `calibrator` changes the probabilities, but not `predicted`.
         """
         self._check_fitted()
         model = (self.tree_, self.encoder_.features, self.classes_)
-        return select_statement(*model, table, costs, probabilities, expressions or {})
+        return select_statement(*model, table, costs, probabilities, expressions or {}, calibrator)
 
     def explain(self, X: Any, costs: Costs = None) -> pl.Series:
         """Return the rule behind each row's prediction."""

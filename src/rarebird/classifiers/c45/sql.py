@@ -18,6 +18,7 @@ from rarebird.classifiers.c45.decision import SNAP, Costs, checked_costs
 from rarebird.classifiers.c45.tree import C45Tree
 from rarebird.core.arrays import Floats
 from rarebird.core.errors import InputError
+from rarebird.evaluation.calibration import Calibrator
 from rarebird.tables.encode import Feature
 from rarebird.tables.text import fold
 
@@ -85,22 +86,37 @@ def select_statement(
     costs: Costs,
     probabilities: bool,
     expressions: Mapping[int, str],
+    calibrator: Calibrator | None = None,
 ) -> str:
     labels, checked = classes.tolist(), checked_costs(costs, len(classes))
     snap = literal(SNAP)
     answers = {"predicted": _LIKELIEST if checked.ndim == 1 else _CHEAPEST.format(snap=snap)}
     for code, label in enumerate(labels if probabilities else ()):
-        answer = f"SELECT COALESCE(SUM(probability), 0e0) FROM reached WHERE class = {code}"
-        answers[f"probability_{label}"] = answer
+        answers[f"probability_{label}"] = _probability(code, calibrator)
     taken = _taken(tree, features, expressions)
     added = [
         _WALK.format(taken=taken, snap=snap, answer=answer, name=identifier(name))
         for name, answer in answers.items()
     ]
+    tables = [*_tree_tables(tree), _class_table(labels, checked)]
+    if calibrator is not None:
+        multipliers = list(enumerate(calibrator.multipliers.tolist()))
+        tables.append(_values("tree_calibration(class, multiplier)", multipliers))
     return (
-        f"WITH {', '.join([*_tree_tables(tree), _class_table(labels, checked)])}\n"
+        f"WITH {', '.join(tables)}\n"
         f"SELECT\n  {_ROW}.*,\n  " + ",\n  ".join(added) + f"\nFROM {identifier(table)} AS {_ROW}\n"
         "ORDER BY ROW_NUMBER() OVER ()"
+    )
+
+
+def _probability(code: int, calibrator: Calibrator | None) -> str:
+    if calibrator is None:
+        return f"SELECT COALESCE(SUM(probability), 0e0) FROM reached WHERE class = {code}"
+    floor, power = literal(calibrator.floor), literal(calibrator.power)
+    score = f"own.multiplier * POWER(COALESCE(reached.probability, 0e0) + {floor}, {power})"
+    return (
+        f"SELECT SUM(CASE own.class WHEN {code} THEN {score} END) / SUM({score})\n"
+        "    FROM tree_calibration AS own LEFT JOIN reached ON reached.class = own.class"
     )
 
 

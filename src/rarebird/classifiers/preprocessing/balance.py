@@ -73,6 +73,8 @@ def _with_synthetic_rows(examples: TrainingSet, seed: int, rng: np.random.Genera
         matrix=np.vstack([examples.matrix, matrix]),
         codes=np.append(examples.codes, codes),
         weights=np.append(examples.weights, np.ones(len(codes))),
+        # A made row lies between two others, so it belongs to no one group.
+        groups=None,
     )
 
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from rarebird.compute.hashing import shuffle_keys
+from rarebird.compute.hashing import find_hashes, row_hashes, shuffle_keys
 from rarebird.core.arrays import Floats, Ints
 
 _MOST_PARTS = 48
+_FEWEST_GROUPS = 5
 
 
 def merge_repeats(matrix: Floats, codes: Ints, weights: Floats) -> tuple[Floats, Ints, Floats]:
@@ -17,6 +18,18 @@ def merge_repeats(matrix: Floats, codes: Ints, weights: Floats) -> tuple[Floats,
     hashes = shuffle_keys(matrix, codes)
     _, first, merged = np.unique(hashes, return_index=True, return_inverse=True)
     return matrix[first], codes[first], np.bincount(merged, weights).astype(np.float64)
+
+
+def merged_groups(merged: Floats, matrix: Floats, groups: Ints | None) -> Ints | None:
+    """Return a group for each of the `merged` rows: that of its first equal in `matrix`.
+
+    None if there are too few groups to hold some out.
+    """
+    if groups is None:
+        return None
+    hashes, first = np.unique(row_hashes(matrix), return_index=True)
+    found: Ints = groups[first[find_hashes(hashes, row_hashes(merged))[0]]]
+    return found if len(np.unique(found)) >= _FEWEST_GROUPS else None
 
 
 def divide_repeats(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from rarebird.classifiers.preprocessing.discretisation import Cuts
 from rarebird.classifiers.preprocessing.targets import BLANK
@@ -12,9 +13,10 @@ from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import counted, listed
-from rarebird.evaluation.splits import stratified_holdout
+from rarebird.jobs.classify.dependence import Dependence, dependence_notes, find_dependence
 from rarebird.jobs.classify.groups import Groups, group_notes, read_groups
 from rarebird.jobs.classify.options import ClassifyOptions
+from rarebird.jobs.classify.schemes import Scheme, holdouts
 from rarebird.jobs.classify.target import TargetColumn, is_measurement
 from rarebird.model.classifier import generalised
 from rarebird.tables.encode import Encoder
@@ -33,6 +35,7 @@ class ClassifyData:
     `output` is the table whose rows get predictions: the test file if there is one, else `table`.
     Its classes are `output_codes`, which index `class_names`; those past the target's own occur
     only in the test file. The figures describe its rows at `evaluated`. `cuts` is keyed by feature.
+    `dependence` describes the training rows, and `held_out` has the rows of each kind of holdout.
     """
 
     table: Table
@@ -45,7 +48,16 @@ class ClassifyData:
     output_codes: Ints
     class_names: list[str]
     evaluated: Ints
+    dependence: Dependence
+    held_out: dict[Scheme, Ints]
     notes: list[Note]
+
+    def independent_rows(self) -> TrainingSet:
+        """Return one training row of each group. Among them all, a birth date would seem a leak."""
+        if (groups := self.dependence.groups) is None:
+            return self.training
+        shuffled = np.random.default_rng(0).permutation(len(groups))
+        return self.training[shuffled[np.unique(groups[shuffled], return_index=True)[1]]]
 
 
 def read_data(source: Source, options: ClassifyOptions) -> ClassifyData:
@@ -61,7 +73,22 @@ def read_data(source: Source, options: ClassifyOptions) -> ClassifyData:
     if unused := [column for column in groups if column not in features.columns]:
         raise InputError(f"{quoted(unused[0])} is not learned from, so it cannot be generalised.")
     codes, _ = target.codes(table)
-    trained, evaluated = _split(codes, target, options, notes)
+    labelled = _labelled(codes, target, options, notes)
+    dependence = find_dependence(table, target.column, labelled, codes[labelled], options, notes)
+    # A column that the user has generalised or cut into ranges is meant to be learned from.
+    markers = tuple(name for name in dependence.markers if name not in {*groups, *cuts})
+    dependence = replace(dependence, markers=markers)
+    notes += dependence_notes(dependence)
+    features = pl.DataFrame([cells for cells in features if cells.name not in markers])
+    trained = evaluated = labelled
+    held_out = {}
+    if options.holdout is not None:
+        rng = np.random.default_rng(options.seed)
+        marks = holdouts(dependence, codes[labelled], float(options.holdout), rng, notes)
+        held_out = {scheme: labelled[marked] for scheme, marked in marks.items()}
+        held = np.any(list(marks.values()), axis=0)
+        trained, evaluated, dependence = labelled[~held], labelled[held], dependence[~held]
+        _require_rows(len(trained))
     features = generalised(features if len(trained) == len(codes) else features[trained], groups)
     training = TrainingSet.of(features, codes[trained], target.classes, target.declared)
     output, output_codes, new_classes = table, codes, list[str]()
@@ -81,6 +108,8 @@ def read_data(source: Source, options: ClassifyOptions) -> ClassifyData:
         output_codes=output_codes,
         class_names=[*target.names, *new_classes],
         evaluated=evaluated,
+        dependence=dependence,
+        held_out=held_out,
         notes=notes,
     )
 
@@ -100,10 +129,9 @@ def _read_target(
     return target
 
 
-def _split(
+def _labelled(
     codes: Ints, target: TargetColumn, options: ClassifyOptions, notes: list[Note]
-) -> tuple[Ints, Ints]:
-    """Return the rows to train on and to evaluate, which cross-validation makes the same."""
+) -> Ints:
     labelled = np.flatnonzero(codes != BLANK)
     if n_blank := len(codes) - len(labelled):
         text = (
@@ -111,17 +139,16 @@ def _split(
             + ("" if options.test is not None else " Each is predicted all the same.")
         )
         notes.append(Note("blank-labels", text))
-    trained = evaluated = labelled
-    if options.holdout is not None:
-        rng = np.random.default_rng(options.seed)
-        held = stratified_holdout(codes[labelled], float(options.holdout), rng)
-        trained, evaluated = labelled[~held], labelled[held]
-    if len(trained) < FEWEST_ROWS:
+    _require_rows(len(labelled))
+    return labelled
+
+
+def _require_rows(n_rows: int) -> None:
+    if n_rows < FEWEST_ROWS:
         raise InputError(
-            f"There are {counted(len(trained), 'labelled row')} to train on, but learning and "
+            f"There are {counted(n_rows, 'labelled row')} to train on, but learning and "
             f"testing need at least {FEWEST_ROWS}."
         )
-    return trained, evaluated
 
 
 def _evaluated_in_test(test: Table, codes: Ints, new_classes: list[str], notes: list[Note]) -> Ints:

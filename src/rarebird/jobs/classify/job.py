@@ -3,15 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from rarebird.classifiers.c45 import C45Classifier, decide
 from rarebird.compute.blas import one_blas_thread
-from rarebird.core.arrays import Floats, Ints
+from rarebird.core.arrays import Floats
 from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
-from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.jobs.classify.data import ClassifyData, read_data
+from rarebird.jobs.classify.evaluation import Trial, evaluate, hardest_first
 from rarebird.jobs.classify.groups import typed_spellings
 from rarebird.jobs.classify.methods import TREE, VOTE, is_tree, parameters_by_method, voting_methods
 from rarebird.jobs.classify.options import ClassifyOptions
@@ -19,14 +18,12 @@ from rarebird.jobs.classify.plan import plan
 from rarebird.jobs.classify.result import ClassifyResult, make_result
 from rarebird.jobs.classify.screening import chance_notes, leakage_notes
 from rarebird.jobs.classify.training import FittedPipeline, fit_method
-from rarebird.jobs.classify.validation import CrossValidation, FoldPrediction, OutOfFold, voted
-from rarebird.model.classifier import PROBABILITY, ClassifierModel, ModelTree
+from rarebird.jobs.classify.validation import CrossValidation, OutOfFold, voted
+from rarebird.model.classifier import ClassifierModel, ModelTree
 from rarebird.model.file import write_model
 from rarebird.model.vote import VoteClassifier
 from rarebird.tables.read import Source
 from rarebird.tables.write import check_format, write_table
-
-HELD_OUT = "held_out"
 
 
 def classify(
@@ -56,8 +53,9 @@ def _learn(
 ) -> ClassifyResult:
     """Compare the methods, choose one, fit it on all the training rows, and predict."""
     notes = list(data.notes)
-    validation = plan(data, options, notes)
-    notes += leakage_notes(data.training, validation.settings.rng(3))
+    validations = plan(data, options, notes)
+    notes += leakage_notes(data.independent_rows(), validations[0].settings.rng(3))
+    validation, *others = hardest_first(validations, executor, progress)
     # The tree runs beside any method, to be its companion.
     methods = tuple(dict.fromkeys([*validation.settings.parameters, TREE]))
     predictions = validation.run(methods, executor, progress)
@@ -76,13 +74,18 @@ def _learn(
     if chosen == VOTE:
         vote = VoteClassifier.of({name: fits[name].estimator for name in members})
         fits[VOTE] = replace(fits[members[0]], estimator=vote)
-    model = _model(data, validation, chosen, fits, results)
+    trials = [Trial(validation, predictions[chosen], results[chosen])]
+    # With the same inner holdouts, so that every figure describes the model that is kept.
+    for other in (replace(each, training=validation.training) for each in others):
+        again = list(other.run(members, executor, progress).values())
+        folds = voted(again) if chosen == VOTE else again[0]
+        trials.append(Trial(other, folds, other.pool(chosen, folds)))
+    trials.sort(key=lambda trial: trial.result.assessment.roc_area or 1)
+    model = _model(data, validation, chosen, fits, results, trials[0])
     progress("Predicting", 0)
-    added, assessment = _predictions(data, model, validation, results[chosen], predictions[chosen])
-    if options.holdout is not None:
-        added = added.with_columns(pl.int_range(pl.len()).is_in(data.evaluated).alias(HELD_OUT))
-    notes += [*model.estimator.notes(), *chance_notes(assessment)]
-    return make_result(data, options, validation, results, model, added, assessment, notes)
+    added, evaluations = evaluate(data, model, trials)
+    notes += [*model.estimator.notes(), *chance_notes(evaluations[0].assessment)]
+    return make_result(data, options, validation, results, model, added, evaluations, notes)
 
 
 def fit_on_all(validation: CrossValidation, method: str) -> FittedPipeline:
@@ -95,8 +98,13 @@ def _model(
     chosen: str,
     fits: dict[str, FittedPipeline],
     results: dict[str, OutOfFold],
+    lead: Trial,
 ) -> ClassifierModel:
+    """The `lead` trial, the one with the lower figures, sets the calibration and the threshold."""
+
     def decision(name: str) -> Floats | None:
+        if name == chosen:
+            return _decision(lead.validation, name, fits[name], lead.result)
         return _decision(validation, name, fits[name], results[name])
 
     tree = fits[TREE].estimator
@@ -111,7 +119,12 @@ def _model(
         bins=fits[chosen].bins,
         groups={k: v for k, v in data.groups.items() if k in tree.encoder_.columns},
         spellings=typed_spellings(data.table, tree.encoder_, data.groups),
-        companion=None if is_tree(chosen) else ModelTree(tree, decision(TREE), is_companion=True),
+        companion=None
+        if is_tree(chosen)
+        else ModelTree(
+            tree, decision(TREE), is_companion=True, calibrator=results[TREE].calibrator
+        ),
+        calibrator=lead.result.calibrator,
     )
 
 
@@ -120,7 +133,9 @@ def _decision(
 ) -> Floats | None:
     """Return the decision rule of a method that is fitted on all the training rows."""
     objective, training = validation.objective, validation.training
-    decision = objective.decision(name, out_of_fold.probabilities, training.codes)
+    raw, calibrator = out_of_fold.raw, out_of_fold.calibrator
+    basis = raw if is_tree(name) else calibrator.transform(raw)
+    decision = objective.decision(name, basis, validation.codes, calibrator)
     if not is_tree(name) or not objective.tuned or objective.costs is not None:
         return decision
     own = fit.probabilities(training.matrix)
@@ -128,51 +143,4 @@ def _decision(
         return decision
     # The threshold from the folds' trees lies above every leaf of this one, which would then
     # never predict the class. Tune it on this tree's own leaves instead.
-    return objective.decision(name, own, training.codes)
-
-
-def _predictions(
-    data: ClassifyData,
-    model: ClassifierModel,
-    validation: CrossValidation,
-    out_of_fold: OutOfFold,
-    predictions: list[FoldPrediction],
-) -> tuple[pl.DataFrame, ClassificationMetrics]:
-    """Predict each output row by a model that never saw it, and assess the evaluated ones."""
-    if data.output is not data.table:
-        added = model.score(data.output)
-        return added, _assess(data, model, added)
-    rules = _fold_rules(validation, out_of_fold, predictions) if model.companion is None else None
-    added = model.describe(out_of_fold.predicted, out_of_fold.probabilities, rules)
-    others = np.setdiff1d(np.arange(len(data.output_codes)), data.trained, assume_unique=True)
-    if len(others):
-        table = replace(data.table, rows=data.table.rows[others], values=data.table.values[others])
-        added = pl.concat([added, model.score(table)])[np.argsort(np.append(data.trained, others))]
-    is_out_of_fold = data.evaluated is data.trained
-    return added, out_of_fold.assessment if is_out_of_fold else _assess(data, model, added)
-
-
-def _fold_rules(
-    validation: CrossValidation, out_of_fold: OutOfFold, predictions: list[FoldPrediction]
-) -> pl.Series:
-    """Return the rule behind each out-of-fold prediction, from that fold's own tree."""
-    parts = []
-    for fold, decision in enumerate(out_of_fold.decisions):
-        tree = predictions[fold].tree
-        assert tree is not None and isinstance(tree.estimator, C45Classifier)
-        matrix = tree.narrowed(validation.training.matrix[validation.folds == fold])
-        parts.append(tree.estimator.explain_encoded(matrix, decision).cast(pl.String))
-    by_fold: Ints = np.argsort(validation.folds, kind="stable")
-    return pl.concat(parts).gather(np.argsort(by_fold))
-
-
-def _assess(
-    data: ClassifyData, model: ClassifierModel, added: pl.DataFrame
-) -> ClassificationMetrics:
-    """Assess the model's own predictions. A class that it never learned has no probability."""
-    columns = [PROBABILITY.format(label) for label in model.labels]
-    probabilities = added[columns].to_numpy()[data.evaluated]
-    unlearned = np.zeros((len(probabilities), len(data.class_names) - len(columns)))
-    predicted = decide(np.ascontiguousarray(probabilities), model.decision)
-    codes = data.output_codes[data.evaluated]
-    return ClassificationMetrics.of(codes, predicted, np.hstack([probabilities, unlearned]))
+    return objective.decision(name, own, training.codes, calibrator)

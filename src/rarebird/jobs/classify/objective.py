@@ -9,6 +9,7 @@ from rarebird.classifiers.preprocessing.balance import class_factors, rare_class
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
+from rarebird.evaluation.calibration import Calibrator
 from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.evaluation.decisions import threshold_multipliers, tune_multipliers
 from rarebird.jobs.classify.methods import is_tree
@@ -23,17 +24,18 @@ _FEWEST_TUNED_ROWS = 10
 class ClassifyObjective:
     """`positive` is the class of most interest; if `focused`, results lead with it.
 
-    The `tuned` classes get thresholds from held-out rows, unless the user `fixed` the rule.
+    The `tuned` classes get thresholds from held-out rows, unless the user gave a `threshold`.
     `costs[actual, predicted]` prices each error, and rebalancing multiplies each class's prior by
-    its entry in `factors`.
+    its entry in `factors`. Calibration undoes that; if `favours_rare`, the rule then restores it.
     """
 
     positive: int
     focused: bool
     costs: Floats | None
     tuned: tuple[int, ...]
-    fixed: Floats | None
+    threshold: float | None
     factors: Floats
+    favours_rare: bool
 
     @classmethod
     def of(cls, options: ClassifyOptions, target: TargetColumn, counts: Ints) -> Self:
@@ -41,29 +43,40 @@ class ClassifyObjective:
         focused = options.positive is not None or bool(rare_classes(counts).any())
         costs = _cost_matrix(options.costs, target, positive) if options.costs else None
         tuned = _tuned_classes(options, counts, positive)
-        fixed = None
+        threshold = None
         if not isinstance(options.threshold, str):
             if len(counts) > 2:
                 raise InputError(
                     f"{option('threshold', options.threshold)} needs two classes, not "
                     f"{len(counts)}. To favour one of several, use {option('cost', 'CLASS=N')}."
                 )
-            fixed = threshold_multipliers(options.threshold, positive, 2)
-        return cls(positive, focused, costs, tuned, fixed, class_factors(options.balance, counts))
+            threshold = float(options.threshold)
+        factors = class_factors(options.balance, counts)
+        return cls(positive, focused, costs, tuned, threshold, factors, options.threshold != "none")
 
-    def decision(self, method: str, probabilities: Floats, codes: Ints) -> Floats | None:
-        """Return the decision rule, given predictions for rows that the model never saw."""
-        if self.fixed is not None:
-            return self.fixed
-        # A tree's leaves count real rows, so its probabilities lack the rebalanced priors.
-        prior_correction = self.factors if is_tree(method) else np.ones(len(self.factors))
-        if self.tuned:
-            return prior_correction * tune_multipliers(
-                probabilities * prior_correction, codes, self.tuned, self.costs
-            )
+    def tilt(self, method: str) -> Floats:
+        """Return what rebalancing does to a method's priors. A tree's leaves count real rows."""
+        return np.ones(len(self.factors)) if is_tree(method) else self.factors
+
+    def decision(
+        self, method: str, probabilities: Floats, codes: Ints, calibrator: Calibrator
+    ) -> Floats | None:
+        """Return the decision rule, given predictions for rows that the model never saw.
+
+        The rule reads calibrated probabilities. A tree's reads its leaves, as its exports do.
+        """
+        if self.threshold is not None:
+            threshold = self.threshold
+            if is_tree(method):
+                threshold = calibrator.uncalibrated(threshold, self.positive)
+            return threshold_multipliers(threshold, self.positive, 2)
+        if self.costs is not None and self.tuned:
+            return tune_multipliers(probabilities, codes, self.tuned, self.costs)
         if self.costs is not None:
-            return self.costs * (prior_correction / self.factors)[:, None]
-        return prior_correction if (prior_correction > 1).any() else None
+            return self.costs
+        if self.tuned:
+            return self.factors * tune_multipliers(probabilities * self.factors, codes, self.tuned)
+        return self.factors if self.favours_rare and (self.factors > 1).any() else None
 
     def score(self, assessment: ClassificationMetrics) -> float:
         """Return the figure that methods are compared by; higher is better."""

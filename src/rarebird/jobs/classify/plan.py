@@ -13,11 +13,11 @@ from rarebird.core.arrays import Ints
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import counted, listed
-from rarebird.evaluation.splits import stratified_folds
 from rarebird.jobs.classify.data import ClassifyData
 from rarebird.jobs.classify.methods import TREE, parameters_by_method
 from rarebird.jobs.classify.objective import ClassifyObjective
 from rarebird.jobs.classify.options import ClassifyOptions
+from rarebird.jobs.classify.schemes import fold_schemes, inner_groups
 from rarebird.jobs.classify.training import FitSettings
 from rarebird.jobs.classify.validation import CrossValidation
 from rarebird.model.registry import method_class
@@ -35,8 +35,8 @@ _BALANCED_BY = {
 }
 
 
-def plan(data: ClassifyData, options: ClassifyOptions, notes: list[Note]) -> CrossValidation:
-    """Settle the folds, the objective and the fit settings."""
+def plan(data: ClassifyData, options: ClassifyOptions, notes: list[Note]) -> list[CrossValidation]:
+    """Settle the objective, the fit settings, and the folds of each scheme that applies."""
     training, names = data.training, list(map(quoted, data.target.names))
     objective = ClassifyObjective.of(options, data.target, training.counts)
     parameters = parameters_by_method(options)
@@ -44,11 +44,26 @@ def plan(data: ClassifyData, options: ClassifyOptions, notes: list[Note]) -> Cro
     # Settings travel to a cluster's workers, which need none of the other tables.
     portable = replace(options, test=None, generalise=None)
     settings = FitSettings(portable, parameters, row_limits, data.cuts)
-    n_folds = _fold_count(options.folds, training.counts, names, notes)
+    fold_notes: list[Note] = []
+    n_folds = _fold_count(options.folds, training.counts, names, fold_notes)
     notes += _balance_notes(options.balance, training.counts, names, n_folds)
     notes += _preparation_notes(data, list(parameters), options.fill)
-    folds = stratified_folds(training.codes, n_folds, settings.rng(2))
-    return CrossValidation(training, folds, settings, objective)
+    asked, rng = options.folds is not None, settings.rng(2)
+    schemes = fold_schemes(data.dependence, training.codes, names, n_folds, asked, rng, notes)
+    if all(splits.n_folds == n_folds for splits in schemes.values()):
+        notes += fold_notes
+    else:
+        notes += [note for note in fold_notes if note.level == "warning"]
+    return [
+        CrossValidation(
+            replace(training, groups=inner_groups(scheme, data.dependence)),
+            splits,
+            settings,
+            objective,
+            scheme,
+        )
+        for scheme, splits in schemes.items()
+    ]
 
 
 def _fold_count(asked: int | None, counts: Ints, names: list[str], notes: list[Note]) -> int:
@@ -106,8 +121,7 @@ def _balance_notes(balance: str, counts: Ints, names: list[str], n_folds: int) -
         return []
     how = _BALANCED_BY.get(balance, f"rare rows got more weight ({listed(lifted)})")
     text = (
-        f"To balance the classes in training, {how}. Except in the tree, which counts real "
-        "rows, this tilts the probabilities toward the smaller classes; "
+        f"To balance the classes in training, {how}. The probabilities are corrected for it; "
         f"{option('balance', 'none')} turns it off."
     )
     notes = [Note("rebalanced", text)]
@@ -115,7 +129,7 @@ def _balance_notes(balance: str, counts: Ints, names: list[str], n_folds: int) -
         text = f"Before that, the largest classes were cut to {GROWN_FROM_ROWS:,} rows in all."
         notes.append(Note("majority-subsampled", text))
     fewest = int(counts.min())
-    if balance == "smote" and fewest * (n_folds - 1) // n_folds * 2 // 3 <= SMOTE_NEIGHBOURS:
+    if balance == "smote" and fewest * (n_folds - 1) // n_folds <= SMOTE_NEIGHBOURS:
         text = (
             f"{names[counts.argmin()]} has only {counted(fewest, 'row')}, so where need be "
             f"SMOTE used fewer than {SMOTE_NEIGHBOURS} neighbours."

@@ -5,28 +5,28 @@ from typing import Any
 
 import polars as pl
 
-from rarebird.core.mentions import option
 from rarebird.core.notes import Note
-from rarebird.core.words import counted, listed
 from rarebird.evaluation.classification import ClassificationMetrics
-from rarebird.evaluation.decisions import multipliers_threshold
+from rarebird.evaluation.decisions import alert_budgets, multipliers_threshold
 from rarebird.jobs.classify.data import ClassifyData
+from rarebird.jobs.classify.evaluation import Evaluation
 from rarebird.jobs.classify.methods import TREE
 from rarebird.jobs.classify.objective import ClassifyObjective
 from rarebird.jobs.classify.options import ClassifyOptions
 from rarebird.jobs.classify.training import rank_columns
 from rarebird.jobs.classify.validation import CrossValidation, OutOfFold
+from rarebird.jobs.classify.wording import decision_notes, model_notes, scheme_notes, summary
 from rarebird.jobs.result import Result, with_added_columns
 from rarebird.model.classifier import ClassifierModel
-from rarebird.model.registry import method_class
-from rarebird.tables.text import quoted
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class ClassifyResult(Result):
     """`rows` is the input, or the test file, with predictions by a model that never saw the row.
 
-    `assessment` and `metrics` describe those predictions. `comparison` has a row for each method
+    Validation by time cannot test the earliest rows: the final model predicts those, and their
+    `out_of_fold` is false. `evaluations` has the tested rows' predictions under each scheme, the
+    lowest first, which `assessment` and `metrics` describe. `comparison` has a row for each method
     that was cross-validated, best first; its fit times are all that can differ between two runs,
     so `metrics` leaves them out. `ranking` lists the columns by gain ratio.
     """
@@ -35,10 +35,14 @@ class ClassifyResult(Result):
 
     model: ClassifierModel
     objective: ClassifyObjective
-    assessment: ClassificationMetrics
+    evaluations: list[Evaluation]
     class_names: list[str]
     comparison: pl.DataFrame
     ranking: pl.DataFrame
+
+    @property
+    def assessment(self) -> ClassificationMetrics:
+        return self.evaluations[0].assessment
 
 
 def make_result(
@@ -48,10 +52,10 @@ def make_result(
     results: dict[str, OutOfFold],
     model: ClassifierModel,
     added: pl.DataFrame,
-    assessment: ClassificationMetrics,
+    evaluations: list[Evaluation],
     notes: list[Note],
 ) -> ClassifyResult:
-    objective = validation.objective
+    objective, lead = validation.objective, evaluations[0]
     comparison = _comparison(results, objective, model)
     ranking = _ranking(validation, model)
     evaluation = "cross-validation" if options.holdout is None else "holdout"
@@ -59,23 +63,31 @@ def make_result(
         "method": model.method,
         "target": model.target,
         "evaluation": "test" if options.test is not None else evaluation,
-        "folds": validation.n_folds,
+        "folds": validation.n_folds if lead.folds is None else int(lead.folds.max()) + 1,
         "training_rows": len(data.training),
-        **_figures(data, objective, model, assessment),
+        **_figures(data, objective, model, lead.assessment),
+        "validation": [_scheme_figures(each, objective) for each in evaluations],
+        "alert_budgets": _budgets(lead, objective),
         "chosen_by": objective.criterion(len(model.labels)) if options.method == "auto" else None,
+        "compared_on": {
+            "tested_on": validation.scheme.tested_on,
+            "folds": validation.n_folds,
+            "rows": len(validation.codes),
+        },
         "comparison": comparison.drop("fit_seconds").to_dicts(),
         "gain_ratios": dict(ranking["column", "gain_ratio"].iter_rows()),
     }
-    notes += _decision_notes(objective, metrics) + _model_notes(metrics, ranking)
+    notes += decision_notes(objective, metrics) + model_notes(metrics, ranking)
+    notes += scheme_notes(evaluations, added)
     return ClassifyResult(
         source_name=data.table.name,
-        summary=_summary(data, objective, metrics),
+        summary=summary(objective, metrics),
         rows=with_added_columns(data.output.rows, added, notes),
         metrics=metrics,
         notes=list(dict.fromkeys(notes)),
         model=model,
         objective=objective,
-        assessment=assessment,
+        evaluations=evaluations,
         class_names=data.class_names,
         comparison=comparison,
         ranking=ranking,
@@ -101,6 +113,10 @@ def _figures(
         "baseline_class": names[commonest],
         "baseline_accuracy": assessment.classes[commonest].rows / assessment.n_rows,
         "kappa": assessment.kappa,
+        "roc_area": _area(assessment, objective, "roc_area"),
+        "pr_area": _area(assessment, objective, "pr_area"),
+        "log_loss": assessment.log_loss,
+        "brier": assessment.brier,
         "mae": assessment.mae,
         "rmse": assessment.rmse,
         "macro_f1": assessment.average("f1"),
@@ -118,10 +134,58 @@ def _figures(
 def _threshold(model: ClassifierModel, objective: ClassifyObjective) -> float | None:
     if len(model.labels) > 2:
         return None
-    if model.decision is None:
-        return 0.5
-    multipliers = model.decision if model.decision.ndim == 1 else model.decision.sum(axis=1)
-    return multipliers_threshold(multipliers, objective.positive)
+    if objective.threshold is not None:
+        return objective.threshold
+    threshold = 0.5
+    if model.decision is not None:
+        multipliers = model.decision if model.decision.ndim == 1 else model.decision.sum(axis=1)
+        threshold = multipliers_threshold(multipliers, objective.positive)
+    if model.companion is None and model.calibrator is not None:
+        return model.calibrator.calibrated(threshold, objective.positive)
+    return threshold
+
+
+def _area(
+    assessment: ClassificationMetrics, objective: ClassifyObjective, name: str
+) -> float | None:
+    """Return the positive class's figure, or with more than two the mean of those that have one."""
+    own = (
+        assessment.classes
+        if len(assessment.classes) > 2
+        else [assessment.classes[objective.positive]]
+    )
+    known = [getattr(each, name) for each in own if each.rows and getattr(each, name) is not None]
+    return sum(known) / len(known) if known else None
+
+
+def _scheme_figures(evaluation: Evaluation, objective: ClassifyObjective) -> dict[str, Any]:
+    def figures(assessment: ClassificationMetrics) -> dict[str, Any]:
+        positive = assessment.classes[objective.positive]
+        return {
+            "rows": assessment.n_rows,
+            "roc_area": _area(assessment, objective, "roc_area"),
+            "pr_area": _area(assessment, objective, "pr_area"),
+            "recall": positive.tpr,
+            "precision": positive.ppv,
+            "f1": positive.f1,
+            "accuracy": assessment.accuracy,
+            "log_loss": assessment.log_loss,
+        }
+
+    scheme = evaluation.scheme
+    return {
+        "by": scheme.kind,
+        "columns": list(scheme.columns),
+        "tested_on": scheme.tested_on,
+        **figures(evaluation.assessment),
+        "by_fold": list(map(figures, evaluation.by_fold())),
+    }
+
+
+def _budgets(evaluation: Evaluation, objective: ClassifyObjective) -> list[dict[str, Any]]:
+    code = objective.positive
+    budgets = alert_budgets(evaluation.probabilities[:, code], evaluation.codes == code)
+    return list(map(asdict, budgets))
 
 
 def _comparison(
@@ -136,6 +200,7 @@ def _comparison(
         for figure in ("f1", "roc_area", "pr_area"):
             own = getattr(assessment.classes[objective.positive], figure)
             line[figure] = assessment.average(figure) if len(assessment.classes) > 2 else own
+        line["log_loss"] = assessment.log_loss
         if objective.costs is not None:
             line["cost_per_row"] = assessment.mean_cost(objective.costs)
         line["leaves"] = model.tree.estimator.n_leaves_ if name == tree_name else None
@@ -152,71 +217,3 @@ def _ranking(validation: CrossValidation, model: ClassifierModel) -> pl.DataFram
         "used": [feature in used for feature in features],
     }
     return pl.DataFrame(ranking)[order]
-
-
-def _decision_notes(objective: ClassifyObjective, metrics: dict[str, Any]) -> list[Note]:
-    how = "Each fold tuned its own, on part of its training rows."
-    if objective.tuned and metrics["threshold"] is not None:
-        goal = "the best F1" if objective.costs is None else "the least cost"
-        text = (
-            f"The model predicts {quoted(metrics['positive'])} when its probability passes "
-            f"{metrics['threshold']:.3g}, a threshold tuned for {goal}. {how}"
-        )
-        return [Note("threshold-tuned", text)]
-    if objective.tuned:
-        names = [quoted(list(metrics["classes"])[code]) for code in objective.tuned]
-        text = f"Thresholds were tuned for the F1 of {listed(names)}. {how}"
-        return [Note("threshold-tuned", text)]
-    if objective.costs is not None and objective.fixed is None:
-        text = "The model predicts the class with the least expected cost, not the likeliest."
-        return [Note("least-expected-cost", text)]
-    return []
-
-
-def _model_notes(metrics: dict[str, Any], ranking: pl.DataFrame) -> list[Note]:
-    notes = []
-    if not ranking["used"].all():
-        kept = [quoted(name) for name in ranking.filter("used")["column"]]
-        text = f"The model uses only {listed(kept)}. Each fold selected its own columns."
-        notes.append(Note("columns-selected", text))
-    if metrics["chosen_by"]:
-        note = f"auto kept {metrics['method']}, for {metrics['chosen_by']} in cross-validation."
-        if metrics["evaluation"] == "cross-validation":
-            note += (
-                " The same figures chose it, so they are a little optimistic; "
-                f"{option('holdout')} or {option('test')} gives unbiased ones."
-            )
-        notes.append(Note("method-chosen", note, options=["method"]))
-    if metrics["evaluation"] == "holdout":
-        text = (
-            "The model is the one that was tested: it learned from "
-            f"{metrics['training_rows']:,} rows, and never saw those marked held_out."
-        )
-        notes.append(Note("holdout-model", text))
-    return notes
-
-
-def _summary(data: ClassifyData, objective: ClassifyObjective, metrics: dict[str, Any]) -> str:
-    title = method_class(metrics["method"]).title or f"The {metrics['method']}"
-    where = {
-        "cross-validation": f"in {metrics['folds']}-fold cross-validation",
-        "holdout": "in the holdout",
-        "test": "in the test table",
-    }[metrics["evaluation"]]
-    baseline = (
-        f"{metrics['baseline_accuracy']:.1%} for always saying {quoted(metrics['baseline_class'])}"
-    )
-    n_positive = metrics["classes"][metrics["positive"]]["rows"]
-    if not objective.focused or not n_positive:
-        return (
-            f"{title} predicts {quoted(data.target.column)} correctly for "
-            f"{metrics['accuracy']:.1%} of {counted(metrics['rows'], 'row')} {where}, against "
-            f"{baseline}."
-        )
-    precision = "undefined" if metrics["precision"] is None else f"{metrics['precision']:.0%}"
-    return (
-        f"{title} finds {round(metrics['recall'] * n_positive):,} of the "
-        f"{counted(n_positive, 'row')} where {quoted(data.target.column)} is "
-        f"{quoted(metrics['positive'])} {where}: recall {metrics['recall']:.0%}, precision "
-        f"{precision}. Accuracy is {metrics['accuracy']:.1%}, against {baseline}."
-    )

@@ -9,66 +9,70 @@ from rarebird.classifiers.training_set import TrainingSet
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
+from rarebird.evaluation.calibration import Calibrator
 from rarebird.evaluation.classification import ClassificationMetrics
-from rarebird.evaluation.splits import stratified_holdout
+from rarebird.evaluation.splits import Splits
 from rarebird.jobs.classify.methods import is_tree
 from rarebird.jobs.classify.objective import ClassifyObjective
+from rarebird.jobs.classify.schemes import Scheme
 from rarebird.jobs.classify.training import FitSettings, FittedPipeline, fit_method
 from rarebird.model.vote import soft_vote
-
-_TUNING_SHARE = 1 / 3
-# With this many rows of each tuned class, a tenth of them places the threshold well, and the model
-# loses too little by them to be worth fitting again.
-_NO_REFIT_ROWS = 2_500
-_NO_REFIT_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class FoldPrediction:
-    """One method on one fold: its probabilities for the fold's rows, and for its tuning rows."""
+    """One method on one fold: its probabilities for the fold's rows, before calibration."""
 
     tested: Floats
-    tuning: Floats
     seconds: float
     tree: FittedPipeline | None = None
 
 
 @dataclass(frozen=True)
 class OutOfFold:
-    """One method's out-of-fold predictions. `seconds` is the CPU time of a typical fit."""
+    """One method's predictions for the tested rows. `seconds` is the CPU time of a typical fit.
 
+    `probabilities` are the `raw` ones calibrated, and `decisions` has each block's rule; neither
+    was fitted to the row that it is used on. `calibrator` is fitted to all, for the final model.
+    """
+
+    raw: Floats
     probabilities: Floats
     predicted: Ints
     assessment: ClassificationMetrics
     seconds: float
     decisions: list[Floats | None]
+    calibrator: Calibrator
 
 
 @dataclass(frozen=True)
 class CrossValidation:
-    """`folds` gives the fold of each training row."""
+    """The training rows, and how one `scheme` splits them."""
 
     training: TrainingSet
-    folds: Ints
+    splits: Splits
     settings: FitSettings
     objective: ClassifyObjective
+    scheme: Scheme
 
     @property
     def n_folds(self) -> int:
-        return int(self.folds.max()) + 1
+        return self.splits.n_folds
 
     @property
-    def skips_refit(self) -> bool:
-        return bool((self.training.counts[list(self.objective.tuned)] >= _NO_REFIT_ROWS).all())
+    def codes(self) -> Ints:
+        """The classes of the tested rows."""
+        return self.training.codes[self.splits.tested]
 
-    def tuning_rows(self, fold: int) -> Bools:
-        """Mark the training rows of `fold` that are set aside to place its thresholds."""
-        marked, outside = np.zeros(len(self.folds), dtype=np.bool_), self.folds != fold
-        if self.objective.tuned:
-            share = _NO_REFIT_SHARE if self.skips_refit else _TUNING_SHARE
-            codes = self.training.codes[outside]
-            marked[outside] = stratified_holdout(codes, share, self.settings.rng(1, fold))
-        return marked
+    @property
+    def folds(self) -> Ints:
+        """The folds of the tested rows."""
+        return self.splits.folds[self.splits.tested]
+
+    @property
+    def decided_in(self) -> Ints:
+        """The blocks of tested rows that share a rule: the folds, unless there is only one."""
+        return self.folds if self.n_folds > 1 else self.splits.parts
 
     def run(
         self, methods: tuple[str, ...], executor: Executor, progress: Progress
@@ -78,36 +82,53 @@ class CrossValidation:
         predictions = list(executor.map(predict_fold, self, tasks, progress, "Cross-validating"))
         return {method: predictions[start :: len(methods)] for start, method in enumerate(methods)}
 
+    def gather(self, predictions: list[FoldPrediction]) -> Floats:
+        """Join the folds' probabilities, in the order of the tested rows."""
+        joined = np.empty((len(self.splits.tested), len(self.training.classes)))
+        joined[np.argsort(self.folds, kind="stable")] = np.vstack([p.tested for p in predictions])
+        return joined
+
     def pool(self, method: str, predictions: list[FoldPrediction]) -> OutOfFold:
-        """Turn each fold's probabilities into classes by that fold's own rule, and pool them."""
-        codes = self.training.codes
-        probabilities = np.empty((len(codes), len(self.training.classes)))
+        """Calibrate and decide each fold by what the other folds show, and assess them together."""
+        raw, codes, parts = self.gather(predictions), self.codes, self.splits.parts
+        tilt, learned = self.objective.tilt(method), self._learned()
+        calibrator = Calibrator.fit(raw[learned], codes[learned], tilt)
+        probabilities, calibrators = np.empty_like(raw), []
+        for part in range(parts.max() + 1):
+            others = learned & (parts != part)
+            calibrators.append(Calibrator.fit(raw[others], codes[others], tilt))
+            probabilities[parts == part] = calibrators[-1].transform(raw[parts == part])
+        basis = raw if is_tree(method) else probabilities
         predicted, decisions = np.empty_like(codes), []
-        for fold, prediction in enumerate(predictions):
-            decisions.append(
-                self.objective.decision(method, prediction.tuning, codes[self.tuning_rows(fold)])
+        for block in range(self.decided_in.max() + 1):
+            own = self.decided_in == block
+            rule = self.objective.decision(
+                method, basis[~own], codes[~own], calibrators[parts[own][0]]
             )
-            probabilities[self.folds == fold] = prediction.tested
-            predicted[self.folds == fold] = decide(prediction.tested, decisions[-1])
+            predicted[own] = decide(basis[own], rule)
+            decisions.append(rule)
         assessment = ClassificationMetrics.of(codes, predicted, probabilities)
         # The first fit also pays for importing and compiling.
         seconds = float(np.median([prediction.seconds for prediction in predictions]))
-        return OutOfFold(probabilities, predicted, assessment, seconds, decisions)
+        return OutOfFold(raw, probabilities, predicted, assessment, seconds, decisions, calibrator)
+
+    def _learned(self) -> Bools:
+        """Mark the tested rows whose class their fold's model had met, as the final model has."""
+        codes, n_classes = self.training.codes, len(self.training.classes)
+        counts = [
+            np.bincount(codes[self.splits.train(fold)], minlength=n_classes)
+            for fold in range(self.n_folds)
+        ]
+        return np.array(counts)[self.folds, self.codes] > 0
 
 
 def predict_fold(validation: CrossValidation, task: tuple[str, int]) -> FoldPrediction:
     """Fit one method without one fold, and predict that fold."""
     method, fold = task
-    training, settings = validation.training, validation.settings
-    outside, tuning = validation.folds != fold, validation.tuning_rows(fold)
-    fit = fit_method(method, training[outside & ~tuning], settings)
-    for_tuning = np.empty((0, len(training.classes)))
-    if tuning.any():
-        for_tuning = fit.probabilities(training.matrix[tuning])
-        if not validation.skips_refit:
-            fit = fit_method(method, training[outside], settings)
-    tested = fit.probabilities(training.matrix[~outside])
-    return FoldPrediction(tested, for_tuning, fit.seconds, fit if is_tree(method) else None)
+    training, splits = validation.training, validation.splits
+    fit = fit_method(method, training[splits.train(fold)], validation.settings)
+    tested = fit.probabilities(training.matrix[splits.test(fold)])
+    return FoldPrediction(tested, fit.seconds, fit if is_tree(method) else None)
 
 
 def voted(members: list[list[FoldPrediction]]) -> list[FoldPrediction]:
@@ -115,7 +136,6 @@ def voted(members: list[list[FoldPrediction]]) -> list[FoldPrediction]:
     return [
         FoldPrediction(
             tested=soft_vote([prediction.tested for prediction in predictions]),
-            tuning=soft_vote([prediction.tuning for prediction in predictions]),
             seconds=sum(prediction.seconds for prediction in predictions),
         )
         for predictions in zip(*members, strict=True)

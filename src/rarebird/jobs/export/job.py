@@ -73,6 +73,8 @@ def export(
 def _text(model: ClassifierModel, to: str, table: str) -> str:
     estimator, decision = model.tree.estimator, model.tree.decision
     if to == "sql":
-        return estimator.to_sql(table, decision, True, cell_expressions(model))
+        return estimator.to_sql(
+            table, decision, True, cell_expressions(model), model.tree.calibrator
+        )
     write = {"rules": estimator.to_rules, "text": estimator.to_text, "dot": estimator.to_dot}[to]
     return write(decision)
