@@ -99,7 +99,9 @@ def test_vote_fits_no_member_twice(monkeypatch, pooled):
     assert sorted(fitted) == sorted(members * 3)
     raw = {name: result.raw for name, result in pooled.items()}
     np.testing.assert_allclose(raw["vote"], np.mean([raw[name] for name in members], axis=0))
-    assert vote.rows["probability_pass"].to_list() == pooled["vote"].probabilities[:, 1].tolist()
+    np.testing.assert_array_equal(
+        vote.rows.select("^probability_.*$"), pooled["vote"].probabilities
+    )
 
 
 @pytest.mark.filterwarnings("ignore:.*holds rows")

@@ -96,10 +96,14 @@ def _copies(features: pl.DataFrame) -> Ints | None:
     for cells in features:
         alike = cells.gather(distinct).to_frame("v").select(pl.len().over("v")).to_series()
         expected += np.log(alike.to_numpy() / len(distinct))
-        if (expected[sizes > 1] < -1).all():
+        if expected.max() < -math.log(4 * len(first)):
             break
-    copied = distinct[(sizes > 1) & (expected < -1) & (sizes <= len(first) * _LARGEST_GROUP_SHARE)]
-    return np.where(np.isin(first, copied), first, np.arange(len(first))) if len(copied) else None
+    rare = (expected < -1) & (sizes <= len(first) * _LARGEST_GROUP_SHARE)
+    copied = distinct[rare & (sizes > 1)]
+    # Columns that go together make coincidences commoner, hence the margin.
+    if len(copied) <= 2 * np.exp(expected[rare]).sum():
+        return None
+    return np.where(np.isin(first, copied), first, np.arange(len(first)))
 
 
 def _entities(
