@@ -19,6 +19,8 @@ class Panel:
 
     An area enters a line list with its first patient. Its zeros before that are known only in
     hindsight, so they are NaN in `counts` and marked in `unlisted`.
+
+    `revision_variance` is the variance of each log count that late reports may still change.
     """
 
     calendar: Calendar
@@ -30,6 +32,7 @@ class Panel:
     population: Floats | None = None
     climate: dict[str, Floats] = field(default_factory=dict)
     borders: Ints = field(default_factory=lambda: np.empty((0, 2), np.int64))
+    revision_variance: Floats | None = None
 
     @property
     def n_periods(self) -> int:

@@ -29,6 +29,12 @@ def smoothed(values: Floats, half_life: float) -> Floats:
     return means
 
 
+def discounted(values: Floats, half_life: float) -> Floats:
+    """Return the exponentially weighted running sum of values that have no NaN."""
+    weights = np.cumsum(0.5 ** (np.arange(len(values)) / half_life))
+    return smoothed(values, half_life) * weights[:, None]
+
+
 def seasonal(
     values: Floats, calendar: Calendar, width: int, ahead: int = 0
 ) -> tuple[Floats, Floats]:

@@ -1,1 +1,1 @@
-"""The default forecaster: a quantile average of two pooled regressions."""
+"""The default forecaster: a quantile average of a damped trend and two pooled regressions."""

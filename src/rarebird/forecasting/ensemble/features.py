@@ -14,6 +14,7 @@ import numpy as np
 from rarebird.core.arrays import Floats, Floats32, Ints
 from rarebird.core.progress import Progress, silent
 from rarebird.forecasting.calendar import DAY, YEAR_DAYS
+from rarebird.forecasting.ensemble.trend import DampedTrend, TrendErrors, fit_trend
 from rarebird.forecasting.ensemble.weekdays import week_means, weekday_factors, without_weekdays
 from rarebird.forecasting.panel import Panel, fill_nan, nan_mean, ratio
 from rarebird.forecasting.smoothing import lagged, last_known, seasonal, smoothed
@@ -56,6 +57,8 @@ class EnsembleFeatures:
     anomaly: Floats
     imputation_variance: Floats
     weekdays: Floats | None
+    trend: DampedTrend
+    trend_errors: TrendErrors
 
     def weekday_factor(self, periods: Ints, areas: Ints, horizon: int) -> Floats | None:
         """Return the factor of the latest known day that is on the target's weekday."""
@@ -96,6 +99,9 @@ def build_features(panel: Panel, horizon: int, progress: Progress = silent) -> E
         panel = replace(panel, counts=without_weekdays(panel.counts, weekdays))
     filled, imputation_variance = _filled_logs(panel)
     series = _series(panel, filled)
+    trend = fit_trend(panel, series.level)
+    if panel.revision_variance is not None:
+        imputation_variance += panel.revision_variance
     sources = [
         _own(panel, series),
         _spatial(panel, series, NEIGHBOURS, panel.neighbour_mean, 0.3),
@@ -126,6 +132,8 @@ def build_features(panel: Panel, horizon: int, progress: Progress = silent) -> E
         anomaly=series.anomaly,
         imputation_variance=imputation_variance,
         weekdays=weekdays,
+        trend=trend,
+        trend_errors=TrendErrors.of(trend, panel.counts, horizon),
     )
 
 
@@ -176,7 +184,7 @@ def _series(panel: Panel, filled: Floats) -> _LogCounts:
 
 def _shrinkage(years: Floats) -> Floats:
     """Return the weight that shrinks a mean of few past seasons towards zero."""
-    return years / (years + 0.8)
+    return years / (years + 1.5)
 
 
 def _own(panel: Panel, series: _LogCounts) -> Iterator[tuple[FeatureSpec, Floats]]:
@@ -189,7 +197,7 @@ def _own(panel: Panel, series: _LogCounts) -> Iterator[tuple[FeatureSpec, Floats
     yield FeatureSpec(TREND), anomaly - lagged(anomaly)
     yield FeatureSpec(USUAL, basic=True), smoothed(logs, 3 * year) - level
     # Slow features have few independent swings to learn from, however many rows there are.
-    slow = FeatureSpec(USUAL, penalty=400)
+    slow = FeatureSpec(USUAL, penalty=1000)
     yield slow, smoothed(logs, year / 2) - level
     yield slow, np.log1p(smoothed(counts, year)) - level
     for departure in (anomaly, smoothed(anomaly, 3), smoothed(anomaly, year / 2)):

@@ -1,7 +1,8 @@
-"""The default forecaster: two regressions, pooled over areas, whose quantiles are averaged.
+"""The default forecaster: a damped trend, and two regressions that learn where it goes wrong.
 
-A negative-binomial regression on every feature does most of the work. A robust regression of log
-growth on a few basic ones steadies it where the features reach values rare in training.
+A negative-binomial regression on every feature does most of the learning. A robust regression of
+log growth on a few basic ones steadies it. Both are pooled over areas and shrunk towards the trend,
+which is also a member itself, so that with little history the forecast is the trend's.
 """
 
 from typing import NamedTuple
@@ -13,21 +14,36 @@ from rarebird.core.arrays import Floats, Ints
 from rarebird.core.progress import Progress
 from rarebird.forecasting.base import Forecaster, Prediction
 from rarebird.forecasting.ensemble.drivers import describe_drivers
-from rarebird.forecasting.ensemble.features import SIZE, WEEKDAY, FeatureSpec, build_features
+from rarebird.forecasting.ensemble.features import (
+    EVERYWHERE,
+    SIZE,
+    TREND,
+    USUAL,
+    WEEKDAY,
+    FeatureSpec,
+    build_features,
+)
 from rarebird.forecasting.ensemble.regression import (
+    LOGISTIC_ERRORS,
     DesignMatrix,
     LogGrowthRegression,
     NegativeBinomialRegression,
     TrainingCounts,
 )
+from rarebird.forecasting.ensemble.ridge import Periods
+from rarebird.forecasting.ensemble.weighting import Evidence, combined, member_weights
 from rarebird.forecasting.panel import Panel
-from rarebird.forecasting.quantiles import LOWEST, MEDIAN, NORMAL
+from rarebird.forecasting.quantiles import LOWEST
 from rarebird.forecasting.schedule import Refit
 
 TRAINING_ROWS = 8_000
 _BATCH_ROWS = 10_000
 _HALF_LIFE_YEARS = 15
+_SHARED_VARIANCE, _ONE_WAVE = 0.01, 5
 _WEEKDAY = FeatureSpec(WEEKDAY, basic=True, interacts=False)
+_TREND_TERMS = [
+    FeatureSpec(each, basic=True, interacts=False) for each in (TREND, EVERYWHERE, USUAL)
+]
 _CONSTANT = FeatureSpec(SIZE, basic=True, penalty=10)
 
 
@@ -37,7 +53,7 @@ class _FittedMembers(NamedTuple):
     negbin: NegativeBinomialRegression
     growth: LogGrowthRegression
     ranges: Floats
-    n_trained: int
+    evidence: Evidence
 
 
 class EnsembleForecaster(Forecaster):
@@ -59,35 +75,49 @@ class EnsembleForecaster(Forecaster):
         periods, areas, weights = self._training_cells(refit)
         counts = self.panel.counts[periods + refit.horizon, areas]
         rows = self._rows(periods, areas, refit.horizon, np.float32)
+        year = self.panel.calendar.step.per_year
+        training = TrainingCounts(
+            rows, counts, weights, _folds(periods, year, refit.horizon), penalties
+        )
         basic_rows = rows.only(basic)
         growth = LogGrowthRegression.fit(
-            TrainingCounts(basic_rows, counts, weights, penalties[basic])
+            training._replace(rows=basic_rows, penalties=penalties[basic])
         )
-        training = TrainingCounts(rows, counts, weights, penalties)
         negbin = NegativeBinomialRegression.fit(
             training, growth.centre(basic_rows), growth.mean_error
         )
         ranges = np.column_stack(
             [end(rows.features, axis=1, initial=0) for end in (np.min, np.max)]
         )
-        return _FittedMembers(negbin, growth, ranges.astype(np.float64), len(counts))
+        evidence = Evidence.of(
+            negbin.held_out, training, (refit.cutoff - periods) / year, refit.horizon
+        )
+        return _FittedMembers(negbin, growth, ranges.astype(np.float64), evidence)
 
     def _forecast(
         self, members: _FittedMembers, periods: Ints, areas: Ints, horizon: int
     ) -> tuple[Floats, NDArray[np.object_]]:
-        specs = self._specs()
+        specs, features = self._specs(), self.features
         rows = self._rows(periods, areas, horizon, np.float64)
-        growth = members.growth.curves(rows.only([feature.basic for feature in specs]))
         # Clip features to their training range: a log-linear mean extrapolates explosively.
         rows = rows._replace(features=np.clip(rows.features, *np.hsplit(members.ranges, 2)))
-        both = np.maximum([members.negbin.curves(rows), growth], LOWEST)
-        curves = _quantile_average(both, self.features.anomaly[periods, areas])
-        imputed = self.features.imputation_variance[periods, areas]
-        curves = _widened(curves, both, imputed, members.n_trained)
-        effects = rows.features.T * members.negbin.coefficients
-        if self.features.weekdays is not None:
-            effects[:, specs.index(_WEEKDAY)] += rows.level - self.features.level[periods, areas]
-        return curves, describe_drivers(effects, [feature.driver for feature in specs])
+        growth = members.growth.curves(rows.only([feature.basic for feature in specs]))
+        error = features.trend.prior_error(rows.level, horizon)
+        error *= features.trend_errors.factor(periods, areas, horizon)
+        trend = rows.level[:, None] + error[:, None] * LOGISTIC_ERRORS
+        each = np.maximum([members.negbin.curves(rows), growth, trend], LOWEST)
+        shares = member_weights(each, features.anomaly[periods, areas], members.evidence)
+        curves = combined(
+            each, shares, features.imputation_variance[periods, areas], members.evidence
+        )
+
+        effects = rows.features.T * members.negbin.coefficients * (1 - shares[2])[:, None]
+        if features.weekdays is not None:
+            effects[:, specs.index(_WEEKDAY)] += rows.level - features.trend.centre(
+                (periods, areas), horizon
+            )
+        effects = np.column_stack([effects, *features.trend.terms((periods, areas), horizon)])
+        return curves, describe_drivers(effects, [spec.driver for spec in (*specs, *_TREND_TERMS)])
 
     def _training_cells(self, refit: Refit) -> tuple[Ints, Ints, Floats]:
         """Choose (origin, area) pairs whose outcome is known at the cutoff, and weigh them."""
@@ -115,13 +145,13 @@ class EnsembleForecaster(Forecaster):
         if self.features.weekdays is not None:
             own = [*own, _WEEKDAY]
         interactions = [spec._replace(basic=False) for spec in own if spec.interacts]
-        return [*own, *interactions, _CONSTANT]
+        return [*own, *interactions, *_TREND_TERMS, _CONSTANT]
 
     def _rows(
         self, periods: Ints, areas: Ints, horizon: int, dtype: type[np.floating]
     ) -> DesignMatrix:
         """Fitting takes single precision, for speed; forecasts take double, to be repeatable."""
-        level = self.features.level[periods, areas]
+        level = self.features.trend.centre((periods, areas), horizon)
         values, volatility = self.features.at(periods, areas, horizon)
         if (factor := self.features.weekday_factor(periods, areas, horizon)) is not None:
             level = np.log1p(np.expm1(level) * factor)
@@ -130,29 +160,16 @@ class EnsembleForecaster(Forecaster):
         low_count = (2 * np.exp(-level / 2) - 0.8).astype(np.float32)
         specs = zip(self.features.specs, values, strict=False)
         interactions = [value * low_count for feature, value in specs if feature.interacts]
-        features = np.array([*values, *interactions, np.ones_like(low_count)], dtype)
+        terms = self.features.trend.terms((periods, areas), horizon)
+        features = np.array([*values, *interactions, *terms, np.ones_like(low_count)], dtype)
         return DesignMatrix(features, np.array(volatility, dtype), level)
 
 
-def _quantile_average(members: Floats, anomaly: Floats) -> Floats:
-    """Average the quantiles (Vincentisation), weighting log growth more during an outbreak.
-
-    It is a continuous model, so it gets less weight near zero.
-    """
-    negbin, growth = members
-    weight = np.clip(0.15 + 0.1 * anomaly, 0.1, 0.4) * np.clip(negbin[:, MEDIAN] / 1.5, 0, 1)
-    pooled: Floats = negbin + weight[:, None] * (growth - negbin)
-    return pooled
-
-
-def _widened(
-    curves: Floats, members: Floats, imputation_variance: Floats, n_trained: int
-) -> Floats:
-    """Add the variance between the members, and that of imputed counts, to each curve's own."""
-    centre = curves[:, MEDIAN]
-    variance = np.abs(np.prod(members[:, :, MEDIAN] - centre, axis=0)) + imputation_variance
-    # Errors on the rows that were fitted understate errors on new ones, the more so with few rows.
-    optimism = 1.02 + 150 / (n_trained + 150)
-    squared = optimism * (curves - centre[:, None]) ** 2 + variance[:, None] * NORMAL**2
-    widened: Floats = centre[:, None] + np.sign(NORMAL) * np.sqrt(squared)
-    return widened
+def _folds(periods: Ints, year: float, horizon: int) -> Periods:
+    """Hold out the last three quarters of the periods, or the last three years, in three folds."""
+    starts = np.append(np.flatnonzero(np.diff(periods, prepend=-1)), len(periods))
+    n_periods = len(starts) - 1
+    size = min(n_periods // 4, max(round(year), 4))
+    # Shared errors run on from week to week, and under a year may be no more than a single wave.
+    shared_variance = _SHARED_VARIANCE * horizon * (1 + _ONE_WAVE * 0.25 ** (n_periods / year))
+    return Periods(starts, np.append(0, n_periods - size * np.arange(3, -1, -1)), shared_variance)

@@ -1,17 +1,17 @@
 """Distributional regressions, which model both the location and the scale of a count."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import digamma
 
 from rarebird.core.arrays import Floats
+from rarebird.forecasting.ensemble.ridge import Matrix, NormalEquations, Periods, product, ridge
 from rarebird.forecasting.quantiles import GRID, HIGHEST, negative_binomial
 
 # The logistic distribution with a mean absolute value of 1: errors have heavier tails than normal.
-_ERRORS = np.log(GRID / (1 - GRID)) / np.log(4)
+LOGISTIC_ERRORS = np.log(GRID / (1 - GRID)) / np.log(4)
 _SCALE_PENALTY = 5.0
 _LOG_DISPERSIONS = (-7.0, 1.5)
 _PRIOR_ERROR = 0.4
@@ -20,14 +20,10 @@ _TOLERANCE = 0.1
 # In standard deviations of each volatility feature.
 _CLIP_DEVIATIONS = 2.0
 _SIZE_FEATURES = 6
-# Rows are weighted a block at a time, which then stays in the processor's cache.
-_BLOCK_CELLS = 200_000
-
-Matrix = NDArray[np.floating[Any]]
 
 
 class DesignMatrix(NamedTuple):
-    """`features` and `volatility` are (feature, row). `level` is the recent log(1 + count)."""
+    """`features` and `volatility` are (feature, row). `level` is the trend's log(1 + count)."""
 
     features: Matrix
     volatility: Matrix
@@ -52,7 +48,18 @@ class TrainingCounts(NamedTuple):
     rows: DesignMatrix
     counts: Floats
     weights: Floats
+    periods: Periods
     penalties: Floats
+
+    def equations(self, target: Floats, weights: Floats) -> NormalEquations:
+        return NormalEquations.of(self.rows.features, target, weights, self.periods, self.penalties)
+
+
+class HeldOut(NamedTuple):
+    """Median log counts after the first fold: as `fitted`, and `predicted` from earlier folds."""
+
+    fitted: Floats
+    predicted: Floats
 
 
 @dataclass(frozen=True)
@@ -76,7 +83,7 @@ class ScaleRegression:
 
     def logs(self, rows: DesignMatrix, centre: Floats) -> Floats:
         features = np.clip(rows.scale_features(centre), self.lowest[:, None], self.highest[:, None])
-        return _product(self.coefficients, features)
+        return product(self.coefficients, features)
 
 
 @dataclass(frozen=True)
@@ -90,32 +97,32 @@ class LogGrowthRegression:
     @classmethod
     def fit(cls, training: TrainingCounts) -> Self:
         """Two steps of iteratively reweighted least squares."""
-        rows, counts, weights, penalties = training
+        rows, counts, weights, *_ = training
         logs = np.log1p(counts)
-        first = _ridge(rows.features, logs - rows.level, weights / _PRIOR_ERROR**2, penalties)
-        estimate = rows.level + _product(first, rows.features)
+        first = training.equations(logs - rows.level, weights / _PRIOR_ERROR**2).solve()
+        estimate = rows.level + product(first, rows.features)
         errors = np.abs(logs - estimate)
         # Runs of zeros are easy to predict, and say little about growth.
         weights = weights * np.clip(np.maximum(estimate, rows.level), 0.05, 2)
         features = rows.scale_features(estimate)
         usual = float(((weights * errors).sum() + 5 * _PRIOR_ERROR) / (weights.sum() + 5))
         spread = _error_steps(features, errors / usual, weights, np.zeros(len(features)), 2)
-        sizes = usual * np.exp(_product(spread, features))
+        sizes = usual * np.exp(product(spread, features))
         huber = np.maximum(1, errors / sizes / 1.5)
         precision = weights / np.maximum(sizes, usual / 2) ** 2 / huber
-        coefficients = _ridge(rows.features, logs - rows.level, precision, penalties)
-        centre = rows.level + _product(coefficients, rows.features)
+        coefficients = training.equations(logs - rows.level, precision).solve()
+        centre = rows.level + product(coefficients, rows.features)
         features = rows.scale_features(centre)
         spread = _error_steps(features, np.abs(logs - centre) / usual, weights, spread, 1)
         return cls(coefficients, ScaleRegression.of(spread, features), usual)
 
     def centre(self, rows: DesignMatrix) -> Floats:
-        return rows.level + _product(self.coefficients, rows.features)
+        return rows.level + product(self.coefficients, rows.features)
 
     def curves(self, rows: DesignMatrix) -> Floats:
         centre = self.centre(rows)
         sizes = self.mean_error * np.minimum(np.exp(self.scale.logs(rows, centre)), 2)
-        curves: Floats = centre[:, None] + sizes[:, None] * _ERRORS
+        curves: Floats = centre[:, None] + sizes[:, None] * LOGISTIC_ERRORS
         return curves
 
 
@@ -125,11 +132,12 @@ class NegativeBinomialRegression:
 
     coefficients: Floats
     scale: ScaleRegression
+    held_out: HeldOut
 
     @classmethod
     def fit(cls, training: TrainingCounts, centre: Floats, mean_error: float) -> Self:
         """Alternate Newton steps for the two, starting from the log-growth regression's fit."""
-        rows, counts, weights, penalties = training
+        rows, counts, weights, *_ = training
         offset = _offset(rows)
         means = np.maximum(np.expm1(np.minimum(centre, HIGHEST)), 0.05) * 1.1
         prior = float(np.clip(np.log(1.3 * mean_error**2), *_LOG_DISPERSIONS))
@@ -138,30 +146,35 @@ class NegativeBinomialRegression:
             move, information = _mean_step(counts, means, dispersions)
             information *= weights
             before = np.log(means)
-            coefficients = _ridge(rows.features, before - offset + move, information, penalties)
-            means = _means(offset + _product(coefficients, rows.features))
+            equations = training.equations(before - offset + move, information)
+            coefficients = equations.solve()
+            means = _means(offset + product(coefficients, rows.features))
             moved = (information * (np.log(means) - before) ** 2).sum() / (information.sum() + 1)
 
             features = rows.scale_features(np.log1p(means))
             move, information = _dispersion_step(counts, means, dispersions)
             before = np.log(dispersions)
             information *= weights
-            spread = _ridge(features, before - prior + move, information, _SCALE_PENALTY)
+            spread = ridge(features, before - prior + move, information, _SCALE_PENALTY)
             spread[-1] += prior
-            dispersions = _dispersions(_product(spread, features))
+            dispersions = _dispersions(product(spread, features))
             shifts = np.log(dispersions) - before
             moved += 0.1 * (information * shifts**2).sum() / (information.sum() + 1)
             if moved < _TOLERANCE**2:
                 break
-        return cls(coefficients, ScaleRegression.of(spread, features))
+        later = slice(training.periods.fold_rows()[0].stop, None)
+        unseen = _means(offset[later] + equations.held_out(rows.features))
+        to_median = 1 - np.minimum(dispersions[later], 2) / 3
+        held_out = HeldOut(np.log1p(to_median * means[later]), np.log1p(to_median * unseen))
+        return cls(coefficients, ScaleRegression.of(spread, features), held_out)
 
     def curves(self, rows: DesignMatrix) -> Floats:
-        means = _means(_offset(rows) + _product(self.coefficients, rows.features))
+        means = _means(_offset(rows) + product(self.coefficients, rows.features))
         return negative_binomial(means, _dispersions(self.scale.logs(rows, np.log1p(means))))
 
 
 def _offset(rows: DesignMatrix) -> Floats:
-    """With no coefficients the mean is the recent count, and a little for a run of zeros."""
+    """With no coefficients the mean is the trend's, and a little for a run of zeros."""
     return np.log(np.expm1(rows.level) + 0.3)
 
 
@@ -178,9 +191,9 @@ def _error_steps(
 ) -> Floats:
     """Improve a log-link regression of the errors' absolute size."""
     for _ in range(steps):
-        fitted = _product(spread, features)
+        fitted = product(spread, features)
         working = fitted + np.minimum(errors / np.exp(fitted), 8) - 1
-        spread = _ridge(features, working, weights, _SCALE_PENALTY)
+        spread = ridge(features, working, weights, _SCALE_PENALTY)
     return spread
 
 
@@ -206,25 +219,3 @@ def _dispersion_step(counts: Floats, means: Floats, dispersions: Floats) -> tupl
     beyond_poisson = means / (means + sizes)
     information = 0.5 * beyond_poisson * np.maximum(beyond_poisson, 0.15)
     return np.minimum(score, 8) / information, information
-
-
-def _product(coefficients: Floats, features: Matrix) -> Floats:
-    return np.asarray(coefficients.astype(features.dtype) @ features, np.float64)
-
-
-def _ridge(features: Matrix, target: Floats, weights: Floats, penalty: Floats | float) -> Floats:
-    """Solve weighted least squares, from one symmetric product of the features and the target."""
-    roots = np.sqrt(weights).astype(features.dtype)
-    step = _BLOCK_CELLS // len(features)
-    block = np.empty((len(features) + 1, min(step, len(target))), features.dtype)
-    products = np.zeros((len(block), len(block)))
-    for start in range(0, len(target), step):
-        rows = slice(start, start + step)
-        scaled = block[:, : len(roots[rows])]
-        np.multiply(features[:, rows], roots[rows], out=scaled[:-1])
-        scaled[-1] = target[rows] * roots[rows]
-        products += scaled @ scaled.T
-    gram = products[:-1, :-1]
-    # A jitter in proportion to the diagonal outweighs the rounding errors of single precision.
-    gram += np.diag(penalty + 1e-5 * np.diag(gram))
-    return np.asarray(np.linalg.solve(gram, products[:-1, -1]), np.float64)
