@@ -1,4 +1,4 @@
-"""The persistence and seasonal baselines, and the endemic-channel outbreak threshold."""
+"""The persistence and seasonal baselines."""
 
 from dataclasses import dataclass
 
@@ -7,15 +7,13 @@ import numpy as np
 from rarebird.core.arrays import Floats, Ints
 from rarebird.forecasting.base import Prediction, count_levels
 from rarebird.forecasting.calendar import DAY, WEEK
-from rarebird.forecasting.panel import Panel, fill_nan, nan_mean, ratio
+from rarebird.forecasting.panel import Panel, fill_nan, nan_mean
 from rarebird.forecasting.quantiles import MEDIAN, sample_quantiles
 from rarebird.forecasting.schedule import Refit
 from rarebird.forecasting.smoothing import last_known
 
 SEASONS = 5
 _RECENT_WEEKS = 8
-# One or two cases where there were none are not yet an outbreak.
-LEAST_THRESHOLD = 2.0
 
 
 @dataclass(frozen=True)
@@ -49,17 +47,6 @@ class History:
             samples[lacking] = self._before(refit, np.arange(lags.size))[lacking]
             samples[lacking, 0] = self.latest[refit.origins].ravel()[lacking]
         return samples
-
-    def thresholds(self, refit: Refit) -> Floats:
-        """Return the top of the endemic channel: the season's mean plus two standard deviations."""
-        samples = self.same_season(refit)
-        mean = nan_mean(samples, axis=1)
-        squares = fill_nan((samples - mean[:, None]) ** 2).sum(axis=1)
-        variance = fill_nan(ratio(squares, np.isfinite(samples).sum(axis=1) - 1.0))
-        # A few equal counts show less spread than chance alone would give.
-        top = mean + 2 * np.sqrt(np.maximum(variance, mean))
-        thresholds: Floats = np.maximum(np.floor(top + 1e-9), LEAST_THRESHOLD)
-        return thresholds
 
     def _same_weekday(self, refit: Refit) -> Floats:
         weeks = np.rint(np.arange(1, SEASONS + 1) * WEEK.per_year).astype(np.int64)

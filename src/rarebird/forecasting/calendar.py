@@ -95,6 +95,10 @@ class Calendar:
             return text
         return f"the {self.step.noun} {'ending' if self.dated_by_end else 'of'} {text}"
 
+    def during(self, period: int) -> str:
+        """Return "in May 2021", or "on 3 May 2021"."""
+        return f"{'on' if self.step == DAY else 'in'} {self.label(period)}"
+
     def week_label(self, period: int) -> str:
         """Number a week, as in "2021-W05". In ISO and MMWR alike, its fourth day sets the year."""
         fourth = (self.starts[period] + np.timedelta64(3, "D")).item()

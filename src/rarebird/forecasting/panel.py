@@ -21,6 +21,7 @@ class Panel:
     hindsight, so they are NaN in `counts` and marked in `unlisted`.
 
     `revision_variance` is the variance of each log count that late reports may still change.
+    `composite` names the areas whose counts are the sums of other areas'.
     """
 
     calendar: Calendar
@@ -33,6 +34,7 @@ class Panel:
     climate: dict[str, Floats] = field(default_factory=dict)
     borders: Ints = field(default_factory=lambda: np.empty((0, 2), np.int64))
     revision_variance: Floats | None = None
+    composite: frozenset[str] = frozenset()
 
     @property
     def n_periods(self) -> int:
@@ -41,6 +43,11 @@ class Panel:
     @property
     def n_areas(self) -> int:
         return len(self.names)
+
+    @property
+    def in_total(self) -> Bools:
+        """Mark the areas to add up, so that no case is counted twice."""
+        return np.array([name not in self.composite for name in self.names])
 
     def observed(self) -> Floats:
         """Return the counts with `unlisted` zeros filled in, which forecasts are scored against."""
@@ -70,6 +77,13 @@ def nan_mean(values: Floats, axis: int) -> Floats:
     """Average what is not NaN. Unlike `np.nanmean`, this does not warn when nothing is."""
     known = np.isfinite(values)
     return ratio(np.where(known, values, 0).sum(axis), known.sum(axis))
+
+
+def mean_and_variance(values: Floats) -> tuple[Floats, Floats]:
+    """Return the mean and sample variance of the last axis, passing over NaN."""
+    mean = nan_mean(values, axis=-1)
+    squares = fill_nan((values - mean[..., None]) ** 2).sum(axis=-1)
+    return mean, fill_nan(ratio(squares, np.isfinite(values).sum(axis=-1) - 1.0))
 
 
 def fill_nan(values: Floats, fallback: Floats | float = 0.0) -> Floats:

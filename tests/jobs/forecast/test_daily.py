@@ -28,7 +28,7 @@ def test_the_model_beats_the_same_weekday_of_the_week_before(result):
     model, naive = ((rows[name] - rows["observed"]).abs().mean() for name in ("q0.5", "count"))
     assert model < naive
     assert rows.filter(pl.col("period").dt.weekday() == 7)["q0.5"].max() == 0
-    assert "7 days after 22 Jul 2021" in result.summary
+    assert "On 22 Jul 2021" in result.summary and "next 7 days" in result.summary
 
 
 def test_a_busy_weekday_is_no_outbreak(result):

@@ -69,7 +69,8 @@ def test_the_chance_of_an_outbreak_agrees_with_the_quantiles():
     assert set(rows.filter(pl.col("p_outbreak") >= 0.5)["level"]) == {"high"}
 
 
-def test_the_default_threshold_is_the_areas_own_for_the_season(outlook):
+def test_the_endemic_channel_is_the_areas_own_for_the_season():
+    outlook = rb.forecast(TABLE, alarm="endemic-channel", backtest=0)
     month = pl.col("period").dt.month()
     past = TABLE.filter(month.is_in([2, 3, 4]), pl.col("period").dt.year() >= 2018, area="c")[
         "cases"

@@ -21,6 +21,8 @@ def assert_same_forecast(then, later):
         rows.select(then.rows.columns).sort("area", "horizon") for rows in (then.rows, again)
     )
     assert_frame_equal(found, expected, rel_tol=1e-9, abs_tol=1e-9)
+    judged = later.alarms.join(then.alarms, ["period", "area"], "semi")
+    assert_frame_equal(judged, then.alarms.join(judged, ["period", "area"], "semi"))
 
 
 def blanked(table, name, rng):
@@ -58,6 +60,21 @@ def test_changing_anything_after_an_origin_leaves_its_forecast(options, seed, we
         **options,
     )
     assert_same_forecast(then, later)
+
+
+@pytest.mark.parametrize("alarm", ["auto", "farrington", "ears", "endemic-channel"])
+@pytest.mark.parametrize("periods", [months(80), weeks(300)], ids=["months", "weeks"])
+def test_an_alarm_is_judged_from_earlier_periods_alone(alarm, periods):
+    cases, cut = blanked(panel(periods), "cases", np.random.default_rng(0)), periods[-33].item()
+    wild = pl.when(pl.col("period") > cut).then(pl.col("cases") * 50 + 1).otherwise("cases")
+    options = {"alarm": alarm, "method": "linear", "horizon": 30, "backtest": 35}
+    before, after = (rb.forecast(t, **options) for t in (cases, cases.with_columns(cases=wild)))
+    # The first wild count must not move its own threshold either.
+    early = pl.col("period") <= periods[-32].item()
+    limits = [run.alarms.filter(early).drop("observed", "alarm") for run in (before, after)]
+    assert len(limits[0]) == 16 and limits[0].equals(limits[1])
+    ahead = [run.backtest.filter(pl.col("origin") <= cut)["threshold"] for run in (before, after)]
+    assert len(ahead[0]) and ahead[0].equals(ahead[1])
 
 
 def test_an_area_that_enters_a_line_list_later_changes_nothing():

@@ -79,9 +79,11 @@ def read_cases(
     if sparse and rules.absent != "unknown":
         present = np.logical_or.accumulate(present)
     counts = np.where(present & (counts >= 0), counts, np.nan)
+    composite: frozenset[str] = frozenset()
     if not sparse:
         _refuse_few_whole_periods(table, cells, calendar, counts, rules)
-        kept = ~_total_areas(layout, cells, areas, counts, notes)
+        totals, composite = _total_areas(layout, cells, areas, counts, notes)
+        kept = ~totals
         areas, counts, present = areas.filter(kept), counts[:, kept], present[:, kept]
         cells = cells if layout.wide else cells.only(kept)
     known = np.flatnonzero(np.isfinite(counts).any(axis=1))
@@ -97,6 +99,7 @@ def read_cases(
         labels=_labels(table, layout, cells) or names,
         counts=counts[span],
         unlisted=~np.logical_or.accumulate(present)[span] & (sparse and rules.absent != "unknown"),
+        composite=composite,
     )
     _check_size(table, panel, notes)
     if patients is None and not layout.wide:
@@ -170,7 +173,7 @@ def _total_areas(
     areas: pl.Series,
     counts: Floats,
     notes: list[Note],
-) -> Bools:
+) -> tuple[Bools, frozenset[str]]:
     names = as_names(areas).to_list()
     if layout.wide:
         order = np.argsort([[name.strip() for name in layout.wide].index(name) for name in names])

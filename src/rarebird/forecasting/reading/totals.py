@@ -77,11 +77,11 @@ def without_double_counts(
 
 def total_areas(
     counts: Floats, names: Sequence[str], order: Ints, notes: list[Note], *, wide: bool
-) -> Bools:
+) -> tuple[Bools, frozenset[str]]:
     """Mark the areas that are the sums of others. `order` lists them as the file does.
 
     Where sums cover few of the areas, they are no level above them but places of their own, such
-    as a city made of three districts, and keep their forecasts.
+    as a city made of three districts, and keep their forecasts. Those are returned by name.
     """
     is_label = vocabulary.is_total_heading if wide else vocabulary.means_total
     found = np.array([is_label(name) for name in names])
@@ -102,17 +102,18 @@ def total_areas(
         order = order[~found[order]]
     sums = find_sums(counts[:, order])
     covered = order[sorted({part for parts in sums.values() for part in parts})]
-    overrule = "ignore" if wide else "where"
+    overrule, composite = "ignore" if wide else "where", set()
     if 2 * len(covered) >= len(order) - len(sums) or 4 * np.nansum(counts[:, covered]) > np.nansum(
         counts[:, order]
     ):
         found[order[list(sums)]] = True
     else:
         for total, parts in sums.items():
+            composite.add(names[order[total]])
             text = (
                 f'"{names[order[total]]}" includes the cases of '
-                f"{quoted([names[at] for at in order[parts]])}. All are forecast, so a sum over "
-                "areas counts those cases twice."
+                f"{quoted([names[at] for at in order[parts]])}. All are forecast. The totals "
+                "here count those cases once, but a sum of the rows would count them twice."
             )
             notes.append(Note("overlapping-areas", text, "warning", [overrule]))
     found &= ~found.all()
@@ -120,7 +121,7 @@ def total_areas(
         verb = "is left out, as a total" if len(totals) == 1 else "are left out, as totals"
         kind, others = ("total-column", "columns") if wide else ("total-area", "areas")
         notes.append(Note(kind, f"{quoted(totals)} {verb} of other {others}.", options=[overrule]))
-    return found
+    return found, frozenset(composite)
 
 
 def age_band(label: str) -> Band | None:

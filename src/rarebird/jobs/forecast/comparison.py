@@ -9,6 +9,7 @@ import polars as pl
 from rarebird.compute.blas import one_blas_thread
 from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress, silent
+from rarebird.forecasting.alarms.rule import AlarmRule
 from rarebird.forecasting.base import Forecaster
 from rarebird.forecasting.baselines import History
 from rarebird.forecasting.lags.base import MAX_JOINT_AREAS, LagForecaster
@@ -32,7 +33,7 @@ class VariantComparison:
 
     history: History
     refit: Refit
-    threshold: float | None
+    rule: AlarmRule
     classes: int | None
 
     def table(self, given: ForecastOptions, executor: Executor, progress: Progress) -> pl.DataFrame:
@@ -95,7 +96,7 @@ def _score(comparison: VariantComparison, task: tuple[int, tuple[str, Forecaster
     history, refit = comparison.history, comparison.refit
     model = replace(variant)  # A copy, so that the list of tasks keeps no features alive.
     model.prepare(history.panel, refit.horizon, silent)
-    run = RollingForecast(method, model, history, comparison.threshold, position == 0)
+    run = RollingForecast(method, model, history, comparison.rule, position == 0)
     tables = []
     for name, columns in run_refit(run, refit).items():
         settings: tuple[object, ...] = (None,) * len(_SETTINGS)

@@ -11,6 +11,7 @@ from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.progress import Progress
+from rarebird.forecasting.alarms.given import with_threshold_aside
 from rarebird.forecasting.calendar import STEPS
 from rarebird.forecasting.geography.maps import AreaMap
 from rarebird.forecasting.geography.names import as_names, quoted
@@ -89,6 +90,7 @@ class CaseTable:
 
 def read_case_table(source: Source, options: ForecastOptions, notes: list[Note]) -> CaseTable:
     table = with_ranges_as_numbers(_load(source, options.reading, notes, options.count), notes)
+    table = with_threshold_aside(table, options.threshold)
     if not options.time:
         table = unpivot_periods(table, notes)
     time = find_time(table, options.time, f"Name it with {option('time')}.")

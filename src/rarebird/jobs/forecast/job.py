@@ -12,11 +12,13 @@ from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.progress import Progress
 from rarebird.core.words import counted, listed
+from rarebird.forecasting.alarms.rule import AlarmRule
 from rarebird.forecasting.baselines import History
 from rarebird.forecasting.lags.features import LagFeatures
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.schedule import Refit
 from rarebird.jobs.forecast.comparison import VariantComparison, with_defaults
+from rarebird.jobs.forecast.excess import Situation, alarm_rows, with_silent_level
 from rarebird.jobs.forecast.inputs import CaseTable, read_case_table, read_inputs
 from rarebird.jobs.forecast.methods import expand_lags, make_forecaster, resolved
 from rarebird.jobs.forecast.options import ForecastOptions
@@ -25,6 +27,7 @@ from rarebird.jobs.forecast.parts import forecast_each
 from rarebird.jobs.forecast.result import Outlook, by_risk
 from rarebird.jobs.forecast.running import RollingForecast, level_names
 from rarebird.jobs.forecast.skill import Skill
+from rarebird.jobs.forecast.thresholds import alarm_rule, check_threshold, describe_thresholds
 from rarebird.jobs.forecast.totals import total_rows
 from rarebird.tables.read import Source
 from rarebird.tables.write import check_format, write_table
@@ -40,6 +43,7 @@ def forecast(
     options = resolved(options)
     make_forecaster(_main_options(options))  # Refuse bad settings before a long read.
     _check_outputs(options)
+    check_threshold(options)
     notes: list[Note] = []
     progress("Reading the cases", 0)
     cases = read_case_table(source, options, notes)
@@ -62,6 +66,8 @@ def _outlook(
     inputs = read_inputs(cases, options, notes, progress)
     panel, history, horizon = inputs.panel, History.of(inputs.panel), options.horizon
     past = past_origins(inputs.name, panel, horizon, options.backtest, options.split)
+    rule = alarm_rule(cases, history, options, notes)
+    alarms, now = alarm_rows(rule, len(past.periods)), Situation.of(rule)
     comparison = None
     if options.compare:
         if not len(past.periods):
@@ -70,11 +76,11 @@ def _outlook(
                 "history long enough for it."
             )
         refit = Refit(int(past.periods[0]), past.periods, horizon)
-        variants = VariantComparison(history, refit, options.threshold, options.classes)
+        variants = VariantComparison(history, refit, rule, options.classes)
         comparison = variants.table(options, executor, progress)
 
     forecaster.prepare(panel, horizon, progress)
-    run = RollingForecast(chosen.method, forecaster, history, options.threshold)
+    run = RollingForecast(chosen.method, forecaster, history, rule)
     frames = run.frames(with_latest(panel, past), range(1, horizon + 1), executor, progress)
     del run, forecaster  # A large panel's features take more memory than all else.
     own = frames[chosen.method]
@@ -84,16 +90,20 @@ def _outlook(
     rows = frames[chosen.method].tail(n_rows).drop("observed", "observed_level", strict=False)
     backtests = {name: frame.head(-n_rows) for name, frame in frames.items()}
     skill = Skill.of(backtests, levels)
+    rows = with_silent_level(rows, panel)
     return Outlook(
         source_name=inputs.name,
-        summary=_summary(panel, rows, options, skill),
+        summary=f"{now.summary()} {_summary(panel, rows, options, skill)}",
         rows=rows,
-        metrics=_metrics(panel, chosen, skill, comparison),
+        metrics=now.metrics() | _metrics(panel, chosen, skill, comparison),
         notes=notes,
         method=chosen.method,
         levels=levels,
-        outbreak_rule=_outbreak_rule(options, rows),
-        backtest=backtests[chosen.method],
+        outbreak_rule=_outbreak_rule(options, rule, rows),
+        rule=rule,
+        alarms=alarms,
+        now=now,
+        backtest=with_silent_level(backtests[chosen.method], panel),
         total=total_rows(panel, rows, curves),
         curves=curves,
         skill=skill,
@@ -119,11 +129,13 @@ def _main_options(options: ForecastOptions) -> ForecastOptions:
 def _check_outputs(options: ForecastOptions) -> None:
     if options.format == "hubverse" and options.out is None and options.backtest_out is None:
         raise InputError(f"{option('format', 'hubverse')} shapes a file. Add {option('out')}.")
-    for output in (options.out, options.backtest_out, options.features_out):
+    for output in (options.out, options.alarms_out, options.backtest_out, options.features_out):
         check_format(output)
 
 
 def _write(result: Outlook, options: ForecastOptions) -> None:
+    if options.alarms_out is not None:
+        result.notes.extend(write_table(result.alarms, options.alarms_out))
     if options.features_out is not None:
         lags = expand_lags(options.lags)
         table = result.stacked(
@@ -146,8 +158,7 @@ def _summary(
     panel: Panel, rows: pl.DataFrame, options: ForecastOptions, skill: Skill | None
 ) -> str:
     horizon, noun = options.horizon, panel.calendar.step.noun
-    span = f"the {counted(horizon, noun) if horizon > 1 else noun}"
-    when = f"In {span} after {panel.calendar.label(panel.n_periods - 1)}"
+    when = f"In the next {counted(horizon, noun) if horizon > 1 else noun}"
     flagged = by_risk(rows.filter(pl.col("level") == level_names(options.classes)[-1]))["area"]
     what = {None: "at high risk of an outbreak", 2: "likely to have cases"}.get(
         options.classes, "likely to reach the high level"
@@ -163,16 +174,12 @@ def _summary(
     return f"{found} {skill.verdict()}" if skill else found
 
 
-def _outbreak_rule(options: ForecastOptions, rows: pl.DataFrame) -> str:
+def _outbreak_rule(options: ForecastOptions, rule: AlarmRule, rows: pl.DataFrame) -> str:
     if options.classes == 2:
         return "An outbreak is any case at all."
-    if options.classes or options.threshold is not None:
+    if options.classes:
         return f"An outbreak is more than {rows['threshold'][0]:,.10g} cases."
-    when = "weekday and time of year" if options.period == "day" else "time of year"
-    return (
-        "An outbreak is a count above the area's own threshold for the season: the mean plus two "
-        f"standard deviations of the same {when} in the last five years."
-    )
+    return describe_thresholds(rule, options)
 
 
 def _metrics(

@@ -148,14 +148,22 @@ class ForecastOptions(TableOptions["Outlook"]):
     horizon: Annotated[
         int, Option("Periods ahead", "How many periods to forecast.", "N", between=(1, MAX_HORIZON))
     ] = 3
+    alarm: Annotated[
+        str,
+        Option(
+            "Alarm method",
+            "How an area's outbreak threshold is set.",
+            "METHOD",
+            choices=("auto", "farrington", "ears", "endemic-channel"),
+        ),
+    ] = "auto"
     threshold: Annotated[
-        float | None,
+        float | str | None,
         Option(
             "Cases that make an outbreak",
-            "An outbreak is more than this.",
-            "COUNT",
-            between=(0, 1e12),
-            blank="by season",
+            "An outbreak is more than this count, a rate such as 10/100000, or a column.",
+            "LIMIT",
+            blank="by the alarm method",
         ),
     ] = None
     backtest: Annotated[
@@ -227,6 +235,7 @@ class ForecastOptions(TableOptions["Outlook"]):
             place="none",
         ),
     ] = "table"
+    alarms_out: Annotated[PathLike | None, output("alarms", "Write the table of alarms.")] = None
     backtest_out: Annotated[PathLike | None, output("backtest", "Write the backtest's rows.")] = (
         None
     )

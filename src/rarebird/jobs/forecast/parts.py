@@ -40,11 +40,11 @@ def forecast_each(
     for note, values in owners.items():
         is_common = len(values) == len(parts)
         notes.append(note if is_common else note.reworded(f"{listed(values, 4)}: {note.template}"))
-    # The latest outlooks come first, and of those the riskiest.
+    # The latest outlooks come first, and of those the ones with most areas in excess.
     parts = dict(sorted(parts.items(), key=lambda item: _urgency(item[1]), reverse=True))
     first = next(iter(parts.values()))
     by = str(cases.by).strip()
-    by += "_input" * (by in (*first.rows.columns, *_RESERVED))
+    by += "_input" * (by in (*first.rows.columns, *first.alarms.columns, *_RESERVED))
     whole = replace(first, by=by, parts=parts, notes=notes, skill=None, patients=None)
     shared = {name: first.metrics[name] for name in ("method", "period", "horizon")}
     return replace(
@@ -52,6 +52,7 @@ def forecast_each(
         summary=_summary(parts),
         rows=whole.stacked(lambda part: part.rows),
         backtest=whole.stacked(lambda part: part.backtest),
+        alarms=whole.stacked(lambda part: part.alarms),
         total=whole.stacked(lambda part: part.total),
         comparison=None if first.comparison is None else whole.stacked(_comparison),
         metrics=shared
@@ -59,8 +60,9 @@ def forecast_each(
     )
 
 
-def _urgency(part: Outlook) -> tuple[int, float]:
-    return part.rows["origin"][0].year, by_risk(part.rows)["p_outbreak"][0]
+def _urgency(part: Outlook) -> tuple[int, int, float]:
+    year, risk = part.rows["origin"][0].year, by_risk(part.rows)["p_outbreak"][0]
+    return year, len(part.now.in_excess), risk
 
 
 def _comparison(part: Outlook) -> pl.DataFrame:
@@ -69,7 +71,7 @@ def _comparison(part: Outlook) -> pl.DataFrame:
 
 
 def _summary(parts: dict[str, Outlook]) -> str:
-    """Give each part's first sentence: the backtests' verdicts are in the parts' own summaries."""
+    """Give each part's findings: the backtests' verdicts are in the parts' own summaries."""
     told = [
         f"{value}: {part.summary.removesuffix(f' {part.skill.verdict()}' if part.skill else '')}"
         for value, part in parts.items()

@@ -9,9 +9,11 @@ import polars as pl
 
 from rarebird.core.errors import InputError
 from rarebird.evaluation.forecast_scores import LEVELS, QUANTILE_COLUMNS
+from rarebird.forecasting.alarms.rule import AlarmRule
 from rarebird.forecasting.geography.maps import AreaMap
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.quantiles import reported
+from rarebird.jobs.forecast.excess import SILENT, Situation
 from rarebird.jobs.forecast.skill import Skill
 from rarebird.jobs.result import Result
 
@@ -20,14 +22,16 @@ from rarebird.jobs.result import Result
 class Outlook(Result):
     """`rows` forecasts each area at each horizon; `backtest` does so from past origins.
 
+    `alarms` judges each area's latest periods by `rule`, and `now` sums up the last of them.
     `total` forecasts all areas together. `curves` holds the distributions that `quantiles` reads.
 
-    `levels` lists the values of their `level` column, lowest first. `stations` says which station
-    served each area, `patients` counts a line list by age and sex, and `comparison` is the table
-    that `compare` asks for.
+    `levels` lists the values of their `level` column, lowest first; an area that has not reported
+    is `silent` instead. `stations` says which station served each area, `patients` counts
+    a line list by age and sex, and `comparison` is the table that `compare` asks for.
 
     With `by`, `parts` holds each value's own outlook, the most urgent first. The tables then have
-    all their rows, under a first column named `by`, while `panel` and `map` are the first part's.
+    all their rows, under a first column named `by`, while `panel`, `map` and `now` are the
+    first part's.
     """
 
     job: ClassVar[str] = "forecast"
@@ -35,6 +39,9 @@ class Outlook(Result):
     method: str
     levels: tuple[str, ...]
     outbreak_rule: str
+    rule: AlarmRule
+    alarms: pl.DataFrame
+    now: Situation
     backtest: pl.DataFrame
     total: pl.DataFrame
     curves: pl.DataFrame | None
@@ -132,6 +139,7 @@ class Outlook(Result):
 
 
 def by_risk(rows: pl.DataFrame) -> pl.DataFrame:
-    """Return each area's riskiest horizon, the riskiest area first."""
-    ranked = rows.sort("p_outbreak", "q0.5", descending=True, maintain_order=True)
+    """Return each area's riskiest horizon, the riskiest area first and silent ones last."""
+    heard = pl.col("level") != SILENT
+    ranked = rows.sort(heard, "p_outbreak", "q0.5", descending=True, maintain_order=True)
     return ranked.unique("area", keep="first", maintain_order=True)

@@ -13,6 +13,7 @@ from rarebird.core.arrays import Floats
 from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
 from rarebird.evaluation.forecast_scores import ALARM_PROBABILITY, QUANTILE_COLUMNS
+from rarebird.forecasting.alarms.rule import AlarmRule
 from rarebird.forecasting.base import LEVEL_NAMES, Forecaster, Prediction, count_levels
 from rarebird.forecasting.baselines import BASELINES, History, as_levels
 from rarebird.forecasting.panel import Panel
@@ -29,12 +30,12 @@ Columns = dict[str, NDArray[Any]]
 
 @dataclass(frozen=True)
 class RollingForecast:
-    """Rolling-origin forecasts. `threshold` is a fixed count, or None for each area's own."""
+    """Rolling-origin forecasts. `rule` gives the thresholds that make an outbreak."""
 
     name: str
     forecaster: Forecaster
     history: History
-    threshold: float | None
+    rule: AlarmRule
     with_baselines: bool = True
 
     def frames(
@@ -67,10 +68,9 @@ def run_refit(run: RollingForecast, refit: Refit) -> dict[str, Columns]:
         n_levels = own.probabilities.shape[1]
         others = {name: as_levels(other, own.cut, n_levels) for name, other in others.items()}
         columns = partial(_level_columns, observed)
-    elif run.threshold is None:
-        columns = partial(_count_columns, run.history.thresholds(refit))
     else:
-        columns = partial(_count_columns, np.full(len(areas), float(run.threshold)))
+        limits = run.rule.ahead(refit.origins, refit.horizon)
+        columns = partial(_count_columns, limits.thresholds.ravel())
     found = {
         name: keys | columns(prediction) | {"observed": observed}
         for name, prediction in ({run.name: own} | others).items()

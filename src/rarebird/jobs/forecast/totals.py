@@ -14,8 +14,8 @@ def total_rows(panel: Panel, rows: pl.DataFrame, curves: pl.DataFrame | None) ->
     keys = rows.select("origin", "horizon", "period").unique(maintain_order=True)
     quantiles = np.full((len(keys), len(QUANTILE_COLUMNS)), np.nan)
     if curves is not None:
-        latest, counts = curves.tail(len(rows)), panel.observed()
+        latest, counts = curves.tail(len(rows)), panel.observed()[:, panel.in_total]
         for row, horizon in enumerate(keys["horizon"]):
-            areas = latest.filter(horizon=horizon)["curve"].to_numpy()
+            areas = latest.filter(horizon=horizon)["curve"].to_numpy()[panel.in_total]
             quantiles[row] = reported(total_curve(areas, error_correlation(counts, horizon)))
     return keys.hstack(pl.DataFrame(quantiles, QUANTILE_COLUMNS, orient="row").fill_nan(None))
