@@ -10,7 +10,7 @@ import rarebird as rb
 from rarebird.core.errors import InputError
 from tests.naive.farrington import expected_and_threshold
 from tests.outbreaks import months, noted, panel, read, weeks
-from tests.support import SHARED
+from tests.support import shared
 
 DAYS = np.datetime64("2018-01-01") + np.arange(1200)
 
@@ -26,11 +26,9 @@ def steady(count, mean=20, seed=0):
 
 @pytest.mark.parametrize("name", ["germany_flu", "hungary_chickenpox", "thailand_dengue"])
 def test_farrington_agrees_with_r(name):
-    path = SHARED / "expected" / "farrington" / f"{name}.csv"
-    if not path.exists():
-        pytest.skip("needs the real data")
+    path = shared(f"expected/farrington/{name}.csv")
     theirs = pl.read_csv(path, try_parse_dates=True, null_values=["NA", ""])
-    source = SHARED / "data" / "outbreak" / "tidy" / name / "panel.csv"
+    source = shared(f"data/outbreak/tidy/{name}/panel.csv")
     ours = read(source, alarm="farrington", backtest=theirs["period"].n_unique()).alarms
     as_text = pl.col("area").cast(pl.String)
     both = theirs.with_columns(as_text).join(ours.with_columns(as_text), ["area", "period"])

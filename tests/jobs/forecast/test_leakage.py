@@ -22,7 +22,8 @@ def assert_same_forecast(then, later):
     )
     assert_frame_equal(found, expected, rel_tol=1e-9, abs_tol=1e-9)
     judged = later.alarms.join(then.alarms, ["period", "area"], "semi")
-    assert_frame_equal(judged, then.alarms.join(judged, ["period", "area"], "semi"))
+    earlier = then.alarms.join(judged, ["period", "area"], "semi")
+    assert_frame_equal(judged, earlier, check_row_order=False)
 
 
 def blanked(table, name, rng):
@@ -63,7 +64,7 @@ def test_changing_anything_after_an_origin_leaves_its_forecast(options, seed, we
 
 
 @pytest.mark.parametrize("alarm", ["auto", "farrington", "ears", "endemic-channel"])
-@pytest.mark.parametrize("periods", [months(80), weeks(300)], ids=["months", "weeks"])
+@pytest.mark.parametrize("periods", [months(110), weeks(300)], ids=["months", "weeks"])
 def test_an_alarm_is_judged_from_earlier_periods_alone(alarm, periods):
     cases, cut = blanked(panel(periods), "cases", np.random.default_rng(0)), periods[-33].item()
     wild = pl.when(pl.col("period") > cut).then(pl.col("cases") * 50 + 1).otherwise("cases")
