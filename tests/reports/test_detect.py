@@ -43,3 +43,14 @@ def test_the_report_draws_offline_and_keeps_text_as_text(page, tmp_path):
 )
 def test_awkward_tables_still_get_their_charts(page, tmp_path, table):
     assert opened(page, rb.detect(table), tmp_path).locator(".chart svg").count() == 3
+
+
+def test_a_blamed_column_is_in_view_and_a_blank_top_row_is_drawn(page, tmp_path):
+    table = pl.DataFrame(np.random.default_rng(0).normal(size=(400, 70)))
+    table[5, "column_69"], table[6, "column_68"], table[6, "column_69"] = 80.0, 70.0, None
+    found = rb.detect(table, method="gaussian", top=2, contamination=0.005)
+    tab = opened(page, found, tmp_path)
+    cells = tab.locator("td.suspect", has_text="80.0").all()
+    assert len(cells) == 2
+    assert all(cell.bounding_box()["x"] < page.viewport_size["width"] for cell in cells)
+    assert tab.locator('.chart path[aria-label*="row: 7"]').count() == 1

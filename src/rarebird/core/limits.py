@@ -8,6 +8,9 @@ FIT_CELLS = 12_000_000
 STREAM_BYTES = 200_000_000
 STREAM_PACKED_BYTES = 50_000_000
 
+# A result lists the suspect cells that are likeliest to be wrong, up to this many.
+MAX_SUSPECT_CELLS = 200_000
+
 MAX_HORIZON = 52
 
 MODEL_UNPACKED_BYTES = 2 * 1024**3

@@ -42,6 +42,8 @@ class Detector(Method):
     takes_clean: ClassVar[bool] = False
     # It has the parameters `n_estimators` and `max_samples`, and implements `staged_scores`.
     is_forest: ClassVar[bool] = False
+    # Its `suspect_cells` looks at every row. Otherwise a job takes them from flagged rows' reasons.
+    judges_cells: ClassVar[bool] = False
 
     # "any" spares a copy for a detector whose kernels take matrices of any layout.
     _order: ClassVar[Literal["C", "any"]] = "C"

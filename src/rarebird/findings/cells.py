@@ -1,5 +1,8 @@
 """Suspect cells, and the findings that they make when grouped by cause."""
 
+import math
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -15,31 +18,108 @@ CELL_TYPES: dict[str, Any] = {
     "suggestion": pl.String,
     "reason": pl.String,
 }
-# `cause` is equal for cells of a column and kind that have one cause. `amount` is the row's.
-SUSPECT_TYPES = CELL_TYPES | {"strength": pl.Float64, "cause": pl.String, "amount": pl.Float64}
-NO_SUSPECTS = pl.DataFrame(schema=SUSPECT_TYPES)
+# `strength` is about the log odds that the cell is wrong. `cause` tells apart the faults of one
+# column and kind. A cell that only adds to its row's first reason is `secondary`, and makes no
+# finding. `amount` and `key` are the row's.
+SUSPECT_TYPES = CELL_TYPES | {
+    "strength": pl.Float64,
+    "cause": pl.String,
+    "secondary": pl.Boolean,
+    "amount": pl.Float64,
+    "key": pl.String,
+}
+NO_CELLS = pl.DataFrame(schema=CELL_TYPES | {"strength": pl.Float64})
+# The kind of a flagged row in which no one cell stands out. Its column is "".
+WHOLE_ROW = "row"
+
+_POOL = ("column", "kind", "cause")
+# So few values are each a finding. Of more, those are that hold a share of the rows or the money.
+_FEW_VALUES, _LARGE_SHARE = 3, 0.2
+_SOME_ROWS, _MANY_ROWS = 5, 30
+# A wrong postcode puts less of a row's money in doubt than a wrong amount does.
+_SHARE_IN_DOUBT = 0.1
+_EVEN_ODDS_STRENGTH = 2.0
+_FAULTS = {
+    "high": "are unusually high",
+    "low": "are unusually low",
+    "rare": "are rare",
+    "new": "were not seen in training",
+    "blank": "are blank",
+    "changed": "differ from the usual one",
+    "typo": "look like typos",
+    "format": "are written unlike the rest",
+    "placeholder": "look like placeholders",
+}
 
 
-def cell_findings(suspects: pl.DataFrame) -> list[Finding]:
-    """Group cells by cause, the most important first."""
-    groups = (
-        suspects.sort("strength", "row", descending=[True, False])
-        .group_by("column", "kind", "cause", maintain_order=True)
-        .agg(
-            "row",
-            pl.col("reason", "strength").first(),
-            amount=pl.when(pl.col("amount").count() > 0).then(pl.col("amount").sum()),
-        )
+def cell_findings(suspects: pl.DataFrame, amount_column: str | None) -> list[Finding]:
+    """Group cells by cause, the most important first.
+
+    Cells of one column, kind and cause are pooled. A value that many of them share has a cause of
+    its own, and a large amount deserves its own line, so these leave the pool.
+    """
+    if suspects.is_empty():
+        return []
+    is_money = pl.col("column").eq_missing(amount_column)
+    size = pl.col("amount").abs().fill_null(0)
+    money = pl.when(is_money).then(size).otherwise(0)
+    same = (*_POOL, "value")
+    n_same = pl.len().over(same)
+    stands_alone = (
+        (pl.col("value").n_unique().over(_POOL) <= _FEW_VALUES)
+        | (n_same >= (_LARGE_SHARE * pl.len().over(_POOL)).clip(_SOME_ROWS, _MANY_ROWS))
+        | (money.sum().over(same) > _LARGE_SHARE * money.sum().over(_POOL))
     )
-    findings = [
-        Finding(
-            kind=kind,
-            columns=(column,),
-            rows=rows,
-            summary=reason if len(rows) == 1 else f"{len(rows):,} rows, such as: {reason}",
-            strength=strength,
-            amount=amount,
+    groups = (
+        suspects.lazy()
+        .filter(~pl.col("secondary"))
+        .with_columns(alone=pl.when(stands_alone).then(pl.col("value").fill_null("")))
+        .sort(money, pl.col("strength").round(6), -pl.col("row"), descending=True)
+        .group_by(*_POOL, "alone", maintain_order=True)
+        .agg(
+            pl.col("reason").first(),
+            rows=pl.col("row").unique(maintain_order=True),
+            n_values=pl.col("value").n_unique(),
+            strength=pl.col("strength").max(),
+            amount=pl.when(pl.col("amount").count() > 0).then(pl.col("amount").sum()),
+            at_stake=pl.max_horizontal(money.sum(), _SHARE_IN_DOUBT * size.max()),
         )
-        for column, kind, _, rows, reason, strength, amount in groups.iter_rows()
-    ]
-    return sorted(findings, key=importance, reverse=True)
+        .collect()
+    )
+    findings = sorted(map(_finding, groups.iter_rows(named=True)), key=importance, reverse=True)
+    return _merged(findings)
+
+
+def _finding(group: dict[str, Any]) -> Finding:
+    column, kind, rows, reason = (group[name] for name in ("column", "kind", "rows", "reason"))
+    if kind == WHOLE_ROW:
+        summary = "unusual as a whole, though no one cell stands out"
+    elif len(rows) == 1:
+        summary = reason
+    elif group["n_values"] == 1:
+        summary = f"{reason} (the same value in {len(rows):,} rows)"
+    else:
+        fault = _FAULTS.get(kind, "don't fit the rest of their rows")
+        summary = f"{len(rows):,} values of {column} {fault}. In the first, {reason}"
+    evidence = max(group["strength"], 0) / math.log(10) + math.log10(len(rows))
+    return Finding(
+        kind=kind,
+        columns=(column,) if column else (),
+        rows=rows,
+        summary=summary,
+        strength=round(_EVEN_ODDS_STRENGTH + evidence, 6),
+        amount=group["amount"],
+        at_stake=None if group["amount"] is None else group["at_stake"],
+    )
+
+
+def _merged(findings: Iterable[Finding]) -> list[Finding]:
+    """Join findings about the very same rows, such as the two halves of a swap."""
+    by_rows: dict[frozenset[int], Finding] = {}
+    for finding in findings:
+        first = by_rows.setdefault(rows := frozenset(finding.rows), finding)
+        if not set(finding.columns) <= set(first.columns):
+            columns = first.columns + finding.columns
+            summary = f"{first.summary} | {finding.summary}"
+            by_rows[rows] = replace(first, columns=columns, summary=summary)
+    return list(by_rows.values())

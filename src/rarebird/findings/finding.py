@@ -21,7 +21,8 @@ class Finding:
 
     `summary` is plain text without a full stop, and leaves naming the rows to `where`, which the
     job fills. `strength` is roughly minus log10 of the chance that a table with nothing wrong shows
-    as much: 2 is barely worth telling, and 10 is beyond doubt. `amount` is the money at stake.
+    as much: 2 is barely worth telling, and 10 is beyond doubt. `amount` is the money involved,
+    and `at_stake` how much of it is in doubt, if not all.
     `span` holds the first and last time of an episode or a gap, `entity` whose it is, and `detail`
     whatever else a report needs to draw this kind.
     """
@@ -32,10 +33,15 @@ class Finding:
     summary: str
     strength: float
     amount: float | None = None
+    at_stake: float | None = None
     span: tuple[Any, Any] | None = None
     entity: str | None = None
     detail: Any = None
     where: str = ""
+
+    @property
+    def amount_text(self) -> str:
+        return "" if self.amount is None else f"{self.amount:,.2f}"
 
     def __str__(self) -> str:
         return f"{self.where}: {self.summary}" if self.where else self.summary
@@ -54,7 +60,7 @@ def findings_frame(findings: Sequence[Finding]) -> pl.DataFrame:
         {
             "kind": [each.kind for each in findings],
             "columns": [list(each.columns) for each in findings],
-            "amount": [each.amount for each in findings],
+            "amount": [each.amount and round(each.amount, 6) for each in findings],
             "summary": list(map(str, findings)),
         },
         schema={name: dtype for name, dtype in FINDING_TYPES.items() if name != "rows"},

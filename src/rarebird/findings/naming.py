@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from rarebird.core.words import listed
 from rarebird.findings.finding import Finding
@@ -9,18 +10,30 @@ from rarebird.findings.finding import Finding
 NAMED_ROWS = 3
 
 
+class RowName(NamedTuple):
+    """A row's key, and the `line` of its source, if its own number wouldn't lead there."""
+
+    key: str | None = None
+    line: int | None = None
+    line_label: str = ""
+
+
 def rows_to_name(findings: Sequence[Finding]) -> list[int]:
     return sorted({int(row) for each in findings for row in each.rows[:NAMED_ROWS]})
 
 
-def named(finding: Finding, key: str | None, keys: Mapping[int, str | None]) -> Finding:
+def named(finding: Finding, key: str | None, names: Mapping[int, RowName]) -> Finding:
     """Fill `where`. Keys that are blank or repeated don't tell rows apart, so numbers do."""
     rows = [int(row) for row in finding.rows[:NAMED_ROWS]]
     if not rows:
         return finding
-    names = [keys.get(row) or "" for row in rows]
-    if key is None or not all(names) or len(set(names)) < len(names):
-        key, names = "row" if len(rows) == 1 else "rows", list(map(str, rows))
-    if more := len(finding.rows) - len(rows):
-        names.append(f"{more:,} more")
-    return replace(finding, where=f"{key} {listed(names)}")
+    known = [names.get(row, RowName()) for row in rows]
+    keys = [name.key for name in known if name.key]
+    more = [f"{len(finding.rows) - len(rows):,} more"] * (len(finding.rows) > len(rows))
+    if key is not None and len(set(keys)) == len(rows):
+        return replace(finding, where=f"{key} {listed(keys + more)}")
+    numbers = [
+        str(row) if name.line is None else f"{row} ({name.line_label} {name.line})"
+        for row, name in zip(rows, known, strict=True)
+    ]
+    return replace(finding, where=f"{'row' if len(rows) == 1 else 'rows'} {listed(numbers + more)}")

@@ -50,13 +50,22 @@ class Result:
         """Return the few rows most worth a first look."""
         return self.rows.head(10)
 
+    def leading_lines(self) -> list[str]:
+        """Return what a console or a notebook shows between the warnings and the preview."""
+        return []
+
+    def leading_json(self) -> dict[str, Any]:
+        """Return what the result's JSON holds between the summary and the metrics."""
+        return {}
+
     def __repr__(self) -> str:
         warnings = (f"Warning: {note}" for note in self.warnings)
-        return "\n".join([self.summary, *warnings, str(self.preview())])
+        return "\n".join([self.summary, *warnings, *self.leading_lines(), str(self.preview())])
 
     def _repr_html_(self) -> str:
         warnings, others = by_level(self.notes)
         lead = "".join(f"<p><strong>Warning:</strong> {escape(note)}</p>" for note in warnings)
+        lead += "".join(f"<p>{escape(line)}</p>" for line in self.leading_lines())
         notes = "".join(f"<li>{escape(note)}</li>" for note in others)
         table = self.preview()._repr_html_()
         return f"<p><strong>{escape(self.summary)}</strong></p>{lead}{table}<ul>{notes}</ul>"

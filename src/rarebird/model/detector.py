@@ -79,6 +79,10 @@ class DetectorModel(Model):
         """Return the detector's reasons, with durations written as the table writes them."""
         return self.estimator.explain(features, durations=self.durations)
 
+    def suspect_cells(self, features: pl.DataFrame, scores: Floats) -> pl.DataFrame:
+        """Return the cells that the detector finds wrong, whether or not their rows are flagged."""
+        return self.estimator.suspect_cells(features, scores)
+
     @property
     def durations(self) -> dict[str, DurationForm]:
         return {column.name: column.duration for column in self.schema.columns if column.duration}

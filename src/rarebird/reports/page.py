@@ -15,7 +15,7 @@ from rarebird.jobs.result import Result
 class _Block:
     """`role` says what a block shows, for an interface that shows that in its own way."""
 
-    role: Literal["", "flag-count", "rows", "rules", "map"] = ""
+    role: Literal["", "flag-count", "findings", "rows", "rules", "map"] = ""
 
 
 @dataclass(frozen=True)
@@ -30,13 +30,18 @@ class Chart(_Block):
 
 @dataclass(frozen=True)
 class Grid(_Block):
-    """A small table. `marked` rows are highlighted."""
+    """A small table. `marked` rows are highlighted, and so are `suspect` cells, by row and column.
+
+    `figures` names columns of text that hold numbers, which a terminal aligns as such.
+    """
 
     frame: pl.DataFrame
     title: str = ""
     caption: str = ""
     marked: tuple[int, ...] = ()
     wide: bool = True
+    suspect: frozenset[tuple[int, str]] = frozenset()
+    figures: tuple[str, ...] = ()
 
     def texts(self) -> list[tuple[str, ...]]:
         """Return each row's cells as they are shown."""
@@ -65,6 +70,7 @@ class Drawing(_Block):
     title: str
     markup: str
     caption: str = ""
+    scrolls: bool = True
 
 
 Block = Chart | Grid | Figures | Text | Drawing

@@ -36,9 +36,10 @@ def print_result(result: Result) -> None:
 
 
 def as_json(result: Result) -> str:
-    """Return the summary, metrics, notes and preview rows as strict JSON."""
+    """Return the summary, any findings, metrics, notes and preview rows as strict JSON."""
     content = {
         "summary": result.summary,
+        **result.leading_json(),
         "metrics": result.metrics,
         "notes": result.notes,
         "warnings": result.warnings,
@@ -76,7 +77,7 @@ def _table(grid: Grid) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name, dtype in grid.frame.schema.items():
         header = Plain(printable(name))
-        if dtype.is_numeric():
+        if dtype.is_numeric() or name in grid.figures:
             table.add_column(header, justify="right", no_wrap=True)
         else:
             table.add_column(header, overflow="fold")

@@ -2,7 +2,7 @@
 
 import io
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import chain
@@ -62,11 +62,23 @@ def write_frames(frames: Iterable[pl.DataFrame], path: PathLike) -> list[Note]:
     check_format(path)
     with atomic_write(path) as temporary:
         if _suffix(path) == ".xlsx":
-            return write_xlsx(stacked(list(_within_sheet(frames, path))), temporary, path)
+            return write_xlsx(
+                {"Sheet1": stacked(list(_within_sheet(frames, path)))}, temporary, path
+            )
         if _suffix(path) == ".csv":
             return _write_csv(frames, temporary, path)
         _write_parquet_frames(iter(frames), temporary)
         return []
+
+
+def write_workbook(
+    sheets: Mapping[str, pl.DataFrame], path: PathLike, marks: pl.DataFrame | None = None
+) -> list[Note]:
+    """Write each frame as a named sheet, with `marks` on the first as `write_xlsx` describes."""
+    for frame in sheets.values():
+        check_sheet_size(path, *frame.shape)
+    with atomic_write(path) as temporary:
+        return write_xlsx(sheets, temporary, path, marks)
 
 
 def _write_csv(frames: Iterable[pl.DataFrame], target: Path, path: PathLike) -> list[Note]:

@@ -11,7 +11,7 @@ from rarebird.core.executor import Executor
 from rarebird.core.files import PathLike
 from rarebird.core.mentions import option
 from rarebird.core.progress import Progress
-from rarebird.findings.cells import cell_findings
+from rarebird.findings.cells import NO_CELLS
 from rarebird.findings.finders import DRIFT_FINDERS, FINDERS, Context, narrowed
 from rarebird.findings.finding import Finding
 from rarebird.jobs.apply.classes import ApplyResult, classify_chunk, prediction_result
@@ -19,7 +19,8 @@ from rarebird.jobs.apply.options import ApplyOptions
 from rarebird.jobs.apply.pipe import score_pipe
 from rarebird.jobs.detect.result import DetectResult, detect_result
 from rarebird.jobs.detect.scoring import ESTIMATED_METRICS, DetectorScorer
-from rarebird.jobs.findings import find_in_table, finished, key_texts, write_findings
+from rarebird.jobs.findings import find_in_table, finished, row_names
+from rarebird.jobs.findings_out import is_workbook, write_findings, write_marked_rows
 from rarebird.jobs.labels import choose_positive
 from rarebird.jobs.result import on_demand
 from rarebird.jobs.streaming.chunks import list_sources, plan_chunks, should_stream
@@ -53,13 +54,17 @@ def apply(
     scorer, check = _scorer(model, options, in_memory), partial(_match_positive, options)
     check_output(out, executor)
     check_format(options.findings_out)
+    # A workbook shows the findings, so it is written last, unless its rows can't be kept.
+    plain_out, plan = None if is_workbook(out) and not is_pipe else out, None
     required = [*model.columns, *([] if options.label is None else [options.label])]
     if is_pipe:
         name, rows = "standard input", on_demand(_refuse_piped_rows)
         total = score_pipe(scorer, reading, model.schema, required, out)
         # Piped rows can't be read again, so their output is kept even if this refuses the label.
         check(total)
-        findings = finished(_of_cells(model, total), None, None)
+        findings = []
+        if of_cells := _of_cells(model, total):
+            findings = finished(of_cells, model.schema.structure.key, total.summary.suspects.names)
     elif in_memory:
         progress("Reading the table", 0)
         table = load_table(sources[0], reading, schema=model.schema, required=required)
@@ -71,24 +76,29 @@ def apply(
         context = _context(model, options, table.values.columns, table.rows.height, total)
         found = [*find_in_table(table, context), *_of_cells(model, total)]
         key = context.schema.structure.key
-        findings = finished(found, key, key_texts(table.rows, key))
-        if out is not None:
+        findings = finished(found, key, row_names(table, key))
+        if plain_out is not None:
             progress("Writing the rows", 0)
-            total.add_notes(write_table(rows, out))
+            total.add_notes(write_table(rows, plain_out))
     else:
         progress("Reading the table", 0)
         plan = plan_chunks(sources, reading, model.schema, required)
         check_output(out, executor, plan.n_rows)
         name, rows = plan.name, on_demand(partial(all_rows, scorer, plan))
-        total = score_chunks(scorer, plan, out, executor, progress, check=check)
+        total = score_chunks(scorer, plan, plain_out, executor, progress, check=check)
         present = [column.name for column in plan.chunks[0].parts[0].spec.columns.values()]
         context = _context(model, options, present, plan.n_rows, total)
         findings = find_in_chunks(plan, context, _of_cells(model, total), executor, progress)
     result: DetectResult | ApplyResult
     if isinstance(model, DetectorModel):
         result = detect_result(name, model, total.summary, total.notes, rows, options.top, findings)
+        result, suspects = replace(result, plan=plan), total.summary.suspects.cells
     else:
         result = prediction_result(name, model, total.summary, total.notes, rows, findings)
+        suspects = NO_CELLS
+    if out is not None and plain_out is None:
+        progress("Writing the rows", 0)
+        result.notes.extend(write_marked_rows(result, suspects, out))
     if options.findings_out is not None:
         result.notes.extend(write_findings(result, options.findings_out))
     return result
@@ -108,7 +118,7 @@ def _context(
 
 
 def _of_cells(model: Model, total: RunningTotal) -> list[Finding]:
-    return cell_findings(total.summary.suspects) if isinstance(model, DetectorModel) else []
+    return total.summary.suspects.findings() if isinstance(model, DetectorModel) else []
 
 
 def _scorer(model: object, options: ApplyOptions, in_memory: bool) -> Scorer:

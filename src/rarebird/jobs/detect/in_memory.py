@@ -9,7 +9,6 @@ from rarebird.core.errors import InputError
 from rarebird.core.limits import FIT_ROWS
 from rarebird.core.notes import Note
 from rarebird.core.progress import Progress, silent
-from rarebird.findings.cells import cell_findings
 from rarebird.jobs.detect.fitting import (
     DetectorFit,
     fit_detector,
@@ -22,7 +21,7 @@ from rarebird.jobs.detect.result import DetectResult, TableToScore, detect_resul
 from rarebird.jobs.detect.sampling import RowSampler
 from rarebird.jobs.detect.scoring import DetectorScorer
 from rarebird.jobs.detect.verdicts import Verdicts, read_verdicts, verdict_notes
-from rarebird.jobs.findings import find_in_table, finished, key_texts
+from rarebird.jobs.findings import find_in_table, finished, row_names
 from rarebird.jobs.labels import mark_label
 from rarebird.jobs.result import with_added_columns
 from rarebird.model.detector import DetectorModel
@@ -110,8 +109,8 @@ def _result(
     scorer = DetectorScorer(model, fit.options.top, in_memory=True)
     table, key = whole.table, model.schema.structure.key
     added, summary = scorer.summarise(table, scores, whole.label)
-    found = [*whole.together, *cell_findings(summary.suspects)]
-    findings = finished(found, key, key_texts(table.rows, key))
+    found = [*whole.together, *summary.suspects.findings()]
+    findings = finished(found, key, row_names(table, key))
     model = replace(model, ranks=model.ranks.thinned(FIT_ROWS))
     rows = with_added_columns(table.rows, added, notes)
     return detect_result(table.name, model, summary, notes, rows, scorer.top, findings, fit, whole)

@@ -8,7 +8,7 @@ from rarebird.jobs.detect.options import DetectOptions
 from rarebird.jobs.detect.result import DetectResult
 from rarebird.jobs.detect.streamed import detect_streamed
 from rarebird.jobs.detect.verdicts import check_refinable
-from rarebird.jobs.findings import write_findings
+from rarebird.jobs.findings_out import is_workbook, write_findings, write_marked_rows
 from rarebird.jobs.streaming.chunks import list_sources, plan_chunks, should_stream
 from rarebird.jobs.streaming.output import check_output
 from rarebird.model.file import write_model
@@ -27,19 +27,24 @@ def detect(
         check_refinable(detector)
     check_output(out, executor)
     check_format(options.findings_out)
+    # A workbook shows the findings, so it is written last.
+    plain_out = None if is_workbook(out) else out
     sources, required = list_sources([source]), [] if label is None else [label]
     progress("Reading the table", 0)
     if should_stream(sources, options.stream, executor):
         plan = plan_chunks(sources, reading, None, required)
         check_output(out, executor, plan.n_rows)
-        result = detect_streamed(plan, options, out, executor, progress)
+        result = detect_streamed(plan, options, plain_out, executor, progress)
     else:
         table = load_table(sources[0], reading, required=required)
         check_output(out, executor, table.rows.height)
         result = detect_in_memory(table, options, progress)
-        if out is not None:
+        if plain_out is not None:
             progress("Writing the rows", 0)
-            result.notes.extend(write_table(result.rows, out))
+            result.notes.extend(write_table(result.rows, plain_out))
+    if out is not None and plain_out is None:
+        progress("Writing the rows", 0)
+        result.notes.extend(write_marked_rows(result, result.score_summary.suspects.cells, out))
     if options.findings_out is not None:
         result.notes.extend(write_findings(result, options.findings_out))
     if options.save is not None:

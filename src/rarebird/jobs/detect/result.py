@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from rarebird.core.notes import Note
@@ -14,9 +15,11 @@ from rarebird.jobs.detect.fitting import DetectorFit
 from rarebird.jobs.detect.summary import LabelEvaluation, ScoredRows, ScoreSummary
 from rarebird.jobs.findings import FindingsResult
 from rarebird.jobs.labels import Label
-from rarebird.jobs.result import with_added_columns
+from rarebird.jobs.result import detached, with_added_columns
+from rarebird.jobs.streaming.chunks import ChunkPlan
 from rarebird.model.detector import DetectorModel
 from rarebird.tables.table import Table
+from rarebird.tables.widen import stacked
 
 
 class TableToScore(NamedTuple):
@@ -32,6 +35,7 @@ class DetectResult(FindingsResult):
     """`rows` holds every input row, in order; for a streamed file it is made when first asked for.
 
     `review` needs `fit`, which is None in `apply`, and `source`, set by `detect` in memory.
+    A streamed file has a `plan`.
     """
 
     job = "detect"
@@ -41,16 +45,30 @@ class DetectResult(FindingsResult):
     top: int
     fit: DetectorFit | None
     source: TableToScore | None
+    plan: ChunkPlan | None = None
 
     @property
     def cells(self) -> pl.DataFrame:
         """A line for each suspect cell, whether or not its row is flagged, in order of row."""
-        return self.score_summary.suspects.select(*CELL_TYPES)
+        return self.score_summary.suspects.cells.select(*CELL_TYPES)
 
     @property
     def scored(self) -> ScoredRows | None:
         """Every row with its features, unless the file was streamed."""
         return self.score_summary.kept if self.score_summary.in_memory else None
+
+    def rows_at(self, numbers: Sequence[int]) -> pl.DataFrame | None:
+        """Return the input's rows of these rising numbers, from 1, unless they came from a pipe."""
+        positions = np.array(numbers, np.int64) - 1
+        if self.scored is not None:
+            return self.scored.rows[positions]
+        if self.plan is None or not len(positions):
+            return None
+        starts = [chunk.first_row for chunk in self.plan.chunks[1:]]
+        parts = zip(
+            self.plan.chunks, np.split(positions, positions.searchsorted(starts)), strict=True
+        )
+        return stacked([detached(c.read().rows[at - c.first_row]) for c, at in parts if len(at)])
 
     def preview(self) -> pl.DataFrame:
         shown = self.score_summary.top[: self.top]
@@ -84,7 +102,7 @@ def detect_result(
         ),
         rows=rows,
         metrics=metrics,
-        notes=list(dict.fromkeys(notes)),
+        notes=list(dict.fromkeys(notes + summary.suspects.notes())),
         model=model,
         score_summary=summary,
         top=top,
@@ -119,9 +137,10 @@ def _sentence(summary: ScoreSummary, n_findings: int, *, stands_apart: bool) -> 
         return "There are no rows to score."
     verbs = ("stands apart", "stand apart") if stands_apart else ("is flagged", "are flagged")
     rows = counted(n_rows, "row")
+    lead = f"{counted(n_findings, 'finding')} to look into"
     if not flagged and n_findings:
-        return f"{counted(n_findings, 'finding')} to look into among {rows}."
+        return f"{lead} among {rows}."
     if not flagged:
         return f"No row {verbs[0]} among {rows}. The most unusual are shown all the same."
     share = f"{100 * flagged / n_rows:.3g}" if flagged > n_rows / 1e6 else "under 0.0001"
-    return f"{flagged:,} of {rows} ({share}%) {verbs[flagged > 1]}."
+    return f"{flagged:,} of {rows} ({share}%) {verbs[flagged > 1]}, with {lead}."

@@ -9,7 +9,8 @@ from rarebird.core.arrays import NO_SCORES, Floats
 from rarebird.core.notes import Note
 from rarebird.evaluation.ranking import Tally
 from rarebird.jobs.detect.summary import MIN_KEPT_ROWS, LabelEvaluation, ScoredRows, ScoreSummary
-from rarebird.jobs.detect.suspects import suspects_of
+from rarebird.jobs.detect.suspects import Suspects
+from rarebird.jobs.findings import displaced_lines, line_label
 from rarebird.jobs.labels import Label, choose_positive, count_labels, mark_label
 from rarebird.model.detector import FLAG, DetectorModel
 from rarebird.tables.table import Table
@@ -63,8 +64,8 @@ class DetectorScorer:
         model, rows, features = self.model, table.rows, self.model.features(table)
         reasons = model.reasons(features, scores, self.top, top_scores)
         added = model.describe(scores, reasons)
-        amounts = table.values.get_column(model.schema.structure.amount or "", default=None)
-        scored = ScoredRows(np.arange(first_row, first_row + len(scores)), rows, features, added)
+        positions = np.arange(first_row, first_row + len(scores))
+        scored = ScoredRows(positions, rows, features, added, displaced_lines(table, first_row))
         k = max(self.top, MIN_KEPT_ROWS)
         return added, ScoreSummary(
             n_flagged=int(added[FLAG].sum()),
@@ -73,5 +74,6 @@ class DetectorScorer:
             k=k,
             evaluation=LabelEvaluation.of(added, label, exact=self.in_memory) if label else None,
             in_memory=self.in_memory,
-            suspects=suspects_of(model, scores, reasons, amounts, first_row),
+            suspects=Suspects.of(model, table, scores, reasons, first_row),
+            line_label=line_label(table),
         )

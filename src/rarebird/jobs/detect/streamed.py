@@ -10,7 +10,6 @@ from rarebird.core.executor import Executor
 from rarebird.core.files import PathLike
 from rarebird.core.notes import Note
 from rarebird.core.progress import Progress
-from rarebird.findings.cells import cell_findings
 from rarebird.jobs.detect.fitting import fit_detector, make_model, with_final_ranks
 from rarebird.jobs.detect.options import DetectOptions
 from rarebird.jobs.detect.result import DetectResult, detect_result
@@ -65,10 +64,11 @@ def detect_streamed(
     kept = replace(summary.kept, added=_with_ranks(model.ranks, summary.kept.added))
     summary = replace(summary, kept=kept, evaluation=evaluation or summary.evaluation)
     rows = on_demand(partial(all_rows, DetectorScorer(model, options.top), plan))
-    of_cells = cell_findings(summary.suspects)
+    of_cells = summary.suspects.findings()
     findings = find_in_chunks(plan, sampler.context(notes), of_cells, executor, progress)
     notes = total.notes + notes
-    return detect_result(plan.name, model, summary, notes, rows, options.top, findings, fit)
+    result = detect_result(plan.name, model, summary, notes, rows, options.top, findings, fit)
+    return replace(result, plan=plan)
 
 
 def _draw(sampler: RowSampler, chunk: Chunk) -> ChunkSample:

@@ -10,6 +10,7 @@ import polars as pl
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.sampling import lowest_hashed
 from rarebird.evaluation.ranking import Confusion, Tally
+from rarebird.jobs.detect.suspects import Suspects
 from rarebird.jobs.labels import Label, LabelCounts
 from rarebird.jobs.result import detached
 from rarebird.model.detector import FLAG, SCORE, highest
@@ -21,12 +22,16 @@ _CHART_ROWS, _CHART_CELLS = 3_000, 500_000
 
 @dataclass(frozen=True)
 class ScoredRows:
-    """Some `rows` of a table, their `positions` from 0, and the columns that the model `added`."""
+    """Some `rows` of a table, their `positions` from 0, and the columns that the model `added`.
+
+    `lines` are their places in the source, where their positions wouldn't lead there.
+    """
 
     positions: Ints
     rows: pl.DataFrame
     features: pl.DataFrame
     added: pl.DataFrame
+    lines: pl.Series
 
     @property
     def scores(self) -> Floats:
@@ -44,6 +49,7 @@ class ScoredRows:
             stacked([self.rows, other.rows]),
             stacked([self.features, other.features]),
             pl.concat([self.added, other.added]),
+            pl.concat([self.lines, other.lines]),
         )
 
     def top(self, k: int) -> "ScoredRows":
@@ -92,7 +98,8 @@ class ScoreSummary:
     k: int
     evaluation: LabelEvaluation | None
     in_memory: bool
-    suspects: pl.DataFrame
+    suspects: Suspects
+    line_label: str
 
     @property
     def n_rows(self) -> int:
@@ -121,5 +128,5 @@ class ScoreSummary:
             tally=self.tally + other.tally,
             kept=(self.kept + other.kept).pruned(self.k),
             evaluation=self.evaluation and other.evaluation and self.evaluation + other.evaluation,
-            suspects=pl.concat([self.suspects, other.suspects]),
+            suspects=self.suspects + other.suspects,
         )

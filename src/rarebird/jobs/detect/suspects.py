@@ -1,39 +1,124 @@
 """The suspect cells of a chunk: those that the detector lists, and those of its flagged rows."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 import polars as pl
 
 from rarebird.core.arrays import Floats
-from rarebird.findings.cells import NO_SUSPECTS, SUSPECT_TYPES
+from rarebird.core.limits import MAX_SUSPECT_CELLS
+from rarebird.core.notes import Note
+from rarebird.findings.cells import CELL_TYPES, SUSPECT_TYPES, WHOLE_ROW, cell_findings
+from rarebird.findings.finding import Finding
+from rarebird.jobs.findings import written_column
+from rarebird.jobs.result import detached
 from rarebird.model.detector import DetectorModel
+from rarebird.tables.table import Table
+from rarebird.tables.text import as_text
 
-# The strength of a row at the threshold, and what each doubling of its lead over the median adds.
-_AT_THRESHOLD, _PER_DOUBLING = 2.0, 4.0
-
-
-def suspects_of(
-    model: DetectorModel,
-    scores: Floats,
-    reasons: pl.DataFrame,
-    amounts: pl.Series | None,
-    first_row: int,
-) -> pl.DataFrame:
-    """Return cells in order of row. `reasons` are `DetectorModel.reasons` of the same rows."""
-    if reasons.is_empty():
-        return NO_SUSPECTS
-    explained = scores[reasons["row"].to_numpy()]
-    cells = reasons.with_columns(
-        strength=_strengths(model, explained),
-        suggestion=pl.col("expected").replace("", None),
-        cause=None,
-    ).filter(model.flags(explained), ~pl.col("kind").is_in(["none", "follows"]))
-    amount = None if amounts is None else amounts.alias("").gather(cells["row"])
-    cells = cells.with_columns(amount=amount, row=pl.col("row") + first_row + 1)
-    return cells.select(*SUSPECT_TYPES).cast(pl.Schema(SUSPECT_TYPES))
+# Log odds for each doubling of a flagged row's lead over the median, from the threshold's.
+_PER_DOUBLING = 9.0
+# What is expected of these is only the column's median or mode, which is no likely value.
+_MERELY_ODD = ["high", "low", "rare", "new", "blank"]
+_SCHEMA = pl.Schema(SUSPECT_TYPES)
 
 
-def _strengths(model: DetectorModel, scores: Floats) -> Floats:
-    median = model.estimator.usual_scores_.median
+@dataclass(frozen=True)
+class Suspects:
+    """The strongest of `n_found` cells, in order of row. Those of consecutive chunks add up."""
+
+    lines: pl.DataFrame
+    n_found: int
+    amount_column: str | None
+
+    @classmethod
+    def of(
+        cls,
+        model: DetectorModel,
+        table: Table,
+        scores: Floats,
+        reasons: pl.DataFrame,
+        first_row: int,
+    ) -> Self:
+        """`reasons` are the model's for these rows. They speak where the detector lists nothing."""
+        parts, structure = [pl.DataFrame(schema=_SCHEMA)], model.schema.structure
+        if model.estimator.judges_cells:
+            parts.append(model.suspect_cells(model.features(table), scores))
+        if not reasons.is_empty():
+            parts.append(_unlisted(_of_reasons(model, scores, reasons), parts[-1]))
+        lines = _strongest(pl.concat(parts, how="diagonal_relaxed"))
+        amounts = table.values.get_column(structure.amount or "", default=None)
+        keys = written_column(table.rows, structure.key)
+        lines = lines.sort("row", maintain_order=True)
+        lines = lines.with_columns(
+            pl.col("secondary").fill_null(False),
+            row=pl.col("row") + first_row + 1,
+            amount=None if amounts is None else _finite(amounts.alias("").gather(lines["row"])),
+            key=None if keys is None else as_text(keys.gather(lines["row"])),
+        )
+        n_found = sum(part.height for part in parts)
+        return cls(detached(lines.select(*_SCHEMA).cast(_SCHEMA)), n_found, structure.amount)
+
+    def __add__(self, other: "Suspects") -> "Suspects":
+        lines = _strongest(pl.concat([self.lines, other.lines]))
+        return Suspects(lines, self.n_found + other.n_found, self.amount_column)
+
+    @property
+    def cells(self) -> pl.DataFrame:
+        """The columns of a result's `cells`, and `strength`."""
+        return self.lines.filter(pl.col("kind") != WHOLE_ROW).select(*CELL_TYPES, "strength")
+
+    @property
+    def names(self) -> pl.LazyFrame:
+        """What `row_names` gives, for rows that can't be read again."""
+        return self.lines.lazy().select("row", "key", line=None, line_label=pl.lit(""))
+
+    def findings(self) -> list[Finding]:
+        return cell_findings(self.lines, self.amount_column)
+
+    def notes(self) -> list[Note]:
+        if self.n_found == self.lines.height:
+            return []
+        text = (
+            f"Of {self.n_found:,} suspect cells, only the {self.lines.height:,} likeliest to be "
+            "wrong are listed, and counted in the findings."
+        )
+        return [Note("cells-capped", text, "warning")]
+
+
+def _of_reasons(model: DetectorModel, scores: Floats, reasons: pl.DataFrame) -> pl.DataFrame:
+    """Take the cells that flagged rows' reasons blame, but not those that merely follow them."""
+    explained, median = scores[reasons["row"].to_numpy()], model.estimator.usual_scores_.median
     with np.errstate(over="ignore"):
-        lead = (scores - median) / max(model.threshold - median, 1e-12)
-    return np.asarray(_AT_THRESHOLD + _PER_DOUBLING * np.log2(np.clip(lead, 1, 1e6)))
+        lead = (explained - median) / max(model.threshold - median, 1e-12)
+    return reasons.with_columns(
+        pl.col("kind").replace("none", WHOLE_ROW),
+        suggestion=pl.when(~pl.col("kind").is_in(_MERELY_ODD)).then(
+            pl.col("expected").replace("", None)
+        ),
+        strength=_PER_DOUBLING * np.log2(np.clip(lead, 1, 1e6)),
+        secondary=~pl.col("row").is_first_distinct(),
+    ).filter(
+        pl.Series(model.flags(explained)), ~pl.col("secondary") | (pl.col("kind") != "follows")
+    )
+
+
+def _unlisted(blamed: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
+    """Of a row that has a listed cell, keep only a first reason that blames another."""
+    is_minor = pl.col("secondary") | (pl.col("kind") == WHOLE_ROW)
+    kept = blamed.filter(~(is_minor & pl.col("row").is_in(listed["row"].implode())))
+    return kept.join(listed, on=["row", "column"], how="anti", maintain_order="left")
+
+
+def _strongest(lines: pl.DataFrame) -> pl.DataFrame:
+    if lines.height <= MAX_SUSPECT_CELLS:
+        return lines
+    # Rounding keeps the last digits, which vary with the chunk, from settling a tie.
+    order = np.lexsort((lines["row"], -lines["strength"].round(6)))
+    return lines[np.sort(order[:MAX_SUSPECT_CELLS])]
+
+
+def _finite(amounts: pl.Series) -> pl.Series:
+    numbers = amounts.cast(pl.Float64, strict=False)
+    return numbers.set(~numbers.is_finite().fill_null(True), None)

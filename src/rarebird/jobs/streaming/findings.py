@@ -12,11 +12,11 @@ from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
 from rarebird.findings.finders import Context, find_all, select_all
 from rarebird.findings.finding import Finding
-from rarebird.jobs.findings import finished, key_texts
+from rarebird.jobs.findings import finished, row_names
 from rarebird.jobs.streaming.chunks import Chunk, ChunkPlan
 from rarebird.tables.widen import widened
 
-_KEYS = "keys"
+_NAMES = "names"
 
 
 def find_in_chunks(
@@ -28,8 +28,8 @@ def find_in_chunks(
 ) -> list[Finding]:
     """Return the findings of rows together and those `of_cells`, named and in order."""
     key = context.schema.structure.key
-    if not context.finders and not (key and of_cells):
-        return finished(of_cells, None, None)
+    if not context.finders and not of_cells:
+        return []
     stage = "Comparing rows with each other"
     with tempfile.TemporaryDirectory(prefix="rarebird-") as folder:
         scans: dict[str, list[pl.LazyFrame]] = defaultdict(list)
@@ -40,8 +40,8 @@ def find_in_chunks(
                 columns.write_parquet(path, compression="snappy")
                 scans[name].append(pl.scan_parquet(path, glob=False))
         whole = {name: pl.concat(parts, how="vertical_relaxed") for name, parts in scans.items()}
-        keys = whole.pop(_KEYS, None)
-        return finished([*find_all(whole, context), *of_cells], key, keys)
+        names = whole.pop(_NAMES)
+        return finished([*find_all(whole, context), *of_cells], key, names)
 
 
 def _select(context: Context, chunk: Chunk) -> dict[str, pl.DataFrame]:
@@ -50,6 +50,8 @@ def _select(context: Context, chunk: Chunk) -> dict[str, pl.DataFrame]:
     dtypes = {column.name: pl.Null() for column in context.schema.columns} | table.values.schema
     table = replace(table, values=widened(table.values, dtypes))
     selected = select_all(table, context, chunk.first_row)
-    if (keys := key_texts(table.rows, context.schema.structure.key)) is not None:
-        selected[_KEYS] = keys.with_columns(pl.col("row") + chunk.first_row).collect()
+    names = row_names(table, context.schema.structure.key, chunk.first_row)
+    if chunk.first_row != chunk.parts[0].first_row:
+        names = names.with_columns(line_label=pl.lit(f"{table.name}, ") + pl.col("line_label"))
+    selected[_NAMES] = names.collect()
     return selected

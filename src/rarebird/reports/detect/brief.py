@@ -6,8 +6,10 @@ from rarebird.jobs.detect.result import DetectResult
 from rarebird.jobs.detect.summary import ScoredRows
 from rarebird.model.detector import FLAG, RANK, REASONS, SCORE
 from rarebird.reports.confusion import confusion_grid
+from rarebird.reports.findings import findings_grid
 from rarebird.reports.page import Block, Figures, Grid
 from rarebird.tables.schema import Role
+from rarebird.tables.text import match_names
 
 CLASSES = ("anomaly", "normal")
 
@@ -15,12 +17,18 @@ CLASSES = ("anomaly", "normal")
 def brief(result: DetectResult) -> list[Block]:
     evaluation = result.score_summary.evaluation
     shown = result.score_summary.top[: result.top]
+    findings = findings_grid(result)
     schema = result.model.schema
     identifiers = [column.name for column in schema.columns if column.role is Role.IDENTIFIER]
     parts = schema.structure.parts
-    names = [*parts.get("key", ()), *parts.get("entity", ()), *identifiers][:1]
-    columns = [*names, *([evaluation.column] if evaluation else [])]
-    blocks: list[Block] = [ranked_grid(shown, list(dict.fromkeys(columns)))]
+    naming = [*parts.get("key", ()), *parts.get("entity", ()), *identifiers][:1]
+    columns = [*naming, *([evaluation.column] if evaluation else [])]
+    blocks: list[Block] = [
+        *findings,
+        ranked_grid(
+            result, shown, list(dict.fromkeys(columns)), "The most unusual rows" if findings else ""
+        ),
+    ]
     if result.fit is not None and result.fit.options.tune:
         names = {"Tuned threshold": "threshold", "Tuned epsilon": "epsilon"}
         metrics = result.metrics
@@ -32,11 +40,19 @@ def brief(result: DetectResult) -> list[Block]:
 
 
 def ranked_grid(
-    shown: ScoredRows, columns: list[str], title: str = "", *, why: bool = True
+    result: DetectResult,
+    shown: ScoredRows,
+    columns: list[str],
+    title: str = "",
+    *,
+    why: bool = True,
 ) -> Grid:
     """Tabulate rows by rank, with `columns` of the input. Rows are numbered from 1."""
     flags = shown.added[FLAG]
-    lead = {"rank": shown.added[RANK], "row": shown.positions + 1, "score": shown.added[SCORE]}
+    lead = {"rank": shown.added[RANK], "row": shown.positions + 1}
+    if shown.lines.null_count() < len(shown):
+        lead[result.score_summary.line_label] = shown.lines
+    lead["score"] = shown.added[SCORE]
     if why:
         lead["flag"] = flags.replace_strict({True: "yes", False: ""}, return_dtype=pl.String)
     own = pl.DataFrame([shown.rows[name] for name in columns if name in shown.rows.columns])
@@ -48,7 +64,12 @@ def ranked_grid(
         for column in pl.DataFrame(part):
             clashes = part is not own and column.name in own.columns
             series.append(column.alias(f"({column.name})") if clashes else column)
-    return Grid(pl.DataFrame(series), title, marked=tuple(flags.arg_true()), role="rows")
+    places = {int(position) + 1: place for place, position in enumerate(shown.positions)}
+    cells = result.cells.filter(pl.col("row").is_in(list(places)))["row", "column"]
+    names = match_names(cells["column"].unique(), own.columns)
+    suspect = frozenset((places[row], names[name]) for row, name in cells.rows() if name in names)
+    marked = tuple(flags.arg_true())
+    return Grid(pl.DataFrame(series), title, marked=marked, suspect=suspect, role="rows")
 
 
 def label_figures(result: DetectResult) -> Figures:

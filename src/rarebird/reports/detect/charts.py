@@ -14,6 +14,7 @@ from rarebird.reports.page import Chart
 
 _BINS = 50
 _MOST_CATEGORIES = 15
+_MOST_FLAGGED = 2_000
 
 
 def score_chart(result: DetectResult) -> Chart:
@@ -59,7 +60,8 @@ def score_chart(result: DetectResult) -> Chart:
 def scatter_chart(result: DetectResult, x_column: str, y_column: str | None) -> Chart:
     """Draw the top rows among a sample of the rest, by two columns or by one and the score."""
     summary = result.score_summary
-    top = summary.top[: max(result.top, summary.n_flagged)]
+    count = max(result.top, min(summary.n_flagged, _MOST_FLAGGED))
+    top = (result.scored or summary.top).top(count)
     rest = summary.sample[np.flatnonzero(~np.isin(summary.sample.positions, top.positions))]
     shown = rest + top
     unflagged = ["Other rows"] * len(rest) + ["Top rows"] * len(top)
@@ -68,21 +70,26 @@ def scatter_chart(result: DetectResult, x_column: str, y_column: str | None) -> 
         "x": shown.features[x_column],
         "y": shown.features[y_column] if y_column else pl.Series("Anomaly score", shown.scores),
     }
-    points = pl.DataFrame({"row": shown.positions + 1, "kind": kinds})
+    points = pl.DataFrame({"row": shown.positions + 1, "kind": kinds, "edge": False})
     channels: dict[str, Any] = {}
     rng = np.random.default_rng(0)
     for axis, column in columns.items():
         values, channels[axis] = _scatter_axis(axis, column, len(rest))
+        if column.dtype.is_numeric():
+            values, is_moved = _on_the_axis(values)
+            points = points.with_columns(edge=pl.col("edge") | is_moved)
         points = points.with_columns(values.alias(axis))
         if not column.dtype.is_numeric():
             points = points.with_columns(pl.Series(f"{axis}j", rng.random(len(column)).round(2)))
             channels[f"{axis}Offset"] = {"field": f"{axis}j", "type": "quantitative"}
     colours = {"Other rows": GREY, "Top rows": BLUE, "Flagged": ORANGE}
     ordinary = "datum.kind == 'Other rows'"
+    points = points.filter(~pl.col("edge") | (pl.col("kind") != "Other rows"))
     drawn = (
-        alt.Chart(data(points.drop_nulls()))
-        .mark_circle()
+        alt.Chart(data(points))
+        .mark_point(filled=True)
         .encode(
+            shape=alt.condition("datum.edge", alt.value("triangle"), alt.value("circle")),
             color=_colour({kind: colour for kind, colour in colours.items() if kind in kinds}),
             size=alt.condition(ordinary, alt.value(14), alt.value(55)),
             opacity=alt.condition(ordinary, alt.value(0.45), alt.value(0.85)),
@@ -92,15 +99,27 @@ def scatter_chart(result: DetectResult, x_column: str, y_column: str | None) -> 
     )
     sampled = len(shown) < summary.n_rows
     caption = f"The top {len(top):,} rows among {'a sample of ' * sampled}the rest."
+    if points["edge"].any():
+        caption += " A triangle at the edge is a blank or infinite value."
     return chart("The most telling columns", drawn, caption, height=320)
+
+
+def _on_the_axis(column: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Move blanks and infinities, which can't be drawn, to the ends of the range. Say which."""
+    values = column.alias("").cast(pl.Float64).to_numpy()
+    finite = np.isfinite(values)
+    low, high = (values[finite].min(), values[finite].max()) if finite.any() else (0, 0)
+    return pl.Series(np.nan_to_num(values, nan=low, neginf=low, posinf=high)), pl.Series(~finite)
 
 
 def _scatter_axis(axis: str, column: pl.Series, n_ordinary: int) -> tuple[pl.Series, Any]:
     channel = alt.X if axis == "x" else alt.Y
     if not column.dtype.is_numeric():
-        text = column.alias("value").cast(pl.String)
+        text = column.alias("value").cast(pl.String).fill_null("(blank)")
         common = text.value_counts().sort("count", "value", descending=True)["value"]
-        kept = common.head(_MOST_CATEGORIES).implode()
+        # The top rows keep their own categories, however rare, as far as there is room.
+        own = text[n_ordinary:].unique(maintain_order=True).head(_MOST_CATEGORIES // 2)
+        kept = pl.concat([own, common]).unique(maintain_order=True).head(_MOST_CATEGORIES).implode()
         return text.set(~text.is_in(kept), "(other)"), channel(f"{axis}:N", title=column.name)
     values = column.cast(pl.Float64).to_numpy()
     stretched = _has_long_tail(values[:n_ordinary], values)

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 from markupsafe import Markup
 
-from rarebird.core.words import counted, listed
 from rarebird.evaluation.ranking import Tally
 from rarebird.jobs.contrast import contrast
 from rarebird.jobs.detect.result import DetectResult
@@ -17,6 +16,7 @@ from rarebird.reports.confusion import confusion_chart
 from rarebird.reports.contrast import contrast_blocks
 from rarebird.reports.detect.brief import CLASSES, label_figures, ranked_grid
 from rarebird.reports.detect.charts import scatter_chart, score_chart
+from rarebird.reports.detect.findings import findings_blocks, leading_columns
 from rarebird.reports.detect.places import places
 from rarebird.reports.page import Block, Drawing, Figures, Grid, Page, Section, Text
 from rarebird.tables.schema import DurationForm
@@ -24,7 +24,6 @@ from rarebird.tables.schema import DurationForm
 _DRAWN_ROWS = 100
 _DRAWN_COLUMNS = 4
 _OPEN_ROWS = 3
-_GROUPED_ROWS = 2_000
 _TABLE_COLUMNS = 60
 
 
@@ -36,22 +35,28 @@ def page(result: DetectResult) -> Page:
     differences = contrast(
         summary.top.features[:k], summary.bottom.features[:k], _population(result)
     )
-    columns = summary.top.rows.columns[:_TABLE_COLUMNS]
+    blamed = reasons.filter(pl.col("row") < result.top)["column"].unique(maintain_order=True)
+    ordered = leading_columns(result, blamed.to_list(), summary.top.rows.columns)
+    columns = list(ordered.values())[:_TABLE_COLUMNS]
     sections = [
-        Section("", [_figures(result), *_overview(result, reasons, differences)]),
-        Section("The most unusual rows", [ranked_grid(summary.top[: result.top], columns)]),
+        Section("", [_figures(result)]),
+        Section("Findings", findings_blocks(result)),
+        Section("", _overview(result, reasons, differences)),
+        Section("The most unusual rows", [ranked_grid(result, summary.top[: result.top], columns)]),
         Section("Why they are unusual", _explanations(result, explained, reasons)),
         *_label_sections(result),
         Section("The strangest beside the most ordinary", contrast_blocks(differences, k)),
-        Section("The most ordinary rows", [ranked_grid(summary.bottom[:10], columns, why=False)]),
+        Section(
+            "The most ordinary rows", [ranked_grid(result, summary.bottom[:10], columns, why=False)]
+        ),
     ]
     title = f"Unusual rows in {result.source_name}"
     return Page(title, result.summary, [s for s in sections if s.blocks], result.notes)
 
 
 def _explained_rows(result: DetectResult) -> ScoredRows:
-    """Return the flagged rows, up to a limit, or with none flagged the top rows."""
-    count = min(result.score_summary.n_flagged, _GROUPED_ROWS) or result.top
+    """Return the top rows, and further flagged ones up to a limit."""
+    count = max(min(result.score_summary.n_flagged, _DRAWN_ROWS), result.top)
     return (result.scored or result.score_summary.top).top(count)
 
 
@@ -65,6 +70,7 @@ def _figures(result: DetectResult) -> Figures:
     return Figures(
         {
             "Rows": f"{result.score_summary.n_rows:,}",
+            "Findings": f"{len(result.ranked_findings):,}",
             "Flagged": f"{result.score_summary.n_flagged:,}",
             "Columns used": f"{len(result.model.columns):,}",
             "Method": result.model.method,
@@ -95,43 +101,21 @@ def _explanations(
     result: DetectResult, explained: ScoredRows, reasons: pl.DataFrame
 ) -> list[Block]:
     by_row = reasons.partition_by("row", as_dict=True)
-    population = _population(result)
+    population, n_flagged = _population(result), result.score_summary.n_flagged
     cards = [
         _row_card(
             explained[row : row + 1], lines, population, row < _OPEN_ROWS, result.model.durations
         )
-        for (row,), lines in sorted(by_row.items())[:_DRAWN_ROWS]
+        for (row,), lines in sorted(by_row.items())[: min(n_flagged or result.top, _DRAWN_ROWS)]
     ]
     which = "flagged row" if explained.added[FLAG].any() else "top row"
     caption = "Open a row to see its cells, in orange, among their columns' values."
-    if len(cards) < result.score_summary.n_flagged:
-        caption += (
-            f" These are the first {len(cards)} of {result.score_summary.n_flagged:,} flagged rows."
-        )
+    if len(cards) < n_flagged:
+        caption += f" These are the first {len(cards)} of {n_flagged:,} flagged rows."
     drawing = Drawing(
         f"Each {which} against its columns", Markup().join(cards), caption, role="rows"
     )
-    return [_shared_reasons(explained, reasons, which), drawing]
-
-
-def _shared_reasons(explained: ScoredRows, reasons: pl.DataFrame, which: str) -> Grid:
-    first = reasons.unique("row", keep="first", maintain_order=True)
-    numbered = first.with_columns(number=explained.positions[first["row"].to_numpy()] + 1)
-    groups = (
-        numbered.group_by("column", "kind", maintain_order=True)
-        .agg(pl.len(), pl.col("number"), pl.col("reason").first())
-        .sort("len", descending=True, maintain_order=True)
-    )
-    numbers = [listed([str(number) for number in rows], 5) for rows in groups["number"].to_list()]
-    frame = groups.select(
-        rows="len",
-        column="column",
-        kind="kind",
-        example="reason",
-        **{"row numbers": pl.Series(numbers)},
-    )
-    caption = f"The {counted(len(explained), which)} that score highest, by their first reason."
-    return Grid(frame, "Rows that share a reason", caption)
+    return [drawing]
 
 
 def _row_card(
