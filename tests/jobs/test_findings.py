@@ -29,7 +29,7 @@ def test_a_slip_is_a_cell_and_a_finding_named_by_its_key(found):
     (summary,) = found.findings.filter(pl.col("rows").list.contains(416))["summary"]
     assert summary.startswith("order_id A-00416: total is 4221.80")
     for shown in (repr(found), found._repr_html_()):
-        assert shown.index("A-00416: total") < shown.index("anomaly_score")
+        assert shown.index("A-00416: total") < shown.index("shape:")
 
 
 @pytest.mark.parametrize("method", ["auto", "iforest", "lof"])

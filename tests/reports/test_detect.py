@@ -50,7 +50,7 @@ def test_a_blamed_column_is_in_view_and_a_blank_top_row_is_drawn(page, tmp_path)
     table[5, "column_69"], table[6, "column_68"], table[6, "column_69"] = 80.0, 70.0, None
     found = rb.detect(table, method="gaussian", top=2, contamination=0.005)
     tab = opened(page, found, tmp_path)
-    cells = tab.locator("td.suspect", has_text="80.0").all()
+    cells = tab.locator("td.suspect", has_text="80").all()
     assert len(cells) == 2
     assert all(cell.bounding_box()["x"] < page.viewport_size["width"] for cell in cells)
     assert tab.locator('.chart path[aria-label*="row: 7"]').count() == 1
