@@ -53,4 +53,4 @@ def test_a_blamed_column_is_in_view_and_a_blank_top_row_is_drawn(page, tmp_path)
     cells = tab.locator("td.suspect", has_text="80").all()
     assert len(cells) == 2
     assert all(cell.bounding_box()["x"] < page.viewport_size["width"] for cell in cells)
-    assert tab.locator('.chart path[aria-label*="row: 7"]').count() == 1
+    assert tab.locator('.chart path[aria-label$="row: 7"]').count() == 1
