@@ -1,0 +1,209 @@
+"""Typos, stray text, odd formats and placeholders in one column of text."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from rarebird.core.arrays import Ints
+from rarebird.core.checks import require
+from rarebird.core.words import counted
+from rarebird.detectors.cell_checks.dependencies import Dependency
+from rarebird.detectors.cell_checks.edits import WORD, difference
+from rarebird.detectors.cell_checks.formats import FILLER, NO_NAME, Format, most_repeats
+from rarebird.detectors.cell_checks.lexicon import Lexicon, Match, tally_of
+from rarebird.detectors.cell_checks.suspect import WEAKEST, Suspect
+from rarebird.tables.text import quoted
+
+RARE, BLANK = -1, -2
+_MANY_NAMES = 20
+_MOST_PHRASES, _MOST_WORDS = 5_000, 300
+_PLACEHOLDER_STRENGTH = 3.0
+
+
+@dataclass(frozen=True)
+class CodedText:
+    """A column's cells, and each one's place in its lexicon: `RARE` or `BLANK` if it has none."""
+
+    text: pl.Series
+    codes: Ints
+
+    @classmethod
+    def of(cls, text: pl.Series, lexicon: Lexicon) -> Self:
+        places = text.cast(pl.Enum(lexicon.values), strict=False).to_physical().cast(pl.Int64)
+        codes = places.fill_null(RARE).to_numpy()
+        return cls(text, np.where(text.is_null().to_numpy(), BLANK, codes))
+
+
+@dataclass(frozen=True)
+class TextCheck:
+    """`words` is a lexicon of the words within values, where those are few enough to be known.
+
+    A value is lone if it has at most `most_repeats` rows. `placeholders` says which words are
+    placeholders when lone: those that stand for no name too, if `has_names`.
+    """
+
+    column: str
+    lexicon: Lexicon
+    words: Lexicon | None
+    format: Format | None
+    has_names: bool
+    most_repeats: int
+    keys: tuple[Dependency, ...] = ()
+
+    @classmethod
+    def fit(cls, column: str, text: pl.Series) -> Self:
+        tally = tally_of(text)
+        # A fixed order makes the samples that are drawn from it the same every time.
+        tally = tally.sort("value")
+        lone = most_repeats(text.count())
+        names = tally.height >= _MANY_NAMES
+        return cls(column, Lexicon.fit(tally), _words(tally), Format.fit(tally), names, lone)
+
+    def suspects(self, coded: Mapping[str, CodedText]) -> Iterator[Suspect]:
+        """Yield what each check says of this column, given the table's other columns."""
+        cells = coded[self.column]
+        # The commonest value is never a suspect, and often fills most of the column.
+        rows = np.flatnonzero((cells.codes != 0) & (cells.codes != BLANK))
+        text = cells.text.gather(rows)
+        distinct = text.unique()
+        keys = [(key, coded[key.key]) for key in self.keys if key.key in coded]
+        listed = distinct.to_list() if self.lexicon.n_targets or self.words else []
+        matches = self.lexicon.matches(listed)
+        for row, value in _rows_with(matches, text, rows):
+            yield self._near_spelling(row, value, matches[value], keys)
+        for key, key_cells in keys:
+            yield from self._against_key(cells, key, key_cells)
+        alone = self._misspelt_words(listed)
+        alone |= self._odd_formats(distinct, alone) | self._placeholders(distinct)
+        for row, value in _rows_with(alone, text, rows):
+            yield alone[value]._replace(row=row)
+
+    def check(self) -> None:
+        sizes = {len(key.unexplained) for key in self.keys}
+        require(sizes <= {len(self.lexicon.values)}, "a dependency")
+
+    def _suspect(
+        self, row: int, kind: str, value: str, meant: str | None, why: str, strength: float
+    ) -> Suspect:
+        reason = f"{self.column} is {quoted(value)}{why}"
+        return Suspect(row, self.column, kind, value, meant, reason, strength)
+
+    def _near_spelling(
+        self, row: int, value: str, match: Match, keys: list[tuple[Dependency, CodedText]]
+    ) -> Suspect:
+        # A name with a vendor number of its own is another vendor, however alike the two are.
+        shares = [
+            1.0 if _fixed(key, cells.codes[row]) == match.target else key.unexplained[match.target]
+            for key, cells in keys
+            if cells.codes[row] != BLANK
+        ]
+        strength = match.strength + 1.5 * math.log(max(shares, default=1))
+        if self._is_established(value):
+            strength = WEAKEST
+        meant, count = self.lexicon.values[match.target], self.lexicon.counts[match.target]
+        why = f"; {counted(int(count), 'row')} have {quoted(meant)} (a typo?)"
+        return self._suspect(row, "typo", value, meant, why, strength)
+
+    def _is_established(self, value: str) -> bool:
+        """Tell whether some key accounts for a good part of the value's rows."""
+        place = self.lexicon.places.get(value)
+        return place is not None and any(key.unexplained[place] < 0.7 for key in self.keys)
+
+    def _against_key(
+        self,
+        cells: CodedText,
+        key: Dependency,
+        key_cells: CodedText,
+    ) -> Iterator[Suspect]:
+        """Yield the cells that are nearly, but not quite, what the key fixes."""
+        fixed = np.append(key.fixed, [-1, -1])[key_cells.codes]
+        differs = (fixed >= 0) & (cells.codes != fixed) & (cells.codes != BLANK)
+        for row in np.flatnonzero(differs).tolist():
+            value, meant = cells.text[row], self.lexicon.values[fixed[row]]
+            if self._is_established(value) or value.lower() == meant.lower():
+                continue
+            change = difference(value, meant)
+            has_stray_text = len(meant) > 3 and change.edits > 1 and meant.lower() in value.lower()
+            if not has_stray_text and change.edits > len(meant) / 2:
+                continue
+            support = int(key.support[key_cells.codes[row]])
+            strength = math.log(support * key.purity / (1 - key.purity)) - 2
+            # Where the key has true exceptions, only a plain misspelling is not one of them.
+            doubt = math.log1p(key.exceptions)
+            if has_stray_text or change.closeness > -1.5:
+                strength -= (doubt + math.log(self.lexicon.count(value))) / 2
+            else:
+                strength -= 1.5 * doubt + (2.5 if change.variant else 1)
+            kind, slip = ("format", "stray text") if has_stray_text else ("typo", "a typo")
+            why = (
+                f"; {counted(support, 'row')} with {key.key} {quoted(key_cells.text[row])} "
+                f"have {quoted(meant)} ({slip}?)"
+            )
+            yield self._suspect(row, kind, value, meant, why, min(strength, 8))
+
+    def _misspelt_words(self, values: list[str]) -> dict[str, Suspect]:
+        if self.words is None:
+            return {}
+        lone = [value for value in values if self.lexicon.count(value) <= self.most_repeats]
+        matches = self.words.matches(sorted({w for value in lone for w in WORD.findall(value)}))
+        found = {}
+        for value in lone if matches else ():
+            if wrong := [word for word in WORD.findall(value) if word in matches]:
+                word = max(wrong, key=lambda word: matches[word].strength)
+                target, strength = matches[word]
+                meant = self.words.values[target]
+                why = f"; other rows have {quoted(meant)} for {quoted(word)} (a typo?)"
+                mended = WORD.sub(lambda m, a=word, b=meant: b if m[0] == a else m[0], value)  # type: ignore[misc]
+                found[value] = self._suspect(0, "typo", value, mended, why, strength - 1)
+        return found
+
+    def _odd_formats(self, distinct: pl.Series, known: Mapping[str, Suspect]) -> dict[str, Suspect]:
+        if (usual := self.format) is None:
+            return {}
+        why = f", where {math.floor(100 * min(usual.share, 0.99))}% of rows {usual.described}"
+        return {
+            value: self._suspect(0, "format", value, None, why, min(usual.strength, 4))
+            for value in distinct.filter(~usual.fits(distinct))
+            if self.lexicon.count(value) <= self.most_repeats
+            and not self._is_established(value)
+            and not (value in known and known[value].strength > 0)
+        }
+
+    def _placeholders(self, distinct: pl.Series) -> dict[str, Suspect]:
+        short = distinct.filter(distinct.str.len_bytes() < 20)
+        found = short.filter(short.str.contains(NO_NAME if self.has_names else FILLER))
+        why = ", which looks like a placeholder"
+        return {
+            value: self._suspect(0, "placeholder", value, None, why, _PLACEHOLDER_STRENGTH)
+            for value in found
+            if self.lexicon.count(value) <= self.most_repeats and not self._is_serial(value)
+        }
+
+    def _is_serial(self, value: str) -> bool:
+        """Tell whether 9999 may be just the number after 9998."""
+        return value.isdigit() and len(value) < 7 and value[0] != "0"
+
+
+def _fixed(key: Dependency, code: int) -> int:
+    return int(key.fixed[code]) if code >= 0 else -1
+
+
+def _rows_with(
+    wanted: Mapping[str, object], text: pl.Series, rows: Ints
+) -> Iterator[tuple[int, str]]:
+    if wanted:
+        at = text.is_in(list(wanted)).arg_true()
+        yield from zip(rows[at.to_numpy()].tolist(), text.gather(at), strict=True)
+
+
+def _words(tally: pl.DataFrame) -> Lexicon | None:
+    """Learn the words of values such as "12 patients", each counted once for each value."""
+    if not _MANY_NAMES <= tally.height <= _MOST_PHRASES:
+        return None
+    words = tally_of(tally["value"].str.extract_all(WORD.pattern).explode())
+    lexicon = Lexicon.fit(words) if words.height <= _MOST_WORDS else None
+    return lexicon if lexicon and lexicon.n_targets else None
