@@ -40,6 +40,7 @@ PRICES = _terms(
 SIDE_AMOUNTS = _terms("tax vat discount tip unit original foreign balance mwst tva iva")
 RATES = _terms("per rate ratio avg average mean median log ln pct percent share")
 NOT_SUMS = RATES | frozenset(WEATHER) | _terms("mm mg ml kg dose qty quantity days hours")
+KINDS = ("type", "typ", "tipo", "category", "categorie", "categoria", "kategorie")
 BIRTH = _terms("birth dob born birthdate geburtsdatum naissance nacimiento sinh рождения")
 SIDE_DATES = _terms("due end updated modified posted expiry expires closed")
 _QUANTITIES = (
@@ -57,6 +58,7 @@ _CODES = _terms(
     "id uuid guid identifier code zip zipcode postcode postal phone telephone ssn sku fips iban "
     "isbn plz codigo codice telefon telefono kod код"
 )
+CHANNELS = _terms("phone telephone telefon telefono postal")
 _NUMBERS = _terms("no nr num number nummer numero nbr idx key ref serial stt номер") | {"#"}
 _GLUED = re.compile(r"(.{3,}?)(id|code|zip|plz|phone|nummer|number|num|nr|no)")
 THINGS = (

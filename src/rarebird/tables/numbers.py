@@ -10,7 +10,7 @@ from rarebird.tables.currencies import currency_affixes
 DecimalMark = Literal[".", ","]
 # Which of a ledger's marks is the minus. With neither, CR is, and DR is not understood.
 # To a model of format 1, marked cells are strays.
-LedgerMark = Literal["", "CR", "DR", "unread"]
+LedgerMark = Literal["", "CR", "DR", "C", "H", "unread"]
 
 # From here on a float no longer holds every whole number.
 EXACT_FLOAT = 2**53
@@ -27,6 +27,9 @@ _UNIT = r"^[-+(]?[\d.,' ]*\d(?:[.,]-)? ?([\p{L}°][\p{L}\p{M}°/.]{0,11}[23]?)\)
 # Before a number, a mark needs cents after it: DR 1234 is a code.
 _LEDGER = r"(?i)^\s*(?:(.*[0-9](?: ?\S{{1,3}} )?) *\(?{0}\.?\)?|{0}\.? +(.*[.,][0-9]{{2}}))\s*$"
 _CREDIT, _DEBIT = _LEDGER.format("cr"), _LEDGER.format("(?:dr|(?-i:DB|Db))")
+# A credit's initial and a debit's (Haben, Soll). They may be units, so a column must have both.
+INITIALS: dict[LedgerMark, str] = {"C": "D", "H": "S"}
+_INITIALLED = r"^\s*(.*[.,][0-9]{{2}}) ?{0}\s*$"
 
 
 def _pattern(decimal: str, thousands: str) -> str:
@@ -83,7 +86,7 @@ def largest(numbers: pl.Series) -> float:
 def ledger_minus(text: pl.Series) -> LedgerMark:
     """Return the mark that makes an amount negative: CR, unless only DR marks the exceptions."""
     if not text.str.contains("(?i)[cd]r|db").any():
-        return ""
+        return _credit_initial(text)
     n_credits, n_debits = (int(text.str.contains(mark).sum()) for mark in (_CREDIT, _DEBIT))
     # The same letters on every cell are a unit, such as crore, or say nothing.
     if max(n_credits, n_debits) in (0, len(text)):
@@ -91,10 +94,23 @@ def ledger_minus(text: pl.Series) -> LedgerMark:
     return "CR" if n_credits else "DR"
 
 
+def _credit_initial(text: pl.Series) -> LedgerMark:
+    if not any(cell.endswith(tuple("CDHS")) for cell in text.head(5).drop_nulls()):
+        return ""
+    for credit, debit in INITIALS.items():
+        counts = [int(text.str.contains(_INITIALLED.format(x)).sum()) for x in (credit, debit)]
+        if all(counts) and sum(counts) >= 0.9 * text.count():
+            return credit
+    return ""
+
+
 def with_signs(text: pl.Series, minus: LedgerMark) -> pl.Series:
     """Replace DR and CR by signs: "5.00 CR" is "-5.00"."""
     if minus == "unread":
         return text
+    if minus in INITIALS:
+        signed = text.str.replace(_INITIALLED.format(minus), "-${1}")
+        return signed.str.replace(_INITIALLED.format(INITIALS[minus]), "${1}")
     negative, positive = (_DEBIT, _CREDIT) if minus == "DR" else (_CREDIT, _DEBIT)
     signed = text.str.replace(negative, "-${1}${2}")
     return (signed.str.replace(positive, "${1}${2}") if minus else signed).str.strip_chars()

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from io import BufferedIOBase
 
 import numpy as np
+import polars as pl
 
 from rarebird.core.errors import InputError
 from rarebird.core.notes import Note
@@ -21,7 +22,7 @@ from rarebird.tables.inference.account import make_account
 from rarebird.tables.inference.schema import infer_schema
 from rarebird.tables.notes import StrayNote
 from rarebird.tables.options import AS_FOUND, ReadOptions
-from rarebird.tables.placeholders import scan_for_placeholders
+from rarebird.tables.placeholders import scan_columns, scan_for_placeholders
 from rarebird.tables.read import Source, stack_tables, typed_batch
 from rarebird.tables.sample import TableSample, sample_positions
 from rarebird.tables.schema import ParseSpec, Role, Schema
@@ -29,6 +30,7 @@ from rarebird.tables.selection import Selection, header_rows, select_rows, with_
 from rarebird.tables.table import Table
 from rarebird.tables.totals.find import Cells, find_totals, gives_cause, telling_columns
 from rarebird.tables.totals.piped import EarlierRows
+from rarebird.tables.totals.signs import PassingNumbers
 
 _FEW_PARTS = 4
 
@@ -76,24 +78,48 @@ def plan_parts(
     Workbooks, ARFF files and frames are in memory anyway, and their parts carry their cells.
     """
     reader = open_reader(source, options, schema)
+    return _plan(reader, options, schema, required, seek_totals=False)
+
+
+def _plan(
+    reader: Reader,
+    options: ReadOptions,
+    schema: Schema | None,
+    required: Sequence[str],
+    *,
+    seek_totals: bool,
+) -> PartPlan:
+    """Plan on what the ends show, and plan again if the numbers between them show totals."""
     spec, context = infer_schema(reader, options, schema, required)
     spans, notes = reader.spans(spec), reader.notes()
-    selection = _select_in_parts(reader, spans, spec, options, schema is None)
+    numbers = {c.name for c in telling_columns(spec).values() if c.role == Role.NUMBER}
+    may_have_totals = bool(numbers) and not (options.keep_totals or reader.measured)
+    has_totals = may_have_totals and (seek_totals or _ends_give_cause(spans, spec))
+    selection = _select_in_parts(reader, spans, spec, options, schema is None, has_totals)
     if selection is not None and not selection.kept.all():
         selected = SelectedReader(reader, selection.kept)
         spec, context = infer_schema(selected, with_formats_of(spec, options), schema, required)
         spans = selected.select_spans(spans)
-    notes += selection.notes if selection else []
+    notes = [*notes, *(selection.notes if selection else [])]
     if schema is None:
         if not any(span.n_rows for span in spans):
             raise InputError(f"{reader.name} has no rows of data.")
         spec = make_account(spec, context, _sample(spans, spec), required)
     notes += context.notes()
+    passing, is_open = PassingNumbers(), may_have_totals and not has_totals
+
+    def watch(frame: pl.DataFrame) -> None:
+        passing.watch(c for c in frame if is_open and c.name in numbers and c.dtype.is_numeric())
+
     if schema is None and options.guess_missing is not False:
-        spec, code_notes = scan_for_placeholders(spans, spec, reader.measured)
+        spec, code_notes = scan_for_placeholders(spans, spec, reader.measured, watch)
         notes += code_notes
-    parts = [Part(span, spec) for span in spans]
-    return PartPlan(reader.name, spec.schema, notes, parts)
+    elif schema is None and is_open:
+        for frame in scan_columns(spans, spec, numbers):
+            watch(frame)
+    if passing.show_totals():
+        return _plan(reader, options, schema, required, seek_totals=True)
+    return PartPlan(reader.name, spec.schema, notes, [Part(span, spec) for span in spans])
 
 
 def _sample(spans: Sequence[Span], spec: ParseSpec) -> TableSample:
@@ -111,24 +137,31 @@ def _sample(spans: Sequence[Span], spec: ParseSpec) -> TableSample:
     return TableSample(table.rows, table.values, int(ends[-1]))
 
 
+def _ends_give_cause(spans: Sequence[Span], spec: ParseSpec) -> bool:
+    """Tell whether to read all parts ahead for totals: they are few, or an end shows one."""
+    if len(spans) <= _FEW_PARTS:
+        return True
+    narrow = replace(spec, columns=telling_columns(spec))
+    # The last part may be only a few rows.
+    for end in (spans[:1], spans[-2:]):
+        parts = [typed_batch(span.read(spec), narrow) for span in end]
+        cells = Cells.of(stack_tables(parts, narrow), narrow)
+        if gives_cause(cells) or find_totals(cells).any():
+            return True
+    return False
+
+
 def _select_in_parts(
-    reader: Reader, spans: Sequence[Span], spec: ParseSpec, options: ReadOptions, is_first: bool
+    reader: Reader,
+    spans: Sequence[Span],
+    spec: ParseSpec,
+    options: ReadOptions,
+    is_first: bool,
+    has_totals: bool,
 ) -> Selection | None:
-    """Judge the rows as `load_table` does. Many parts are read ahead only if there is cause."""
+    """Judge the rows as `load_table` does. The parts are read ahead only if there is cause."""
     conditions = RowFilter(options.where, spec)
     narrow = replace(spec, columns=telling_columns(spec))
-    has_totals = not options.keep_totals and any(
-        c.role == Role.NUMBER for c in spec.columns.values()
-    )
-    if has_totals and len(spans) > _FEW_PARTS:
-        # The last part may be only a few rows.
-        ends = (
-            Cells.of(
-                stack_tables([typed_batch(span.read(spec), narrow) for span in end], narrow), narrow
-            )
-            for end in (spans[:1], spans[-2:])
-        )
-        has_totals = any(gives_cause(cells) or find_totals(cells).any() for cells in ends)
     if not (has_totals or options.where or reader.may_repeat_header()):
         return None
     headers, wanted, lines, kept, label = [], [], [], [], ""

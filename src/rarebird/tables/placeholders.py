@@ -1,6 +1,6 @@
 """Blanking the placeholders that a table proves to have, be it in memory or in parts."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -43,21 +43,39 @@ def blank_placeholders(
 
 
 def scan_for_placeholders(
-    spans: Sequence[Span], spec: ParseSpec, unguessed: Collection[str]
+    spans: Sequence[Span],
+    spec: ParseSpec,
+    unguessed: Collection[str],
+    watch: Callable[[pl.DataFrame], None],
 ) -> tuple[ParseSpec, list[Note]]:
-    """Find the placeholders of a table of any size, and return how to read it without them."""
-    names = _guessable(spec, unguessed)
-    numbers = replace(spec, columns={n: c for n, c in spec.columns.items() if c.name in names})
+    """Find the placeholders of a table of any size, and return how to read it without them.
 
-    def read(span: Span) -> pl.DataFrame:
-        return convert_batch(span.read(spec), numbers).values
+    `watch` is shown each part's numbers once, which saves its caller a pass over the file.
+    """
+    names, watchers = _guessable(spec, unguessed), iter([watch])
 
     def parts() -> Iterator[pl.DataFrame]:
-        with ThreadPoolExecutor(_PARTS_AT_ONCE) as pool:
-            for start in range(0, len(spans), _PARTS_AT_ONCE):
-                yield from pool.map(read, spans[start : start + _PARTS_AT_ONCE])
+        watcher = next(watchers, None)
+        for frame in scan_columns(spans, spec, names):
+            if watcher:
+                watcher(frame)
+            yield frame
 
     return _with_placeholders(spec, find_placeholders(parts)) if names else (spec, [])
+
+
+def scan_columns(
+    spans: Sequence[Span], spec: ParseSpec, names: Collection[str]
+) -> Iterator[pl.DataFrame]:
+    """Yield the values of some columns, part by part."""
+    narrow = replace(spec, columns={n: c for n, c in spec.columns.items() if c.name in names})
+
+    def read(span: Span) -> pl.DataFrame:
+        return convert_batch(span.read(spec), narrow).values
+
+    with ThreadPoolExecutor(_PARTS_AT_ONCE) as pool:
+        for start in range(0, len(spans), _PARTS_AT_ONCE):
+            yield from pool.map(read, spans[start : start + _PARTS_AT_ONCE])
 
 
 def _code(value: float) -> str:

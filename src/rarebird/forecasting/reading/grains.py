@@ -11,6 +11,7 @@ from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import counted, listed
 from rarebird.forecasting.calendar import STEPS, YEAR_DAYS
+from rarebird.forecasting.geography.names import quoted
 from rarebird.forecasting.reading.periods import as_typed, is_period
 from rarebird.forecasting.schedule import MIN_HISTORY
 from rarebird.tables import vocabulary
@@ -51,13 +52,25 @@ def keep_one_grain(
         ),
     )[0]
     others = [f"{counted(size, 'row')} by {noun}" for noun, _, _, size in found if noun != grain]
+    kept = (rows["grain"] == grain).fill_null(True)
     text = (
-        f"The rows cover periods of different lengths. Those by {grain} are used. Left out, with "
-        f"any area that has no others: {listed(others)}. {option('period')} chooses."
+        f"The rows cover periods of different lengths. Those by {grain} are used. Left out: "
+        f"{listed(others)}{_lost_names(table, time[0], kept)}. {option('period')} chooses."
     )
     notes.append(Note("mixed-periods", text, "warning", options=["period"]))
-    kept = (rows["grain"] == grain).fill_null(True)
     return replace(table, rows=table.rows.filter(kept), values=table.values.filter(kept))
+
+
+def _lost_names(table: Table, time: str, kept: pl.Series) -> str:
+    """Name what has no row left, such as an area that reports only by month."""
+    skipped, found = {time, *(grains.name for grains in _grain_columns(table))}, []
+    for cells in table.values:
+        if cells.dtype == pl.String and cells.name not in skipped:
+            names = set(cells.drop_nulls().unique())
+            lost = names - set(cells.filter(kept).unique())
+            if lost and 4 * len(names) < len(cells):
+                found.append(f'{quoted(sorted(lost))} in "{cells.name}"')
+    return f", and so all rows of {found[0]}" if found else ""
 
 
 def _refuse_numbered_grains(table: Table, part: str) -> None:

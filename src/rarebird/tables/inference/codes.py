@@ -8,7 +8,7 @@ import numpy as np
 
 from rarebird.core.arrays import Floats
 from rarebird.core.sampling import strided_sample
-from rarebird.tables.headings import THINGS, Naming, mentions, naming, terms_of
+from rarebird.tables.headings import CHANNELS, THINGS, Naming, mentions, naming, terms_of
 from rarebird.tables.sample import SampledColumn, estimate_distinct
 
 # Yields the table's other columns, which are drawn only as they are needed.
@@ -31,10 +31,15 @@ _CALENDAR_RANGES = (
 def are_names(heading: str, column: SampledColumn, others: Others) -> bool:
     """Tell whether a column of whole numbers names things."""
     said = naming(heading)
+    # Orders by "phone" are counts, and far shorter than a phone's number.
+    if said == Naming.CERTAIN and terms_of(heading)[-1] in CHANNELS:
+        return bool(column.filled.median() >= 1_000)  # type: ignore[operator]
     if said in (Naming.CERTAIN, Naming.QUANTITY):
         return said == Naming.CERTAIN
     numbers = _WholeNumbers(column)
     if numbers.distinct[0] < 0 or len(numbers.distinct) < 3:
+        return False
+    if said < Naming.LIKELY and numbers.have_peak:
         return False
     if said > Naming.SILENT and numbers.distinct_share >= 0.9:
         return said == Naming.LIKELY or numbers.width > 2 or numbers.coverage > 0.5
@@ -131,6 +136,19 @@ class _WholeNumbers:
     def are_clumped(self) -> bool:
         """Whether values lie in tight runs far apart, as those that share a prefix do."""
         return bool(np.median(self._inner_gaps) < 0.2 * self._inner_gaps.mean())
+
+    @property
+    def have_peak(self) -> bool:
+        """Whether the different values crowd smoothly toward the middle, as measurements do.
+
+        Issued numbers lie evenly or in clumps. A town's population repeats as its postcode does,
+        so only this tells them apart.
+        """
+        if len(self.distinct) < 30 or np.median(self._inner_gaps) < 0.45 * self._inner_gaps.mean():
+            return False
+        shares = np.array([0.02, 0.15, 0.25, 0.75, 0.85, 0.98])
+        low, middle, high = (np.diff(np.quantile(self.distinct, shares)) / np.diff(shares))[::2]
+        return bool(low > 0.7 * middle and high > 1.5 * middle and low + high > 3.8 * middle)
 
     @property
     def are_spread(self) -> bool:

@@ -83,6 +83,9 @@ def _are_lengths(name: str, hours: pl.Series) -> bool:
     ticks = steps.n_unique() == 1 and hours.unique_counts().n_unique() <= 2
     if is_named(name, CLOCK_TIME) or len(steps) < 4 or ticks:
         return False
+    # A clock that passes midnight starts again, and a stopwatch runs on.
+    if int((hours > 24).sum()) > 1 and not (hours < 7).any():
+        return True
     if (is_named(name, HOURS) and n_beyond) or int((hours < 7).sum()) >= 0.9 * len(hours):
         return True
     # A night shift also crowds the small hours, but it starts in the evening.

@@ -134,7 +134,9 @@ def _entity_evidence(
         return 4
     if is_id(name) and n_names > 2:
         return 1 if mentions(name, headings.DOCUMENTS) else 3
-    if n_names < _MANY_NAMES or naming(name) == Naming.QUANTITY:
+    # A kind of thing has attributes too, but is no one in particular.
+    is_kind = any(term.endswith(headings.KINDS) for term in terms)
+    if n_names < _MANY_NAMES or is_kind or naming(name) == Naming.QUANTITY:
         return 0
     if naming(name) == Naming.CERTAIN or (names_it and mentions(name, headings.PLACES)):
         return 1

@@ -59,6 +59,9 @@ def _are_many(column: SampledColumn) -> bool:
 def _recur(name: str, column: SampledColumn, *, few: int) -> bool:
     """Tell whether values repeat enough to name something other than their rows."""
     is_party = mentions(name, PARTIES) or (is_id(name) and not mentions(name, DOCUMENTS))
+    # An id that one row in twenty repeats is a patient's or a customer's, and not the row's.
+    if is_id(name) and mentions(name, PARTIES) and not mentions(name, DOCUMENTS):
+        return column.n_distinct < _FEW_VALUES or column.distinct_share <= 0.95
     most = 0.9 if column.n_distinct <= few else 0.8 if is_party else 0.5
     return column.n_distinct < _FEW_VALUES or column.distinct_share <= most
 

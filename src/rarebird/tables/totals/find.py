@@ -11,12 +11,13 @@ from rarebird.tables.schema import Column, ParseSpec, Role
 from rarebird.tables.table import Table
 from rarebird.tables.text import fold
 from rarebird.tables.totals.runs import Family, Mark, run_totals
+from rarebird.tables.totals.signs import top_is_sum
 from rarebird.tables.totals.strata import total_stratum
 from rarebird.tables.totals.sums import Amounts
 from rarebird.tables.vocabulary import STATISTIC_LABEL, TOTAL_LABEL
 
 _NUMBER_COLUMNS, _LABEL_COLUMNS, _STRATA = 8, 6, 4
-# A longer table is searched only if one of its ends, of this many rows, gives cause.
+# A longer table is searched only if its greatest values, or this many rows at an end, give cause.
 _END_ROWS, _EDGE_ROWS, _OUTSIZED = 2_000, 6, 2
 # The evidence, in nats, for a total that has no place or mark to set it apart.
 _ANYWHERE = 11.0
@@ -83,7 +84,7 @@ def find_totals(cells: Cells, *, strata: bool = True) -> Bools:
         found[rows] = stratum
     rows = np.flatnonzero(~found) if found.any() else slice(None)
     rest = cells[rows]
-    if rest.n_rows <= 2 * _END_ROWS or gives_cause(rest):
+    if rest.n_rows <= 2 * _END_ROWS or any(map(top_is_sum, rest.numbers)) or gives_cause(rest):
         found[rows] = _runs_and_summaries(rest, strata)
     return found
 

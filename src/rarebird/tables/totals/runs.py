@@ -18,6 +18,8 @@ from rarebird.tables.totals.sums import Amounts, running
 _LEVELS, _CHAINED_COLUMNS = 8, 3
 # A total that tops every other value gains a nat for each part past two, up to this many.
 _LONG_RUN = 8
+# The evidence, in nats, for a total in a table whose other rows have none.
+_ALONE = 14.0
 
 
 class Mark(Enum):
@@ -196,6 +198,8 @@ def _judge(columns: Sequence[Amounts], mark: Mark, members: Ints) -> tuple[float
         covered = (lengths[holds] + 1).sum() >= 0.6 * len(is_part) or (
             mark == Mark.GAP and lengths[holds].sum() >= 0.6 * is_part.sum()
         )
+        # A marked row that towers over its parts, and is their sum, needs no other subtotals.
+        covered |= mark != Mark.NONE and each[holds].min() >= _ALONE
         summing = (lengths[holds] > 1).mean() >= (0.3 if mark == Mark.GAP else 0.6)
         # Two or three rows may add up for reasons of their own, such as a bill paid in parts.
         long_enough = is_marked or lengths[holds].sum() >= (6 if mark == Mark.NONE else 3)
