@@ -318,3 +318,27 @@ def test_suppressed_counts_may_be_wide_or_pivoted():
         result = read(shaped)
         assert np.array_equal(result.panel.counts, counts_of(table))
         assert "stray-cells" not in kinds(result)
+
+
+@pytest.mark.parametrize("nothing", ["", "-"])
+@pytest.mark.parametrize("across", ["date", "district", None])
+def test_a_pivot_tables_blanks_are_zeros(tmp_path, across, nothing):
+    counts = draw(np.random.default_rng(0), 40, 3, mean=1)
+    counts[[0, -1], 0], counts[7] = 1, 0
+    table = long(weeks(40), counts).with_columns(pl.col("cases").cast(str).replace("0", nothing))
+    (table.pivot(across, values="cases") if across else table).write_csv(tmp_path / "t.csv")
+    assert np.array_equal(counts_of(tmp_path / "t.csv"), counts)
+    assert np.isnan(counts_of(tmp_path / "t.csv", absent="unknown")[counts == 0]).all()
+
+
+def test_names_are_shown_under_any_heading():
+    table = long(weeks(30), draw(np.random.default_rng(0), 30, 3), ["1", "2", "3"])
+    named = table.with_columns(denominazione=pl.Series(["Nord", "Sud", "Est"] * 30))
+    assert read(named).panel.labels == ["Nord", "Sud", "Est"]
+
+
+def test_an_area_that_reports_only_by_month_is_named():
+    rows = [(f"2023v{week:02}", area, 20 + week % 7) for week in range(1, 53) for area in "ab"]
+    rows += [(f"2023-M{month:02}", "Ovest", 80) for month in range(1, 13)]
+    result = read(pl.DataFrame(rows, ["period", "district", "cases"], orient="row"))
+    assert '"Ovest"' in next(note for note in result.notes if note.kind == "mixed-periods")

@@ -193,3 +193,22 @@ def test_inspect_shows_the_account():
 )
 def test_published_tables(name, expected):
     assert load_table(shared(f"data/{name}")).schema.structure == expected
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_measurements_that_repeat_or_are_named_like_codes_stay_numbers(seed):
+    rng = np.random.default_rng(seed)
+    columns = {
+        "kunta": np.repeat([f"Town {at}" for at in range(150)], 4),
+        "väkiluku": rng.lognormal(10.5, 0.35, 150).astype(int).repeat(4),
+        "store": rng.poisson(3000, 600),
+        "phone": rng.poisson(200, 600),
+    }
+    found = load_table(pl.DataFrame(columns)).schema.columns
+    assert [column.role for column in found[1:]] == [Role.NUMBER] * 3
+
+
+def test_a_patient_who_comes_back_is_an_entity_and_no_key():
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({"subject_id": np.r_[:900, :90] + 1, "ct": rng.normal(30, 4, 990)})
+    assert load_table(table).schema.structure == Structure(None, ("subject_id",), (), None)

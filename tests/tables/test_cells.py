@@ -216,3 +216,29 @@ def test_sql_reads_cells_as_the_model_does(form):
         connection.execute(f"INSERT INTO t VALUES {', '.join(f'({cell!r})' for cell in cells)}")
         rows = connection.execute(rb.export(model, to="sql", table="t").text).fetchall()
         np.testing.assert_allclose([row[-1] for row in rows], expected)
+
+
+@pytest.mark.parametrize(("debit", "credit"), [(" S", " H"), ("D", "C")])
+def test_a_ledgers_initials_are_signs(load, debit, credit):
+    amounts = [(-1 if at % 7 == 2 else 1) * (at * 13 + 0.25) for at in range(40)]
+    cells = [f"{abs(x):.2f}".replace(".", ",") + (credit if x < 0 else debit) for x in amounts]
+    table = load("konto;umsatz\n" + "".join(f"a;{cell}\n" for cell in cells))
+    assert table.values["umsatz"].to_list() == amounts
+    later = load(f"konto;umsatz\na;5,00{credit}\n", schema=table.schema)
+    assert later.values["umsatz"].to_list() == [-5]
+
+
+def test_one_initial_alone_is_a_unit(load):
+    assert load("temp\n20.50 C\n21.25 C\n19.00 C\n").values["temp"].to_list() == [20.5, 21.25, 19]
+
+
+@pytest.mark.parametrize("form", ["2024年3月{}日", "2024년 03월 {:02}일"])
+def test_east_asian_dates(load, form):
+    table = load("a,x\n" + "".join(f"{form.format(day)},1\n" for day in range(1, 20)))
+    assert table.values["a"].cast(str).to_list() == [f"2024-03-{day:02}" for day in range(1, 20)]
+
+
+def test_a_stopwatch_runs_past_24(load):
+    seconds = [*range(960, 1440, 7), 1450, 1475]
+    table = load("Zeit\n" + "".join(f"{x // 60}:{x % 60:02}\n" for x in seconds))
+    assert table.values["Zeit"].to_list() == seconds

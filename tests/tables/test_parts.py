@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from rarebird import InputError
+from rarebird.jobs.streaming.chunks import plan_chunks
 from rarebird.tables.formats import base
 from rarebird.tables.notes import merged_notes
 from rarebird.tables.options import AS_FOUND, ReadOptions
@@ -198,3 +199,12 @@ def test_a_late_date_order_holds_for_the_whole_column(tmp_path, load, start, tra
     whole, _ = whole_and_parts(tmp_path / "t.csv", ["day,n", *(f"{d},1" for d in days)], schema)
     assert whole.values["day"].gather([600, 1200]).to_list() == [date(2024, 1, d) for d in (2, 13)]
     assert whole.notes == ['Dates in "day" are read month first.']
+
+
+def test_conditions_need_not_be_met_in_each_of_several_files(tmp_path):
+    paths = [tmp_path / f"{area}.csv" for area in "abc"]
+    for path in paths:
+        path.write_text("area,x\n" + "".join(f"{path.stem},{x % 7}.5\n" for x in range(30)))
+    assert plan_chunks(paths, ReadOptions(where=["area=b", "area=c"]), None, []).n_rows == 60
+    with pytest.raises(InputError, match="area"):
+        plan_chunks(paths, ReadOptions(where=["area=d"]), None, [])

@@ -10,6 +10,7 @@ from rarebird.tables.formats import pipe
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.parts import plan_parts, read_part, stream_tables
 from rarebird.tables.read import load_table
+from rarebird.tables.selection import Selection
 
 # The last two are in no vocabulary.
 WORDS = ["Total", "Итого", "Yhteensä", "小計"]
@@ -159,3 +160,32 @@ def test_a_payment_equal_to_the_two_before_it_stays(at, vendor):
     rows[at] = (rows[at][0], vendor, round(rows[at - 1][2] + rows[at - 2][2], 2))
     taxed = frame(rows).with_columns(tax=(pl.col("amount") / 5).round(2))
     assert load_table(taxed).rows.height == 40
+
+
+@pytest.mark.parametrize("guess_missing", [None, False])
+@pytest.mark.parametrize("ends", [[3000], [2500, 5000]])
+def test_subtotals_in_the_middle_only(tmp_path, small_blocks, ends, guess_missing):
+    amounts = np.random.default_rng(0).lognormal(4, 1, 7500).round(2).tolist()
+    rows, written = [("Travel", "Acme", amount) for amount in amounts], []
+    for start, end in zip([0, *ends], ends, strict=False):
+        written += [*rows[start:end], ("小計", None, round(sum(amounts[start:end]), 2))]
+    frame(written + rows[ends[-1] :]).write_csv(path := tmp_path / "t.csv")
+    assert load_table(path).values.rows() == rows
+    assert plan_parts(path, ReadOptions(guess_missing=guess_missing)).n_rows == len(rows)
+
+
+@pytest.mark.parametrize("place", [4, 8])
+def test_a_streamed_block_of_totals_that_no_end_shows(tmp_path, small_blocks, place):
+    counts = np.random.default_rng(0).poisson(30, (8, 700))
+    days = (np.datetime64("2022-01-03") + np.arange(700)).tolist()
+    blocks = [(f"State {letter}", each) for letter, each in zip("abcdefgh", counts, strict=True)]
+    blocks.insert(place, ("US", counts.sum(axis=0)))
+    tables = (pl.DataFrame({"state": name, "day": days, "n": each}) for name, each in blocks)
+    pl.concat(tables).write_csv(path := tmp_path / "t.csv")
+    assert plan_parts(path).n_rows == load_table(path).rows.height == counts.size
+
+
+def test_an_ordinary_long_table_is_not_read_ahead(tmp_path, small_blocks, monkeypatch):
+    frame(flat(ledger(0, 40, 300))).write_csv(path := tmp_path / "t.csv")
+    monkeypatch.delattr(Selection, "skip_totals")
+    assert len(plan_parts(path).parts) > 10

@@ -23,6 +23,10 @@ _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator
 _VALUES_OFFERED = 10_000
 
 
+class NoMatchError(InputError):
+    """No row of a table meets the conditions."""
+
+
 @dataclass(frozen=True)
 class Condition:
     """A comparison of a column with a value as typed. An empty value stands for a blank."""
@@ -151,6 +155,7 @@ class RowFilter:
                 and (every_value or not self._any_row)
             ):
                 what = f"row of {self.spec.name} whose {quoted(each.column)} is"
-                raise unknown_name(what, each.value, sorted(self._seen[each.column]))
+                error = unknown_name(what, each.value, sorted(self._seen[each.column]))
+                raise error if self._any_row else NoMatchError(error.template)
         if self.conditions and not self._any_row:
-            raise InputError(f"No row of {self.spec.name} has {self}. Change {option('where')}.")
+            raise NoMatchError(f"No row of {self.spec.name} has {self}. Change {option('where')}.")

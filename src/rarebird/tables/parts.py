@@ -72,13 +72,15 @@ def plan_parts(
     *,
     schema: Schema | None = None,
     required: Sequence[str] = (),
+    alone: bool = True,
 ) -> PartPlan:
     """Divide a table into parts, in bounded memory. Arguments are `load_table`'s.
 
     Workbooks, ARFF files and frames are in memory anyway, and their parts carry their cells.
+    A table that is not read `alone` need not have every value that the conditions name.
     """
     reader = open_reader(source, options, schema)
-    return _plan(reader, options, schema, required, seek_totals=False)
+    return _plan(reader, options, schema, required, alone=alone, seek_totals=False)
 
 
 def _plan(
@@ -87,6 +89,7 @@ def _plan(
     schema: Schema | None,
     required: Sequence[str],
     *,
+    alone: bool,
     seek_totals: bool,
 ) -> PartPlan:
     """Plan on what the ends show, and plan again if the numbers between them show totals."""
@@ -95,7 +98,7 @@ def _plan(
     numbers = {c.name for c in telling_columns(spec).values() if c.role == Role.NUMBER}
     may_have_totals = bool(numbers) and not (options.keep_totals or reader.measured)
     has_totals = may_have_totals and (seek_totals or _ends_give_cause(spans, spec))
-    selection = _select_in_parts(reader, spans, spec, options, schema is None, has_totals)
+    selection = _select_in_parts(reader, spans, spec, options, alone and schema is None, has_totals)
     if selection is not None and not selection.kept.all():
         selected = SelectedReader(reader, selection.kept)
         spec, context = infer_schema(selected, with_formats_of(spec, options), schema, required)
@@ -118,7 +121,7 @@ def _plan(
         for frame in scan_columns(spans, spec, numbers):
             watch(frame)
     if passing.show_totals():
-        return _plan(reader, options, schema, required, seek_totals=True)
+        return _plan(reader, options, schema, required, alone=alone, seek_totals=True)
     return PartPlan(reader.name, spec.schema, notes, [Part(span, spec) for span in spans])
 
 
@@ -156,7 +159,7 @@ def _select_in_parts(
     spans: Sequence[Span],
     spec: ParseSpec,
     options: ReadOptions,
-    is_first: bool,
+    every_value: bool,
     has_totals: bool,
 ) -> Selection | None:
     """Judge the rows as `load_table` does. The parts are read ahead only if there is cause."""
@@ -174,7 +177,7 @@ def _select_in_parts(
         if has_totals:
             rows, names = list(narrow.columns), [column.name for column in narrow.columns.values()]
             kept.append(replace(table, rows=table.rows[rows], values=table.values[names]))
-    conditions.check(every_value=is_first)
+    conditions.check(every_value=every_value)
     places, is_wanted = np.concatenate(lines), np.concatenate(wanted)
     selection = Selection(np.ones(len(places), bool))
     selection.skip_headers(np.concatenate(headers), places, label)

@@ -35,7 +35,7 @@ ANY_YEAR = f"(?:(?:1[89]|2[01])[0-9]{{2}}|{BUDDHIST_YEAR})"
 WEEKDAY_MARKS = {"wedw": 2, "thuw": 3, "satw": 5, "sunw": 6}
 
 _UNITS: dict[str, Unit] = {
-    **dict.fromkeys((*WEEKS, *WEEK_INITIALS, *WEEKDAY_MARKS, "w", "s"), "week"),
+    **dict.fromkeys((*WEEKS, *WEEK_INITIALS, *WEEKDAY_MARKS, "w", "s", "v"), "week"),
     **dict.fromkeys((*MONTHS, "m"), "month"),
     **dict.fromkeys((*QUARTERS, "q", "t"), "quarter"),
 }

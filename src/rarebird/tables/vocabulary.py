@@ -64,9 +64,11 @@ TEMPORAL_WORDS = DATE_WORDS.union(_terms("time timestamp ts epoch at year week a
 # Words of headings, without accents, for `is_named` and `is_only`.
 TIME = _terms("date period time day week month yearmonth yearweek epiweek onset ngay fecha")
 YEARS = _terms("year yr epiyear isoyear nam ano anio annee jahr anno jaar tahun година год 年 ปี")
+YEARS += _terms("vuosi rok")
 MONTHS = _terms("month mon thang mes mois monat mese maand bulan месец месяц 月")
 WEEKS = _terms("week wk weekofyear epiweek isoweek yearweek tuan semana semaine woche")
 WEEKS += _terms("mmwrweek kalenderwoche meldewoche settimana minggu седмица 周 週")
+WEEKS += _terms("viikko vecka uge uke tydzien tyden hafta неделя")
 # These mean other things too, such as kilowatts, so the cells must bear them out.
 WEEK_INITIALS = _terms("kw se ew sem")
 QUARTERS = _terms("quarter qtr quartal trimestre quy")

@@ -12,6 +12,7 @@ from rarebird.forecasting.smoothing import last_known
 
 # Between counts above this, a period without a case is less likely than a missing report.
 _BUSY = 15
+_FEWEST_ONES = 5
 
 
 def with_absences(
@@ -30,7 +31,7 @@ def with_absences(
         zeros = off | (~listed & ((nearby <= _BUSY) | _is_patchy(listed, off)))
         if filled := int((zeros & ~off).sum()):
             text = (
-                f"No count is 0, so {counted(filled, 'absent count')} taken as zero. If reports "
+                f"No count is 0, so {counted(filled, 'blank or absent count')} taken as zero. If reports "
                 f"are missing instead, pass {option('absent', 'unknown')}."
             )
             notes.append(Note("absent-as-zero", text, "warning" if zeros[-1].any() else "info"))
@@ -38,6 +39,12 @@ def with_absences(
         text = "Days of the week on which an area never reports are taken to add no cases."
         notes.append(Note("days-unreported", text, options=["absent"]))
     return np.where(zeros, 0, counts)
+
+
+def blanks_are_absences(counts: Floats) -> bool:
+    """A pivot table leaves a blank or a dash for no cases: it has many ones, and never a zero."""
+    has_ones = (counts == 1).sum() >= _FEWEST_ONES
+    return bool(has_ones and np.isnan(counts).any() and not (counts == 0).any())
 
 
 def days_off(listed: Bools) -> Bools:

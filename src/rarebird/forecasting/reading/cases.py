@@ -13,7 +13,7 @@ from rarebird.core.words import counted
 from rarebird.forecasting.calendar import DAY, Calendar, Step
 from rarebird.forecasting.geography.names import as_names, is_code, quoted
 from rarebird.forecasting.panel import Panel, fill_nan
-from rarebird.forecasting.reading.absences import with_absences
+from rarebird.forecasting.reading.absences import blanks_are_absences, with_absences
 from rarebird.forecasting.reading.counts import read_counts
 from rarebird.forecasting.reading.covariates import with_covariates
 from rarebird.forecasting.reading.cumulative import is_cumulative, new_cases
@@ -150,6 +150,12 @@ def _tabulated(
     cells = rows_to_sum(table, layout, cells, each_row, notes, sum_rows=rules.sum_rows)
     counts = np.hstack([cells.total(column) for column in columns])
     listed = np.broadcast_to(cells.total() > 0, counts.shape)
+    if rules.absent != "unknown" and blanks_are_absences(np.array(columns)):
+        filled = np.hstack([cells.total(np.isfinite(column) * 1.0) for column in columns]) > 0
+        sums = np.hstack([cells.total(fill_nan(column)) for column in columns])
+        # Periods after the last count have yet to be filled in.
+        begun = np.logical_or.accumulate(filled.any(axis=1)[::-1])[::-1, None]
+        counts, listed = np.where(begun, sums, np.nan), filled | ~begun
     counts, step = np.where(listed, counts, np.nan), cells.calendar.step
     what = f"The counts in {table.name}" + ("" if layout.wide else f', column "{layout.count}",')
     cumulative = rules.cumulative
@@ -253,14 +259,20 @@ def _note_near_duplicates(names: list[str], notes: list[Note]) -> None:
             notes.append(Note("similar-area-names", text, "warning"))
 
 
+def _are_words(column: pl.Series, n_areas: int) -> bool:
+    """Under an unknown heading, names are known by being words, and as many as the areas."""
+    distinct = column.drop_nulls().unique()
+    return 2 < len(distinct) == n_areas and not any(map(is_code, distinct))
+
+
 def _labels(table: Table, layout: CaseColumns, cells: PanelIndex) -> list[str]:
     """Return the areas' names, if `area` holds codes and another column has one name for each."""
     if layout.area is None or 2 * sum(map(is_code, cells.names)) <= len(cells.names):
         return []
-    for name in usable_columns(table, [layout.area]):
-        if table.values[name].dtype == pl.String and vocabulary.is_named(
-            name, ("name", *vocabulary.AREA)
-        ):
+    terms, others = ("name", *vocabulary.AREA), usable_columns(table, layout.taken)
+    for name in sorted(others, key=lambda name: not vocabulary.is_named(name, terms)):
+        column, is_named = table.values[name], vocabulary.is_named(name, terms)
+        if column.dtype == pl.String and (is_named or _are_words(column, cells.shape[1])):
             pairs = pl.DataFrame({"area": cells.flat % cells.shape[1], "label": table.values[name]})
             labels = pairs.filter(cells.flat >= 0).unique().sort("area")["label"]
             if len(labels) == cells.shape[1] and not labels.has_nulls():

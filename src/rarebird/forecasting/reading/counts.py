@@ -9,6 +9,7 @@ from rarebird.core.mentions import option
 from rarebird.core.words import counted
 from rarebird.forecasting.reading.index import numbers
 from rarebird.tables.table import Table
+from rarebird.tables.text import spells_missing
 
 MAX_COUNT = 1e12
 
@@ -16,7 +17,10 @@ MAX_COUNT = 1e12
 def read_counts(table: Table, name: str) -> Floats:
     """Return a column of counts, NaN where blank."""
     column = table.values[name]
-    if column.is_null().all():
+    # A period with no case anywhere may be a column of dashes, which is read as text.
+    if column.is_null().all() or (
+        column.dtype == pl.String and spells_missing(column.alias("").drop_nulls()).all()
+    ):
         return np.full(len(column), np.nan)
     if not column.dtype.is_numeric():
         text = column.drop_nulls().cast(pl.String)

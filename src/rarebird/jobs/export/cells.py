@@ -14,6 +14,7 @@ from rarebird.core.words import listed
 from rarebird.model.classifier import ClassifierModel
 from rarebird.tables.encode import Feature
 from rarebird.tables.missing import has_words, numeric_codes
+from rarebird.tables.numbers import INITIALS
 from rarebird.tables.schema import Column
 from rarebird.tables.text import fold, quoted
 
@@ -133,9 +134,13 @@ def _number(column: Column) -> str:
         digits = f"replace({digits}, ',', '')"
     if not column.plain:
         around = _AROUND_NUMBERS + column.unit + "crdb" * (column.minus != "unread")
+        initials = column.minus + INITIALS[column.minus] if column.minus in INITIALS else ""
+        around += initials
         digits = f"trim(replace({digits}, ' ', ''), {literal(around + '-−(')})"
         minus = f"ltrim({text}, {literal(around)}) GLOB '[−(-]*' OR {text} GLOB '*[0-9]-'"
-        if column.minus != "unread" and not column.unit.lower().startswith("cr"):
+        if initials:
+            minus += f" OR trim({text}) GLOB '*[0-9 ]{column.minus}'"
+        elif column.minus != "unread" and not column.unit.lower().startswith("cr"):
             mark = "D[RB]" if column.minus == "DR" else "CR"
             spaced = f"(' ' || upper({text}) || ' ')"
             minus += f" OR {spaced} GLOB '*[0-9 (]{mark}[ .)]*'"

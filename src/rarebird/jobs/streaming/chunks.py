@@ -11,6 +11,7 @@ from rarebird.core.executor import Executor
 from rarebird.core.limits import STREAM_BYTES, STREAM_PACKED_BYTES
 from rarebird.core.notes import Note
 from rarebird.core.words import counted
+from rarebird.tables.filter import NoMatchError
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.parts import Part, plan_parts, read_parts
 from rarebird.tables.read import Source
@@ -87,9 +88,15 @@ def plan_chunks(
     """Plan every source before any is scored. Without a `schema`, the first one sets it."""
     chunks: list[Chunk] = []
     notes: list[Note] = []
-    n_rows = 0
-    for source in sources:
-        plan = plan_parts(source, options, schema=schema, required=required)
+    n_rows, alone = 0, len(sources) == 1
+    for at, source in enumerate(sources, 1):
+        try:
+            plan = plan_parts(source, options, schema=schema, required=required, alone=alone)
+        except NoMatchError:
+            if at == len(sources) and not chunks:
+                raise
+            notes.append(Note("rows-filtered", f"Kept no row of file {at}.", options=["where"]))
+            continue
         if schema is None:
             schema = plan.schema
             required = [*required, *(column.name for column in schema.columns if column.modelled)]

@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import islice
 
 import numpy as np
+import polars as pl
 
 from rarebird.core.arrays import Floats
 from rarebird.core.sampling import strided_sample
@@ -28,14 +29,18 @@ _CALENDAR_RANGES = (
 )
 
 
+def are_named_codes(heading: str, values: pl.Series) -> bool:
+    """Tell whether a heading settles it. Orders by "phone" are far shorter than phone numbers."""
+    if naming(heading) != Naming.CERTAIN:
+        return False
+    return terms_of(heading)[-1] not in CHANNELS or 2 * (values >= 1_000).sum() > len(values)
+
+
 def are_names(heading: str, column: SampledColumn, others: Others) -> bool:
     """Tell whether a column of whole numbers names things."""
     said = naming(heading)
-    # Orders by "phone" are counts, and far shorter than a phone's number.
-    if said == Naming.CERTAIN and terms_of(heading)[-1] in CHANNELS:
-        return bool(column.filled.median() >= 1_000)  # type: ignore[operator]
     if said in (Naming.CERTAIN, Naming.QUANTITY):
-        return said == Naming.CERTAIN
+        return are_named_codes(heading, column.filled)
     numbers = _WholeNumbers(column)
     if numbers.distinct[0] < 0 or len(numbers.distinct) < 3:
         return False

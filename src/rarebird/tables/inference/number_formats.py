@@ -124,7 +124,10 @@ def number_column(
 ) -> tuple[Column, pl.Series]:
     """Describe text that holds numbers, and return those that can be read."""
     minus = known.minus if known else ""
-    if not cells.plain and (minus := minus or numbers.ledger_minus(cells.text)) not in ("", "unread"):
+    if not cells.plain and (minus := minus or numbers.ledger_minus(cells.text)) not in (
+        "",
+        "unread",
+    ):
         cells = NumericText(numbers.with_signs(cells.text, minus))
         context.note(name, "ledger-signs", f"In {{}}, amounts marked {minus} are negative.")
     text = cells.text

@@ -7,7 +7,7 @@ import polars as pl
 
 from rarebird.tables import numbers
 from rarebird.tables.dates import is_temporal
-from rarebird.tables.headings import Naming, naming
+from rarebird.tables.inference.codes import are_named_codes
 from rarebird.tables.inference.context import InferenceContext
 from rarebird.tables.inference.date_formats import date_column
 from rarebird.tables.inference.number_formats import NumericText, are_numbers, number_column
@@ -93,7 +93,7 @@ def _infer_numeric_role(
         return column
     timed = bool(TEMPORAL_WORDS.intersection(name))
     spelled = (not timed and _are_long(values, text)) or _are_padded(column, text)
-    if spelled or naming(column.name) == Naming.CERTAIN:
+    if spelled or are_named_codes(column.name, values):
         cells = values if text is None else text
         return name_column(column.name, cells, context, kind="" if spelled else column.kind)
     return column
