@@ -31,8 +31,8 @@ def with_absences(
         zeros = off | (~listed & ((nearby <= _BUSY) | _is_patchy(listed, off)))
         if filled := int((zeros & ~off).sum()):
             text = (
-                f"No count is 0, so {counted(filled, 'blank or absent count')} taken as zero. If reports "
-                f"are missing instead, pass {option('absent', 'unknown')}."
+                f"No count is 0, so {counted(filled, 'blank or absent count')} taken as zero. "
+                f"If reports are missing instead, pass {option('absent', 'unknown')}."
             )
             notes.append(Note("absent-as-zero", text, "warning" if zeros[-1].any() else "info"))
     if off.any():

@@ -152,7 +152,10 @@ class _WholeNumbers:
         if len(self.distinct) < 30 or np.median(self._inner_gaps) < 0.45 * self._inner_gaps.mean():
             return False
         shares = np.array([0.02, 0.15, 0.25, 0.75, 0.85, 0.98])
-        low, middle, high = (np.diff(np.quantile(self.distinct, shares)) / np.diff(shares))[::2]
+        # Where most numbers occur, the peak shows in how often they do.
+        is_dense = self.coverage > 0.5 and self.thin_out
+        values = self.distinct.repeat(self.counts) if is_dense else self.distinct
+        low, middle, high = (np.diff(np.quantile(values, shares)) / np.diff(shares))[::2]
         return bool(low > 0.7 * middle and high > 1.5 * middle and low + high > 3.8 * middle)
 
     @property
