@@ -198,6 +198,7 @@ SQL_FORMS = MONEY | {
     "minutes": lambda x: f"{int(abs(x)) // 60}:{int(abs(x)) % 60:02}",
     "placeholder": lambda x: "-999" if x < 0 else f"{x:.2f}",
     "named": lambda x: "77" if x < 0 else "refused" if x > 3000 else f"{x:.2f}",
+    "initials": lambda x: f"{abs(x):.2f} {'SH'[x < 0]}",
     "category": lambda x: "Refused" if x < 0 else "ab"[x > 1000],
 }
 
