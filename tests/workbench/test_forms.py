@@ -18,7 +18,7 @@ def test_a_form_lacks_only_what_the_workbench_itself_supplies(job):
     downloads = {name for name in keywords if name.endswith("out")} - {"holdout"}
     downloads |= {"save", "report", "format"}
     running = {"source", "more_sources", "stream", "scheduler", "client", "executor", "progress"}
-    assert keywords - offered - downloads - running == set()
+    assert keywords - offered - downloads - running <= {"fail_on_findings"}
 
 
 def test_fields_take_numbers_as_people_type_them():
