@@ -146,6 +146,14 @@ def test_a_changed_constant_is_flagged_however_long_the_tail(forest, rng):
 
 
 @both
+def test_anomalies_that_shade_into_the_rest_are_flagged(forest, rng):
+    X = rng.normal(size=(10_000, 20))
+    X[:150] *= rng.uniform(1.5, 4, size=(150, 1))
+    flagged = forest(random_state=0).fit_predict(X) == -1
+    assert flagged[:150].sum() > 50 and flagged[150:].sum() <= 2
+
+
+@both
 def test_categories_count_by_rarity_and_not_by_spelling(forest, rng):
     names = rng.choice(list("abcdefgh"), 2_000)
     names[:4] = "z"

@@ -88,7 +88,7 @@ def test_tuning_reports_on_test_rows_alone():
     found = rb.detect(table, label="kind", method="gaussian", tune=True)
     assert found.metrics["k"] == n_anomalies // 2
     judged = sum(found.metrics["confusion_matrix"].values())
-    assert judged == pytest.approx(n_anomalies / 2 + (10_000 - n_anomalies) / 10, abs=2)
+    assert judged == pytest.approx(10_000 * (n_anomalies // 2) / n_anomalies, abs=2)
     assert not found.source.label.is_anomaly[found.fit.split.train].any()
     assert not found.source.label.known[found.fit.split.validation].any()
     by_epsilon = rb.GaussianDetector(epsilon=found.metrics["epsilon"])
@@ -96,6 +96,25 @@ def test_tuning_reports_on_test_rows_alone():
     assert (by_epsilon.predict(table) == -1).tolist() == found.rows["anomaly_flag"].to_list()
     eager = rb.detect(table, label="kind", method="gaussian", tune=True, recall=0.95)
     assert found.metrics["recall"] < 0.9 < eager.metrics["recall"]
+
+
+@pytest.mark.parametrize("recall", [0.8])
+def test_tuning_promises_the_precision_that_new_rows_give(recall):
+    rng = np.random.default_rng(0)
+
+    def draw(n_rows):
+        fraud = rng.random(n_rows) < 0.02
+        return pl.DataFrame({"x": rng.normal(size=n_rows) + 3 * fraud, "fraud": fraud})
+
+    found = rb.detect(draw(60_000), label="fraud", method="gaussian", tune=True, recall=recall)
+    fresh = rb.apply(found.model, draw(60_000), label="fraud")
+    for name in ("precision", "f1", "average_precision", "precision_at_k"):
+        assert found.metrics[name] == pytest.approx(fresh.metrics[name], abs=0.08)
+    evaluation = found.score_summary.evaluation
+    assert evaluation.tally.prevalence == pytest.approx(0.02, abs=0.002)
+    assert evaluation.tally.confusion(found.model.threshold) == evaluation.confusion
+    tally = fresh.score_summary.evaluation.tally
+    assert recall or fresh.metrics["f1"] > tally.confusion(tally.best_threshold()).f1 - 0.03
 
 
 @pytest.mark.parametrize("method", ["auto", "iforest", "knn"])

@@ -14,14 +14,19 @@ from rarebird.compute.isolation.projections import Projections, fit_projections
 from rarebird.core.arrays import Floats
 from rarebird.core.checks import check_number, require
 from rarebird.core.errors import InputError
-from rarebird.core.method import Seed, make_rng
+from rarebird.core.method import Seed, deferred, make_rng
+from rarebird.core.sampling import strided_sample
 from rarebird.detectors.base import Detector, check_threads
+from rarebird.evaluation.thresholds import body_threshold
 
 _DEFAULT_SAMPLES = 256
 # What storing path lengths in 16 bits can add to a score, at the most.
 _ROUNDING = 1e-4
 # Trees times rows per tree; a forest of this size can take a few gigabytes to grow.
 MAX_SAMPLED_ROWS = 100_000_000
+_CORRELATED_ROWS, _CORRELATED_COLUMNS, _MOST_POWER = 500, 100, 4.0
+# A share of the median path. Even the strangest row of a wide table of noise has a longer one.
+_LONGEST_FLAGGED = 0.6
 
 
 class IsolationForest(Detector):
@@ -100,13 +105,30 @@ class IsolationForest(Detector):
         the training range, and stands apart however long the tail of `scores` is.
         """
         found = super().threshold(scores)
+        if self.contamination != "auto":
+            return found
         one_split = 2 ** (-1 / average_path_lengths(self.max_samples_)[-1])
-        return min(found, float(one_split) + _ROUNDING) if self.contamination == "auto" else found
+        found = min(found, float(one_split) + _ROUNDING)
+        if power := self.flag_power_:
+            lengths = np.maximum(-np.log2(scores), _ROUNDING)
+            limit = body_threshold(lengths**-power) ** (-1 / power)
+            found = min(found, float(2 ** -min(limit, _LONGEST_FLAGGED * np.median(lengths))))
+        return found
+
+    @deferred
+    def flag_power_(self) -> float:
+        """Flags are decided on path length to minus this power, or on the score alone if it is 0.
+
+        The score levels off, and sooner the more independent columns the splits are spread over.
+        """
+        n_columns = _effective_columns(strided_sample(self._sample, _CORRELATED_ROWS))
+        return min(0.5 + 1.4 * float(np.log(n_columns)), _MOST_POWER)
 
     def check(self) -> None:
         super().check()
         self._check_parameters()
         require(2 <= self.max_samples_ <= MAX_SAMPLED_ROWS, "the sample size")
+        require(self.flag_power_ == 0 or 0.5 <= self.flag_power_ <= 20, "the scale of flags")
         self.forest_.check_columns(len(self.encoder_.features))
 
     def _check_parameters(self) -> None:
@@ -129,6 +151,22 @@ class IsolationForest(Detector):
                 f"{MAX_SAMPLED_ROWS:,} rows in all. Lower n_estimators or max_samples."
             )
         return size
+
+
+def _effective_columns(rows: Floats) -> float:
+    """Return the participation ratio of the rank correlations: 1 for copies of one column."""
+    columns = rows.T[:: len(rows.T) // _CORRELATED_COLUMNS + 1]
+    ranks = np.array(
+        [
+            ordered.searchsorted(column, "left") + ordered.searchsorted(column, "right")
+            for column, ordered in zip(columns, np.sort(columns), strict=True)
+        ]
+    )
+    varied = ranks[np.ptp(ranks, axis=1) > 0]
+    if (n := len(varied)) < 2:
+        return 1.0
+    # Each pair of independent columns adds 1 / rows by chance.
+    return n * n / max(float((np.corrcoef(varied) ** 2).sum()) - n * (n - 1) / len(rows), n)
 
 
 @lru_cache(maxsize=8)

@@ -33,6 +33,12 @@ class Confusion:
     def __add__(self, other: "Confusion") -> "Confusion":
         return Confusion(*(count + getattr(other, name) for name, count in vars(self).items()))
 
+    def weighted(self, weight: float) -> "Confusion":
+        """Count each negative row `weight` times, rounding as `Tally.weighted` does."""
+        false = round(weight * self.false_positives)
+        true = round(weight * (self.false_positives + self.true_negatives)) - false
+        return Confusion(self.true_positives, false, self.false_negatives, true)
+
     @property
     def counts(self) -> Ints:
         """Actual by predicted, the positive class first."""
@@ -78,6 +84,13 @@ class Tally:
 
         rows, positives = added(self.rows, other.rows), added(self.positives, other.positives)
         return Tally(distinct[::-1], rows, positives)
+
+    def weighted(self, weight: float) -> "Tally":
+        """Count each negative row `weight` times, which is at least 1, in whole rows."""
+        if weight == 1:
+            return self
+        negatives = np.diff(np.rint(weight * _from_zero(self.rows - self.positives)))
+        return Tally(self.scores, self.positives + negatives.astype(np.int64), self.positives)
 
     @property
     def has_both_classes(self) -> bool:

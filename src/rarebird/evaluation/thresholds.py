@@ -13,6 +13,9 @@ _LONG_TABLE = 4_000
 _FEW = 0.002
 _GROUP_ODDS = 0.05
 _ROUNDING = 1e-9
+_BODY, _LEAST_BODY_VALUES = (0.75, 0.95), 25
+# A short table's quantiles are uncertain, so it is held to the limit of one this long.
+_LEAST_TRIALS = 5_000
 
 
 def tail_threshold(scores: Floats) -> float:
@@ -34,6 +37,19 @@ def tail_threshold(scores: Floats) -> float:
         odds=lambda counts: np.where(counts > few, _GROUP_ODDS, 1),
     ).limit
     return (limit + _ROUNDING * abs(limit)) * unit
+
+
+def body_threshold(scores: Floats) -> float:
+    """Return the limit of an exponential tail that is drawn through the upper quartile's scores.
+
+    It ignores the highest 5%, so anomalies that shade into the other rows cannot lengthen it.
+    Scores that are few, or take few values, give no limit.
+    """
+    (low, high), n_rows = np.quantile(scores, _BODY), max(len(scores), _LEAST_TRIALS)
+    if len(np.unique(scores[(scores >= low) & (scores <= high)])) < _LEAST_BODY_VALUES:
+        return np.inf
+    scale = (high - low) / np.log((1 - _BODY[0]) / (1 - _BODY[1]))
+    return float(high + scale * np.log((1 - _BODY[1]) * n_rows / DEFAULT_TAIL.significance))
 
 
 def share_threshold(scores: Floats, share: float) -> float:

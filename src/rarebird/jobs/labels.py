@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from rarebird.core.arrays import Bools, Ints
+from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.errors import InputError, unknown_name
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import counted
+from rarebird.evaluation.ranking import Tally
 from rarebird.jobs.result import unnamed
 from rarebird.tables.table import Table
 from rarebird.tables.text import fold
@@ -25,18 +26,34 @@ LabelCounts = Counter[str | None]
 
 @dataclass(frozen=True)
 class Label:
-    """`positive` is the value that marks an anomaly. Rows with a blank label are not `known`."""
+    """`positive` is the value that marks an anomaly. Rows with a blank label are not `known`.
+
+    In metrics, each known normal row counts `normal_weight` times.
+    """
 
     column: str
     positive: str
     is_anomaly: Bools
     known: Bools
+    normal_weight: float = 1.0
 
     def known_only_at(self, positions: Ints) -> "Label":
-        """Return the label with all other rows left out of the metrics."""
+        """Return the label with all other rows left out of the metrics.
+
+        The normal rows that remain are weighted so that anomalies keep their share of the whole.
+        """
         known = np.zeros_like(self.known)
         known[positions] = True
-        return replace(self, known=known)
+        normal, anomalies = (
+            rows[known].sum() / rows[self.known].sum()
+            for rows in (~self.is_anomaly, self.is_anomaly)
+        )
+        return replace(self, known=known, normal_weight=float(anomalies / normal))
+
+    def tally(self, scores: Floats, *, coarse: bool = False) -> Tally:
+        """Tally the known rows, given every row's score."""
+        tally = Tally.of(scores[self.known], self.is_anomaly[self.known], coarse=coarse)
+        return tally.weighted(self.normal_weight)
 
 
 def match_label(wanted: object, column: str, *spellings: Sequence[str]) -> int:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from os.path import commonprefix
+from itertools import takewhile
 from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
@@ -73,7 +73,7 @@ def difference(value: str, usual: str) -> Difference:
 def _differing(ours: list[str], theirs: list[str]) -> tuple[list[str], list[str]]:
     """Drop the tokens that both start with, and those that both end with."""
     for _ in range(2):
-        shared = len(commonprefix([ours, theirs]))
+        shared = sum(takewhile(bool, map(str.__eq__, ours, theirs)))
         ours, theirs = ours[shared:][::-1], theirs[shared:][::-1]
     return ours, theirs
 

@@ -85,8 +85,10 @@ def _prepare(
     together = find_in_table(table, sampler.context(notes))
     fit = fit_detector(sample, options, notes, progress, fitted)
     label = sample.label and mark_label(table.values[sample.label.column], sample.label.positive)
-    if label and fit.split.test is not None:
-        label = label.known_only_at(sample.positions[fit.split.test])
+    if label and sample.label and fit.split.test is not None:
+        # The weight is the sample's, as it is when the file is streamed.
+        weight = sample.label.known_only_at(fit.split.test).normal_weight
+        label = replace(label.known_only_at(sample.positions[fit.split.test]), normal_weight=weight)
     return TableToScore(table, label, together), fit, marked
 
 

@@ -72,9 +72,12 @@ def _for_tuning(label: Label, rng: np.random.Generator, notes: list[Note]) -> De
     train, spare = np.split(normal, [round(0.8 * len(normal))])
     halves = zip(np.array_split(spare, 2), np.array_split(anomalies, 2), strict=True)
     validation, test = (np.append(*half) for half in halves)
+    weight = label.known_only_at(test).normal_weight
     text = (
         f"The detector learned from {len(train):,} normal rows, and the threshold was chosen on "
-        f"{len(validation):,} validation rows. The metrics describe {len(test):,} test rows alone."
+        f"{len(validation):,} validation rows. The metrics describe {len(test):,} test rows alone. "
+        f"In both parts each normal row counts about {weight:.0f} times, in the confusion matrix "
+        "too, so that anomalies are as rare as in the file."
     )
     notes.append(Note("tuning-split", text, options=["tune"]))
     return DetectorSplit(np.sort(train), validation=validation, test=test)

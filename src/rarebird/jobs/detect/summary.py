@@ -74,14 +74,14 @@ class LabelEvaluation:
     positive: str
     tally: Tally
     confusion: Confusion
+    normal_weight: float
     counts: LabelCounts = field(default_factory=LabelCounts)
 
     @classmethod
     def of(cls, added: pl.DataFrame, label: Label, *, exact: bool = True) -> Self:
-        scores, flags = (added[name].to_numpy()[label.known] for name in (SCORE, FLAG))
-        truth = label.is_anomaly[label.known]
-        tally = Tally.of(scores, truth, coarse=not exact)
-        return cls(label.column, label.positive, tally, Confusion.of(truth, flags))
+        tally, weight = label.tally(added[SCORE].to_numpy(), coarse=not exact), label.normal_weight
+        confusion = Confusion.of(label.is_anomaly[label.known], added[FLAG].to_numpy()[label.known])
+        return cls(label.column, label.positive, tally, confusion.weighted(weight), weight)
 
     def __add__(self, other: "LabelEvaluation") -> "LabelEvaluation":
         tally, confusion = self.tally + other.tally, self.confusion + other.confusion

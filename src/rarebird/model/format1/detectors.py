@@ -98,6 +98,7 @@ CHANGES = (
             "prints": "hashes",
         },
     ),
+    Change(("iforest", "extended-iforest"), add={"flag_power": 0.0}),
     Change("NormalColumns", rename={"wild": "outlier_cutoffs"}),
     Change(("lof", "knn"), rename={"crowd": "distinct"}),
     Change("Space", add={"rounder": 98_304.0}),

@@ -146,11 +146,13 @@ def _label_sections(result: DetectResult) -> list[Section]:
     evaluation = result.score_summary.evaluation
     if evaluation is None:
         return []
-    tally = evaluation.tally
+    tally, weighted = evaluation.tally, evaluation.normal_weight != 1
     blocks: list[Block] = [
         Text(
             f"{np.sum(tally.positives):,} of the {np.sum(tally.rows):,} rows judged have "
             f"{evaluation.column} = {evaluation.positive}. The label was not a feature."
+            + weighted
+            * " Normal test rows are weighted to their share of the file."
         ),
         label_figures(result),
     ]
