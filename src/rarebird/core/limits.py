@@ -11,6 +11,9 @@ STREAM_PACKED_BYTES = 50_000_000
 # A result lists the suspect cells that are likeliest to be wrong, up to this many.
 MAX_SUSPECT_CELLS = 200_000
 
+# `apply` judges a classifier by up to this many probabilities, and by a sample of rows beyond.
+JUDGED_CELLS = 10_000_000
+
 MAX_HORIZON = 52
 
 MODEL_UNPACKED_BYTES = 2 * 1024**3

@@ -15,7 +15,7 @@ from rarebird.tables.table import Table
 # Modules of this package. These run in `detect`, and in `apply` with a detector.
 FINDERS: tuple[str, ...] = ()
 # These compare new rows with a model's training rows, in `apply` with any model.
-DRIFT_FINDERS: tuple[str, ...] = ()
+DRIFT_FINDERS: tuple[str, ...] = ("drift",)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +31,8 @@ class Context:
     n_rows: int
     label: str | None = None
     model: Any = None
+    # In `select`, the position of the chunk's first row, from 0.
+    first_row: int = 0
     notes: list[Note] = field(default_factory=list)
 
 
@@ -43,6 +45,7 @@ class Finder(Protocol):
 def select_all(table: Table, context: Context, first_row: int = 0) -> dict[str, pl.DataFrame]:
     """Return what each finder wants of a chunk, if anything, with its rows' numbers."""
     numbers = pl.int_range(first_row + 1, first_row + table.values.height + 1, eager=True)
+    context = replace(context, first_row=first_row)
     selected = {name: _finder(name).select(table, context) for name in context.finders}
     return {
         name: numbers.to_frame("row").hstack(columns)

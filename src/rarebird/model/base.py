@@ -1,10 +1,11 @@
 """All that a job learned."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
 from rarebird.core.words import listed
+from rarebird.tables.baseline import Baseline
 from rarebird.tables.schema import Schema
 from rarebird.tables.table import Table
 
@@ -15,6 +16,8 @@ class Model:
 
     schema: Schema
     method: str
+    # The training rows in summary, to measure drift from. Models of format 1 have none.
+    baseline: Baseline | None = field(default=None, kw_only=True)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.method} on {listed(self.columns)}>"

@@ -41,29 +41,34 @@ class DetectorModel(Model):
     def score(self, table: Table, top: int = EXPLAINED_ROWS) -> pl.DataFrame:
         features = self.features(table)
         scores = self.estimator.anomaly_scores(features)
-        return self.describe(scores, self.reasons(features, scores, top))
+        flags = self.flags(scores)
+        return self.describe(scores, flags, self.reasons(features, scores, flags, top))
 
     def features(self, table: Table) -> pl.DataFrame:
         """Return the columns of `table` that the detector reads."""
         return table.values[list(self.columns)]
 
     def reasons(
-        self, features: pl.DataFrame, scores: Floats, top: int, rivals: Floats = NO_SCORES
+        self,
+        features: pl.DataFrame,
+        scores: Floats,
+        flags: Bools,
+        top: int,
+        rivals: Floats = NO_SCORES,
     ) -> pl.DataFrame:
         """Return the lines of `explain`, in which `row` is a position in `features`.
 
         They are for the flagged rows, and those in the `top` once earlier `rivals` are counted.
         """
         leading = highest(np.append(rivals, scores), max(top, EXPLAINED_ROWS)) - len(rivals)
-        explained = np.union1d(np.flatnonzero(self.flags(scores)), leading[leading >= 0])
+        explained = np.union1d(np.flatnonzero(flags), leading[leading >= 0])
         if not len(explained):
             return pl.DataFrame()
         lines = self.explain(features[explained])
         return lines.with_columns(row=explained[lines["row"].to_numpy()])
 
-    def describe(self, scores: Floats, lines: pl.DataFrame) -> pl.DataFrame:
+    def describe(self, scores: Floats, flags: Bools, lines: pl.DataFrame) -> pl.DataFrame:
         """Return the added columns for scored rows, given the `lines` of their `reasons`."""
-        flags = self.flags(scores)
         reasons = pl.repeat(None, len(scores), dtype=pl.String, eager=True)
         if not lines.is_empty():
             joined = lines.group_by("row", maintain_order=True).agg(

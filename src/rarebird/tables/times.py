@@ -6,6 +6,14 @@ from rarebird.tables import vocabulary
 from rarebird.tables.schema import Structure
 from rarebird.tables.text import as_text
 
+# By the words that head it: a part of a date, and how many values show that it recurs.
+_CYCLES = {
+    vocabulary.YEARS: ("year", 3),
+    vocabulary.QUARTERS: ("quarter", 4),
+    vocabulary.MONTHS: ("month", 12),
+    vocabulary.WEEKS: ("week", 52),
+}
+
 
 def row_times(values: pl.DataFrame, structure: Structure) -> pl.Series | None:
     """Return dates, timestamps, or the numbers of a lone column such as "year" or "day".
@@ -39,3 +47,39 @@ def date_part(cells: pl.Series) -> pl.Series:
     text = as_text(cells).str.to_lowercase()
     months = text.replace_strict(vocabulary.MONTH_NUMBERS, default=None, return_dtype=pl.Int64)
     return text.cast(pl.Int64, strict=False).fill_null(months)
+
+
+def is_calendar_heading(name: str) -> bool:
+    """Tell whether a heading names a year, a quarter, a month, a week or a period, and no more."""
+    return any(vocabulary.is_only(name, words) for words in (*_CYCLES, ("period", "periode")))
+
+
+def period_columns(values: pl.DataFrame, structure: Structure) -> list[str]:
+    """Return the columns that only say which period the table is of, so that the next's is new.
+
+    A month that has come round again is a season instead, and one of many years a measurement.
+    """
+    times = row_times(values, structure) if set(structure.time) <= set(values.columns) else None
+    dated = times if times is not None and times.dtype in (pl.Date, pl.Datetime) else None
+    found = []
+    for cells in values:
+        for words, (part, cycle) in _CYCLES.items():
+            is_named = vocabulary.is_only(cells.name, words)
+            if cells.dtype.is_temporal() or not (is_named or (dated is not None and cycle > 4)):
+                continue
+            if date_part(cells.head(50)).null_count() > cells.head(50).null_count():
+                continue
+            numbers = date_part(cells)
+            low, high = numbers.min(), numbers.max()
+            if not isinstance(low, int) or not isinstance(high, int):
+                continue
+            is_short = high - low < cycle if part == "year" else low >= 1 and high <= cycle + 1
+            if not is_short or numbers.drop_nulls().n_unique() >= cycle:
+                continue
+            own = None if dated is None else getattr(dated.dt, part)()
+            agrees = own is not None and (numbers == own).sum() >= 0.9 * len(numbers)
+            # A constant 1 in January's table is a month only if its heading says so.
+            if (agrees and low < high) or (is_named and (agrees or low == high)):
+                found.append(cells.name)
+                break
+    return found

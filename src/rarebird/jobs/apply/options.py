@@ -1,15 +1,15 @@
 """The options of `apply`."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
+from rarebird.core.options import Option
 from rarebird.jobs.options import (
     Argument,
     FailOnFindings,
     FindingsOut,
     LabelColumn,
     Out,
-    Positive,
     Stream,
     TableOptions,
     Top,
@@ -33,7 +33,16 @@ class ApplyOptions(TableOptions["DetectResult | ApplyResult"]):
 
     top: Top = 20
     label: LabelColumn = None
-    positive: Positive = None
+    positive: Annotated[
+        object,
+        Option(
+            "Value of most interest",
+            "The label of anomalies, or the class to look for.",
+            "VALUE",
+            needs="label",
+            blank="the rarest",
+        ),
+    ] = None
     out: Out = None
     findings_out: FindingsOut = None
     fail_on_findings: FailOnFindings = False

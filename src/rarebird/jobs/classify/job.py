@@ -22,6 +22,7 @@ from rarebird.jobs.classify.validation import CrossValidation, OutOfFold, voted
 from rarebird.model.classifier import ClassifierModel, ModelTree
 from rarebird.model.file import write_model
 from rarebird.model.vote import VoteClassifier
+from rarebird.tables.baseline import Baseline
 from rarebird.tables.read import Source
 from rarebird.tables.write import check_format, write_table
 
@@ -112,6 +113,7 @@ def _model(
     return ClassifierModel(
         schema=data.table.schema,
         method=chosen,
+        baseline=Baseline.of(data.table.values[list(tree.encoder_.columns)]),
         target=data.target.column,
         label_type=type(data.target.labels.dtype).__name__,
         estimator=fits[chosen].estimator,

@@ -101,6 +101,7 @@ def make_model(
     model = DetectorModel(
         schema=sample.schema,
         method=fit.options.method,
+        baseline=sample.baseline,
         estimator=detector,
         threshold=_threshold(detector, scores, fit),
         ranks=Ranks.of(scores),

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,11 +18,13 @@ from rarebird.jobs.detect.options import DetectOptions
 from rarebird.jobs.detect.verdicts import VerdictList, VerdictMatches, Verdicts, read_verdicts
 from rarebird.jobs.labels import Label, LabelCounts, choose_positive, count_labels, mark_label
 from rarebird.model.detector import FLAG, P_VALUE, RANK, REASONS, SCORE, DetectorModel
+from rarebird.tables.baseline import Baseline
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.read import load_table
 from rarebird.tables.schema import Schema
 from rarebird.tables.table import Table
-from rarebird.tables.text import fold
+from rarebird.tables.text import fold, quoted
+from rarebird.tables.times import period_columns
 from rarebird.tables.widen import stacked
 
 
@@ -34,6 +37,10 @@ class TrainingSample:
     positions: Ints
     label: Label | None
     n_rows: int
+
+    @cached_property
+    def baseline(self) -> Baseline:
+        return Baseline.of(self.features)
 
 
 class ChunkSample(NamedTuple):
@@ -55,6 +62,7 @@ class RowSampler:
     verdicts: VerdictList | None
     n_rows: int
     options: DetectOptions
+    is_stored: bool
 
     @classmethod
     def of(
@@ -70,7 +78,7 @@ class RowSampler:
         features = stored.features(table) if stored else choose_features(table, label, notes)
         schema = (stored or table).schema
         verdicts = read_verdicts(options.verdicts, schema)
-        return cls(schema, features.columns, label, verdicts, n_rows, options)
+        return cls(schema, features.columns, label, verdicts, n_rows, options, stored is not None)
 
     @property
     def size(self) -> int:
@@ -111,6 +119,13 @@ class RowSampler:
             features = features.with_columns(
                 load_table(features[text], ReadOptions(keep_totals=True), schema=self.schema).values
             )
+        periods = [] if self.is_stored else period_columns(features, self.schema.structure)
+        if 0 < len(periods) < features.width:
+            text = (
+                f"Left out of the model, as they only say which period this is: {quoted(periods)}."
+            )
+            notes.append(Note("period-ignored", text))
+            features = features[[name for name in features.columns if name not in periods]]
         matches = [part.matches for part in parts if part.matches]
         sample = TrainingSample(self.schema, features, positions[picked], label, self.n_rows)
         return sample, self.verdicts.resolve(matches) if self.verdicts else None

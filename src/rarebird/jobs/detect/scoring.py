@@ -1,6 +1,7 @@
 """Scoring a chunk with a detector, for `detect` and `apply`. A table in memory is one chunk."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ import polars as pl
 from rarebird.core.arrays import NO_SCORES, Floats
 from rarebird.core.notes import Note
 from rarebird.evaluation.ranking import Tally
+from rarebird.findings.drift import ColumnDrift, excused
 from rarebird.jobs.detect.summary import MIN_KEPT_ROWS, LabelEvaluation, ScoredRows, ScoreSummary
 from rarebird.jobs.detect.suspects import Suspects
 from rarebird.jobs.findings import displaced_lines, line_label
@@ -25,13 +27,17 @@ ESTIMATED_METRICS = Note(
 
 @dataclass(frozen=True)
 class DetectorScorer:
-    """`in_memory` says that the chunk is the whole table: all is kept, and metrics are exact."""
+    """`in_memory` says that the chunk is the whole table: all is kept, and metrics are exact.
+
+    What `drifts` explain stays in a row's score, but neither flags the row nor is blamed in it.
+    """
 
     model: DetectorModel
     top: int
     label: str | None = None
     positive: object = None
     in_memory: bool = False
+    drifts: Mapping[str, ColumnDrift] = field(default_factory=dict)
 
     def __call__(
         self, table: Table, first_row: int = 0, top_scores: Floats = NO_SCORES
@@ -62,8 +68,13 @@ class DetectorScorer:
         An unflagged row is explained only if it can reach the top, given earlier `top_scores`.
         """
         model, rows, features = self.model, table.rows, self.model.features(table)
-        reasons = model.reasons(features, scores, self.top, top_scores)
-        added = model.describe(scores, reasons)
+        judged = scores
+        if self.drifts:
+            table = excused(table, self.drifts)
+            judged = np.minimum(scores, model.estimator.anomaly_scores(model.features(table)))
+        flags = model.flags(judged)
+        reasons = model.reasons(model.features(table), scores, flags, self.top, top_scores)
+        added = model.describe(scores, flags, reasons)
         positions = np.arange(first_row, first_row + len(scores))
         scored = ScoredRows(positions, rows, features, added, displaced_lines(table, first_row))
         k = max(self.top, MIN_KEPT_ROWS)
@@ -74,6 +85,6 @@ class DetectorScorer:
             k=k,
             evaluation=LabelEvaluation.of(added, label, exact=self.in_memory) if label else None,
             in_memory=self.in_memory,
-            suspects=Suspects.of(model, table, scores, reasons, first_row),
+            suspects=Suspects.of(model, table, judged, reasons, first_row),
             line_label=line_label(table),
         )

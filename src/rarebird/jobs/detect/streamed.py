@@ -16,6 +16,7 @@ from rarebird.jobs.detect.result import DetectResult, detect_result
 from rarebird.jobs.detect.sampling import ChunkSample, RowSampler
 from rarebird.jobs.detect.scoring import ESTIMATED_METRICS, DetectorScorer
 from rarebird.jobs.detect.summary import LabelEvaluation, ScoreSummary
+from rarebird.jobs.findings import finished
 from rarebird.jobs.result import detached, on_demand
 from rarebird.jobs.streaming.chunks import Chunk, ChunkPlan
 from rarebird.jobs.streaming.findings import find_in_chunks
@@ -65,7 +66,8 @@ def detect_streamed(
     summary = replace(summary, kept=kept, evaluation=evaluation or summary.evaluation)
     rows = on_demand(partial(all_rows, DetectorScorer(model, options.top), plan))
     of_cells = summary.suspects.findings()
-    findings = find_in_chunks(plan, sampler.context(notes), of_cells, executor, progress)
+    with find_in_chunks(plan, sampler.context(notes), executor, progress) as (together, names):
+        findings = finished([*together, *of_cells], model.schema.structure.key, names)
     notes = total.notes + notes
     result = detect_result(plan.name, model, summary, notes, rows, options.top, findings, fit)
     return replace(result, plan=plan)

@@ -2,7 +2,8 @@
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,24 +13,18 @@ from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
 from rarebird.findings.finders import Context, find_all, select_all
 from rarebird.findings.finding import Finding
-from rarebird.jobs.findings import finished, row_names
+from rarebird.jobs.findings import row_names
 from rarebird.jobs.streaming.chunks import Chunk, ChunkPlan
 from rarebird.tables.widen import widened
 
 _NAMES = "names"
 
 
+@contextmanager
 def find_in_chunks(
-    plan: ChunkPlan,
-    context: Context,
-    of_cells: Sequence[Finding],
-    executor: Executor,
-    progress: Progress,
-) -> list[Finding]:
-    """Return the findings of rows together and those `of_cells`, named and in order."""
-    key = context.schema.structure.key
-    if not context.finders and not of_cells:
-        return []
+    plan: ChunkPlan, context: Context, executor: Executor, progress: Progress
+) -> Iterator[tuple[list[Finding], pl.LazyFrame]]:
+    """Yield the findings of rows together, and every row's name, which lasts for the block."""
     stage = "Comparing rows with each other"
     with tempfile.TemporaryDirectory(prefix="rarebird-") as folder:
         scans: dict[str, list[pl.LazyFrame]] = defaultdict(list)
@@ -41,7 +36,7 @@ def find_in_chunks(
                 scans[name].append(pl.scan_parquet(path, glob=False))
         whole = {name: pl.concat(parts, how="vertical_relaxed") for name, parts in scans.items()}
         names = whole.pop(_NAMES)
-        return finished([*find_all(whole, context), *of_cells], key, names)
+        yield find_all(whole, context), names
 
 
 def _select(context: Context, chunk: Chunk) -> dict[str, pl.DataFrame]:

@@ -11,7 +11,15 @@ from rarebird.model.format1.change import Change
 from rarebird.model.state import PAIRS, PARAMS, TYPE, Arrays, resolve
 
 _RANKS = Change("Ranks", add={"tolerance": 1e-11})
-_CHANGES = (_RANKS, *tables.CHANGES, *compute.CHANGES, *detectors.CHANGES, *classifiers.CHANGES)
+_MODELS = Change(("DetectorModel", "ClassifierModel"), add={"baseline": None})
+_CHANGES = (
+    _RANKS,
+    _MODELS,
+    *tables.CHANGES,
+    *compute.CHANGES,
+    *detectors.CHANGES,
+    *classifiers.CHANGES,
+)
 _KINDS = {"DetectorModel": "detector", "ClassifierModel": "classifier"}
 # Format 1 gave each of three names to two records. The one with this field is called otherwise.
 _HOMONYMS = {

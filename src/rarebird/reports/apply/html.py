@@ -4,7 +4,10 @@ import altair as alt
 import polars as pl
 
 from rarebird.jobs.apply.classes import ApplyResult
+from rarebird.reports.apply.brief import judgement_figures
 from rarebird.reports.charts import chart, data
+from rarebird.reports.confusion import confusion_chart
+from rarebird.reports.findings import findings_grid
 from rarebird.reports.page import Block, Figures, Grid, Page, Section
 
 
@@ -21,5 +24,9 @@ def page(result: ApplyResult) -> Page:
         chart("Predicted classes", drawn, wide=True, height=30 * len(counts) + 50),
     ]
     first = Grid(result.preview(), role="rows")
-    sections = [Section("", overview), Section("The first rows", [first])]
+    sections = [Section("", [*findings_grid(result), *overview])]
+    if judged := result.judgement:
+        confusion = confusion_chart(judged.assessment.confusion, judged.class_names)
+        sections.append(Section(f"Against {judged.label}", [judgement_figures(judged), confusion]))
+    sections.append(Section("The first rows", [first]))
     return Page(f"Predictions for {result.source_name}", result.summary, sections, result.notes)

@@ -15,7 +15,9 @@ _BANDS = (("q0.025", "q0.975", 0.14), ("q0.1", "q0.9", 0.2), ("q0.25", "q0.75", 
 
 
 def period_axis(*, daily: bool) -> alt.X:
-    axis = alt.Axis(format="%-d %b" if daily else "%b %Y", grid=False, tickCount=5, labelOverlap=True)
+    axis = alt.Axis(
+        format="%-d %b" if daily else "%b %Y", grid=False, tickCount=5, labelOverlap=True
+    )
     return alt.X("period:T", title=None, scale=alt.Scale(type="utc"), axis=axis)
 
 
