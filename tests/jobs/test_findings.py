@@ -53,6 +53,7 @@ def test_streaming_gives_the_same_cells_and_findings(tmp_path, monkeypatch, cap)
         for stream in (False, True)
     )
     assert len(parts.plan.chunks) > 1
+    assert callable(vars(parts)["rows"]), "the rows must stay on disk until they are asked for"
     assert whole.cells.height >= 50
     assert_frame_equal(whole.cells, parts.cells)
     assert_frame_equal(whole.findings, parts.findings)

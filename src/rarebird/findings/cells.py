@@ -1,6 +1,7 @@
 """Suspect cells, and the findings that they make when grouped by cause."""
 
 import math
+import statistics
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -86,8 +87,9 @@ def cell_findings(suspects: pl.DataFrame, amount_column: str | None) -> list[Fin
         )
         .collect()
     )
-    findings = sorted(map(_finding, groups.iter_rows(named=True)), key=importance, reverse=True)
-    return _merged(findings)
+    findings = [_finding(group) for group in groups.iter_rows(named=True)]
+    usual = statistics.median([each.at_stake for each in findings if each.at_stake] or [0])
+    return _merged(sorted(findings, key=lambda each: -importance(each, usual)))
 
 
 def _finding(group: dict[str, Any]) -> Finding:

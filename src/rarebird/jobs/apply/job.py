@@ -110,8 +110,10 @@ def apply(
         name, rows = plan.name, on_demand(partial(all_rows, scorer(drifts), plan))
     result: DetectResult | ApplyResult
     if isinstance(model, DetectorModel):
-        result = detect_result(name, model, total.summary, total.notes, rows, options.top, findings)
-        result, suspects = replace(result, plan=plan), total.summary.suspects.cells
+        result = detect_result(
+            name, model, total.summary, total.notes, rows, options.top, findings, plan=plan
+        )
+        suspects = total.summary.suspects.cells
     else:
         assert isinstance(model, ClassifierModel)
         result = prediction_result(name, model, options, total.summary, total.notes, rows, findings)

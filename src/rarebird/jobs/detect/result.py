@@ -45,7 +45,7 @@ class DetectResult(FindingsResult):
     top: int
     fit: DetectorFit | None
     source: TableToScore | None
-    plan: ChunkPlan | None = None
+    plan: ChunkPlan | None
 
     @property
     def cells(self) -> pl.DataFrame:
@@ -85,6 +85,7 @@ def detect_result(
     findings: Sequence[Finding],
     fit: DetectorFit | None = None,
     source: TableToScore | None = None,
+    plan: ChunkPlan | None = None,
 ) -> DetectResult:
     metrics = {
         "method": model.method,
@@ -108,6 +109,7 @@ def detect_result(
         top=top,
         fit=fit,
         source=source,
+        plan=plan,
         ranked_findings=findings,
     )
 

@@ -69,8 +69,9 @@ def detect_streamed(
     with find_in_chunks(plan, sampler.context(notes), executor, progress) as (together, names):
         findings = finished([*together, *of_cells], model.schema.structure.key, names)
     notes = total.notes + notes
-    result = detect_result(plan.name, model, summary, notes, rows, options.top, findings, fit)
-    return replace(result, plan=plan)
+    return detect_result(
+        plan.name, model, summary, notes, rows, options.top, findings, fit, plan=plan
+    )
 
 
 def _draw(sampler: RowSampler, chunk: Chunk) -> ChunkSample:
