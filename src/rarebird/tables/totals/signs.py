@@ -26,7 +26,8 @@ def _ends_run(cells: pl.Series, at: int, top: float, above: bool) -> bool:
     while True:
         window = cells[max(at - size, 0) : at] if above else cells[at + 1 : at + 1 + size]
         parts = np.nan_to_num(window.to_numpy().astype(np.float64), posinf=0, neginf=0)
-        if len(parts) < size or parts.sum() > top:
+        # Refunds may cancel some of a run, but not nearly all.
+        if len(parts) < size or parts.sum() > top or np.abs(parts).sum() > 4 * top:
             break
         size *= 32
     parts = parts[::-1] if above else parts
