@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import f1_score, roc_auc_score
 
 import rarebird as rb
 from benchmarks.harness import Bench
@@ -30,6 +30,22 @@ class Panel(NamedTuple):
     time: str | None = None
 
 
+class Outcome(NamedTuple):
+    reported_area: float
+    true_area: float
+    reported_f1: float
+    true_f1: float
+    mean_probability: float
+    rate: float
+
+    @property
+    def gap(self) -> float:
+        return self.reported_area - self.true_area
+
+    def __str__(self) -> str:
+        return "ROC area {:.2f}, {:.2f}; F1 {:.2f}, {:.2f}; rate {:.3f}, {:.3f}".format(*self)
+
+
 def high(name: str, share: float = 0.15) -> pl.Expr:
     return pl.col(name) > pl.col(name).quantile(1 - share)
 
@@ -47,10 +63,13 @@ PANELS = [
     Panel("real/plm.RiceFarms", pl.col("bimas") != "no", "bimas", "id"),
     Panel("real/geepack.dietox", pl.col("Cu") == "Cu175", "Cu", "Pig"),
     Panel("real/nlme.Quinidine", pl.col("Heart") == "Severe", "Heart", "Subject"),
-    Panel("real/modeldata.hotel_rates", pl.col("booking_changes") > 0, "booking_changes", time="arrival_date"),
+    Panel(
+        "real/modeldata.hotel_rates",
+        pl.col("booking_changes") > 0,
+        "booking_changes",
+        time="arrival_date",
+    ),
 ]
-# A panel with few entities gives a rough truth, so it is halved this many ways.
-HALVINGS = 2
 
 Trial = tuple[pl.DataFrame, pl.DataFrame]
 
@@ -90,36 +109,41 @@ def cases(data: Path) -> Iterator[tuple[str, str, list[Trial]]]:
 
 def halves(frame: pl.DataFrame, entity: str) -> Iterator[Trial]:
     names = frame[entity].unique().sort().to_numpy()
-    for seed in range(HALVINGS):
-        chosen = np.random.default_rng(seed).permutation(names)[: len(names) // 2]
-        is_chosen = frame[entity].is_in(chosen.tolist())
-        yield frame.filter(is_chosen), frame.filter(~is_chosen)
-        yield frame.filter(~is_chosen), frame.filter(is_chosen)
+    chosen = np.random.default_rng(0).permutation(names)[: len(names) // 2]
+    is_chosen = frame[entity].is_in(chosen.tolist())
+    yield frame.filter(is_chosen), frame.filter(~is_chosen)
+    yield frame.filter(~is_chosen), frame.filter(is_chosen)
 
 
 def compare(
     bench: Bench, name: str, use: str, trials: list[Trial], method: str
 ) -> tuple[float, float]:
     """Print one line, and return how far the default and shuffled folds overstate."""
-    reported, true, mean, rate = np.mean([try_out(*t, use, method) for t in trials], axis=0)
-    off = {"entity": "none", "time": "none"}
-    promised, kept, *_ = try_out(*trials[0], use, method, **off)
+    outcome = Outcome(*np.mean([try_out(*trial, use, method) for trial in trials], axis=0))
+    shuffled = try_out(*trials[0], use, method, entity="none", time="none")
     bench.row(
-        "reported ROC area",
+        "reported, then true",
         f"{name}, {'new entities' if use == 'entity' else 'later periods'}",
-        f"{reported:.3f}, came to {true:.3f}; probability {mean:.3f} for a rate of {rate:.3f}",
-        f"shuffled folds: {promised:.3f}, came to {kept:.3f}",
-        f"{reported - true:+.3f}",
+        str(outcome),
+        f"shuffled folds: {shuffled}",
+        f"{outcome.gap:+.3f}",
     )
-    return reported - true, promised - kept
+    return outcome.gap, shuffled.gap
 
 
 def try_out(
     seen: pl.DataFrame, unseen: pl.DataFrame, use: str, method: str, **options: str
-) -> tuple[float, float, float, float]:
+) -> Outcome:
     fitted = rb.classify(seen, target=LABEL, method=method, positive=True, **options)
     schemes = fitted.metrics["validation"]
-    reported = next((each for each in schemes if each["by"] == use), schemes[0])["roc_area"]
-    probabilities = rb.apply(fitted.model, unseen).rows["probability_True"].to_numpy()
-    labels = unseen[LABEL].to_numpy()
-    return reported, roc_auc_score(labels, probabilities), probabilities.mean(), labels.mean()
+    reported = next((each for each in schemes if each["by"] == use), schemes[0])
+    rows = rb.apply(fitted.model, unseen).rows
+    labels, probabilities = unseen[LABEL].to_numpy(), rows["probability_True"].to_numpy()
+    return Outcome(
+        reported["roc_area"],
+        roc_auc_score(labels, probabilities),
+        reported["f1"] or 0,
+        f1_score(labels, rows["predicted"], zero_division=0),
+        probabilities.mean(),
+        labels.mean(),
+    )

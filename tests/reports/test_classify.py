@@ -15,7 +15,15 @@ def test_the_report_draws_offline_and_keeps_text_as_text(page, tmp_path):
     page.wait_for_function(
         "[...document.querySelectorAll('.chart')].every(c => c.querySelector('svg'))"
     )
-    assert page.locator(".chart").count() == 5 and page.locator("img").count() == 0
+    assert page.locator(".chart").count() == 6 and page.locator("img").count() == 0
     text = page.inner_text("body")
-    wanted = ("The companion tree", "The network", "Majority baseline", "Actual", f"{MARKUP} = low")
+    wanted = (
+        "The companion tree",
+        "The network",
+        "Majority baseline",
+        "Actual",
+        "Reliability",
+        "Alert budgets",
+        f"{MARKUP} = low",
+    )
     assert [words for words in wanted if words not in text] == []

@@ -50,6 +50,8 @@ def cell_text(value: object) -> str:
         return str(value)
     if value.is_integer() and abs(value) < 1e15:
         return f"{value:.0f}"
+    if 0.9999 < value < 1:
+        return figure_text(value, 4)
     return f"{value:.2f}" if 10 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
@@ -62,6 +64,8 @@ def column_texts(values: Sequence[object]) -> list[str]:
 
     def text(value: object) -> str:
         fits = isinstance(value, float) and (value == 0 or 10**-decimals <= abs(value) < 1e15)
+        if isinstance(value, float) and 0.5 < value < 1:
+            return figure_text(value, decimals)
         return f"{value:.{decimals}f}" if fits else cell_text(value)
 
     return [text(value) for value in values]

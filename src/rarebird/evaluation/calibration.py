@@ -17,7 +17,7 @@ _FEWEST_ROWS = 3
 # Above zero, so that the order of the rows survives even where it tells nothing.
 _POWERS = (0.05, 10.0)
 _FITTED_CELLS, _FEWEST_FITTED_ROWS = 100_000, 5_000
-_NEAR_ZERO = 1e-6
+_NEAR_ZERO, _FLOOR_ROWS = 1e-6, 100
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,9 @@ class Calibrator:
         counts = np.bincount(codes, minlength=n_classes)
         # The floor is about how often a class that was given no chance turned up.
         ruled_out = probabilities < _NEAR_ZERO
-        floor = (ruled_out[np.arange(n_rows), codes].sum() + 0.5) / (ruled_out.sum() + n_rows + 1)
+        floor = (ruled_out[np.arange(n_rows), codes].sum() + 0.5) / max(
+            ruled_out.sum() + n_rows, _FLOOR_ROWS
+        )
         limit = max(_FITTED_CELLS // n_classes, _FEWEST_FITTED_ROWS)
         rows, weights = stratified_subsample(codes, limit, np.random.default_rng(0))
         rates = (counts + 0.5) / (n_rows + 0.5 * n_classes)

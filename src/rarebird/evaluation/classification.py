@@ -91,6 +91,12 @@ class ClassificationMetrics:
         areas = [each.roc_area for each in self.classes if each.roc_area is not None]
         return float(np.mean(areas)) if areas else None
 
+    @property
+    def baseline_log_loss(self) -> float:
+        """The log loss of giving every row the classes' shares."""
+        shares = self.confusion.sum(axis=1) / self.n_rows
+        return abs(float(shares[shares > 0] @ np.log(shares[shares > 0])))
+
     def mean_cost(self, costs: Floats) -> float:
         """Return the cost per row, given `costs[actual, predicted]`; an error beyond it costs 1."""
         padded = np.pad(costs, (0, len(self.confusion) - len(costs)), constant_values=1)

@@ -20,7 +20,8 @@ class Prediction:
 
     A forecaster of counts gives `curves` (see `quantiles`), and `points` if it has a better single
     number than their median. A forecaster of levels gives the `probabilities` of its classes, and
-    the `cut`: the largest count that is not in the highest class.
+    the `cut`: the largest count that is not in the highest class. `levels` are the predicted
+    classes, where they are not simply the likeliest.
     """
 
     curves: Floats | None = None
@@ -28,6 +29,7 @@ class Prediction:
     drivers: NDArray[np.object_] | None = None
     probabilities: Floats | None = None
     cut: float = 0.0
+    levels: Ints | None = None
 
 
 @dataclass(kw_only=True)

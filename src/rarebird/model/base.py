@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from rarebird.core.notes import Note
 from rarebird.core.words import listed
 from rarebird.tables.baseline import Baseline
 from rarebird.tables.schema import Schema
@@ -30,6 +31,10 @@ class Model:
     def score(self, table: Table) -> pl.DataFrame:
         """Return the columns that this model adds to a chunk of rows, read with `schema`."""
         raise NotImplementedError
+
+    def notes(self) -> list[Note]:
+        """Return what anyone who uses this model should know about it."""
+        return []
 
     def holds_training_rows(self) -> bool:
         """Tell whether whoever gets the model file could read training rows from it."""

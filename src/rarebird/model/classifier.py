@@ -8,9 +8,11 @@ import polars as pl
 
 from rarebird.classifiers.base import Classifier
 from rarebird.classifiers.c45 import C45Classifier, decide
+from rarebird.classifiers.preprocessing.balance import rare_classes
 from rarebird.classifiers.preprocessing.discretisation import Discretiser
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
+from rarebird.core.notes import Note
 from rarebird.evaluation.calibration import Calibrator
 from rarebird.model.base import Model
 from rarebird.tables.table import Table
@@ -113,6 +115,26 @@ class ClassifierModel(Model):
             for label, column in zip(labels, probabilities.T, strict=True)
         ]
         return pl.DataFrame(added if rules is None else [*added, rules.cast(pl.String).alias(RULE)])
+
+    def notes(self) -> list[Note]:
+        if self.calibrator is not None or not self._was_rebalanced():
+            return []
+        text = (
+            "This model is from rarebird 0.1, whose rebalancing of the classes overstates the "
+            "probabilities of the smaller ones, often several times. Its numbers are unchanged: "
+            "train it again for calibrated ones."
+        )
+        return [Note("tilted-probabilities", text, "warning")]
+
+    def _was_rebalanced(self) -> bool:
+        """Format 1 did not record this, but the companion's rule had to make up for it.
+
+        A tree's own probabilities were never tilted.
+        """
+        if self.companion is None or (rule := self.companion.decision) is None:
+            return False
+        counts = self.companion.estimator.tree_.counts[0].round().astype(np.int64)
+        return bool(rare_classes(counts).any()) or (self.decision is None and rule.ndim == 1)
 
     def holds_training_rows(self) -> bool:
         return self.estimator.holds_training_rows()

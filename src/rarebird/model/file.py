@@ -63,6 +63,14 @@ def write_model(model: Model, path: PathLike) -> list[Note]:
 
 
 def load(path: PathLike) -> Model:
+    """Read a model file. Warns if the model should be trained again."""
+    model = read_model(path)
+    for note in model.notes():
+        warnings.warn(str(note), stacklevel=2)
+    return model
+
+
+def read_model(path: PathLike) -> Model:
     """Read a model file, checking all of it before any kernel can see it."""
     if not Path(path).is_file():
         raise InputError(f"There is no model file {path}.")

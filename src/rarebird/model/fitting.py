@@ -9,11 +9,14 @@ import numpy as np
 from rarebird.classifiers.base import Classifier
 from rarebird.classifiers.c45 import C45Classifier
 from rarebird.classifiers.imputing import ImputingClassifier
-from rarebird.classifiers.preprocessing.balance import rebalance
+from rarebird.classifiers.preprocessing.balance import class_factors, rebalance
 from rarebird.classifiers.preprocessing.discretisation import Discretiser
 from rarebird.classifiers.training_set import TrainingSet
 from rarebird.core.arrays import Ints
+from rarebird.evaluation.calibration import Calibrator
 from rarebird.model.registry import CLASSIFIERS, make_method
+
+_BLOCKS, _BLOCK_ROWS, _FEWEST_CALIBRATED_ROWS = 3, 5_000, 30
 
 
 def fit_rebalanced(
@@ -47,6 +50,25 @@ def fit_rebalanced(
     if fill != "auto" and classifier.imputes_blanks:
         classifier = ImputingClassifier(estimator=classifier, likely=fill == "likely")
     return balanced.fit(classifier)
+
+
+def fit_calibrator(
+    method: str, training: TrainingSet, balance: str, seed: int, params: Mapping[str, Any]
+) -> Calibrator:
+    """Calibrate `fit_rebalanced` on rows in order of time, each third predicted from the others."""
+    blocks = np.arange(len(training)) * _BLOCKS // len(training)
+    probabilities = np.zeros((len(training), len(training.classes)))
+    usable = np.zeros(len(training), dtype=np.bool_)
+    for block in range(_BLOCKS if len(training) >= _FEWEST_CALIBRATED_ROWS else 0):
+        own, others = blocks == block, training[blocks != block]
+        if np.count_nonzero(others.counts) > 1:
+            fitted = fit_rebalanced(method, others, balance, seed, params, max_rows=_BLOCK_ROWS)
+            probabilities[own] = fitted.predict_encoded(training.matrix[own])
+            usable[own] = others.counts[training.codes[own]] > 0
+    tilt = np.where(training.counts > 0, class_factors(balance, training.counts), 1)
+    # Without the block that holds all of a class, the rest would understate its rate.
+    usable &= usable.all()
+    return Calibrator.fit(probabilities[usable], training.codes[usable], tilt)
 
 
 def _recounted(tree: C45Classifier, balanced: TrainingSet, true_counts: Ints) -> C45Classifier:

@@ -8,7 +8,7 @@ import numpy as np
 
 from rarebird.classifiers.c45 import C45Classifier, Costs
 from rarebird.classifiers.c45.formatting import TreeFormatter
-from rarebird.core.words import counted
+from rarebird.core.words import counted, percent
 from rarebird.reports.charts import GREY, PALETTE
 from rarebird.reports.page import Drawing
 
@@ -164,7 +164,7 @@ def _detail(words: TreeFormatter, node: int) -> str:
     if not words.tree.weight[node]:
         return "no rows"
     more = ", splits further" if words.tree.n_children[node] else ""
-    return f"{words.confidence(node):.0%} of {_rows(words, node)}{more}"
+    return f"{percent(words.confidence(node), 0)} of {_rows(words, node)}{more}"
 
 
 def _others(words: TreeFormatter, node: int, opened: _Opened) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from rarebird.core.arrays import Floats, Ints
+from rarebird.core.words import percent
 from rarebird.tables.categories import ranked_counts
 from rarebird.tables.durations import quantity_text
 from rarebird.tables.schema import Column, DurationForm, Role
@@ -95,7 +96,7 @@ def _categories(text: pl.Series, classes: ClassCodes) -> tuple[str, Histogram]:
 
 
 def _percent(share: float) -> str:
-    return f"{share:.0%}" if 0.01 <= share <= 0.99 or share == 1 else f"{share:.2%}"
+    return percent(share, 0 if 0.01 <= share <= 0.99 or share == 1 else 2)
 
 
 def _quantities(

@@ -14,6 +14,7 @@ from rarebird.classifiers.c45.decision import Costs, decide
 from rarebird.classifiers.c45.numerics import EPS
 from rarebird.classifiers.c45.tree import C45Tree
 from rarebird.core.arrays import Ints
+from rarebird.core.words import percent
 from rarebird.tables.encode import Feature
 
 # Per column tested on the way to a node: the branches that bound it from below and from above.
@@ -177,7 +178,7 @@ def _two_places(weight: float) -> str:
 
 
 def _percent(share: float) -> str:
-    return f"{share:.1%}" if share >= 0.001 or share == 0 else f"{share * 100:.1g}%"
+    return percent(share) if share >= 0.001 or share == 0 else f"{share * 100:.1g}%"
 
 
 def _dot_string(text: str) -> str:

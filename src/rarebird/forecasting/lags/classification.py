@@ -21,12 +21,20 @@ class LagClassifier(LagForecaster):
     cut: float | None = None
 
     def classify(self, train: Floats, levels: Ints, test: Floats) -> Floats:
-        """Learn `levels`, of which two or more occur; return (test row, level) probabilities."""
+        """Learn `levels`, of which two or more occur; return (test row, level) probabilities.
+
+        The training rows are in order of time.
+        """
         raise NotImplementedError
+
+    def preference(self, sizes: Ints) -> Floats:
+        """Return what to multiply each level's probability by, in choosing the predicted one."""
+        return np.ones(len(sizes))
 
     def predict(self, refit: Refit) -> Prediction:
         cut = self._cut(refit)
         probabilities = np.zeros((len(refit.origins) * self.panel.n_areas, self.classes))
+        preferences = np.ones_like(probabilities)
         for dataset in self.datasets(refit):
             levels = count_levels(dataset.target, cut, self.classes)
             sizes = np.bincount(levels if len(levels) else [0], minlength=self.classes)
@@ -35,7 +43,10 @@ class LagClassifier(LagForecaster):
                 if dataset.train.size and np.count_nonzero(sizes) > 1
                 else sizes / sizes.sum()
             )
-        return Prediction(probabilities=probabilities, cut=cut)
+            if dataset.train.size:
+                preferences[dataset.positions] = self.preference(sizes)
+        predicted = (probabilities * preferences).argmax(axis=1)
+        return Prediction(probabilities=probabilities, cut=cut, levels=predicted)
 
     def _cut(self, refit: Refit) -> float:
         if self.classes == 2:

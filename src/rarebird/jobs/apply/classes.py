@@ -96,7 +96,7 @@ def prediction_result(
         summary=sentence,
         rows=rows,
         metrics=metrics | {"findings": len(findings)},
-        notes=notes,
+        notes=[*model.notes(), *notes],
         model=model,
         ranked_findings=findings,
         first_rows=summary.first_rows,

@@ -34,7 +34,7 @@ from rarebird.jobs.streaming.scoring import ChunkTask, RunningTotal, Scorer, all
 from rarebird.model.base import Model
 from rarebird.model.classifier import ClassifierModel
 from rarebird.model.detector import DetectorModel
-from rarebird.model.file import load
+from rarebird.model.file import read_model
 from rarebird.tables.read import Source, load_table
 from rarebird.tables.table import find_column
 from rarebird.tables.write import check_format, write_table
@@ -58,7 +58,7 @@ def apply(
     With the source "-", rows are read from standard input as they arrive, and go to `out` or else
     to standard output.
     """
-    model = load(model) if isinstance(model, str | os.PathLike) else model
+    model = read_model(model) if isinstance(model, str | os.PathLike) else model
     out, reading, sources = options.out, options.reading, list_sources(given)
     is_pipe = len(sources) == 1 and isinstance(sources[0], str) and sources[0] == "-"
     in_memory = not is_pipe and not should_stream(sources, options.stream, executor)

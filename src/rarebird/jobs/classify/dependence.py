@@ -48,6 +48,13 @@ class Dependence:
         groups, periods = (None if a is None else a[rows] for a in (self.groups, self.periods))
         return replace(self, groups=groups, periods=periods)
 
+    def design_effect(self, codes: Ints) -> float:
+        """Return how many of these rows tell as much as one independent row (Kish 1965)."""
+        if self.groups is None:
+            return 1.0
+        size = len(codes) / len(np.unique(self.groups))
+        return 1 + (size - 1) * intraclass_correlation(self.groups, codes)
+
 
 def find_dependence(
     table: Table, target: str, rows: Ints, codes: Ints, options: ClassifyOptions, notes: list[Note]

@@ -85,7 +85,10 @@ def _learn(
     model = _model(data, validation, chosen, fits, results, trials[0])
     progress("Predicting", 0)
     added, evaluations = evaluate(data, model, trials)
-    notes += [*model.estimator.notes(), *chance_notes(evaluations[0].assessment)]
+    notes += model.estimator.notes()
+    notes += chance_notes(
+        evaluations[0].assessment, data.dependence.design_effect(data.training.codes)
+    )
     return make_result(data, options, validation, results, model, added, evaluations, notes)
 
 

@@ -67,6 +67,7 @@ def make_result(
         "training_rows": len(data.training),
         **_figures(data, objective, model, lead.assessment),
         "validation": [_scheme_figures(each, objective) for each in evaluations],
+        "copies": data.dependence.n_copies,
         "alert_budgets": _budgets(lead, objective),
         "chosen_by": objective.criterion(len(model.labels)) if options.method == "auto" else None,
         "compared_on": {
@@ -116,6 +117,7 @@ def _figures(
         "roc_area": _area(assessment, objective, "roc_area"),
         "pr_area": _area(assessment, objective, "pr_area"),
         "log_loss": assessment.log_loss,
+        "baseline_log_loss": assessment.baseline_log_loss,
         "brier": assessment.brier,
         "mae": assessment.mae,
         "rmse": assessment.rmse,

@@ -57,13 +57,16 @@ def _agreement(values: Floats, codes: Ints) -> float:
     return float(1 - n_changes / by_chance) if by_chance >= 10 else 0.0
 
 
-def chance_notes(assessment: ClassificationMetrics) -> list[Note]:
-    """Warn when no class's ROC area is significantly above 0.5, by a Mann-Whitney test."""
+def chance_notes(assessment: ClassificationMetrics, design_effect: float) -> list[Note]:
+    """Warn when no class's ROC area is significantly above 0.5, by a Mann-Whitney test.
+
+    Rows that depend on each other multiply its variance by the `design_effect`.
+    """
     for figures in assessment.classes:
         if figures.roc_area is not None:
             pairs = figures.rows * (assessment.n_rows - figures.rows)
             if figures.roc_area - 0.5 > _SIGNIFICANT_Z * math.sqrt(
-                (assessment.n_rows + 1) / (12 * pairs)
+                design_effect * (assessment.n_rows + 1) / (12 * pairs)
             ):
                 return []
     text = (

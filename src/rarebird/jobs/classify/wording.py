@@ -24,6 +24,8 @@ def summary(objective: ClassifyObjective, metrics: dict[str, Any]) -> str:
     }[metrics["evaluation"]]
     if lead["by"] != "rows":
         where += f" on {lead['tested_on']}"
+    elif metrics["copies"] and metrics["evaluation"] != "test":
+        where += " with copies of a row kept together"
     accuracy, commonest = percent(metrics["accuracy"]), quoted(metrics["baseline_class"])
     baseline = f"{percent(metrics['baseline_accuracy'])} for always saying {commonest}"
     n_positive = metrics["classes"][metrics["positive"]]["rows"]

@@ -15,7 +15,7 @@ from rarebird.jobs.export.options import FORMATS, ExportOptions
 from rarebird.jobs.result import Result
 from rarebird.model.base import Model
 from rarebird.model.classifier import ClassifierModel
-from rarebird.model.file import load
+from rarebird.model.file import read_model
 from rarebird.tables.text import quoted
 
 
@@ -42,11 +42,11 @@ def export(
     to, table, out = options.to, options.table, options.out
     name = "the model"
     if isinstance(model, str | os.PathLike):
-        name, model = Path(model).name, load(model)
+        name, model = Path(model).name, read_model(model)
     if not isinstance(model, ClassifierModel):
         raise InputError(f"Only a model from classify has rules to export, and {name} is not one.")
     progress("Exporting the tree", 0)
-    tree, text, notes = model.tree, _text(model, to, table), []
+    tree, text, notes = model.tree, _text(model, to, table), model.notes()
     if tree.is_companion:
         caveat = (
             f"This is the model's companion C4.5 tree. The model itself predicts with "

@@ -23,7 +23,7 @@ _MAX_LAG = 104
 
 @dataclass(kw_only=True)
 class RegisteredLagClassifier(LagClassifier):
-    """Any registered classifier, rebalanced as in the classify job."""
+    """Any registered classifier, rebalanced and calibrated as in the classify job."""
 
     method: str
     balance: str = "auto"
@@ -32,11 +32,16 @@ class RegisteredLagClassifier(LagClassifier):
 
     def classify(self, train: Floats, levels: Ints, test: Floats) -> Floats:
         from rarebird.classifiers.training_set import TrainingSet
-        from rarebird.model.fitting import fit_rebalanced
+        from rarebird.model.fitting import fit_calibrator, fit_rebalanced
 
         training = TrainingSet.of(train, levels, np.arange(self.classes))
-        fitted = fit_rebalanced(self.method, training, self.balance, self.seed, self.params or {})
-        return fitted.predict_proba(test)
+        how = (self.method, training, self.balance, self.seed, self.params or {})
+        return fit_calibrator(*how).transform(fit_rebalanced(*how).predict_proba(test))
+
+    def preference(self, sizes: Ints) -> Floats:
+        from rarebird.classifiers.preprocessing.balance import class_factors
+
+        return np.where(sizes > 0, class_factors(self.balance, sizes), 1)
 
 
 def resolved(options: ForecastOptions) -> ForecastOptions:

@@ -120,12 +120,13 @@ def _level_columns(observed: Floats, prediction: Prediction) -> Columns:
     """A classifier has no quantiles, and its outbreak is the highest class."""
     assert prediction.probabilities is not None
     n_levels = prediction.probabilities.shape[1]
+    likeliest = prediction.probabilities.argmax(axis=1)
     names = np.array([*LEVEL_NAMES[n_levels], None], object)
     seen = np.where(np.isnan(observed), n_levels, count_levels(observed, prediction.cut, n_levels))
     return {
         **dict.fromkeys(QUANTILE_COLUMNS, np.full(len(observed), np.nan)),
         "p_outbreak": prediction.probabilities[:, -1],
-        "level": names[prediction.probabilities.argmax(axis=1)],
+        "level": names[likeliest if prediction.levels is None else prediction.levels],
         "threshold": np.full(len(observed), prediction.cut),
         **{f"probability_{names[at]}": prediction.probabilities[:, at] for at in range(n_levels)},
         "observed_level": names[seen],

@@ -14,7 +14,7 @@ from rarebird.core.executor import Executor
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.progress import Progress
-from rarebird.core.words import counted, listed
+from rarebird.core.words import counted, figure_text, listed
 from rarebird.jobs.detect.sampling import choose_features
 from rarebird.jobs.labels import read_label
 from rarebird.jobs.sweep.options import PROTOCOLS, SweepOptions
@@ -132,7 +132,7 @@ def _name(study: Study, studies: list[Study]) -> str:
 def _summary(results: list[StudyResult]) -> str:
     top = max(results, key=lambda result: result.best["auc"])
     file, method, protocol = top.study
-    auc = f"an AUC of {top.best['auc']:.3f}"
+    auc = f"an AUC of {figure_text(top.best['auc'])}"
     if top.n_runs > 1:
         auc += f" ± {top.best['auc_sd']:.3f} over {top.n_runs} runs"
     lead = f"Best of {len(results)} studies: on" if len(results) > 1 else "On"

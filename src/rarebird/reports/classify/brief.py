@@ -1,10 +1,11 @@
 """A classification in tables and figures, for the terminal and the report alike."""
 
 from dataclasses import asdict
+from typing import Any
 
 import polars as pl
 
-from rarebird.core.words import counted
+from rarebird.core.words import counted, figure_text, percent
 from rarebird.jobs.classify.result import ClassifyResult
 from rarebird.reports.confusion import confusion_grid
 from rarebird.reports.page import Block, Figures, Grid, Text
@@ -26,9 +27,11 @@ _HEADINGS = {
 
 def brief(result: ClassifyResult) -> list[Block]:
     figures = headline_figures(result).values | agreement_figures(result).values
-    blocks: list[Block] = [Figures(figures), class_grid(result)]
+    blocks: list[Block] = [Figures(figures), *scheme_grids(result), class_grid(result)]
     if len(result.class_names) <= _BRIEF_CLASSES:
         blocks.append(confusion_grid(result.assessment.confusion, result.class_names))
+    if result.objective.focused:
+        blocks += budget_grids(result)
     if len(result.comparison) > 1:
         blocks.append(comparison_grid(result))
     ranked = result.ranking.head(_BRIEF_COLUMNS).select(
@@ -46,13 +49,13 @@ def headline_figures(result: ClassifyResult) -> Figures:
     metrics, values = result.metrics, {}
     if result.objective.focused:
         name = quoted(metrics["positive"])
-        values[f"Recall of {name}"] = _shown(metrics["recall"], ".1%")
-        values[f"Precision of {name}"] = _shown(metrics["precision"], ".1%")
+        values[f"Recall of {name}"] = _share(metrics["recall"])
+        values[f"Precision of {name}"] = _share(metrics["precision"])
         values[f"F1 of {name}"] = _shown(metrics["f1"])
     if metrics["cost_per_row"] is not None:
-        values["Cost per row"] = _shown(metrics["cost_per_row"], ".4g")
-    values["Accuracy"] = _shown(metrics["accuracy"], ".1%")
-    values["Majority baseline"] = _shown(metrics["baseline_accuracy"], ".1%")
+        values["Cost per row"] = f"{metrics['cost_per_row']:.4g}"
+    values["Accuracy"] = _share(metrics["accuracy"])
+    values["Majority baseline"] = _share(metrics["baseline_accuracy"])
     return Figures(values | {"Rows tested": f"{metrics['rows']:,}"})
 
 
@@ -60,10 +63,54 @@ def agreement_figures(result: ClassifyResult) -> Figures:
     """Show how far the predictions and their probabilities agree with the truth."""
     names = {
         "Kappa (0 is chance, 1 is perfect)": "kappa",
+        "Log loss": "log_loss",
+        "Log loss of the base rates alone": "baseline_log_loss",
+        "Brier score": "brier",
         "MAE of the probabilities": "mae",
         "RMSE of the probabilities": "rmse",
     }
     return Figures({name: _shown(result.metrics[key]) for name, key in names.items()})
+
+
+def scheme_grids(result: ClassifyResult) -> list[Grid]:
+    """Tabulate the figures of each kind of test, with their range over its folds."""
+    schemes, focused = result.metrics["validation"], result.objective.focused
+    if len(schemes) == 1 and not schemes[0]["by_fold"]:
+        return []
+    names = ("roc_area", "pr_area", "f1") if focused else ("roc_area", "accuracy")
+
+    def spread(scheme: dict[str, Any], name: str) -> str:
+        each = [fold[name] for fold in scheme["by_fold"] if fold[name] is not None]
+        ends = f" ({_shown(min(each), 2)} to {_shown(max(each), 2)})" if len(each) > 1 else ""
+        return _shown(scheme[name]) + ends
+
+    frame = pl.DataFrame(
+        {"tested on": scheme["tested_on"], "rows": scheme["rows"]}
+        | {_HEADINGS.get(name, name): spread(scheme, name) for name in names}
+        for scheme in schemes
+    )
+    caption = "In brackets, the lowest and the highest fold." if schemes[0]["by_fold"] else ""
+    if len(schemes) > 1:
+        caption += " All other figures are those of the first line, which has the lower ROC area."
+    return [Grid(frame, "How it was tested", caption.strip(), (0,) if len(schemes) > 1 else ())]
+
+
+def budget_grids(result: ClassifyResult) -> list[Grid]:
+    """Tabulate what each number of alerts would catch, if there are rows enough to say."""
+    name = quoted(result.metrics["positive"])
+    lines = [
+        {
+            "top": f"{100 * budget['share']:g}%",
+            "alerts": budget["alerts"],
+            "threshold": _probability(budget["threshold"]),
+            "caught": round(budget["caught"]),
+            "recall": _share(budget["recall"]),
+            "precision": _share(budget["precision"]),
+        }
+        for budget in result.metrics["alert_budgets"]
+    ]
+    caption = f"What looking into the tested rows likeliest to be {name} would have caught."
+    return [Grid(pl.DataFrame(lines), "Alert budgets", caption)] if lines else []
 
 
 def class_grid(result: ClassifyResult) -> Grid:
@@ -86,6 +133,7 @@ def comparison_grid(result: ClassifyResult) -> Grid:
     headings = _HEADINGS | {
         "accuracy": "accuracy",
         "kappa": "kappa",
+        "log_loss": "log loss",
         "cost_per_row": "cost per row",
     }
     role = pl.when("kept").then(pl.lit(" (kept)")).when(pl.col("leaves").is_not_null())
@@ -97,8 +145,10 @@ def comparison_grid(result: ClassifyResult) -> Grid:
     )
     two_classes = len(result.model.labels) == 2
     whose = f"those of {quoted(metrics['positive'])}" if two_classes else "means over the classes"
+    folds = metrics["compared_on"]
     caption = (
-        f"All on the same {metrics['folds']} folds of {counted(metrics['training_rows'], 'row')}. "
+        f"All were tested on {folds['tested_on']}: the same {counted(folds['rows'], 'row')} in "
+        f"{counted(folds['folds'], 'fold')}. "
         f"F1 and the areas are {whose}."
     )
     if metrics["chosen_by"]:
@@ -119,8 +169,23 @@ def tree_caption(result: ClassifyResult) -> str:
 
 
 def _rounded(name: str, heading: str) -> pl.Expr:
-    return pl.col(name).cast(pl.Float64).round(3).alias(heading)
+    return short_of(pl.col(name).cast(pl.Float64), 1, 3).alias(heading)
 
 
-def _shown(value: float | None, form: str = ".3f") -> str:
-    return "none" if value is None else format(value, form)
+def short_of(figures: pl.Expr, whole: int, decimals: int) -> pl.Expr:
+    """Round, but never up to `whole`, which would say that there were no errors."""
+    is_short = figures < whole * (1 - 1e-12)
+    nearest = figures.round(decimals)
+    return pl.when(is_short).then(nearest.clip(None, whole - 10**-decimals)).otherwise(nearest)
+
+
+def _shown(value: float | None, decimals: int = 3) -> str:
+    return "none" if value is None else figure_text(value, decimals)
+
+
+def _probability(value: float) -> str:
+    return f"{value:.2g}" if value < 0.1 else figure_text(value, 2)
+
+
+def _share(value: float | None) -> str:
+    return "none" if value is None else percent(value)

@@ -1,10 +1,11 @@
 """The charts of a classification."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import altair as alt
 import polars as pl
 
+from rarebird.evaluation.reliability import reliability
 from rarebird.jobs.classify.result import ClassifyResult
 from rarebird.reports.charts import (
     BLUE,
@@ -15,11 +16,13 @@ from rarebird.reports.charts import (
     precision_recall_chart,
     roc_chart,
 )
+from rarebird.reports.classify.brief import short_of
 from rarebird.reports.page import Chart
 from rarebird.tables.text import quoted
 
 _MOST_BARS = 10
 _BAR_HEIGHT = 22
+_ROOT_TICKS = (0, 0.01, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1)
 
 
 def curve_charts(result: ClassifyResult) -> list[Chart]:
@@ -41,6 +44,40 @@ def curve_charts(result: ClassifyResult) -> list[Chart]:
     return [roc, replace(pr, caption=f"{pr.caption.removesuffix('.')} for {whose}.")]
 
 
+def reliability_chart(result: ClassifyResult) -> Chart:
+    """Draw how often the class of interest turned up, against its predicted probability."""
+    tested, code = result.evaluations[0], result.objective.positive
+    points = pl.DataFrame(
+        map(asdict, reliability(tested.probabilities[:, code], tested.codes == code))
+    )
+    top = min(1.05 * float(points.select("predicted", "high").to_numpy().max()), 1)
+    # Square roots spread out the small probabilities, where most rows of a rare class lie.
+    scale = alt.Scale(
+        domain=[0, top], type="sqrt" if result.objective.focused else "linear", nice=False
+    )
+    ticks = [tick for tick in _ROOT_TICKS if tick <= top]
+    is_uneven = result.objective.focused and top > 0.1
+    axis = alt.Axis(format="~%", minExtent=34, values=ticks if is_uneven else alt.Undefined)
+    x = alt.X("predicted:Q", title="Predicted probability", scale=scale, axis=axis)
+
+    def y(name: str) -> alt.Y:
+        return alt.Y(f"{name}:Q", title="Share that came true", scale=scale, axis=axis)
+
+    diagonal = alt.Chart(data(pl.DataFrame({"predicted": [0.0, top]})))
+    base = alt.Chart(data(points)).encode(x)
+    tips = [alt.Tooltip(f"{name}:Q", format=".2%") for name in ("predicted", "observed")]
+    drawn = (
+        diagonal.mark_line(color=GREY, strokeDash=[4, 4]).encode(x, y("predicted"))
+        + base.mark_rule(opacity=0.5).encode(y("low"), y2="high:Q")
+        + base.mark_circle(size=50, opacity=1).encode(y("observed"), tooltip=[*tips, "rows:Q"])
+    )
+    caption = (
+        f"Rows grouped by their probability of {quoted(result.class_names[code])}, with 95% "
+        "intervals. On the dashed line, a probability means what it says."
+    )
+    return chart("Reliability", drawn, caption)
+
+
 def comparison_chart(result: ClassifyResult) -> Chart:
     """Draw each method by the figure that they are ranked on."""
     comparison, title, form = result.comparison, "Accuracy", ".1%"
@@ -50,6 +87,8 @@ def comparison_chart(result: ClassifyResult) -> Chart:
     elif result.objective.focused:
         figure = (comparison["f1"] + comparison["pr_area"]) / 2
         title, form = "Mean of F1 and PR area", ".3f"
+    if result.objective.costs is None:
+        figure = figure.to_frame("v").select(short_of(pl.col("v"), 1, 3)).to_series()
     bars = _bars(comparison["method"], figure, comparison["kept"], title, form)
     caption = "In cross-validation. The blue method is the one that predicts."
     return chart(

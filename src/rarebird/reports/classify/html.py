@@ -1,18 +1,29 @@
 """The report of a classification."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from rarebird.classifiers.backprop import BackpropClassifier
 from rarebird.classifiers.base import Classifier
+from rarebird.core.words import counted, listed
 from rarebird.jobs.classify.result import ClassifyResult
 from rarebird.reports.classify.brief import (
     agreement_figures,
+    budget_grids,
     class_grid,
     comparison_grid,
     headline_figures,
+    scheme_grids,
+    short_of,
     tree_caption,
 )
-from rarebird.reports.classify.charts import comparison_chart, curve_charts, ranking_chart
+from rarebird.reports.classify.charts import (
+    comparison_chart,
+    curve_charts,
+    ranking_chart,
+    reliability_chart,
+)
 from rarebird.reports.confusion import confusion_chart
 from rarebird.reports.network import loss_chart, network_drawing
 from rarebird.reports.page import Block, Grid, Page, Section, Text
@@ -29,6 +40,7 @@ def page(result: ClassifyResult) -> Page:
     sections = [
         Section("", [headline_figures(result)]),
         Section("How far to trust it", _evaluation(result)),
+        Section("The probabilities", _probabilities(result)),
         Section("Which method", _comparison(result)),
         Section(tree_title, _tree(result)),
         Section("The network", _network(result.model.estimator)),
@@ -56,8 +68,8 @@ def rules_grid(result: ClassifyResult) -> Grid:
         "if",
         "then",
         pl.col("rows").round(1),
-        (100 * pl.col("coverage")).round(1).alias("coverage %"),
-        (100 * pl.col("confidence")).round(1).alias("confidence %"),
+        short_of(100 * pl.col("coverage"), 100, 1).alias("coverage %"),
+        short_of(100 * pl.col("confidence"), 100, 1).alias("confidence %"),
     )
     return Grid(frame, "Rules", caption, role="rules")
 
@@ -65,12 +77,17 @@ def rules_grid(result: ClassifyResult) -> Grid:
 def _evaluation(result: ClassifyResult) -> list[Block]:
     blocks: list[Block] = [
         Text(_how_measured(result)),
-        agreement_figures(result),
+        *scheme_grids(result),
         class_grid(result),
     ]
     if len(result.class_names) <= _CHARTED_CLASSES:
         blocks.append(confusion_chart(result.assessment.confusion, result.class_names))
     return [*blocks, ranking_chart(result), *curve_charts(result)]
+
+
+def _probabilities(result: ClassifyResult) -> list[Block]:
+    budgets = [replace(grid, wide=False) for grid in budget_grids(result)]
+    return [agreement_figures(result), reliability_chart(result), *budgets]
 
 
 def _how_measured(result: ClassifyResult) -> str:
@@ -80,10 +97,19 @@ def _how_measured(result: ClassifyResult) -> str:
             f"These figures come from {metrics['rows']:,} rows that had no part in choosing or "
             f"training the model, which learned from {metrics['training_rows']:,} others."
         )
-    text = (
-        f"The {metrics['rows']:,} rows were dealt into {metrics['folds']} folds, and each fold was "
-        "predicted by a model that had learned only from the others."
-    )
+    lead = metrics["validation"][0]
+    names, folds = listed(list(map(quoted, lead["columns"]))), counted(metrics["folds"], "fold")
+    if lead["by"] == "time":
+        text = (
+            f"The latest {metrics['rows']:,} rows by {names} were cut into {folds} of whole "
+            "periods, each predicted by a model that had learned only from earlier ones."
+        )
+    else:
+        together = {"entity": f", those with the same {names} together", "periods": " by period"}
+        text = (
+            f"The {metrics['rows']:,} rows were dealt into {folds}{together.get(lead['by'], '')}, "
+            "and each fold was predicted by a model that had learned only from the others."
+        )
     if metrics["chosen_by"]:
         text += " The same figures chose the method, so they are a little optimistic."
     return text

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from rarebird.core.words import figure_text
 from rarebird.jobs.detect.result import DetectResult
 from rarebird.jobs.detect.summary import ScoredRows
 from rarebird.model.detector import FLAG, RANK, REASONS, SCORE
@@ -85,7 +86,7 @@ def label_figures(result: DetectResult) -> Figures:
     }
     return Figures(
         {
-            name: "none" if metrics[key] is None else f"{metrics[key]:.3f}"
+            name: "none" if metrics[key] is None else figure_text(metrics[key])
             for name, key in names.items()
         }
     )

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from rarebird.core.words import figure_text, percent
 from rarebird.evaluation.forecast_scores import ALARM_PROBABILITY
 from rarebird.jobs.forecast.result import Outlook, by_risk
 from rarebird.jobs.forecast.running import MEDIUM_PROBABILITY
@@ -59,9 +60,9 @@ def _figures(result: Outlook) -> Figures:
         way = "lower" if relative <= 1 else "higher"
         values["Backtest: error vs persistence"] = f"{abs(1 - relative):.0%} {way}"
     if (covered := result.metrics.get("cover80")) is not None:
-        values["Backtest: inside the 80% range"] = f"{covered:.0%}"
+        values["Backtest: inside the 80% range"] = percent(covered, 0)
     if (f1 := result.metrics.get("f1")) is not None:
-        values["Backtest F1"] = f"{f1:.2f}"
+        values["Backtest F1"] = figure_text(f1, 2)
     return Figures(values)
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from rarebird.core.words import figure_text, percent
 from rarebird.jobs.sweep.result import StudyResult, SweepResult
 from rarebird.reports.page import Block, Grid
 
@@ -49,10 +50,10 @@ def best_grid(studies: list[StudyResult]) -> Grid:
 
 def deciles_grid(studies: list[StudyResult]) -> Grid:
     """Tabulate (FPR, TPR) at each tenth of the ranking, with a column per study."""
-    columns = {"top of the ranking": [f"{share:.0%}" for share in studies[0].deciles["share"]]}
+    columns = {"top of the ranking": [percent(share, 0) for share in studies[0].deciles["share"]]}
     for study in studies:
         rates = study.deciles.select("fpr", "tpr").iter_rows()
-        columns[study.name] = [f"({false:.3f}, {true:.3f})" for false, true in rates]
+        columns[study.name] = [f"({false:.3f}, {figure_text(true)})" for false, true in rates]
     return Grid(
         pl.DataFrame(columns),
         "(FPR, TPR) at each tenth of the ranking",
@@ -62,7 +63,7 @@ def deciles_grid(studies: list[StudyResult]) -> Grid:
 
 
 def _auc_text(row: dict[str, Any], study: StudyResult) -> str:
-    return f"{row['auc']:.3f}" + (f" ±{row['auc_sd']:.3f}" if study.n_runs > 1 else "")
+    return figure_text(row["auc"]) + (f" ±{row['auc_sd']:.3f}" if study.n_runs > 1 else "")
 
 
 def _contrast_grid(study: StudyResult) -> Grid:

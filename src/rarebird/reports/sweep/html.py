@@ -5,6 +5,7 @@ from dataclasses import replace
 import altair as alt
 import polars as pl
 
+from rarebird.core.words import figure_text
 from rarebird.jobs.sweep.options import PROTOCOLS
 from rarebird.jobs.sweep.result import StudyResult, SweepResult
 from rarebird.reports.charts import PALETTE, chart, data, roc_chart
@@ -33,7 +34,7 @@ def _section(study: StudyResult) -> Section:
 
 def curves_chart(studies: list[StudyResult]) -> Chart:
     """Draw every study's ROC curve at its best setting."""
-    drawn = roc_chart({f"{one.name} ({one.best['auc']:.3f})": one.roc for one in studies})
+    drawn = roc_chart({f"{one.name} ({figure_text(one.best['auc'])})": one.roc for one in studies})
     if len(studies) == 1:
         return drawn
     config = drawn.spec["config"]
