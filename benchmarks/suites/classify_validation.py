@@ -119,8 +119,8 @@ def compare(
     bench: Bench, name: str, use: str, trials: list[Trial], method: str
 ) -> tuple[float, float]:
     """Print one line, and return how far the default and shuffled folds overstate."""
-    outcome = Outcome(*np.mean([try_out(*trial, use, method) for trial in trials], axis=0))
-    shuffled = try_out(*trials[0], use, method, entity="none", time="none")
+    outcome = Outcome(*np.mean([try_out(bench, *trial, use, method) for trial in trials], axis=0))
+    shuffled = try_out(bench, *trials[0], use, method, entity="none", time="none")
     bench.row(
         "reported, then true",
         f"{name}, {'new entities' if use == 'entity' else 'later periods'}",
@@ -132,18 +132,23 @@ def compare(
 
 
 def try_out(
-    seen: pl.DataFrame, unseen: pl.DataFrame, use: str, method: str, **options: str
+    bench: Bench, seen: pl.DataFrame, unseen: pl.DataFrame, use: str, method: str, **options: str
 ) -> Outcome:
-    fitted = rb.classify(seen, target=LABEL, method=method, positive=True, **options)
+    worded = pl.col(LABEL).replace_strict({True: "yes", False: "no"})
+    seen.with_columns(worded).write_csv(bench.scratch / "seen.csv")
+    unseen.write_csv(bench.scratch / "unseen.csv")
+    fitted = rb.classify(
+        bench.scratch / "seen.csv", target=LABEL, method=method, positive="yes", **options
+    )
     schemes = fitted.metrics["validation"]
     reported = next((each for each in schemes if each["by"] == use), schemes[0])
-    rows = rb.apply(fitted.model, unseen).rows
-    labels, probabilities = unseen[LABEL].to_numpy(), rows["probability_True"].to_numpy()
+    rows = rb.apply(fitted.model, bench.scratch / "unseen.csv").rows
+    labels, probabilities = unseen[LABEL].to_numpy(), rows["probability_yes"].to_numpy()
     return Outcome(
         reported["roc_area"],
         roc_auc_score(labels, probabilities),
         reported["f1"] or 0,
-        f1_score(labels, rows["predicted"], zero_division=0),
+        f1_score(labels, rows["predicted"] == "yes", zero_division=0),
         probabilities.mean(),
         labels.mean(),
     )

@@ -15,7 +15,7 @@ from rarebird.evaluation.decisions import alert_budgets
 from rarebird.evaluation.reliability import reliability
 from rarebird.jobs.forecast.methods import RegisteredLagClassifier
 
-RELEASED = Path(__file__).parents[1] / "model" / "released" / "1"
+RELEASED = Path(__file__).parents[1] / "model" / "released"
 
 
 def events(n_rows, seed, intercepts=(0, -3.6)):
@@ -48,7 +48,9 @@ def test_the_mean_probability_on_new_rows_is_the_rate(method, balance, intercept
     rows = rb.apply(fitted.model, fresh).rows
     for code in range(1, len(intercepts)):
         rate = (frame["y"] == code).mean()
-        assert rows[f"probability_{code}"].mean() == pytest.approx(rate, rel=0.15)
+        # Undersampling leaves the final model 120 rows, so it strays further from the folds'.
+        tolerance = 0.25 if balance == "under" else 0.15
+        assert rows[f"probability_{code}"].mean() == pytest.approx(rate, rel=tolerance)
         assert (rows["predicted"] == code).any()
 
 
@@ -136,10 +138,11 @@ def test_errors_never_round_to_perfect():
 
 
 def test_a_tilted_format_1_model_says_so():
-    path = RELEASED / "boosting.rbm"
+    path = RELEASED / "1-varied/boosting.rbm"
     with pytest.warns(UserWarning, match="train it again"):
         rb.load(path)
-    for result in (rb.apply(path, RELEASED / "rows.csv"), rb.export(path)):
+    for result in (rb.apply(path, path.with_name("rows.csv")), rb.export(path)):
         assert "tilted-probabilities" in {note.kind for note in result.warnings}
     with warnings.catch_warnings(action="error"):
-        rb.load(RELEASED / "c45.rbm")
+        rb.load(RELEASED / "1-varied/c45.rbm")
+        rb.load(RELEASED / "1/boosting.rbm")

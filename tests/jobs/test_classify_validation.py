@@ -94,6 +94,13 @@ def test_an_entity_whose_rows_share_nothing_is_not_held_out():
     assert schemes(classify(frame, "c45", entity="patient")) == ["entity"]
 
 
+def test_a_value_that_most_rows_have_is_no_entity():
+    frame = visits(400).with_columns(
+        patient=pl.when(pl.col("patient") < "P040").then("patient").otherwise(pl.lit("walk-in"))
+    )
+    assert schemes(classify(frame, "c45")) == ["rows"]
+
+
 def test_each_fold_is_later_than_all_it_learns_from(monkeypatch):
     calls, pool = [], validation.CrossValidation.pool
     monkeypatch.setattr(validation.CrossValidation, "pool", lambda *a: calls.append(a) or pool(*a))
@@ -130,6 +137,8 @@ def test_with_entity_and_time_the_lower_figure_leads(holdout):
 def test_the_day_of_a_single_month_is_not_learned_from():
     frame = days(30).with_columns(day=pl.col("when").dt.day())
     assert "day" not in classify(frame, "c45").model.columns
+    in_utc = frame.with_columns(pl.col("when") + timedelta(hours=5))
+    assert "day" not in classify(in_utc, "c45").model.columns
     assert "day" in classify(days().with_columns(day=pl.col("when").dt.day()), "c45").model.columns
 
 

@@ -25,6 +25,7 @@ _LARGEST_GROUP_SHARE = 0.25
 _FEWEST_DISTINCT_ROWS = 20
 # Timestamps over fewer days than this are divided into hours, or else taken one by one.
 _FEWEST_DAYS = 3
+_CALENDAR_PARTS = ("day", "ordinal_day", "week", "month", "quarter")
 _UNIX_SECONDS, _UNIX_MILLISECONDS = 9e8, 9e11
 
 
@@ -122,15 +123,19 @@ def _entities(
     notes: list[Note],
 ) -> tuple[tuple[str, ...], Ints | None]:
     """Return the entities that matter, and the groups that keep them and the copies whole."""
-    members = {name: _first_rows(values[name]) for name in names}
-    strengths = {}
-    for name, first in members.items():
-        known = values[name].is_not_null().to_numpy()
-        strengths[name] = intraclass_correlation(first[known], codes[known])
+    members, strengths, sizes = {}, {}, {}
+    for name in names:
+        cells = _without_default(values[name])
+        members[name], known = _first_rows(cells), cells.is_not_null().to_numpy()
+        strength = intraclass_correlation(members[name][known], codes[known])
+        strengths[name], sizes[name] = (
+            strength * (known.mean() >= 0.5),
+            cells.drop_nulls().n_unique(),
+        )
     chosen: list[str] = []
     groups = None
     for name in sorted(names, key=lambda name: -strengths[name]):
-        n_values = values[name].drop_nulls().n_unique()
+        n_values = sizes[name]
         matters = (n_values >= _MANY_VALUES and strengths[name] >= _SOME_CORRELATION) or (
             n_values >= _FEW_VALUES and strengths[name] >= _STRONG_CORRELATION
         )
@@ -154,6 +159,14 @@ def _entities(
         return tuple(chosen), copies if groups is None else groups
     joined = linked_groups(groups, copies)
     return tuple(chosen), joined if _are_small(joined) else groups
+
+
+def _without_default(cells: pl.Series) -> pl.Series:
+    """Blank a value such as "none" that, among many, most rows have. No fold could hold it."""
+    counts = cells.alias("v").drop_nulls().value_counts(sort=True)
+    if len(counts) < _MANY_VALUES or counts[0, "count"] <= len(cells) / 2:
+        return cells
+    return pl.select(pl.when(cells != counts[0, "v"]).then(cells)).to_series()
 
 
 def _are_small(groups: Ints) -> bool:
@@ -227,18 +240,18 @@ def _calendar_positions(features: pl.DataFrame, times: pl.Series) -> list[str]:
     times = _as_timestamps(times)
     if times.dtype not in (pl.Date, pl.Datetime):
         return []
-    rows = times.dt.date().arg_unique()
-    rows = rows.filter(times.gather(rows).is_not_null())
-    rows = rows.gather(times.gather(rows).arg_sort())
-    days = times.gather(rows).dt
-    parts = (days.day(), days.ordinal_day(), days.week(), days.month(), days.quarter())
-    rising = [part.cast(pl.Int64) for part in parts if part.is_sorted() and part.n_unique() > 1]
+    # Each day's row nearest noon, which has the same date in the time zone of the other columns.
+    stamps = pl.col("time").cast(pl.Datetime) if times.dtype == pl.Date else pl.col("time")
+    nearest = (stamps.dt.hour().cast(pl.Int64) - 12).abs().arg_min()
+    by_day = times.to_frame("time").with_row_index().drop_nulls().group_by(day=stamps.dt.date())
+    days, rows = by_day.agg(pl.col("index").get(nearest)).sort("day")
+    parts = [getattr(days.dt, name)().cast(pl.Int64) for name in _CALENDAR_PARTS]
     found = []
-    for cells in features if rising else ():
+    for cells in features:
         if not cells.dtype.is_temporal() and not cells.dtype.is_float():
             own = date_part(cells.gather(rows))
-            # A timestamp in another time zone can be a day away from the local date.
-            if any((own == part).sum() >= 0.9 * len(own) for part in rising):
+            never_recurs = own.is_sorted() and own.n_unique() > 1
+            if never_recurs and any((own == part).sum() >= 0.9 * len(own) for part in parts):
                 found.append(cells.name)
     return found
 
