@@ -52,6 +52,7 @@ class ClassifierModel(Model):
     the cost of each error as [actual, predicted]. `groups` maps, by column, a folded category to
     the wider one that replaces it. `spellings` maps, by column, each other way that a category was
     typed in training to the way it is modelled, which SQL needs because it has no reader.
+    `edges` are where a numeric target was cut into its classes.
     """
 
     target: str
@@ -62,6 +63,7 @@ class ClassifierModel(Model):
     groups: dict[str, dict[str, str]]
     spellings: dict[str, dict[str, str]]
     companion: ModelTree | None
+    edges: Floats | None
     calibrator: Calibrator | None
 
     @property
@@ -147,6 +149,7 @@ class ClassifierModel(Model):
         n_classes = len(self.estimator.classes_)
         for calibrator in filter(None, (self.calibrator, self.tree.calibrator)):
             require(len(calibrator.multipliers) == n_classes, "the calibration")
+        require(self.edges is None or self.edges.shape == (n_classes - 1,), "the target's ranges")
         decisions = [self.decision]
         if self.companion is not None:
             self.estimator.require_same_encoding(self.companion.estimator)

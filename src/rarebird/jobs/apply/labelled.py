@@ -103,7 +103,7 @@ class Judgement:
 
 def target_of(model: ClassifierModel, column: str) -> TargetColumn:
     """Describe `column` as holding the model's classes, or the numbers that they are ranges of."""
-    return TargetColumn(column, model.labels, tuple(as_text(model.labels)))
+    return TargetColumn(column, model.labels, tuple(as_text(model.labels)), edges=model.edges)
 
 
 def judge(

@@ -129,6 +129,7 @@ def _model(
         else ModelTree(
             tree, decision(TREE), is_companion=True, calibrator=results[TREE].calibrator
         ),
+        edges=data.target.edges,
         calibrator=lead.result.calibrator,
     )
 
