@@ -4,6 +4,9 @@ from rarebird.findings.cells import SUSPECT_TYPES, cell_findings
 from rarebird.findings.finding import Finding, findings_frame
 from rarebird.findings.naming import RowName, named
 from rarebird.findings.ranking import ranked
+from rarebird.tables.schema import Structure
+
+LEDGER = Structure(entities=("vendor",), amount="paid")
 
 
 def cell(row, column, kind, value, amount=None, strength=8.0):
@@ -13,7 +16,7 @@ def cell(row, column, kind, value, amount=None, strength=8.0):
 
 
 def grouped(cells):
-    return ranked(cell_findings(pl.DataFrame(cells, schema=SUSPECT_TYPES), "paid"))
+    return ranked(cell_findings(pl.DataFrame(cells, schema=SUSPECT_TYPES), LEDGER))
 
 
 def finding(kind, rows, amount=None, strength=8):
@@ -35,6 +38,14 @@ def test_a_large_amount_leaves_its_pool_and_the_rest_come_largest_first():
     large, rest = grouped([*cells, cell(50, "paid", "high", "1e6", 1e6, strength=2)])
     assert large.rows == [50]
     assert rest.rows == list(range(20, 0, -1))
+
+
+def test_one_vendors_many_amounts_are_its_own_finding():
+    vendors = ["A"] * 8 + list("BCDEFG")
+    cells = [cell(n, "paid", "high", n, 1e3) | {"entity": v} for n, v in enumerate(vendors, 1)]
+    own, rest = grouped(cells)
+    assert own.summary.startswith('8 values of paid for vendor "A" are unusually high')
+    assert (rest.rows, rest.entity) == (list(range(9, 15)), None)
 
 
 def test_cells_of_the_same_rows_are_one_finding():

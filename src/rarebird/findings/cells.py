@@ -10,6 +10,8 @@ import polars as pl
 
 from rarebird.findings.finding import Finding
 from rarebird.findings.ranking import importance
+from rarebird.tables.schema import Structure
+from rarebird.tables.text import quoted
 
 CELL_TYPES: dict[str, Any] = {
     "row": pl.Int64,
@@ -21,13 +23,14 @@ CELL_TYPES: dict[str, Any] = {
 }
 # `strength` is about the log odds that the cell is wrong. `cause` tells apart the faults of one
 # column and kind. A cell that only adds to its row's first reason is `secondary`, and makes no
-# finding. `amount` and `key` are the row's.
+# finding. `amount`, `key` and `entity` are the row's.
 SUSPECT_TYPES = CELL_TYPES | {
     "strength": pl.Float64,
     "cause": pl.String,
     "secondary": pl.Boolean,
     "amount": pl.Float64,
     "key": pl.String,
+    "entity": pl.String,
 }
 NO_CELLS = pl.DataFrame(schema=CELL_TYPES | {"strength": pl.Float64})
 # The kind of a flagged row in which no one cell stands out. Its column is "".
@@ -53,56 +56,62 @@ _FAULTS = {
 }
 
 
-def cell_findings(suspects: pl.DataFrame, amount_column: str | None) -> list[Finding]:
+def cell_findings(suspects: pl.DataFrame, structure: Structure) -> list[Finding]:
     """Group cells by cause, the most important first.
 
-    Cells of one column, kind and cause are pooled. A value that many of them share has a cause of
-    its own, and a large amount deserves its own line, so these leave the pool.
+    Cells of one column, kind and cause are pooled. A value or an entity that many of them share
+    has a cause of its own, and a large amount deserves its own line, so these leave the pool.
     """
     if suspects.is_empty():
         return []
-    is_money = pl.col("column").eq_missing(amount_column)
+    is_money = pl.col("column").eq_missing(structure.amount)
     size = pl.col("amount").abs().fill_null(0)
     money = pl.when(is_money).then(size).otherwise(0)
     same = (*_POOL, "value")
-    n_same = pl.len().over(same)
+    many = (_LARGE_SHARE * pl.len().over(_POOL)).clip(_SOME_ROWS, _MANY_ROWS)
     stands_alone = (
         (pl.col("value").n_unique().over(_POOL) <= _FEW_VALUES)
-        | (n_same >= (_LARGE_SHARE * pl.len().over(_POOL)).clip(_SOME_ROWS, _MANY_ROWS))
+        | (pl.len().over(same) >= many)
         | (money.sum().over(same) > _LARGE_SHARE * money.sum().over(_POOL))
     )
+    is_common_entity = pl.len().over(*_POOL, "alone", "entity") >= many
     groups = (
         suspects.lazy()
         .filter(~pl.col("secondary"))
         .with_columns(alone=pl.when(stands_alone).then(pl.col("value").fill_null("")))
+        .with_columns(whose=pl.when(pl.col("alone").is_null() & is_common_entity).then("entity"))
         .sort(money, pl.col("strength").round(6), -pl.col("row"), descending=True)
-        .group_by(*_POOL, "alone", maintain_order=True)
+        .group_by(*_POOL, "alone", "whose", maintain_order=True)
         .agg(
             pl.col("reason").first(),
             rows=pl.col("row").unique(maintain_order=True),
             n_values=pl.col("value").n_unique(),
+            entity=pl.when(pl.col("entity").n_unique() == 1).then(pl.col("entity").first()),
             strength=pl.col("strength").max(),
             amount=pl.when(pl.col("amount").count() > 0).then(pl.col("amount").sum()),
             at_stake=pl.max_horizontal(money.sum(), _SHARE_IN_DOUBT * size.max()),
         )
         .collect()
     )
-    findings = [_finding(group) for group in groups.iter_rows(named=True)]
+    findings = [_finding(group, structure) for group in groups.iter_rows(named=True)]
     usual = statistics.median([each.at_stake for each in findings if each.at_stake] or [0])
     return _merged(sorted(findings, key=lambda each: -importance(each, usual)))
 
 
-def _finding(group: dict[str, Any]) -> Finding:
+def _finding(group: dict[str, Any], structure: Structure) -> Finding:
     column, kind, rows, reason = (group[name] for name in ("column", "kind", "rows", "reason"))
+    entity = group["entity"] and f"{structure.entities[0]} {quoted(group['entity'])}"
+    # A reason may name the entity itself.
+    whose = f" for {entity}" if entity and structure.entities[0] not in reason else ""
     if kind == WHOLE_ROW:
         summary = "unusual as a whole, though no one cell stands out"
     elif len(rows) == 1:
-        summary = reason
+        summary = reason + (whose and f" ({entity})")
     elif group["n_values"] == 1:
-        summary = f"{reason} (the same value in {len(rows):,} rows)"
+        summary = f"{reason} (the same value in {len(rows):,} rows{whose})"
     else:
         fault = _FAULTS.get(kind, "don't fit the rest of their rows")
-        summary = f"{len(rows):,} values of {column} {fault}. In the first, {reason}"
+        summary = f"{len(rows):,} values of {column}{whose} {fault}. In the first, {reason}"
     evidence = max(group["strength"], 0) / math.log(10) + math.log10(len(rows))
     return Finding(
         kind=kind,
@@ -111,6 +120,7 @@ def _finding(group: dict[str, Any]) -> Finding:
         summary=summary,
         strength=round(_EVEN_ODDS_STRENGTH + evidence, 6),
         amount=group["amount"],
+        entity=group["entity"],
         at_stake=None if group["amount"] is None else group["at_stake"],
     )
 

@@ -14,6 +14,7 @@ from rarebird.findings.finding import Finding
 from rarebird.jobs.findings import written_column
 from rarebird.jobs.result import detached
 from rarebird.model.detector import DetectorModel
+from rarebird.tables.schema import Structure
 from rarebird.tables.table import Table
 from rarebird.tables.text import as_text
 
@@ -30,7 +31,7 @@ class Suspects:
 
     lines: pl.DataFrame
     n_found: int
-    amount_column: str | None
+    structure: Structure
 
     @classmethod
     def of(
@@ -50,19 +51,21 @@ class Suspects:
         lines = _strongest(pl.concat(parts, how="diagonal_relaxed"))
         amounts = table.values.get_column(structure.amount or "", default=None)
         keys = written_column(table.rows, structure.key)
+        entities = written_column(table.values, next(iter(structure.entities), None))
         lines = lines.sort("row", maintain_order=True)
         lines = lines.with_columns(
             pl.col("secondary").fill_null(False),
             row=pl.col("row") + first_row + 1,
             amount=None if amounts is None else _finite(amounts.alias("").gather(lines["row"])),
             key=None if keys is None else as_text(keys.gather(lines["row"])),
+            entity=None if entities is None else as_text(entities.gather(lines["row"])),
         )
         n_found = sum(part.height for part in parts)
-        return cls(detached(lines.select(*_SCHEMA).cast(_SCHEMA)), n_found, structure.amount)
+        return cls(detached(lines.select(*_SCHEMA).cast(_SCHEMA)), n_found, structure)
 
     def __add__(self, other: "Suspects") -> "Suspects":
         lines = _strongest(pl.concat([self.lines, other.lines]))
-        return Suspects(lines, self.n_found + other.n_found, self.amount_column)
+        return Suspects(lines, self.n_found + other.n_found, self.structure)
 
     @property
     def cells(self) -> pl.DataFrame:
@@ -75,7 +78,7 @@ class Suspects:
         return self.lines.lazy().select("row", "key", line=None, line_label=pl.lit(""))
 
     def findings(self) -> list[Finding]:
-        return cell_findings(self.lines, self.amount_column)
+        return cell_findings(self.lines, self.structure)
 
     def notes(self) -> list[Note]:
         if self.n_found == self.lines.height:
