@@ -252,3 +252,8 @@ def test_without_the_extra_the_option_says_how_to_install_it(large, monkeypatch)
     monkeypatch.setitem(sys.modules, "distributed", None)
     status, _, err = run_cli("detect", large, "--scheduler", "tcp://127.0.0.1:8786")
     assert (status, "[cluster]" in err) == (2, True)
+
+
+def test_a_streamed_result_holds_no_rows_until_asked(large, model):
+    for result in (rb.detect(large, stream=True), rb.apply(model, large, stream=True)):
+        assert callable(vars(result)["rows"])

@@ -189,3 +189,16 @@ def test_an_ordinary_long_table_is_not_read_ahead(tmp_path, small_blocks, monkey
     frame(flat(ledger(0, 40, 300))).write_csv(path := tmp_path / "t.csv")
     monkeypatch.delattr(Selection, "skip_totals")
     assert len(plan_parts(path).parts) > 10
+
+
+@pytest.mark.parametrize("first", [False, True])
+def test_a_stratum_of_totals_beside_a_grand_total(first):
+    counts = np.random.default_rng(0).poisson(10, (150, 3)).tolist()
+    rows, parts = [], []
+    for at, each in enumerate(counts):
+        own = [
+            (f"Town {at}", age, n) for age, n in zip(["0-17", "18-64", "65+"], each, strict=True)
+        ]
+        rows, parts = [*rows, (f"Town {at}", "0+", sum(each)), *own], parts + own
+    grand = [("Yhteensä", None, sum(map(sum, counts)))]
+    assert load_table(frame(grand + rows if first else rows + grand)).values.rows() == parts

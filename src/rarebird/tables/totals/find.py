@@ -72,8 +72,9 @@ def find_totals(cells: Cells, *, strata: bool = True) -> Bools:
     found = np.zeros(cells.n_rows, bool)
     if not cells.numbers or cells.n_rows < 3:
         return found
+    aside = _grand_edges(cells) if strata and cells.labels else found
     for _ in range(_STRATA if strata else 0):
-        rows = np.flatnonzero(~found) if found.any() else slice(None)
+        rows = np.flatnonzero(~(found | aside)) if found.any() or aside.any() else slice(None)
         rest = cells[rows]
         # "Total" among ages is no number, and shows as a blank.
         strays = [numbers for numbers in rest.numbers if numbers.has_nulls()]
@@ -87,6 +88,17 @@ def find_totals(cells: Cells, *, strata: bool = True) -> Bools:
     if rest.n_rows <= 2 * _END_ROWS or any(map(top_is_sum, rest.numbers)) or gives_cause(rest):
         found[rows] = _runs_and_summaries(rest, strata)
     return found
+
+
+def _grand_edges(cells: Cells) -> Bools:
+    """Mark a first or last row that may be a grand total, and so hide a stratum of totals."""
+    edges = np.zeros(cells.n_rows, bool)
+    for numbers in cells.numbers if cells.n_rows > 2 * _EDGE_ROWS else ():
+        # With the stratum and itself counted too, the total is a third of the column.
+        whole = float(numbers.cast(pl.Float64).sum())
+        for at in (0, -1):
+            edges[at] |= (numbers[at] or 0) > 0.3 * whole > 0
+    return edges
 
 
 def gives_cause(cells: Cells) -> bool:

@@ -28,7 +28,7 @@ def total_stratum(
     rows = np.sort(np.random.default_rng(0).integers(len(labels[0]), size=_SAMPLE_ROWS))
     samples = [label.gather(rows) for label in labels] if len(labels[0]) > 4 * len(rows) else None
     for measure in numbers:
-        if (top := measure.arg_max()) is None or measure[top] <= 0:
+        if (top := measure.arg_max()) is None or not 0 < measure[top] < np.inf:
             continue
         for at, label in enumerate(labels):
             if label is measure or (
