@@ -1,57 +1,73 @@
-"""Held-out F1 of the rare class: `classify` at its defaults, beside tuned scikit-learn models."""
+"""`classify` at its defaults on test rows, beside four peers and the best of them on each table.
+
+The peers' predictions are kept in the user's cache folder, since CatBoost takes minutes.
+"""
 
 import numpy as np
-import polars as pl
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.metrics import f1_score
-from sklearn.model_selection import TunedThresholdClassifierCV, train_test_split
+from platformdirs import user_cache_path
+from sklearn.metrics import average_precision_score
 
 import rarebird as rb
 from benchmarks.harness import Bench
-from rarebird.tables.encode import Encoder
+from benchmarks.labels import LABEL, PEERS, LabelTask, label_tasks, peer_probabilities
 
-# Each file's target, what makes a row rare, and how many 70/30 splits are averaged.
-SETS = {
-    "arff/unbalanced.arff": ("Outcome", pl.col("Outcome") == "Active", 4),
-    "mixed/student-por.csv": ("G3", pl.col("G3") < 10, 4),
-    "mixed/thyroid_sick.csv": ("Class", pl.col("Class") == "sick", 2),
-    "mixed/bank-additional.csv": ("y", pl.col("y") == "yes", 2),
-    "mixed/adult.csv": ("income", pl.col("income") == ">50K", 1),
-    "fraud/creditcard_sample.csv.gz": ("Class", pl.col("Class") == 1, 1),
-}
-FIRST_SEED = 100
+# A forest that rules out the true class once would otherwise have an infinite loss.
+_LEAST_PROBABILITY = 1e-6
 
 
 def run(bench: Bench) -> None:
     if bench.data is None:
-        bench.row("rare-class F1", "needs --data", "")
+        bench.row("classify", "needs --data", "")
         return
-    means = []
-    for name, (target, is_rare, n_splits) in SETS.items():
-        frame = rb.read_table(bench.data / name).with_columns(is_rare.alias(target))
-        frame = frame[[column.name for column in frame if column.drop_nulls().n_unique() > 1]]
-        scores = [f1_scores(frame, target, FIRST_SEED + split) for split in range(n_splits)]
-        means.append(np.mean(scores, axis=0))
-        show(bench, name, *means[-1])
-    ours, forest, boosting = np.transpose(means)
-    show(bench, "mean", ours.mean(), forest.mean(), boosting.mean())
-    best = np.maximum(forest, boosting).mean()
-    peer = f"each set's better: {best:.3f}"
-    bench.row("rare-class F1", "mean", f"{ours.mean():.3f}", peer, f"{ours.mean() - best:+.3f}")
+    halves = {"tuning": [], "held out": []}
+    for task in label_tasks(bench.data):
+        peers = peer_probabilities(task, user_cache_path("rarebird") / "benchmark-peers")
+        codes = task.test[LABEL].to_numpy()
+        scores = [figures(codes, each) for each in (predict(task), *map(peers.get, PEERS))]
+        halves["held out" if task.held_out else "tuning"].append(scores)
+        show(bench, task.name, np.array([scores]))
+    for half, tables in halves.items():
+        scores = np.array(tables)
+        show(bench, f"{half}, {len(tables)} tables", scores)
+        for position, name in enumerate(("auto", *PEERS)):
+            precision, loss, rate = scores[:, position].T
+            ratio = geometric_mean(loss / scores[:, 1:, 1].min(axis=1))
+            line = f"AP {precision.mean():.3f}, log loss {ratio:.3f}x the best peer's"
+            bench.row(name, half, line, f"mean probability {rate.min():.2f}-{rate.max():.2f}x")
 
 
-def f1_scores(frame: pl.DataFrame, target: str, seed: int) -> list[float]:
-    """Return the F1 of rarebird, the forest and histogram boosting on one split."""
-    y, features = frame[target].to_numpy(), frame.drop(target)
-    train, test = train_test_split(np.arange(len(y)), test_size=0.3, stratify=y, random_state=seed)
-    predictions = [rb.classify(frame[train], target=target, test=frame[test]).rows["predicted"]]
-    X = Encoder.fit(features).transform(features)
-    for peer in (RandomForestClassifier(n_jobs=-1), HistGradientBoostingClassifier()):
-        tuned = TunedThresholdClassifierCV(peer.set_params(random_state=0), scoring="f1")
-        predictions.append(tuned.fit(X[train], y[train]).predict(X[test]))
-    return [f1_score(y[test], predicted) for predicted in predictions]
+def predict(task: LabelTask) -> np.ndarray:
+    """The test rows are a random share, so the training rows are validated at random too."""
+    options = {"target": LABEL, "test": task.test, "entity": "none", "time": "none"}
+    rows = rb.classify(task.train, **options).rows
+    return rows[[f"probability_{code}" for code in np.unique(task.train[LABEL])]].to_numpy()
 
 
-def show(bench: Bench, case: str, ours: float, forest: float, boosting: float) -> None:
-    peers = f"forest {forest:.3f}, boosting {boosting:.3f}"
-    bench.row("rare-class F1", case, f"{ours:.3f}", peers, f"{ours - max(forest, boosting):+.3f}")
+def figures(codes: np.ndarray, probabilities: np.ndarray) -> tuple[float, float, float]:
+    """Return average precision, log loss, and the rarest class's mean probability over its rate.
+
+    Average precision is the rarer class's of two, and otherwise the mean over the classes.
+    """
+    counts = np.bincount(codes)
+    rarest = counts.argmin()
+    judged = [rarest] if len(counts) == 2 else range(len(counts))
+    precision = np.mean([average_precision_score(codes == k, probabilities[:, k]) for k in judged])
+    own = probabilities[np.arange(len(codes)), codes].clip(_LEAST_PROBABILITY)
+    return precision, -np.log(own).mean(), probabilities[:, rarest].sum() / counts[rarest]
+
+
+def show(bench: Bench, case: str, scores: np.ndarray) -> None:
+    """`scores` is [table, method, figure], with rarebird first."""
+    (precision, loss, rate), peers = scores[:, 0].T, scores[:, 1:]
+    best_precision, best_loss = peers[..., 0].max(axis=1), peers[..., 1].min(axis=1)
+    bench.row(
+        "classify",
+        case,
+        f"AP {precision.mean():.3f}, mean probability {rate.mean():.2f}x the rate",
+        f"best peer: AP {best_precision.mean():.3f}",
+        f"{(precision - best_precision).mean():+.3f}, {geometric_mean(loss / best_loss):.3f}x",
+    )
+
+
+def geometric_mean(ratios: np.ndarray) -> float:
+    return float(np.exp(np.log(ratios).mean()))

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from rarebird.classifiers.backprop import BackpropClassifier as BackpropClassifier
     from rarebird.classifiers.boosting import BoostingClassifier as BoostingClassifier
     from rarebird.classifiers.c45 import C45Classifier as C45Classifier
+    from rarebird.classifiers.extra_trees import ExtraTreesClassifier as ExtraTreesClassifier
     from rarebird.classifiers.forest import ForestClassifier as ForestClassifier
     from rarebird.classifiers.logistic import AdditiveClassifier as AdditiveClassifier
     from rarebird.classifiers.logistic import LogisticClassifier as LogisticClassifier

@@ -13,7 +13,6 @@ import rarebird as rb
 from rarebird.core.errors import Cancelled
 from rarebird.core.threads import thread_limit
 from rarebird.jobs.classify import plan, schemes, validation
-from rarebird.model.registry import CLASSIFIERS
 from tests.support import ROOT, run_cli, shared
 
 STUDENTS = ROOT / "examples" / "students.csv"
@@ -50,11 +49,13 @@ def auto():
     return classify(claims(), method="auto", params=QUICK)
 
 
-def test_auto_compares_every_method_and_keeps_the_best(auto):
+def test_auto_compares_its_members_and_their_blend(auto):
     comparison = auto.comparison
-    assert sorted(comparison["method"]) == sorted(CLASSIFIERS)
-    best = comparison[int((comparison["f1"] + comparison["pr_area"]).arg_max())]
-    assert best["kept"].item() and best["method"].item() == auto.model.method
+    members = {"logistic", "additive", "extra-trees", "boosting"}
+    assert set(comparison["method"]) == {"c45", "blend", *members}
+    assert comparison["kept"].arg_true().to_list() == [0]
+    assert comparison["method"][0] == auto.model.method
+    assert comparison["log_loss"][0] < 1.05 * comparison["log_loss"].min()
     assert (comparison["fit_seconds"] > 0).all()
     assert comparison["leaves"].drop_nulls().to_list() == [auto.model.tree.estimator.n_leaves_]
     assert noted(auto, "a little optimistic")

@@ -1,7 +1,7 @@
 """The interface that every classifier shares."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +39,10 @@ class Classifier(Method):
     fits_per_class: ClassVar[bool] = False
     # False for an ensemble of other registered classifiers.
     can_vote: ClassVar[bool] = True
+    # `auto` always tries a member, a challenger where columns interact, and the rest on request.
+    role_in_auto: ClassVar[Literal["member", "challenger"] | None] = "member"
+    # False if it learns a rare class as well from the rows as they are, and so is not reweighted.
+    gains_by_rebalancing: ClassVar[bool] = True
 
     encoder_: Encoder
     classes_: NDArray[Any]

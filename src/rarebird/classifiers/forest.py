@@ -1,6 +1,6 @@
 """A random forest (Breiman 2001), grown by scikit-learn and kept as flat arrays."""
 
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -39,6 +39,8 @@ class ForestClassifier(Classifier):
     >>> ForestClassifier(random_state=0).fit(X, y).predict([[3], [36]]).tolist()
     ['low', 'high']
     """
+
+    role_in_auto: ClassVar[Literal["member", "challenger"] | None] = None
 
     bin_mapper_: BinMapper
     trees_: DecisionTrees

@@ -36,6 +36,7 @@ class NaiveBayesClassifier(Classifier):
     """
 
     title = "Naive Bayes"
+    role_in_auto = None
 
     log_priors_: Floats
     scaling_: Scaling

@@ -54,6 +54,7 @@ class SVMClassifier(Classifier):
     """
 
     title = "The SVM"
+    role_in_auto = "challenger"
     imputes_blanks = True
 
     inputs_: InputEncoder

@@ -134,6 +134,13 @@ def _strata(codes: Ints, groups: Ints) -> tuple[Ints, Ints, Ints]:
     return members, strata, np.bincount(members[rarity == strata[members]])
 
 
+def class_quotas(counts: Ints, limit: int) -> Ints:
+    """Share out about `limit` rows among classes, cutting the largest first."""
+    ordered = np.sort(counts)
+    even_shares = (limit - ordered.cumsum() + ordered) / np.arange(len(ordered), 0, -1)
+    return np.minimum(counts, max(int(even_shares.max()), 1))
+
+
 def stratified_subsample(codes: Ints, limit: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
     """Draw about `limit` rows, cutting the largest classes first so that rare ones stay whole.
 
@@ -142,9 +149,7 @@ def stratified_subsample(codes: Ints, limit: int, rng: np.random.Generator) -> t
     if len(codes) <= limit:
         return np.arange(len(codes)), np.ones(len(codes))
     counts = np.bincount(codes)
-    ordered = np.sort(counts)
-    even_shares = (limit - ordered.cumsum() + ordered) / np.arange(len(ordered), 0, -1)
-    wanted = np.minimum(counts, max(int(even_shares.max()), 1))
+    wanted = class_quotas(counts, limit)
     rows = np.flatnonzero(_draw(codes, wanted, rng))
     weights = (counts / np.maximum(wanted, 1))[codes[rows]]
     return rows, weights / weights.mean()

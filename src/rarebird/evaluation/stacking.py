@@ -10,7 +10,7 @@ from rarebird.evaluation.calibration import softmax
 
 # Precisions of normal priors: each weight about the mean weight, their sum about 1, and each
 # intercept about 0. Members are much alike, so without the first, weights would be mostly luck.
-_EVENNESS, _UNIT_SUM, _NO_SHIFT = 10.0, 4.0, 0.1
+_EVENNESS, _UNIT_SUM, _NO_SHIFT = 8.0, 4.0, 0.1
 _MOST_STEPS = 30
 _TOLERANCE = 1e-6
 

@@ -27,6 +27,7 @@ CLASSIFIERS = {
     "naive-bayes": "rarebird.classifiers.naive_bayes:NaiveBayesClassifier",
     "svm": "rarebird.classifiers.svm:SVMClassifier",
     "forest": "rarebird.classifiers.forest:ForestClassifier",
+    "extra-trees": "rarebird.classifiers.extra_trees:ExtraTreesClassifier",
     "boosting": "rarebird.classifiers.boosting:BoostingClassifier",
     "logistic": "rarebird.classifiers.logistic:LogisticClassifier",
     "additive": "rarebird.classifiers.logistic:AdditiveClassifier",

@@ -79,6 +79,7 @@ class BackpropClassifier(Classifier):
     """
 
     title = "The network"
+    role_in_auto = "challenger"
     imputes_blanks = True
 
     inputs_: InputEncoder

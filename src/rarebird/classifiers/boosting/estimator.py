@@ -17,9 +17,8 @@ from rarebird.core.sampling import shuffled_positions
 from rarebird.evaluation.calibration import sigmoid, softmax
 from rarebird.evaluation.splits import stratified_folds
 
-_ROW_SHARE = 0.9
-# Averaging several runs steadies them, so each needs less L2 regularisation.
-_L2, _AVERAGED_L2 = 1.0, 0.1
+_ROW_SHARE = 0.6
+_L2 = 1.0
 _MIN_HESSIAN = 0.02
 _MIN_GAIN = 0.02
 # Up to this many columns, every tree sees them all.
@@ -46,9 +45,9 @@ class BoostingClassifier(Classifier):
         The most rounds. A round grows one tree, or with three classes or more one for each.
     learning_rate : float, default=0.08
         How much of each tree's correction is kept.
-    max_depth : int, default=8
-    max_features : float, default=0.7
-        The share of the columns that one tree may use. It also sees a random 90% of the rows.
+    max_depth : int, default=4
+    max_features : float, default=0.4
+        The share of the columns that one tree may use. It also sees a random 60% of the rows.
     random_state : int, RandomState or None, default=None
     n_jobs : int or None, default=None
         Threads for predicting; None uses every core.
@@ -62,6 +61,7 @@ class BoostingClassifier(Classifier):
 
     title = "Boosting"
     fits_per_class = True
+    gains_by_rebalancing = False
 
     bin_mapper_: BinMapper
     baseline_: Floats
@@ -72,8 +72,8 @@ class BoostingClassifier(Classifier):
         *,
         n_estimators: int = 300,
         learning_rate: float = 0.08,
-        max_depth: int = 8,
-        max_features: float = 0.7,
+        max_depth: int = 4,
+        max_features: float = 0.4,
         random_state: Seed = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -109,8 +109,7 @@ class BoostingClassifier(Classifier):
         rng, n_columns = make_rng(self.random_state), binned.shape[1]
         n_chosen = max(round(self.max_features * n_columns), min(n_columns, _FEW_COLUMNS))
         held_out = _held_out(codes, rng, groups)
-        l2 = _L2 if len(held_out) == 1 else _AVERAGED_L2
-        limits = GrowthLimits(int(self.max_depth), l2, _MIN_HESSIAN, _MIN_GAIN)
+        limits = GrowthLimits(int(self.max_depth), _L2, _MIN_HESSIAN, _MIN_GAIN)
         grower = HistogramGrower(binned, n_chosen, limits)
         runs = [_BoostingRun(binned, codes, weights, held, self.baseline_) for held in held_out]
         losses: list[float] = []

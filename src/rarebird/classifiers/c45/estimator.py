@@ -59,6 +59,7 @@ class C45Classifier(Classifier):
     """
 
     title = "The C4.5 tree"
+    role_in_auto = None
 
     tree_: C45Tree
 

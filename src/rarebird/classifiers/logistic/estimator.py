@@ -37,6 +37,7 @@ class LogisticClassifier(Classifier):
     """
 
     title = "Logistic regression"
+    gains_by_rebalancing = False
 
     # Log odds, with a column for each class: by term, by feature when blank, and to start from.
     terms_: Terms

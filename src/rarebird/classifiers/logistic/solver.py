@@ -15,7 +15,7 @@ _PENALTY_UPDATES = 4
 # Each column's penalty is drawn toward the common one as if by this many more coefficients.
 _POOLING = 1.0
 # With more inputs, the Hessian is taken to be diagonal.
-_FULL_HESSIAN_INPUTS = 500
+_FULL_HESSIAN_INPUTS = 250
 _HESSIAN_ROWS = 4_000
 # In log likelihood: while the penalties still move, and at the end.
 _ROUGH, _FINE = 0.05, 1e-4

@@ -6,6 +6,7 @@ from rarebird.compute.hashing import find_hashes, row_hashes, shuffle_keys
 from rarebird.core.arrays import Floats, Ints
 
 _MOST_PARTS = 48
+_HEAVY_SHARE = 0.25
 _FEWEST_GROUPS = 5
 
 
@@ -35,13 +36,16 @@ def merged_groups(merged: Floats, matrix: Floats, groups: Ints | None) -> Ints |
 def divide_repeats(
     matrix: Floats, codes: Ints, weights: Floats, limit: int
 ) -> tuple[Floats, Ints, Floats]:
-    """Cut merged rows into equal parts, at most `limit` in all, if most rows were repeats.
+    """Cut merged rows into equal parts, about `limit` at most: all if most rows were repeats, and
+    otherwise those that make up much of their class.
 
     Otherwise holding out a merged row would remove all its copies, and leave in training only the
     identical rows of other classes.
     """
-    if weights.sum() < 2 * len(weights):
+    divided = weights >= np.maximum(_HEAVY_SHARE * np.bincount(codes, weights)[codes], 2)
+    divided |= weights.sum() >= 2 * len(weights)
+    if not divided.any():
         return matrix, codes, weights
-    most = max(min(limit // len(weights), _MOST_PARTS), 1)
-    parts = np.clip(weights, 1, most).astype(np.int64)
+    most = max(min(limit // divided.sum(), _MOST_PARTS), 1)
+    parts = np.where(divided, np.clip(weights, 1, most), 1).astype(np.int64)
     return matrix.repeat(parts, axis=0), codes.repeat(parts), (weights / parts).repeat(parts)

@@ -17,7 +17,7 @@ from rarebird.model.classifier import PREDICTED, PROBABILITY, ClassifierModel
 
 HELD_OUT, OUT_OF_FOLD = "held_out", "out_of_fold"
 
-_PROBE, _PROBE_ROWS = "forest", 5_000
+_PROBE, _PROBE_ROWS = "extra-trees", 5_000
 
 
 @dataclass(frozen=True)

@@ -9,16 +9,25 @@ from rarebird.compute.blas import one_blas_thread
 from rarebird.core.arrays import Floats
 from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
+from rarebird.jobs.classify.blending import final_stack
 from rarebird.jobs.classify.data import ClassifyData, read_data
 from rarebird.jobs.classify.evaluation import Trial, evaluate, hardest_first
 from rarebird.jobs.classify.groups import typed_spellings
-from rarebird.jobs.classify.methods import TREE, VOTE, is_tree, parameters_by_method, voting_methods
+from rarebird.jobs.classify.methods import (
+    BLEND,
+    TREE,
+    VOTE,
+    is_tree,
+    parameters_by_method,
+)
 from rarebird.jobs.classify.options import ClassifyOptions
 from rarebird.jobs.classify.plan import plan
 from rarebird.jobs.classify.result import ClassifyResult, make_result
 from rarebird.jobs.classify.screening import chance_notes, leakage_notes
+from rarebird.jobs.classify.selection import Selection, select
 from rarebird.jobs.classify.training import FittedPipeline, fit_method
-from rarebird.jobs.classify.validation import CrossValidation, OutOfFold, voted
+from rarebird.jobs.classify.validation import CrossValidation, OutOfFold
+from rarebird.model.blend import BlendClassifier
 from rarebird.model.classifier import ClassifierModel, ModelTree
 from rarebird.model.file import write_model
 from rarebird.model.vote import VoteClassifier
@@ -57,39 +66,40 @@ def _learn(
     validations = plan(data, options, notes)
     notes += leakage_notes(data.independent_rows(), validations[0].settings.rng(3))
     validation, *others = hardest_first(validations, executor, progress)
-    # The tree runs beside any method, to be its companion.
-    methods = tuple(dict.fromkeys([*validation.settings.parameters, TREE]))
-    predictions = validation.run(methods, executor, progress)
-    if voters := voting_methods(options):
-        predictions[VOTE] = voted([predictions[name] for name in voters])
-    progress("Comparing the methods", 0)
-    results = {name: validation.pool(name, each) for name, each in predictions.items()}
-    chosen = options.method
-    if chosen == "auto":
-        # A tie goes to the earlier method, and the tree is first.
-        chosen = max(results, key=lambda name: validation.objective.score(results[name].assessment))
-    members = voters if chosen == VOTE else (chosen,)
-    needed = list(dict.fromkeys([*members, TREE]))
-    fitted = executor.map(fit_on_all, validation, needed, progress, "Fitting the model")
-    fits = dict(zip(needed, fitted, strict=True))
-    if chosen == VOTE:
-        vote = VoteClassifier.of({name: fits[name].estimator for name in members})
-        fits[VOTE] = replace(fits[members[0]], estimator=vote)
+    selection = select(validation, executor, progress)
+    chosen, predictions, results = selection.chosen, selection.predictions, selection.results
     trials = [Trial(validation, predictions[chosen], results[chosen])]
     # With the same inner holdouts, so that every figure describes the model that is kept.
     for other in (replace(each, training=validation.training) for each in others):
-        again = list(other.run(members, executor, progress).values())
-        folds = voted(again) if chosen == VOTE else again[0]
+        folds = selection.combined(other, other.run(selection.members, executor, progress))
         trials.append(Trial(other, folds, other.pool(chosen, folds)))
+    fits = _fit_chosen(validation, selection, executor, progress)
     trials.sort(key=lambda trial: trial.result.assessment.roc_area or 1)
     model = _model(data, validation, chosen, fits, results, trials[0])
     progress("Predicting", 0)
     added, evaluations = evaluate(data, model, trials)
-    notes += model.estimator.notes()
+    notes += selection.notes + model.estimator.notes()
     notes += chance_notes(
         evaluations[0].assessment, data.dependence.design_effect(data.training.codes)
     )
     return make_result(data, options, validation, results, model, added, evaluations, notes)
+
+
+def _fit_chosen(
+    validation: CrossValidation, selection: Selection, executor: Executor, progress: Progress
+) -> dict[str, FittedPipeline]:
+    """Fit the chosen method and the tree on all the training rows."""
+    chosen, members = selection.chosen, list(selection.members)
+    if chosen == BLEND:
+        members, stack = final_stack(validation, {n: selection.predictions[n] for n in members})
+    needed = list(dict.fromkeys([*members, TREE]))
+    fitted = executor.map(fit_on_all, validation, needed, progress, "Fitting the model")
+    fits = dict(zip(needed, fitted, strict=True))
+    if chosen in (VOTE, BLEND):
+        parts = {name: fits[name].estimator for name in members}
+        joined = BlendClassifier.of(parts, stack) if chosen == BLEND else VoteClassifier.of(parts)
+        fits[chosen] = replace(fits[members[0]], estimator=joined)
+    return fits
 
 
 def fit_on_all(validation: CrossValidation, method: str) -> FittedPipeline:

@@ -12,7 +12,7 @@ from rarebird.core.mentions import option
 from rarebird.evaluation.calibration import Calibrator
 from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.evaluation.decisions import threshold_multipliers, tune_multipliers
-from rarebird.jobs.classify.methods import is_tree
+from rarebird.jobs.classify.methods import BLEND, balance_for, is_tree
 from rarebird.jobs.classify.options import ClassifyOptions
 from rarebird.jobs.classify.target import TargetColumn
 
@@ -36,6 +36,7 @@ class ClassifyObjective:
     threshold: float | None
     factors: Floats
     favours_rare: bool
+    balance: str
 
     @classmethod
     def of(cls, options: ClassifyOptions, target: TargetColumn, counts: Ints) -> Self:
@@ -52,11 +53,16 @@ class ClassifyObjective:
                 )
             threshold = float(options.threshold)
         factors = class_factors(options.balance, counts)
-        return cls(positive, focused, costs, tuned, threshold, factors, options.threshold != "none")
+        favours_rare = options.threshold != "none"
+        return cls(
+            positive, focused, costs, tuned, threshold, factors, favours_rare, options.balance
+        )
 
     def tilt(self, method: str) -> Floats:
         """Return what rebalancing does to a method's priors. A tree's leaves count real rows."""
-        return np.ones(len(self.factors)) if is_tree(method) else self.factors
+        # The blend's intercepts have undone its members' tilt.
+        level = is_tree(method) or method == BLEND or balance_for(method, self.balance) == "none"
+        return np.ones(len(self.factors)) if level else self.factors
 
     def decision(
         self, method: str, probabilities: Floats, codes: Ints, calibrator: Calibrator
@@ -82,21 +88,12 @@ class ClassifyObjective:
         """Return the figure that methods are compared by; higher is better."""
         if self.costs is not None:
             return -assessment.mean_cost(self.costs)
-        if not self.focused:
-            return assessment.accuracy
-        # F1 alone turns on a few rows near the threshold; the area is steadier.
-        if len(assessment.classes) > 2:
-            return (assessment.average("f1") + assessment.average("pr_area")) / 2
-        figures = assessment.classes[self.positive]
-        return ((figures.f1 or 0) + (figures.pr_area or 0)) / 2
+        # Steadier than accuracy or F1, which turn on a few rows near the threshold.
+        return -assessment.log_loss
 
-    def criterion(self, n_classes: int) -> str:
+    def criterion(self) -> str:
         """Say in words what `score` rewards."""
-        if self.costs is not None:
-            return "the lowest cost per row"
-        if not self.focused:
-            return "the highest accuracy"
-        return "the highest mean of F1 and PR area" + (" over the classes" if n_classes > 2 else "")
+        return "the lowest log loss" if self.costs is None else "the lowest cost per row"
 
 
 def _rarest(counts: Ints) -> int:

@@ -34,7 +34,7 @@ class ClassifyOptions(TableOptions["ClassifyResult"], GroupingOptions):
         str,
         Option(
             "Method",
-            "auto compares them all on the same folds, and keeps the best.",
+            "auto compares the strongest on the same folds, and keeps the best or a blend.",
             "NAME",
             choices=ChainMap(CLASSIFIERS, {"auto": ""}),
         ),

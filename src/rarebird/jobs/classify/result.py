@@ -27,8 +27,8 @@ class ClassifyResult(Result):
     Validation by time cannot test the earliest rows: the final model predicts those, and their
     `out_of_fold` is false. `evaluations` has the tested rows' predictions under each scheme, the
     lowest first, which `assessment` and `metrics` describe. `comparison` has a row for each method
-    that was cross-validated, best first; its fit times are all that can differ between two runs,
-    so `metrics` leaves them out. `ranking` lists the columns by gain ratio.
+    that was cross-validated, the kept one first; its fit times are all that can differ between
+    two runs, so `metrics` leaves them out. `ranking` lists the columns by gain ratio.
     """
 
     job = "classify"
@@ -69,7 +69,7 @@ def make_result(
         "validation": [_scheme_figures(each, objective) for each in evaluations],
         "copies": data.dependence.n_copies,
         "alert_budgets": _budgets(lead, objective),
-        "chosen_by": objective.criterion(len(model.labels)) if options.method == "auto" else None,
+        "chosen_by": objective.criterion() if options.method == "auto" else None,
         "compared_on": {
             "tested_on": validation.scheme.tested_on,
             "folds": validation.n_folds,
@@ -195,7 +195,8 @@ def _comparison(
 ) -> pl.DataFrame:
     """With two classes, F1 and the areas are the positive one's; with more, the classes' mean."""
     lines, tree_name = [], TREE if model.tree.is_companion else model.method
-    for name in sorted(results, key=lambda name: -objective.score(results[name].assessment)):
+    ranked = sorted(results, key=lambda name: -objective.score(results[name].assessment))
+    for name in sorted(ranked, key=lambda name: name != model.method):
         assessment = results[name].assessment
         line: dict[str, Any] = {"method": name, "kept": name == model.method}
         line |= {"accuracy": assessment.accuracy, "kappa": assessment.kappa}

@@ -12,6 +12,7 @@ from rarebird.classifiers.preprocessing.balance import class_factors
 from rarebird.classifiers.preprocessing.discretisation import Cuts, Discretiser
 from rarebird.classifiers.training_set import TrainingSet
 from rarebird.core.arrays import Floats, Ints
+from rarebird.jobs.classify.methods import balance_for
 from rarebird.jobs.classify.options import ClassifyOptions
 from rarebird.model.classifier import predict_binned
 from rarebird.model.fitting import fit_rebalanced
@@ -62,7 +63,7 @@ def fit_method(method: str, training: TrainingSet, settings: FitSettings) -> Fit
     estimator = fit_rebalanced(
         method,
         training,
-        options.balance,
+        balance_for(method, options.balance),
         options.seed,
         settings.parameters.get(method, {}),
         max_rows=settings.row_limits.get(method),

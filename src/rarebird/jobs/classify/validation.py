@@ -79,8 +79,15 @@ class CrossValidation:
     ) -> dict[str, list[FoldPrediction]]:
         """Return each method's prediction on each fold."""
         tasks = [(method, fold) for fold in range(self.n_folds) for method in methods]
-        predictions = list(executor.map(predict_fold, self, tasks, progress, "Cross-validating"))
-        return {method: predictions[start :: len(methods)] for start, method in enumerate(methods)}
+        done = self.predict(tasks, executor, progress)
+        return {name: [done[name, fold] for fold in range(self.n_folds)] for name in methods}
+
+    def predict(
+        self, tasks: list[tuple[str, int]], executor: Executor, progress: Progress
+    ) -> dict[tuple[str, int], FoldPrediction]:
+        """Run each pair of a method and a fold."""
+        predictions = executor.map(predict_fold, self, tasks, progress, "Cross-validating")
+        return dict(zip(tasks, predictions, strict=True))
 
     def gather(self, predictions: list[FoldPrediction]) -> Floats:
         """Join the folds' probabilities, in the order of the tested rows."""
@@ -91,7 +98,7 @@ class CrossValidation:
     def pool(self, method: str, predictions: list[FoldPrediction]) -> OutOfFold:
         """Calibrate and decide each fold by what the other folds show, and assess them together."""
         raw, codes, parts = self.gather(predictions), self.codes, self.splits.parts
-        tilt, learned = self.objective.tilt(method), self._learned()
+        tilt, learned = self.objective.tilt(method), self.learned()
         calibrator = Calibrator.fit(raw[learned], codes[learned], tilt)
         probabilities, calibrators = np.empty_like(raw), []
         for part in range(parts.max() + 1):
@@ -112,7 +119,7 @@ class CrossValidation:
         seconds = float(np.median([prediction.seconds for prediction in predictions]))
         return OutOfFold(raw, probabilities, predicted, assessment, seconds, decisions, calibrator)
 
-    def _learned(self) -> Bools:
+    def learned(self) -> Bools:
         """Mark the tested rows whose class their fold's model had met, as the final model has."""
         codes, n_classes = self.training.codes, len(self.training.classes)
         counts = [
