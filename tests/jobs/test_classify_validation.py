@@ -101,6 +101,24 @@ def test_a_value_that_most_rows_have_is_no_entity():
     assert schemes(classify(frame, "c45")) == ["rows"]
 
 
+def test_a_number_that_gives_away_an_unnamed_entity_is_warned_of():
+    frame = (
+        visits().with_columns(pl.col("height", "weight").first().over("patient")).drop("patient")
+    )
+    frame = frame.with_columns(shoe=pl.col("weight").sin(), dose=pl.int_range(pl.len()) % 7)
+    assert "possible-entity" in kinds(classify(frame, "c45"))
+    assert classify(frame, entity="height").metrics["roc_area"] < 0.65
+    assert "possible-entity" not in kinds(
+        classify(frame.with_columns(y=pl.col("height") > 0), "c45")
+    )
+
+
+def test_a_class_that_comes_in_bursts_is_warned_of():
+    assert "class-in-bursts" not in kinds(classify(days(), "c45"))
+    bursts = days().with_columns(y=pl.col("when").dt.ordinal_day() % 20 == 0)
+    assert "class-in-bursts" in kinds(classify(bursts, "c45"))
+
+
 def test_each_fold_is_later_than_all_it_learns_from(monkeypatch):
     calls, pool = [], validation.CrossValidation.pool
     monkeypatch.setattr(validation.CrossValidation, "pool", lambda *a: calls.append(a) or pool(*a))

@@ -13,6 +13,7 @@ from rarebird.core.arrays import Ints
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import counted, listed
+from rarebird.jobs.classify.clustering import burst_notes, hidden_entity_notes
 from rarebird.jobs.classify.data import ClassifyData
 from rarebird.jobs.classify.methods import TREE, parameters_by_method
 from rarebird.jobs.classify.objective import ClassifyObjective
@@ -54,6 +55,11 @@ def plan(data: ClassifyData, options: ClassifyOptions, notes: list[Note]) -> lis
         notes += fold_notes
     else:
         notes += [note for note in fold_notes if note.level == "warning"]
+    positive, periods = objective.positive, data.dependence.periods
+    if not (data.dependence.entities or options.entity):
+        notes += hidden_entity_notes(data.independent_rows(), positive)
+    if periods is not None:
+        notes += burst_notes(periods, training.codes == positive, names[positive])
     return [
         CrossValidation(
             replace(training, groups=inner_groups(scheme, data.dependence)),
