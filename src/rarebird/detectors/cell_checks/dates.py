@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from itertools import permutations
 from typing import Self
 
@@ -14,6 +14,7 @@ from rapidfuzz.distance import OSA
 from rarebird.core.arrays import Bools, Floats
 from rarebird.core.checks import require
 from rarebird.core.words import cell_text
+from rarebird.detectors.cell_checks.constants import DateConstants
 from rarebird.detectors.cell_checks.suspect import Suspect
 from rarebird.tables.text import words
 from rarebird.tables.vocabulary import END, START
@@ -21,11 +22,11 @@ from rarebird.tables.vocabulary import END, START
 _YEAR = 365.25
 _LEAST_ROWS = 10
 _MOST_ORDERED = 12
-_EPOCH = date(1970, 1, 1).toordinal()
-_FIRST_DAY, _LAST_DAY = date.min.toordinal() - _EPOCH, date.max.toordinal() - _EPOCH
+_EPOCH = date(1970, 1, 1)
+_FIRST_DAY, _LAST_DAY = np.array([date.min, date.max], "M8[D]").astype(np.int64)
 # The first or last day of some system's calendar, which it writes for no date at all.
 _PLACEHOLDERS = [
-    date.fromisoformat(text).toordinal() - _EPOCH
+    (date.fromisoformat(text) - _EPOCH).days
     for text in (
         *("0001-01-01", "1753-01-01", "1800-01-01", "1899-12-30", "1899-12-31", "1900-01-01"),
         *("1901-01-01", "1904-01-01", "1970-01-01", "2099-12-31", "2999-12-31", "9999-01-01"),
@@ -67,6 +68,7 @@ class DateRange:
     earliest: float
     latest: float
     conventions: tuple[float, ...]
+    constants: DateConstants
 
     @classmethod
     def fit(cls, column: str, dates: Dates) -> Self | None:
@@ -86,16 +88,19 @@ class DateRange:
         # A model is applied for years after it was fitted, so the future has the wider margin.
         earliest = first - max((last - first) / 2, 4 * _YEAR)
         latest = last + max((last - first) / 2, 10 * _YEAR)
-        return cls(column, first, last, earliest, latest, tuple(conventions.tolist()))
+        return cls(
+            column, first, last, earliest, latest, tuple(conventions.tolist()), DateConstants()
+        )
 
     def outside(self, dates: Dates) -> Bools:
-        days = np.floor(dates.days)
-        is_beyond = (days < self.first - _YEAR) | (days > self.last + _YEAR)
+        days, margin = np.floor(dates.days), self.constants.placeholder_margin
+        is_beyond = (days < self.first - margin) | (days > self.last + margin)
         outside = (days < self.earliest) | (days > self.latest)
         outside[is_beyond] |= np.isin(days[is_beyond], _PLACEHOLDERS)
         return np.asarray(outside)
 
     def suspects(self, dates: Dates) -> Iterator[Suspect]:
+        tuned = self.constants
         span = f"other dates run from {_date(self.first)} to {_date(self.last)}"
         for row in np.flatnonzero(self.outside(dates)).tolist():
             day, value = math.floor(dates.days[row]), dates.text(row)
@@ -103,15 +108,18 @@ class DateRange:
                 continue
             if day in _PLACEHOLDERS:
                 reason = f"{self.column} is {value}, which looks like a placeholder; {span}"
-                yield Suspect(row, self.column, "placeholder", value, None, reason, 6.0)
+                yield Suspect(
+                    row, self.column, "placeholder", value, None, reason, tuned.placeholder_strength
+                )
                 continue
             edge, limit = (
                 (self.last, self.latest) if day > self.last else (self.first, self.earliest)
             )
-            strength = min(1 + 3 * math.log((day - edge) / (limit - edge)), 8)
+            beyond = tuned.distance_weight * math.log((day - edge) / (limit - edge))
+            strength = min(tuned.limit_strength + beyond, tuned.max_strength)
             if meant := self._likely(day, value):
                 reason = f"{self.column} is {value}; {meant} would fit, as {span} (a typo?)"
-                yield Suspect(row, self.column, "typo", value, meant, reason, strength + 1)
+                yield Suspect(row, self.column, "typo", value, meant, reason, strength)
             else:
                 kind, reason = "high" if day > edge else "low", f"{self.column} is {value}; {span}"
                 yield Suspect(row, self.column, kind, value, None, reason, strength)
@@ -182,4 +190,4 @@ def _lags(earlier: Dates, later: Dates) -> Floats:
 
 
 def _date(day: float) -> date:
-    return date.fromordinal(int(day) + _EPOCH)
+    return _EPOCH + timedelta(day)

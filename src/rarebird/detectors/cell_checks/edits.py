@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
 
+from rarebird.detectors.cell_checks.constants import SpellingConstants
+
 _TOKEN = re.compile(r"[^\W\d_]+|\d+|.", re.DOTALL)
 WORD = re.compile(r"[^\W\d_]{3,}")
 _ROMAN = re.compile(r"x{0,3}(?:ix|iv|v?i{0,3})[abc]?")
@@ -36,12 +38,13 @@ class Difference(NamedTuple):
     room: float
     variant: bool
 
-    @property
-    def closeness(self) -> float:
+    def closeness(self, tuned: SpellingConstants) -> float:
         """The log odds that this likeness adds: 0 for one edit in a word of six letters."""
-        if self.variant or self.room < 2.5:
+        # Two edits in a short word make another word: Austria and Australia.
+        if self.variant or self.room < (tuned.min_room if self.edits == 1 else tuned.even_room):
             return -math.inf
-        return 3 * math.log(min(self.room, 20) / 6) - min(self.edits - 1, 2)
+        room = min(self.room, tuned.max_room) / tuned.even_room
+        return tuned.room_weight * math.log(room) - min(self.edits - 1, 2)
 
 
 def difference(value: str, usual: str) -> Difference:

@@ -60,7 +60,7 @@ class Format:
         n_odd = max(int(odd.filter(odd < max(_CONVENTION * n_rows, 3)).sum()), 1)
         share = 1 - int(odd.sum()) / n_rows
         strength = math.log(n_rows / (n_odd * len(patterns)) ** 1.5) - 1.5
-        return cls(patterns, share, strength) if strength > -1 and share > 0.6 else None
+        return cls(patterns, share, min(strength, 4.0)) if strength > -1 and share > 0.6 else None
 
     def fits(self, text: pl.Series) -> pl.Series:
         if self.patterns == ("*",):

@@ -13,13 +13,12 @@ from rapidfuzz.process import cdist
 
 from rarebird.core.arrays import Ints
 from rarebird.core.checks import require
+from rarebird.detectors.cell_checks.constants import SpellingConstants
 from rarebird.detectors.cell_checks.edits import Difference, difference
 
 _MOST_VALUES, _MOST_TARGETS, _PROBES = 5_000, 500, 200
-_LEAST_COUNT, _LEAST_RATIO = 3, 4
-_MOST_EDITED = 0.4
+_LEAST_COUNT = 3
 _LONGEST = 300
-_CANDIDATES = 4
 _BLOCK = 4_096
 
 
@@ -45,6 +44,7 @@ class Lexicon:
     floor: int
     prior: float
     n_targets: int
+    constants: SpellingConstants
 
     @classmethod
     def fit(cls, tally: pl.DataFrame) -> Self:
@@ -55,12 +55,12 @@ class Lexicon:
         kept = recurring.head(_MOST_VALUES)
         counts = kept["count"].to_numpy().astype(np.int64)
         n_targets = min(int((counts >= _LEAST_COUNT * floor).sum()), _MOST_TARGETS)
-        draft = cls(tuple(kept["value"]), counts, floor, 0.0, n_targets)
+        draft = cls(tuple(kept["value"]), counts, floor, 0.0, n_targets, SpellingConstants())
         if not n_targets:
             return draft
         prior = draft._prior(tally.filter(pl.col("count") <= 2)["value"])
         # Even the closest likeness cannot make up for a target that is rarer than this.
-        least = math.exp(-prior - Difference(1, math.inf, False).closeness)
+        least = math.exp(-prior - Difference(1, math.inf, False).closeness(draft.constants))
         return replace(draft, prior=prior, n_targets=min(n_targets, int((counts > least).sum())))
 
     @cached_property
@@ -75,13 +75,13 @@ class Lexicon:
         """Return the likeliest source of each of `values` that is near a far commoner one."""
         if not self.n_targets:
             return {}
-        most = max(self.counts[0] / _LEAST_RATIO, self.floor)
+        tuned = self.constants
+        most = max(self.counts[0] / tuned.min_ratio, self.floor)
         found: dict[str, Match] = {}
         for value, target, closeness in self._near([v for v in values if self.count(v) <= most]):
             ours, theirs = self.count(value), self.counts[target]
-            if ours == 1 or theirs >= _LEAST_RATIO * ours:
-                # The same slip is seldom made twice, so repeats count for more than their share.
-                strength = self.prior + closeness + math.log(theirs / ours**1.5)
+            if ours == 1 or theirs >= tuned.min_ratio * ours:
+                strength = self.prior + closeness + math.log(theirs / ours**tuned.repeat_power)
                 if value not in found or strength > found[value].strength:
                     found[value] = Match(target, strength)
         return found
@@ -90,21 +90,22 @@ class Lexicon:
         require(self.counts.shape == (len(self.values),), "a column's spellings")
         require(0 <= self.n_targets <= len(self.values), "a column's spellings")
         require(self.floor > 0 and bool((self.counts > 0).all()), "a column's spellings")
-        require(math.isfinite(self.prior), "a column's spellings")
+        require(math.isfinite(self.prior) and self.constants.max_edited < 1, "a column's spellings")
 
     def _near(self, values: Sequence[str]) -> Iterator[tuple[str, int, float]]:
         """Yield each value with its nearest few targets, and its closeness to each."""
         targets = [target.lower() for target in self.values[: self.n_targets]]
+        tuned, longest = self.constants, 2 * max(map(len, targets))
         for start in range(0, len(values), _BLOCK):
             block = values[start : start + _BLOCK]
-            lowered = [value[: 2 * _LONGEST].lower() for value in block]
+            lowered = [value[:longest].lower() for value in block]
             apart = cdist(
-                lowered, targets, scorer=OSA.normalized_distance, score_cutoff=_MOST_EDITED
+                lowered, targets, scorer=OSA.normalized_distance, score_cutoff=tuned.max_edited
             )
             for at in np.flatnonzero(apart.min(axis=1) < 1):
-                for target in np.argsort(apart[at], kind="stable")[:_CANDIDATES].tolist():
+                for target in np.argsort(apart[at], kind="stable")[: tuned.n_candidates].tolist():
                     if 0 < apart[at, target] < 1:
-                        closeness = difference(block[at], targets[target]).closeness
+                        closeness = difference(block[at], targets[target]).closeness(tuned)
                         if closeness > -math.inf:
                             yield block[at], target, closeness
 
@@ -113,11 +114,15 @@ class Lexicon:
         near = {value for value, _, closeness in self._near(probes) if closeness > -3.5}
         n_near = len(near) * len(rare) / max(len(probes), 1)
         common = self.values[: min(self.n_targets, _PROBES)]
-        alike = {
-            value
-            for value, target, closeness in self._near(common)
-            if closeness > -2.5 and 1 / _LEAST_RATIO < self.count(value) / self.counts[target] < 4
-        }
+        alike, misspelt = set(), set()
+        for value, target, closeness in self._near(common):
+            ratio = self.counts[target] / self.count(value)
+            if ratio >= self.constants.min_ratio**2:
+                misspelt.add(value)
+            elif closeness > -2.5 and max(ratio, 1 / ratio) < self.constants.min_ratio:
+                alike.add(value)
+        # Typos that recur resemble each other, and say nothing of the true values.
+        alike -= misspelt
         crowding = math.log1p(100 * len(alike) / len(common))
         return 0.8 * math.log(max(n_near, 1) / (1 + len(rare) - n_near)) - crowding - 1.5
 

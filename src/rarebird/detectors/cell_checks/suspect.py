@@ -8,8 +8,6 @@ import polars as pl
 _TEXTS = dict.fromkeys(("column", "kind", "value", "suggestion", "reason"), pl.String())
 SUSPECT_CELLS = pl.Schema({"row": pl.Int64(), **_TEXTS, "strength": pl.Float64()})
 NO_CELLS = pl.DataFrame(schema=SUSPECT_CELLS)
-# Weaker evidence than this is not worth a line.
-WEAKEST = -3.0
 
 
 class Suspect(NamedTuple):
@@ -24,9 +22,9 @@ class Suspect(NamedTuple):
     strength: float
 
 
-def as_lines(suspects: Iterable[Suspect]) -> pl.DataFrame:
-    """Return the strongest line of each cell, in order of row."""
+def as_lines(suspects: Iterable[Suspect], weakest: float = -3.0) -> pl.DataFrame:
+    """Return the strongest line of each cell, in order of row, unless it is below `weakest`."""
     weakest_first = sorted(suspects, key=lambda suspect: suspect.strength)
-    cells = {suspect[:2]: suspect for suspect in weakest_first if suspect.strength > WEAKEST}
+    cells = {suspect[:2]: suspect for suspect in weakest_first if suspect.strength > weakest}
     lines = [cells[place] for place in sorted(cells)]
     return pl.DataFrame(lines, SUSPECT_CELLS, orient="row") if lines else NO_CELLS

@@ -1,6 +1,7 @@
 """Typos, stray text, odd formats and placeholders in one column of text."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Self
@@ -11,17 +12,17 @@ import polars as pl
 from rarebird.core.arrays import Ints
 from rarebird.core.checks import require
 from rarebird.core.words import counted
+from rarebird.detectors.cell_checks.constants import SpellingConstants
 from rarebird.detectors.cell_checks.dependencies import Dependency
 from rarebird.detectors.cell_checks.edits import WORD, difference
 from rarebird.detectors.cell_checks.formats import FILLER, NO_NAME, Format, most_repeats
 from rarebird.detectors.cell_checks.lexicon import Lexicon, Match, tally_of
-from rarebird.detectors.cell_checks.suspect import WEAKEST, Suspect
+from rarebird.detectors.cell_checks.suspect import Suspect
 from rarebird.tables.text import quoted
 
-RARE, BLANK = -1, -2
+RARE, BLANK = np.int64(-1), np.int64(-2)
 _MANY_NAMES = 20
 _MOST_PHRASES, _MOST_WORDS = 5_000, 300
-_PLACEHOLDER_STRENGTH = 3.0
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,8 @@ class TextCheck:
         listed = distinct.to_list() if self.lexicon.n_targets or self.words else []
         matches = self.lexicon.matches(listed)
         for row, value in _rows_with(matches, text, rows):
-            yield self._near_spelling(row, value, matches[value], keys)
+            if not self._is_established(value):
+                yield self._near_spelling(row, value, matches[value], keys)
         for key, key_cells in keys:
             yield from self._against_key(cells, key, key_cells)
         alone = self._misspelt_words(listed)
@@ -85,6 +87,10 @@ class TextCheck:
     def check(self) -> None:
         sizes = {len(key.unexplained) for key in self.keys}
         require(sizes <= {len(self.lexicon.values)}, "a dependency")
+
+    @property
+    def _tuned(self) -> SpellingConstants:
+        return self.lexicon.constants
 
     def _suspect(
         self, row: int, kind: str, value: str, meant: str | None, why: str, strength: float
@@ -101,9 +107,7 @@ class TextCheck:
             for key, cells in keys
             if cells.codes[row] != BLANK
         ]
-        strength = match.strength + 1.5 * math.log(max(shares, default=1))
-        if self._is_established(value):
-            strength = WEAKEST
+        strength = match.strength + self._tuned.other_key_weight * math.log(max(shares, default=1))
         meant, count = self.lexicon.values[match.target], self.lexicon.counts[match.target]
         why = f"; {counted(int(count), 'row')} have {quoted(meant)} (a typo?)"
         return self._suspect(row, "typo", value, meant, why, strength)
@@ -111,7 +115,8 @@ class TextCheck:
     def _is_established(self, value: str) -> bool:
         """Tell whether some key accounts for a good part of the value's rows."""
         place = self.lexicon.places.get(value)
-        return place is not None and any(key.unexplained[place] < 0.7 for key in self.keys)
+        most = self._tuned.established_below
+        return place is not None and any(key.unexplained[place] < most for key in self.keys)
 
     def _against_key(
         self,
@@ -120,7 +125,7 @@ class TextCheck:
         key_cells: CodedText,
     ) -> Iterator[Suspect]:
         """Yield the cells that are nearly, but not quite, what the key fixes."""
-        fixed = np.append(key.fixed, [-1, -1])[key_cells.codes]
+        tuned, fixed = self._tuned, np.append(key.fixed, [-1, -1])[key_cells.codes]
         differs = (fixed >= 0) & (cells.codes != fixed) & (cells.codes != BLANK)
         for row in np.flatnonzero(differs).tolist():
             value, meant = cells.text[row], self.lexicon.values[fixed[row]]
@@ -131,34 +136,37 @@ class TextCheck:
             if not has_stray_text and change.edits > len(meant) / 2:
                 continue
             support = int(key.support[key_cells.codes[row]])
-            strength = math.log(support * key.purity / (1 - key.purity)) - 2
+            strength = math.log(support * key.purity / (1 - key.purity)) - tuned.key_discount
             # Where the key has true exceptions, only a plain misspelling is not one of them.
             doubt = math.log1p(key.exceptions)
-            if has_stray_text or change.closeness > -1.5:
+            if has_stray_text or (
+                not change.variant and change.room >= tuned.plain_room and change.edits < 3
+            ):
                 strength -= (doubt + math.log(self.lexicon.count(value))) / 2
             else:
-                strength -= 1.5 * doubt + (2.5 if change.variant else 1)
+                strength -= 1.5 * doubt
+                strength -= tuned.variant_discount if change.variant else tuned.loose_discount
             kind, slip = ("format", "stray text") if has_stray_text else ("typo", "a typo")
             why = (
                 f"; {counted(support, 'row')} with {key.key} {quoted(key_cells.text[row])} "
                 f"have {quoted(meant)} ({slip}?)"
             )
-            yield self._suspect(row, kind, value, meant, why, min(strength, 8))
+            yield self._suspect(row, kind, value, meant, why, min(strength, tuned.max_strength))
 
     def _misspelt_words(self, values: list[str]) -> dict[str, Suspect]:
         if self.words is None:
             return {}
         lone = [value for value in values if self.lexicon.count(value) <= self.most_repeats]
         matches = self.words.matches(sorted({w for value in lone for w in WORD.findall(value)}))
+        meant = {word: self.words.values[match.target] for word, match in matches.items()}
         found = {}
         for value in lone if matches else ():
             if wrong := [word for word in WORD.findall(value) if word in matches]:
                 word = max(wrong, key=lambda word: matches[word].strength)
-                target, strength = matches[word]
-                meant = self.words.values[target]
-                why = f"; other rows have {quoted(meant)} for {quoted(word)} (a typo?)"
-                mended = WORD.sub(lambda m, a=word, b=meant: b if m[0] == a else m[0], value)  # type: ignore[misc]
-                found[value] = self._suspect(0, "typo", value, mended, why, strength - 1)
+                why = f"; other rows have {quoted(meant[word])} for {quoted(word)} (a typo?)"
+                mended = re.sub(rf"(?<![^\W\d_]){word}(?![^\W\d_])", meant[word], value)
+                strength = matches[word].strength - self._tuned.word_discount
+                found[value] = self._suspect(0, "typo", value, mended, why, strength)
         return found
 
     def _odd_formats(self, distinct: pl.Series, known: Mapping[str, Suspect]) -> dict[str, Suspect]:
@@ -166,7 +174,7 @@ class TextCheck:
             return {}
         why = f", where {math.floor(100 * min(usual.share, 0.99))}% of rows {usual.described}"
         return {
-            value: self._suspect(0, "format", value, None, why, min(usual.strength, 4))
+            value: self._suspect(0, "format", value, None, why, usual.strength)
             for value in distinct.filter(~usual.fits(distinct))
             if self.lexicon.count(value) <= self.most_repeats
             and not self._is_established(value)
@@ -178,7 +186,9 @@ class TextCheck:
         found = short.filter(short.str.contains(NO_NAME if self.has_names else FILLER))
         why = ", which looks like a placeholder"
         return {
-            value: self._suspect(0, "placeholder", value, None, why, _PLACEHOLDER_STRENGTH)
+            value: self._suspect(
+                0, "placeholder", value, None, why, self._tuned.placeholder_strength
+            )
             for value in found
             if self.lexicon.count(value) <= self.most_repeats and not self._is_serial(value)
         }

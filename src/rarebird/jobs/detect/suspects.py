@@ -9,6 +9,7 @@ import polars as pl
 from rarebird.core.arrays import Floats
 from rarebird.core.limits import MAX_SUSPECT_CELLS
 from rarebird.core.notes import Note
+from rarebird.detectors.cell_checks.strays import stray_cells
 from rarebird.findings.cells import CELL_TYPES, SUSPECT_TYPES, WHOLE_ROW, cell_findings
 from rarebird.findings.finding import Finding
 from rarebird.jobs.findings import written_column
@@ -48,6 +49,7 @@ class Suspects:
             parts.append(model.suspect_cells(model.features(table), scores))
         if not reasons.is_empty():
             parts.append(_unlisted(_of_reasons(model, scores, reasons), parts[-1]))
+        parts.append(stray_cells(table, model.schema))
         lines = _strongest(pl.concat(parts, how="diagonal_relaxed"))
         amounts = table.values.get_column(structure.amount or "", default=None)
         keys = written_column(table.rows, structure.key)
