@@ -105,6 +105,9 @@ def cases(data: Path) -> Iterator[tuple[str, str, list[Trial]]]:
         for month in ("01", "02")
     )
     yield "flights", "time", [(january, february)]
+    # Two thirds of February's cancellations came in one snowstorm.
+    calm = february.filter(~pl.col("day").is_in([8, 9]))
+    yield "flights without 8 and 9 February", "time", [(january, calm)]
 
 
 def halves(frame: pl.DataFrame, entity: str) -> Iterator[Trial]:

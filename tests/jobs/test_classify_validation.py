@@ -108,9 +108,9 @@ def test_a_number_that_gives_away_an_unnamed_entity_is_warned_of():
     frame = frame.with_columns(shoe=pl.col("weight").sin(), dose=pl.int_range(pl.len()) % 7)
     assert "possible-entity" in kinds(classify(frame, "c45"))
     assert classify(frame, entity="height").metrics["roc_area"] < 0.65
-    assert "possible-entity" not in kinds(
-        classify(frame.with_columns(y=pl.col("height") > 0), "c45")
-    )
+    height = pl.col("height")
+    by_size = frame.with_columns(weight=height * 2, shoe=height.exp(), y=height > 0)
+    assert "possible-entity" not in kinds(classify(by_size, "c45"))
 
 
 def test_a_class_that_comes_in_bursts_is_warned_of():
