@@ -22,6 +22,8 @@ def summary(objective: ClassifyObjective, metrics: dict[str, Any]) -> str:
         "holdout": "in the holdout",
         "test": "in the test table",
     }[metrics["evaluation"]]
+    if lead["by"] == "time" and metrics["evaluation"] == "cross-validation":
+        where = "when tested"
     if lead["by"] != "rows":
         where += f" on {lead['tested_on']}"
     elif metrics["copies"] and metrics["evaluation"] != "test":
