@@ -98,7 +98,7 @@ def test_tuning_reports_on_test_rows_alone():
     assert found.metrics["recall"] < 0.9 < eager.metrics["recall"]
 
 
-@pytest.mark.parametrize("recall", [0.8])
+@pytest.mark.parametrize("recall", [None, 0.8])
 def test_tuning_promises_the_precision_that_new_rows_give(recall):
     rng = np.random.default_rng(0)
 

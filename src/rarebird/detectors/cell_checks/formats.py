@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import polars as pl
 
 from rarebird.core.checks import require
@@ -98,7 +99,7 @@ def most_repeats(n_rows: int) -> int:
 def _usual(tally: pl.DataFrame, pattern: pl.Expr) -> tuple[str, ...]:
     """Return the patterns that many values share, if all have digits: words have no format."""
     groups = tally.group_by(pattern).agg(pl.col("count").sum(), pl.len())
-    least = _LEAST_SHARE * tally["count"].sum()
+    least = _LEAST_SHARE * int(tally["count"].sum())
     usual = groups.filter(pl.col("count") >= least, pl.col("len") >= 3).sort("value")
     patterns = tuple(p for p in usual["value"] if len(p) <= 40 and p.isprintable())
     is_coded = all("0" in pattern or "9" in pattern for pattern in patterns)
@@ -112,6 +113,6 @@ def _counts_up(tally: pl.DataFrame, strict: Format) -> bool:
     if max(runs) < 4:
         return True
     numbers = tally["value"].str.extract("([0-9]+)[^0-9]*$")
-    lengths = numbers.str.len_bytes().drop_nulls()
+    lengths = numbers.str.len_bytes().drop_nulls().to_numpy()
     is_padded = numbers.str.starts_with("0").any()
-    return not is_padded and (lengths.median() or 0) < 7 and (lengths.n_unique() > 1)  # type: ignore[operator]
+    return bool(not is_padded and np.median(lengths) < 7 and np.ptp(lengths) > 0)
