@@ -35,7 +35,7 @@ class FeatureSpec(NamedTuple):
     driver: str
     basic: bool = False
     interacts: bool = True
-    penalty: float = 60
+    penalty: float = 15
 
 
 @dataclass(frozen=True)

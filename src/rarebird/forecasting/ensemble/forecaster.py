@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.progress import Progress
 from rarebird.forecasting.base import Forecaster, Prediction
+from rarebird.forecasting.calendar import WEEK
 from rarebird.forecasting.ensemble.drivers import describe_drivers
 from rarebird.forecasting.ensemble.features import (
     EVERYWHERE,
@@ -39,10 +40,11 @@ from rarebird.forecasting.schedule import Refit
 TRAINING_ROWS = 8_000
 _BATCH_ROWS = 10_000
 _HALF_LIFE_YEARS = 15
-_SHARED_VARIANCE, _ONE_WAVE = 0.01, 5
+_SHORTFALL = 0.08
+_SHARED_VARIANCE, _ONE_WAVE = 0.01, 7
 _WEEKDAY = FeatureSpec(WEEKDAY, basic=True, interacts=False)
 _TREND_TERMS = [
-    FeatureSpec(each, basic=True, interacts=False) for each in (TREND, EVERYWHERE, USUAL)
+    FeatureSpec(each, penalty=8, basic=True, interacts=False) for each in (TREND, EVERYWHERE, USUAL)
 ]
 _CONSTANT = FeatureSpec(SIZE, basic=True, penalty=10)
 
@@ -75,10 +77,16 @@ class EnsembleForecaster(Forecaster):
         periods, areas, weights = self._training_cells(refit)
         counts = self.panel.counts[periods + refit.horizon, areas]
         rows = self._rows(periods, areas, refit.horizon, np.float32)
+        # The same relative error matters more where there are more cases.
+        sizes = np.exp(0.3 * rows.level)
+        weights = weights * sizes * len(sizes) / max(sizes.sum(), 1)
         year = self.panel.calendar.step.per_year
-        training = TrainingCounts(
-            rows, counts, weights, _folds(periods, year, refit.horizon), penalties
-        )
+        # Under a year may hold a single wave, whose rise says nothing of its fall.
+        caution = 1 + _ONE_WAVE * 0.2 ** (refit.cutoff / year)
+        penalties *= caution
+        # Shared errors run on from period to period, and so add up over the horizon.
+        folds = _folds(periods, year, _SHARED_VARIANCE * refit.horizon * caution)
+        training = TrainingCounts(rows, counts, weights, folds, penalties)
         basic_rows = rows.only(basic)
         growth = LogGrowthRegression.fit(
             training._replace(rows=basic_rows, penalties=penalties[basic])
@@ -104,7 +112,8 @@ class EnsembleForecaster(Forecaster):
         growth = members.growth.curves(rows.only([feature.basic for feature in specs]))
         error = features.trend.prior_error(rows.level, horizon)
         error *= features.trend_errors.factor(periods, areas, horizon)
-        trend = rows.level[:, None] + error[:, None] * LOGISTIC_ERRORS
+        late = np.minimum(self._shortfall(), error / 2)
+        trend = (rows.level + late)[:, None] + error[:, None] * LOGISTIC_ERRORS
         each = np.maximum([members.negbin.curves(rows), growth, trend], LOWEST)
         shares = member_weights(each, features.anomaly[periods, areas], members.evidence)
         curves = combined(
@@ -118,6 +127,15 @@ class EnsembleForecaster(Forecaster):
             )
         effects = np.column_stack([effects, *features.trend.terms((periods, areas), horizon)])
         return curves, describe_drivers(effects, [spec.driver for spec in (*specs, *_TREND_TERMS)])
+
+    def _shortfall(self) -> float:
+        """Return how far short the trend takes the newest count to be, unless revisions are known.
+
+        A week's count is rarely complete when it is first used, and no table of settled counts can
+        teach that.
+        """
+        is_unknown = self.panel.calendar.step == WEEK and self.panel.revision_variance is None
+        return _SHORTFALL if is_unknown else 0.0
 
     def _training_cells(self, refit: Refit) -> tuple[Ints, Ints, Floats]:
         """Choose (origin, area) pairs whose outcome is known at the cutoff, and weigh them."""
@@ -165,11 +183,9 @@ class EnsembleForecaster(Forecaster):
         return DesignMatrix(features, np.array(volatility, dtype), level)
 
 
-def _folds(periods: Ints, year: float, horizon: int) -> Periods:
+def _folds(periods: Ints, year: float, shared_variance: float) -> Periods:
     """Hold out the last three quarters of the periods, or the last three years, in three folds."""
     starts = np.append(np.flatnonzero(np.diff(periods, prepend=-1)), len(periods))
     n_periods = len(starts) - 1
     size = min(n_periods // 4, max(round(year), 4))
-    # Shared errors run on from week to week, and under a year may be no more than a single wave.
-    shared_variance = _SHARED_VARIANCE * horizon * (1 + _ONE_WAVE * 0.25 ** (n_periods / year))
     return Periods(starts, np.append(0, n_periods - size * np.arange(3, -1, -1)), shared_variance)

@@ -42,8 +42,9 @@ _DAMPING, _MONTHLY_DAMPING = 0.82, 0.35
 # The map's filtered slope lags its growth, while an area's is partly noise.
 _SHARED_GAIN, _OWN_GAIN = 1.15, 0.8
 # The share of a log count's excess over its usual level that is lost each week.
-_SHARED_PULL, _OWN_PULL = 0.05, 0.06
-_STEEPEST = 0.4
+_SHARED_PULL, _OWN_PULL = 0.05, 0.09
+_SATURATION, _BRAKING = 0.008, 0.07
+_STEEPEST_RISE, _STEEPEST_FALL = 0.3, 0.4
 
 
 class Pace(NamedTuple):
@@ -142,7 +143,7 @@ def fit_trend(panel: Panel, level: Floats) -> DampedTrend:
 
     index, cases = _growth_index(counts)
     noise = 1 / (cases + 1) + 0.25 * (shares * unsettled).sum(axis=1, keepdims=True)
-    smooth, shared = _smooth(index, noise, np.minimum(cases / 50, 1), _SHARED_FILTERS, pace, 0.5)
+    smooth, shared = _smooth(index, noise, np.minimum(cases / 50, 1), _SHARED_FILTERS, pace, 1.0)
     followed = np.cumsum(active * (index - lagged(index)), axis=0)
     noise = 1 / (recent + 2) + unsettled
     path, own = _smooth(logs - followed, noise, shares, _OWN_FILTERS, pace, 2.0)
@@ -152,18 +153,30 @@ def fit_trend(panel: Panel, level: Floats) -> DampedTrend:
     own_shift = fill_nan(path + followed - level) * fresh
     own_slope = _OWN_GAIN * fill_nan(own) * active * fresh
     shared_shift, shared_slope = active * (smooth - index), _SHARED_GAIN * active * shared
-    usual = np.log1p(smoothed(counts, panel.calendar.step.per_year))
-    excess = fill_nan(level + own_shift + shared_shift - usual)
-    everywhere = (shares * excess).sum(axis=1, keepdims=True)
-    reversion = -active * (
-        _OWN_PULL * (excess - everywhere) + _SHARED_PULL * np.maximum(everywhere, 0)
-    )
+    now, weekly_growth = level + own_shift + shared_shift, (own_slope + shared_slope) / pace.weeks
+    reversion = -active * _pull(panel, now, weekly_growth, shares)
     # The growth of a map with one area is that area's own.
     alone = np.isfinite(panel.entry_mask()).sum(axis=1) < 2
     for mine, everyones in ((own_shift, shared_shift), (own_slope, shared_slope)):
         mine[alone] += everyones[alone]
         everyones[alone] = 0
     return DampedTrend(pace, level, own_shift, own_slope, shared_shift, shared_slope, reversion)
+
+
+def _pull(panel: Panel, logs: Floats, growth: Floats, shares: Floats) -> Floats:
+    """Return how much of each log count is lost each week to the pull of its usual level."""
+    year = panel.calendar.step.per_year
+    excess = fill_nan(logs - np.log1p(smoothed(panel.counts, year)))
+    everywhere = (shares * excess).sum(axis=1, keepdims=True)
+    # The further and faster a wave has climbed, the likelier it is to turn.
+    climbed = np.maximum(fill_nan(logs - smoothed(np.log1p(panel.counts), year)), 0)
+    pull: Floats = (
+        _OWN_PULL * (excess - everywhere)
+        + _SHARED_PULL * np.maximum(everywhere, 0)
+        + _SATURATION * np.minimum(climbed, 5) ** 2
+        + _BRAKING * np.maximum(growth, 0) * np.minimum(climbed, 3)
+    )
+    return pull
 
 
 def _shares(recent: Floats, counts: Floats) -> Floats:
@@ -197,5 +210,5 @@ def _smooth(
     variances = (filters * rougher * weeks ** np.array([0.5, 1.5, 0])) ** 2
     decay = 0.5 ** (weeks / _FILTER_HALF_LIFE)
     levels, slopes = filtered(values, noise, weights, variances, damping, decay, sharpness * weeks)
-    steepest = _STEEPEST * weeks * rougher
+    steepest = np.where(slopes > 0, _STEEPEST_RISE, _STEEPEST_FALL) * weeks * rougher
     return levels, steepest * np.tanh(slopes / steepest)

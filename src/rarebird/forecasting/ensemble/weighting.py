@@ -13,10 +13,13 @@ from rarebird.forecasting.ensemble.regression import HeldOut, TrainingCounts
 from rarebird.forecasting.quantiles import MEDIAN, NORMAL
 
 _HALF_LIFE_YEARS = 2.0
-# How many held-out periods weigh as much as the weight that the history's length suggests.
+# The regressions' odds against the trend grow with the history, and move with their error ratio
+# to the power of `_SHARPNESS`, or half of that when `_PRIOR_PERIODS` have been held out.
+_FIRST_ODDS = 0.35
 _PRIOR_PERIODS = 10.0
 _SHARPNESS = 8.0
 _OPTIMISM_POWER = 0.25
+_HEAVY_TAILS = 0.12
 # Below about this count, continuous distributions fit poorly and give way to the negative binomial.
 _FEW_CASES = 3.0
 
@@ -31,15 +34,16 @@ class Evidence(NamedTuple):
     weight: float
     few_rows: float
     optimism: float
+    years: float
 
     @classmethod
     def of(cls, held_out: HeldOut, training: TrainingCounts, ages: Floats, horizon: int) -> Self:
         """`ages` gives each training row's age in years."""
         years = ages.max(initial=0)
-        prior = 0.25 + 0.75 * years**2 / (years**2 + 2)
+        odds = _FIRST_ODDS + 0.6 * years**2
         few_rows = np.sqrt(1.02 + 150 / (len(ages) + 150))
         if not len(held_out.fitted):
-            return cls(prior, few_rows, 1.0)
+            return cls(odds / (1 + odds), few_rows, 1.0, years)
         later = slice(-len(held_out.fitted), None)
         logs, trend = np.log1p(training.counts[later]), training.rows.level[later]
         weights = training.weights[later] * 0.5 ** (ages[later] / _HALF_LIFE_YEARS)
@@ -51,16 +55,17 @@ class Evidence(NamedTuple):
         by_period = np.add.reduceat(weights, np.flatnonzero(np.diff(ages[later], prepend=-1)))
         # Kish's effective sample size. Errors overlap for as long as the horizon.
         n_periods = by_period.sum() ** 2 / (by_period @ by_period) / horizon
-        earned = 1 / (1 + (unseen / of_trend) ** _SHARPNESS)
-        weight = (n_periods * earned + _PRIOR_PERIODS * prior) / (n_periods + _PRIOR_PERIODS)
-        return cls(weight, few_rows, np.clip(unseen / seen, 1, 2) ** _OPTIMISM_POWER)
+        odds *= (of_trend / unseen) ** (_SHARPNESS * n_periods / (n_periods + _PRIOR_PERIODS))
+        return cls(
+            odds / (1 + odds), few_rows, np.clip(unseen / seen, 1, 2) ** _OPTIMISM_POWER, years
+        )
 
 
 def member_weights(members: Floats, anomaly: Floats, evidence: Evidence) -> Floats:
     """Return (member, row) weights. Log growth counts for more during an outbreak."""
     negbin, _, trend = members[:, :, MEDIAN]
     of_trend = (1 - evidence.weight) * _plenty(trend)
-    of_growth = np.clip(0.15 + 0.1 * anomaly, 0.1, 0.4) * np.clip(negbin / 1.5, 0, 1)
+    of_growth = np.clip(0.08 + 0.1 * anomaly, 0.05, 0.4) * np.clip(negbin / 1.5, 0, 1)
     return np.array([(1 - of_trend) * (1 - of_growth), (1 - of_trend) * of_growth, of_trend])
 
 
@@ -74,6 +79,9 @@ def combined(members: Floats, weights: Floats, variance: Floats, evidence: Evide
     factors[:2] *= evidence.few_rows * evidence.optimism ** _plenty(centre)
     spread = (factors[..., None] * (members - medians[..., None])).sum(axis=0)
     widened = np.sqrt(spread**2 + variance[:, None] * NORMAL**2)
+    # A short history has not shown the worst surprises, so its tails are heavier.
+    unseen = _HEAVY_TAILS / (1 + (evidence.years / 4) ** 2) * _plenty(centre)[:, None]
+    widened *= 1 + unseen * np.minimum(NORMAL**2 / 4, 1)
     curves: Floats = centre[:, None] + np.sign(NORMAL) * widened
     return curves
 
