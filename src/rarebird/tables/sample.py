@@ -92,6 +92,7 @@ class TableSample:
         self._values = dict(zip(self._typed, values.get_columns(), strict=True))
         self._positions = np.arange(typed.height) if positions is None else positions
         self._drawn: dict[str, SampledColumn] = {}
+        self._few: dict[str, Floats] = {}
         self.height = len(self._positions)
         self.n_rows, self.share = n_rows, self.height / n_rows
 
@@ -115,14 +116,17 @@ class TableSample:
 
     def few(self, name: str) -> Floats:
         """Return a few of a column's finite numbers, by which to rule it out."""
-        numbers: Floats = self.some(name, _FEW_CELLS).to_numpy().astype(np.float64)
-        return numbers[np.isfinite(numbers)]
+        if name not in self._few:
+            numbers = self.some(name, _FEW_CELLS).to_numpy().astype(np.float64)
+            self._few[name] = numbers[np.isfinite(numbers)]
+        return self._few[name]
 
     def is_text(self, name: str) -> bool:
         return self._typed[name].dtype == pl.String
 
     def replace(self, name: str, values: pl.Series) -> None:
         self._drawn[name] = SampledColumn(values, self.share)
+        self._few.pop(name, None)
 
     def combined(self, names: Sequence[str]) -> SampledColumn:
         """Return a column that is equal in two rows where all of these are."""

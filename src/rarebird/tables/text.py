@@ -126,7 +126,9 @@ def distinct_values(text: pl.Series) -> list[str]:
 
 
 def in_nfc(text: pl.Series) -> pl.Series:
-    """Normalise nameless text. Finding that it is all Latin letters is much quicker."""
+    """Normalise nameless text. Finding that it is all ASCII or Latin letters is much quicker."""
+    if text.str.len_bytes().equals(text.str.len_chars()):
+        return text
     return text.str.normalize("NFC") if text.str.contains(r"[^\x00-\u02ff]").any() else text
 
 

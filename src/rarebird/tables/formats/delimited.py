@@ -72,12 +72,12 @@ class CsvDialect:
                 frame = self._with_numbers(path, data, spec, skip_lines=first_line - 1)
                 if frame is None:
                     return None
-                tail = data[-256:]
+                tail, is_quoted = data[-256:], data.find(b'"', head.start + len(head.data)) >= 0
         except (pl.exceptions.PolarsError, OSError):
             return None
         n_line_ends = tail[len(tail.rstrip(b"\r\n")) :].count(b"\n")
         frame = frame.head(frame.height - max(n_line_ends - 1, 0))
-        if not _is_row_per_line(frame, utf8):
+        if not _is_row_per_line(frame, utf8, is_quoted):
             return None
         return without_footer(RawBatch(frame, head.n_rows, first_line + np.arange(frame.height)))
 
@@ -172,12 +172,14 @@ class CsvDialect:
         return [] if short is None else [Note("short-rows", text, "warning")]
 
 
-def _is_row_per_line(frame: pl.DataFrame, utf8: bool) -> bool:
+def _is_row_per_line(frame: pl.DataFrame, utf8: bool, is_quoted: bool) -> bool:
     """Rule out blank and short rows, odd quoting, and text whose encoding is yet to be guessed."""
     columns = [cells.alias("") for cells in frame.get_columns()]
     last = columns[-1]
     if last.has_nulls() or (last.dtype == pl.String and last.str.contains(r"^\s*$").any()):
         return False
+    if utf8 and not is_quoted:
+        return True
     doubtful = r'["\n]' if utf8 else r'["\n[:^ascii:]]'
     return not any(c.str.contains(doubtful).any() for c in columns if c.dtype == pl.String)
 
