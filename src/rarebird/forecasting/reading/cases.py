@@ -154,7 +154,7 @@ def _tabulated(
         filled = np.hstack([cells.total(np.isfinite(column) * 1.0) for column in columns]) > 0
         sums = np.hstack([cells.total(fill_nan(column)) for column in columns])
         # Periods after the last count have yet to be filled in.
-        begun = np.logical_or.accumulate(filled.any(axis=1)[::-1])[::-1, None]
+        begun = np.arange(len(filled))[:, None] <= filled.nonzero()[0].max(initial=-1)
         counts, listed = np.where(begun, sums, np.nan), filled | ~begun
     counts, step = np.where(listed, counts, np.nan), cells.calendar.step
     what = f"The counts in {table.name}" + ("" if layout.wide else f', column "{layout.count}",')
