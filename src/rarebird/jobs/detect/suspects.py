@@ -44,13 +44,16 @@ class Suspects:
         first_row: int,
     ) -> Self:
         """`reasons` are the model's for these rows. They speak where the detector lists nothing."""
-        parts, structure = [pl.DataFrame(schema=_SCHEMA)], model.schema.structure
+        structure = model.schema.structure
+        # A model sees a blank where there is stray text, so this comes first.
+        lines = _extended(pl.DataFrame(schema=_SCHEMA), stray_cells(table, model.schema))
         if model.estimator.judges_cells:
-            parts.append(model.suspect_cells(model.features(table), scores))
+            lines = _extended(lines, model.suspect_cells(model.features(table), scores))
         if not reasons.is_empty():
-            parts.append(_unlisted(_of_reasons(model, scores, reasons), parts[-1]))
-        parts.append(stray_cells(table, model.schema))
-        lines = _strongest(pl.concat(parts, how="diagonal_relaxed"))
+            is_minor = pl.col("secondary") | (pl.col("kind") == WHOLE_ROW)
+            adds_little = is_minor & pl.col("row").is_in(lines["row"].implode())
+            lines = _extended(lines, _of_reasons(model, scores, reasons).filter(~adds_little))
+        n_found, lines = lines.height, _strongest(lines)
         amounts = table.values.get_column(structure.amount or "", default=None)
         keys = written_column(table.rows, structure.key)
         entities = written_column(table.values, next(iter(structure.entities), None))
@@ -62,7 +65,6 @@ class Suspects:
             key=None if keys is None else as_text(keys.gather(lines["row"])),
             entity=None if entities is None else as_text(entities.gather(lines["row"])),
         )
-        n_found = sum(part.height for part in parts)
         return cls(detached(lines.select(*_SCHEMA).cast(_SCHEMA)), n_found, structure)
 
     def __add__(self, other: "Suspects") -> "Suspects":
@@ -109,11 +111,10 @@ def _of_reasons(model: DetectorModel, scores: Floats, reasons: pl.DataFrame) -> 
     )
 
 
-def _unlisted(blamed: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
-    """Of a row that has a listed cell, keep only a first reason that blames another."""
-    is_minor = pl.col("secondary") | (pl.col("kind") == WHOLE_ROW)
-    kept = blamed.filter(~(is_minor & pl.col("row").is_in(listed["row"].implode())))
-    return kept.join(listed, on=["row", "column"], how="anti", maintain_order="left")
+def _extended(lines: pl.DataFrame, more: pl.DataFrame) -> pl.DataFrame:
+    """Add the cells of `more` that have no line yet."""
+    joined = pl.concat([lines, more], how="diagonal_relaxed")
+    return joined.unique(["row", "column"], keep="first", maintain_order=True)
 
 
 def _strongest(lines: pl.DataFrame) -> pl.DataFrame:
