@@ -67,6 +67,7 @@ def test_a_change_is_named_once(request, kind, change):
     assert drifts(result)["columns"].to_list() == [[column]]
     assert words in drifts(result)["summary"][0]
     assert [note.kind for note in result.warnings] == ["drift"]
+    assert f'in "{column}".' in result.warnings[0]
     if kind == "detector":
         assert result.rows["anomaly_flag"].mean() < 0.05
 

@@ -103,7 +103,8 @@ def set_aside(
     periods = {(name,) for name, drift in drifts.items() if drift.change == "period"}
     if changed := [name for name in drifts if (name,) not in periods]:
         text = (
-            f"These rows differ from those that the model learned from, in {quoted(changed)}. "
+            "These rows differ from those that the model learned from, in "
+            f"{listed(list(map(quoted, changed)))}. "
             "Correct the data or train again: until then its results are less sure."
         )
         notes.append(Note("drift", text, "warning"))
