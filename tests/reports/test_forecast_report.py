@@ -16,7 +16,7 @@ def test_the_example_report_draws_offline(page, tmp_path):
     files = {"map": "districts.geojson", "climate": "weather.csv", "stations": "stations.csv"}
     result = rb.forecast(EXAMPLE / "cases.csv", **{k: EXAMPLE / name for k, name in files.items()})
     opened(page, result, tmp_path / "outlook.html")
-    assert page.locator(".mark-shape path").count() == 3 * 18
+    assert page.locator(".mark-shape path").count() == 4 * 18
     text = page.inner_text("main")
     assert all(words in text for words in ("Riverside", "persistence", "Lighthouse", "rainfall"))
 
@@ -26,7 +26,7 @@ def test_shapes_wound_either_way_sit_side_by_side_and_names_stay_text(page, tmp_
     shapes = geojson({names[0]: square(100, 0), names[1]: square(101, 0)[::-1]})
     result = rb.forecast(panel(months(40), names), map=shapes, horizon=1, threshold=1)
     opened(page, result, tmp_path / "outlook.html")
-    boxes = [shape.bounding_box() for shape in page.locator(".mark-shape path").all()]
+    boxes = [shape.bounding_box() for shape in page.locator(".mark-shape path").all()[:2]]
     assert [round(box["width"] / box["height"], 1) for box in boxes] == [1, 1]
     assert abs(abs(boxes[0]["x"] - boxes[1]["x"]) - boxes[0]["width"]) < 10
     assert page.locator("#bold").count() == 0 and names[1] in page.inner_text("main")

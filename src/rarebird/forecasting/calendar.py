@@ -89,6 +89,8 @@ class Calendar:
             return f"{start:%B %Y}"
         if self.step == YEAR:
             return str(start.year)
+        if self.step == QUARTER:
+            return f"Q{(start.month + 2) // 3} {start.year}"
         day = self.dates[period].item()
         text = f"{day.day} {day:%b %Y}"
         if self.step == DAY:

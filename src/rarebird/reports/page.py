@@ -33,6 +33,7 @@ class Grid(_Block):
     """A small table. `marked` rows are highlighted, and so are `suspect` cells, by row and column.
 
     `figures` names columns of text that hold numbers, which a terminal aligns as such.
+    `grouped` writes 1200 as 1,200.
     """
 
     frame: pl.DataFrame
@@ -42,10 +43,17 @@ class Grid(_Block):
     wide: bool = True
     suspect: frozenset[tuple[int, str]] = frozenset()
     figures: tuple[str, ...] = ()
+    grouped: bool = False
 
     def texts(self) -> list[tuple[str, ...]]:
         """Return each row's cells as they are shown."""
-        return list(zip(*(column_texts(column.to_list()) for column in self.frame), strict=True))
+        columns = (
+            ["" if value is None else f"{value:,}" for value in column]
+            if self.grouped and column.dtype.is_integer()
+            else column_texts(column.to_list())
+            for column in self.frame
+        )
+        return list(zip(*columns, strict=True))
 
 
 @dataclass(frozen=True)
@@ -78,10 +86,11 @@ Block = Chart | Grid | Figures | Text | Drawing
 
 @dataclass(frozen=True)
 class Section:
-    """Blocks that are not `wide` sit two to a line."""
+    """Blocks that are not `wide` sit two to a line. `new_page` starts one in print."""
 
     title: str
     blocks: list[Block]
+    new_page: bool = False
 
 
 @dataclass(frozen=True)

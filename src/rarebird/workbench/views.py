@@ -71,7 +71,7 @@ def _forecast_extras(result: Any) -> ResultExtras:
     parts = {value: _outlook_details(part) for value, part in result.parts.items()}
     details = {"by": result.by, "parts": parts} if parts else _outlook_details(result)
     return ResultExtras(
-        tables={"history": result.history, "backtest": result.backtest}, details=details
+        tables={"history": result.channel(), "backtest": result.backtest}, details=details
     )
 
 

@@ -49,6 +49,30 @@ def with_silent_level(rows: pl.DataFrame, panel: Panel) -> pl.DataFrame:
     return joined.with_columns(level=level).drop("is_silent")
 
 
+def with_standing(rows: pl.DataFrame, rule: AlarmRule) -> pl.DataFrame:
+    """Begin each forecast's drivers with its area's count and threshold at the origin."""
+    if "drivers" not in rows.columns or rows.is_empty():
+        return rows
+    panel = rule.history.panel
+    origins = panel.calendar.locate(rows["origin"].to_numpy())
+    periods, at = np.unique(origins, return_inverse=True)
+    counts, thresholds = rule.history.observed[periods], rule.judged(periods).thresholds
+    count, threshold = (
+        _with_commas(pl.Series(values.ravel(), nan_to_null=True))
+        for values in (counts.round(), np.floor(thresholds))
+    )
+    cases = count + pl.Series([" cases", " case"]).gather((counts.round() == 1).ravel().astype(int))
+    standing = (cases + " against a threshold of " + threshold).fill_null(cases)
+    areas = rows["area"].replace_strict(panel.areas, range(panel.n_areas)).to_numpy()
+    own = (standing.fill_null("No report") + ". ").gather(at * panel.n_areas + areas)
+    return rows.with_columns(drivers=own + rows["drivers"])
+
+
+def _with_commas(numbers: pl.Series) -> pl.Series:
+    digits = numbers.cast(pl.Int64, strict=False).cast(pl.String).str.reverse()
+    return digits.str.replace_all(r"(\d{3})\B", "$1,").str.reverse()
+
+
 @dataclass(frozen=True)
 class Situation:
     """The latest period. `areas` has a row for each area, the furthest over its threshold first.
@@ -59,9 +83,10 @@ class Situation:
 
     when: str
     areas: pl.DataFrame
+    is_line_list: bool
 
     @classmethod
-    def of(cls, rule: AlarmRule) -> Self:
+    def of(cls, rule: AlarmRule, *, is_line_list: bool) -> Self:
         panel, counts = rule.history.panel, rule.history.observed
         reported = np.isfinite(counts)
         last = panel.n_periods - 1 - reported[::-1].argmax(axis=0)
@@ -78,7 +103,7 @@ class Situation:
         # Between the difference, which favours large areas, and the ratio, which favours small.
         over = (pl.col("observed") - pl.col("threshold")) / (pl.col("threshold") + 1).sqrt()
         areas = areas.sort(over, descending=True, nulls_last=True, maintain_order=True)
-        return cls(panel.calendar.during(panel.n_periods - 1), areas)
+        return cls(panel.calendar.during(panel.n_periods - 1), areas, is_line_list)
 
     @property
     def in_excess(self) -> pl.DataFrame:
@@ -92,7 +117,9 @@ class Situation:
 
     @property
     def n_reporting(self) -> int:
-        return self.areas["observed"].count()
+        """A line list cannot tell no case from no report, so there it takes a case."""
+        counts = self.areas["observed"]
+        return int((counts > 0).sum()) if self.is_line_list else counts.count()
 
     @property
     def cases(self) -> float:
@@ -125,7 +152,10 @@ class Situation:
                 f"{when}, {len(excess):,} of {n_areas:,} areas {_are(excess)} in excess by {by}: "
                 f"{_names(excess)}."
             )
-        if (silent := self.silent).is_empty():
+        if (silent := self.silent).is_empty() and self.is_line_list:
+            share = f"{self.n_reporting:,} of {counted(n_areas, 'area')}"
+            return f"{found} {share} reported cases, {self.cases:,.0f} in all."
+        if silent.is_empty():
             return f"{found} All {counted(n_areas, 'area')} reported, with {cases}."
         return (
             f"{found} {self.n_reporting:,} of {n_areas:,} areas reported, with {cases}; "

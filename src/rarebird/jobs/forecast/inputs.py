@@ -59,6 +59,7 @@ class ForecastData:
     map: AreaMap | None
     stations: pl.DataFrame
     patients: pl.DataFrame | None
+    is_line_list: bool
 
 
 @dataclass(frozen=True)
@@ -134,7 +135,7 @@ def read_inputs(
     centres = _centres(table, layout, panel, area_map) if options.climate is not None else None
     panel, stations = _with_climate(panel, centres, options, notes)
     patients = None if cases.patients is None else by_age_and_sex(table, cases.patients)
-    return ForecastData(table.name, panel, area_map, stations, patients)
+    return ForecastData(table.name, panel, area_map, stations, patients, cases.patients is not None)
 
 
 def _with_climate(

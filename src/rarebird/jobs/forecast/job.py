@@ -18,7 +18,7 @@ from rarebird.forecasting.lags.features import LagFeatures
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.schedule import Refit
 from rarebird.jobs.forecast.comparison import VariantComparison, with_defaults
-from rarebird.jobs.forecast.excess import Situation, alarm_rows, with_silent_level
+from rarebird.jobs.forecast.excess import Situation, alarm_rows, with_silent_level, with_standing
 from rarebird.jobs.forecast.inputs import CaseTable, read_case_table, read_inputs
 from rarebird.jobs.forecast.methods import expand_lags, make_forecaster, resolved
 from rarebird.jobs.forecast.options import ForecastOptions
@@ -67,7 +67,7 @@ def _outlook(
     panel, history, horizon = inputs.panel, History.of(inputs.panel), options.horizon
     past = past_origins(inputs.name, panel, horizon, options.backtest, options.split)
     rule = alarm_rule(cases, history, options, notes)
-    alarms, now = alarm_rows(rule, len(past.periods)), Situation.of(rule)
+    now = Situation.of(rule, is_line_list=inputs.is_line_list)
     comparison = None
     if options.compare:
         if not len(past.periods):
@@ -85,7 +85,7 @@ def _outlook(
     del run, forecaster  # A large panel's features take more memory than all else.
     own = frames[chosen.method]
     curves = own.select("origin", "area", "horizon", "curve") if "curve" in own.columns else None
-    frames[chosen.method] = own.drop("curve", strict=False)
+    frames[chosen.method] = with_standing(own.drop("curve", strict=False), rule)
     n_rows, levels = panel.n_areas * horizon, level_names(options.classes)
     rows = frames[chosen.method].tail(n_rows).drop("observed", "observed_level", strict=False)
     backtests = {name: frame.head(-n_rows) for name, frame in frames.items()}
@@ -101,7 +101,8 @@ def _outlook(
         levels=levels,
         outbreak_rule=_outbreak_rule(options, rule, rows),
         rule=rule,
-        alarms=alarms,
+        alarms=alarm_rows(rule, len(past.periods)),
+        title=options.title,
         now=now,
         backtest=with_silent_level(backtests[chosen.method], panel),
         total=total_rows(panel, rows, curves),

@@ -222,6 +222,10 @@ class ForecastOptions(TableOptions["Outlook"]):
     compare: Annotated[
         bool, Option("Compare lag models", "Score every lag model not ruled out, in one table.")
     ] = False
+    title: Annotated[
+        str | None,
+        Option("Bulletin's title", 'The report\'s heading, such as "Dengue in Hanoi".', "TEXT"),
+    ] = None
     params: Params = None
     seed: Seed = 0
     out: Out = None

@@ -72,9 +72,6 @@ def _comparison(part: Outlook) -> pl.DataFrame:
 
 def _summary(parts: dict[str, Outlook]) -> str:
     """Give each part's findings: the backtests' verdicts are in the parts' own summaries."""
-    told = [
-        f"{value}: {part.summary.removesuffix(f' {part.skill.verdict()}' if part.skill else '')}"
-        for value, part in parts.items()
-    ]
+    told = [f"{value}: {part.headline}" for value, part in parts.items()]
     rest = list(parts)[_SUMMARISED:]
     return " ".join(told[:_SUMMARISED] + [f"Also forecast: {listed(rest, 6)}."] * bool(rest))

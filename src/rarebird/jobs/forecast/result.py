@@ -13,7 +13,7 @@ from rarebird.forecasting.alarms.rule import AlarmRule
 from rarebird.forecasting.geography.maps import AreaMap
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.quantiles import reported
-from rarebird.jobs.forecast.excess import SILENT, Situation
+from rarebird.jobs.forecast.excess import SILENT, Situation, alarm_rows
 from rarebird.jobs.forecast.skill import Skill
 from rarebird.jobs.result import Result
 
@@ -51,6 +51,7 @@ class Outlook(Result):
     map: AreaMap | None
     stations: pl.DataFrame
     patients: pl.DataFrame | None
+    title: str | None = None
     by: str | None = None
     parts: dict[str, "Outlook"] = field(default_factory=dict)
 
@@ -67,6 +68,19 @@ class Outlook(Result):
     @property
     def horizon(self) -> int:
         return int(self.metrics["horizon"])
+
+    @property
+    def headline(self) -> str:
+        """The summary without the backtest's verdict."""
+        return self.summary.removesuffix(f" {self.skill.verdict()}" if self.skill else "")
+
+    def channel(self) -> pl.DataFrame:
+        """Return the last 60 periods of `history` or more, with `expected` and `threshold`."""
+        return self.stacked(
+            lambda part: alarm_rows(part.rule, max(60, 3 * part.horizon)).select(
+                "area", "period", pl.col("observed").alias("count"), "expected", "threshold"
+            )
+        )
 
     @property
     def history(self) -> pl.DataFrame:

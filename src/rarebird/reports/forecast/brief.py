@@ -3,17 +3,21 @@
 from dataclasses import replace
 
 from rarebird.jobs.forecast.result import Outlook
-from rarebird.reports.forecast import tables
-from rarebird.reports.page import Block
+from rarebird.reports.forecast import now, tables
+from rarebird.reports.page import Block, Grid
 
 
 def brief(result: Outlook) -> list[Block]:
     if result.parts:
         return [
-            replace(tables.ranking(part, 5), title=f"{value}: areas by risk")
+            replace(table, title=f"{value}: {table.title.lower()}")
             for value, part in result.parts.items()
+            for table in (*_now(part, 5), tables.ranking(part, 5))
         ]
-    blocks: list[Block] = [tables.ranking(result, 10)]
+    blocks: list[Block] = [*_now(result, 10)]
+    if tables.has_quantiles(result):
+        blocks.append(now.total_table(result, result.horizon))
+    blocks.append(tables.ranking(result, 10))
     if result.skill is not None:
         blocks.append(tables.skill_overall(result, result.skill))
         if result.horizon > 1:
@@ -21,3 +25,8 @@ def brief(result: Outlook) -> list[Block]:
     if result.comparison is not None:
         blocks.append(tables.comparison(result, result.comparison, result.comparison.height))
     return blocks
+
+
+def _now(result: Outlook, most: int) -> list[Grid]:
+    found = [now.excess_table(result, most), now.silent_table(result, most)]
+    return [table for table in found if table.frame.height]

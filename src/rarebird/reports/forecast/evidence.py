@@ -35,8 +35,9 @@ def skill_chart(skill: Skill, noun: str) -> Chart:
 def track_record(result: Outlook) -> Chart:
     """Plot the forecasts one period ahead against the observed counts, summed over the areas."""
     noun = result.panel.calendar.step.noun
+    summed = result.panel.areas.filter(result.panel.in_total)
     totals = (
-        result.backtest.filter(horizon=1)
+        result.backtest.filter(pl.col("area").is_in(summed.to_list()), horizon=1)
         .drop_nulls("observed")
         .group_by("period")
         .agg(observed=pl.col("observed").sum(), forecast=pl.col("q0.5").sum())
@@ -48,7 +49,7 @@ def track_record(result: Outlook) -> Chart:
         alt.Chart(data(totals))
         .mark_line(point=True)
         .encode(
-            period_axis(daily=noun == "day"),
+            period_axis(totals["period"]),
             alt.Y("cases:Q", title="Cases, all areas"),
             alt.Color("series:N", title=None, scale=colours),
             tooltip=["series:N", "cases:Q"],

@@ -1,15 +1,23 @@
 """The forecast report."""
 
-import numpy as np
+from dataclasses import replace
+
 import polars as pl
 
 from rarebird.core.words import figure_text, percent
 from rarebird.evaluation.forecast_scores import ALARM_PROBABILITY
-from rarebird.jobs.forecast.result import Outlook, by_risk
+from rarebird.jobs.forecast.result import Outlook
 from rarebird.jobs.forecast.running import MEDIUM_PROBABILITY
 from rarebird.jobs.forecast.skill import Skill
-from rarebird.reports.forecast import evidence, tables
-from rarebird.reports.forecast.fans import fan_chart
+from rarebird.reports.forecast import evidence, now, tables
+from rarebird.reports.forecast.bulletin import (
+    CHARTED,
+    LISTED,
+    area_charts,
+    areas_to_chart,
+    bulletin,
+    overview,
+)
 from rarebird.reports.forecast.maps import choropleths, risk_grid
 from rarebird.reports.page import Block, Figures, Grid, Page, Section, Text
 
@@ -19,26 +27,35 @@ _PARTS_IN_FULL = 8
 
 
 def page(result: Outlook) -> Page:
-    sections = [] if result.parts else _sections(result)
-    for at, (value, part) in enumerate(result.parts.items()):
-        lead: list[Block] = [Text(part.summary), _figures(part)]
-        if at >= _PARTS_IN_FULL:
-            sections.append(Section(value, [*lead, tables.ranking(part, _FANS)]))
-            continue
-        sections.append(Section(value, lead))
-        sections += [
-            Section(f"{value}: {each.title.lower()}", each.blocks) for each in _sections(part)[1:]
-        ]
-    return Page(f"Outbreak outlook: {result.source_name}", result.summary, sections, result.notes)
+    heading = result.title or "Outbreak bulletin"
+    if not result.parts:
+        title = f"{heading}: {now.period_title(result)}"
+        sections = [*bulletin(result), *_evidence(result)]
+        return Page(title, result.headline, sections, result.notes)
+    sections, in_full = [Section("", [overview(result)])], list(result.parts)[:_PARTS_IN_FULL]
+    for value, part in result.parts.items():
+        title, lead = f"{value}: {now.period_title(part)}", Text(part.headline)
+        if value in in_full:
+            front, watch = bulletin(part)
+            sections.append(Section(title, [lead, *front.blocks], new_page=len(sections) > 1))
+            sections.append(replace(watch, title=f"{value}: what to watch"))
+        else:
+            blocks: list[Block] = [lead, now.headline_figures(part), tables.ranking(part, _FANS)]
+            sections.append(Section(title, blocks))
+    sections += [
+        replace(each, title=f"{value}: {each.title.lower()}")
+        for value in in_full
+        for each in _evidence(result.parts[value])
+    ]
+    return Page(f"{heading}: {result.source_name}", result.summary, sections, result.notes)
 
 
-def _sections(result: Outlook) -> list[Section]:
+def _evidence(result: Outlook) -> list[Section]:
     table = result.comparison
     compared = [] if table is None else [tables.comparison(result, table, _TABLE_ROWS)]
     sections = [
-        Section("", [_figures(result)]),
-        Section("Where the risk is", _risk(result)),
-        Section("The areas most at risk", _fans(result)),
+        Section("Where the risk is", _risk(result), new_page=True),
+        Section("More areas", _more_areas(result)),
         Section("How far to trust it", _skill(result, result.skill) if result.skill else []),
         Section("Methods compared", [*compared]),
         Section("Climate", _climate(result)),
@@ -48,21 +65,15 @@ def _sections(result: Outlook) -> list[Section]:
 
 
 def _figures(result: Outlook) -> Figures:
-    panel, top = result.panel, result.levels[-1]
-    flagged = result.rows.filter(level=top)["area"].n_unique()
-    latest = panel.calendar.label(panel.n_periods - 1)
-    preposition = "on" if panel.calendar.step.days == 1 else "in"
-    values = {
-        f'Areas at level "{top}"': f"{flagged:,} of {panel.n_areas:,}",
-        f"Cases {preposition} {latest}": f"{np.nansum(panel.counts[-1]):,.0f}",
-    }
+    values = {}
     if (relative := result.metrics.get("relative_wis")) is not None:
         way = "lower" if relative <= 1 else "higher"
-        values["Backtest: error vs persistence"] = f"{abs(1 - relative):.0%} {way}"
-    if (covered := result.metrics.get("cover80")) is not None:
-        values["Backtest: inside the 80% range"] = percent(covered, 0)
+        values["Error against persistence"] = f"{abs(1 - relative):.0%} {way}"
+    for level in (80, 95):
+        if (covered := result.metrics.get(f"cover{level}")) is not None:
+            values[f"Inside the {level}% range"] = percent(covered, 0)
     if (f1 := result.metrics.get("f1")) is not None:
-        values["Backtest F1"] = figure_text(f1, 2)
+        values["F1"] = figure_text(f1, 2)
     return Figures(values)
 
 
@@ -81,23 +92,21 @@ def _risk(result: Outlook) -> list[Block]:
     ]
 
 
-def _fans(result: Outlook) -> list[Block]:
-    areas = by_risk(result.rows)["area"].head(_FANS)
-    history = result.history.filter(pl.col("area").is_in(areas.to_list()))
-    key = "Black: reported cases. Orange: the outbreak threshold."
-    if tables.has_quantiles(result):
-        key += " Blue: the median forecast, inside its 50%, 80% and 95% ranges."
-    fans = [
-        fan_chart(history, result.rows, area, title=label, wide=len(areas) == 1)
-        for area, label in zip(areas, result.panel.labelled(areas), strict=True)
-    ]
-    return [Text(key), *fans]
+def _more_areas(result: Outlook) -> list[Block]:
+    """Give in full what the bulletin has no room for."""
+    blocks = area_charts(result, areas_to_chart(result).slice(CHARTED, _FANS))
+    if len(result.now.in_excess) > LISTED:
+        blocks.append(now.excess_table(result, _TABLE_ROWS))
+    if len(result.now.silent):
+        blocks.append(now.silent_table(result, _TABLE_ROWS))
+    return blocks
 
 
 def _skill(result: Outlook, skill: Skill) -> list[Block]:
     method = "Each past forecast was made with only what was known at the time."
     return [
         Text(f"{skill.verdict()} {method}"),
+        _figures(result),
         tables.skill_overall(result, skill),
         evidence.skill_chart(skill, result.panel.calendar.step.noun),
         evidence.track_record(result)

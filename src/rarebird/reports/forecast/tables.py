@@ -3,6 +3,8 @@
 import polars as pl
 
 from rarebird.core.words import counted
+from rarebird.forecasting.calendar import QUARTER, YEAR
+from rarebird.jobs.forecast.excess import SILENT
 from rarebird.jobs.forecast.result import Outlook, by_risk
 from rarebird.jobs.forecast.skill import Skill
 from rarebird.reports.page import Grid
@@ -41,38 +43,47 @@ def chance() -> pl.Expr:
     return (pl.col("p_outbreak") * 100 + 1e-9).floor().clip(0, 99).cast(pl.Int64)
 
 
-def period_text(result: Outlook) -> pl.Expr:
-    return pl.col("period").dt.strftime(
-        "%b %Y" if result.panel.calendar.step.months else "%-d %b %Y"
-    )
+def whole(column: str | pl.Expr) -> pl.Expr:
+    return (pl.col(column) if isinstance(column, str) else column).round().cast(pl.Int64)
 
 
-def ranking(result: Outlook, most: int) -> Grid:
-    """Rank the areas by their highest chance of an outbreak."""
+def period_text(result: Outlook, column: str = "period") -> pl.Expr:
+    step = result.panel.calendar.step
+    shown = {YEAR: "%Y", QUARTER: "Q%q %Y"}.get(step, "%b %Y" if step.months else "%-d %b %Y")
+    return pl.col(column).dt.strftime(shown)
+
+
+def ranking(result: Outlook, most: int, *, brief: bool = False) -> Grid:
+    """Rank the areas by their highest chance of an outbreak. `brief` suits a bulletin."""
     rows = by_risk(result.rows).head(most)
-    latest = pl.Series(result.panel.observed()[-1], nan_to_null=True).round().cast(pl.Int64)
-    whole = [pl.col(name).cast(pl.Int64) for name in ("q0.5", "q0.1", "q0.9", "threshold")]
     columns: dict[str, pl.Expr | pl.Series] = {
         "Area": result.panel.labelled(rows["area"]),
         "Level": pl.col("level"),
-        "Chance, %": chance(),
+        "Chance, %": pl.when(pl.col("level") != SILENT).then(chance()),
         "When": period_text(result),
-        "Latest": rows["area"].replace_strict(result.panel.areas, latest),
     }
+    if brief or "drivers" not in rows.columns:
+        latest = pl.Series(result.panel.observed()[-1], nan_to_null=True)
+        columns["Latest"] = whole(pl.col("area").replace_strict(result.panel.areas, latest))
     if has_quantiles(result):
-        columns |= {"Forecast": whole[0], "80% range": pl.format("{} to {}", *whole[1:3])}
-        if (population := result.panel.population) is not None:
+        ranges = [f"{low:,.0f} to {high:,.0f}" for low, high in rows["q0.1", "q0.9"].rows()]
+        columns |= {"Forecast": whole("q0.5"), "80% range": pl.Series(ranges)}
+        if (population := result.panel.population) is not None and not brief:
             people = pl.Series(population[-1], nan_to_null=True)
             own = rows["area"].replace_strict(result.panel.areas, people)
             columns["Per 100,000"] = (pl.col("q0.5") / own * 1e5).round(1)
-    columns["Threshold"] = whole[3]
-    if "drivers" in rows.columns:
+    columns["Threshold"] = whole(pl.col("threshold").floor())
+    if "drivers" in rows.columns and not brief:
         columns["Main drivers"] = pl.col("drivers")
+    marked = tuple((rows["level"] == result.levels[-1]).arg_true())
+    if brief:
+        span = counted(result.horizon, result.panel.calendar.step.noun).removeprefix("1 ")
+        title = f"The highest chances of an outbreak in the next {span}"
+        return Grid(rows.select(**columns), title, marked=marked, grouped=True)
     left = result.panel.n_areas - rows.height
     caption = f"Each area at its riskiest horizon. {result.outbreak_rule}"
     caption += f" {counted(left, 'area')} of lower risk not shown." if left else ""
-    marked = tuple((rows["level"] == result.levels[-1]).arg_true())
-    return Grid(rows.select(**columns), "Areas by risk", caption, marked)
+    return Grid(rows.select(**columns), "Areas by risk", caption, marked, grouped=True)
 
 
 def skill_overall(result: Outlook, skill: Skill) -> Grid:

@@ -10,4 +10,11 @@ window.drawCharts = (root) =>
     }),
   );
 
+for (const moment of ["beforeprint", "afterprint"]) {
+  addEventListener(moment, () => {
+    document.documentElement.classList.toggle("printing", moment === "beforeprint");
+    dispatchEvent(new Event("resize"));
+  });
+}
+
 drawCharts(document);
