@@ -1,6 +1,7 @@
 """Who is in excess now, and the thresholds that the forecast shares with that."""
 
 import json
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -107,6 +108,27 @@ def test_a_past_epidemic_does_not_hide_its_repeat():
     table = table_of(weeks(300), a=counts)
     assert read(table).alarms["alarm"].item()
     assert not read(table, alarm="endemic-channel").alarms["alarm"].item()
+
+
+def test_a_repeat_of_the_influenza_peak_of_2025_is_flagged_in_nearly_every_state():
+    path = shared("data/outbreak/flusight/target-hospital-admissions.csv")
+    table = pl.read_csv(path, infer_schema=False).select(
+        pl.col("date").str.to_date(), "location", "value"
+    )
+    season = table.filter(pl.col("date").is_between(date(2024, 10, 6), date(2025, 2, 8)))
+    again = season.with_columns(pl.col("date").dt.offset_by("52w"))
+    result = read(pl.concat([table.filter(pl.col("date") <= date(2025, 10, 4)), again]))
+    assert result.alarms["alarm"].sum() >= 45
+
+
+def test_drivers_begin_with_the_count_and_its_threshold():
+    table = table_of(weeks(30), a=np.full(30, 1234.0), b=np.ones(30), c=[*[5.0] * 29, np.nan])
+    drivers = rb.forecast(table, threshold=1000, horizon=1, backtest=0).rows["drivers"]
+    assert [text.split(". ")[0] for text in drivers] == [
+        "1,234 cases against a threshold of 1,000",
+        "1 case against a threshold of 1,000",
+        "No report",
+    ]
 
 
 def test_the_rule_is_described_by_the_history_that_there_is():

@@ -17,7 +17,7 @@ from rarebird.forecasting.quantiles import negative_binomial, reported
 
 YEARS, LEAST_YEARS = 5, 3
 QUANTILE = 0.99
-# Five yearly counts are too few for a trend and a dispersion.
+# Five yearly counts are too few for a dispersion, and even ten for a trend.
 _YEARS_IF_YEARLY = 10
 _OUTBREAK_RESIDUAL = 2.58
 _MOST_STEPS = 25
@@ -81,16 +81,24 @@ def farrington(
     `counts` is (period, area). Each of `periods` is judged from counts up to its `known`.
     """
     means, dispersions = np.full((2, len(periods), counts.shape[1]), np.nan)
+    has_trend = calendar.step != YEAR
     by_area = np.ascontiguousarray(counts.T)
     for at, (period, last) in enumerate(zip(periods.tolist(), known.tolist(), strict=True)):
         lags, seasons, years = design(calendar, period)
         kept = (lags <= period) & (lags >= period - last)
         _fit_areas(
-            by_area, period, lags[kept], seasons[kept], years[kept], means[at], dispersions[at]
+            by_area,
+            period,
+            lags[kept],
+            seasons[kept],
+            years[kept],
+            has_trend,
+            means[at],
+            dispersions[at],
         )
     thresholds, fitted = means.copy(), means > 0
     # A dispersion of 1 is the Poisson limit of the negative binomial.
-    excess = np.maximum(dispersions[fitted] - 1, 1e-6) / means[fitted]
+    excess = np.clip(dispersions[fitted] - 1, 1e-6, 1e9) / means[fitted]
     thresholds[fitted] = reported(negative_binomial(means[fitted], excess), [QUANTILE])[:, 0]
     return means, thresholds
 
@@ -102,6 +110,7 @@ def _fit_areas(
     lags: Ints,
     seasons: Ints,
     years: Ints,
+    has_trend: bool,
     means: Floats,
     dispersions: Floats,
 ) -> None:
@@ -110,7 +119,7 @@ def _fit_areas(
     own_lags, own_seasons = np.empty_like(lags), np.empty_like(lags)
     sums = np.empty((10, 5))
     for area in range(len(counts)):
-        n, n_years, year, largest = 0, 0, 0, 0.0
+        n, n_years, year, oldest, largest = 0, 0, 0, 0, 0.0
         for at in range(len(lags)):
             value = counts[area, period - lags[at]]
             if value >= 0:
@@ -118,10 +127,11 @@ def _fit_areas(
                 n += 1
                 largest = max(largest, value)
                 if years[at] > 0 and years[at] != year:
-                    n_years, year = n_years + 1, years[at]
+                    n_years, year, oldest = n_years + 1, years[at], max(oldest, years[at])
         if n_years < LEAST_YEARS:
             continue
-        for with_trend in range(1, -1, -1):
+        # Over fewer years one epidemic makes the trend, and the threshold then hides its repeat.
+        for with_trend in range(int(has_trend and oldest >= YEARS), -1, -1):
             mean, dispersion = _reweighted_fit(
                 values[:n], own_lags, own_seasons, with_trend, weights, growth, sums
             )

@@ -72,7 +72,8 @@ class AlarmRule:
                 recent = ears(counts, periods, origins, poisson_floor=self.method != "ears")
                 limits = _replaced(limits, short, *recent, EARS)
         if self.method == "auto":
-            limits = limits._replace(thresholds=np.maximum(limits.thresholds, 1))
+            least = np.maximum(np.floor(limits.expected), 1)
+            limits = limits._replace(thresholds=np.maximum(limits.thresholds, least))
         return limits
 
     def _with_given(self, limits: Limits, periods: Ints) -> Limits:

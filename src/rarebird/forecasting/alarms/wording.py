@@ -4,7 +4,7 @@ import numpy as np
 
 from rarebird.core.words import counted, listed
 from rarebird.forecasting.alarms.ears import BASELINE, GUARD
-from rarebird.forecasting.alarms.farrington import LEAST_YEARS, most_years
+from rarebird.forecasting.alarms.farrington import LEAST_YEARS, YEARS, most_years
 from rarebird.forecasting.alarms.rule import CHANNEL, EARS, FARRINGTON, AlarmRule
 from rarebird.forecasting.baselines import SEASONS
 from rarebird.forecasting.calendar import DAY, YEAR
@@ -59,8 +59,8 @@ def _farrington(panel: Panel) -> str:
     years = max(_years(panel, most_years(step)), LEAST_YEARS)
     when = "" if step == YEAR else f" at this {_season(panel)}"
     return (
-        f"the most that would be expected 99 times in 100{when}, going by the last {years} years "
-        "and their trend, with past outbreaks weighted down"
+        f"the most that would be expected 99 times in 100{when}, going by the last {years} years"
+        f"{' and their trend' * (years >= YEARS and step != YEAR)}, with past outbreaks weighted down"
     )
 
 

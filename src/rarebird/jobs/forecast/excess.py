@@ -102,6 +102,8 @@ class Situation:
         areas = alarm_rows(rule, 1).hstack(pl.DataFrame(added, nan_to_null=True))
         # Between the difference, which favours large areas, and the ratio, which favours small.
         over = (pl.col("observed") - pl.col("threshold")) / (pl.col("threshold") + 1).sqrt()
+        share = pl.col("observed") / (pl.col("threshold") + 1)
+        over = pl.when("alarm").then(1 + over).otherwise(share)
         areas = areas.sort(over, descending=True, nulls_last=True, maintain_order=True)
         return cls(panel.calendar.during(panel.n_periods - 1), areas, is_line_list)
 
@@ -141,10 +143,9 @@ class Situation:
         if not by:
             found = f"{when}, no area has enough earlier counts to be judged."
         elif n_areas == 1:
-            state = "are in excess" if len(excess) else "are not in excess"
-            state = state.replace("are", "is") if self.cases == 1 else state
-            limit = self.areas["threshold"][0]
-            return f"{when}, {cases} {state} by {by}, against a threshold of {limit:,.0f}."
+            limit, state = self.areas["threshold"][0], "is" if len(excess) else "is not"
+            told = f"{cases} against a threshold of {int(limit):,}"
+            return f"{when}, the count {state} in excess by {by}: {told}."
         elif excess.is_empty():
             found = f"{when}, no area is in excess by {by}."
         else:
@@ -154,7 +155,7 @@ class Situation:
             )
         if (silent := self.silent).is_empty() and self.is_line_list:
             share = f"{self.n_reporting:,} of {counted(n_areas, 'area')}"
-            return f"{found} {share} reported cases, {self.cases:,.0f} in all."
+            return f"{found} {share} reported {cases} in all."
         if silent.is_empty():
             return f"{found} All {counted(n_areas, 'area')} reported, with {cases}."
         return (

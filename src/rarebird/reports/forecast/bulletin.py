@@ -1,9 +1,13 @@
 """The report's first two printed pages, which are meant to be sent on as they are."""
 
+from dataclasses import replace
 from html import escape
 
+import numpy as np
 import polars as pl
 
+from rarebird.core.words import counted, listed
+from rarebird.jobs.forecast.excess import SILENT
 from rarebird.jobs.forecast.result import Outlook, by_risk
 from rarebird.reports.forecast import now, tables
 from rarebird.reports.forecast.fans import fan_chart, total_chart
@@ -12,21 +16,21 @@ from rarebird.reports.forecast.watch import what_to_watch
 from rarebird.reports.page import Block, Drawing, Grid, Section, Text
 
 LISTED, _LEAST_LISTED = 10, 8
-_AT_RISK = 5
+_AT_RISK, _LEAST_CHANCE = 5, 0.05
+_RECENT = 4
 CHARTED = 4
 
 
 def bulletin(result: Outlook) -> list[Section]:
     front: list[Block] = [now.headline_figures(result)]
+    total = [now.total_table(result)] if tables.has_quantiles(result) else []
     if result.panel.n_areas > 1:
         listing = now.excess_table(result, LISTED, least=_LEAST_LISTED)
         front += [listing, excess_map(result) or excess_bars(result)]
+        front += [replace(total_chart(result), wide=not total), *total]
     else:
-        front.append(now.excess_table(result, 1, least=1, wide=True))
-    if result.panel.n_areas == 1:
-        front += area_charts(result, areas_to_chart(result))
-    if tables.has_quantiles(result):
-        front += [total_chart(result)] * (result.panel.n_areas > 1) + [now.total_table(result)]
+        front += [now.excess_table(result, 1, least=1), *total]
+        front += area_charts(result, result.panel.areas)
     front.append(Text(f"{result.outbreak_rule} Source: {result.source_name}."))
     points = "".join(
         f"<li><strong>{heading}:</strong> {escape(text)}</li>"
@@ -34,15 +38,22 @@ def bulletin(result: Outlook) -> list[Section]:
     )
     watch: list[Block] = [Drawing("", f'<ul class="points">{points}</ul>')]
     if result.panel.n_areas > 1:
-        watch.append(tables.ranking(result, _AT_RISK, brief=True))
+        if len(at_risk := _at_risk(result)):
+            watch.append(tables.ranking(result, min(len(at_risk), _AT_RISK), brief=True))
         watch += area_charts(result, areas_to_chart(result).head(CHARTED))
     return [Section("", front), Section("What to watch", watch)]
 
 
 def areas_to_chart(result: Outlook) -> pl.Series:
-    """Order the areas: the furthest in excess now, then those most at risk."""
-    areas = pl.concat([result.now.in_excess["area"], by_risk(result.rows)["area"]])
-    return areas.unique(maintain_order=True)
+    """Order the areas: the furthest in excess now, those most at risk, then those with most cases."""
+    largest = np.argsort(-np.nansum(result.panel.observed()[-_RECENT:], axis=0), kind="stable")
+    ranked = [result.now.in_excess["area"], _at_risk(result), result.panel.areas.gather(largest)]
+    return pl.concat(ranked).unique(maintain_order=True)
+
+
+def _at_risk(result: Outlook) -> pl.Series:
+    rows = by_risk(result.rows)
+    return rows.filter(pl.col("p_outbreak") >= _LEAST_CHANCE, pl.col("level") != SILENT)["area"]
 
 
 def area_charts(result: Outlook, areas: pl.Series) -> list[Block]:
@@ -58,6 +69,15 @@ def area_charts(result: Outlook, areas: pl.Series) -> list[Block]:
         for area, label in zip(areas, result.panel.labelled(areas), strict=True)
     ]
     return [*charts, Text(key)]
+
+
+def overview_text(result: Outlook) -> str:
+    found = [
+        f"{value} ({counted(n_areas, 'area')} {part.now.when})"
+        for value, part in result.parts.items()
+        if (n_areas := len(part.now.in_excess))
+    ]
+    return f"In excess: {listed(found)}." if found else "No area is in excess."
 
 
 def overview(result: Outlook) -> Grid:

@@ -10,7 +10,7 @@ from rarebird.core.words import counted
 from rarebird.jobs.forecast.excess import SILENT
 from rarebird.jobs.forecast.result import Outlook, by_risk
 from rarebird.reports.charts import BLUE, ORANGE, chart, data
-from rarebird.reports.forecast.tables import chance
+from rarebird.reports.forecast.tables import chance, has_quantiles
 from rarebird.reports.page import Chart
 
 INK = "#1f2933"
@@ -80,9 +80,9 @@ def total_chart(result: Outlook) -> Chart:
     hollow = alt.Chart(data(partial)).mark_point(color=INK, fill="white", size=22, opacity=1)
     drawn = alt.layer(*_counts_and_fan(past, result.total, x), hollow.encode(x, _Y))
     drawn = _capped(drawn, past["count"], ahead=result.total)
-    caption = "Blue: the forecast and its 50%, 80% and 95% ranges."
+    caption = "Blue: the forecast and its 50%, 80% and 95% ranges." * has_quantiles(result)
     caption += " Hollow: not every area reported." * bool(len(partial))
-    return chart("Cases in all areas", drawn, caption, height=190)
+    return chart("Cases in all areas", drawn, caption.strip(), height=190)
 
 
 def _capped(drawn: Any, *series: pl.Series, ahead: pl.DataFrame) -> Any:
@@ -138,7 +138,7 @@ def _caption(past: pl.DataFrame, ahead: pl.DataFrame) -> str:
     if worst["level"] == SILENT:
         return "Silent: the forecast rests on older counts and on other areas."
     count, threshold = past.select("count", "threshold").row(-1)
-    told = f"Chance of an outbreak ahead: {worst['p_outbreak']}%."
+    told = f"Chance of an outbreak ahead: {worst['p_outbreak'] or 'under 1'}%."
     if count is None or threshold is None:
         return told
     return f"{counted(round(count), 'case')} against a threshold of {int(threshold):,}. {told}"

@@ -17,6 +17,7 @@ from rarebird.reports.forecast.bulletin import (
     areas_to_chart,
     bulletin,
     overview,
+    overview_text,
 )
 from rarebird.reports.forecast.maps import choropleths, risk_grid
 from rarebird.reports.page import Block, Figures, Grid, Page, Section, Text
@@ -47,7 +48,7 @@ def page(result: Outlook) -> Page:
         for value in in_full
         for each in _evidence(result.parts[value])
     ]
-    return Page(f"{heading}: {result.source_name}", result.summary, sections, result.notes)
+    return Page(f"{heading}: {result.source_name}", overview_text(result), sections, result.notes)
 
 
 def _evidence(result: Outlook) -> list[Section]:

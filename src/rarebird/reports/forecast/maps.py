@@ -88,6 +88,7 @@ def excess_bars(result: Outlook, most: int = 10) -> Chart:
     """Stand in for the map: the areas with most cases, each beside its threshold."""
     rows = result.now.areas.drop_nulls("observed")
     rows = rows.sort("observed", "threshold", descending=True, maintain_order=True).head(most)
+    rows = rows.head(max(1, int((rows["observed"] > 0).sum())))
     rows = rows.select("label", "observed", "threshold", state=_state())
     base = alt.Chart(data(rows)).encode(
         alt.Y("label:N", title=None, sort=rows["label"].to_list(), axis=alt.Axis(labelLimit=130))

@@ -19,11 +19,6 @@ def period_title(result: Outlook) -> str:
     return f"week {int(number)} of {year}, {first.day} {first:%b} to {last.day} {last:%b}"
 
 
-def rounded(cases: float) -> str:
-    """Give a forecast no more than three significant digits."""
-    return f"{float(f'{cases:.3g}'):,.0f}"
-
-
 def change_text(result: Outlook) -> str:
     if (change := result.now.change()) is None:
         return "unknown"
@@ -45,13 +40,13 @@ def headline_figures(result: Outlook) -> Figures:
     if n_areas > 1:
         label = "Areas with cases" if now.is_line_list else "Areas reporting"
         values[label] = f"{now.n_reporting:,} of {n_areas:,}"
-        values["Areas"] = f"{len(now.in_excess):,}"
+        values["Areas in excess"] = f"{len(now.in_excess):,}"
     if (median := result.total["q0.5"][0]) is not None:
-        values[f"Next {noun}, about"] = rounded(median)
+        values[f"Forecast next {noun}"] = f"{median:,.0f}"
     return Figures(values)
 
 
-def excess_table(result: Outlook, most: int, *, least: int = 0, wide: bool = False) -> Grid:
+def excess_table(result: Outlook, most: int, *, least: int = 0) -> Grid:
     """List the areas in excess; if fewer than `least`, also those nearest their thresholds."""
     now, noun = result.now, result.panel.calendar.step.noun
     n_excess = len(now.in_excess)
@@ -67,19 +62,20 @@ def excess_table(result: Outlook, most: int, *, least: int = 0, wide: bool = Fal
         "Threshold": whole(pl.col("threshold").floor()),
     }
     if n_excess:
-        columns[f"{noun.capitalize()}s in excess"] = pl.when("alarm").then("streak")
+        columns[f"{noun.capitalize()}s"] = pl.when("alarm").then("streak")
     told = []
     if n_excess > most:
         told.append(f"The {most} furthest over their thresholds, of {n_excess:,}.")
     elif n_excess and len(rows) > n_excess:
-        told.append("Marked areas are in excess. The others come nearest to their thresholds.")
-    elif len(rows) and not n_excess and result.panel.n_areas > 1:
-        told.append("These come nearest to their thresholds.")
+        told.append("Those in excess are marked.")
+    elif len(near) and not n_excess and result.panel.n_areas > 1:
+        told.append("Areas with cases, the nearest to their thresholds first.")
     if n_excess:
         told.append(f"{noun.capitalize()}s: how many in a row have been in excess.")
-    title = "Areas in excess" if n_excess else "No area is in excess"
+    title = "Areas in excess" + ", and the nearest to it" * (len(rows) > n_excess)
+    title = title if n_excess else "No area is in excess"
     marked = tuple(rows["alarm"].arg_true())
-    return Grid(rows.select(**columns), title, " ".join(told), marked, wide, grouped=True)
+    return Grid(rows.select(**columns), title, " ".join(told), marked, wide=False, grouped=True)
 
 
 def silent_table(result: Outlook, most: int) -> Grid:

@@ -8,7 +8,6 @@ from rarebird.evaluation.forecast_scores import ALARM_PROBABILITY
 from rarebird.jobs.forecast.excess import SILENT
 from rarebird.jobs.forecast.result import Outlook, by_risk
 from rarebird.jobs.forecast.running import MEDIUM_PROBABILITY
-from rarebird.reports.forecast.now import rounded
 from rarebird.reports.forecast.tables import chance, period_text
 
 _NAMED = 4
@@ -119,8 +118,8 @@ def _direction(result: Outlook) -> str:
     panel, now = result.panel, result.now
     when = panel.calendar.during(panel.n_periods - 1 + result.horizon)
     figures = (
-        f"about {rounded(last['q0.5'])} {when} "
-        f"(80% range {rounded(last['q0.1'])} to {rounded(last['q0.9'])})"
+        f"about {_rounded(last['q0.5'])} {when} "
+        f"(80% range {_rounded(last['q0.1'])} to {_rounded(last['q0.9'])})"
     )
     # An incomplete total, or another day of the week, would give a false rise or fall.
     if len(now.silent) or panel.calendar.step.days == 1:
@@ -138,7 +137,9 @@ def _direction(result: Outlook) -> str:
             subject = f"The area in excess is {'likely' if staying else 'not likely'}"
         else:
             verb = "are" if staying > 1 else "is"
-            share = "all" if staying == len(excess) else staying or "none"
+            share = {0: "none", len(excess): "both" if staying == 2 else "all"}.get(
+                staying, staying
+            )
             subject = f"Of the {len(excess):,} areas in excess, {share} {verb} likely"
         text += f" {subject} to remain so next {panel.calendar.step.noun}."
     return text
@@ -166,6 +167,11 @@ def _movement(before: float, now: float) -> str:
     if before == now:
         return f"steady at {now:,.0f}"
     return f"{'up' if now > before else 'down'} from {before:,.0f} to {now:,.0f}"
+
+
+def _rounded(cases: float) -> str:
+    """Give a forecast no more than three significant digits."""
+    return f"{float(f'{cases:.3g}'):,.0f}"
 
 
 def _listed(items: list[str]) -> str:
