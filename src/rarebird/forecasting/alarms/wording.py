@@ -57,10 +57,11 @@ def _season(panel: Panel) -> str:
 def _farrington(panel: Panel) -> str:
     step = panel.calendar.step
     years = max(_years(panel, most_years(step)), LEAST_YEARS)
+    trend = " and their trend" * (years >= YEARS and step != YEAR)
     when = "" if step == YEAR else f" at this {_season(panel)}"
     return (
         f"the most that would be expected 99 times in 100{when}, going by the last {years} years"
-        f"{' and their trend' * (years >= YEARS and step != YEAR)}, with past outbreaks weighted down"
+        f"{trend}, with past outbreaks weighted down"
     )
 
 

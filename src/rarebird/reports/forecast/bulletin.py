@@ -45,7 +45,7 @@ def bulletin(result: Outlook) -> list[Section]:
 
 
 def areas_to_chart(result: Outlook) -> pl.Series:
-    """Order the areas: the furthest in excess now, those most at risk, then those with most cases."""
+    """Order the areas: those in excess, those most at risk, then those with most cases."""
     largest = np.argsort(-np.nansum(result.panel.observed()[-_RECENT:], axis=0), kind="stable")
     ranked = [result.now.in_excess["area"], _at_risk(result), result.panel.areas.gather(largest)]
     return pl.concat(ranked).unique(maintain_order=True)
