@@ -122,7 +122,9 @@ def test_a_repeat_of_the_influenza_peak_of_2025_is_flagged_in_nearly_every_state
 
 
 def test_drivers_begin_with_the_count_and_its_threshold():
-    table = table_of(weeks(30), a=np.full(30, 1234.0), b=np.ones(30), c=[*[5.0] * 29, np.nan])
+    table = table_of(
+        weeks(30), a=np.full(30, 1234.0), b=np.arange(30) % 2 * 1.0, c=[*[5.0] * 29, np.nan]
+    )
     drivers = rb.forecast(table, threshold=1000, horizon=1, backtest=0).rows["drivers"]
     assert [text.split(". ")[0] for text in drivers] == [
         "1,234 cases against a threshold of 1,000",

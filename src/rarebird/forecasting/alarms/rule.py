@@ -69,8 +69,10 @@ class AlarmRule:
             if self.method != "ears":
                 limits = _replaced(limits, True, *self._farrington(periods, origins), FARRINGTON)
             if (short := limits.methods == UNJUDGED).any():
-                recent = ears(counts, periods, origins, poisson_floor=self.method != "ears")
-                limits = _replaced(limits, short, *recent, EARS)
+                areas, recent = short.any(axis=0), np.stack([blank, blank])
+                floor = self.method != "ears"
+                recent[..., areas] = ears(counts[:, areas], periods, origins, poisson_floor=floor)
+                limits = _replaced(limits, short, recent[0], recent[1], EARS)
         if self.method == "auto":
             least = np.maximum(np.floor(limits.expected), 1)
             limits = limits._replace(thresholds=np.maximum(limits.thresholds, least))

@@ -94,8 +94,8 @@ def skill_overall(result: Outlook, skill: Skill) -> Grid:
     else:
         own = skill.overall.row(0, named=True)
         caption = (
-            "WIS is the error of the whole forecast range, in cases; lower is better. An alarm here "
-            f"is a high level: the model raised {own['alarms']:,}, and {own['outbreaks']:,} of "
+            "WIS is the error of the whole forecast range, in cases; lower is better. An alarm "
+            f"here is a high level: the model raised {own['alarms']:,}, and {own['outbreaks']:,} of "
             f"its {own['forecasts']:,} forecasts were of periods that had an outbreak."
         )
     caption += " Persistence repeats the last count; seasonal repeats past years."
