@@ -119,6 +119,12 @@ def test_a_class_that_comes_in_bursts_is_warned_of():
     assert "class-in-bursts" in kinds(classify(bursts, "c45"))
 
 
+def test_a_leak_is_still_found_among_few_entities():
+    frame = visits(8, 60).with_columns(pl.col("y").shuffle(0))
+    frame = frame.with_columns(refund=pl.col("y") * 10 + pl.col("height"))
+    assert "target-leakage" in kinds(classify(frame, "c45", entity="patient"))
+
+
 def test_each_fold_is_later_than_all_it_learns_from(monkeypatch):
     calls, pool = [], validation.CrossValidation.pool
     monkeypatch.setattr(validation.CrossValidation, "pool", lambda *a: calls.append(a) or pool(*a))

@@ -13,7 +13,12 @@ from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import counted, listed
-from rarebird.jobs.classify.dependence import Dependence, dependence_notes, find_dependence
+from rarebird.jobs.classify.dependence import (
+    Dependence,
+    dependence_notes,
+    find_dependence,
+    intraclass_correlation,
+)
 from rarebird.jobs.classify.groups import Groups, group_notes, read_groups
 from rarebird.jobs.classify.options import ClassifyOptions
 from rarebird.jobs.classify.schemes import Scheme, holdouts
@@ -26,6 +31,7 @@ from rarebird.tables.table import Table
 from rarebird.tables.text import match_names, quoted
 
 FEWEST_ROWS = 4
+_SHARED_CLASS = 0.8
 
 
 @dataclass(frozen=True)
@@ -53,8 +59,12 @@ class ClassifyData:
     notes: list[Note]
 
     def independent_rows(self) -> TrainingSet:
-        """Return one training row of each group. Among them all, a birth date would seem a leak."""
-        if (groups := self.dependence.groups) is None:
+        """Return one training row of each group, if a group's rows nearly all share a class.
+
+        Among all the rows, a patient's date of birth would then seem to give the class away.
+        """
+        groups = self.dependence.groups
+        if groups is None or intraclass_correlation(groups, self.training.codes) < _SHARED_CLASS:
             return self.training
         shuffled = np.random.default_rng(0).permutation(len(groups))
         return self.training[shuffled[np.unique(groups[shuffled], return_index=True)[1]]]
