@@ -82,6 +82,11 @@ def test_a_key_settles_short_values_and_stray_text():
     assert lines["reason"][0].endswith('have "AL" (a typo?)')
 
 
+def test_another_name_with_the_same_last_word_is_no_typo():
+    cities = ["Tainan City", "Yilan County"] * 200 + ["Hsinchu City"] * 3
+    assert found(city=cities, district=["North", "Luodong"] * 200 + ["North"] * 3) == []
+
+
 def test_a_word_among_values_that_never_recur():
     sizes = [f"{n} patients" for n in range(200)] + ["777 pateints"]
     assert found(size=sizes) == [("777 pateints", "typo", "777 patients")]
@@ -141,8 +146,6 @@ def test_lines_survive_storing_and_do_not_depend_on_the_batch():
 def test_names_seen_once_are_not_stored():
     table = load_table(pl.DataFrame({"name": [f"{a} {b}" for a in NAMES for b in NAMES]}))
     assert CellChecks.fit(table.values, table.schema).texts[0].lexicon.values == ()
-    table = load_table(pl.DataFrame({"patient_id": [f"P{n // 3}" for n in range(600)]}))
-    assert CellChecks.fit(table.values, table.schema).stores_names
 
 
 def test_text_among_numbers_and_dates(tmp_path):

@@ -12,19 +12,18 @@ from rarebird.detectors.cell_checks.dependencies import find_dependencies
 from rarebird.detectors.cell_checks.suspect import Suspect, as_lines
 from rarebird.detectors.cell_checks.text import CodedText, TextCheck
 from rarebird.tables.dates import parse_dates
-from rarebird.tables.schema import Role, Schema
+from rarebird.tables.schema import Schema
 from rarebird.tables.text import as_text, match_names
 
 _TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _DATE_TYPES = (pl.Date, pl.Datetime)
-_NAMING_ROLES = (Role.CODE, Role.IDENTIFIER, Role.TEXT)
 
 
 @dataclass(frozen=True)
 class CellChecks:
     """What was learned of a table's text and dates. With no arguments, it checks nothing.
 
-    `stores_names` says that it keeps values of columns that name people or things.
+    It keeps the values that recur in each column of text, names included.
 
     >>> towns = pl.DataFrame({"town": ["Leeds", "London"] * 50 + ["Lodnon"]})
     >>> CellChecks.fit(towns).suspects(towns)["reason"].to_list()
@@ -34,7 +33,6 @@ class CellChecks:
     texts: tuple[TextCheck, ...] = ()
     ranges: tuple[DateRange, ...] = ()
     orderings: tuple[DateOrdering, ...] = ()
-    stores_names: bool = False
 
     @classmethod
     def fit(cls, frame: pl.DataFrame, schema: Schema | None = None) -> Self:
@@ -51,9 +49,7 @@ class CellChecks:
         dates = {name: Dates.of(frame[name]) for name, kind in types.items() if kind in _DATE_TYPES}
         ranges = tuple(filter(None, (DateRange.fit(*column) for column in dates.items())))
         orderings = find_orderings(dates, {r.column: r.outside(dates[r.column]) for r in ranges})
-        naming = {column.name for column in described if column.role in _NAMING_ROLES}
-        stores_names = any(c.column in naming and (c.lexicon.values or c.words) for c in texts)
-        return cls(tuple(texts), ranges, tuple(orderings), stores_names)
+        return cls(tuple(texts), ranges, tuple(orderings))
 
     @property
     def columns(self) -> tuple[str, ...]:

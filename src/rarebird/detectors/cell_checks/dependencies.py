@@ -8,7 +8,7 @@ from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
 
 _PAIRS = 1_000
-_MOST_KEYS = 3
+_MOST_KEYS, _MOST_COLUMNS = 3, 64
 _LEAST_AGREEMENT, _LEAST_KAPPA, _LEAST_PURITY = 0.7, 0.25, 0.85
 _LEAST_SUPPORT = 2
 
@@ -41,6 +41,8 @@ class Dependency:
 def find_dependencies(codes: dict[str, Ints]) -> dict[str, tuple[Dependency, ...]]:
     """Return each column's best keys. A code is a place in a lexicon, -1 if rare, -2 if blank."""
     names = [name for name, column in codes.items() if column.max(initial=-1) > 0]
+    # Every pair is screened, so a wide table keeps the columns with the most values.
+    names = sorted(names, key=lambda name: -codes[name].max())[:_MOST_COLUMNS]
     found: dict[str, tuple[Dependency, ...]] = {}
     if len(names) < 2:
         return found

@@ -133,7 +133,8 @@ class TextCheck:
                 continue
             change = difference(value, meant)
             has_stray_text = len(meant) > 3 and change.edits > 1 and meant.lower() in value.lower()
-            if not has_stray_text and change.edits > len(meant) / 2:
+            is_other_word = change.edits > 1 and change.room < 2
+            if not has_stray_text and (is_other_word or change.edits > len(meant) / 2):
                 continue
             support = int(key.support[key_cells.codes[row]])
             strength = math.log(support * key.purity / (1 - key.purity)) - tuned.key_discount
