@@ -87,6 +87,13 @@ def test_another_name_with_the_same_last_word_is_no_typo():
     assert found(city=cities, district=["North", "Luodong"] * 200 + ["North"] * 3) == []
 
 
+def test_a_second_number_under_one_key_is_a_typo_only_if_lone():
+    schools = [f"S{n % 30}" for n in range(900)]
+    classes = [f"{400 + n % 30}1" for n in range(900)]
+    assert found(school=[*schools, "S8"], room=[*classes, "4082"]) == [("4082", "typo", "4081")]
+    assert found(school=schools + ["S8"] * 10, room=classes + ["4082"] * 10) == []
+
+
 def test_a_word_among_values_that_never_recur():
     sizes = [f"{n} patients" for n in range(200)] + ["777 pateints"]
     assert found(size=sizes) == [("777 pateints", "typo", "777 patients")]

@@ -14,7 +14,7 @@ _SCREENED = 2_000
 _LEAST_DISTINCT, _MOST_PATTERNS = 10, 4
 _LEAST_SHARE, _CONVENTION = 0.04, 0.04
 _FILLERS = r"x{3,}|z{3,}|\?{2,}|\*{3,}|#{3,}|-{2,}|\.{3,}|asdf\w*|qwerty|dummy|tb[acd]|todo"
-_NO_NAMES = r"unknown|none|missing|test|blank|not known|no name|-?9{4,}|0{4,}|[-.]"
+_NO_NAMES = r"unknown|missing|test|blank|not known|no name|-?9{4,}|0{4,}|[-.]"
 # The second kind are ordinary answers among a few categories, and placeholders among names.
 FILLER, NO_NAME = f"(?i)^(?:{_FILLERS})$", f"(?i)^(?:{_FILLERS}|{_NO_NAMES})$"
 _LETTERS = r"[\p{L}\p{M}]+"

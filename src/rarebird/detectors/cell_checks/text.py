@@ -147,6 +147,9 @@ class TextCheck:
             else:
                 strength -= 1.5 * doubt
                 strength -= tuned.variant_discount if change.variant else tuned.loose_discount
+            if change.variant and re.sub(r"\d", "", value) == re.sub(r"\d", "", meant):
+                # Another number that recurs is a school's second class or a vendor's other site.
+                strength -= tuned.repeat_power * math.log(self.lexicon.count(value))
             kind, slip = ("format", "stray text") if has_stray_text else ("typo", "a typo")
             why = (
                 f"; {counted(support, 'row')} with {key.key} {quoted(key_cells.text[row])} "
