@@ -29,7 +29,7 @@ def reliability(probabilities: Floats, is_positive: Bools) -> list[ReliabilityBi
     its share of the rows plus its share of the expected events.
     """
     values, ranks, sizes = np.unique(probabilities, return_inverse=True, return_counts=True)
-    mass = sizes / sizes.sum() + values * sizes / max(values @ sizes, 1e-300)
+    mass = sizes / sizes.sum() + values * sizes / max(float(values @ sizes), 1e-300)
     n_bins = np.clip(is_positive.sum() // _EVENTS_PER_BIN, _FEWEST_BINS, _MOST_BINS)
     bins = ((mass.cumsum() - mass / 2) / mass.sum() * n_bins).astype(int)[ranks]
     return [

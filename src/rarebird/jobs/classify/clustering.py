@@ -76,7 +76,7 @@ def burst_notes(periods: Ints, is_positive: Bools, name: str) -> list[Note]:
     known = periods >= 0
     periods, is_positive = periods[known], is_positive[known]
     sizes, events = np.bincount(periods), np.bincount(periods, is_positive)
-    n_periods = np.count_nonzero(sizes)
+    n_periods = int(np.count_nonzero(sizes))
     if n_periods < _FEWEST_PERIODS or events.sum() < _FEWEST_EVENTS:
         return []
     order = np.argsort(-events, kind="stable")
