@@ -95,8 +95,9 @@ def skill_overall(result: Outlook, skill: Skill) -> Grid:
         own = skill.overall.row(0, named=True)
         caption = (
             "WIS is the error of the whole forecast range, in cases; lower is better. An alarm "
-            f"here is a high level: the model raised {own['alarms']:,}, and {own['outbreaks']:,} of "
-            f"its {own['forecasts']:,} forecasts were of periods that had an outbreak."
+            f"here is a high level: the model raised {own['alarms']:,}, and "
+            f"{own['outbreaks']:,} of its {own['forecasts']:,} forecasts were of periods that "
+            "had an outbreak."
         )
     caption += " Persistence repeats the last count; seasonal repeats past years."
     return Grid(_scores(result, skill.overall, ["model"]), f"Backtest: {span}", caption)
