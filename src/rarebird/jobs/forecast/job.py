@@ -100,6 +100,7 @@ def _outlook(
         method=chosen.method,
         levels=levels,
         outbreak_rule=_outbreak_rule(options, rule, rows),
+        excess_rule=describe_thresholds(rule, options),
         rule=rule,
         alarms=alarm_rows(rule, len(past.periods)),
         title=options.title,

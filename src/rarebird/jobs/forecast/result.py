@@ -23,6 +23,7 @@ class Outlook(Result):
     """`rows` forecasts each area at each horizon; `backtest` does so from past origins.
 
     `alarms` judges each area's latest periods by `rule`, and `now` sums up the last of them.
+    `excess_rule` words that rule, and `outbreak_rule` the forecast's, which differs for classes.
     `total` forecasts all areas together. `curves` holds the distributions that `quantiles` reads.
 
     `levels` lists the values of their `level` column, lowest first; an area that has not reported
@@ -39,6 +40,7 @@ class Outlook(Result):
     method: str
     levels: tuple[str, ...]
     outbreak_rule: str
+    excess_rule: str
     rule: AlarmRule
     alarms: pl.DataFrame
     now: Situation

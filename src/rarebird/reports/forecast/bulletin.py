@@ -31,7 +31,10 @@ def bulletin(result: Outlook) -> list[Section]:
     else:
         front += [now.excess_table(result, 1, least=1), *total]
         front += area_charts(result, result.panel.areas)
-    front.append(Text(f"{result.outbreak_rule} Source: {result.source_name}."))
+    rule = result.excess_rule
+    if result.outbreak_rule != rule:
+        rule += f" The forecast has a rule of its own. {result.outbreak_rule}"
+    front.append(Text(f"{rule} Source: {result.source_name}."))
     points = "".join(
         f"<li><strong>{heading}:</strong> {escape(text)}</li>"
         for heading, text in what_to_watch(result)

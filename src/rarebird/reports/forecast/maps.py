@@ -94,7 +94,7 @@ def excess_bars(result: Outlook, most: int = 10) -> Chart:
         alt.Y("label:N", title=None, sort=rows["label"].to_list(), axis=alt.Axis(labelLimit=130))
     )
     axis = alt.Axis(tickMinStep=1, tickCount=5, format=",d")
-    bars = base.mark_bar().encode(
+    bars = base.mark_bar(opacity=0.75).encode(
         alt.X("observed:Q", title="Cases", axis=axis), _state_colour(rows["state"])
     )
     ticks = base.mark_tick(color=INK, thickness=2, opacity=1).encode(alt.X("threshold:Q"))

@@ -12,6 +12,7 @@ from rarebird.reports.forecast.tables import chance, period_text
 
 _NAMED = 4
 _LONG_RUN = 3
+_LEVEL = 0.2
 # A rise worth naming: by half, and by this many Poisson standard deviations.
 _RISE, _RISE_DEVIATIONS = 1.5, 3
 # No case at all, where this many were usual, is more likely a missing report.
@@ -70,6 +71,8 @@ def _continuing(result: Outlook) -> str:
 
 
 def _approaching(result: Outlook) -> str:
+    if result.outbreak_rule != result.excess_rule:
+        return ""
     rows = by_risk(result.rows).filter(
         pl.col("p_outbreak") >= MEDIUM_PROBABILITY,
         pl.col("level") != SILENT,
@@ -121,15 +124,17 @@ def _direction(result: Outlook) -> str:
         f"about {_rounded(last['q0.5'])} {when} "
         f"(80% range {_rounded(last['q0.1'])} to {_rounded(last['q0.9'])})"
     )
+    way = "rise" if last["q0.5"] > now.cases else "fall"
     # An incomplete total, or another day of the week, would give a false rise or fall.
     if len(now.silent) or panel.calendar.step.days == 1:
         text = f"Cases are forecast at {figures}."
     elif last["q0.25"] <= now.cases <= last["q0.75"]:
-        text = f"No clear rise or fall: {figures}."
-    else:
+        is_level = abs(last["q0.5"] - now.cases) <= max(_LEVEL * now.cases, 2)
         text = (
-            f"Cases are likely to {'rise' if last['q0.5'] > now.cases else 'fall'}, to {figures}."
+            f"No clear rise or fall: {figures}." if is_level else f"Cases may {way}, to {figures}."
         )
+    else:
+        text = f"Cases are likely to {way}, to {figures}."
     if len(excess := now.in_excess):
         ahead = result.rows.filter(pl.col("area").is_in(excess["area"].to_list()), horizon=1)
         staying = int((ahead["p_outbreak"] >= ALARM_PROBABILITY).sum())

@@ -29,13 +29,15 @@ Outlook = Annotated[Results, Depends(_outlook)]
 @router.get("/map")
 def show_map(results: Outlook, horizon: int, part: str = "") -> HTMLResponse:
     """Draw the map or, for a forecast that has none, list the areas most at risk."""
+    from rarebird.jobs.forecast.result import by_risk
+
     details, is_own = _part(results, part)
     if not 1 <= horizon <= len(details["periods"]):
         raise Missing
     if details["maps"]:
         return _drawn(Chart(**details["maps"][horizon - 1]))
     rows = results.frame.filter(is_own, pl.col("horizon") == horizon)
-    riskiest = rows.sort("p_outbreak", descending=True, maintain_order=True).head(_LISTED_AREAS)
+    riskiest = by_risk(rows).head(_LISTED_AREAS)
     period = details["periods"][horizon - 1]
     return render("areas.html", rows=riskiest.to_dicts(), labels=details["areas"], period=period)
 
