@@ -16,6 +16,8 @@ _SCORES = np.linspace(-3.6, 3.6, 49)
 _DENSITY = np.exp(-(_SCORES**2) / 2) / np.exp(-(_SCORES**2) / 2).sum()
 _PRIOR_CORRELATION, _PRIOR_PERIODS = 0.5, 8
 _MEMORY = 104
+# Large errors, as when a wave turns, are shared more widely than the usual ones.
+_TAIL_ALLOWANCE = 0.25
 
 
 def error_correlation(counts: Floats, horizon: int) -> float:
@@ -30,7 +32,8 @@ def error_correlation(counts: Floats, horizon: int) -> float:
         return _PRIOR_CORRELATION
     found = ((changes.sum(axis=1) ** 2).sum() - own) / pairs
     weight = len(changes) / (len(changes) + _PRIOR_PERIODS * horizon)
-    return float(np.clip(weight * found + (1 - weight) * _PRIOR_CORRELATION, 0.05, 0.95))
+    usual = np.clip(weight * found + (1 - weight) * _PRIOR_CORRELATION, 0, 0.95)
+    return float(usual + _TAIL_ALLOWANCE * (1 - usual))
 
 
 def total_curve(curves: Floats, correlation: float) -> Floats:

@@ -29,7 +29,7 @@ def test_areas_that_move_together_are_told_from_those_that_do_not():
     rng = np.random.default_rng(0)
     wave = np.exp(rng.normal(0, 0.3, (150, 1)))
     apart, together = (rng.poisson(100 * each, (150, 20)).astype(float) for each in (1, wave))
-    assert error_correlation(apart, 1) < 0.25 and error_correlation(together, 1) > 0.8
+    assert error_correlation(apart, 1) < 0.4 and error_correlation(together, 1) > 0.85
 
 
 def test_the_total_is_narrower_than_the_areas_ranges_added_up():
