@@ -14,6 +14,7 @@ import numpy as np
 from rarebird.core.arrays import Floats, Floats32, Ints
 from rarebird.core.progress import Progress, silent
 from rarebird.forecasting.calendar import DAY, YEAR_DAYS
+from rarebird.forecasting.ensemble.imputation import filled_logs
 from rarebird.forecasting.ensemble.trend import DampedTrend, TrendErrors, fit_trend
 from rarebird.forecasting.ensemble.weekdays import week_means, weekday_factors, without_weekdays
 from rarebird.forecasting.panel import Panel, fill_nan, nan_mean, ratio
@@ -35,7 +36,7 @@ class FeatureSpec(NamedTuple):
     driver: str
     basic: bool = False
     interacts: bool = True
-    penalty: float = 15
+    penalty: float = 12
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def build_features(panel: Panel, horizon: int, progress: Progress = silent) -> E
     weekdays = weekday_factors(panel.counts) if step == DAY else None
     if weekdays is not None:
         panel = replace(panel, counts=without_weekdays(panel.counts, weekdays))
-    filled, imputation_variance = _filled_logs(panel)
+    filled, imputation_variance = filled_logs(panel)
     series = _series(panel, filled)
     trend = fit_trend(panel, series.level)
     if panel.revision_variance is not None:
@@ -148,30 +149,6 @@ def _overall_mean(values: Floats) -> Floats:
     """Average all areas, as one column. One area alone has no others to learn from."""
     several = np.isfinite(values).sum(axis=1) > 1
     return np.where(several, nan_mean(values, axis=1), np.nan)[:, None]
-
-
-def _filled_logs(panel: Panel) -> tuple[Floats, Floats]:
-    """Impute unknown log counts, and return the variance that imputation adds to a forecast.
-
-    A gap drifts from the last count to the season's norm. An area with no count yet takes the
-    typical area's, by head of population if that is known.
-    """
-    logs = np.log1p(panel.observed())
-    if not np.isnan(logs).any():
-        return logs, np.zeros(logs.shape)
-    latest, age = last_known(logs)
-    norm = seasonal(logs, panel.calendar, panel.calendar.step.spanning(31))[0]
-    filled = fill_nan(norm + last_known(logs - norm)[0] * 0.85**age, latest)
-    filled = np.where(age == 0, latest, np.maximum(filled, 0))
-    listed = np.where(panel.unlisted, np.nan, filled)
-    typical = np.broadcast_to(np.expm1(nan_mean(listed, axis=1))[:, None], logs.shape)
-    if panel.population is not None:
-        size = last_known(panel.population)[0]
-        usual_size = nan_mean(np.where(np.isnan(listed), np.nan, size), axis=1)[:, None]
-        typical = typical * fill_nan(ratio(size, usual_size), 1)
-    estimate = fill_nan(np.log1p(typical))
-    imputation_variance = np.where(np.isnan(filled), 1.5, 1 - 0.85**age)
-    return fill_nan(filled, estimate), imputation_variance
 
 
 def _series(panel: Panel, filled: Floats) -> _LogCounts:

@@ -37,11 +37,14 @@ from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.quantiles import LOWEST
 from rarebird.forecasting.schedule import Refit
 
-TRAINING_ROWS = 8_000
+# The areas of a period share much of their error, so a few dozen of them tell nearly all.
+_ROWS_PER_PERIOD = 25
+_FEWEST_ROWS, _MOST_ROWS = 4_500, 10_000
 _BATCH_ROWS = 10_000
 _HALF_LIFE_YEARS = 15
+_SIZE_POWER = 0.3
 _SHORTFALL = 0.08
-_SHARED_VARIANCE, _ONE_WAVE = 0.01, 7
+_SHARED_VARIANCE, _ONE_WAVE = 0.006, 7
 _WEEKDAY = FeatureSpec(WEEKDAY, basic=True, interacts=False)
 _TREND_TERMS = [
     FeatureSpec(each, penalty=8, basic=True, interacts=False) for each in (TREND, EVERYWHERE, USUAL)
@@ -78,14 +81,14 @@ class EnsembleForecaster(Forecaster):
         counts = self.panel.counts[periods + refit.horizon, areas]
         rows = self._rows(periods, areas, refit.horizon, np.float32)
         # The same relative error matters more where there are more cases.
-        sizes = np.exp(0.3 * rows.level)
+        sizes = np.exp(_SIZE_POWER * rows.level)
         weights = weights * sizes * len(sizes) / max(sizes.sum(), 1)
         year = self.panel.calendar.step.per_year
         # Under a year may hold a single wave, whose rise says nothing of its fall.
         caution = 1 + _ONE_WAVE * 0.2 ** (refit.cutoff / year)
         penalties *= caution
         # Shared errors run on from period to period, and so add up over the horizon.
-        folds = _folds(periods, year, _SHARED_VARIANCE * refit.horizon * caution)
+        folds = _folds(periods, year, _SHARED_VARIANCE * refit.horizon * caution**1.3)
         training = TrainingCounts(rows, counts, weights, folds, penalties)
         basic_rows = rows.only(basic)
         growth = LogGrowthRegression.fit(
@@ -146,11 +149,13 @@ class EnsembleForecaster(Forecaster):
         # The first periods' features rest on very little history.
         burn_in = np.minimum((every + 1) / min(2 * year, refit.cutoff / 2), 1)
         weights = (burn_in * 0.5 ** ((refit.cutoff - every) / year / _HALF_LIFE_YEARS))[periods]
-        if len(cells) > TRAINING_ROWS:
+        budget = float(np.clip(_ROWS_PER_PERIOD * refit.cutoff, _FEWEST_ROWS, _MOST_ROWS))
+        budget *= max(1, len(cells) / 100_000) ** 0.5
+        if len(cells) > budget:
             level = self.features.level.take(cells)
             overall = np.bincount(periods, level) / np.maximum(np.bincount(periods), 1)
             importance = weights * np.clip(level + overall[periods], 0.05, 2)
-            budget = TRAINING_ROWS * max(1, len(cells) / 100_000) ** 0.5
+            importance *= np.exp(_SIZE_POWER * level)
             inclusion = np.minimum(importance * (budget / importance.sum()), 1)
             # A systematic sample, which favours recent and active cells and needs no seed.
             taken = np.flatnonzero(np.diff(np.floor(np.cumsum(inclusion)), prepend=0))
@@ -177,9 +182,10 @@ class EnsembleForecaster(Forecaster):
             values.append((np.log(factor + 0.02) * np.exp(-level)).astype(np.float32))
         low_count = (2 * np.exp(-level / 2) - 0.8).astype(np.float32)
         specs = zip(self.features.specs, values, strict=False)
-        interactions = [value * low_count for feature, value in specs if feature.interacts]
+        interacting = [value for feature, value in specs if feature.interacts]
         terms = self.features.trend.terms((periods, areas), horizon)
-        features = np.array([*values, *interactions, *terms, np.ones_like(low_count)], dtype)
+        features = np.array([*values, *interacting, *terms, np.ones_like(low_count)], dtype)
+        features[len(values) : len(values) + len(interacting)] *= low_count
         return DesignMatrix(features, np.array(volatility, dtype), level)
 
 

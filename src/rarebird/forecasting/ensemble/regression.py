@@ -16,7 +16,7 @@ _SCALE_PENALTY = 5.0
 _LOG_DISPERSIONS = (-7.0, 1.5)
 _PRIOR_ERROR = 0.4
 _MAX_ITERATIONS = 10
-_TOLERANCE = 0.1
+_TOLERANCE = 0.2
 # In standard deviations of each volatility feature.
 _CLIP_DEVIATIONS = 2.0
 _SIZE_FEATURES = 6

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from rarebird.core.arrays import Floats, Ints
 
-# Rows are weighted a block at a time, which then stays in the processor's cache.
-_BLOCK_CELLS = 200_000
+# Rows are weighted a block of periods at a time, which then stays in the processor's cache.
+_BLOCK_CELLS = 300_000
 
 Matrix = NDArray[np.floating[Any]]
 
@@ -48,21 +48,21 @@ class NormalEquations:
         cls, features: Matrix, target: Floats, weights: Floats, periods: Periods, penalties: Floats
     ) -> Self:
         starts, folds, variance = periods
-        products = np.array(
-            [_products(features[:, at], target[at], weights[at]) for at in periods.fold_rows()]
-        )
-        if len(target):
-            weighted = features * weights.astype(features.dtype)
-            sums = np.vstack(
-                [
-                    np.add.reduceat(each, starts[:-1], axis=-1)
-                    for each in (weighted, weights * target)
-                ]
-            )
-            sums /= np.sqrt(np.add.reduceat(weights, starts[:-1]) + 1 / variance)
-            for fold, (first, stop) in enumerate(pairwise(folds)):
-                products[fold] -= sums[:, first:stop] @ sums[:, first:stop].T
-        return cls(np.cumsum(products, axis=0), periods, penalties)
+        products = np.zeros((len(folds) - 1, len(features) + 1, len(features) + 1))
+        step = max(_BLOCK_CELLS * (len(starts) - 1) // max(features.size, 1), 1)
+        for fold, (first, stop) in enumerate(pairwise(folds.tolist())):
+            products[fold] = products[fold - 1] if fold else 0
+            for period in range(first, stop, step):
+                ends = starts[period : min(period + step, stop) + 1]
+                rows, inner = slice(ends[0], ends[-1]), ends[:-1] - ends[0]
+                roots = np.sqrt(weights[rows]).astype(features.dtype)
+                scaled = _scaled(features[:, rows], target[rows], roots)
+                products[fold] += _products(scaled)
+                scaled *= roots
+                sums = np.add.reduceat(scaled, inner, axis=1)
+                sums /= np.sqrt(np.add.reduceat(weights[rows], inner) + 1 / variance)
+                products[fold] -= sums @ sums.T
+        return cls(products, periods, penalties)
 
     def solve(self) -> Floats:
         return _solve(self.products[-1], self.penalties)
@@ -77,31 +77,30 @@ class NormalEquations:
 
 def ridge(features: Matrix, target: Floats, weights: Floats, penalty: Floats | float) -> Floats:
     """Solve weighted least squares, taking the rows to be independent."""
-    return _solve(_products(features, target, weights), penalty)
+    scaled = _scaled(features, target, np.sqrt(weights).astype(features.dtype))
+    return _solve(_products(scaled), penalty)
 
 
 def product(coefficients: Floats, features: Matrix) -> Floats:
     return np.asarray(coefficients.astype(features.dtype) @ features, np.float64)
 
 
-def _products(features: Matrix, target: Floats, weights: Floats) -> Floats:
-    """Return the symmetric weighted product of the features and, last, the target."""
-    roots = np.sqrt(weights).astype(features.dtype)
-    step = _BLOCK_CELLS // len(features)
-    block = np.empty((len(features) + 1, min(step, len(target))), features.dtype)
-    products = np.zeros((len(block), len(block)))
-    for start in range(0, len(target), step):
-        rows = slice(start, start + step)
-        scaled = block[:, : len(roots[rows])]
-        np.multiply(features[:, rows], roots[rows], out=scaled[:-1])
-        scaled[-1] = target[rows] * roots[rows]
-        products += scaled @ scaled.T
+def _scaled(features: Matrix, target: Floats, roots: Matrix) -> Matrix:
+    """Return the features and, last, the target, times the square roots of the weights."""
+    scaled = np.empty((len(features) + 1, len(target)), features.dtype)
+    np.multiply(features, roots, out=scaled[:-1])
+    scaled[-1] = target * roots
+    return scaled
+
+
+def _products(scaled: Matrix) -> Matrix:
+    products = scaled @ scaled.T
     # A jitter in proportion to the diagonal outweighs the rounding errors of single precision.
-    products.flat[:: len(block) + 1] *= 1 + 1e-5
+    products.flat[:: len(products) + 1] *= 1 + 1e-5
     return products
 
 
-def _solve(products: Floats, penalty: Floats | float) -> Floats:
-    gram = products[:-1, :-1].copy()
+def _solve(products: Matrix, penalty: Floats | float) -> Floats:
+    gram = products[:-1, :-1].astype(np.float64)
     gram.flat[:: len(gram) + 1] += penalty
     return np.asarray(np.linalg.solve(gram, products[:-1, -1]), np.float64)

@@ -76,7 +76,7 @@ def is_sum(total: Floats, parts: Floats, is_selected: bool = False) -> bool:
     total, summed, parts = total[rows], summed[rows], fill_nan(parts[rows])
     if ((parts > 0).sum(axis=1) > 1).sum() < (8 if is_selected else 4) or np.ptp(total) == 0:
         return False
-    if np.isclose(total, summed, rtol=1e-9).mean() >= 0.9:
+    if (np.abs(total - summed) <= 1e-8 + 1e-9 * np.abs(summed)).mean() >= 0.9:
         return True
     if not 0.7 <= summed.sum() / max(total.sum(), 1) <= 1.15:
         return False
@@ -124,7 +124,8 @@ def _likely_parts(counts: Floats, total: int, pool: Ints) -> Iterator[Ints]:
         if length < len(pool):
             yield np.sort(run[:length])
     # A region of one state repeats that state.
-    pool = pool[np.sort(np.unique(counts[:, pool], axis=1, return_index=True)[1])]
+    firsts = {counts[:, at].tobytes(): at for at in pool[::-1].tolist()}
+    pool = np.sort(list(firsts.values()))
     if len(pool) <= min(_MOST_REGRESSORS, 3 * len(counts)):
         from scipy.optimize import nnls
 
