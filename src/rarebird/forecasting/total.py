@@ -39,7 +39,7 @@ def error_correlation(counts: Floats, horizon: int) -> float:
 def total_curve(curves: Floats, correlation: float) -> Floats:
     """Return the curve of the sum of (area, level) `curves`."""
     if len(curves) == 1:
-        return curves[0].copy()
+        return np.array(curves[0])
     nodes, weights = hermegauss(9)
     weights /= weights.sum()
     scores = np.sqrt(correlation) * _SCORES[:, None] + np.sqrt(1 - correlation) * nodes

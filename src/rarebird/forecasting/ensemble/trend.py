@@ -95,7 +95,8 @@ class DampedTrend:
         weeks = horizon * self.pace.weeks * self.pace.rougher
         inverse = np.exp(-centre)
         chance = 0.64 * (1 + 0.3 * weeks) * inverse * (1 - 0.9 * inverse)
-        return np.sqrt(chance + (0.16 * weeks**0.6) ** 2)
+        error: Floats = np.sqrt(chance + (0.16 * weeks**0.6) ** 2)
+        return error
 
 
 @dataclass(frozen=True)
