@@ -23,7 +23,7 @@ _OUTBREAK_RESIDUAL = 2.58
 _MOST_STEPS = 25
 
 
-class Design(NamedTuple):
+class BaselineDesign(NamedTuple):
     """The baseline's periods, as `lags` before the period judged, oldest first.
 
     `seasons` is each one's level of the seasonal factor, 0 being that of the period judged.
@@ -44,7 +44,7 @@ def left_out(step: Step) -> int:
     return 26 * 7 if step == DAY else int(step.per_year / 2)
 
 
-def design(calendar: Calendar, period: int) -> Design:
+def design(calendar: Calendar, period: int) -> BaselineDesign:
     """Lay out a period's baseline. A day's is that of a week, on its own weekday."""
     step = calendar.step
     if step.months:
@@ -59,7 +59,7 @@ def design(calendar: Calendar, period: int) -> Design:
 
 
 @lru_cache(64)
-def _design(step: Step, anniversaries: tuple[int, ...]) -> Design:
+def _design(step: Step, anniversaries: tuple[int, ...]) -> BaselineDesign:
     """Put a window round each anniversary, and cut the time between windows into equal seasons."""
     width = step.spanning(31 if step.months else 22)
     n_between = 3 if step.months else 9
@@ -70,7 +70,7 @@ def _design(step: Step, anniversaries: tuple[int, ...]) -> Design:
         for season, lags in enumerate(np.array_split(between, n_between)):
             seasons[lags] = season + 1
     lags = np.arange(len(seasons) - 1, left_out(step), -1)
-    return Design(lags, seasons[lags], years[lags])
+    return BaselineDesign(lags, seasons[lags], years[lags])
 
 
 def farrington(
