@@ -37,6 +37,8 @@ class Classifier(Method):
     imputes_blanks: ClassVar[bool] = False
     # It fits a model per class, so that each class costs as much time as more rows would.
     fits_per_class: ClassVar[bool] = False
+    # Beside other methods it learns from a sample of this many rows, if fewer than the usual.
+    compared_rows: ClassVar[int | None] = None
     # False for an ensemble of other registered classifiers.
     can_vote: ClassVar[bool] = True
     # `auto` always tries a member, a challenger where columns interact, and the rest on request.

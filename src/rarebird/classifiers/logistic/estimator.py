@@ -38,6 +38,8 @@ class LogisticClassifier(Classifier):
 
     title = "Logistic regression"
     gains_by_rebalancing = False
+    fits_per_class = True
+    compared_rows = 40_000
 
     # Log odds, with a column for each class: by term, by feature when blank, and to start from.
     terms_: Terms

@@ -15,7 +15,13 @@ from rarebird.core.notes import Note
 from rarebird.core.words import counted, listed
 from rarebird.jobs.classify.clustering import burst_notes, hidden_entity_notes
 from rarebird.jobs.classify.data import ClassifyData
-from rarebird.jobs.classify.methods import TREE, parameters_by_method
+from rarebird.jobs.classify.methods import (
+    TREE,
+    balance_for,
+    parameters_by_method,
+    requested_methods,
+    voting_methods,
+)
 from rarebird.jobs.classify.objective import ClassifyObjective
 from rarebird.jobs.classify.options import ClassifyOptions
 from rarebird.jobs.classify.schemes import fold_schemes, inner_groups
@@ -47,8 +53,8 @@ def plan(data: ClassifyData, options: ClassifyOptions, notes: list[Note]) -> lis
     settings = FitSettings(portable, parameters, row_limits, data.cuts)
     fold_notes: list[Note] = []
     n_folds = _fold_count(options.folds, training.counts, names, fold_notes)
-    notes += _balance_notes(options.balance, training.counts, names, n_folds)
-    notes += _preparation_notes(data, list(parameters), options.fill)
+    notes += _balance_notes(options, training.counts, names, n_folds)
+    notes += _preparation_notes(data, _sure_to_run(options), options.fill)
     asked, rng = options.folds is not None, settings.rng(2)
     schemes = fold_schemes(data.dependence, training.codes, names, n_folds, asked, rng, notes)
     if all(splits.n_folds == n_folds for splits in schemes.values()):
@@ -69,6 +75,16 @@ def plan(data: ClassifyData, options: ClassifyOptions, notes: list[Note]) -> lis
             scheme,
         )
         for scheme, splits in schemes.items()
+    ]
+
+
+def _sure_to_run(options: ClassifyOptions) -> list[str]:
+    """Return the methods that may be fitted, less the challengers that auto may never call on."""
+    named = (options.method, *voting_methods(options), *requested_methods(options))
+    return [
+        name
+        for name in parameters_by_method(options)
+        if name in named or method_class(name).role_in_auto != "challenger"
     ]
 
 
@@ -103,8 +119,10 @@ def _row_limits(methods: list[str], counts: Ints, notes: list[Note]) -> dict[str
         return {} if methods == [TREE] else {TREE: _COMPARED_ROWS}
     limits = dict.fromkeys([*methods, TREE], _COMPARED_ROWS)
     for name in methods:
+        if rows := method_class(name).compared_rows:
+            limits[name] = rows
         if method_class(name).fits_per_class:
-            limits[name] = max(2 * _COMPARED_ROWS // len(counts), 10_000)
+            limits[name] = max(2 * limits[name] // len(counts), 10_000)
     cut = [f"{name} {limits[name]:,}" for name in methods if limits[name] < counts.sum()]
     if cut:
         text = (
@@ -116,7 +134,10 @@ def _row_limits(methods: list[str], counts: Ints, notes: list[Note]) -> dict[str
     return limits
 
 
-def _balance_notes(balance: str, counts: Ints, names: list[str], n_folds: int) -> list[Note]:
+def _balance_notes(
+    options: ClassifyOptions, counts: Ints, names: list[str], n_folds: int
+) -> list[Note]:
+    balance = options.balance
     factors = class_factors(balance, counts)
     lifted = [
         f"{name} {factor:.1f} times" if factor >= 1.05 else f"{name} a little"
@@ -126,9 +147,12 @@ def _balance_notes(balance: str, counts: Ints, names: list[str], n_folds: int) -
     if not lifted:
         return []
     how = _BALANCED_BY.get(balance, f"rare rows got more weight ({listed(lifted)})")
+    methods = dict.fromkeys([TREE, *_sure_to_run(options)])
+    balanced = [name for name in methods if balance_for(name, balance) != "none"]
+    whose = f" {listed(balanced)}" if len(balanced) < len(methods) else ""
     text = (
-        f"To balance the classes in training, {how}. The probabilities are corrected for it; "
-        f"{option('balance', 'none')} turns it off."
+        f"To balance the classes in training{whose}, {how}. The probabilities are corrected for "
+        f"it; {option('balance', 'none')} turns it off."
     )
     notes = [Note("rebalanced", text)]
     if balance in ("over", "smote") and counts.sum() > GROWN_FROM_ROWS:

@@ -12,11 +12,13 @@ from rarebird.jobs.classify.data import ClassifyData
 from rarebird.jobs.classify.evaluation import Evaluation
 from rarebird.jobs.classify.methods import TREE
 from rarebird.jobs.classify.objective import ClassifyObjective
+from rarebird.jobs.classify.odds import odds_ratios
 from rarebird.jobs.classify.options import ClassifyOptions
 from rarebird.jobs.classify.training import rank_columns
 from rarebird.jobs.classify.validation import CrossValidation, OutOfFold
 from rarebird.jobs.classify.wording import decision_notes, model_notes, scheme_notes, summary
 from rarebird.jobs.result import Result, with_added_columns
+from rarebird.model.blend import BlendClassifier
 from rarebird.model.classifier import ClassifierModel
 
 
@@ -28,7 +30,8 @@ class ClassifyResult(Result):
     `out_of_fold` is false. `evaluations` has the tested rows' predictions under each scheme, the
     lowest first, which `assessment` and `metrics` describe. `comparison` has a row for each method
     that was cross-validated, the kept one first; its fit times are all that can differ between
-    two runs, so `metrics` leaves them out. `ranking` lists the columns by gain ratio.
+    two runs, so `metrics` leaves them out. `ranking` lists the columns by gain ratio. `odds_ratios`
+    is None unless logistic regression predicts, alone or with others.
     """
 
     job = "classify"
@@ -39,6 +42,7 @@ class ClassifyResult(Result):
     class_names: list[str]
     comparison: pl.DataFrame
     ranking: pl.DataFrame
+    odds_ratios: pl.DataFrame | None
 
     @property
     def assessment(self) -> ClassificationMetrics:
@@ -58,6 +62,7 @@ def make_result(
     objective, lead = validation.objective, evaluations[0]
     comparison = _comparison(results, objective, model)
     ranking = _ranking(validation, model)
+    odds = odds_ratios(model, data.training, data.class_names, objective.positive)
     evaluation = "cross-validation" if options.holdout is None else "holdout"
     metrics = {
         "method": model.method,
@@ -76,6 +81,8 @@ def make_result(
             "rows": len(validation.codes),
         },
         "comparison": comparison.drop("fit_seconds").to_dicts(),
+        "blend": model.estimator.shares if isinstance(model.estimator, BlendClassifier) else None,
+        "odds_ratios": None if odds is None else odds.to_dicts(),
         "gain_ratios": dict(ranking["column", "gain_ratio"].iter_rows()),
     }
     notes += decision_notes(objective, metrics) + model_notes(metrics, ranking)
@@ -92,6 +99,7 @@ def make_result(
         class_names=data.class_names,
         comparison=comparison,
         ranking=ranking,
+        odds_ratios=odds,
     )
 
 

@@ -9,7 +9,7 @@ from rarebird.core.executor import Executor
 from rarebird.core.notes import Note
 from rarebird.core.progress import Progress
 from rarebird.core.words import counted, listed
-from rarebird.jobs.classify.blending import blended, fit_stack
+from rarebird.jobs.classify.blending import blended, final_stack, fit_stack
 from rarebird.jobs.classify.methods import BLEND, TREE, VOTE, requested_methods, voting_methods
 from rarebird.jobs.classify.validation import CrossValidation, FoldPrediction, OutOfFold, voted
 from rarebird.model.registry import method_class
@@ -73,6 +73,9 @@ def select(validation: CrossValidation, executor: Executor, progress: Progress) 
     )
     if BLEND in results and not _beats_blend(validation, results[chosen], results[BLEND]):
         chosen = BLEND
+    if chosen == BLEND:
+        weighted, _ = final_stack(validation, {name: predictions[name] for name in eligible})
+        chosen = BLEND if len(weighted) > 1 else weighted[0]
     return Selection(chosen, parts[chosen], predictions, results, race.notes(members, eligible))
 
 

@@ -100,6 +100,10 @@ def decision_notes(objective: ClassifyObjective, metrics: dict[str, Any]) -> lis
     return []
 
 
+def blend_text(metrics: dict[str, Any]) -> str:
+    return listed([f"{name} ({share:.0%})" for name, share in metrics["blend"].items()], 8)
+
+
 def model_notes(metrics: dict[str, Any], ranking: pl.DataFrame) -> list[Note]:
     notes = []
     if not ranking["used"].all():
@@ -108,6 +112,8 @@ def model_notes(metrics: dict[str, Any], ranking: pl.DataFrame) -> list[Note]:
         notes.append(Note("columns-selected", text))
     if metrics["chosen_by"]:
         note = f"auto kept {metrics['method']}, for {metrics['chosen_by']} in cross-validation."
+        if metrics["blend"]:
+            note = f"auto kept a blend of {blend_text(metrics)}: no one method was clearly better."
         if metrics["evaluation"] == "cross-validation":
             note += (
                 " The same figures chose it, so they are a little optimistic; "

@@ -7,6 +7,8 @@ import polars as pl
 
 from rarebird.core.words import counted, figure_text, percent
 from rarebird.jobs.classify.result import ClassifyResult
+from rarebird.jobs.classify.wording import blend_text
+from rarebird.reports.classify.odds import odds_grids
 from rarebird.reports.confusion import confusion_grid
 from rarebird.reports.page import Block, Figures, Grid, Text
 from rarebird.tables.text import quoted
@@ -34,6 +36,7 @@ def brief(result: ClassifyResult) -> list[Block]:
         blocks += budget_grids(result)
     if len(result.comparison) > 1:
         blocks.append(comparison_grid(result))
+    blocks += odds_grids(result, _BRIEF_COLUMNS)
     ranked = result.ranking.head(_BRIEF_COLUMNS).select(
         "column", _rounded("gain_ratio", "gain ratio")
     )
@@ -151,7 +154,9 @@ def comparison_grid(result: ClassifyResult) -> Grid:
         f"{counted(folds['folds'], 'fold')}. "
         f"F1 and the areas are {whose}."
     )
-    if metrics["chosen_by"]:
+    if metrics["blend"]:
+        caption += f" The blend weighs {blend_text(metrics)}; no one method was clearly better."
+    elif metrics["chosen_by"]:
         caption += f" The method with {metrics['chosen_by']} was kept."
     return Grid(frame, "Methods compared", caption, tuple(comparison["kept"].arg_true()))
 

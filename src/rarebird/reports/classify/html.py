@@ -24,6 +24,7 @@ from rarebird.reports.classify.charts import (
     ranking_chart,
     reliability_chart,
 )
+from rarebird.reports.classify.odds import odds_grids
 from rarebird.reports.confusion import confusion_chart
 from rarebird.reports.network import loss_chart, network_drawing
 from rarebird.reports.page import Block, Grid, Page, Section, Text
@@ -42,6 +43,7 @@ def page(result: ClassifyResult) -> Page:
         Section("How far to trust it", _evaluation(result)),
         Section("The probabilities", _probabilities(result)),
         Section("Which method", _comparison(result)),
+        Section("What moves the odds", [*odds_grids(result, _MOST_RULES)]),
         Section(tree_title, _tree(result)),
         Section("The network", _network(result.model.estimator)),
     ]
