@@ -6,23 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from rarebird.classifiers.base import Classifier
-from rarebird.classifiers.boosting.grow import GrowthLimits, HistogramGrower
+from rarebird.classifiers.boosting.run import BoostingRun
 from rarebird.classifiers.preprocessing.binning import BinMapper
 from rarebird.classifiers.preprocessing.repeats import divide_repeats, merge_repeats, merged_groups
 from rarebird.compute.decision_trees import BinCodes, DecisionTrees
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import check_number, require
 from rarebird.core.method import Seed, make_rng
-from rarebird.core.sampling import shuffled_positions
-from rarebird.evaluation.calibration import sigmoid, softmax
+from rarebird.evaluation.calibration import softmax
 from rarebird.evaluation.splits import stratified_folds
 
-_ROW_SHARE = 0.6
-_L2 = 1.0
-_MIN_HESSIAN = 0.02
-_MIN_GAIN = 0.02
-# Up to this many columns, every tree sees them all.
-_FEW_COLUMNS = 6
 # The log odds of a class that has no training rows.
 _ABSENT = -50.0
 _FEWEST_ROUNDS = 25
@@ -30,6 +23,9 @@ _PATIENCE = 20
 _DIVIDED_ROWS = 100_000
 # A small table can't spare rows, so each fold is held out from one of several runs.
 _SMALL_ROWS, _SMALL_FOLDS, _LARGE_FOLDS = 15_000, 4, 10
+_SMALL_DEPTH, _LARGE_DEPTH = 4, 6
+# A class costs as much as more rows do, so with many there is time for one run only.
+_SMALL_CELLS = 60_000
 
 
 class BoostingClassifier(Classifier):
@@ -45,7 +41,8 @@ class BoostingClassifier(Classifier):
         The most rounds. A round grows one tree, or with three classes or more one for each.
     learning_rate : float, default=0.08
         How much of each tree's correction is kept.
-    max_depth : int, default=4
+    max_depth : int or None, default=None
+        None is 4 up to 15,000 rows, and 6 beyond.
     max_features : float, default=0.4
         The share of the columns that one tree may use. It also sees a random 60% of the rows.
     random_state : int, RandomState or None, default=None
@@ -72,7 +69,7 @@ class BoostingClassifier(Classifier):
         *,
         n_estimators: int = 300,
         learning_rate: float = 0.08,
-        max_depth: int = 4,
+        max_depth: int | None = None,
         max_features: float = 0.4,
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -92,7 +89,8 @@ class BoostingClassifier(Classifier):
     ) -> None:
         check_number("n_estimators", self.n_estimators, 1, whole=True)
         check_number("learning_rate", self.learning_rate, 1e-6, 1)
-        check_number("max_depth", self.max_depth, 1, 16, whole=True)
+        if self.max_depth is not None:
+            check_number("max_depth", self.max_depth, 1, 16, whole=True)
         check_number("max_features", self.max_features, 0, 1)
         given = matrix
         matrix, codes, weights = merge_repeats(matrix, codes, weights)
@@ -106,22 +104,20 @@ class BoostingClassifier(Classifier):
     def _boost(
         self, binned: BinCodes, codes: Ints, weights: Floats, groups: Ints | None
     ) -> DecisionTrees:
-        rng, n_columns = make_rng(self.random_state), binned.shape[1]
-        n_chosen = max(round(self.max_features * n_columns), min(n_columns, _FEW_COLUMNS))
-        held_out = _held_out(codes, rng, groups)
-        limits = GrowthLimits(int(self.max_depth), _L2, _MIN_HESSIAN, _MIN_GAIN)
-        grower = HistogramGrower(binned, n_chosen, limits)
-        runs = [_BoostingRun(binned, codes, weights, held, self.baseline_) for held in held_out]
+        rng = make_rng(self.random_state)
+        depth = self.max_depth or (_SMALL_DEPTH if len(codes) <= _SMALL_ROWS else _LARGE_DEPTH)
+        shape = (self.baseline_, int(depth), self.max_features)
+        runs = [
+            BoostingRun(binned, codes, weights, held, *shape, rng)
+            for held in _held_out(codes, rng, groups)
+        ]
         losses: list[float] = []
         for done in range(self.n_estimators):
-            for run in runs:
-                run.add_round(grower, self.learning_rate, rng)
-            losses.append(sum(run.held_out_loss() for run in runs))
+            losses.append(sum(run.add_round(float(self.learning_rate)) for run in runs))
             best = max(int(np.argmin(losses)), _FEWEST_ROUNDS)
             if done - best >= _PATIENCE:
                 break
-        kept_rounds = [trees for run in runs for trees in run.rounds[: best + 1]]
-        joined = DecisionTrees.joined([tree for trees in kept_rounds for tree in trees])
+        joined = DecisionTrees.joined([run.trees(best + 1) for run in runs])
         return replace(joined, values=joined.values / np.float32(len(runs)))
 
     def _predict_proba(self, matrix: Floats) -> Floats:
@@ -138,44 +134,7 @@ class BoostingClassifier(Classifier):
 
 
 def _held_out(codes: Ints, rng: np.random.Generator, groups: Ints | None) -> list[Bools]:
-    if len(codes) > _SMALL_ROWS:
+    if len(codes) > _SMALL_ROWS or len(codes) * len(np.unique(codes)) > _SMALL_CELLS:
         return [stratified_folds(codes, _LARGE_FOLDS, rng, groups) == 0]
     folds = stratified_folds(codes, _SMALL_FOLDS, rng, groups)
     return [folds == fold for fold in range(_SMALL_FOLDS)]
-
-
-class _BoostingRun:
-    """One sequence of trees, which never learn from the `held` rows."""
-
-    def __init__(
-        self, binned: BinCodes, codes: Ints, weights: Floats, held: Bools, baseline: Floats
-    ) -> None:
-        self._binned, self._codes, self._weights = binned, codes, weights
-        self._held, self._free = np.flatnonzero(held), np.flatnonzero(~held).astype(np.int32)
-        self._scores = np.tile(baseline, (len(codes), 1))
-        self._outputs = [1] if len(baseline) == 2 else np.unique(codes).tolist()
-        self._derivatives = np.empty((len(codes), 2))
-        self.rounds: list[list[DecisionTrees]] = []
-
-    def add_round(self, grower: HistogramGrower, step: float, rng: np.random.Generator) -> None:
-        scores, derivatives = self._scores, self._derivatives
-        two_classes = scores.shape[1] == 2
-        fitted = (
-            [sigmoid(scores[:, 1] - scores[:, 0])]
-            if two_classes
-            else softmax(scores).T[self._outputs]
-        )
-        rows = self._free[rng.random(len(self._free)) < _ROW_SHARE]
-        self.rounds.append([])
-        for output, probability in zip(self._outputs, fitted, strict=True):
-            np.multiply(self._weights, probability - (self._codes == output), out=derivatives[:, 0])
-            np.multiply(self._weights, probability * (1 - probability), out=derivatives[:, 1])
-            chosen = shuffled_positions(self._binned.shape[1], grower.n_chosen, rng)
-            tree = grower.grow(derivatives, rows.copy(), chosen, step, output)
-            tree.add_scores(self._binned, scores, n_jobs=1)
-            self.rounds[-1].append(tree)
-
-    def held_out_loss(self) -> float:
-        held = self._held
-        own = softmax(self._scores[held])[np.arange(len(held)), self._codes[held]]
-        return float(-self._weights[held] @ np.log(own + 1e-12))

@@ -1,219 +1,167 @@
 """Growing one regression tree on gradients, from histograms (Chen and Guestrin 2016)."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rarebird.compute.decision_trees import BLANK_BIN, BinCodes, DecisionTrees
+from rarebird.compute.decision_trees import BLANK_BIN, BinCodes
 from rarebird.core.arrays import Floats, Ints, Ints32
-from rarebird.core.kernels import kernel
+from rarebird.core.kernels import inner
 
-_GRADIENT, _HESSIAN = 0, 1
+FEATURE, CUT, BLANK_RIGHT, LEFT, RIGHT = range(5)
+GRADIENT, HESSIAN = 0, 1
+# Added to each leaf's summed hessian.
+L2 = 1.0
+_MIN_HESSIAN = 0.02
+_MIN_GAIN = 0.02
 _NO_BLANKS = 1e-9
-# In log odds. Confidently wrong rows have tiny hessians, so their Newton step would overshoot.
-_MAX_DELTA_STEP = 25.0
 
 
-class GrowthLimits(NamedTuple):
-    """`l2` is added to each leaf's summed hessian, which must itself reach `min_hessian`."""
+class GrowthSpace(NamedTuple):
+    """The memory that trees reuse. `derivatives` has each row's gradient and hessian.
 
-    max_depth: int
-    l2: float
-    min_hessian: float
-    min_gain: float
+    A tree may use the first `histograms.shape[1]` of `columns`. Nodes wait on a stack, as rows of
+    `waiting` (node, start, stop, depth), and each one's histogram lies at its place in the stack.
+    """
 
+    derivatives: Floats
+    rows: NDArray[np.uint32]
+    columns: NDArray[np.uint32]
+    histograms: Floats
+    waiting: Ints
 
-class HistogramSplit(NamedTuple):
-    feature: int
-    cut: int
-    blank_right: bool
-    left_gradient: float
-    left_hessian: float
-
-
-class HistogramGrower:
-    """Grows trees one after another on the same binned rows, reusing its memory."""
-
-    def __init__(self, binned: BinCodes, n_chosen: int, limits: GrowthLimits) -> None:
-        self._binned = binned
-        self._limits = limits
-        self.n_chosen = n_chosen
-        self._top_bins = np.where(binned == BLANK_BIN, 0, binned).max(axis=0).astype(np.int64)
-        self._histograms = np.empty((limits.max_depth + 1, n_chosen, BLANK_BIN + 1, 2))
-
-    def grow(
-        self, derivatives: Floats, rows: Ints32, chosen: Ints, step: float, output: int
-    ) -> DecisionTrees:
-        """Fit a Newton step, shrunk by `step`, on `rows` (which it reorders) and `chosen` columns.
-
-        `derivatives` holds each row's gradient and hessian.
-        """
-        most_nodes = min(2 << self._limits.max_depth, 2 * len(rows) + 1)
-        nodes, sums = np.zeros((most_nodes, 5), dtype=np.int32), np.zeros((most_nodes, 2))
-        count = _grow(
-            self._binned,
-            derivatives,
-            rows,
-            chosen,
-            self._top_bins,
-            self._histograms,
-            self._limits,
-            nodes,
-            sums,
-        )
-        nodes, sums = nodes[:count], sums[:count]
-        newton = -sums[:, :1] / (sums[:, 1:] + self._limits.l2)
-        values = step * newton.clip(-_MAX_DELTA_STEP, _MAX_DELTA_STEP)
-        return DecisionTrees(
-            roots=np.zeros(1, dtype=np.int32),
-            first_output=np.array([output], dtype=np.int32),
-            feature=nodes[:, 0].copy(),
-            cut=nodes[:, 1].astype(np.uint8),
-            blank_right=nodes[:, 2].astype(np.bool_),
-            children=nodes[:, 3:].copy(),
-            values=values.astype(np.float32),
+    @classmethod
+    def of(cls, n_rows: int, n_columns: int, n_chosen: int, max_depth: int) -> Self:
+        return cls(
+            np.empty((n_rows, 2)),
+            np.empty(n_rows, np.uint32),
+            np.arange(n_columns, dtype=np.uint32),
+            np.empty((max_depth + 1, n_chosen, BLANK_BIN + 1, 2)),
+            np.empty((max_depth + 1, 4), np.int64),
         )
 
 
-@kernel
-def _grow(
+@inner
+def grow(
     binned: BinCodes,
-    derivatives: Floats,
-    rows: Ints32,
-    chosen: Ints,
     top_bins: Ints,
-    histograms: Floats,
-    limits: GrowthLimits,
+    space: GrowthSpace,
+    n_rows: int,
     nodes: Ints32,
     sums: Floats,
+    root: int,
 ) -> int:
-    """Fill `nodes` (feature, cut, blank_right, left, right) and `sums`; return the node count.
+    """Grow on the first `n_rows` of `space.rows`, which are reordered.
 
-    The waiting nodes form a stack, and each one's histogram lies at its place in the stack.
+    Fills `nodes` and their derivatives' `sums` from `root` on, and returns where they end.
     """
-    for row in rows:
-        sums[0, _GRADIENT] += derivatives[row, _GRADIENT]
-        sums[0, _HESSIAN] += derivatives[row, _HESSIAN]
-    _build_histogram(binned, derivatives, rows, chosen, top_bins, histograms[0])
-    waiting = [(0, 0, len(rows), 0)]
-    count = 1
-    while len(waiting):
-        node, start, stop, depth = waiting.pop()
-        place = len(waiting)
-        nodes[node, 3] = nodes[node, 4] = node
-        if depth == limits.max_depth:
+    derivatives, rows, columns, histograms, waiting = space
+    max_depth = len(waiting) - 1
+    sums[root, GRADIENT] = sums[root, HESSIAN] = 0.0
+    for position in range(n_rows):
+        sums[root, GRADIENT] += derivatives[rows[position], GRADIENT]
+        sums[root, HESSIAN] += derivatives[rows[position], HESSIAN]
+    waiting[0, 0], waiting[0, 1], waiting[0, 2], waiting[0, 3] = root, 0, n_rows, 0
+    count, place, is_counted = root + 1, 0, False
+    while place >= 0:
+        node, start, stop = waiting[place, 0], waiting[place, 1], waiting[place, 2]
+        depth = waiting[place, 3]
+        nodes[node, FEATURE] = nodes[node, CUT] = nodes[node, BLANK_RIGHT] = 0
+        nodes[node, LEFT] = nodes[node, RIGHT] = node
+        middle = start
+        if depth < max_depth:
+            if not is_counted:
+                _count(binned, top_bins, space, start, stop, place)
+            if _best_split(histograms[place], columns, top_bins, nodes, sums, node, count):
+                middle = _partition(binned, rows, start, stop, nodes[node])
+        is_counted = not start < middle < stop
+        if is_counted:
+            place -= 1
             continue
-        gradient, hessian = sums[node, _GRADIENT], sums[node, _HESSIAN]
-        split = _best_split(histograms[place], chosen, top_bins, gradient, hessian, limits)
-        if split.feature < 0:
-            continue
-        middle = start + _partition(binned, rows[start:stop], split)
-        if middle in (start, stop):
-            continue
-        left, right = count, count + 1
-        count += 2
-        nodes[node, 0], nodes[node, 1], nodes[node, 2] = split.feature, split.cut, split.blank_right
-        nodes[node, 3], nodes[node, 4] = left, right
-        sums[left, _GRADIENT], sums[left, _HESSIAN] = split.left_gradient, split.left_hessian
-        sums[right, _GRADIENT] = gradient - split.left_gradient
-        sums[right, _HESSIAN] = hessian - split.left_hessian
-        larger, smaller = (left, start, middle, depth + 1), (right, middle, stop, depth + 1)
-        if middle - start < stop - middle:
-            larger, smaller = smaller, larger
-        waiting.append(larger)
-        waiting.append(smaller)
-        if depth + 1 < limits.max_depth:
-            # Only the smaller side is counted; the larger is its parent less that.
-            _build_histogram(
-                binned,
-                derivatives,
-                rows[smaller[1] : smaller[2]],
-                chosen,
-                top_bins,
-                histograms[place + 1],
-            )
-            _subtract(histograms[place], histograms[place + 1], chosen, top_bins)
+        nodes[node, LEFT], nodes[node, RIGHT] = count, count + 1
+        # The larger side inherits the histogram, from which the smaller's is then taken.
+        left_place = place + (middle - start < stop - middle)
+        for side in range(2):
+            entry = waiting[left_place if side == 0 else 2 * place + 1 - left_place]
+            entry[0], entry[3] = count + side, depth + 1
+            entry[1], entry[2] = (middle, stop) if side else (start, middle)
+        count, place = count + 2, place + 1
     return count
 
 
-@kernel
-def _build_histogram(
-    binned: BinCodes,
-    derivatives: Floats,
-    rows: Ints32,
-    chosen: Ints,
-    top_bins: Ints,
-    histogram: Floats,
+@inner
+def _count(
+    binned: BinCodes, top_bins: Ints, space: GrowthSpace, start: int, stop: int, place: int
 ) -> None:
-    """Sum gradients and hessians by sampled feature and bin, up to each feature's top bin."""
-    for slot in range(len(chosen)):
-        for bin_code in range(-1, top_bins[chosen[slot]] + 1):
-            histogram[slot, bin_code, _GRADIENT] = histogram[slot, bin_code, _HESSIAN] = 0.0
-    for position in range(len(rows)):
-        row = np.uint32(rows[position])
-        gradient, hessian = derivatives[row, _GRADIENT], derivatives[row, _HESSIAN]
-        for slot in range(len(chosen)):
-            cell = binned[row, np.uint64(chosen[slot])]
-            histogram[slot, cell, _GRADIENT] += gradient
-            histogram[slot, cell, _HESSIAN] += hessian
-
-
-@kernel
-def _subtract(histogram: Floats, part: Floats, chosen: Ints, top_bins: Ints) -> None:
-    for slot in range(len(chosen)):
+    """Sum derivatives by column and bin at `place`, and take them from the place below."""
+    histogram, columns = space.histograms[place], space.columns
+    for slot in range(len(histogram)):
         # Bin -1 is the last, where the blanks are.
-        for bin_code in range(-1, top_bins[chosen[slot]] + 1):
-            histogram[slot, bin_code, _GRADIENT] -= part[slot, bin_code, _GRADIENT]
-            histogram[slot, bin_code, _HESSIAN] -= part[slot, bin_code, _HESSIAN]
+        for bin_code in range(-1, top_bins[columns[slot]] + 1):
+            histogram[slot, bin_code, GRADIENT] = histogram[slot, bin_code, HESSIAN] = 0.0
+    for position in range(start, stop):
+        row = space.rows[position]
+        gradient, hessian = space.derivatives[row, GRADIENT], space.derivatives[row, HESSIAN]
+        for slot in range(len(histogram)):
+            cell = binned[row, columns[slot]]
+            histogram[slot, cell, GRADIENT] += gradient
+            histogram[slot, cell, HESSIAN] += hessian
+    if place:
+        sibling = space.histograms[place - 1]
+        for slot in range(len(histogram)):
+            for bin_code in range(-1, top_bins[columns[slot]] + 1):
+                sibling[slot, bin_code, GRADIENT] -= histogram[slot, bin_code, GRADIENT]
+                sibling[slot, bin_code, HESSIAN] -= histogram[slot, bin_code, HESSIAN]
 
 
-@kernel
+@inner
 def _best_split(
     histogram: Floats,
-    chosen: Ints,
+    columns: NDArray[np.uint32],
     top_bins: Ints,
-    gradient: float,
-    hessian: float,
-    limits: GrowthLimits,
-) -> HistogramSplit:
-    """Return the split that lowers the loss most, or one with feature -1 if none is worth it."""
-    best = HistogramSplit(-1, 0, False, 0.0, 0.0)
-    if hessian < 2 * limits.min_hessian:
-        return best
-    best_gain = gradient * gradient / (hessian + limits.l2) + limits.min_gain
-    for slot in range(len(chosen)):
-        has_blanks = histogram[slot, BLANK_BIN, _HESSIAN] > _NO_BLANKS
+    nodes: Ints32,
+    sums: Floats,
+    node: int,
+    left: int,
+) -> bool:
+    """Give `node` the split that lowers the loss most, and its children their sums, if any does."""
+    gradient, hessian, found = sums[node, GRADIENT], sums[node, HESSIAN], False
+    best_gain = gradient * gradient / (hessian + L2) + _MIN_GAIN
+    for slot in range(len(histogram)):
+        has_blanks = histogram[slot, BLANK_BIN, HESSIAN] > _NO_BLANKS
         for blanks_left in range(1 + has_blanks):
-            left_g = blanks_left * histogram[slot, BLANK_BIN, _GRADIENT]
-            left_h = blanks_left * histogram[slot, BLANK_BIN, _HESSIAN]
-            for cut in range(top_bins[chosen[slot]] + 1):
-                left_g += histogram[slot, cut, _GRADIENT]
-                left_h += histogram[slot, cut, _HESSIAN]
+            left_g = blanks_left * histogram[slot, BLANK_BIN, GRADIENT]
+            left_h = blanks_left * histogram[slot, BLANK_BIN, HESSIAN]
+            for cut in range(top_bins[columns[slot]] + 1):
+                left_g += histogram[slot, cut, GRADIENT]
+                left_h += histogram[slot, cut, HESSIAN]
                 right_g, right_h = gradient - left_g, hessian - left_h
-                if right_h < limits.min_hessian:
+                if right_h < _MIN_HESSIAN:
                     break
-                left_mass, right_mass = left_h + limits.l2, right_h + limits.l2
+                left_mass, right_mass = left_h + L2, right_h + L2
                 scaled_gain = left_g * left_g * right_mass + right_g * right_g * left_mass
-                if (
-                    scaled_gain > best_gain * left_mass * right_mass
-                    and left_h >= limits.min_hessian
-                ):
-                    best_gain = scaled_gain / (left_mass * right_mass) * (1 + 1e-12)
+                if scaled_gain > best_gain * left_mass * right_mass and left_h >= _MIN_HESSIAN:
+                    best_gain, found = scaled_gain / (left_mass * right_mass) * (1 + 1e-12), True
+                    nodes[node, FEATURE], nodes[node, CUT] = columns[slot], cut
                     # With no blank to learn from, a later one follows the heavier side.
-                    blank_right = blanks_left == 0 if has_blanks else right_h > left_h
-                    best = HistogramSplit(chosen[slot], cut, blank_right, left_g, left_h)
-    return best
+                    nodes[node, BLANK_RIGHT] = blanks_left == 0 if has_blanks else right_h > left_h
+                    sums[left, GRADIENT], sums[left, HESSIAN] = left_g, left_h
+                    sums[left + 1, GRADIENT], sums[left + 1, HESSIAN] = right_g, right_h
+    return found
 
 
-@kernel
-def _partition(binned: BinCodes, rows: Ints32, split: HistogramSplit) -> int:
-    """Move the rows that go left to the front, without a branch, and return their number."""
-    n_left = 0
-    for position in range(len(rows)):
+@inner
+def _partition(
+    binned: BinCodes, rows: NDArray[np.uint32], start: int, stop: int, node: Ints32
+) -> int:
+    """Move the rows that go left to the front, without a branch, and return where they end."""
+    feature, cut, blank_right = np.uint64(node[FEATURE]), node[CUT], node[BLANK_RIGHT] != 0
+    middle = start
+    for position in range(start, stop):
         row = rows[position]
-        bin_code = binned[np.uint32(row), np.uint64(split.feature)]
-        right = (bin_code > split.cut) & ((bin_code != BLANK_BIN) | split.blank_right)
-        rows[position] = rows[np.uint64(n_left)]
-        rows[np.uint64(n_left)] = row
-        n_left += 1 - right
-    return n_left
+        bin_code = binned[row, feature]
+        rows[position] = rows[np.uint64(middle)]
+        rows[np.uint64(middle)] = row
+        middle += 1 - ((bin_code > cut) & ((bin_code != BLANK_BIN) | blank_right))
+    return middle
