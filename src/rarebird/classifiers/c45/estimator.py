@@ -60,6 +60,7 @@ class C45Classifier(Classifier):
 
     title = "The C4.5 tree"
     role_in_auto = None
+    compared_rows = 40_000
 
     tree_: C45Tree
 

@@ -16,6 +16,7 @@ Predictions = Mapping[str, list[FoldPrediction]]
 _LEAST_SHARE = 0.05
 # As a share of a smaller class's rate. It bounds the say of a member that rules a class out.
 _FLOOR = 0.01
+_TRACE = 0.05
 _FITTED_CELLS, _FEWEST_FITTED_ROWS = 50_000, 2_000
 
 
@@ -36,8 +37,9 @@ def fit_stack(members: Floats, codes: Ints) -> Stack:
         stack = replace(stack, weights=every)
     if stack.weights.any():
         return stack
-    # No member beats the base rates. Keep their order of the rows; calibration will flatten it.
-    return Stack(np.full(n_members, 1 / n_members), np.zeros(n_classes), stack.floor)
+    # No member beats the base rates. Stay near those, but keep the members' order of the rows.
+    rates = np.log((counts + 0.5) / (n_rows + 1))
+    return Stack(np.full(n_members, _TRACE / n_members), (1 - _TRACE) * rates, stack.floor)
 
 
 def final_stack(validation: CrossValidation, members: Predictions) -> tuple[list[str], Stack]:

@@ -12,7 +12,7 @@ from rarebird.core.mentions import option
 from rarebird.evaluation.calibration import Calibrator
 from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.evaluation.decisions import threshold_multipliers, tune_multipliers
-from rarebird.jobs.classify.methods import BLEND, balance_for, is_tree
+from rarebird.jobs.classify.methods import balance_for, is_tree
 from rarebird.jobs.classify.options import ClassifyOptions
 from rarebird.jobs.classify.target import TargetColumn
 
@@ -60,8 +60,7 @@ class ClassifyObjective:
 
     def tilt(self, method: str) -> Floats:
         """Return what rebalancing does to a method's priors. A tree's leaves count real rows."""
-        # The blend's intercepts have undone its members' tilt.
-        level = is_tree(method) or method == BLEND or balance_for(method, self.balance) == "none"
+        level = is_tree(method) or balance_for(method, self.balance) == "none"
         return np.ones(len(self.factors)) if level else self.factors
 
     def decision(

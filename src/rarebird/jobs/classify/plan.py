@@ -46,11 +46,10 @@ def plan(data: ClassifyData, options: ClassifyOptions, notes: list[Note]) -> lis
     """Settle the objective, the fit settings, and the folds of each scheme that applies."""
     training, names = data.training, list(map(quoted, data.target.names))
     objective = ClassifyObjective.of(options, data.target, training.counts)
-    parameters = parameters_by_method(options)
-    row_limits = _row_limits(list(parameters), training.counts, notes)
+    row_limits = _row_limits(options, training.counts, notes)
     # Settings travel to a cluster's workers, which need none of the other tables.
     portable = replace(options, test=None, generalise=None)
-    settings = FitSettings(portable, parameters, row_limits, data.cuts)
+    settings = FitSettings(portable, parameters_by_method(options), row_limits, data.cuts)
     fold_notes: list[Note] = []
     n_folds = _fold_count(options.folds, training.counts, names, fold_notes)
     notes += _balance_notes(options, training.counts, names, n_folds)
@@ -114,16 +113,19 @@ def _fold_count(asked: int | None, counts: Ints, names: list[str], notes: list[N
     return n_folds
 
 
-def _row_limits(methods: list[str], counts: Ints, notes: list[Note]) -> dict[str, int]:
+def _row_limits(options: ClassifyOptions, counts: Ints, notes: list[Note]) -> dict[str, int]:
+    methods = list(parameters_by_method(options))
     if len(methods) == 1:
-        return {} if methods == [TREE] else {TREE: _COMPARED_ROWS}
+        return {} if methods == [TREE] else {TREE: method_class(TREE).compared_rows}
     limits = dict.fromkeys([*methods, TREE], _COMPARED_ROWS)
     for name in methods:
         if rows := method_class(name).compared_rows:
             limits[name] = rows
         if method_class(name).fits_per_class:
             limits[name] = max(2 * limits[name] // len(counts), 10_000)
-    cut = [f"{name} {limits[name]:,}" for name in methods if limits[name] < counts.sum()]
+    cut = [
+        f"{name} {limits[name]:,}" for name in _sure_to_run(options) if limits[name] < counts.sum()
+    ]
     if cut:
         text = (
             "To bound the time, some methods learned from a sample that keeps the rare classes "

@@ -12,11 +12,13 @@ from rarebird.core.progress import Progress
 from rarebird.evaluation.calibration import Calibrator
 from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.evaluation.splits import Splits
-from rarebird.jobs.classify.methods import is_tree
+from rarebird.jobs.classify.methods import BLEND, is_tree
 from rarebird.jobs.classify.objective import ClassifyObjective
 from rarebird.jobs.classify.schemes import Scheme
 from rarebird.jobs.classify.training import FitSettings, FittedPipeline, fit_method
 from rarebird.model.vote import soft_vote
+
+_NO_FLOOR = 1e-14
 
 
 @dataclass(frozen=True)
@@ -99,11 +101,17 @@ class CrossValidation:
         """Calibrate and decide each fold by what the other folds show, and assess them together."""
         raw, codes, parts = self.gather(predictions), self.codes, self.splits.parts
         tilt, learned = self.objective.tilt(method), self.learned()
-        calibrator = Calibrator.fit(raw[learned], codes[learned], tilt)
+
+        def calibrate(rows: Bools) -> Calibrator:
+            # A blend's weights are its calibration. Cross-fitting a second would double the noise.
+            if method == BLEND:
+                return Calibrator(1.0, np.ones(len(tilt)), _NO_FLOOR)
+            return Calibrator.fit(raw[rows], codes[rows], tilt)
+
+        calibrator = calibrate(learned)
         probabilities, calibrators = np.empty_like(raw), []
         for part in range(parts.max() + 1):
-            others = learned & (parts != part)
-            calibrators.append(Calibrator.fit(raw[others], codes[others], tilt))
+            calibrators.append(calibrate(learned & (parts != part)))
             probabilities[parts == part] = calibrators[-1].transform(raw[parts == part])
         basis = raw if is_tree(method) else probabilities
         predicted, decisions = np.empty_like(codes), []
