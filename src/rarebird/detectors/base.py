@@ -16,20 +16,18 @@ from rarebird.core.method import Method, deferred
 from rarebird.core.sampling import jittered_sample, strided_sample
 from rarebird.detectors.expectations import Expectations
 from rarebird.detectors.reasons.repair import UsualScores
-from rarebird.detectors.reasons.wording import explain_rows
+from rarebird.detectors.reasons.texts import CellTexts, ReasonLine
+from rarebird.detectors.reasons.wording import reasons_frame, repair_reasons
 from rarebird.evaluation.thresholds import share_threshold, tail_threshold
 from rarebird.tables.encode import Encoder
 from rarebird.tables.frames import Rows, as_rows
-from rarebird.tables.schema import DurationForm
+from rarebird.tables.schema import DurationForm, Schema
 
 MIN_ROWS = 3
 _CHUNK_CELLS = 1 << 20
 _SAMPLE_CELLS = 300_000
 _SAMPLE_ROWS = (5_000, 10_000)
 _USUAL_ROWS = 2_000
-
-_TEXTS = dict.fromkeys(("column", "kind", "value", "suggestion", "reason"), pl.String())
-SUSPECT_CELLS = pl.Schema({"row": pl.Int64(), **_TEXTS, "strength": pl.Float64()})
 
 
 class Detector(Method):
@@ -76,19 +74,24 @@ class Detector(Method):
         """Score an encoded matrix by the first so many trees, for each of the rising `n_trees`."""
         raise NotImplementedError
 
-    def refine(self, X: Any, is_anomaly: Any) -> Self:
+    def refine(self, X: Any, is_anomaly: Any, row_numbers: Any = None) -> Self:
         """Re-rank by verdicts on the rows `X`, if the detector `learns_from_verdicts`."""
         raise InputError(f"Only {option('method', 'auto')} learns from verdicts.")
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Learn what is usual in `X`: a frame, which may hold text and blanks, or an array."""
-        rows = as_rows(self._check_input(X, fitting=True))
-        if len(rows) < MIN_ROWS:
-            raise InputError(
-                f"Finding unusual rows takes at least {MIN_ROWS} rows (n_samples = {len(rows)})."
-            )
+        rows = self._training_rows(X)
         encoder = Encoder.fit(rows)
         return self.fit_encoded(encoder.transform(rows, self._order), encoder)
+
+    def fit_table(self, rows: pl.DataFrame, schema: Schema) -> Self:
+        """Fit on a job's rows. One that `judges_cells` is given codes, names and free text too."""
+        return self.fit(rows)
+
+    @property
+    def optional_columns(self) -> tuple[str, ...]:
+        """The columns that are read if a table has them, besides the encoder's."""
+        return ()
 
     def fit_encoded(self, matrix: Floats, encoder: Encoder) -> Self:
         """Fit on a matrix that `encoder` made."""
@@ -166,35 +169,47 @@ class Detector(Method):
         """Return the cells that drive each row's score, one reason per line, strongest first.
 
         Columns: `row` (position in `X`), `column`, `kind`, `value` and `expected` (both as text),
-        `weight` (how far the score falls with `expected` in the cell) and `reason` (a sentence).
+        `weight` (how much the cell counts in the score) and `reason` (a sentence).
         `durations` names columns of seconds to show as "h:mm:ss", "h:mm" or "m:ss".
         """
-        rows, usual = self._rows(X), self.usual_scores_
-        return explain_rows(
-            rows, self.encoder_, self.expectations_, self._score, usual, durations or {}
-        )
+        texts = CellTexts(self._rows(X), self.encoder_, self.expectations_, durations or {})
+        return reasons_frame(self._reasons(texts), len(texts.matrix))
 
-    def suspect_cells(self, X: Any, scores: Floats | None = None) -> pl.DataFrame:
-        """Return a line for each cell of `X` that looks wrong, whether or not its row is flagged.
+    def suspect_cells(
+        self,
+        X: Any,
+        scores: Floats | None = None,
+        *,
+        durations: Mapping[str, DurationForm] | None = None,
+    ) -> pl.DataFrame:
+        """Return a line for each cell of `X` that looks wrong, if the detector `judges_cells`.
 
         Columns: `row` (position in `X`), `column`, `kind`, `value` and `suggestion` (as text; null
-        if there is none), `reason`, and `strength`: about the log odds that the cell is wrong.
-        The rows' anomaly `scores`, if they are known, save working them out again.
+        if there is none), `reason`, `strength` (about the log odds that the cell is wrong), `cause`
+        and `secondary`. The rows' anomaly `scores`, if known, save working them out again.
         """
-        rows = self._rows(X)
-        scores = self.anomaly_scores(rows) if scores is None else scores
-        flagged = np.flatnonzero(scores > -self.offset_)
-        lines = self.explain(rows[flagged]).filter(pl.col("kind") != "none")
-        at, (median, ordinary) = flagged[lines["row"].to_numpy()], self.usual_scores_
-        strength = np.log1p((scores[at] + self.offset_) / max(ordinary - median, 1e-12))
-        return lines.with_columns(
-            row=at, suggestion=pl.col("expected").replace("", None), strength=strength
-        ).select(SUSPECT_CELLS.names())
+        raise InputError(f"Only {option('method', 'auto')} judges the cells of every row.")
+
+    def _reasons(self, texts: CellTexts) -> dict[int, list[ReasonLine]]:
+        return repair_reasons(texts, np.arange(len(texts.matrix)), self._score, self.usual_scores_)
 
     def check(self) -> None:
-        sizes = self.expectations_.scales.n_categories
-        require(np.array_equal(sizes, self.encoder_.n_categories), "the expected columns")
+        sizes, encoded = self.expectations_.scales.n_categories, self.encoder_.n_categories
+        require(np.array_equal(sizes, encoded[: self._n_measured]), "the expected columns")
         require(not np.isnan(self.offset_), "the threshold")
+
+    @property
+    def _n_measured(self) -> int:
+        """Count the features that are not codes, which come last."""
+        return len(self.encoder_.features)
+
+    def _training_rows(self, X: Any) -> Rows:
+        rows = as_rows(self._check_input(X, fitting=True))
+        if len(rows) < MIN_ROWS:
+            raise InputError(
+                f"Finding unusual rows takes at least {MIN_ROWS} rows (n_samples = {len(rows)})."
+            )
+        return rows
 
     def _rows(self, X: Any) -> Rows:
         self._check_fitted()

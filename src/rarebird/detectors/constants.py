@@ -79,3 +79,26 @@ class FeedbackConstants(ScoringConstants):
     max_inducing_points: int = 200
     max_verdicts: int = 5_000
     max_indicators: int = 64
+
+
+@dataclass(frozen=True)
+class SlipConstants(ScoringConstants):
+    # The log likelihood ratio that flags a row where slips abound, and what scarcity adds to it.
+    least_evidence: float = 4.5
+    scarce_evidence: float = 3.5
+    # The surprise lost for each unit of evidence short of that; and, below 0, `fade_rate` more.
+    slope: float = 0.6
+    scarce_slope: float = 3.0
+    fade_rate: float = 4.0
+    # Evidence gained for each unit by which the other components' surprise exceeds `neutral`.
+    support: float = 0.15
+    neutral: float = 8.0
+    # In the consensus, the weight of the cells' summed evidence beside their tails; and one's most.
+    consensus_weight: float = 6.0
+    max_cell_evidence: float = 12.0
+    # The evidence of a check that gives even odds.
+    even_check: float = 5.0
+    # Past the flags' line, the other components' surprise grows as a log of this scale.
+    compress_scale: float = 0.3
+    scarce_scale: float = 10.0
+    compress_above: float = 25.0

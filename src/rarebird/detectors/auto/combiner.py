@@ -16,10 +16,10 @@ from rarebird.evaluation.tails import SurpriseCurve, outlier_budget
 _WEIGHTS = {
     Component.ISOLATION: (1.5, 0.5),
     Component.MAHALANOBIS: (1.25, 1),
-    Component.COMPRESSED_NEIGHBOURS: (3, 4),
-    Component.RANGED_NEIGHBOURS: (1.5, 4),
-    Component.TAILS: (1, 1),
-    Component.CONDITIONAL: (0.25, 2),
+    Component.COMPRESSED_NEIGHBOURS: (4, 4),
+    Component.RANGED_NEIGHBOURS: (1, 4),
+    Component.TAILS: (1, 0.5),
+    Component.CONDITIONAL: (0, 3),
 }
 # Besides the rules, these components can override the consensus.
 _OVERRIDING = (Component.ISOLATION, Component.MAHALANOBIS, Component.LOCAL_NEIGHBOURS)

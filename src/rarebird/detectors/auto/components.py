@@ -41,22 +41,23 @@ class Component(IntEnum):
 class ComponentScores(NamedTuple):
     """Some rows' scores in each `Component`, their `ScaledPoints.compressed` and their hashes.
 
-    Rows run along the last axis.
+    `evidence` is the log likelihood ratio of a slip. Rows run along the last axis.
     """
 
     values: Floats
     compressed: Floats32
     hashes: Ints
+    evidence: Floats
 
     def take(self, rows: slice | Ints) -> "ComponentScores":
-        return ComponentScores(self.values[:, rows], self.compressed[:, rows], self.hashes[rows])
+        return ComponentScores(*(part[..., rows] for part in self))  # type: ignore[arg-type]
 
     def check(self) -> None:
         n_rows = self.hashes.size
         require(n_rows and self.values.shape == (len(Component), n_rows), "the sample's components")
-        require(self.hashes.shape == self.compressed.shape[1:], "the sample's rows")
+        require(self.hashes.shape == self.compressed.shape[1:] == self.evidence.shape, "the sample's rows")
         largest = np.maximum(np.abs(self.values).max(), np.abs(self.compressed).max(initial=0))
-        require(largest < 1e9, "the sample")
+        require(largest < 1e9 and np.abs(self.evidence).max() < 1e9, "the sample")
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ class ComponentModels:
         neighbours = components[Component.COMPRESSED_NEIGHBOURS : Component.LOCAL_NEIGHBOURS + 1]
         np.log(neighbours + self.constants.neighbour_offset, out=neighbours)
         components[Component.TAILS :] = self._surprises(expectations, cells)
-        return ComponentScores(components, points.compressed, cells.hashes)
+        return ComponentScores(components, points.compressed, cells.hashes, np.zeros(len(matrix)))
 
     def _surprises(self, expectations: Expectations, cells: ScaledCells) -> tuple[Floats, ...]:
         """Sum the cells' surprises alone, and given their rows; and find the strongest of all."""

@@ -1,9 +1,11 @@
 """The default detector: an ensemble of several scores on one scale."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
+import polars as pl
 
 from rarebird.compute.blas import one_blas_thread
 from rarebird.compute.isolation.forest import MAX_TREES
@@ -16,6 +18,15 @@ from rarebird.core.threads import map_ranges
 from rarebird.detectors.auto.combiner import ScoreCombiner
 from rarebird.detectors.auto.components import ComponentModels, ComponentScores, density_forest
 from rarebird.detectors.auto.feedback import Feedback
+from rarebird.core.sampling import jittered_sample
+from rarebird.detectors.auto.reasons import SlipReasons, verdict_reasons, with_verdict
+from rarebird.detectors.auto.slips import SlipScorer
+from rarebird.detectors.auto.table import TrainingTable
+from rarebird.detectors.cells.model import CellModel
+from rarebird.detectors.reasons.texts import CellTexts, ReasonLine
+from rarebird.detectors.reasons.wording import repair_reasons
+from rarebird.tables.frames import Rows
+from rarebird.tables.schema import DurationForm, Schema
 from rarebird.detectors.base import Detector
 from rarebird.detectors.constants import FeedbackConstants
 from rarebird.detectors.expectations import Expectations
@@ -29,13 +40,15 @@ Value = TypeVar("Value")
 _CHUNK_CELLS = 1 << 18
 _CHUNK_ROWS = (2_048, 16_384)
 _MAX_SAMPLES = 4_096
+_ENCODED_CELLS = 1 << 22
 
 
 class AutoDetector(Detector):
     """Score rows by several components that fail differently; lower means more anomalous.
 
-    They are an isolation forest, a robust Mahalanobis distance, distances to neighbours in small
-    subsamples, and each cell's surprise, alone and given the rest of its row. Their consensus
+    A model of each column given the others finds mistyped cells, and checks find typos and odd
+    dates. An isolation forest, a robust Mahalanobis distance, distances to neighbours in small
+    subsamples and rules between columns find rows that are strange in other ways. Their consensus
     ranks most rows, and a row that only one finds very strange still reaches the top. Minus
     `score_samples` is a surprise: about 0 for the median row, and 2.3 more for each tenfold rarer.
     Order and time are not modelled, so a value that is only odd for its moment is missed.
@@ -67,13 +80,16 @@ class AutoDetector(Detector):
 
     components_: ComponentModels
     combiner_: ScoreCombiner
+    # A format 1 model has none.
+    slips_: SlipScorer | None
     sample_: ComponentScores
     feedback_: Feedback | None
     feedback_constants_: FeedbackConstants
     tail_constants_: TailConstants
 
     # All training rows, where they outnumber the sample. A model file holds the sample alone.
-    _training: Floats | None = None
+    _training: tuple[Floats, Floats | None] | None = None
+    _table: TrainingTable | None = None
 
     def __init__(
         self,
@@ -103,7 +119,7 @@ class AutoDetector(Detector):
 
     @deferred
     def _training_components(self) -> ComponentScores:
-        return self.sample_ if self._training is None else self._transform(self._training)
+        return self.sample_ if self._training is None else self._transform(*self._training)
 
     def known_scores(self) -> Floats:
         return -self.training_scores_
@@ -114,33 +130,71 @@ class AutoDetector(Detector):
             return super().threshold(scores)
         return self._tail_threshold(scores)
 
-    def refine(self, X: Any, is_anomaly: Any) -> Self:
+    @property
+    def judges_cells(self) -> bool:  # type: ignore[override]
+        return "slips_" not in vars(self) or self.slips_ is not None
+
+    @property
+    def optional_columns(self) -> tuple[str, ...]:
+        return self.slips_.checks.columns if self.slips_ else ()
+
+    def fit(self, X: Any, y: object = None) -> Self:
+        """Learn what is usual in `X`: a frame, which may hold text and blanks, or an array."""
+        return self._fit_rows(self._training_rows(X), None)
+
+    def fit_table(self, rows: pl.DataFrame, schema: Schema) -> Self:
+        return self._fit_rows(self._training_rows(rows), schema)
+
+    def anomaly_scores(self, X: Any) -> Floats:
+        rows = self._rows(X)
+        step = max(_ENCODED_CELLS // rows.shape[1], 1)
+        chunks = (rows[start : start + step] for start in range(0, len(rows), step))
+        scores = [self._score(self.encoder_.transform(c), self._checked(c)) for c in chunks]
+        return np.concatenate([np.empty(0), *scores])
+
+    def refine(self, X: Any, is_anomaly: Any, row_numbers: Any = None) -> Self:
         """Re-rank by all verdicts so far: the rows `X`, each marked True (or 1) if an anomaly.
 
-        Each call replaces the last, so a call with no rows undoes the refining.
+        Each call replaces the last, so a call with no rows undoes the refining. Reasons call the
+        marked rows by their `row_numbers`, or else count them from 1.
         """
         self._check_fitted()
         marks = np.asarray(is_anomaly)
-        if marks.shape != (len(X),):
+        numbers = np.arange(1, len(X) + 1) if row_numbers is None else np.array(row_numbers, np.int64)
+        if not marks.shape == numbers.shape == (len(X),):
             raise InputError(f"refine needs one verdict for each of the {len(X):,} rows given.")
         if not all(mark in (0, 1) for mark in marks.tolist()):
             raise InputError("Each verdict must be True (or 1) for an anomaly, or False (or 0).")
         verdicts, scored, feedback = marks.astype(np.bool_), self._training_components, None
         if len(verdicts):
-            marked = self._transform(self._encoded(X))
-            threshold = self._tail_threshold(self.combiner_.scores(scored.values))
-            scores = self.combiner_.scores(marked.values)
+            marked = self._transform(self._encoded(X), self._checked(self._rows(X)))
+            threshold, scores = self._tail_threshold(self._unrefined(scored)), self._unrefined(marked)
             n_numeric, tuned = len(self.components_.space.numeric), self.feedback_constants_
             with one_blas_thread():
                 feedback = Feedback.fit(
-                    self.sample_, marked, scores, verdicts, n_numeric, threshold, tuned
+                    self.sample_, marked, scores, verdicts, numbers, n_numeric, threshold, tuned
                 )
         self.feedback_ = feedback
         self._deferred = {"_training_components": scored, "expectations_": self.expectations_}
         return self
 
+    def suspect_cells(
+        self,
+        X: Any,
+        scores: Floats | None = None,
+        *,
+        durations: Mapping[str, DurationForm] | None = None,
+    ) -> pl.DataFrame:
+        rows = self._rows(X)
+        if not self.slips_:
+            raise InputError("A model from rarebird 0.1 has no cell model. Fit it again.")
+        scores = self.anomaly_scores(rows) if scores is None else scores
+        at = np.flatnonzero(scores > self.slips_.least_listed)
+        texts = CellTexts(rows[at], self.encoder_, self.expectations_, durations or {})
+        return SlipReasons(self.slips_, texts).suspects(at)
+
     def notes(self) -> list[Note]:
-        if len(self.encoder_.features) <= MAX_RELATED:
+        if self._n_measured <= MAX_RELATED:
             return []
         note = f"Relations between columns were sought among the {MAX_RELATED} most correlated."
         space = self.components_.space
@@ -153,7 +207,9 @@ class AutoDetector(Detector):
 
     def check(self) -> None:
         super().check()
-        self.components_.check_against(len(self.encoder_.features))
+        self.components_.check_against(self._n_measured)
+        if self.slips_:
+            self.slips_.cells.check_against(self.encoder_.n_categories)
         n_columns = self.components_.space.n_columns
         require(len(self.sample_.compressed) == n_columns, "the sample's columns")
         scores = self.training_scores_
@@ -161,22 +217,42 @@ class AutoDetector(Detector):
         if self.feedback_:
             self.feedback_.check_against(n_columns)
 
+    @property
+    def _n_measured(self) -> int:
+        return self.slips_.cells.layout.n_measured if self.slips_ else len(self.encoder_.features)
+
+    def _fit_rows(self, rows: Rows, schema: Schema | None) -> Self:
+        self._table = TrainingTable.of(rows, schema)
+        try:
+            return self.fit_encoded(self._table.matrix, self._table.encoder)
+        finally:
+            del self._table
+
     def _fit(self, matrix: Floats) -> None:
         check_number("n_estimators", self.n_estimators, 1, MAX_TREES, whole=True)
         check_number("max_samples", self.max_samples, 2, _MAX_SAMPLES, whole=True)
         if self.clean not in (True, False):
             raise InputError(f"clean must be True or False, not {self.clean!r}.")
-        sample, rng, clean = self._sample, make_rng(self.random_state), bool(self.clean)
-        sizes, n_samples = self.encoder_.n_categories, min(self.max_samples, len(matrix))
-        self._training = matrix.copy() if self._is_sampled else None
+        table = self._table or TrainingTable(matrix, self.encoder_)
+        rng, clean, sizes = make_rng(self.random_state), bool(self.clean), self.encoder_.n_categories
         self.feedback_, self.feedback_constants_ = None, FeedbackConstants()
-        self.tail_constants_ = TailConstants()
+        self.tail_constants_, n_measured = TailConstants(), len(sizes) - table.n_codes
+        measured, sample = (_leading(rows, n_measured) for rows in (matrix, self._sample))
         with one_blas_thread():
-            self.expectations_ = expectations = Expectations.fit(matrix, sizes, rng)
-            forest = density_forest(matrix, sizes, self.n_estimators, n_samples, rng)
+            self.expectations_ = expectations = Expectations.fit(measured, sizes[:n_measured], rng)
+            shape = self.n_estimators, min(self.max_samples, len(matrix))
+            forest = density_forest(measured, sizes[:n_measured], *shape, rng)
             cells = expectations.cells(sample)
             self.components_ = ComponentModels.fit(forest, sample, cells, rng, clean=clean)
-        self.sample_, n_rules = self._transform(sample), len(expectations.rules)
+            model = CellModel.fit(matrix, sizes, rng, table.entities, table.n_codes)
+        self.slips_ = SlipScorer.of(model, table.checks, clean=clean)
+        checked = self._checked(table.rows)
+        self._training = (matrix.copy(), checked) if self._is_sampled else None
+        if checked is not None:
+            checked = jittered_sample(checked[:, None], len(self._sample))[:, 0]
+        self.sample_, n_rules = self._transform(self._sample, checked), len(expectations.rules)
+        with one_blas_thread():
+            self.slips_ = self.slips_.calibrated(self._sample, self.sample_.evidence)
         self.combiner_ = ScoreCombiner.fit(self.sample_.values, n_rules, len(matrix), clean=clean)
 
     def _tail_threshold(self, scores: Floats) -> float:
@@ -184,22 +260,62 @@ class AutoDetector(Detector):
             return self.feedback_.threshold
         return surprise_threshold(scores, self.tail_constants_)
 
-    def _score(self, matrix: Floats) -> Floats:
-        parts = self._in_chunks(lambda at: self._combine(self._components(matrix[at])), len(matrix))
-        return np.concatenate(parts)
+    def _reasons(self, texts: CellTexts) -> dict[int, list[ReasonLine]]:
+        if not self.slips_:
+            return super()._reasons(texts)
+        found = SlipReasons(self.slips_, texts).reasons()
+        others = np.setdiff1d(np.arange(len(texts.matrix)), list(found))
+        usual = UsualScores.of(self.combiner_.scores(self.sample_.values), -self.offset_)
+        found |= repair_reasons(texts, others, self._strangeness, usual)
+        if self.feedback_ and self.feedback_.numbers.size and len(texts.matrix):
+            scored = self._transform(texts.matrix, self._checked(texts.rows))
+            space, before = self.components_.space, self._unrefined(scored)
+            for line in verdict_reasons(texts, self.feedback_, scored, before, space):
+                found[line.row] = with_verdict(line, found.get(line.row, []))
+        return found
 
-    def _transform(self, matrix: Floats) -> ComponentScores:
-        parts = self._in_chunks(lambda at: self._components(matrix[at]), len(matrix))
+    def _strangeness(self, measured: Floats) -> Floats:
+        """Score rows by the components alone, as if their codes were blank."""
+        assert self.slips_ is not None
+        scored = self.components_.transform(measured, self.expectations_)
+        if self.slips_.joins_consensus:
+            n_codes = len(self.encoder_.features) - measured.shape[1]
+            matrix = np.pad(measured, ((0, 0), (0, n_codes)), constant_values=np.nan)
+            scored = self.slips_.added_to(scored, matrix, None)
+        return self.combiner_.scores(scored.values)
+
+    def _checked(self, rows: Rows | None) -> Floats | None:
+        return self.slips_.checked(rows) if self.slips_ and isinstance(rows, pl.DataFrame) else None
+
+    def _score(self, matrix: Floats, checked: Floats | None = None) -> Floats:
+        def score(at: slice) -> Floats:
+            return self._combine(self._components(matrix, checked, at))
+
+        return np.concatenate(self._in_chunks(score, len(matrix)))
+
+    def _transform(self, matrix: Floats, checked: Floats | None) -> ComponentScores:
+        parts = self._in_chunks(partial(self._components, matrix, checked), len(matrix))
         return ComponentScores(*map(np.hstack, zip(*parts, strict=True)))
 
-    def _components(self, matrix: Floats) -> ComponentScores:
-        return self.components_.transform(matrix, self.expectations_)
+    def _components(self, matrix: Floats, checked: Floats | None, at: slice) -> ComponentScores:
+        scored = self.components_.transform(_leading(matrix[at], self._n_measured), self.expectations_)
+        if not self.slips_:
+            return scored
+        return self.slips_.added_to(scored, matrix[at], None if checked is None else checked[at])
+
+    def _unrefined(self, scored: ComponentScores) -> Floats:
+        scores = self.combiner_.scores(scored.values)
+        return self.slips_.scores(scores, scored.evidence) if self.slips_ else scores
 
     def _combine(self, scored: ComponentScores) -> Floats:
-        scores = self.combiner_.scores(scored.values)
+        scores = self._unrefined(scored)
         return self.feedback_.corrected(scores, scored) if self.feedback_ else scores
 
     def _in_chunks(self, function: Callable[[slice], Value], n_rows: int) -> list[Value]:
         step = int(np.clip(_CHUNK_CELLS // len(self.encoder_.features), *_CHUNK_ROWS))
         with one_blas_thread():
             return map_ranges(lambda start, stop: function(slice(start, stop)), n_rows, step)
+
+
+def _leading(matrix: Floats, n_columns: int) -> Floats:
+    return np.ascontiguousarray(matrix[:, :n_columns])

@@ -88,6 +88,7 @@ class Feedback:
     """Adds the posterior mean to scores: the kernel at `inducing_points`, by `dual_coefficients`.
 
     The marked rows, known by their sorted `hashes`, always fall on their own side of `threshold`.
+    The confirmed anomalies lie at the points `examples`, and have the row `numbers`.
     """
 
     kernel: ArdKernel
@@ -96,6 +97,8 @@ class Feedback:
     hashes: Ints
     is_anomaly: Bools
     threshold: float
+    examples: Floats
+    numbers: Ints
 
     @classmethod
     def fit(
@@ -104,6 +107,7 @@ class Feedback:
         marked: ComponentScores,
         scores: Floats,
         is_anomaly: Bools,
+        numbers: Ints,
         n_numeric: int,
         threshold: float,
         tuned: FeedbackConstants,
@@ -133,7 +137,20 @@ class Feedback:
         gram += kernel(inducing_points, inducing_points) + 1e-5 * np.eye(len(inducing_points))
         moments = to_marked.T @ targets / tuned.verdict_noise
         dual_coefficients = np.asarray(np.linalg.solve(gram, moments), dtype=np.float64)
-        return cls(kernel, inducing_points, dual_coefficients, hashes, is_anomaly[rows], threshold)
+        marks = hashes, is_anomaly[rows], threshold, points[verdicts], numbers[fitted][verdicts]
+        return cls(kernel, inducing_points, dual_coefficients, *marks)
+
+    def resemblances(self, scored: ComponentScores) -> tuple[Ints, Ints]:
+        """Return the number of the confirmed anomaly nearest to each row, and what they most share.
+
+        That is a line of `ComponentScores.compressed`, or -1 if the row is that anomaly.
+        """
+        kernel, points = self.kernel, self.kernel.points(scored)
+        nearest = kernel(points, self.examples).round(9).argmax(axis=1)
+        shared = (points * self.examples[nearest])[:, Component.STRONGEST_RULE :].argmax(axis=1)
+        lines = np.append(np.arange(kernel.n_numeric), kernel.indicators[:, 0])[shared]
+        is_marked = find_hashes(self.hashes, scored.hashes)[1]
+        return self.numbers[nearest], np.where(is_marked, -1, lines)
 
     def corrected(self, scores: Floats, scored: ComponentScores) -> Floats:
         tuned, points = self.kernel.constants, self.kernel.points(scored)
@@ -154,7 +171,9 @@ class Feedback:
         require(coefficients.ndim == 1 and points.shape == shape, "the verdicts' rows")
         require(self.hashes.size and self.hashes.ndim == 1, "the verdicts")
         require(self.hashes.shape == self.is_anomaly.shape, "the verdicts")
-        numbers = np.concatenate([points.ravel(), coefficients, [self.threshold]])
+        examples, shape = self.examples, (self.numbers.size, shape[1])
+        require(self.numbers.ndim == 1 and examples.shape == shape, "the confirmed anomalies")
+        numbers = np.concatenate([points.ravel(), examples.ravel(), coefficients, [self.threshold]])
         require(np.abs(numbers).max() < 1e30, "the verdicts' weights")
 
 

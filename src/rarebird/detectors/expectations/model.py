@@ -35,7 +35,8 @@ class Expectations:
     `marginal` has a rule for each column alone, and `conditional` those that read other columns
     too. `decimals` is how many a column is written with, or -1. `training_hashes` identifies the
     rows that fitted a relation or sit in a rare group, so that each can be left out of its own
-    evidence. The `n_rows` that were counted are `sampled` if the table had more.
+    evidence. The `n_rows` that were counted are `sampled` if the table had more. `bounds` holds
+    each column's least and greatest values, by which reasons are pruned. Format 1 models have none.
     """
 
     scales: ColumnScales
@@ -45,6 +46,7 @@ class Expectations:
     n_blanks: Ints
     decimals: Ints
     training_hashes: Ints
+    bounds: Floats | None
     sampled: bool = False
 
     @classmethod
@@ -74,7 +76,9 @@ class Expectations:
         n_blanks = np.count_nonzero(np.isnan(matrix), axis=0).astype(np.int64)
         decimals = np.array([_decimals(values) for values in sample[:1_000].T])
         conditional: tuple[RelationRule | PairRule, ...] = (*relations, *pairings)
-        return cls(scales, marginal, conditional, len(matrix), n_blanks, decimals, training_hashes)
+        bounds = np.array([np.fmin.reduce(sample), np.fmax.reduce(sample)]).T
+        facts = len(matrix), n_blanks, decimals, training_hashes, bounds
+        return cls(scales, marginal, conditional, *facts)
 
     @property
     def rules(self) -> tuple[Rule, ...]:
@@ -113,6 +117,7 @@ class Expectations:
         require(0 < self.n_rows < 1e15, "the number of rows")
         require(self.decimals.max() <= _MAX_DECIMALS, "the decimals")
         require(self.training_hashes.ndim == 1 and self.training_hashes.size, "the hashes")
+        require(self.bounds is None or self.bounds.shape == (n_columns, 2), "the bounds")
         for rule in self.rules:
             rule.check_against(self.scales)
 

@@ -1,6 +1,8 @@
 """What has changed since format 1 in detectors and their models."""
 
-from rarebird.model.format1.change import Change
+import numpy as np
+
+from rarebird.model.format1.change import Change, Fields
 
 # The numbers that format 1 left in the code.
 _RULE_CONSTANTS = {
@@ -54,6 +56,16 @@ _TAIL_CONSTANTS = {
     "max_simes_group": 5,
 }
 
+
+def _add_evidence(fields: Fields) -> None:
+    fields["evidence"] = np.zeros(np.shape(fields["hashes"]))
+
+
+def _add_examples(fields: Fields) -> None:
+    fields["examples"] = np.zeros((0, *np.shape(fields["inducing_points"])[1:]))
+    fields["numbers"] = np.zeros(0, dtype=np.int64)
+
+
 CHANGES = (
     Change("Range", tag="range"),
     Change("Rarity", tag="rarity", add={"closed_set_weight": 1.5, "unseen_count": 0.5}),
@@ -68,16 +80,17 @@ CHANGES = (
             "joint": "conditional",
             "seen": "training_hashes",
         },
+        add={"bounds": None},
     ),
     Change(
         "auto",
         rename={"views": "components", "blend": "combiner"},
-        add={"feedback_constants": _FEEDBACK_CONSTANTS, "tail_constants": _TAIL_CONSTANTS},
+        add={"slips": None, "feedback_constants": _FEEDBACK_CONSTANTS, "tail_constants": _TAIL_CONSTANTS},
     ),
     Change("AutoViews", rename={"soft": "compressed"}, add={"constants": _COMPONENT_CONSTANTS}),
     Change("AutoSpace", rename={"coded": "categorical", "normal": "covariance"}),
     Change("Subsamples", rename={"n_coded": "n_categorical"}),
-    Change("Sight", rename={"views": "values", "soft": "compressed", "prints": "hashes"}),
+    Change("Sight", rename={"views": "values", "soft": "compressed", "prints": "hashes"}, convert=_add_evidence),
     Change(
         "Blend",
         rename={
@@ -97,6 +110,7 @@ CHANGES = (
             "pulls": "dual_coefficients",
             "prints": "hashes",
         },
+        convert=_add_examples,
     ),
     Change(("iforest", "extended-iforest"), add={"flag_power": 0.0}),
     Change("NormalColumns", rename={"wild": "outlier_cutoffs"}),

@@ -1,0 +1,107 @@
+"""The evidence of a slip in a row, and its place in the row's score."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from rarebird.core.arrays import Floats
+from rarebird.core.checks import require
+from rarebird.detectors.auto.components import Component, ComponentScores
+from rarebird.detectors.cell_checks import CellChecks
+from rarebird.detectors.cells.context import Context
+from rarebird.detectors.cells.model import CellModel
+from rarebird.detectors.constants import SlipConstants
+
+# A cell is listed this far short of the evidence that flags its row.
+LISTED_SHORT = 1.0
+# Tables where this share of the rows have sure slips are taken to be full of less sure ones.
+_FULL_SHARE = 0.001
+_SURE = 10.0
+# A row with more suspect cells than this is of another kind, and has not merely been mistyped.
+_FEW_CELLS, _SUSPECT_RATIO = 4, 100.0
+
+
+@dataclass(frozen=True)
+class SlipScorer:
+    """Turns the log likelihood ratio of a slip into a surprise.
+
+    Empirical Bayes: the fewer sure slips the training rows have, the nearer `scarcity` is to 1, and
+    the more evidence a row needs. `flag_line` is about the surprise at which rows are flagged.
+    The sum of a row's evidence `joins_consensus` only if the training rows were normal: otherwise
+    the model learns a group of anomalies as readily as the rest.
+    """
+
+    cells: CellModel
+    checks: CellChecks
+    flag_line: float
+    joins_consensus: bool
+    scarcity: float = 1.0
+    constants: SlipConstants = field(default_factory=SlipConstants)
+
+    @classmethod
+    def of(cls, cells: CellModel, checks: CellChecks, *, clean: bool) -> Self:
+        return cls(cells, checks, min(math.log(cells.n_rows) + 4, 12.0), clean)
+
+    def calibrated(self, sample: Floats, evidence: Floats) -> Self:
+        """Measure `scarcity` on a sample of rows. One sure slip says nothing of others."""
+        if not len(at := np.flatnonzero(evidence > _SURE - 5)):
+            return self
+        is_mistyped = (self._ratios(sample[at]) > _SUSPECT_RATIO).sum(axis=0) <= _FEW_CELLS
+        n_sure = (is_mistyped / (1 + np.exp(_SURE - evidence[at]))).sum() - 1
+        fullness = max(n_sure / len(evidence) / _FULL_SHARE, 1e-9)
+        return replace(self, scarcity=float(np.clip(-math.log(fullness) / 3, 0, 1)))
+
+    @property
+    def line(self) -> float:
+        """The evidence at which a row is flagged."""
+        return self.constants.least_evidence + self.constants.scarce_evidence * self.scarcity
+
+    @property
+    def least_listed(self) -> float:
+        """A score that every row with a cell worth listing exceeds."""
+        least = min(self.line - LISTED_SHORT, self.constants.even_check)
+        return float(self.scores(np.array([-2.0]), np.array([least]))[0])
+
+    def added_to(
+        self, scored: ComponentScores, matrix: Floats, checked: Floats | None
+    ) -> ComponentScores:
+        """Complete some rows' component scores, given what `checked` returned for them."""
+        ratios, tuned = self._ratios(matrix), self.constants
+        if self.joins_consensus:
+            total = np.minimum(np.log1p(ratios), tuned.max_cell_evidence).sum(axis=0)
+            total = scored.values[Component.TAILS] + tuned.consensus_weight * total
+            scored.values[Component.CONDITIONAL] = np.log1p(total)
+        # A slip is as likely in one column as in another.
+        evidence = np.log(ratios.mean(axis=0) + 1e-9)
+        return scored._replace(evidence=evidence if checked is None else np.logaddexp(evidence, checked))
+
+    def checked(self, rows: pl.DataFrame) -> Floats | None:
+        """Return each row's evidence from the checks of its text and dates, if there are any."""
+        if not self.checks.columns:
+            return None
+        evidence, lines = np.full(len(rows), -np.inf), self.checks.suspects(rows)
+        np.maximum.at(evidence, lines["row"].to_numpy(), lines["strength"].to_numpy())
+        return np.asarray(evidence + np.maximum(evidence, 0) + self.constants.even_check)
+
+    def scores(self, others: Floats, evidence: Floats) -> Floats:
+        """Merge the `evidence` with the surprises that the `others` components give."""
+        tuned, scarcity = self.constants, self.scarcity
+        evidence = evidence + tuned.support * (np.minimum(others, 2 * tuned.neutral) - tuned.neutral)
+        excess = evidence - self.line
+        slips = self.flag_line + np.maximum(excess, 0) + tuned.fade_rate * np.minimum(evidence, 0)
+        slips += (tuned.slope + tuned.scarce_slope * scarcity) * np.minimum(excess, 0)
+        # Among many slips, a row that is only strange is flagged, but ranked after the sure ones.
+        beyond = np.maximum(others - self.flag_line, 0)
+        scale = tuned.compress_scale + tuned.scarce_scale * scarcity
+        scores = np.logaddexp(others - beyond + scale * np.log1p(beyond / scale), slips)
+        beyond = np.maximum(scores - tuned.compress_above, 0)
+        return np.asarray(scores - beyond + tuned.neutral * np.log1p(beyond / tuned.neutral))
+
+    def check(self) -> None:
+        require(0 <= self.scarcity <= 1 and 0 < self.flag_line < 100, "the rate of slips")
+
+    def _ratios(self, matrix: Floats) -> Floats:
+        return self.cells.evidence(Context(self.cells.layout, matrix)).ratios

@@ -1,0 +1,45 @@
+"""Training rows, with what the account of their table says of them."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import polars as pl
+
+from rarebird.core.arrays import Floats
+from rarebird.detectors.cell_checks import CellChecks
+from rarebird.tables.encode import Encoder
+from rarebird.tables.frames import Rows
+from rarebird.tables.schema import Role, Schema
+from rarebird.tables.text import as_text
+
+
+@dataclass(frozen=True)
+class TrainingTable:
+    """The last `n_codes` columns of `matrix` hold codes, which only the cell model reads.
+
+    Names and free text are in `rows` alone, for the `checks`.
+    """
+
+    matrix: Floats
+    encoder: Encoder
+    rows: pl.DataFrame | None = None
+    checks: CellChecks = field(default_factory=CellChecks)
+    n_codes: int = 0
+    entities: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, rows: Rows, schema: Schema | None) -> Self:
+        if not isinstance(rows, pl.DataFrame):
+            encoder = Encoder.fit(rows)
+            return cls(encoder.transform(rows), encoder)
+        others = {c.name: c.role for c in schema.columns if not c.modelled} if schema else {}
+        encoder, n_codes = Encoder.fit(rows.drop(others, strict=False)), 0
+        codes = [c for c in rows.iter_columns() if others.get(c.name) == Role.CODE and c.count()]
+        if codes:
+            coded = Encoder.fit(pl.DataFrame([as_text(c).alias(c.name) for c in codes]))
+            encoder = Encoder(encoder.columns + coded.columns, encoder.features + coded.features)
+            n_codes = len(coded.features)
+        named = schema.structure.entities if schema else ()
+        entities = tuple(at for at, f in enumerate(encoder.features) if f.column in named)
+        checks = CellChecks.fit(rows, schema)
+        return cls(encoder.transform(rows), encoder, rows, checks, n_codes, entities)

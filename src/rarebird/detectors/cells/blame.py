@@ -1,0 +1,159 @@
+"""Which of a suspect row's cells is the wrong one, and what it should hold.
+
+One wrong cell makes those that it predicts look wrong too. So the likeliest few are each put right
+in turn, and the one is blamed that has strong evidence and leaves little against the others.
+"""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple
+
+import numpy as np
+
+from rarebird.core.arrays import Floats, Ints
+from rarebird.detectors.cells.column import Judge, Masses
+from rarebird.detectors.cells.context import Context
+from rarebird.detectors.cells.model import CellEvidence, CellModel
+from rarebird.detectors.cells.slips import Slip, explanations
+
+_MAX_CELLS = 3
+_CANDIDATES = 3
+_SWAP_PRIOR = 0.03
+# A slip is named if it has this share of the evidence, and its value is no surprise for the row.
+_NAMED_SHARE, _NAMED_RATIO = 0.5, 5.0
+# The rest of the row is quoted if it makes the value this many times less likely.
+_ROW_MATTERS = 4.0
+
+
+class Cause(Enum):
+    UNKNOWN = ""
+    DECIMAL = "a slipped decimal point"
+    DIGITS = "swapped digits"
+    PLACEHOLDER = "a placeholder"
+    SWAP = "swapped columns"
+
+
+_CAUSES = np.array([Cause.UNKNOWN] * 2 + [Cause.PLACEHOLDER, Cause.DIGITS, Cause.DECIMAL])
+
+
+class Blame(NamedTuple):
+    """A wrong cell, the log likelihood ratio against it, and the value that would fit.
+
+    `context` has the columns that expect that value: none if the cell is odd in any row, and the
+    other column after a swap. If one of them is a key, `support` other rows agree on the value.
+    """
+
+    row: int
+    column: int
+    evidence: float
+    expected: float
+    cause: Cause
+    context: tuple[int, ...]
+    support: int = 0
+
+
+@dataclass(frozen=True)
+class Blamer:
+    """Blames a row's first cell if the evidence passes `least`, and others if it passes `further`."""
+
+    model: CellModel
+    least: float
+    further: float
+
+    def blames(self, matrix: Floats) -> list[Blame]:
+        """Return each row's blames, the strongest first."""
+        model, n_columns = self.model, matrix.shape[1]
+        found = model.evidence(Context(model.layout, matrix))
+        ceilings, repaired = found.ratios / n_columns, matrix.copy()
+        active, blames = np.arange(len(matrix)), []
+        for step in range(_MAX_CELLS):
+            least = np.exp(self.further if step else self.least)
+            ratios = np.minimum(found.ratios / n_columns, ceilings[:, active])
+            kept = np.flatnonzero((ratios.max(axis=0) if step else ratios.sum(axis=0)) > least)
+            if not len(kept):
+                break
+            active, found = active[kept], CellEvidence(*(part[:, kept] for part in found))
+            chosen, found = self._choose(repaired[active], matrix[active], found, ratios[:, kept])
+            for blame in chosen:
+                row = int(active[blame.row])
+                blames.append(blame._replace(row=row))
+                repaired[row, blame.column] = blame.expected
+                # What a wrong cell predicts, or is predicted by, can no longer be judged.
+                ceilings[model.linked[blame.column], row] = ceilings[list(blame.context), row] = 0
+        return blames
+
+    def _choose(
+        self, matrix: Floats, original: Floats, found: CellEvidence, ratios: Floats
+    ) -> tuple[list[Blame], CellEvidence]:
+        """Return a blame for each row (two for a swap), and the evidence once it is put right."""
+        layout, each = self.model.layout, np.arange(len(matrix))
+        # Rounding keeps the last digits, which vary with the batch, from settling a tie.
+        logs = np.log(ratios + 1e-300).round(6)
+        ranked = np.argsort(-logs, axis=0, kind="stable")[:_CANDIDATES]
+        places, owners = np.nonzero(logs[ranked, each] > logs.max(axis=0) / 3 - 3)
+        columns, rows = ranked[places, owners], Context(layout, matrix, Context(layout, original))
+        options: list[tuple[Blame, ...]] = []
+        for column in np.unique(columns).tolist():
+            at = np.sort(owners[columns == column])
+            own = Masses(found.given[column, at], found.alone[column, at])
+            judge = Judge(self.model.columns[column], rows)
+            options += [(blame,) for blame in self._mend(judge, at, own, logs[column, at])]
+        options += self._swaps(matrix, ranked, logs)
+        owners = np.array([option[0].row for option in options])
+        trials, changed = matrix[owners], np.zeros((matrix.shape[1], len(owners)), dtype=np.bool_)
+        for trial, option in enumerate(options):
+            for blame in option:
+                trials[trial, blame.column], changed[blame.column, trial] = blame.expected, True
+        after = self.model.evidence(Context(layout, trials, Context(layout, original[owners])))
+        merits = np.array([option[0].evidence for option in options])
+        gains = np.where(changed, np.log(after.given / found.given[:, owners]), 0)
+        is_swap = changed.sum(axis=0) > 1
+        # A swap must mend both cells, and leave neither suspect.
+        mends = (gains.min(axis=0) >= 0) & ((after.ratios * changed).max(axis=0) < _NAMED_RATIO)
+        swapped = gains.sum(axis=0) + np.log(_SWAP_PRIOR / matrix.shape[1])
+        merits[is_swap] = np.where(mends, swapped, -np.inf)[is_swap]
+        merits -= np.log1p((after.ratios * ~changed).sum(axis=0) / len(changed))
+        order = np.lexsort((-merits.round(6), owners))
+        best = order[np.unique(owners[order], return_index=True)[1]]
+        chosen = [blame for trial in best for blame in options[trial]]
+        return chosen, CellEvidence(*(part[:, best] for part in after))
+
+    def _swaps(self, matrix: Floats, ranked: Ints, logs: Floats) -> list[tuple[Blame, ...]]:
+        """Exchange the most suspect number with each runner-up that would be in its usual range."""
+        marginals, swaps = self.model.layout.marginals, []
+        usual = np.array([each.usual if each.scale else (np.nan,) * 3 for each in marginals])
+        margins = (usual[:, 2] - usual[:, 0]) / 2
+        lows, highs, first = usual[:, 0] - margins, usual[:, 2] + margins, ranked[0]
+        for second in ranked[1:]:
+            a, b = np.take_along_axis(matrix.T, np.array([first, second]), axis=0)
+            fits = (lows[first] <= b) & (b <= highs[first]) & (lows[second] <= a) & (a <= highs[second])
+            for row in np.flatnonzero(fits & (a != b)).tolist():
+                i, j, evidence = int(first[row]), int(second[row]), float(logs[first[row], row])
+                ends = (i, b[row], j), (j, a[row], i)
+                swaps.append(tuple(Blame(row, x, evidence, v, Cause.SWAP, (y,)) for x, v, y in ends))
+        return swaps
+
+    def _mend(self, judge: Judge, at: Ints, own: Masses, logs: Floats) -> list[Blame]:
+        """Find the likeliest value and slip for one column's cells in the rows `at`."""
+        expected, causes = judge.likeliest(at), np.full(len(at), Cause.UNKNOWN)
+        if judge.marginal.scale:
+            ratios, values = explanations(judge, at, own, self.model.priors)
+            best, each = ratios.argmax(axis=0), np.arange(len(at))
+            truths = np.where(best >= Slip.DIGITS, values[best, each], expected)
+            tried = judge.tried(at, truths)
+            named = (ratios[best, each] > _NAMED_SHARE * ratios.sum(axis=0)) & (best > Slip.WILD)
+            low, _, high = judge.marginal.usual
+            is_usual = ((low <= truths) & (truths <= high)) | (tried.given > 10 * tried.alone)
+            named &= (best == Slip.PLACEHOLDER) | is_usual & (tried.alone < _NAMED_RATIO * tried.given)
+            expected = np.where(named, truths, expected)
+            causes[named] = _CAUSES[np.minimum(best, Slip.DECIMAL)][named]
+        mended = judge.tried(at, expected)
+        matters = own.alone * mended.given > _ROW_MATTERS * own.given * mended.alone
+        contexts, supports = judge.contexts(at, expected)
+        return [
+            Blame(row, judge.column, log, value, cause, context if quoted else (), support)
+            for row, log, value, cause, context, quoted, support in zip(
+                at.tolist(), logs.tolist(), expected.tolist(), causes, contexts, matters, supports,
+                strict=True,
+            )
+        ]

@@ -1,0 +1,177 @@
+"""Rows in the forms that columns are predicted from: codes, bins, scores and entities' histories."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from rarebird.compute.hashing import find_hashes, row_hashes
+from rarebird.compute.oblivious import N_BINS, Bins
+from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.core.checks import require
+from rarebird.detectors.cells.boosting import N_FOLDS
+from rarebird.detectors.cells.marginal import LIMIT, Marginal
+
+# A wild cell counts as this score when it predicts its neighbours, or it would condemn them too.
+MAX_SCORE = 3.0
+# And as this in its own column, where some entities always have extreme values.
+MAX_OWN_SCORE = 4.5
+
+
+class History(NamedTuple):
+    """The other rows of each row's entity: their number, and their scores' mean and spread.
+
+    Each is (related column, row).
+    """
+
+    counts: Floats
+    means: Floats
+    spreads: Floats
+
+
+@dataclass(frozen=True)
+class Entity:
+    """`moments` is (power 0 to 2, related column, code): sums of scores for each value of `column`."""
+
+    column: int
+    moments: Floats
+    # Rows' worth of weight given to the whole table, which matters where history is short.
+    prior_rows: float = 0.3
+
+    @classmethod
+    def fit(cls, rows: "Context", column: int) -> Self:
+        size = len(rows.layout.marginals[column].values) + 1
+        sums = [[np.bincount(rows.codes(column), line, size) for line in p] for p in rows.powers]
+        moments = np.array(sums)
+        moments[:, :, -1] = 0
+        return cls(column, moments)
+
+    def history(self, rows: "Context") -> History:
+        codes, origin = rows.codes(self.column), rows.origin
+        own = rows.in_training & (codes == origin.codes(self.column))
+        own &= codes < self.moments.shape[2] - 1
+        counts, sums, squares = self.moments[:, :, codes] - own * origin.powers
+        counts = np.maximum(counts, 0)
+        scatter = np.maximum(squares - sums * sums / np.maximum(counts, 1), 0)
+        spreads = np.sqrt((scatter + self.prior_rows) / (np.maximum(counts - 1, 0) + self.prior_rows))
+        return History(counts, sums / (counts + self.prior_rows), spreads)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Every column's marginal, the `related` ones that predict each other, and the entities.
+
+    The sorted `hashes` identify the rows that were counted, so each can leave itself out. Columns
+    after the first `n_measured` hold codes, of which a new one is no surprise.
+    """
+
+    marginals: tuple[Marginal, ...]
+    related: Ints
+    entities: tuple[Entity, ...]
+    hashes: Ints
+    n_measured: int
+
+    @property
+    def n_lines(self) -> int:
+        """Count the lines of `Context.bins`: the last hold features of the column predicted."""
+        return len(self.related) + 1 + 3 * len(self.entities)
+
+    @property
+    def n_terms(self) -> int:
+        """Count the lines of `Context.design`."""
+        return 1 + len(self.related) * (1 + len(self.entities))
+
+    def check(self) -> None:
+        columns = [*self.related.ravel().tolist(), *(entity.column for entity in self.entities)]
+        require(all(0 <= at < len(self.marginals) for at in columns), "the related columns")
+        require(self.related.ndim == self.hashes.ndim == 1 and self.hashes.size, "the cells' layout")
+        for entity in self.entities:
+            shape = 3, len(self.related), len(self.marginals[entity.column].values) + 1
+            require(entity.moments.shape == shape, "an entity's history")
+            require(np.abs(entity.moments).max(initial=0) < 1e15, "an entity's history")
+            require(1e-6 < entity.prior_rows < 1e6, "an entity's prior")
+
+
+class Context:
+    """Some rows, held a column at a time. Each form is worked out when first asked for.
+
+    Rows that are altered copies of `origin`'s keep those rows' folds, and leave those rows out.
+    """
+
+    def __init__(self, layout: Layout, matrix: Floats, origin: "Context | None" = None) -> None:
+        self.layout, self.n_rows, self._origin = layout, len(matrix), origin
+        self.values: Floats = np.clip(matrix.T, -LIMIT, LIMIT, order="C")
+        self.hashes: Ints = origin.hashes if origin else row_hashes(matrix)
+        # The hash is a weighted sum, whose highest bits are the best mixed.
+        self.folds: Bins = ((self.hashes >> 56) % N_FOLDS).astype(np.uint8)
+        # Threads that share the rows must copy `bins` before filling its last lines.
+        self.is_shared = False
+        self._codes: dict[int, Ints] = {}
+        self._scores: dict[int, tuple[Floats, Floats]] = {}
+
+    @property
+    def origin(self) -> "Context":
+        return self._origin or self
+
+    @cached_property
+    def in_training(self) -> Bools:
+        return find_hashes(self.layout.hashes, self.hashes)[1]
+
+    def codes(self, column: int) -> Ints:
+        if column not in self._codes:
+            self._codes[column] = self.layout.marginals[column].codes(self.values[column])
+        return self._codes[column]
+
+    def scores(self, column: int) -> tuple[Floats, Floats]:
+        """Return a column of numbers as normal scores, and the slopes of that map."""
+        if column not in self._scores:
+            scale = self.layout.marginals[column].scale
+            assert scale is not None
+            self._scores[column] = scale(self.values[column])
+        return self._scores[column]
+
+    @cached_property
+    def bins(self) -> Bins:
+        bins = np.zeros((self.layout.n_lines, self.n_rows), dtype=np.uint8)
+        for line, at in enumerate(self.layout.related.tolist()):
+            bins[line] = self.layout.marginals[at].bins(self.values[at], self.codes(at))
+        return bins
+
+    @cached_property
+    def lines(self) -> Floats:
+        """The related columns as numbers: clipped scores, or whether a category is the commonest."""
+        lines = np.empty((len(self.layout.related), self.n_rows))
+        for line, at in enumerate(self.layout.related.tolist()):
+            marginal = self.layout.marginals[at]
+            if marginal.scale:
+                lines[line] = self.scores(at)[0]
+            else:
+                lines[line] = (self.codes(at) == marginal.counts.argmax()) + 0 * self.values[at]
+        return lines.clip(-MAX_OWN_SCORE, MAX_OWN_SCORE, out=lines)
+
+    @cached_property
+    def powers(self) -> Floats:
+        known = ~np.isnan(self.lines)
+        lines = np.where(known, self.lines, 0)
+        return np.array([known, lines, lines * lines])
+
+    @cached_property
+    def histories(self) -> list[History]:
+        return [entity.history(self) for entity in self.layout.entities]
+
+    @cached_property
+    def design(self) -> Floats:
+        """A constant, the `lines`, and each entity's means of them (Mundlak 1978)."""
+        means = [history.means for history in self.histories]
+        design = np.vstack([np.ones(self.n_rows), self.lines.clip(-MAX_SCORE, MAX_SCORE), *means])
+        design[np.isnan(design)] = 0
+        return design
+
+    def own_bins(self, line: int, linear: Floats) -> Bins:
+        """Bin what is known about one related column: its linear prediction, and its histories."""
+        features = [5 * linear + 15.47]
+        for counts, means, spreads in self.histories:
+            features += [5 * means[line] + 15.47, 3 * np.log(counts[line] + 1.1)]
+            features.append(7 * np.log(spreads[line]) + 26.47)
+        return np.clip(features, 0, N_BINS - 1).astype(np.uint8)

@@ -1,0 +1,171 @@
+"""A model of every column given the others, and the evidence that it gives against each cell."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from rarebird.compute.hashing import row_hashes
+from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.core.checks import require
+from rarebird.core.sampling import shuffled_positions
+from rarebird.core.threads import map_threads
+from rarebird.detectors.cells.boosting import N_FOLDS
+from rarebird.detectors.cells.column import ColumnModel, Judge
+from rarebird.detectors.cells.context import Context, Entity, Layout
+from rarebird.detectors.cells.formulas import FormulaSearch
+from rarebird.detectors.cells.lookups import LookupSearch
+from rarebird.detectors.cells.marginal import LIMIT, Marginal
+from rarebird.detectors.cells.slips import SlipPriors, likelihood_ratios
+
+# Columns predict each other among this many, chosen from this many.
+MAX_RELATED = 64
+_MAX_SCREENED = 2_000
+_SAMPLE_CELLS = 120_000
+_SAMPLE_ROWS = (2_000, 10_000)
+_FORMULA_ROWS = 1_500
+_MAX_ENTITIES = 3
+# Trees can tell this many categories apart. A column with more is treated as an entity.
+_FEW_CATEGORIES = 16
+_MAX_HISTORY = 1_000_000
+
+
+class CellEvidence(NamedTuple):
+    """(column, row): the likelihood ratio of a slip, and the value's mass given its row and alone."""
+
+    ratios: Floats
+    given: Floats
+    alone: Floats
+
+
+@dataclass(frozen=True)
+class CellModel:
+    layout: Layout
+    columns: tuple[ColumnModel, ...]
+    n_rows: int
+    priors: SlipPriors = field(default_factory=SlipPriors)
+
+    @classmethod
+    def fit(
+        cls,
+        matrix: Floats,
+        n_categories: Ints,
+        rng: np.random.Generator,
+        entities: Sequence[int] = (),
+        n_codes: int = 0,
+    ) -> Self:
+        """Count values and histories in all rows, and learn the rest from a sample.
+
+        The columns `entities` come first among those whose values get a history each. The last
+        `n_codes` columns hold codes.
+        """
+        width = min(matrix.shape[1], MAX_RELATED)
+        size = int(np.clip(_SAMPLE_CELLS // width, *_SAMPLE_ROWS))
+        drawn = matrix[shuffled_positions(len(matrix), size, rng)]
+
+        def marginal(at: int) -> Marginal:
+            column, sample = (rows[:, at].clip(-LIMIT, LIMIT) for rows in (matrix, drawn))
+            return Marginal.fit(column, sample, int(n_categories[at]))
+
+        marginals = tuple(map_threads(marginal, range(matrix.shape[1])))
+        # Only counts and histories hold a row's own values against it.
+        counted = matrix if any(len(each.values) for each in marginals) else drawn
+        hashes, n_measured = np.sort(row_hashes(counted)), len(marginals) - n_codes
+        layout = Layout(marginals, np.empty(0, np.int64), (), hashes, n_measured)
+        layout = replace(layout, related=_related_columns(Context(layout, drawn[:1_000])))
+        table = Context(layout, counted)
+        chosen = _entity_columns(Context(layout, drawn), entities)
+        layout = replace(layout, entities=tuple(Entity.fit(table, at) for at in chosen))
+        sample, related = _training_context(layout, drawn), layout.related.tolist()
+        numeric = [at for at in related if marginals[at].scale]
+        formulas = FormulaSearch(Context(layout, _distinct(drawn)[:_FORMULA_ROWS]), numeric)
+        keys = LookupSearch(sample, table, [at for at in related if len(marginals[at].values)])
+
+        def column_model(at: int) -> ColumnModel:
+            model = ColumnModel.alone(sample, at)
+            return model.given_others(sample, formulas, keys) if at in related else model
+
+        return cls(layout, tuple(map_threads(column_model, range(len(marginals)))), len(matrix))
+
+    def evidence(self, rows: Context) -> CellEvidence:
+        found = CellEvidence(*np.empty((3, len(self.columns), rows.n_rows)))
+        for at, model in enumerate(self.columns):
+            judge = Judge(model, rows)
+            found.given[at], found.alone[at] = masses = judge.own()
+            found.ratios[at] = likelihood_ratios(judge, masses, self.priors)
+        return found
+
+    @cached_property
+    def linked(self) -> Bools:
+        """Mark each pair of columns of which one predicts the other, or is the other."""
+        linked = np.eye(len(self.columns), dtype=np.bool_)
+        for model in self.columns:
+            linked[model.column, model.predictors] = linked[model.predictors, model.column] = True
+        return linked
+
+    def check_against(self, n_categories: Ints) -> None:
+        marginals = self.layout.marginals
+        require(len(marginals) == len(n_categories), "the cell model's columns")
+        for marginal, size in zip(marginals, n_categories.tolist(), strict=True):
+            require(not size or (len(marginal.values) == size and not marginal.scale), "a column")
+        n_measured = self.layout.n_measured
+        require(0 < n_measured <= len(marginals) and n_categories[n_measured:].all(), "the codes")
+
+    def check(self) -> None:
+        places = [model.column for model in self.columns]
+        require(places == list(range(len(self.layout.marginals))), "the columns' models")
+        require(0 < self.n_rows < 1e15, "the number of rows")
+        for model in self.columns:
+            model.check_against(self.layout)
+
+
+def _training_context(layout: Layout, matrix: Floats) -> Context:
+    """Deal a row's copies to successive folds, or a common row would be new to its own model."""
+    sample = Context(layout, matrix)
+    order = np.argsort(sample.hashes, kind="stable")
+    copy_number = np.arange(len(order)) - np.searchsorted(sample.hashes[order], sample.hashes[order])
+    sample.folds[order] = (sample.folds[order] + copy_number) % N_FOLDS
+    sample.is_shared = True
+    return sample
+
+
+def _distinct(matrix: Floats) -> Floats:
+    """Any formula through many copies of a row would look exact."""
+    return matrix[np.sort(np.unique(row_hashes(matrix), return_index=True)[1])]
+
+
+def _related_columns(rows: Context) -> Ints:
+    """Return the columns that vary; in a wide table, the categories and the most correlated."""
+    marginals = rows.layout.marginals
+    varies = [m.n_known >= 3 and np.count_nonzero(m.counts) != 1 for m in marginals]
+    varied = np.flatnonzero(varies)[:_MAX_SCREENED]
+    if len(varied) <= MAX_RELATED:
+        return varied
+    rows.layout = replace(rows.layout, related=varied)
+    lines = rows.design[1:] - rows.design[1:].mean(axis=1, keepdims=True)
+    lines = (lines / (np.linalg.norm(lines, axis=1, keepdims=True) + 1e-15)).astype(np.float32)
+    closeness = np.abs(lines @ lines.T)
+    np.fill_diagonal(closeness, 0)
+    ranks = closeness.max(axis=1).round(4) + [not marginals[at].scale for at in varied]
+    return np.sort(varied[np.argsort(-ranks, kind="stable")[:MAX_RELATED]])
+
+
+def _entity_columns(sample: Context, named: Sequence[int]) -> list[int]:
+    """Choose those `named`, then the columns of many categories whose histories say most."""
+    layout, worth = sample.layout, {}
+    numeric = [bool(layout.marginals[at].scale) for at in layout.related]
+    for at in layout.related.tolist() if any(numeric) else ():
+        marginal = layout.marginals[at]
+        size = np.count_nonzero(marginal.counts > 1)
+        if marginal.scale or len(marginal.values) * len(numeric) > _MAX_HISTORY:
+            continue
+        if at in named:
+            worth[at] = np.inf
+        elif size > _FEW_CATEGORIES:
+            means, lines = Entity.fit(sample, at).history(sample).means, sample.powers[1]
+            shares = (means * lines).mean(axis=1) ** 2 / ((means * means).mean(axis=1) + 1e-9)
+            worth[at] = shares[numeric].max()
+    ranked = sorted(worth, key=worth.__getitem__, reverse=True)
+    return [at for at in ranked if worth[at] > 0.05][:_MAX_ENTITIES]

@@ -1,0 +1,92 @@
+"""Cells as a reason spells them: in the table's own names, units and decimals."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import polars as pl
+
+from rarebird.detectors.expectations import Expectations
+from rarebird.tables.durations import duration_text
+from rarebird.tables.encode import Encoder
+from rarebird.tables.frames import Rows, as_frame
+from rarebird.tables.schema import DurationForm
+from rarebird.tables.text import as_text, match_names, quoted
+
+
+class ReasonLine(NamedTuple):
+    """One line of the frame that `explain` returns."""
+
+    row: int
+    column: str
+    kind: str
+    value: str
+    expected: str
+    weight: float
+    reason: str
+
+
+class CellTexts:
+    """Spells the cells of some rows. `expectations` covers every column but any last ones of codes."""
+
+    def __init__(
+        self,
+        rows: Rows,
+        encoder: Encoder,
+        expectations: Expectations,
+        durations: Mapping[str, DurationForm],
+    ) -> None:
+        self.durations = [durations.get(feature.column, "") for feature in encoder.features]
+        self.rows, self.encoder, self.expectations = rows, encoder, expectations
+        self.matrix = encoder.transform(rows)
+        self._texts: dict[str, pl.Series] = {}
+
+    def name(self, column: int) -> str:
+        return self.encoder.features[column].name
+
+    def cell(self, row: int, column: int) -> str:
+        return f"{self.name(column)} {self.quoted(column, self.own(row, column))}"
+
+    def stated(self, row: int, column: int) -> str:
+        return f"{self.name(column)} is {self.quoted(column, self.own(row, column))}"
+
+    def quoted(self, column: int, text: str) -> str:
+        return quoted(text) if self.encoder.n_categories[column] else text
+
+    def own(self, row: int, column: int) -> str:
+        """Spell a cell of the row, with more decimals than its column's if it has them."""
+        value, size = float(self.matrix[row, column]), self.encoder.n_categories[column]
+        if size and value == size:
+            return self._new_category(row, self.encoder.features[column].column)
+        return self.exact(column, value)
+
+    def exact(self, column: int, value: float) -> str:
+        text, size = self.spelled(column, value), self.encoder.n_categories[column]
+        if size or self.durations[column] or not math.isfinite(value) or float(text) == value:
+            return text
+        scaling = self.expectations.scales.scaling
+        exact = self.expectations.decimals[column] >= 0 or scaling.constant[column]
+        return f"{value:.12g}" if exact else text
+
+    def _new_category(self, row: int, name: str) -> str:
+        if name not in self._texts:
+            frame, names = as_frame(self.rows), self.encoder.columns
+            found = match_names(names, frame.columns).get(name) or frame.columns[names.index(name)]
+            self._texts[name] = as_text(frame[found])
+        return str(self._texts[name][row])
+
+    def spelled(self, column: int, value: float) -> str:
+        categories, value = self.encoder.features[column].categories, float(value)
+        if math.isnan(value):
+            return ""
+        if categories:
+            return categories[int(value)] if value < len(categories) else "a new one"
+        decimals = int(self.expectations.decimals[column])
+        if form := self.durations[column]:
+            return duration_text(round(value, decimals) if decimals >= 0 else value, form)
+        if decimals < 0:
+            # Enough to show four digits of the column's spread.
+            spread = self.expectations.scales.scaling.spread[column]
+            decimals = max(3 - math.floor(math.log10(spread)), 0)
+        plain = decimals < 10 and abs(value) < 1e16
+        return f"{value + 0.0:.{decimals}f}" if plain else f"{value:.5g}"
