@@ -49,19 +49,30 @@ def put_right(rows, lines):
     [
         ({"tax": 41.2}, "relation", r"tax is 41\.20; about 10\.30 expected for amount 103\.00"),
         (
+            {"tax": 103.0},
+            "relation",
+            r"tax is 103\.00; 10\.30 would fit amount 103\.00 \(a slipped decimal point\?\)",
+        ),
+        (
+            {"amount": 13.0, "tax": 3.1, "kind": "taxi"},
+            "relation",
+            r"tax is 3\.10; 1\.30 would fit amount 13\.00 \(swapped digits\?\)",
+        ),
+        ({"days": 9999.0}, "placeholder", r"days is 9999\.0; nearly all .* \(a placeholder\?\)"),
+        (
             {"city": "Варна"},
             "pair",
-            r'city "Варна" never occurs with team "Kế toán" in 3\d\d other rows',
+            r'team is "Kế toán"; \d+ other rows with city "Варна" have "Sales"',
         ),
-        ({"days": 90.0}, "high", r"days is 90\.0; nearly all rows have \d\.\d to 1\d\.\d"),
+        ({"days": 47.3}, "high", r"days is 47\.3; nearly all rows have \d\.\d to 1\d\.\d"),
+        ({"days": 90.0}, "high", r"days is 90\.0; nearly .* \(a slipped decimal point in 9\.0\?\)"),
         ({"days": -np.inf}, "low", r"days is -inf; nearly all rows have .*"),
         ({"days": None}, "blank", r"days is blank, unlike all 1,200 rows"),
         ({"kind": "yacht"}, "new", r'kind "yacht" never occurs in 1,200 other rows'),
         (
-            {"amount": 2000.0, "tax": 200.0},
+            {"amount": 251.0, "tax": 25.1, "kind": "taxi"},
             "group",
-            r'amount is 2000\.00; about \d+\.\d\d expected for kind "hotel"; '
-            r"tax is 200\.00; about \d+\.\d\d would go with amount \d+\.\d\d",
+            r'amount is 251\.00; about \d+\.\d\d expected for kind "taxi"',
         ),
     ],
 )
@@ -76,17 +87,17 @@ def test_sentences(auto, changes, kind, sentence):
 def test_a_training_row_is_not_its_own_company(claims):
     odd = claim(city="Варна")
     detector = make_method("auto", DETECTORS, 0).fit(pl.concat([claims, odd]))
-    assert "never occurs with" in detector.explain(odd)["reason"][0]
-    assert "in only 1 of" in detector.explain(claim(city="Варна", days=9.0))["reason"][0]
+    own, another = detector.anomaly_scores(pl.concat([odd, claim(city="Варна", days=10.1)]))
+    assert own >= another > -detector.offset_ - 2
 
 
 @pytest.mark.parametrize("method", DETECTORS)
 def test_putting_the_named_cells_right_makes_a_row_ordinary(claims, method):
-    odd = pl.concat([claim(days=60.0), claim(amount=9e3, tax=900.0), claim(days=-40.0, tax=700.0)])
+    odd = pl.concat([claim(days=60.0), claim(amount=9e3), claim(days=-40.0, tax=700.0)])
     detector = stored_and_restored(make_method(method, DETECTORS, 0).fit(claims), Detector)
     lines = detector.explain(odd)
     named = lines.group_by("row", maintain_order=True).agg(pl.col("column").sort())["column"]
-    assert named.to_list() == [["days"], ["amount", "tax"], ["days", "tax"]]
+    assert named.to_list() == [["days"], ["amount"], ["days", "tax"]]
     ordinary = np.quantile(detector.anomaly_scores(claims), 0.95)
     assert (detector.anomaly_scores(odd) > ordinary).all()
     assert (detector.anomaly_scores(put_right(odd, lines)) <= ordinary).all()

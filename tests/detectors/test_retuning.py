@@ -13,8 +13,9 @@ from rarebird.model.file import write_model
 
 RELEASED = Path(__file__).parents[1] / "model/released/1"
 ROWS = RELEASED / "rows.csv"
-# Compiled into a kernel, whose scratch arrays must match it.
-NOT_TUNING = {"_BLOCK_ROWS"}
+# Sizes that kernels and stored arrays must match, and limits of arithmetic.
+NOT_TUNING = {"_BLOCK_ROWS", "DEPTH", "N_LEAVES", "N_BINS", "N_FOLDS", "_MAX_DIGITS", "_OFFSET"}
+NOT_TUNING |= {"_SHIFT", "LIMIT", "TINY", "_LOG_ROOT_TAU"}
 
 
 def retuned(value):

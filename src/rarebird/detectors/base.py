@@ -40,8 +40,8 @@ class Detector(Method):
     takes_clean: ClassVar[bool] = False
     # It has the parameters `n_estimators` and `max_samples`, and implements `staged_scores`.
     is_forest: ClassVar[bool] = False
-    # Its `suspect_cells` looks at every row. Otherwise a job takes them from flagged rows' reasons.
-    judges_cells: ClassVar[bool] = False
+    # Its `fit_table` takes columns of codes, names and free text too.
+    reads_names: ClassVar[bool] = False
 
     # "any" spares a copy for a detector whose kernels take matrices of any layout.
     _order: ClassVar[Literal["C", "any"]] = "C"
@@ -56,6 +56,11 @@ class Detector(Method):
     def _score(self, matrix: Floats) -> Floats:
         """Return a finite score for each row, whatever its batch. Higher is stranger."""
         raise NotImplementedError
+
+    @property
+    def judges_cells(self) -> bool:
+        """Whether it has `suspect_cells`. Otherwise a job takes them from flagged rows' reasons."""
+        return False
 
     @property
     def job_fit_rows(self) -> int | None:
@@ -85,7 +90,7 @@ class Detector(Method):
         return self.fit_encoded(encoder.transform(rows, self._order), encoder)
 
     def fit_table(self, rows: pl.DataFrame, schema: Schema) -> Self:
-        """Fit on a job's rows. One that `judges_cells` is given codes, names and free text too."""
+        """Fit on a job's rows, which `schema` describes."""
         return self.fit(rows)
 
     @property

@@ -82,6 +82,17 @@ class FeedbackConstants(ScoringConstants):
 
 
 @dataclass(frozen=True)
+class CellConstants(ScoringConstants):
+    # A wild cell counts as this normal score when it predicts others, or it would condemn them too.
+    max_score: float = 3.0
+    # And as this in its own column, where some entities always have extreme values.
+    max_own_score: float = 4.5
+    # A value this many of its column's ranges out needs more copies than this to be natural.
+    wild_ranges: float = 4.0
+    wild_copies: float = 2.0
+
+
+@dataclass(frozen=True)
 class SlipConstants(ScoringConstants):
     # The log likelihood ratio that flags a row where slips abound, and what scarcity adds to it.
     least_evidence: float = 4.5

@@ -46,7 +46,10 @@ class DetectorModel(Model):
 
     def features(self, table: Table) -> pl.DataFrame:
         """Return the columns of `table` that the detector reads."""
-        return table.values[list(self.columns)]
+        present = set(table.values.columns) - set(self.columns)
+        return table.values[
+            [*self.columns, *filter(present.__contains__, self.estimator.optional_columns)]
+        ]
 
     def reasons(
         self,
@@ -86,7 +89,7 @@ class DetectorModel(Model):
 
     def suspect_cells(self, features: pl.DataFrame, scores: Floats) -> pl.DataFrame:
         """Return the cells that the detector finds wrong, whether or not their rows are flagged."""
-        return self.estimator.suspect_cells(features, scores)
+        return self.estimator.suspect_cells(features, scores, durations=self.durations)
 
     @property
     def durations(self) -> dict[str, DurationForm]:

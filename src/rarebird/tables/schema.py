@@ -95,6 +95,10 @@ class Schema:
         """The names of the columns that a model may learn from."""
         return [column.name for column in self.columns if column.modelled]
 
+    @property
+    def unmodelled(self) -> list[str]:
+        return [column.name for column in self.columns if not column.modelled]
+
     def check(self) -> None:
         names = {column.name for column in self.columns}
         require(len(names) == len(self.columns), "the columns")

@@ -55,7 +55,10 @@ class ComponentScores(NamedTuple):
     def check(self) -> None:
         n_rows = self.hashes.size
         require(n_rows and self.values.shape == (len(Component), n_rows), "the sample's components")
-        require(self.hashes.shape == self.compressed.shape[1:] == self.evidence.shape, "the sample's rows")
+        require(
+            self.hashes.shape == self.compressed.shape[1:] == self.evidence.shape,
+            "the sample's rows",
+        )
         largest = np.maximum(np.abs(self.values).max(), np.abs(self.compressed).max(initial=0))
         require(largest < 1e9 and np.abs(self.evidence).max() < 1e9, "the sample")
 

@@ -14,26 +14,26 @@ from rarebird.core.checks import check_number, require
 from rarebird.core.errors import InputError
 from rarebird.core.method import Seed, deferred, make_rng
 from rarebird.core.notes import Note
+from rarebird.core.sampling import jittered_sample
 from rarebird.core.threads import map_ranges
 from rarebird.detectors.auto.combiner import ScoreCombiner
 from rarebird.detectors.auto.components import ComponentModels, ComponentScores, density_forest
 from rarebird.detectors.auto.feedback import Feedback
-from rarebird.core.sampling import jittered_sample
 from rarebird.detectors.auto.reasons import SlipReasons, verdict_reasons, with_verdict
 from rarebird.detectors.auto.slips import SlipScorer
 from rarebird.detectors.auto.table import TrainingTable
-from rarebird.detectors.cells.model import CellModel
-from rarebird.detectors.reasons.texts import CellTexts, ReasonLine
-from rarebird.detectors.reasons.wording import repair_reasons
-from rarebird.tables.frames import Rows
-from rarebird.tables.schema import DurationForm, Schema
 from rarebird.detectors.base import Detector
+from rarebird.detectors.cells.model import CellModel
 from rarebird.detectors.constants import FeedbackConstants
 from rarebird.detectors.expectations import Expectations
 from rarebird.detectors.expectations.model import MAX_RELATED
 from rarebird.detectors.reasons.repair import UsualScores
+from rarebird.detectors.reasons.texts import CellTexts, ReasonLine
+from rarebird.detectors.reasons.wording import repair_reasons
 from rarebird.evaluation.tails import TailConstants
 from rarebird.evaluation.thresholds import surprise_threshold
+from rarebird.tables.frames import Rows
+from rarebird.tables.schema import DurationForm, Schema
 
 Value = TypeVar("Value")
 
@@ -77,6 +77,7 @@ class AutoDetector(Detector):
 
     learns_from_verdicts = True
     takes_clean = True
+    reads_names = True
 
     components_: ComponentModels
     combiner_: ScoreCombiner
@@ -131,8 +132,8 @@ class AutoDetector(Detector):
         return self._tail_threshold(scores)
 
     @property
-    def judges_cells(self) -> bool:  # type: ignore[override]
-        return "slips_" not in vars(self) or self.slips_ is not None
+    def judges_cells(self) -> bool:
+        return self.slips_ is not None
 
     @property
     def optional_columns(self) -> tuple[str, ...]:
@@ -160,7 +161,9 @@ class AutoDetector(Detector):
         """
         self._check_fitted()
         marks = np.asarray(is_anomaly)
-        numbers = np.arange(1, len(X) + 1) if row_numbers is None else np.array(row_numbers, np.int64)
+        numbers = (
+            np.arange(1, len(X) + 1) if row_numbers is None else np.array(row_numbers, np.int64)
+        )
         if not marks.shape == numbers.shape == (len(X),):
             raise InputError(f"refine needs one verdict for each of the {len(X):,} rows given.")
         if not all(mark in (0, 1) for mark in marks.tolist()):
@@ -168,7 +171,10 @@ class AutoDetector(Detector):
         verdicts, scored, feedback = marks.astype(np.bool_), self._training_components, None
         if len(verdicts):
             marked = self._transform(self._encoded(X), self._checked(self._rows(X)))
-            threshold, scores = self._tail_threshold(self._unrefined(scored)), self._unrefined(marked)
+            threshold, scores = (
+                self._tail_threshold(self._unrefined(scored)),
+                self._unrefined(marked),
+            )
             n_numeric, tuned = len(self.components_.space.numeric), self.feedback_constants_
             with one_blas_thread():
                 feedback = Feedback.fit(
@@ -234,7 +240,11 @@ class AutoDetector(Detector):
         if self.clean not in (True, False):
             raise InputError(f"clean must be True or False, not {self.clean!r}.")
         table = self._table or TrainingTable(matrix, self.encoder_)
-        rng, clean, sizes = make_rng(self.random_state), bool(self.clean), self.encoder_.n_categories
+        rng, clean, sizes = (
+            make_rng(self.random_state),
+            bool(self.clean),
+            self.encoder_.n_categories,
+        )
         self.feedback_, self.feedback_constants_ = None, FeedbackConstants()
         self.tail_constants_, n_measured = TailConstants(), len(sizes) - table.n_codes
         measured, sample = (_leading(rows, n_measured) for rows in (matrix, self._sample))
@@ -298,7 +308,9 @@ class AutoDetector(Detector):
         return ComponentScores(*map(np.hstack, zip(*parts, strict=True)))
 
     def _components(self, matrix: Floats, checked: Floats | None, at: slice) -> ComponentScores:
-        scored = self.components_.transform(_leading(matrix[at], self._n_measured), self.expectations_)
+        scored = self.components_.transform(
+            _leading(matrix[at], self._n_measured), self.expectations_
+        )
         if not self.slips_:
             return scored
         return self.slips_.added_to(scored, matrix[at], None if checked is None else checked[at])

@@ -11,9 +11,9 @@ import polars as pl
 from rarebird.compute.blas import one_blas_thread
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.threads import map_ranges
-from rarebird.detectors.auto.slips import LISTED_SHORT, SlipScorer
 from rarebird.detectors.auto.components import ComponentScores
 from rarebird.detectors.auto.feedback import Feedback
+from rarebird.detectors.auto.slips import LISTED_SHORT, SlipScorer
 from rarebird.detectors.auto.space import DistanceSpace
 from rarebird.detectors.cell_checks.suspect import SUSPECT_CELLS
 from rarebird.detectors.cells.blame import Blame, Blamer, Cause
@@ -67,7 +67,9 @@ class SlipReasons:
         features, even = texts.encoder.features, scorer.line - LISTED_SHORT
         if isinstance(texts.rows, pl.DataFrame):
             lines = scorer.checks.suspects(texts.rows).filter(pl.col("strength") > least_strength)
-            for row, name, kind, value, suggestion, reason, strength in lines[SUSPECT_CELLS.names()].rows():
+            for row, name, kind, value, suggestion, reason, strength in lines[
+                SUSPECT_CELLS.names()
+            ].rows():
                 weight = strength + max(strength, 0) + scorer.constants.even_check
                 line = ReasonLine(row, name, kind, value, suggestion or "", weight, reason)
                 found[row].append(WrongCell(line, suggestion, strength, None))
@@ -78,12 +80,15 @@ class SlipReasons:
             if blame.row in checked and (involved & checked[blame.row] or blame.evidence < even):
                 continue
             if worded := writer.line(blame):
-                is_known = blame.context or blame.cause is not Cause.UNKNOWN
+                is_known = blame.is_likely and (blame.context or blame.cause is not Cause.UNKNOWN)
+                is_known = is_known and worded.expected != worded.value
                 suggests = is_known and blame.cause is not Cause.PLACEHOLDER
                 suggests = suggests and not features[blame.column].part
                 cause = blame.cause.value or ", ".join(texts.name(at) for at in blame.context[:1])
                 strength = max(blame.evidence - even, 0.01)
-                cell = WrongCell(worded, worded.expected if suggests else None, strength, cause or None)
+                cell = WrongCell(
+                    worded, worded.expected if suggests else None, strength, cause or None
+                )
                 found[blame.row].append(cell)
         return {row: sorted(own, key=lambda cell: -cell.line.weight) for row, own in found.items()}
 

@@ -76,7 +76,9 @@ class SlipScorer:
             scored.values[Component.CONDITIONAL] = np.log1p(total)
         # A slip is as likely in one column as in another.
         evidence = np.log(ratios.mean(axis=0) + 1e-9)
-        return scored._replace(evidence=evidence if checked is None else np.logaddexp(evidence, checked))
+        return scored._replace(
+            evidence=evidence if checked is None else np.logaddexp(evidence, checked)
+        )
 
     def checked(self, rows: pl.DataFrame) -> Floats | None:
         """Return each row's evidence from the checks of its text and dates, if there are any."""
@@ -89,7 +91,9 @@ class SlipScorer:
     def scores(self, others: Floats, evidence: Floats) -> Floats:
         """Merge the `evidence` with the surprises that the `others` components give."""
         tuned, scarcity = self.constants, self.scarcity
-        evidence = evidence + tuned.support * (np.minimum(others, 2 * tuned.neutral) - tuned.neutral)
+        evidence = evidence + tuned.support * (
+            np.minimum(others, 2 * tuned.neutral) - tuned.neutral
+        )
         excess = evidence - self.line
         slips = self.flag_line + np.maximum(excess, 0) + tuned.fade_rate * np.minimum(evidence, 0)
         slips += (tuned.slope + tuned.scarce_slope * scarcity) * np.minimum(excess, 0)

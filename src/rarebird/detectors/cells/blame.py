@@ -19,6 +19,7 @@ from rarebird.detectors.cells.slips import Slip, explanations
 _MAX_CELLS = 3
 _CANDIDATES = 3
 _SWAP_PRIOR = 0.03
+_EVIDENCE_WEIGHT, _NAMED_MERIT, _COMMONER_WEIGHT = 0.25, 1.5, 0.5
 # A slip is named if it has this share of the evidence, and its value is no surprise for the row.
 _NAMED_SHARE, _NAMED_RATIO = 0.5, 5.0
 # The rest of the row is quoted if it makes the value this many times less likely.
@@ -41,6 +42,7 @@ class Blame(NamedTuple):
 
     `context` has the columns that expect that value: none if the cell is odd in any row, and the
     other column after a swap. If one of them is a key, `support` other rows agree on the value.
+    `is_likely` says that the value is more than a best guess among many.
     """
 
     row: int
@@ -50,6 +52,7 @@ class Blame(NamedTuple):
     cause: Cause
     context: tuple[int, ...]
     support: int = 0
+    is_likely: bool = True
 
 
 @dataclass(frozen=True)
@@ -112,7 +115,14 @@ class Blamer:
         mends = (gains.min(axis=0) >= 0) & ((after.ratios * changed).max(axis=0) < _NAMED_RATIO)
         swapped = gains.sum(axis=0) + np.log(_SWAP_PRIOR / matrix.shape[1])
         merits[is_swap] = np.where(mends, swapped, -np.inf)[is_swap]
-        merits -= np.log1p((after.ratios * ~changed).sum(axis=0) / len(changed))
+        # Cells in a broken relation all have strong evidence, whose size says little of which is
+        # wrong. That a known slip gives just the value needed says more, as does a value
+        # that becomes commoner.
+        is_named = np.array([option[0].cause is not Cause.UNKNOWN for option in options])
+        merits = _EVIDENCE_WEIGHT * merits + _NAMED_MERIT * is_named
+        merits -= np.log1p(after.ratios * ~changed / len(changed)).sum(axis=0)
+        commoner = np.where(changed, np.log(after.alone / found.alone[:, owners]), 0).sum(axis=0)
+        merits += _COMMONER_WEIGHT * commoner.clip(-20, 4)
         order = np.lexsort((-merits.round(6), owners))
         best = order[np.unique(owners[order], return_index=True)[1]]
         chosen = [blame for trial in best for blame in options[trial]]
@@ -126,11 +136,18 @@ class Blamer:
         lows, highs, first = usual[:, 0] - margins, usual[:, 2] + margins, ranked[0]
         for second in ranked[1:]:
             a, b = np.take_along_axis(matrix.T, np.array([first, second]), axis=0)
-            fits = (lows[first] <= b) & (b <= highs[first]) & (lows[second] <= a) & (a <= highs[second])
+            fits = (
+                (lows[first] <= b)
+                & (b <= highs[first])
+                & (lows[second] <= a)
+                & (a <= highs[second])
+            )
             for row in np.flatnonzero(fits & (a != b)).tolist():
                 i, j, evidence = int(first[row]), int(second[row]), float(logs[first[row], row])
                 ends = (i, b[row], j), (j, a[row], i)
-                swaps.append(tuple(Blame(row, x, evidence, v, Cause.SWAP, (y,)) for x, v, y in ends))
+                swaps.append(
+                    tuple(Blame(row, x, evidence, v, Cause.SWAP, (y,)) for x, v, y in ends)
+                )
         return swaps
 
     def _mend(self, judge: Judge, at: Ints, own: Masses, logs: Floats) -> list[Blame]:
@@ -144,16 +161,20 @@ class Blamer:
             named = (ratios[best, each] > _NAMED_SHARE * ratios.sum(axis=0)) & (best > Slip.WILD)
             low, _, high = judge.marginal.usual
             is_usual = ((low <= truths) & (truths <= high)) | (tried.given > 10 * tried.alone)
-            named &= (best == Slip.PLACEHOLDER) | is_usual & (tried.alone < _NAMED_RATIO * tried.given)
+            named &= (best == Slip.PLACEHOLDER) | is_usual & (
+                tried.alone < _NAMED_RATIO * tried.given
+            )
             expected = np.where(named, truths, expected)
             causes[named] = _CAUSES[np.minimum(best, Slip.DECIMAL)][named]
         mended = judge.tried(at, expected)
         matters = own.alone * mended.given > _ROW_MATTERS * own.given * mended.alone
+        matters |= own.alone > _ROW_MATTERS * own.given
         contexts, supports = judge.contexts(at, expected)
+        contexts = [each if quoted else () for each, quoted in zip(contexts, matters, strict=True)]
+        likely = (
+            (mended.given > 0.5) | (judge.model.numbers is not None) | (causes != Cause.UNKNOWN)
+        )
+        parts = logs.tolist(), expected.tolist(), causes, contexts, supports, likely.tolist()
         return [
-            Blame(row, judge.column, log, value, cause, context if quoted else (), support)
-            for row, log, value, cause, context, quoted, support in zip(
-                at.tolist(), logs.tolist(), expected.tolist(), causes, contexts, matters, supports,
-                strict=True,
-            )
+            Blame(row, judge.column, *rest) for row, *rest in zip(at.tolist(), *parts, strict=True)
         ]

@@ -62,11 +62,15 @@ class FoldedTrees:
             penalty = schedule.penalty * (float(hessians.mean()) if schedule.relative else 1)
             while waiting:
                 output = waiting.pop(0)
-                asked, leaves = _grow(rows, gradients[0, output], hessians[0, output], penalty, gains)
+                asked, leaves = _grow(
+                    rows, gradients[0, output], hessians[0, output], penalty, gains
+                )
                 if asked.any():
                     waiting.append(output)
                     members = np.eye(N_LEAVES, dtype=np.float32)[leaves]
-                    steps = (gradients * others) @ members / ((hessians * others) @ members + penalty)
+                    steps = (
+                        (gradients * others) @ members / ((hessians * others) @ members + penalty)
+                    )
                     steps = schedule.learning_rate * steps.clip(-3, 3)
                     predictions += steps.take(leaves, axis=2)
                     questions.append(asked)

@@ -74,7 +74,9 @@ class ColumnModel:
         unordered[: len(layout.related)] = [not layout.marginals[at].scale for at in layout.related]
 
         def binned(used: np.typing.NDArray[np.bool_]) -> BinnedRows:
-            return BinnedRows(sample.bins.compress(used, axis=1), sample.folds[used], others, unordered)
+            return BinnedRows(
+                sample.bins.compress(used, axis=1), sample.folds[used], others, unordered
+            )
 
         known, rest = ~judge.blank, ~judge.blank & (classes == len(self.common))
         if len(self.common) and known.sum() >= MIN_ROWS:
@@ -85,7 +87,7 @@ class ColumnModel:
             numbers = numbers.calibrated(sample, rest, formulas.formulas(self.column))
             model = replace(model, numbers=numbers)
         lookups = keys.lookups(self.column, Judge(model, sample).own().given)
-        return replace(model, lookups=lookups, context=_strongest(gains, layout, self.column))
+        return replace(model, lookups=lookups, context=_strongest(gains, sample, self.column))
 
     @property
     def predictors(self) -> list[int]:
@@ -172,7 +174,9 @@ class Judge:
         Where that is one key, also return how many other rows with that key agree; otherwise 0.
         """
         model, known = self.model, ~np.isnan(self.rows.values[:, at])
-        formula = model.numbers.formula if model.numbers and model.numbers.weights[2] > 0.5 else None
+        formula = (
+            model.numbers.formula if model.numbers and model.numbers.weights[2] > 0.5 else None
+        )
         contexts = [tuple(c for c in model.context if known[c, place]) for place in range(len(at))]
         supports, codes = [0] * len(at), self.marginal.codes(values)
         for lookup in reversed(model.lookups):
@@ -229,9 +233,10 @@ class Judge:
         if len(marginal.values):
             # A wild value is no more natural for having been entered twice.
             low, middle, high = marginal.usual
-            is_near = np.abs(values - middle) < 4 * (high - low + step)
+            tuned = self.rows.layout.constants
+            is_near = np.abs(values - middle) < tuned.wild_ranges * (high - low + step)
             counts, weight = self.others_with(at, codes), self.model.concentration
-            counts *= is_near | (counts > 2)
+            counts *= is_near | (counts > tuned.wild_copies)
             widths = (counts / alone + weight * widths) / (self.n_rest + weight)
         return Masses(given * widths, alone * widths)
 
@@ -247,11 +252,14 @@ def _common_codes(marginal: Marginal) -> Ints:
     return order[counts > 0.15 * total]
 
 
-def _strongest(gains: Floats, layout: Layout, column: int) -> tuple[int, ...]:
+def _strongest(gains: Floats, sample: Context, column: int) -> tuple[int, ...]:
+    layout = sample.layout
     totals, n_related = np.zeros(len(layout.marginals)), len(layout.related)
     totals[layout.related] = gains[:n_related]
     for entity, gain in zip(layout.entities, gains[n_related + 1 :: 3], strict=True):
         totals[entity.column] += gain
     totals[column] = 0
     ranked = np.argsort(-totals, kind="stable")[:_MAX_CONTEXT]
-    return tuple(ranked[totals[ranked] > 0.15 * totals.max()].tolist())
+    return tuple(
+        ranked[totals[ranked] > max(0.15 * totals.max(), 0.01 * sample.n_rows, 8)].tolist()
+    )

@@ -9,7 +9,7 @@ import numpy as np
 from rarebird.core.arrays import Bools, Floats, Floats32, Ints
 from rarebird.core.checks import require
 from rarebird.detectors.cells.boosting import N_FOLDS, BinnedRows, FoldedTrees, Schedule
-from rarebird.detectors.cells.context import MAX_OWN_SCORE, Context, Layout
+from rarebird.detectors.cells.context import Context, Layout
 from rarebird.detectors.cells.formulas import Formula
 from rarebird.detectors.cells.marginal import normal_density
 
@@ -45,7 +45,9 @@ class ClassModel:
         start = np.broadcast_to(np.log(shares)[:, None], (N_FOLDS, *members.shape))
         # Each of two classes moves as far as the gap between them should.
         rate = _CLASS_SCHEDULE.learning_rate * (0.6 if np.sort(shares)[-2:].sum() > 0.9 else 1)
-        trees = FoldedTrees.fit(rows, start, loss, _CLASS_SCHEDULE._replace(learning_rate=rate), gains)
+        trees = FoldedTrees.fit(
+            rows, start, loss, _CLASS_SCHEDULE._replace(learning_rate=rate), gains
+        )
         own = cls(shares, trees, 0.0).chances(rows)[classes, np.arange(len(classes))]
         return cls(shares, trees, float(_mixture(np.array([own, shares[classes]]))[0][1]))
 
@@ -98,7 +100,8 @@ class NumberModel:
     def fit(cls, sample: Context, line: int, used: Bools, rows: BinnedRows, gains: Floats) -> Self:
         """Fit the regression to the rows `used`, which `rows` holds binned."""
         scores = sample.scores(int(sample.layout.related[line]))[0][used]
-        design, target = sample.design[:, used], scores.clip(-MAX_OWN_SCORE, MAX_OWN_SCORE)
+        limit = sample.layout.constants.max_own_score
+        design, target = sample.design[:, used], scores.clip(-limit, limit)
         design[1 + line] = 0
         slopes = _ridge(design, target, rows.folds)
         linear, each = (slopes @ design)[:, None], (rows.folds, 0, np.arange(len(target)))
@@ -143,7 +146,9 @@ class NumberModel:
         for degrees in _DEGREES:
             squares, factor = (errors / forecast.spreads) ** 2, 1.0
             for _ in range(3):
-                factor = float(np.mean((degrees + 1) * squares / (degrees + squares / factor))) + 1e-9
+                factor = (
+                    float(np.mean((degrees + 1) * squares / (degrees + squares / factor))) + 1e-9
+                )
             spreads = np.hypot(forecast.spreads * math.sqrt(factor), 0.3 * step * slopes)
             regression = _student(errors, spreads, degrees)
             fit = np.log(regression + 1e-3 * marginal).sum()

@@ -1,6 +1,6 @@
 """Rows in the forms that columns are predicted from: codes, bins, scores and entities' histories."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -12,11 +12,7 @@ from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import require
 from rarebird.detectors.cells.boosting import N_FOLDS
 from rarebird.detectors.cells.marginal import LIMIT, Marginal
-
-# A wild cell counts as this score when it predicts its neighbours, or it would condemn them too.
-MAX_SCORE = 3.0
-# And as this in its own column, where some entities always have extreme values.
-MAX_OWN_SCORE = 4.5
+from rarebird.detectors.constants import CellConstants
 
 
 class History(NamedTuple):
@@ -54,7 +50,9 @@ class Entity:
         counts, sums, squares = self.moments[:, :, codes] - own * origin.powers
         counts = np.maximum(counts, 0)
         scatter = np.maximum(squares - sums * sums / np.maximum(counts, 1), 0)
-        spreads = np.sqrt((scatter + self.prior_rows) / (np.maximum(counts - 1, 0) + self.prior_rows))
+        spreads = np.sqrt(
+            (scatter + self.prior_rows) / (np.maximum(counts - 1, 0) + self.prior_rows)
+        )
         return History(counts, sums / (counts + self.prior_rows), spreads)
 
 
@@ -71,6 +69,7 @@ class Layout:
     entities: tuple[Entity, ...]
     hashes: Ints
     n_measured: int
+    constants: CellConstants = field(default_factory=CellConstants)
 
     @property
     def n_lines(self) -> int:
@@ -85,7 +84,9 @@ class Layout:
     def check(self) -> None:
         columns = [*self.related.ravel().tolist(), *(entity.column for entity in self.entities)]
         require(all(0 <= at < len(self.marginals) for at in columns), "the related columns")
-        require(self.related.ndim == self.hashes.ndim == 1 and self.hashes.size, "the cells' layout")
+        require(
+            self.related.ndim == self.hashes.ndim == 1 and self.hashes.size, "the cells' layout"
+        )
         for entity in self.entities:
             shape = 3, len(self.related), len(self.marginals[entity.column].values) + 1
             require(entity.moments.shape == shape, "an entity's history")
@@ -148,7 +149,8 @@ class Context:
                 lines[line] = self.scores(at)[0]
             else:
                 lines[line] = (self.codes(at) == marginal.counts.argmax()) + 0 * self.values[at]
-        return lines.clip(-MAX_OWN_SCORE, MAX_OWN_SCORE, out=lines)
+        limit = self.layout.constants.max_own_score
+        return lines.clip(-limit, limit, out=lines)
 
     @cached_property
     def powers(self) -> Floats:
@@ -164,7 +166,8 @@ class Context:
     def design(self) -> Floats:
         """A constant, the `lines`, and each entity's means of them (Mundlak 1978)."""
         means = [history.means for history in self.histories]
-        design = np.vstack([np.ones(self.n_rows), self.lines.clip(-MAX_SCORE, MAX_SCORE), *means])
+        limit = self.layout.constants.max_score
+        design = np.vstack([np.ones(self.n_rows), self.lines.clip(-limit, limit), *means])
         design[np.isnan(design)] = 0
         return design
 

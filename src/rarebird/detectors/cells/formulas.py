@@ -166,7 +166,10 @@ def _select(
 def _robust_fit(lines: Floats, target: Floats) -> tuple[Floats, float, Bools]:
     """Regress by Tukey's biweight. Return the slopes, the errors' spread, and the rows that fit."""
     centres = lines.mean(axis=1)
-    design, weights = np.vstack([np.ones(len(target)), lines - centres[:, None]]), np.ones(len(target))
+    design, weights = (
+        np.vstack([np.ones(len(target)), lines - centres[:, None]]),
+        np.ones(len(target)),
+    )
     for _ in range(5):
         weighted = design * weights
         gram = weighted @ design.T

@@ -99,7 +99,9 @@ class LookupSearch:
         ranked = [self.keys[at] for at in np.argsort(-promise.sum(axis=1), kind="stable")]
         tried = [key for key in ranked if key != column][:_TRIED]
         counted = {key: Lookup.count(self.table, key, column) for key in tried}
-        tallies = {k: c.tallies(self.sample, column, known, codes[known]) for k, c in counted.items()}
+        tallies = {
+            k: c.tallies(self.sample, column, known, codes[known]) for k, c in counted.items()
+        }
         chosen: list[Lookup] = []
         while tallies and len(chosen) < _MAX_LOOKUPS:
             gain, concentration, key = max((*_fit(masses, t), key) for key, t in tallies.items())
@@ -112,7 +114,10 @@ class LookupSearch:
 
 def _fit(masses: Floats, tallies: Floats) -> tuple[float, float]:
     """Return the best gain in leave-one-out log likelihood, and the concentration that gives it."""
-    same, total = np.minimum(tallies[0] / masses, 1e30).astype(np.float32), tallies[1].astype(np.float32)
+    same, total = (
+        np.minimum(tallies[0] / masses, 1e30).astype(np.float32),
+        tallies[1].astype(np.float32),
+    )
     grid = _CONCENTRATIONS[:, None].astype(np.float32)
     # Slips are what is sought, so the few rows that break a rule must not loosen it.
     gains = np.log(np.maximum((same + grid) / (total + grid), 1e-3)).sum(axis=1, dtype=np.float64)

@@ -128,7 +128,9 @@ class Marginal:
         if n_categories or not len(column):
             size = max(n_categories, 1)
             counts = np.bincount(column.astype(np.int64), minlength=size)[:size]
-            return cls(np.arange(float(size)), counts, len(column), None, None, 0, (0, 0, 0), (0, 0), none)
+            return cls(
+                np.arange(float(size)), counts, len(column), None, None, 0, (0, 0, 0), (0, 0), none
+            )
         sample = sample if len(sample) else np.sort(column)
         distinct = np.unique(sample)
         repeats = len(distinct) < 0.9 * len(sample)
@@ -192,7 +194,9 @@ class Marginal:
         return np.minimum(ranks, N_BINS - 2)
 
     def check(self) -> None:
-        require(self.values.ndim == 1 and self.values.shape == self.counts.shape, "a column's values")
+        require(
+            self.values.ndim == 1 and self.values.shape == self.counts.shape, "a column's values"
+        )
         require(0 <= self.counts.min(initial=0) and 0 <= self.n_known < 1e15, "a column's counts")
         require(self.edges.ndim == 1 and len(self.edges) < N_BINS - 1, "a column's bins")
         require(-1 <= self.decimals <= MAX_DECIMALS, "the decimals")

@@ -1,8 +1,8 @@
 """A model of every column given the others, and the evidence that it gives against each cell."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -125,7 +125,9 @@ def _training_context(layout: Layout, matrix: Floats) -> Context:
     """Deal a row's copies to successive folds, or a common row would be new to its own model."""
     sample = Context(layout, matrix)
     order = np.argsort(sample.hashes, kind="stable")
-    copy_number = np.arange(len(order)) - np.searchsorted(sample.hashes[order], sample.hashes[order])
+    copy_number = np.arange(len(order)) - np.searchsorted(
+        sample.hashes[order], sample.hashes[order]
+    )
     sample.folds[order] = (sample.folds[order] + copy_number) % N_FOLDS
     sample.is_shared = True
     return sample

@@ -59,7 +59,9 @@ def likelihood_ratios(judge: Judge, masses: Masses, priors: SlipPriors) -> Float
         is_new &= judge.column < judge.rows.layout.n_measured
         ratios = priors.borrowed * ratios + is_new * priors.new_category / masses.given
         return np.asarray(np.where(judge.blank, 0, ratios))
-    odd = (ratios > priors.unlikely) | (np.abs(judge.rows.scores(judge.column)[0]) > priors.far_score)
+    odd = (ratios > priors.unlikely) | (
+        np.abs(judge.rows.scores(judge.column)[0]) > priors.far_score
+    )
     if marginal.decimals >= 0:
         odd |= ~marginal.on_grid(judge.values)
     if len(marginal.values):
@@ -112,7 +114,8 @@ def _swapped_digits(values: Floats) -> Floats:
     sizes = np.abs(values) * (1 + 1e-12)
     units = 10.0 ** (np.floor(np.log10(np.maximum(sizes, 1 / LIMIT))) - 1)
     first, second = np.divmod(np.floor(sizes / units), 10)
-    return np.asarray(values + np.sign(values) * 9 * (second - first) * units)
+    # Nobody writes 09 for 9.
+    return np.asarray(values + np.sign(values) * (second > 0) * 9 * (second - first) * units)
 
 
 def _is_nines(values: Floats) -> Bools:

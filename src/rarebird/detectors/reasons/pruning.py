@@ -1,5 +1,7 @@
 """Keeping, of the repairs that lower a row's score, those that its owner would accept as reasons."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from rarebird.core.arrays import Floats
@@ -10,30 +12,80 @@ from rarebird.detectors.reasons.repair import Repair
 
 MAX_CLAUSES = 3
 _RARE_SHARE = 0.02
-_LEAST_SURPRISE = 4.0
+_LEAST_SURPRISE, _PLAINLY_ODD = 4.0, 10.0
 # A relation whose errors are this share of its column's spread may expect a value never yet seen.
 _TIGHT = 0.05
 
 
 def pruned(repairs: list[Repair], matrix: Floats, expectations: Expectations) -> list[Repair]:
-    """Drop the repairs of cells that are ordinary, or that only follow from an earlier one."""
+    """Keep one repair for each fault, and none of a cell that is ordinary."""
     if expectations.bounds is None:
         return repairs
-    cells, surprises = expectations.cells(matrix), {}
-    kept: dict[int, list[Repair]] = {}
+    pruner, faults = _Pruner(matrix, expectations), defaultdict[int, list[list[Repair]]](list)
     for repair in repairs:
-        rule, row, values = repair.rule, repair.row, matrix[repair.row]
-        if id(rule) not in surprises:
-            surprises[id(rule)] = expectations.surprise(rule, cells)
-        context = list(rule.context)
-        if (repair.cells[context] != values[context]).any():
-            continue
-        if isinstance(rule, RelationRule) and np.median(rule.spread.sizes) > _TIGHT:
-            repair.cells[rule.column] = repair.cells[rule.column].clip(*expectations.bounds[rule.column])
-        is_odd = _is_odd(rule, values[rule.column], surprises[id(rule)][row], expectations)
-        if is_odd and len(kept.setdefault(row, [])) < MAX_CLAUSES:
-            kept[row].append(repair)
-    return [repair for own in kept.values() for repair in own]
+        context, own = list(repair.rule.context), faults[repair.row]
+        if own and not np.array_equal(repair.cells[context], matrix[repair.row, context], True):
+            own[-1].append(repair)
+        else:
+            own.append([repair])
+    return [repair for own in faults.values() for repair in pruner.causes(own)[:MAX_CLAUSES]]
+
+
+class _Pruner:
+    def __init__(self, matrix: Floats, expectations: Expectations) -> None:
+        self.matrix, self.expectations, self.cells = (
+            matrix,
+            expectations,
+            expectations.cells(matrix),
+        )
+        self._judged: dict[int, tuple[Floats, Floats]] = {}
+
+    def causes(self, faults: list[list[Repair]]) -> list[Repair]:
+        """Each of a row's `faults` is a repair, and those of the cells that had to follow it."""
+        kept, changed = [], set[int]()
+        for fault in faults:
+            cause = self._cause(fault)
+            rule, row = cause.rule, cause.row
+            best = self.expectations.by_column[rule.column][1:2]
+            follows = any(
+                changed.intersection(each.context) and self._judge(each)[0][row] < _LEAST_SURPRISE
+                for each in best
+            )
+            surprises, expected = self._judge(rule)
+            value, cells = self.matrix[row, rule.column], self.matrix[row].copy()
+            if not follows and _is_odd(rule, value, surprises[row], self.expectations):
+                cells[rule.column] = expected[row] if rule.context else cause.cells[rule.column]
+                kept.append(cause._replace(cells=cells, gain=sum(each.gain for each in fault)))
+            changed.update(each.rule.column for each in fault)
+        return kept
+
+    def _cause(self, fault: list[Repair]) -> Repair:
+        """Of cells that agree with each other, blame the first that is about as odd as any."""
+        row, columns = fault[0].row, {repair.rule.column for repair in fault}
+        if len(fault) == 1:
+            return fault[0]
+        options = [
+            (float(self._judge(rule)[0][row]), repair._replace(rule=rule))
+            for repair in sorted(fault, key=lambda repair: repair.rule.column)
+            for rule in self.expectations.by_column[repair.rule.column]
+            if columns.isdisjoint(rule.context) and self._judge(rule)[0][row] > _LEAST_SURPRISE
+        ]
+        least = min(max((surprise for surprise, _ in options), default=0) / 2, _PLAINLY_ODD)
+        return next((repair for surprise, repair in options if surprise >= least), fault[0])
+
+    def _judge(self, rule: Rule) -> tuple[Floats, Floats]:
+        """Return each row's surprise, and what is expected of it, kept to possible values."""
+        if id(rule) not in self._judged:
+            expectations = self.expectations
+            expected = expectations.as_written(rule.column, rule.expected(self.cells))
+            if isinstance(rule, RelationRule) and expectations.bounds is not None:
+                low, high = expectations.bounds[rule.column]
+                is_tight = np.median(rule.spread.sizes) < _TIGHT
+                expected = expected.clip(
+                    *((0 if low >= 0 else None, np.inf) if is_tight else (low, high))
+                )
+            self._judged[id(rule)] = expectations.surprise(rule, self.cells), expected
+        return self._judged[id(rule)]
 
 
 def _is_odd(rule: Rule, value: float, surprise: float, expectations: Expectations) -> bool:

@@ -20,12 +20,15 @@ class SlipWriter:
         if blame.cause in (Cause.DECIMAL, Cause.DIGITS, Cause.SWAP):
             expected = texts.exact(column, blame.expected)
         if expected == value:
-            return None
+            blame = blame._replace(is_likely=False, cause=Cause.UNKNOWN)
         if texts.encoder.features[column].part and blame.cause is not Cause.SWAP:
             # Nobody types the hour of a timestamp as a number of its own.
             blame = blame._replace(cause=Cause.UNKNOWN)
-        worded = self._by_row(blame, expected) if blame.context else None
-        if not (worded := worded or self._alone(blame, expected)):
+        alone = self._alone(blame, expected)
+        # Any row would make a new category or a changed constant look unlikely.
+        is_plain = alone and alone[0] in ("new", "changed")
+        worded = self._by_row(blame, expected) if blame.context and not is_plain else None
+        if not (worded := worded or alone):
             return None
         name = texts.encoder.features[column].column
         return ReasonLine(row, name, worded[0], value, expected, blame.evidence, worded[1])
@@ -41,6 +44,8 @@ class SlipWriter:
         given = listed([texts.cell(row, at) for at in blame.context], _MAX_CONTEXT)
         by_number = any(self.marginals[at].scale for at in blame.context)
         kind = "pair" if not self.marginals[column].scale else "relation" if by_number else "group"
+        if not blame.is_likely:
+            return kind, f"{texts.cell(row, column)} is unusual for {given}"
         if blame.cause is not Cause.UNKNOWN:
             return kind, f"{start}; {expected} would fit {given} ({blame.cause.value}?)"
         if blame.support:
@@ -55,7 +60,7 @@ class SlipWriter:
         texts, row, column = self.texts, blame.row, blame.column
         marginal, value = self.marginals[column], texts.matrix[row, column : column + 1]
         start, (low, _, high) = texts.stated(row, column), marginal.usual
-        slip = f" ({expected}, with {blame.cause.value}?)" if blame.cause.value else ""
+        slip = f" ({blame.cause.value} in {expected}?)" if blame.cause.value else ""
         if blame.cause is Cause.PLACEHOLDER:
             slip = " (a placeholder?)"
         if marginal.scale and not low <= value[0] <= high:
@@ -67,11 +72,18 @@ class SlipWriter:
             kind = "placeholder" if blame.cause is Cause.PLACEHOLDER else kind
             return kind, f"{start}; nearly all rows have {span}{slip}"
         if marginal.scale and not marginal.on_grid(value)[0]:
-            usual = "no decimals" if not marginal.decimals else counted(marginal.decimals, "decimal")
+            usual = (
+                "no decimals" if not marginal.decimals else counted(marginal.decimals, "decimal")
+            )
             return "format", f"{start}; nearly all rows have {usual}{slip}"
         counts, total = marginal.padded_counts, marginal.n_known
         count = int(counts[marginal.codes(value)[0]])
-        if not len(marginal.values) or counts[counts <= max(count, 1)].sum() > _RARE_SHARE * total + 1:
+        if (
+            not len(marginal.values)
+            or counts[counts <= max(count, 1)].sum() > _RARE_SHARE * total + 1
+        ):
+            if blame.cause in (Cause.DECIMAL, Cause.DIGITS):
+                return "rare", f"{start}; {expected} would be more usual ({blame.cause.value}?)"
             return None
         cell = texts.cell(row, column)
         if count > 1:

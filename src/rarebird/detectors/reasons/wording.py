@@ -5,27 +5,20 @@ from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from rarebird.compute.blas import one_blas_thread
 from rarebird.core.arrays import Ints
-from rarebird.detectors.reasons.pruning import pruned
-from rarebird.detectors.reasons.texts import CellTexts, ReasonLine
 from rarebird.core.threads import map_ranges
 from rarebird.core.words import counted, listed
-from rarebird.detectors.expectations import Expectations
 from rarebird.detectors.expectations.pairs import PairRule
 from rarebird.detectors.expectations.relation import RelationRule
 from rarebird.detectors.expectations.single import RangeRule, RarityRule
+from rarebird.detectors.reasons.pruning import pruned
 from rarebird.detectors.reasons.repair import Repair, Repairer, Scorer, UsualScores
-from rarebird.tables.durations import duration_text
-from rarebird.tables.encode import Encoder
-from rarebird.tables.frames import Rows, as_frame
-from rarebird.tables.schema import DurationForm
-from rarebird.tables.text import as_text, match_names, quoted
+from rarebird.detectors.reasons.texts import CellTexts, ReasonLine
 
 _MAX_CONTEXT = 4
 _RARE_SHARE = 0.05
@@ -44,7 +37,9 @@ def repair_reasons(
         return {}
     repair_block = partial(Repairer(expectations, score, usual).repairs, matrix)
     with one_blas_thread():
-        blocks = map_ranges(repair_block, len(rows), max(_BLOCK_CELLS // matrix.shape[1], _BLOCK_ROWS))
+        blocks = map_ranges(
+            repair_block, len(rows), max(_BLOCK_CELLS // matrix.shape[1], _BLOCK_ROWS)
+        )
     writer, found = ReasonWriter(texts), defaultdict(list)
     for repair in pruned(list(chain.from_iterable(blocks)), matrix, expectations):
         line = writer.line(repair._replace(row=int(rows[repair.row])))
@@ -92,7 +87,10 @@ class ReasonWriter:
             kind, reason = self._pairing(rule, repair)
         else:
             kind, reason = self._relation(rule, repair)
-        value, expected = self.texts.own(row, column), self.texts.spelled(column, repair.cells[column])
+        value, expected = (
+            self.texts.own(row, column),
+            self.texts.spelled(column, repair.cells[column]),
+        )
         name = self.texts.encoder.features[column].column
         return ReasonLine(row, name, kind, value, expected, repair.gain, reason)
 
@@ -108,7 +106,10 @@ class ReasonWriter:
         if low == high:
             constant = self.expectations.scales.scaling.constant[column]
             how_often = "always" if constant else "nearly always"
-            return "changed", f"{start}; it is otherwise {how_often} {self.texts.spelled(column, low)}"
+            return (
+                "changed",
+                f"{start}; it is otherwise {how_often} {self.texts.spelled(column, low)}",
+            )
         kind = "high" if value > middle else "low"
         if low <= value <= high:
             return kind, f"{start}; about {self.texts.spelled(column, middle)} is typical"
@@ -153,8 +154,14 @@ class ReasonWriter:
     def _follower(self, rule: RelationRule | PairRule, repair: Repair) -> tuple[str, str]:
         """Word a cell that must change because an earlier repair changed what it depends on."""
         column, cells = rule.column, repair.cells
-        shown = {at: self.texts.quoted(at, self.texts.spelled(at, cells[at])) for at in (column, *rule.context)}
-        given, expected = [f"{self.texts.name(at)} {shown[at]}" for at in rule.context], shown[column]
+        shown = {
+            at: self.texts.quoted(at, self.texts.spelled(at, cells[at]))
+            for at in (column, *rule.context)
+        }
+        given, expected = (
+            [f"{self.texts.name(at)} {shown[at]}" for at in rule.context],
+            shown[column],
+        )
         about = "about " if isinstance(rule, RelationRule) else ""
         start = f"{self.texts.name(column)} is {self.texts.quoted(column, self.texts.own(repair.row, column))}"
         return "follows", f"{start}; {about}{expected} would go with {listed(given, _MAX_CONTEXT)}"

@@ -12,7 +12,6 @@ from rarebird.core.notes import Note
 from rarebird.core.progress import Progress
 from rarebird.core.sampling import lowest_hashed
 from rarebird.detectors.base import Detector
-from rarebird.evaluation.ranking import Tally
 from rarebird.jobs.detect.options import DetectOptions
 from rarebird.jobs.detect.sampling import TrainingSample, take_rows
 from rarebird.jobs.detect.splits import DetectorSplit, split_rows
@@ -83,7 +82,7 @@ def fit_detector(
         notes.append(Note("fitted-on-sample", text))
     if fitted is None:
         progress("Learning what is usual", 0)
-        detector.fit(take_rows(sample.features, used))
+        detector.fit_table(take_rows(sample.features, used), sample.schema)
     split = replace(split, train=used)
     return DetectorFit(detector, sample, split, options, notes + detector.notes())
 
@@ -145,8 +144,8 @@ def _threshold(detector: Detector, scores: Floats, fit: DetectorFit) -> float:
     if options.threshold is not None:
         return float(options.threshold)
     if split.validation is not None and sample.label is not None:
-        truth = sample.label.is_anomaly[split.validation]
-        return Tally.of(scores[split.validation], truth).best_threshold(options.recall)
+        validation = sample.label.known_only_at(split.validation)
+        return validation.tally(scores).best_threshold(options.recall)
     if split.held_out is not None and options.false_alarms is not None:
         # A conformal p-value is at most the rate exactly when the score is above this one.
         place = math.floor(options.false_alarms * (len(split.held_out) + 1))

@@ -18,10 +18,11 @@ from rarebird.jobs.detect.options import DetectOptions
 from rarebird.jobs.detect.verdicts import VerdictList, VerdictMatches, Verdicts, read_verdicts
 from rarebird.jobs.labels import Label, LabelCounts, choose_positive, count_labels, mark_label
 from rarebird.model.detector import FLAG, P_VALUE, RANK, REASONS, SCORE, DetectorModel
+from rarebird.model.registry import method_class
 from rarebird.tables.baseline import Baseline
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.read import load_table
-from rarebird.tables.schema import Schema
+from rarebird.tables.schema import Role, Schema
 from rarebird.tables.table import Table
 from rarebird.tables.text import fold, quoted
 from rarebird.tables.times import period_columns
@@ -40,7 +41,7 @@ class TrainingSample:
 
     @cached_property
     def baseline(self) -> Baseline:
-        return Baseline.of(self.features)
+        return Baseline.of(self.features.drop(self.schema.unmodelled, strict=False))
 
 
 class ChunkSample(NamedTuple):
@@ -76,9 +77,11 @@ class RowSampler:
         """Take the columns from a table's first chunk, or those of a `stored` model."""
         label = None if options.label is None else table.find(options.label)
         features = stored.features(table) if stored else choose_features(table, label, notes)
-        schema = (stored or table).schema
+        schema, names = (stored or table).schema, features.columns
+        if not stored and options.reduce is None and method_class(options.method).reads_names:
+            names += sorted(_naming_columns(table, label), key=_natural_order)
         verdicts = read_verdicts(options.verdicts, schema)
-        return cls(schema, features.columns, label, verdicts, n_rows, options, stored is not None)
+        return cls(schema, names, label, verdicts, n_rows, options, stored is not None)
 
     @property
     def size(self) -> int:
@@ -120,7 +123,7 @@ class RowSampler:
                 load_table(features[text], ReadOptions(keep_totals=True), schema=self.schema).values
             )
         periods = [] if self.is_stored else period_columns(features, self.schema.structure)
-        if 0 < len(periods) < features.width:
+        if 0 < len(periods) < len(set(features.columns) - set(self.schema.unmodelled)):
             text = (
                 f"Left out of the model, as they only say which period this is: {quoted(periods)}."
             )
@@ -143,6 +146,13 @@ def choose_features(table: Table, label: str | None, notes: list[Note]) -> pl.Da
         notes.append(Note("earlier-output-ignored", text))
         features = features.drop(earlier)
     return features[sorted(features.columns, key=_natural_order)]
+
+
+def _naming_columns(table: Table, label: str | None) -> list[str]:
+    """Return the columns of codes, names and free text, but for an earlier run's reasons."""
+    roles = (Role.CODE, Role.IDENTIFIER, Role.TEXT)
+    names = [c.name for c in table.schema.columns if c.role in roles and not c.ignored]
+    return [name for name in names if name in table.values.columns and name not in (label, REASONS)]
 
 
 def take_rows(frame: pl.DataFrame, rows: Ints) -> pl.DataFrame:

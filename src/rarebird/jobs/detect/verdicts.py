@@ -133,7 +133,8 @@ def refined(detector: Detector, verdicts: Verdicts, notes: list[Note]) -> Detect
     if not len(verdicts.is_anomaly):
         return detector
     notes += verdict_notes(verdicts.is_anomaly.tolist())
-    return copy.deepcopy(detector).refine(verdicts.features, verdicts.is_anomaly)
+    numbers = verdicts.positions + 1
+    return copy.deepcopy(detector).refine(verdicts.features, verdicts.is_anomaly, numbers)
 
 
 def verdict_notes(is_anomaly: list[bool]) -> list[Note]:

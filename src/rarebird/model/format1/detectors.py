@@ -85,12 +85,20 @@ CHANGES = (
     Change(
         "auto",
         rename={"views": "components", "blend": "combiner"},
-        add={"slips": None, "feedback_constants": _FEEDBACK_CONSTANTS, "tail_constants": _TAIL_CONSTANTS},
+        add={
+            "slips": None,
+            "feedback_constants": _FEEDBACK_CONSTANTS,
+            "tail_constants": _TAIL_CONSTANTS,
+        },
     ),
     Change("AutoViews", rename={"soft": "compressed"}, add={"constants": _COMPONENT_CONSTANTS}),
     Change("AutoSpace", rename={"coded": "categorical", "normal": "covariance"}),
     Change("Subsamples", rename={"n_coded": "n_categorical"}),
-    Change("Sight", rename={"views": "values", "soft": "compressed", "prints": "hashes"}, convert=_add_evidence),
+    Change(
+        "Sight",
+        rename={"views": "values", "soft": "compressed", "prints": "hashes"},
+        convert=_add_evidence,
+    ),
     Change(
         "Blend",
         rename={

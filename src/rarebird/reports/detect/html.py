@@ -63,7 +63,8 @@ def _explained_rows(result: DetectResult) -> ScoredRows:
 def _population(result: DetectResult) -> pl.DataFrame:
     """Return all rows where that is quick, so that a rare category shows its true share."""
     small = result.scored is not None and len(result.scored) <= 50_000
-    return (result.scored if small and result.scored else result.score_summary.sample).features
+    rows = result.scored if small and result.scored else result.score_summary.sample
+    return rows.features.drop(result.model.schema.unmodelled, strict=False)
 
 
 def _figures(result: DetectResult) -> Figures:
