@@ -70,9 +70,9 @@ def put_right(rows, lines):
         ({"days": None}, "blank", r"days is blank, unlike all 1,200 rows"),
         ({"kind": "yacht"}, "new", r'kind "yacht" never occurs in 1,200 other rows'),
         (
-            {"amount": 251.0, "tax": 25.1, "kind": "taxi"},
-            "group",
-            r'amount is 251\.00; about \d+\.\d\d expected for kind "taxi"',
+            {"amount": 2000.0, "tax": 200.0},
+            "high",
+            r"amount is 2000\.00; nearly all rows have [\d.]+ to [\d.]+",
         ),
     ],
 )

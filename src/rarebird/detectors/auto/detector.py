@@ -254,7 +254,7 @@ class AutoDetector(Detector):
             forest = density_forest(measured, sizes[:n_measured], *shape, rng)
             cells = expectations.cells(sample)
             self.components_ = ComponentModels.fit(forest, sample, cells, rng, clean=clean)
-            model = CellModel.fit(matrix, sizes, rng, table.entities, table.n_codes)
+            model = CellModel.fit(matrix, sizes, rng, table.entities, table.n_codes, table.calendar)
         self.slips_ = SlipScorer.of(model, table.checks, clean=clean)
         checked = self._checked(table.rows)
         self._training = (matrix.copy(), checked) if self._is_sampled else None

@@ -27,6 +27,13 @@ class TrainingTable:
     n_codes: int = 0
     entities: tuple[int, ...] = ()
 
+    @property
+    def calendar(self) -> list[int]:
+        """The weekdays and months, whose ties to days and periods next month's rows would break."""
+        return [
+            at for at, each in enumerate(self.encoder.features) if each.part and each.categories
+        ]
+
     @classmethod
     def of(cls, rows: Rows, schema: Schema | None) -> Self:
         if not isinstance(rows, pl.DataFrame):

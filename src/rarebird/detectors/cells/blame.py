@@ -57,7 +57,7 @@ class Blame(NamedTuple):
 
 @dataclass(frozen=True)
 class Blamer:
-    """Blames a row's first cell if the evidence passes `least`, and others if it passes `further`."""
+    """Blames a row's first cell if the evidence passes `least`, and more if past `further`."""
 
     model: CellModel
     least: float

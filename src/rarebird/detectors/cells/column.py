@@ -19,6 +19,9 @@ _MAX_CATEGORIES, _MAX_NUMBERS = 16, 8
 _LEAST_CLASS_ROWS = 8
 _CONCENTRATIONS = 10.0 ** np.arange(-0.5, 7, 0.5)
 _MAX_CONTEXT = 3
+# A formula that holds in this share of the rows may expect a value beyond any yet seen.
+_IDENTITY = 0.995
+_SELDOM = 0.05
 TINY = 1e-200
 
 
@@ -35,7 +38,8 @@ class ColumnModel:
 
     A Dirichlet process around that density, of the given `concentration`, favours values that have
     been seen. `lookups` then favour those seen with the row's keys. `context` has the columns that
-    say most about this one, strongest first.
+    say most about this one, strongest first. Those `needed` were too seldom blank to learn what
+    to expect without them.
     """
 
     column: int
@@ -45,6 +49,7 @@ class ColumnModel:
     numbers: NumberModel | None = None
     lookups: tuple[Lookup, ...] = ()
     context: tuple[int, ...] = ()
+    needed: tuple[int, ...] = ()
 
     @classmethod
     def alone(cls, sample: Context, column: int) -> Self:
@@ -87,7 +92,10 @@ class ColumnModel:
             numbers = numbers.calibrated(sample, rest, formulas.formulas(self.column))
             model = replace(model, numbers=numbers)
         lookups = keys.lookups(self.column, Judge(model, sample).own().given)
-        return replace(model, lookups=lookups, context=_strongest(gains, sample, self.column))
+        context = _strongest(gains, sample, self.column)
+        blanks = np.isnan(sample.values[list(context)]).mean(axis=1)
+        needed = tuple(at for at, share in zip(context, blanks, strict=True) if share < _SELDOM)
+        return replace(model, lookups=lookups, context=context, needed=needed)
 
     @property
     def predictors(self) -> list[int]:
@@ -98,7 +106,10 @@ class ColumnModel:
 
     def check_against(self, layout: Layout) -> None:
         sizes = [len(marginal.values) for marginal in layout.marginals]
-        require(all(0 <= at < len(sizes) for at in (self.column, *self.context)), "a column")
+        require(
+            all(0 <= at < len(sizes) for at in (self.column, *self.context, *self.needed)),
+            "a column",
+        )
         inside = (self.common >= 0) & (self.common < sizes[self.column])
         require(self.common.ndim == 1 and inside.all(), "a column's common values")
         require(1e-9 < self.concentration < 1e15, "a column's concentration")
@@ -157,7 +168,10 @@ class Judge:
             forecast = self.forecast.take(at)
             median = marginal.scale.values(forecast.means).clip(*marginal.bounds)
             if model.numbers.weights[2] > 0.5:
-                is_possible = (forecast.exact >= 0) | (forecast.exact >= marginal.bounds[0])
+                low, high = marginal.bounds
+                if model.numbers.weights[2] > _IDENTITY:
+                    low, high = (0 if low >= 0 else -np.inf), np.inf
+                is_possible = (low <= forecast.exact) & (forecast.exact <= high)
                 median = np.where(is_possible, forecast.exact, median)
             median = marginal.rounded(median)
         if not options:
@@ -217,6 +231,8 @@ class Judge:
                 chances = self.chances[classes, np.arange(self.rows.n_rows)[at]]
             given = np.where(is_rest, np.minimum(given, 1), 1) * chances
             alone = np.where(is_rest, np.minimum(alone, 1), 1) * shares
+        for column in model.needed:
+            given = np.where(np.isnan(self.rows.values[column, at]), alone, given)
         for lookup in model.lookups:
             given = lookup.updated(given, lookup.tallies(self.rows, self.column, at, codes))
         return Masses(given.clip(TINY, 1), alone.clip(TINY, 1))
@@ -256,7 +272,7 @@ def _strongest(gains: Floats, sample: Context, column: int) -> tuple[int, ...]:
     layout = sample.layout
     totals, n_related = np.zeros(len(layout.marginals)), len(layout.related)
     totals[layout.related] = gains[:n_related]
-    for entity, gain in zip(layout.entities, gains[n_related + 1 :: 3], strict=True):
+    for entity, gain in zip(layout.entities, gains[n_related + 1 :: 2], strict=True):
         totals[entity.column] += gain
     totals[column] = 0
     ranked = np.argsort(-totals, kind="stable")[:_MAX_CONTEXT]

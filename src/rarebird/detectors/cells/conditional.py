@@ -103,13 +103,18 @@ class NumberModel:
         limit = sample.layout.constants.max_own_score
         design, target = sample.design[:, used], scores.clip(-limit, limit)
         design[1 + line] = 0
-        slopes = _ridge(design, target, rows.folds)
+        slopes, n_related = _ridge(design, target, rows.folds), len(sample.layout.related)
+        # Where each entity has every day once, its other rows give this one's away, by a negative
+        # slope that no new row would follow.
+        own_means = np.arange(1 + line + n_related, len(design), n_related)
+        while (leaks := own_means[slopes[:, own_means].mean(axis=0) < 0]).size:
+            design[leaks] = 0
+            slopes = _ridge(design, target, rows.folds)
         linear, each = (slopes @ design)[:, None], (rows.folds, 0, np.arange(len(target)))
-        n_related = len(sample.layout.related)
         centre = np.zeros(sample.n_rows)
         centre[used] = linear[each]
         rows.bins[n_related:] = sample.own_bins(line, centre)[:, used]
-        rows = rows._replace(columns=np.append(rows.columns, np.arange(n_related, len(rows.bins))))
+        rows = rows._replace(columns=np.append(rows.columns, n_related))
         narrow = target.astype(np.float32)
         _credit_slopes(design, slopes.mean(axis=0), n_related, gains)
 
@@ -131,6 +136,7 @@ class NumberModel:
             ratios = squares * np.exp(-2 * logs)
             return 5 * ratios / (4 + ratios) - 1, np.full_like(logs, 8 / 7)
 
+        rows = rows._replace(columns=np.r_[rows.columns, n_related + 1 : len(rows.bins)])
         start = np.full(linear.shape, math.log(spread))
         spread_trees = FoldedTrees.fit(rows, start, student, _SPREAD_SCHEDULE, explained)
         weights = np.array([1.0, 0, 0])
@@ -174,6 +180,10 @@ class NumberModel:
             bins[len(rows.layout.related) :] = rows.own_bins(self.line, means)
             means += self.mean_trees.predict(bins, rows.folds)[0]
             spreads *= np.exp(self.spread_trees.predict(bins, rows.folds)[0].clip(-20, 20))
+        if rows.blanks is not None:
+            # A blank predictor is read as average, give or take its whole spread.
+            slopes = self.slopes[0, 1 : 1 + len(rows.blanks)]
+            spreads = np.maximum(spreads, np.sqrt(slopes**2 @ rows.blanks) / 2)
         exact = self.formula.predict(rows) if self.formula else (means * np.nan,) * 2
         # Few rows lie at the ends of the scale, so little is known there.
         doubt = self.least_spread + self.end_doubt * np.maximum(np.abs(means) - 2, 0)
@@ -238,7 +248,7 @@ def _mixture(densities: Floats) -> tuple[Floats, float]:
 
 
 def _ridge(design: Floats, target: Floats, folds: np.typing.NDArray[np.uint8]) -> Floats:
-    """Return (fold, term), each fitted to the other folds, shrunk the more the less they explain."""
+    """Return (fold, term), each fitted to the other folds, under the penalty that does best."""
     lines = np.vstack([design, target])
     parts = np.array([(part := lines[:, folds == fold]) @ part.T for fold in range(N_FOLDS)])
     others, best = parts.sum(axis=0) - parts, (np.inf, np.zeros((N_FOLDS, len(design))))
@@ -255,4 +265,4 @@ def _credit_slopes(design: Floats, slopes: Floats, n_related: int, gains: Floats
     """Add the sum of squares that each column's slope explains, and each entity's, to `gains`."""
     parts = (slopes[1:, None] * design[1:]).reshape(-1, n_related, design.shape[1])
     gains[:n_related] += parts[0].var(axis=1) * design.shape[1]
-    gains[n_related + 1 :: 3] += parts[1:].sum(axis=1).var(axis=1) * design.shape[1]
+    gains[n_related + 1 :: 2] += parts[1:].sum(axis=1).var(axis=1) * design.shape[1]

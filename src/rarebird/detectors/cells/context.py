@@ -1,4 +1,4 @@
-"""Rows in the forms that columns are predicted from: codes, bins, scores and entities' histories."""
+"""Rows in the forms that columns are predicted from: codes, bins, scores and histories."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -28,7 +28,7 @@ class History(NamedTuple):
 
 @dataclass(frozen=True)
 class Entity:
-    """`moments` is (power 0 to 2, related column, code): sums of scores for each value of `column`."""
+    """`moments` is (power 0 to 2, related column, code): sums of scores, by value of `column`."""
 
     column: int
     moments: Floats
@@ -74,7 +74,7 @@ class Layout:
     @property
     def n_lines(self) -> int:
         """Count the lines of `Context.bins`: the last hold features of the column predicted."""
-        return len(self.related) + 1 + 3 * len(self.entities)
+        return len(self.related) + 1 + 2 * len(self.entities)
 
     @property
     def n_terms(self) -> int:
@@ -141,7 +141,7 @@ class Context:
 
     @cached_property
     def lines(self) -> Floats:
-        """The related columns as numbers: clipped scores, or whether a category is the commonest."""
+        """The related columns as numbers: clipped scores, or 1 for the commonest category."""
         lines = np.empty((len(self.layout.related), self.n_rows))
         for line, at in enumerate(self.layout.related.tolist()):
             marginal = self.layout.marginals[at]
@@ -151,6 +151,12 @@ class Context:
                 lines[line] = (self.codes(at) == marginal.counts.argmax()) + 0 * self.values[at]
         limit = self.layout.constants.max_own_score
         return lines.clip(-limit, limit, out=lines)
+
+    @cached_property
+    def blanks(self) -> Floats | None:
+        """1 for each blank in `lines`, if there are any."""
+        blanks = np.isnan(self.lines)
+        return blanks.astype(np.float64) if blanks.any() else None
 
     @cached_property
     def powers(self) -> Floats:
@@ -174,7 +180,6 @@ class Context:
     def own_bins(self, line: int, linear: Floats) -> Bins:
         """Bin what is known about one related column: its linear prediction, and its histories."""
         features = [5 * linear + 15.47]
-        for counts, means, spreads in self.histories:
-            features += [5 * means[line] + 15.47, 3 * np.log(counts[line] + 1.1)]
-            features.append(7 * np.log(spreads[line]) + 26.47)
+        for counts, _, spreads in self.histories:
+            features += [3 * np.log(counts[line] + 1.1), 7 * np.log(spreads[line]) + 26.47]
         return np.clip(features, 0, N_BINS - 1).astype(np.uint8)

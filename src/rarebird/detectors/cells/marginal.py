@@ -107,7 +107,7 @@ class Marginal:
 
     `n_known` cells are not blank. Numbers have a `scale`, a `precision`, and nearly always so many
     `decimals` (or -1). Their 1st, 50th and 99th percentiles are `usual`, their least
-    and greatest `bounds`, and their bins end at `edges`. Categories' bins go by how common they are.
+    and greatest `bounds`, and their bins end at `edges`. Categories' bins go by frequency.
     """
 
     values: Floats
@@ -197,7 +197,7 @@ class Marginal:
         require(
             self.values.ndim == 1 and self.values.shape == self.counts.shape, "a column's values"
         )
-        require(0 <= self.counts.min(initial=0) and 0 <= self.n_known < 1e15, "a column's counts")
+        require(self.counts.min(initial=0) >= 0 and 0 <= self.n_known < 1e15, "a column's counts")
         require(self.edges.ndim == 1 and len(self.edges) < N_BINS - 1, "a column's bins")
         require(-1 <= self.decimals <= MAX_DECIMALS, "the decimals")
         require((self.scale is None) == (self.precision is None), "a column's precision")

@@ -33,7 +33,7 @@ _MAX_HISTORY = 1_000_000
 
 
 class CellEvidence(NamedTuple):
-    """(column, row): the likelihood ratio of a slip, and the value's mass given its row and alone."""
+    """(column, row): a slip's likelihood ratio, and the value's mass given its row and alone."""
 
     ratios: Floats
     given: Floats
@@ -55,11 +55,12 @@ class CellModel:
         rng: np.random.Generator,
         entities: Sequence[int] = (),
         n_codes: int = 0,
+        unrelated: Sequence[int] = (),
     ) -> Self:
         """Count values and histories in all rows, and learn the rest from a sample.
 
         The columns `entities` come first among those whose values get a history each. The last
-        `n_codes` columns hold codes.
+        `n_codes` columns hold codes. Those `unrelated` neither predict nor are predicted.
         """
         width = min(matrix.shape[1], MAX_RELATED)
         size = int(np.clip(_SAMPLE_CELLS // width, *_SAMPLE_ROWS))
@@ -74,7 +75,9 @@ class CellModel:
         counted = matrix if any(len(each.values) for each in marginals) else drawn
         hashes, n_measured = np.sort(row_hashes(counted)), len(marginals) - n_codes
         layout = Layout(marginals, np.empty(0, np.int64), (), hashes, n_measured)
-        layout = replace(layout, related=_related_columns(Context(layout, drawn[:1_000])))
+        layout = replace(
+            layout, related=_related_columns(Context(layout, drawn[:1_000]), unrelated)
+        )
         table = Context(layout, counted)
         chosen = _entity_columns(Context(layout, drawn), entities)
         layout = replace(layout, entities=tuple(Entity.fit(table, at) for at in chosen))
@@ -138,11 +141,11 @@ def _distinct(matrix: Floats) -> Floats:
     return matrix[np.sort(np.unique(row_hashes(matrix), return_index=True)[1])]
 
 
-def _related_columns(rows: Context) -> Ints:
+def _related_columns(rows: Context, unrelated: Sequence[int]) -> Ints:
     """Return the columns that vary; in a wide table, the categories and the most correlated."""
     marginals = rows.layout.marginals
     varies = [m.n_known >= 3 and np.count_nonzero(m.counts) != 1 for m in marginals]
-    varied = np.flatnonzero(varies)[:_MAX_SCREENED]
+    varied = np.setdiff1d(np.flatnonzero(varies), unrelated)[:_MAX_SCREENED]
     if len(varied) <= MAX_RELATED:
         return varied
     rows.layout = replace(rows.layout, related=varied)

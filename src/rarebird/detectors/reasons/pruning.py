@@ -1,4 +1,4 @@
-"""Keeping, of the repairs that lower a row's score, those that its owner would accept as reasons."""
+"""Keeping, of the repairs that lower a row's score, those that make sense as reasons."""
 
 from collections import defaultdict
 
@@ -13,8 +13,6 @@ from rarebird.detectors.reasons.repair import Repair
 MAX_CLAUSES = 3
 _RARE_SHARE = 0.02
 _LEAST_SURPRISE, _PLAINLY_ODD = 4.0, 10.0
-# A relation whose errors are this share of its column's spread may expect a value never yet seen.
-_TIGHT = 0.05
 
 
 def pruned(repairs: list[Repair], matrix: Floats, expectations: Expectations) -> list[Repair]:
@@ -74,16 +72,13 @@ class _Pruner:
         return next((repair for surprise, repair in options if surprise >= least), fault[0])
 
     def _judge(self, rule: Rule) -> tuple[Floats, Floats]:
-        """Return each row's surprise, and what is expected of it, kept to possible values."""
+        """Return each row's surprise, and what is expected of it, if that is a possible value."""
         if id(rule) not in self._judged:
             expectations = self.expectations
             expected = expectations.as_written(rule.column, rule.expected(self.cells))
             if isinstance(rule, RelationRule) and expectations.bounds is not None:
                 low, high = expectations.bounds[rule.column]
-                is_tight = np.median(rule.spread.sizes) < _TIGHT
-                expected = expected.clip(
-                    *((0 if low >= 0 else None, np.inf) if is_tight else (low, high))
-                )
+                expected = np.where((low <= expected) & (expected <= high), expected, np.nan)
             self._judged[id(rule)] = expectations.surprise(rule, self.cells), expected
         return self._judged[id(rule)]
 

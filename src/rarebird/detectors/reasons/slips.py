@@ -1,4 +1,4 @@
-"""The cell model's blames as sentences. Each quotes only the row's own cells and possible values."""
+"""The cell model's blames as sentences. Each quotes only the row's cells and possible values."""
 
 from rarebird.core.words import counted, listed
 from rarebird.detectors.cells.blame import Blame, Cause

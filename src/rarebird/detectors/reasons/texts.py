@@ -27,7 +27,7 @@ class ReasonLine(NamedTuple):
 
 
 class CellTexts:
-    """Spells the cells of some rows. `expectations` covers every column but any last ones of codes."""
+    """Spells the cells of some rows. `expectations` covers all columns but the codes."""
 
     def __init__(
         self,

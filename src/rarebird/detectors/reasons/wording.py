@@ -147,7 +147,8 @@ class ReasonWriter:
             return self._follower(rule, repair)
         kind = "group" if all(map(self.expectations.scales.is_discrete, context)) else "relation"
         given = listed([self.texts.cell(row, at) for at in context], _MAX_CONTEXT)
-        expected = self.texts.spelled(rule.column, repair.cells[rule.column])
+        if not (expected := self.texts.spelled(rule.column, repair.cells[rule.column])):
+            return kind, f"{self.texts.cell(row, rule.column)} is unusual for {given}"
         start = f"{self.texts.name(rule.column)} is {self.texts.own(row, rule.column)}"
         return kind, f"{start}; about {expected} expected for {given}"
 
@@ -163,7 +164,7 @@ class ReasonWriter:
             shown[column],
         )
         about = "about " if isinstance(rule, RelationRule) else ""
-        start = f"{self.texts.name(column)} is {self.texts.quoted(column, self.texts.own(repair.row, column))}"
+        start = self.texts.stated(repair.row, column)
         return "follows", f"{start}; {about}{expected} would go with {listed(given, _MAX_CONTEXT)}"
 
     def _rows(self, count: int, adjective: str = "") -> str:
