@@ -155,6 +155,17 @@ def test_names_seen_once_are_not_stored():
     assert CellChecks.fit(table.values, table.schema).texts[0].lexicon.values == ()
 
 
+def test_auto_lists_a_typo_in_detect_and_apply_and_warns_that_it_stores_names(tmp_path):
+    table = providers().with_columns(paid=np.random.default_rng(0).uniform(50, 90, 600))
+    table[4, "name"] = "Bariforf Clinic"
+    detected = rb.detect(table, save=tmp_path / "model.rbm")
+    assert "model-holds-rows" in {note.kind for note in detected.warnings}
+    for result in (detected, rb.apply(tmp_path / "model.rbm", table[:5])):
+        typos = result.cells.filter(kind="typo")["row", "column", "suggestion"]
+        assert typos.rows() == [(5, "name", "Bariford Clinic")]
+        assert result.rows["anomaly_score"].arg_max() == 4
+
+
 def test_text_among_numbers_and_dates(tmp_path):
     amounts, days = [f"{100 + n % 37}.5" for n in range(300)], list(map(str, DAYS))
     amounts[3:8] = "1O5.5", "about 120", "tbd", "<5", "n/a"
