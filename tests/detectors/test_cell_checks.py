@@ -168,7 +168,7 @@ def test_auto_lists_a_typo_in_detect_and_apply_and_warns_that_it_stores_names(tm
 
 def test_text_among_numbers_and_dates(tmp_path):
     amounts, days = [f"{100 + n % 37}.5" for n in range(300)], list(map(str, DAYS))
-    amounts[3:8] = "1O5.5", "about 120", "tbd", "<5", "n/a"
+    amounts[3:9] = "1O5.5", "about 120", "tbd", "<5", "n/a", "T"
     days[9] = "2024-02-30"
     pl.DataFrame({"weight": amounts, "day": days}).write_csv(path := tmp_path / "t.csv")
     detected = rb.detect(path, method="gaussian")

@@ -102,7 +102,7 @@ class Lexicon:
             apart = cdist(
                 lowered, targets, scorer=OSA.normalized_distance, score_cutoff=tuned.max_edited
             )
-            for at in np.flatnonzero(apart.min(axis=1) < 1):
+            for at in np.flatnonzero(apart.min(axis=1) < 1).tolist():
                 for target in np.argsort(apart[at], kind="stable")[: tuned.n_candidates].tolist():
                     if 0 < apart[at, target] < 1:
                         closeness = difference(block[at], targets[target]).closeness(tuned)

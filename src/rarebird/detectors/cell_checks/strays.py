@@ -15,8 +15,8 @@ from rarebird.tables.text import quoted
 _LOOKALIKES = str.maketrans("OolI", "0011")
 _MISTYPED = re.compile(r"[-+\d.,/: OolI]*\d[-+\d.,/: OolI]*")
 _WITH_WORDS = re.compile(r"[^\d<>≤≥+\u2212(-]*(-?\d(?:[\d.,/:-]*\d)?)[^\d+]*")
-# A result below a limit of detection, or a suppressed count, is written so on purpose.
-_CENSORED = re.compile(r"[<>≤≥]=? ?[\d.,]+")
+# A trace, a result below a limit of detection, or a suppressed count, is written so on purpose.
+_CENSORED = re.compile(r"(?i)[<>≤≥]=? ?[\d.,]+|t|tr|trace|n\.?d\.?|bdl|<? ?lo[dq]|suppressed")
 _STRENGTH = 3.0
 
 
