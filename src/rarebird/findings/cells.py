@@ -36,9 +36,11 @@ NO_CELLS = pl.DataFrame(schema=CELL_TYPES | {"strength": pl.Float64})
 # The kind of a flagged row in which no one cell stands out. Its column is "".
 WHOLE_ROW = "row"
 
-_POOL = ("column", "kind", "cause")
+_POOL = ("column", "kind")
 # So few values are each a finding. Of more, those are that hold a share of the rows or the money.
 _FEW_VALUES, _LARGE_SHARE = 3, 0.2
+# A large amount is also this many times its pool's median.
+_LARGE_RATIO = 3
 _SOME_ROWS, _MANY_ROWS = 5, 30
 # A wrong postcode puts less of a row's money in doubt than a wrong amount does.
 _SHARE_IN_DOUBT = 0.1
@@ -59,8 +61,8 @@ _FAULTS = {
 def cell_findings(suspects: pl.DataFrame, structure: Structure) -> list[Finding]:
     """Group cells by cause, the most important first.
 
-    Cells of one column, kind and cause are pooled. A value or an entity that many of them share
-    has a cause of its own, and a large amount deserves its own line, so these leave the pool.
+    Cells of one column and kind are pooled. Those that share a value, an entity or a cause with
+    many others leave the pool together, and a large amount leaves it to have its own line.
     """
     if suspects.is_empty():
         return []
@@ -69,19 +71,25 @@ def cell_findings(suspects: pl.DataFrame, structure: Structure) -> list[Finding]
     money = pl.when(is_money).then(size).otherwise(0)
     same = (*_POOL, "value")
     many = (_LARGE_SHARE * pl.len().over(_POOL)).clip(_SOME_ROWS, _MANY_ROWS)
+    is_large = (money.sum().over(same) > _LARGE_SHARE * money.sum().over(_POOL)) & (
+        money > _LARGE_RATIO * money.median().over(_POOL)
+    )
     stands_alone = (
         (pl.col("value").n_unique().over(_POOL) <= _FEW_VALUES)
         | (pl.len().over(same) >= many)
-        | (money.sum().over(same) > _LARGE_SHARE * money.sum().over(_POOL))
+        | is_large
     )
     is_common_entity = pl.len().over(*_POOL, "alone", "entity") >= many
+    is_common_cause = pl.len().over(*_POOL, "alone", "whose", "cause") >= many
+    is_pooled = pl.col("alone").is_null() & pl.col("whose").is_null()
     groups = (
         suspects.lazy()
         .filter(~pl.col("secondary"))
         .with_columns(alone=pl.when(stands_alone).then(pl.col("value").fill_null("")))
         .with_columns(whose=pl.when(pl.col("alone").is_null() & is_common_entity).then("entity"))
+        .with_columns(why=pl.when(is_pooled & is_common_cause).then("cause"))
         .sort(money, pl.col("strength").round(6), -pl.col("row"), descending=True)
-        .group_by(*_POOL, "alone", "whose", maintain_order=True)
+        .group_by(*_POOL, "alone", "whose", "why", maintain_order=True)
         .agg(
             pl.col("reason").first(),
             rows=pl.col("row").unique(maintain_order=True),
@@ -100,15 +108,17 @@ def cell_findings(suspects: pl.DataFrame, structure: Structure) -> list[Finding]
 
 def _finding(group: dict[str, Any], structure: Structure) -> Finding:
     column, kind, rows, reason = (group[name] for name in ("column", "kind", "rows", "reason"))
-    entity = group["entity"] and f"{structure.entities[0]} {quoted(group['entity'])}"
-    # A reason may name the entity itself.
-    whose = f" for {entity}" if entity and structure.entities[0] not in reason else ""
+    whose = ""
+    # A reason may name the entity itself, and beside a few cells it matters only to an amount.
+    matters = len(rows) >= _SOME_ROWS or column == structure.amount
+    if group["entity"] and matters and structure.entities[0] not in reason:
+        whose = f" for {structure.entities[0]} {quoted(group['entity'])}"
     if kind == WHOLE_ROW:
         summary = "unusual as a whole, though no one cell stands out"
     elif len(rows) == 1:
-        summary = reason + (whose and f" ({entity})")
+        summary = f"{whose.lstrip()}, {reason}" if whose else reason
     elif group["n_values"] == 1:
-        summary = f"{reason} (the same value in {len(rows):,} rows{whose})"
+        summary = f"{reason}. The same value in {len(rows):,} rows{whose}"
     else:
         fault = _FAULTS.get(kind, "don't fit the rest of their rows")
         summary = f"{len(rows):,} values of {column}{whose} {fault}. In the first, {reason}"
