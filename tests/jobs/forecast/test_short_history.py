@@ -57,6 +57,13 @@ def test_twelve_weeks_are_enough_to_follow_a_steady_trend(growth):
     assert (total["q0.975"].to_numpy() > observed).all()
 
 
+def test_a_first_outbreak_after_quiet_years_is_no_blip():
+    cases = counts(5 * np.exp(0.3 * np.maximum(np.arange(113) - 100, 0)))
+    total = rb.forecast(table(cases[:110]), backtest=0).total
+    assert (total["q0.5"] > cases[109].sum()).all()
+    assert (total["q0.975"].to_numpy() > cases[110:].sum(axis=1)).all()
+
+
 def test_a_small_area_follows_the_growth_of_the_map():
     medians = []
     for growth in (-0.25, 0.25):

@@ -111,14 +111,16 @@ class EnsembleForecaster(Forecaster):
         specs, features = self._specs(), self.features
         rows = self._rows(periods, areas, horizon, np.float64)
         # Clip features to their training range: a log-linear mean extrapolates explosively.
-        rows = rows._replace(features=np.clip(rows.features, *np.hsplit(members.ranges, 2)))
+        clipped = np.clip(rows.features, *np.hsplit(members.ranges, 2))
+        novelty = np.linalg.norm(rows.features - clipped, axis=0)
+        rows = rows._replace(features=clipped)
         growth = members.growth.curves(rows.only([feature.basic for feature in specs]))
         error = features.trend.prior_error(rows.level, horizon)
         error *= features.trend_errors.factor(periods, areas, horizon)
         late = np.minimum(self._shortfall(), error / 2)
         trend = (rows.level + late)[:, None] + error[:, None] * LOGISTIC_ERRORS
         each = np.maximum([members.negbin.curves(rows), growth, trend], LOWEST)
-        shares = member_weights(each, features.anomaly[periods, areas], members.evidence)
+        shares = member_weights(each, features.anomaly[periods, areas], novelty, members.evidence)
         curves = combined(
             each, shares, features.imputation_variance[periods, areas], members.evidence
         )

@@ -19,6 +19,7 @@ _FIRST_ODDS = 0.35
 _PRIOR_PERIODS = 10.0
 _SHARPNESS = 8.0
 _OPTIMISM_POWER = 0.25
+_NOVEL = 1.3
 _HEAVY_TAILS = 0.12
 # Below about this count, continuous distributions fit poorly and give way to the negative binomial.
 _FEW_CASES = 3.0
@@ -61,10 +62,14 @@ class Evidence(NamedTuple):
         )
 
 
-def member_weights(members: Floats, anomaly: Floats, evidence: Evidence) -> Floats:
-    """Return (member, row) weights. Log growth counts for more during an outbreak."""
+def member_weights(members: Floats, anomaly: Floats, novelty: Floats, evidence: Evidence) -> Floats:
+    """Return (member, row) weights. Log growth counts for more during an outbreak.
+
+    `novelty` is the distance from a row's features to the range seen in training.
+    Regressions that have seen only quiet years would call a first outbreak a blip.
+    """
     negbin, _, trend = members[:, :, MEDIAN]
-    of_trend = (1 - evidence.weight) * _plenty(trend)
+    of_trend = (1 - evidence.weight / (1 + (novelty / _NOVEL) ** 2)) * _plenty(trend)
     of_growth = np.clip(0.08 + 0.1 * anomaly, 0.05, 0.4) * np.clip(negbin / 1.5, 0, 1)
     return np.array([(1 - of_trend) * (1 - of_growth), (1 - of_trend) * of_growth, of_trend])
 
