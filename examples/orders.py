@@ -1,4 +1,5 @@
-"""Write orders.csv: 2,000 made-up wholesale orders, eight of which are wrong.
+"""Write orders.csv: 2,000 made-up wholesale orders, eight of which are wrong and one
+entered twice.
 
 orders_next_month.csv has 200 more, two of them wrong.
 """
@@ -54,6 +55,7 @@ def main() -> None:
     change(rows[1388], region="Wales", warehouse="Leeds")
     change(rows[1650], region="North", warehouse="Exeter")
     change(rows[1871], delivery_days=45.0)
+    rows[1502] |= {name: cell for name, cell in rows[1501].items() if name != "order_id"}
     later = orders(200, 2_001, date(2025, 7, 1), 31, seed=1)
     change(later[20], quantity=2_500)
     change(later[95], product="gift cards")

@@ -48,6 +48,8 @@ def run(options: JobOptions[Any], arguments: list[Any], *, as_json: bool) -> Non
             print(terminal.printable(result.text) if sys.stdout.isatty() else result.text)
     elif not is_piped:
         terminal.print_result(result)
+        if result.metrics.get("findings") and "findings_out" not in outputs:
+            _tell("--findings-out FILE writes every finding, with all of its rows.")
     for name, path in outputs.items():
         _tell(f"Wrote the {known[name].option.label} to {path}")
     if fails:

@@ -14,6 +14,12 @@ MAX_SUSPECT_CELLS = 200_000
 # `apply` judges a classifier by up to this many probabilities, and by a sample of rows beyond.
 JUDGED_CELLS = 10_000_000
 
+# Findings of rows together: the rows compared at once, the rows that match others, and the findings
+# that are listed one by one.
+COMPARED_ROWS = 3_000_000
+MAX_MATCHES = 500_000
+MAX_FINDINGS_OF_A_KIND = 5_000
+
 MAX_HORIZON = 52
 
 MODEL_UNPACKED_BYTES = 2 * 1024**3

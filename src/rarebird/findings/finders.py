@@ -13,7 +13,7 @@ from rarebird.tables.schema import Schema
 from rarebird.tables.table import Table
 
 # Modules of this package. These run in `detect`, and in `apply` with a detector.
-FINDERS: tuple[str, ...] = ()
+FINDERS: tuple[str, ...] = ("duplicates", "splits")
 # These compare new rows with a model's training rows, in `apply` with any model.
 DRIFT_FINDERS: tuple[str, ...] = ("drift",)
 
@@ -31,6 +31,8 @@ class Context:
     n_rows: int
     label: str | None = None
     model: Any = None
+    # The spending limit that the user gave.
+    limit: float | None = None
     # In `select`, the position of the chunk's first row, from 0.
     first_row: int = 0
     notes: list[Note] = field(default_factory=list)

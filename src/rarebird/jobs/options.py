@@ -34,6 +34,16 @@ Out = Annotated[
 FindingsOut = Annotated[
     PathLike | None, output("findings", "Write the findings to a .csv, .parquet or .xlsx file.")
 ]
+Limit = Annotated[
+    float | None,
+    Option(
+        "Spending limit",
+        "Look for payments that were split to stay within this amount.",
+        "AMOUNT",
+        between=(0.01, 1e15),
+        blank="where amounts bunch under a round number",
+    ),
+]
 FailOnFindings = Annotated[
     bool,
     Option(

@@ -21,6 +21,8 @@ PARTIES = _terms(
     "carte magasin proveedor cliente cuenta tarjeta paciente empleado tienda fornecedor fornitore "
     "paziente leverancier klant dostawca klient pacjent поставщик клиент пациент доставчик"
 )
+# Those whose spending has a limit.
+SPENDERS = _terms("card cardholder buyer employee karte karten mitarbeiter carte tarjeta empleado")
 PLACES = frozenset(AREA) | _terms("community commune gemeinde kreis municipio comuna район")
 # What one row, or a few rows, record.
 DOCUMENTS = _terms(

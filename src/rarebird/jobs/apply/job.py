@@ -133,6 +133,7 @@ def _context(model: Model, options: ApplyOptions, present: list[str], n_rows: in
         n_rows=n_rows,
         label=options.label and find_column(options.label, present, "the table"),
         model=model,
+        limit=options.limit,
     )
 
 

@@ -1,6 +1,6 @@
 """Judging a saved classifier by the true classes of new rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -66,9 +66,13 @@ class LabelledRows:
 
     def _bounded(self) -> Self:
         kept = lowest_hashed(self.positions, JUDGED_CELLS // self.probabilities.shape[1], 0)
-        arrays = self.positions, self.codes, self.predicted, self.probabilities
-        positions, codes, predicted, probabilities = (each[kept] for each in arrays)
-        return type(self)(positions, codes, predicted, probabilities, self.n_labelled, self.unknown)
+        return replace(
+            self,
+            positions=self.positions[kept],
+            codes=self.codes[kept],
+            predicted=self.predicted[kept],
+            probabilities=self.probabilities[kept],
+        )
 
 
 @dataclass(frozen=True)

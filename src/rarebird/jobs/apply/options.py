@@ -9,6 +9,7 @@ from rarebird.jobs.options import (
     FailOnFindings,
     FindingsOut,
     LabelColumn,
+    Limit,
     Out,
     Stream,
     TableOptions,
@@ -44,6 +45,7 @@ class ApplyOptions(TableOptions["DetectResult | ApplyResult"]):
         ),
     ] = None
     out: Out = None
+    limit: Limit = None
     findings_out: FindingsOut = None
     fail_on_findings: FailOnFindings = False
     stream: Stream = None

@@ -11,6 +11,7 @@ from rarebird.jobs.options import (
     FailOnFindings,
     FindingsOut,
     LabelColumn,
+    Limit,
     Out,
     Params,
     Positive,
@@ -103,6 +104,7 @@ class DetectOptions(TableOptions["DetectResult"], StructureOptions):
     params: Params = None
     seed: Seed = 0
     out: Out = None
+    limit: Limit = None
     findings_out: FindingsOut = None
     fail_on_findings: FailOnFindings = False
     save: Save = None

@@ -91,7 +91,12 @@ class RowSampler:
     def context(self, notes: list[Note]) -> Context:
         """Describe the table to the finders of rows together, which add to `notes`."""
         return Context(
-            finders=FINDERS, schema=self.schema, n_rows=self.n_rows, label=self.label, notes=notes
+            finders=FINDERS,
+            schema=self.schema,
+            n_rows=self.n_rows,
+            label=self.label,
+            limit=self.options.limit,
+            notes=notes,
         )
 
     def draw(self, values: pl.DataFrame, first_row: int = 0) -> ChunkSample:
@@ -124,9 +129,8 @@ class RowSampler:
             )
         periods = [] if self.is_stored else period_columns(features, self.schema.structure)
         if 0 < len(periods) < len(set(features.columns) - set(self.schema.unmodelled)):
-            text = (
-                f"Left out of the model, as they only say which period this is: {quoted(periods)}."
-            )
+            names = listed(list(map(quoted, periods)))
+            text = f"Left out of the model, as they only say which period this is: {names}."
             notes.append(Note("period-ignored", text))
             features = features[[name for name in features.columns if name not in periods]]
         matches = [part.matches for part in parts if part.matches]

@@ -183,7 +183,10 @@ def find_amount(columns: Columns, sample: TableSample, priced: Collection[str]) 
         if len(values) and (name in priced or _is_money(values, is_named=said > 0)):
             is_main = not mentions(name, headings.SIDE_AMOUNTS)
             merits[name] = (is_main, said, name in priced, float(np.median(values)))
-    return max(merits, key=merits.__getitem__, default=None)
+    # Beside a price, a column headed "Total" is the price times the quantity.
+    totals = (n for n, c in columns.items() if c.role == Role.NUMBER and vocabulary.means_total(n))
+    best = max(merits, key=merits.__getitem__, default=None)
+    return best if best is None or merits[best][1] > 1 else next(totals, best)
 
 
 def _in_cents(values: Floats) -> bool:
