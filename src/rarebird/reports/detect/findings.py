@@ -9,7 +9,8 @@ from rarebird.jobs.detect.result import DetectResult
 from rarebird.reports.page import Block, Drawing, Grid
 from rarebird.tables.text import match_names
 
-_MOST_FINDINGS, _OPEN_FINDINGS = 100, 3
+# The first findings are open while their rows leave the next ones in view.
+_MOST_FINDINGS, _OPEN_FINDINGS, _OPEN_ROWS = 100, 3, 12
 _MOST_ROWS, _MOST_COLUMNS = 12, 30
 _LONGEST_CELL = 80
 
@@ -28,13 +29,14 @@ def findings_blocks(result: DetectResult) -> list[Block]:
     places = {} if rows is None else {number: place for place, number in enumerate(numbers)}
     cells = result.cells.filter(pl.col("row").is_in(numbers))
     suggestions = {(row, name): to for row, name, to in cells["row", "column", "suggestion"].rows()}
-    cards = []
+    cards, n_listed = [], 0
     for number, each in enumerate(shown, 1):
         own = [int(row) for row in each.rows[:_MOST_ROWS]]
         body = Markup()
         if rows is not None and own:
             body = _table(result, each, own, rows[[places[row] for row in own]], suggestions)
-        is_open = Markup(" open" * (number <= _OPEN_FINDINGS))
+        n_listed += len(own)
+        is_open = Markup(" open" * (number <= _OPEN_FINDINGS and n_listed <= _OPEN_ROWS))
         texts = each.kind, each.where and f"{each.where}:", each.summary, each.amount_text
         cards.append(_CARD.format(is_open, number, *texts, body))
     caption = "The most important first. Open one to see its rows."
