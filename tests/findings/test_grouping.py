@@ -56,7 +56,7 @@ def test_cells_of_the_same_rows_are_one_finding():
 
 def test_no_kind_crowds_out_another_and_each_keeps_its_order():
     twice = [finding("duplicate", [row], 10_000 - row, strength=row % 9) for row in range(1, 500)]
-    order = ranked([*twice, finding("typo", [1], 50), finding("drift", [])])
+    order = ranked([*twice, finding("typo", [1], 0.5, strength=2), finding("drift", [])])
     assert {each.kind for each in order[:10]} == {"duplicate", "typo", "drift"}
     assert [each for each in order if each.kind == "duplicate"] == twice
 

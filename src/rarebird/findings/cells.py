@@ -109,8 +109,8 @@ def cell_findings(suspects: pl.DataFrame, structure: Structure) -> list[Finding]
 def _finding(group: dict[str, Any], structure: Structure) -> Finding:
     column, kind, rows, reason = (group[name] for name in ("column", "kind", "rows", "reason"))
     whose = ""
-    # A reason may name the entity itself, and beside a few cells it matters only to an amount.
-    matters = len(rows) >= _SOME_ROWS or column == structure.amount
+    # A reason may name the entity itself. Beside a few cells it helps only to place an amount.
+    matters = len(rows) >= _SOME_ROWS or (column == structure.amount and not structure.key)
     if group["entity"] and matters and structure.entities[0] not in reason:
         whose = f" for {structure.entities[0]} {quoted(group['entity'])}"
     if kind == WHOLE_ROW:

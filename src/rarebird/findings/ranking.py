@@ -2,10 +2,13 @@
 
 import math
 import statistics
+from collections import Counter
 from collections.abc import Sequence
 
 from rarebird.findings.finding import Finding
 
+# As many as a terminal or a notebook shows, and how many of them one kind is sure to keep.
+LEADING_FINDINGS, _FAIR_SHARE = 10, 3
 # Past this, more evidence makes a finding no more worth reading.
 _BEYOND_DOUBT = 12.0
 
@@ -34,7 +37,24 @@ def ranked(findings: Sequence[Finding]) -> list[Finding]:
         priority = importance(finding, typical if len(finding.rows) else largest) - math.log2(place)
         priorities.append(min(priority, latest.get(finding.kind, math.inf)))
         latest[finding.kind] = priorities[-1]
-    return [findings[at] for at in sorted(range(len(findings)), key=lambda at: -priorities[at])]
+    order = sorted(range(len(findings)), key=lambda at: -priorities[at])
+    return _with_every_kind([findings[at] for at in order])
+
+
+def _with_every_kind(findings: list[Finding]) -> list[Finding]:
+    """Among the leading findings, let a kind that has had its share make room for an absent one."""
+    counts: Counter[str] = Counter()
+    surplus, absent = [], []
+    for at, finding in enumerate(findings):
+        counts[finding.kind] += 1
+        if at < LEADING_FINDINGS and counts[finding.kind] > _FAIR_SHARE:
+            surplus.append(at)
+        elif at >= LEADING_FINDINGS and counts[finding.kind] == 1:
+            absent.append(at)
+    moved = {at for pair in zip(reversed(surplus), absent, strict=False) for at in pair}
+    # A stable sort: first those that lead, and then the rest.
+    order = sorted(range(len(findings)), key=lambda at: (at < LEADING_FINDINGS) == (at in moved))
+    return [findings[at] for at in order]
 
 
 def _stake(finding: Finding) -> float | None:

@@ -12,12 +12,11 @@ from rarebird.core.words import counted
 from rarebird.findings.finders import Context, find_all, select_all
 from rarebird.findings.finding import Finding, findings_frame
 from rarebird.findings.naming import RowName, named, rows_to_name
-from rarebird.findings.ranking import ranked
+from rarebird.findings.ranking import LEADING_FINDINGS, ranked
 from rarebird.jobs.result import Result
 from rarebird.tables.table import Table
 from rarebird.tables.text import as_text, match_names
 
-LEADING_FINDINGS = 10
 _JSON_FINDINGS, _JSON_ROWS = 100, 1_000
 
 

@@ -3,7 +3,8 @@
 import polars as pl
 
 from rarebird.core.words import counted
-from rarebird.jobs.findings import LEADING_FINDINGS, FindingsResult
+from rarebird.findings.ranking import LEADING_FINDINGS
+from rarebird.jobs.findings import FindingsResult
 from rarebird.reports.page import Block, Grid
 
 

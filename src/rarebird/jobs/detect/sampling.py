@@ -130,8 +130,8 @@ class RowSampler:
         periods = [] if self.is_stored else period_columns(features, self.schema.structure)
         if 0 < len(periods) < len(set(features.columns) - set(self.schema.unmodelled)):
             names = listed(list(map(quoted, periods)))
-            text = f"Left out of the model, as they only say which period this is: {names}."
-            notes.append(Note("period-ignored", text))
+            said = f"Left out of the model, as they only say which period this is: {names}."
+            notes.append(Note("period-ignored", said))
             features = features[[name for name in features.columns if name not in periods]]
         matches = [part.matches for part in parts if part.matches]
         sample = TrainingSample(self.schema, features, positions[picked], label, self.n_rows)
