@@ -98,7 +98,7 @@ class SlipConstants(ScoringConstants):
     least_evidence: float = 4.5
     scarce_evidence: float = 3.5
     # The surprise lost for each unit of evidence short of that; and, below 0, `fade_rate` more.
-    slope: float = 0.6
+    slope: float = 0.5
     scarce_slope: float = 3.0
     fade_rate: float = 4.0
     # Evidence gained for each unit by which the other components' surprise exceeds `neutral`.
@@ -107,8 +107,12 @@ class SlipConstants(ScoringConstants):
     # In the consensus, the weight of the cells' summed evidence beside their tails; and one's most.
     consensus_weight: float = 6.0
     max_cell_evidence: float = 12.0
+    # Minus the evidence of a row that was screened out.
+    screened_out: float = 1.2
     # The evidence of a check that gives even odds.
     even_check: float = 5.0
+    # Past the flags' line, evidence grows as a log of this scale.
+    sure_scale: float = 4.0
     # Past the flags' line, the other components' surprise grows as a log of this scale.
     compress_scale: float = 0.3
     scarce_scale: float = 10.0

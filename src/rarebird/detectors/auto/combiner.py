@@ -22,7 +22,7 @@ _WEIGHTS = {
     Component.CONDITIONAL: (0, 3),
 }
 # Besides the rules, these components can override the consensus.
-_OVERRIDING = (Component.ISOLATION, Component.MAHALANOBIS, Component.LOCAL_NEIGHBOURS)
+_OVERRIDING = (Component.LOCAL_NEIGHBOURS,)
 _LEAST_SPREAD = 0.1
 _LEAST_SCALE = 0.08
 _OUTLIER_SHARE = 0.05
@@ -74,6 +74,9 @@ class ScoreCombiner:
     `consensus` gives the surprise of that total, and `override_curves` that of each `overriding`
     component. `rule_curve` marks the strongest rule's surprise down where ordinary rows break the
     rules too, and `bonferroni` corrects it for being the greatest of many tests.
+
+    Distances grow without bound along a skewed column's natural tail. So the consensus flags a row
+    only as far as its cells' surprises add up to more than the `usual_sums` (none in format 1).
     """
 
     pool: ComponentPool
@@ -82,6 +85,7 @@ class ScoreCombiner:
     rule_curve: SurpriseCurve | None
     bonferroni: float
     log_rows: float
+    usual_sums: Floats | None
     overriding: tuple[int, ...] = tuple(map(int, _OVERRIDING))
     constants: CombinerConstants = field(default_factory=CombinerConstants)
 
@@ -98,12 +102,20 @@ class ScoreCombiner:
         consensus = _consensus_curve(pool.totals(components), outlier_share)
         curves = [_curve(components[at], pool.spreads[at], outlier_share) for at in _OVERRIDING]
         bonferroni = math.log(n_rules) + float(np.clip(2 * math.log(n_rules / _MANY_RULES), 0, 4))
-        return cls(pool, consensus, tuple(curves), rules, bonferroni, math.log(n_rows))
+        sums = np.quantile(_summed_surprises(components), 0.8, axis=1)
+        return cls(pool, consensus, tuple(curves), rules, bonferroni, math.log(n_rows), sums)
 
     def scores(self, components: Floats) -> Floats:
         total, tuned = self.pool.totals(components), self.constants
         # The curve is flat below the median, where rows must still be told apart.
         consensus = self.consensus(total) + np.minimum(total - self.consensus.knots[0, 0], 0)
+        if self.usual_sums is not None:
+            support = (_summed_surprises(components) - self.usual_sums[:, None]).max(axis=0)
+            support = np.maximum(support, components[Component.STRONGEST_RULE] - self.bonferroni)
+            beyond = np.maximum(
+                consensus - np.maximum(support, self.log_rows + tuned.fade_margin), 0
+            )
+            consensus += np.log1p(beyond) / tuned.fade_rate - beyond
         override = components[Component.STRONGEST_RULE] - self.bonferroni
         if self.rule_curve:
             override = np.minimum(override, self.rule_curve(components[Component.STRONGEST_RULE]))
@@ -121,6 +133,16 @@ class ScoreCombiner:
         require(len(self.override_curves) == len(self.overriding), "the components' curves")
         require(set(self.overriding) <= set(Component), "the overriding components")
         require(np.abs([self.bonferroni, self.log_rows]).max() < 1e6, "the Bonferroni terms")
+        sums = self.usual_sums
+        require(
+            sums is None or (sums.shape == (2,) and np.abs(sums).max() < 1e30), "the usual sums"
+        )
+
+
+def _summed_surprises(components: Floats) -> Floats:
+    return np.array(
+        [components[Component.TAILS], np.expm1(components[Component.CONDITIONAL].clip(0, 50))]
+    )
 
 
 def _curve(values: Floats, spread: float, outlier_share: float) -> SurpriseCurve:

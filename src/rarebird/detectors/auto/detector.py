@@ -195,7 +195,10 @@ class AutoDetector(Detector):
         if not self.slips_:
             raise InputError("A model from rarebird 0.1 has no cell model. Fit it again.")
         scores = self.anomaly_scores(rows) if scores is None else scores
-        at = np.flatnonzero(scores > self.slips_.least_listed)
+        is_suspect = scores > self.slips_.least_listed
+        if (checked := self._checked(rows)) is not None:
+            is_suspect |= checked > self.slips_.constants.even_check
+        at = np.flatnonzero(is_suspect)
         texts = CellTexts(rows[at], self.encoder_, self.expectations_, durations or {})
         return SlipReasons(self.slips_, texts).suspects(at)
 
@@ -255,7 +258,7 @@ class AutoDetector(Detector):
             cells = expectations.cells(sample)
             self.components_ = ComponentModels.fit(forest, sample, cells, rng, clean=clean)
             model = CellModel.fit(matrix, sizes, rng, table.entities, table.n_codes, table.calendar)
-        self.slips_ = SlipScorer.of(model, table.checks, clean=clean)
+        self.slips_ = SlipScorer.of(model, table.checks, len(expectations.rules), clean=clean)
         checked = self._checked(table.rows)
         self._training = (matrix.copy(), checked) if self._is_sampled else None
         if checked is not None:
@@ -268,7 +271,8 @@ class AutoDetector(Detector):
     def _tail_threshold(self, scores: Floats) -> float:
         if self.feedback_:
             return self.feedback_.threshold
-        return surprise_threshold(scores, self.tail_constants_)
+        least = self.slips_.least_threshold if self.slips_ else -np.inf
+        return max(surprise_threshold(scores, self.tail_constants_), least)
 
     def _reasons(self, texts: CellTexts) -> dict[int, list[ReasonLine]]:
         if not self.slips_:

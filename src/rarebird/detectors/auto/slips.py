@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -17,6 +18,8 @@ from rarebird.detectors.constants import SlipConstants
 
 # A cell is listed this far short of the evidence that flags its row.
 LISTED_SHORT = 1.0
+# Past this many cells, the rules screen rows for the cell model, and pass about this share.
+_SCREENED_CELLS, _PASSED = 2_000_000, 0.04
 # Tables where this share of the rows have sure slips are taken to be full of less sure ones.
 _FULL_SHARE = 0.001
 _SURE = 10.0
@@ -31,19 +34,23 @@ class SlipScorer:
     Empirical Bayes: the fewer sure slips the training rows have, the nearer `scarcity` is to 1, and
     the more evidence a row needs. `flag_line` is about the surprise at which rows are flagged.
     The sum of a row's evidence `joins_consensus` only if the training rows were normal: otherwise
-    the model learns a group of anomalies as readily as the rest.
+    the model learns a group of anomalies as readily as the rest. Cells are judged only in rows whose
+    strongest rule's surprise reaches `screen`, which is 0 but in long tables without keys.
     """
 
     cells: CellModel
     checks: CellChecks
     flag_line: float
     joins_consensus: bool
+    screen: float
     scarcity: float = 1.0
     constants: SlipConstants = field(default_factory=SlipConstants)
 
     @classmethod
-    def of(cls, cells: CellModel, checks: CellChecks, *, clean: bool) -> Self:
-        return cls(cells, checks, min(math.log(cells.n_rows) + 4, 12.0), clean)
+    def of(cls, cells: CellModel, checks: CellChecks, n_rules: int, *, clean: bool) -> Self:
+        is_long = cells.n_rows * len(cells.columns) > _SCREENED_CELLS
+        screen = math.log(n_rules / _PASSED) if is_long and not (clean or cells.has_keys) else 0.0
+        return cls(cells, checks, min(math.log(cells.n_rows) + 4, 12.0), clean, screen)
 
     def calibrated(self, sample: Floats, evidence: Floats) -> Self:
         """Measure `scarcity` on a sample of rows. One sure slip says nothing of others."""
@@ -59,23 +66,34 @@ class SlipScorer:
         """The evidence at which a row is flagged."""
         return self.constants.least_evidence + self.constants.scarce_evidence * self.scarcity
 
-    @property
+    @cached_property
     def least_listed(self) -> float:
-        """A score that every row with a cell worth listing exceeds."""
-        least = min(self.line - LISTED_SHORT, self.constants.even_check)
-        return float(self.scores(np.array([-2.0]), np.array([least]))[0])
+        """A score that every row exceeds in which the cell model has a cell worth listing."""
+        others = np.arange(-3, 16, 0.25)
+        return (
+            float(self.scores(others, np.full(len(others), self.line - LISTED_SHORT)).min()) - 0.5
+        )
+
+    @property
+    def least_threshold(self) -> float:
+        """Among many slips, scores rise so slowly that a lower line would flag ordinary rows."""
+        return (
+            self.flag_line - self.constants.slope / 2 - self.constants.scarce_slope * self.scarcity
+        )
 
     def added_to(
         self, scored: ComponentScores, matrix: Floats, checked: Floats | None
     ) -> ComponentScores:
         """Complete some rows' component scores, given what `checked` returned for them."""
-        ratios, tuned = self._ratios(matrix), self.constants
+        tuned, evidence = self.constants, np.full(len(matrix), -self.constants.screened_out)
+        at = np.flatnonzero(scored.values[Component.STRONGEST_RULE] >= self.screen)
+        ratios = self._ratios(matrix[at])
         if self.joins_consensus:
             total = np.minimum(np.log1p(ratios), tuned.max_cell_evidence).sum(axis=0)
             total = scored.values[Component.TAILS] + tuned.consensus_weight * total
             scored.values[Component.CONDITIONAL] = np.log1p(total)
         # A slip is as likely in one column as in another.
-        evidence = np.log(ratios.mean(axis=0) + 1e-9)
+        evidence[at] = np.log(ratios.mean(axis=0) + 1e-9)
         return scored._replace(
             evidence=evidence if checked is None else np.logaddexp(evidence, checked)
         )
@@ -95,7 +113,10 @@ class SlipScorer:
             np.minimum(others, 2 * tuned.neutral) - tuned.neutral
         )
         excess = evidence - self.line
-        slips = self.flag_line + np.maximum(excess, 0) + tuned.fade_rate * np.minimum(evidence, 0)
+        slips = self.flag_line + tuned.sure_scale * np.log1p(
+            np.maximum(excess, 0) / tuned.sure_scale
+        )
+        slips += tuned.fade_rate * np.minimum(evidence, 0)
         slips += (tuned.slope + tuned.scarce_slope * scarcity) * np.minimum(excess, 0)
         # Among many slips, a row that is only strange is flagged, but ranked after the sure ones.
         beyond = np.maximum(others - self.flag_line, 0)
@@ -106,6 +127,9 @@ class SlipScorer:
 
     def check(self) -> None:
         require(0 <= self.scarcity <= 1 and 0 < self.flag_line < 100, "the rate of slips")
+        require(0 <= self.screen < 100 and not (self.screen and self.joins_consensus), "the screen")
 
     def _ratios(self, matrix: Floats) -> Floats:
+        if not len(matrix):
+            return np.empty((len(self.cells.columns), 0))
         return self.cells.evidence(Context(self.cells.layout, matrix)).ratios

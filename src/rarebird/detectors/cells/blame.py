@@ -32,6 +32,8 @@ class Cause(Enum):
     DIGITS = "swapped digits"
     PLACEHOLDER = "a placeholder"
     SWAP = "swapped columns"
+    # Then `expected` is the largest value among the `support` other rows of the entity.
+    RECORD = "far above the rest"
 
 
 _CAUSES = np.array([Cause.UNKNOWN] * 2 + [Cause.PLACEHOLDER, Cause.DIGITS, Cause.DECIMAL])
@@ -175,6 +177,19 @@ class Blamer:
             (mended.given > 0.5) | (judge.model.numbers is not None) | (causes != Cause.UNKNOWN)
         )
         parts = logs.tolist(), expected.tolist(), causes, contexts, supports, likely.tolist()
-        return [
+        blames = [
             Blame(row, judge.column, *rest) for row, *rest in zip(at.tolist(), *parts, strict=True)
         ]
+        for records in self.model.records:
+            if records.column == judge.column:
+                ratios, counts, largest = (part[at] for part in records.evidence(judge.rows))
+                for place in np.flatnonzero(2 * ratios > np.exp(logs) * len(judge.rows.values)):
+                    found = (
+                        largest[place],
+                        Cause.RECORD,
+                        (records.entity,),
+                        int(counts[place]),
+                        False,
+                    )
+                    blames[place] = Blame(*blames[place][:3], *found)
+        return blames

@@ -195,7 +195,7 @@ class Judge:
         supports, codes = [0] * len(at), self.marginal.codes(values)
         for lookup in reversed(model.lookups):
             same, total = lookup.tallies(self.rows, self.column, at, codes)
-            for place in np.flatnonzero(same > 0.6 * (total + lookup.concentration)):
+            for place in np.flatnonzero(same > np.maximum(0.6 * (total + lookup.concentration), 1)):
                 contexts[place], supports[place] = (lookup.key,), int(same[place])
         if formula and self.forecast:
             for place in np.flatnonzero(~np.isnan(self.forecast.exact[at])):

@@ -12,6 +12,8 @@ from rarebird.detectors.cells.context import Context
 
 MIN_ROWS = 20
 _MAX_TERMS = 24
+# More terms than this are kept only if they leave almost nothing, as in a long sum.
+_FEW_TERMS = 5
 # A formula is kept only if its errors are under this share of its column's spread.
 _TIGHT = 0.3
 # A term must explain this share of the variance left, and this many times what chance would.
@@ -82,7 +84,7 @@ class FormulaSearch:
 
     def _formula(self, target: int, banned: list[int]) -> Formula | None:
         chosen, left = _select(self.covariance, target, self.rows.n_rows, banned)
-        if not chosen or left > 0.5:
+        if not chosen or left > (0.5 if len(chosen) <= _FEW_TERMS else 0.02):
             return None
         terms, lines, usable = self.terms, self.lines, self.usable
         if not terms[target].logged:

@@ -18,6 +18,7 @@ from rarebird.detectors.cells.context import Context, Entity, Layout
 from rarebird.detectors.cells.formulas import FormulaSearch
 from rarebird.detectors.cells.lookups import LookupSearch
 from rarebird.detectors.cells.marginal import LIMIT, Marginal
+from rarebird.detectors.cells.records import Records
 from rarebird.detectors.cells.slips import SlipPriors, likelihood_ratios
 
 # Columns predict each other among this many, chosen from this many.
@@ -44,6 +45,7 @@ class CellEvidence(NamedTuple):
 class CellModel:
     layout: Layout
     columns: tuple[ColumnModel, ...]
+    records: tuple[Records, ...]
     n_rows: int
     priors: SlipPriors = field(default_factory=SlipPriors)
 
@@ -90,7 +92,12 @@ class CellModel:
             model = ColumnModel.alone(sample, at)
             return model.given_others(sample, formulas, keys) if at in related else model
 
-        return cls(layout, tuple(map_threads(column_model, range(len(marginals)))), len(matrix))
+        columns = tuple(map_threads(column_model, range(len(marginals))))
+        skewed = [at for at in numeric if marginals[at].usual[2] > 10 * marginals[at].usual[1] > 0]
+        records = (
+            Records.fit(table, at, key) for at in skewed for key in chosen if key in entities
+        )
+        return cls(layout, columns, tuple(filter(None, records)), len(matrix))
 
     def evidence(self, rows: Context) -> CellEvidence:
         found = CellEvidence(*np.empty((3, len(self.columns), rows.n_rows)))
@@ -98,7 +105,14 @@ class CellModel:
             judge = Judge(model, rows)
             found.given[at], found.alone[at] = masses = judge.own()
             found.ratios[at] = likelihood_ratios(judge, masses, self.priors)
+        for records in self.records:
+            found.ratios[records.column] += records.evidence(rows).ratios
         return found
+
+    @property
+    def has_keys(self) -> bool:
+        """Whether any column is judged by the other rows that share a key with its own."""
+        return bool(self.layout.entities) or any(model.lookups for model in self.columns)
 
     @cached_property
     def linked(self) -> Bools:
@@ -122,6 +136,8 @@ class CellModel:
         require(0 < self.n_rows < 1e15, "the number of rows")
         for model in self.columns:
             model.check_against(self.layout)
+        for records in self.records:
+            records.check_against([len(marginal.values) for marginal in self.layout.marginals])
 
 
 def _training_context(layout: Layout, matrix: Floats) -> Context:

@@ -44,6 +44,9 @@ class SlipWriter:
         given = listed([texts.cell(row, at) for at in blame.context], _MAX_CONTEXT)
         by_number = any(self.marginals[at].scale for at in blame.context)
         kind = "pair" if not self.marginals[column].scale else "relation" if by_number else "group"
+        if blame.cause is Cause.RECORD:
+            others = f"the {blame.support:,} other rows with {given}"
+            return kind, f"{start}; {others} have at most {expected}"
         if not blame.is_likely:
             return kind, f"{texts.cell(row, column)} is unusual for {given}"
         if blame.cause is not Cause.UNKNOWN:
@@ -60,7 +63,8 @@ class SlipWriter:
         texts, row, column = self.texts, blame.row, blame.column
         marginal, value = self.marginals[column], texts.matrix[row, column : column + 1]
         start, (low, _, high) = texts.stated(row, column), marginal.usual
-        slip = f" ({blame.cause.value} in {expected}?)" if blame.cause.value else ""
+        is_named = blame.cause in (Cause.DECIMAL, Cause.DIGITS)
+        slip = f" ({blame.cause.value} in {expected}?)" if is_named else ""
         if blame.cause is Cause.PLACEHOLDER:
             slip = " (a placeholder?)"
         if marginal.scale and not low <= value[0] <= high:
@@ -69,6 +73,9 @@ class SlipWriter:
             if low == high:
                 how_often = "always" if len(marginal.values) == 1 else "nearly always"
                 return "changed", f"{start}; it is otherwise {how_often} {span}{slip}"
+            # Just past the range, a true value is as likely as any one slip.
+            is_near = value[0] < 2 * high - low if kind == "high" else value[0] > low - abs(low) / 2
+            slip = "" if is_named and is_near else slip
             kind = "placeholder" if blame.cause is Cause.PLACEHOLDER else kind
             return kind, f"{start}; nearly all rows have {span}{slip}"
         if marginal.scale and not marginal.on_grid(value)[0]:
@@ -82,7 +89,7 @@ class SlipWriter:
             not len(marginal.values)
             or counts[counts <= max(count, 1)].sum() > _RARE_SHARE * total + 1
         ):
-            if blame.cause in (Cause.DECIMAL, Cause.DIGITS):
+            if is_named:
                 return "rare", f"{start}; {expected} would be more usual ({blame.cause.value}?)"
             return None
         cell = texts.cell(row, column)

@@ -107,7 +107,7 @@ CHANGES = (
             "chances": "bonferroni",
             "once": "log_rows",
         },
-        add={"overriding": [0, 1, 4], "constants": _COMBINER_CONSTANTS},
+        add={"usual_sums": None, "overriding": [0, 1, 4], "constants": _COMBINER_CONSTANTS},
     ),
     Change("Likeness", rename={"levels": "indicators"}, add={"constants": _FEEDBACK_CONSTANTS}),
     Change(
