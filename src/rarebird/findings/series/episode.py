@@ -1,0 +1,169 @@
+"""Episodes as findings: which series to examine, and what to say of each."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rarebird.core.arrays import Floats, Ints
+from rarebird.core.words import cell_text, listed
+from rarebird.findings.finding import Finding
+from rarebird.findings.series.judge import Episode, episodes
+from rarebird.findings.series.logs import SECOND, Clock, Piece
+from rarebird.findings.series.pattern import Pattern, pattern_of
+from rarebird.findings.series.timeline import Timeline, outline, plotted, surroundings
+
+_FEWEST_VALUES = 50
+# Of a piece's series, for all columns together, and at least for each.
+_MOST_SERIES, _FEWEST_SERIES = 200, 20
+_LARGEST = 1e30
+
+
+def piece_episodes(piece: Piece, columns: Sequence[str]) -> Iterator[Finding]:
+    usable = np.flatnonzero(piece.is_log & (np.diff(piece.bounds) >= _FEWEST_VALUES))
+    for at, column in enumerate(columns if len(usable) else ()):
+        values, chosen = piece.values(at), usable
+        if len(usable) > (most := max(_MOST_SERIES // len(columns), _FEWEST_SERIES)):
+            chosen = _most_suspect(piece, values, usable, most)
+            piece.limits.add(
+                f"Episodes were sought in the {most} series of each column that a quick look "
+                "found most uneven."
+            )
+        for series in chosen:
+            yield from _series_episodes(piece, series, column, values, piece.n_series * len(columns))
+
+
+def episode_findings(found: Sequence[Finding]) -> list[Finding]:
+    """Order episodes, and tell as one those of an entity's columns that overlap."""
+    by_entity: dict[str | None, list[list[Finding]]] = {}
+    for each in sorted(found, key=lambda each: (-each.strength, each.rows[0])):
+        groups = by_entity.setdefault(each.entity, [])
+        group = next((group for group in groups if _coincide(group[0], each)), None)
+        if group is None:
+            groups.append([each])
+        else:
+            group.append(each)
+    joined = [_joined(*group) for groups in by_entity.values() for group in groups]
+    return sorted(joined, key=lambda each: (-each.strength, each.rows[0]))
+
+
+def _coincide(one: Finding, other: Finding) -> bool:
+    (first, last), (other_first, other_last) = one.detail.span, other.detail.span
+    return bool(one.columns != other.columns and first <= other_last and other_first <= last)
+
+
+def _joined(lead: Finding, *others: Finding) -> Finding:
+    if not others:
+        return lead
+    names = list(dict.fromkeys(each.columns[0] for each in others))
+    spans = [each.span for each in (lead, *others) if each.span]
+    return replace(
+        lead,
+        columns=(*lead.columns, *names),
+        rows=list(dict.fromkeys(row for each in (lead, *others) for row in each.rows)),
+        span=(min(span[0] for span in spans), max(span[1] for span in spans)),
+        summary=f"{lead.summary}; {listed(names, 4)} changed then too",
+    )
+
+
+def _most_suspect(piece: Piece, values: Floats, usable: Ints, count: int) -> Ints:
+    """Rank series by their range, their largest move and their longest run of one value."""
+    starts = piece.bounds[:-1]
+    with np.errstate(all="ignore"):
+        moves = np.nan_to_num(np.abs(np.diff(values, prepend=0)), posinf=0)
+        moves[starts] = 0
+        usual = piece.total(moves) / np.diff(piece.bounds)
+        ranges = np.fmax.reduceat(values, starts) - np.fmin.reduceat(values, starts)
+        signs = ranges / usual, np.maximum.reduceat(moves, starts) / usual, piece.total(moves == 0)
+    ranks = [np.argsort(np.argsort(-np.nan_to_num(s[usable]), kind="stable")) for s in signs]
+    return usable[np.argsort(np.min(ranks, axis=0), kind="stable")[:count]]
+
+
+def _series_episodes(
+    piece: Piece, series: int, column: str, all_values: Floats, n_series: int
+) -> Iterator[Finding]:
+    part, clock = piece.part(series), piece.clock
+    values, ticks, rows = all_values[part], piece.ticks[part], piece.rows[part]
+    if not (is_known := np.abs(values) < _LARGEST).all():
+        values, ticks, rows = values[is_known], ticks[is_known], rows[is_known]
+    if len(values) < _FEWEST_VALUES:
+        return
+    pattern = pattern_of(values, ticks / SECOND if clock.is_calendar else None)
+    if not (found := episodes(values, pattern, n_series)):
+        return
+    times, whose = plotted(ticks, clock), piece.whose(series)
+    whole = outline(times, values)
+    for each in found:
+        near, last = surroundings(each.start, each.stop), each.stop - 1
+        level = _level_around(each, values, pattern)
+        expected = level + pattern.offsets[near] if pattern.cycle else None
+        span = float(times[each.start]), float(times[last])
+        close_up = outline(times[near], values[near], expected)
+        text = _told(each, values, ticks, pattern, clock)
+        yield Finding(
+            kind="episode",
+            columns=(column,),
+            rows=rows[each.start : each.stop].tolist(),
+            summary=f"{column}{whose and f' of {whose}'} {text}",
+            strength=round(each.strength, 6),
+            span=(clock.value(ticks[each.start]), clock.value(ticks[last])),
+            entity=piece.entity(series),
+            detail=Timeline(column, whose, clock.name, clock.is_calendar, span, whole, close_up),
+        )
+
+
+def _beside(episode: Episode) -> slice:
+    """Return the rows just before an episode, or just after one that opens the series."""
+    length = max(3 * (episode.stop - episode.start), 100)
+    if episode.start < 10:
+        return slice(episode.stop, episode.stop + length)
+    return slice(max(episode.start - length, 0), episode.start)
+
+
+def _level_around(episode: Episode, values: Floats, pattern: Pattern) -> float:
+    beside = _beside(episode)
+    return float(np.median(values[beside] - pattern.offsets[beside]))
+
+
+def _told(episode: Episode, values: Floats, ticks: Ints, pattern: Pattern, clock: Clock) -> str:
+    lead = episode.lead
+    own, beside = slice(lead.start, lead.stop), _beside(episode)
+    when = clock.when(ticks[episode.start], ticks[episode.stop - 1])
+    if lead.shape.endswith("shift"):
+        when = f"from {clock.text(ticks[lead.start])} on"
+    elif episode.stop == len(values) and episode.stop - episode.start > 1:
+        when += ", where the series ends"
+    if lead.shape == "stuck":
+        when = clock.when(ticks[lead.start], ticks[lead.stop - 1])
+        return f"was stuck at {cell_text(float(values[lead.start]))} {when}"
+    if lead.shape.startswith("spread"):
+        now, was = (float(np.abs(np.diff(values[part])).mean()) for part in (own, beside))
+        return (
+            f"was {'more erratic' if lead.sign > 0 else 'steadier'} {when}: it moved by about "
+            f"{_about(now, now)} from row to row, against {_about(was, was)}"
+        )
+    level, verb = _level_around(episode, values, pattern), "rose" if lead.sign > 0 else "fell"
+    away = lead.sign * (values[own] - pattern.offsets[own] - level)
+    peak = lead.start + int(away.argmax())
+    if lead.shape == "shift" or (len(away) >= 10 and np.median(away) >= 0.6 * away.max()):
+        now, was = float(np.median(values[own])), level + float(np.median(pattern.offsets[own]))
+        reached = f"about {_about(now, now - was)}"
+    else:
+        now, was = float(values[peak]), level + float(pattern.offsets[peak])
+        reached = cell_text(now)
+    usual = _about(was, now - was)
+    if np.abs(pattern.offsets[own]).max() > 0.1 * abs(now - was):
+        state = "high" if lead.sign > 0 else "low"
+        return (
+            f"was {state} for the time of {pattern.cycle} {when}: {reached}, "
+            f"where about {usual} is usual"
+        )
+    return f"{verb} from about {usual} to {reached} {when}"
+
+
+def _about(value: float, change: float) -> str:
+    """Round to two digits, or to as many as show the change."""
+    size = min(abs(value), 3 * abs(change)) or abs(value) or 1
+    size = max(size, abs(change) / 100)
+    return cell_text(round(value, 1 - math.floor(math.log10(size))) + 0.0)

@@ -1,0 +1,137 @@
+"""Stretches of a series that go much further than it usually does.
+
+A series is seen at several widths. In each view it is cut into blocks, and a stretch stands out by
+the ratio of its peak to a high quantile of the blocks' maxima. So a spike that comes every night,
+or the wandering of a slow series, sets the bar instead of passing it.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from rarebird.core.arrays import Bools, Floats, Ints
+
+Shape = Literal["level", "shift", "spread", "spread shift", "stuck"]
+
+_BLOCKS, _LONGEST_BLOCK, _USUAL = 40, 600, 0.85
+_WIDEST = 243
+_PROMINENT = 2.0
+# Views that subtract one level from another are noisier, and must stand out by this much more.
+_STRICTER = 1.3
+# The bar is at least this share of the other direction's, and of that for single rows.
+_LEAST_SHARE = 0.4
+_SPREAD_WIDTH, _SPREAD_RATIO = 27, 2.0
+_SHORTEST_STUCK = 8
+
+
+class Stretch(NamedTuple):
+    """Positions from `start` to before `stop`. `sign` is 1 for a rise and -1 for a fall."""
+
+    start: int
+    stop: int
+    shape: Shape
+    sign: int
+    prominence: float
+
+
+def stretches(values: Floats, residuals: Floats, resolution: float) -> list[Stretch]:
+    """Return what stands out in any view, the most prominent first. They may overlap."""
+    found = [*_levels(residuals, resolution), *_spreads(residuals, resolution), *_stuck(values)]
+    return sorted(found, key=lambda each: -each.prominence)
+
+
+def smoothed(values: Floats, widest: float) -> dict[int, Floats]:
+    """Return running remedians (Rousseeuw and Bassett, 1990) of widths 1, 3, 9 and so on."""
+    levels, width = {1: values}, 1
+    while 3 * width <= widest:
+        middle = levels[width]
+        before = np.concatenate([middle[2 * width : 3 * width], middle[:-width]])
+        after = np.concatenate([middle[width:], middle[-3 * width : -2 * width]])
+        low, high = np.minimum(before, after), np.maximum(before, after, out=before)
+        width *= 3
+        levels[width] = np.maximum(low, np.minimum(high, middle, out=high), out=low)
+    return levels
+
+
+def runs(marked: Bools) -> tuple[Ints, Ints]:
+    """Return where each run of true values starts and stops."""
+    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False))
+    return edges[::2], edges[1::2]
+
+
+def _levels(residuals: Floats, resolution: float) -> Iterator[Stretch]:
+    n_rows = len(residuals)
+    centred = (residuals - np.median(residuals[:: n_rows // 20_000 + 1])).astype(np.float32)
+    levels = smoothed(centred, min(n_rows / 3, 9 * _WIDEST))
+    floor = max(resolution, _LEAST_SHARE * max(_usual(centred)[1].values()))
+    for width, level in levels.items():
+        if width > min(n_rows / 12, _WIDEST):
+            break
+        yield from _peaks(level, "level", floor)
+        recent = min(max(27 * width, 81), max(levels))
+        if recent >= 9 * width:
+            yield from _peaks(level - levels[recent], "level", floor, _STRICTER)
+        if width >= min(27, n_rows / 36):
+            yield from _steps(level, width, "shift", floor)
+
+
+def _spreads(residuals: Floats, resolution: float) -> Iterator[Stretch]:
+    if len(residuals) < 8 * _SPREAD_WIDTH:
+        return
+    moves = np.abs(np.diff(residuals, prepend=residuals[1])).astype(np.float32)
+    moves = np.convolve(moves, np.full(3, 1 / 3, np.float32), "same")
+    logs = np.log(moves + np.float32(max(resolution, 0.05 * moves.mean())))
+    floor = math.log(_SPREAD_RATIO) / _PROMINENT
+    for width, level in smoothed(logs, min(len(logs) / 8, _WIDEST)).items():
+        if width >= _SPREAD_WIDTH:
+            centred = level - np.median(level[:: width // 3])
+            yield from _peaks(centred, "spread", floor, _STRICTER)
+            yield from _steps(level, width, "spread shift", floor)
+
+
+def _steps(level: Floats, width: int, shape: Shape, floor: float) -> Iterator[Stretch]:
+    """Find lasting changes, each as the first rows at the new level."""
+    half = width // 2 + 1
+    change = level[2 * half :] - level[: -2 * half]
+    for each in _peaks(change, shape, floor, _STRICTER):
+        middle = (each.start + each.stop) // 2 + half
+        before = level[max(middle - 3 * width, 0) : max(middle - half, 1)]
+        after = level[min(middle + half, len(level) - 1) : middle + 3 * width]
+        size = np.abs(change[each.start : each.stop]).max()
+        # The two edges of a passing excursion are no lasting change.
+        low, high = (before, after) if each.sign > 0 else (after, before)
+        if high.min() - low.max() > size / 2:
+            yield each._replace(start=middle, stop=min(middle + width, len(level)))
+
+
+def _usual(view: Floats) -> tuple[dict[int, float], dict[int, float]]:
+    """Return how far a view goes at most, and how far it usually goes, by direction."""
+    starts = np.arange(0, len(view), min(max(len(view) // _BLOCKS, 3), _LONGEST_BLOCK))
+    up, down = np.sort(np.maximum.reduceat(view, starts)), np.sort(-np.minimum.reduceat(view, starts))
+    at = int(_USUAL * len(starts)) - 1
+    return {1: float(up[-1]), -1: float(down[-1])}, {1: float(up[at]), -1: float(down[at])}
+
+
+def _peaks(view: Floats, shape: Shape, floor: float, bar: float = 1) -> Iterator[Stretch]:
+    furthest, usual = _usual(view)
+    for sign, own in usual.items():
+        reach = max(own, _LEAST_SHARE * usual[-sign], floor)
+        if furthest[sign] < bar*_PROMINENT * reach:
+            continue
+        signed = sign * view
+        firsts, stops = runs(signed > reach)
+        peaks = np.maximum.reduceat(signed, firsts) / reach / bar
+        for at in np.flatnonzero(peaks >= _PROMINENT):
+            yield Stretch(int(firsts[at]), int(stops[at]), shape, sign, float(peaks[at]))
+
+
+def _stuck(values: Floats) -> Iterator[Stretch]:
+    firsts, stops = runs(values[1:] == values[:-1])
+    lengths = stops - firsts + 1
+    # As with peaks, a few other episodes must not set the bar.
+    others = np.sort(lengths)[: -max(3, len(values) // 4_000)]
+    usual = max(others[-1] if len(others) else 1, _SHORTEST_STUCK / 4)
+    for at in np.flatnonzero((lengths >= 4 * usual) & (lengths < len(values) / 2)):
+        yield Stretch(int(firsts[at]), int(stops[at]) + 1, "stuck", 0, lengths[at] / usual / 2)
