@@ -15,7 +15,7 @@ from rarebird.tables.table import Table
 from rarebird.tables.text import as_text
 from rarebird.tables.times import is_calendar_heading, row_times
 
-_MOST_COLUMNS, _MOST_FINDINGS = 50, 200
+_MOST_COLUMNS, _MOST_EPISODES = 50, 200
 
 
 def select(table: Table, context: Context) -> pl.DataFrame | None:
@@ -43,10 +43,11 @@ def find(rows: pl.LazyFrame, context: Context) -> Iterator[Finding]:
         limits |= piece.limits
         if len(measures) > _MOST_COLUMNS:
             limits.add(f"Episodes were sought in the first {_MOST_COLUMNS} columns of numbers.")
-    for kind, found in (("episodes", episode_findings(episodes)), ("gaps", gap_findings(gaps))):
-        yield from found[:_MOST_FINDINGS]
-        if len(found) > _MOST_FINDINGS:
-            limits.add(f"Of {len(found):,} {kind}, the first {_MOST_FINDINGS} are listed.")
+    found = episode_findings(episodes)
+    yield from found[:_MOST_EPISODES]
+    yield from gap_findings(gaps)
+    if len(found) > _MOST_EPISODES:
+        limits.add(f"Of {len(found):,} episodes, the strongest {_MOST_EPISODES} are listed.")
     if limits:
         context.notes.append(Note("series-bounded", " ".join(sorted(limits)), "info"))
 

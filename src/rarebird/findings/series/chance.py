@@ -16,7 +16,7 @@ _LAGS, _AROUND, _FEWEST_AROUND = 3, 2_000, 20
 _LN10 = math.log(10)
 # Minus log10 of the allowance for trying several widths and directions.
 _TRIES = 0.5
-_PERSISTENT, _BURSTY = 0.7, 0.1
+_PERSISTENT, _BURSTY, _COMMON = 0.7, 0.1, 0.3
 
 
 
@@ -49,6 +49,9 @@ def _unlike(stretch: Stretch, own: Floats, others: Floats, n_rows: int) -> float
 def stuck_evidence(stretch: Stretch, values: Floats) -> float:
     """Judge a run by how often a value, and this value above all, repeats elsewhere."""
     rest = np.delete(values, slice(stretch.start, stretch.stop))
+    # A dry season is no stuck gauge.
+    if len(rest) < _FEWEST_AROUND or np.mean(rest == values[stretch.start]) > _COMMON:
+        return 0.0
     repeats = rest[1:] == rest[:-1]
     same = repeats[rest[:-1] == values[stretch.start]]
     share = max((repeats.sum() + 1) / (len(repeats) + 2), same.sum() / (len(same) + 1))

@@ -165,5 +165,5 @@ def _told(episode: Episode, values: Floats, ticks: Ints, pattern: Pattern, clock
 def _about(value: float, change: float) -> str:
     """Round to two digits, or to as many as show the change."""
     size = min(abs(value), 3 * abs(change)) or abs(value) or 1
-    size = max(size, abs(change) / 100)
+    size = max(size, abs(change) / 5)
     return cell_text(round(value, 1 - math.floor(math.log10(size))) + 0.0)

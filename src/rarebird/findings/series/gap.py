@@ -13,7 +13,7 @@ from rarebird.findings.finding import Finding
 from rarebird.findings.series.logs import DAY, HOUR, SECOND, Clock, Piece
 from rarebird.findings.series.schedule import is_repeated_hour, missing_rows
 
-_MOST_SERIES, _TOLD_APART = 200, 5
+_MOST_SERIES, _TOLD_APART, _MOST_LISTED = 200, 5, 15
 # A fault in more rows than this share, and more than a few, is a habit of the log.
 _RARE, _FEW = 0.01, 3
 _EVIDENCE = 3.0
@@ -91,14 +91,20 @@ def gap_findings(gaps: Sequence[Gap]) -> list[Finding]:
         summary = f"for {whose}{more}, {text}" if whose else text
         entity = None if others else first.entity
         findings.append(replace(first, summary=summary, rows=rows, entity=entity))
-    return findings
+    listed, rest = findings[:_MOST_LISTED], findings[_MOST_LISTED:]
+    if len(rest) > 1:
+        rows = list(dict.fromkeys(row for each in rest for row in each.rows))
+        text = f"there are {len(rest):,} smaller gaps. The largest: {rest[0].summary}"
+        rest = [replace(rest[0], summary=text, rows=rows, entity=None, span=None)]
+    return listed + rest
 
 
 def _faults(ticks: Ints, rows: Ints, step: int, is_regular: bool, clock: Clock) -> list[Fault]:
     is_repeat = np.diff(ticks, prepend=ticks[0] - 1) == 0
     is_hourly = clock.is_calendar and step <= 1.1 * HOUR
-    if is_hourly and 0 < is_repeat.sum():
-        is_repeat[is_repeat] = ~is_repeated_hour(ticks[is_repeat])
+    if is_hourly and len(again := ticks[is_repeat]):
+        is_twice = np.searchsorted(ticks, again, "right") - np.searchsorted(ticks, again) == 2
+        is_repeat[is_repeat] = ~(is_twice & is_repeated_hour(again))
     faults = []
     # Dated records that come now and then may be sorted by anything.
     if is_regular or is_hourly:
@@ -122,11 +128,12 @@ def _holes(ticks: Ints, step: int, clock: Clock) -> Iterator[Fault]:
         holes, missing = holes[is_long], missing[is_long]
     order = np.argsort(-missing, kind="stable")
     n_apart = len(order) if len(order) <= _TOLD_APART + 1 else _TOLD_APART
-    every = _duration(step, clock)
+    every = f"every {_duration(step)}" if clock.is_calendar else ""
+    every = every.replace(" 1 ", " ") or f"at steps of {cell_text(step / SECOND)}"
     for at, count in zip(holes[order[:n_apart]], missing[order[:n_apart]], strict=True):
         text = (
-            f"there is no row {clock.when(ticks[at], ticks[at + 1])}, though one comes every "
-            f"{every.removeprefix('1 ')}: {int(count):,} {'is' if count == 1 else 'are'} missing"
+            f"there is no row {clock.when(ticks[at], ticks[at + 1])}, though one comes "
+            f"{every}: {int(count):,} {'is' if count == 1 else 'are'} missing"
         )
         yield Fault(np.array([at, at + 1]), text, 2 + math.log2(1 + count) / 2)
     if len(rest := np.sort(holes[order[n_apart:]])):
@@ -184,8 +191,8 @@ def _steps_back(
     yield Fault(np.column_stack([before, after]).ravel(), text, _EVIDENCE)
 
 
-def _duration(step: int, clock: Clock) -> str:
-    for name, unit in _UNITS.items() if clock.is_calendar else ():
+def _duration(step: int) -> str:
+    for name, unit in _UNITS.items():
         if (count := round(step / unit)) and abs(step / unit - count) <= 0.04 * count:
             return counted(count, name)
-    return f"{cell_text(step / SECOND)} {'seconds' if clock.is_calendar else f'in {clock.name}'}"
+    return f"{cell_text(step / SECOND)} seconds"

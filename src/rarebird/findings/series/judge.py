@@ -10,7 +10,7 @@ from rarebird.findings.series.chance import evidence, is_bursty, stuck_evidence
 from rarebird.findings.series.pattern import Pattern
 from rarebird.findings.series.scan import Stretch, stretches
 
-_MOST_STRETCHES, _MOST_EPISODES = 20_000, 100
+_MOST_EPISODES = 100
 _NEAR_ROWS, _NEAR_SHARE = 50, 0.02
 _EVIDENCE = 2.5
 # The prominence that is enough in a series already shown not to be noise.
@@ -30,28 +30,36 @@ def episodes(values: Floats, pattern: Pattern, n_series: int = 1) -> list[Episod
     """Return the episodes of finite values in order of time, allowing for `n_series` tries."""
     resolution = _resolution(values)
     residuals = values - pattern.offsets
-    found = stretches(values, residuals, resolution)[:_MOST_STRETCHES] if resolution else []
+    found = stretches(values, residuals, resolution) if resolution else []
+    tries = math.log10(n_series)
+    found = [
+        each
+        for each in found
+        if each.shape != "stuck" or stuck_evidence(each, values) >= _EVIDENCE + tries
+    ]
     if not found:
         return []
     noise = (residuals - np.median(residuals[:: len(values) // 20_000 + 1])) / pattern.spreads
     groups = _groups(found, min(_NEAR_ROWS, _NEAR_SHARE * len(values)))
-    is_calm, tries = np.ones(len(values), np.bool_), math.log10(n_series)
+    is_calm = np.ones(len(values), np.bool_)
     sure, plain = [], []
     for group in sorted(groups, key=lambda group: -_prominence(group))[:_MOST_EPISODES]:
-        start, stop = group[0].start, max(each.stop for each in group)
         lead = _lead(group)
+        # An edge is a large move too, which says nothing of the spread.
+        parts = [each for each in group if "spread" in lead.shape or "spread" not in each.shape]
+        start, stop = parts[0].start, max(each.stop for each in parts)
         if lead.shape == "stuck":
             chance = stuck_evidence(lead, values)
         else:
             whole = lead if lead.shape.endswith("shift") else lead._replace(start=start, stop=stop)
             chance = evidence(whole, noise, is_calm, resolution)
         # Past a point, how far it went matters more to a reader than how sure it is.
-        strength = min(max(chance - tries, _EVIDENCE), 6) + 2 * math.log2(_prominence(group) / 2)
+        strength = min(max(chance - tries, _EVIDENCE), 6) + 2 * math.log2(min(_prominence(group) / 2, 8))
         if chance - tries >= _EVIDENCE:
             # Only sure episodes are left out of the comparison, or a heavy tail would look light.
             is_calm[start:stop] = False
             sure.append(Episode(start, stop, lead, strength))
-        elif _prominence(group) >= _PLAIN + tries and lead.shape != "stuck":
+        elif _prominence(group) >= _PLAIN + tries:
             plain.append(Episode(start, stop, lead, strength))
     if sure or (plain and is_bursty(noise, resolution, n_series)):
         return sorted(sure + plain)
@@ -64,7 +72,7 @@ def _prominence(group: list[Stretch]) -> float:
 
 def _lead(group: list[Stretch]) -> Stretch:
     """Choose the simplest account of a group that covers most of it."""
-    length = max(each.stop for each in group) - group[0].start
+    length = max(each.stop - each.start for each in group)
     for shape in ("stuck", "level", "shift", "spread", "spread shift"):
         own = [each for each in group if each.shape == shape]
         share = 0 if shape.endswith("shift") else 0.5

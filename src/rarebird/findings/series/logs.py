@@ -116,7 +116,11 @@ class Piece:
         """Whether each series is of readings. Payments come when they come, and several a day."""
         lengths = np.diff(self.bounds)
         are_distinct = self.total(self.steps != 0) >= _DISTINCT * lengths
-        return (lengths >= FEWEST_ROWS) & are_distinct & (self.is_regular | (not self.is_ledger))
+        is_frequent = (self.usual_steps < 4 * HOUR) & self.clock.is_calendar
+        is_loose = (is_frequent | self.owners.is_empty()) & (not self.is_ledger)
+        is_log = (lengths >= FEWEST_ROWS) & are_distinct & (self.is_regular | is_loose)
+        # Among many careers or aircraft, a few are regular by chance.
+        return is_log & (lengths[is_log].sum() >= lengths.sum() / 3)
 
 
 def ticks(times: pl.Series) -> dict[str, pl.Series]:

@@ -8,9 +8,15 @@ import polars as pl
 from rarebird.core.arrays import Floats, Ints
 
 DAY = 86_400
-# Each cycle's length in seconds, and the most slots that it is cut into.
-_CYCLES = {"day": (DAY, 288), "week": (7 * DAY, 336), "year": (31_556_952, 52)}
-_FEWEST_CYCLES, _LEARNED_ROWS = 4, 50_000
+# Each cycle's length in seconds, the most slots that it is cut into, and the days needed to learn it.
+# A workweek has one day for weekdays and another for weekends.
+_CYCLES = {
+    "day": (DAY, 288, 3.9),
+    "workweek": (DAY, 288, 12),
+    "week": (7 * DAY, 336, 27),
+    "year": (31_556_952, 52, 1_400),
+}
+_LEARNED_ROWS = 50_000
 _LEAST_GAIN, _SPREAD_SLOTS = 0.95, 24
 
 
@@ -22,36 +28,63 @@ class Pattern(NamedTuple):
     spreads: Floats
 
 
+class _Cycle(NamedTuple):
+    """Each row's slot, the turn of the cycle that it is in, and which half of the rows."""
+
+    name: str
+    n_slots: int
+    slots: Ints
+    turns: Ints
+    halves: Ints
+
+
 def pattern_of(values: Floats, seconds: Floats | None) -> Pattern:
     """Take the median of each slot, in the cycle that explains most. `seconds` are local time."""
-    best = Pattern("", np.zeros(len(values)), np.ones(len(values)))
+    flat = Pattern("", np.zeros(len(values)), np.ones(len(values)))
     if seconds is None:
-        return best
+        return flat
     step = max(float(np.median(np.diff(seconds[:_LEARNED_ROWS]))), 1e-6)
-    # An odd stride is unlikely to fall in step with the slots.
-    some = slice(None, None, len(values) // _LEARNED_ROWS * 6 + 1)
-    least = _LEAST_GAIN
-    for cycle, (length, most) in _CYCLES.items():
-        n_slots = min(round(length / step), most)
-        if n_slots < 4 or seconds[-1] - seconds[0] < (_FEWEST_CYCLES - 0.1) * length:
-            continue
-        ticks = ((seconds - seconds[0] + step / 2) * (n_slots / length)).astype(np.int64)
-        turns, slots = np.divmod(ticks[some], n_slots)
-        levelled = values[some] - _medians(values[some], turns)[turns]
-        # Odd cycles predict even ones and the reverse, since few cycles would fit their own noise.
-        halves = _medians(levelled, 2 * slots + turns % 2, 2 * n_slots)
-        misfit = np.abs(levelled - halves[2 * slots + 1 - turns % 2])
-        left = misfit.mean() / (np.abs(levelled).mean() or np.nan)
-        if left < least:
-            least, every = _LEAST_GAIN * left, ticks % n_slots
-            profile = _medians(levelled, slots, n_slots)
-            n_parts = min(_SPREAD_SLOTS * (7 if cycle == "week" else 1), len(slots) // 12, n_slots)
-            parts = slots * n_parts // n_slots
-            capped = np.minimum(misfit, np.quantile(misfit, 0.98))
-            spreads = np.bincount(parts, capped, n_parts) / np.bincount(parts, None, n_parts).clip(1)
-            spreads = np.maximum(spreads / (capped.mean() or 1), 0.1)
-            best = Pattern(cycle, profile[every], spreads[every * n_parts // n_slots])
-    return best
+    some: Ints | slice = slice(None)
+    if len(values) > _LEARNED_ROWS:
+        some = np.unique(np.random.default_rng(0).integers(len(values), size=_LEARNED_ROWS))
+    sample, least, best = values[some], _LEAST_GAIN, None
+    names = [name for name in _CYCLES if _fits(name, seconds, step)]
+    for cycle in (_cycle(name, seconds[some], seconds[0], step) for name in names):
+        levelled = sample - _medians(sample, cycle.turns)[cycle.turns]
+        # Each half predicts the other, since a few cycles would fit their own noise.
+        medians = _medians(levelled, 2 * cycle.slots + cycle.halves, 2 * cycle.n_slots)
+        misfit = np.abs(levelled - medians[2 * cycle.slots + 1 - cycle.halves])
+        if (left := misfit.mean() / (np.abs(levelled).mean() or np.nan)) < least:
+            least, best = _LEAST_GAIN * left, (cycle, levelled, misfit)
+    if best is None:
+        return flat
+    cycle, levelled, misfit = best
+    n_parts = min(_SPREAD_SLOTS * (1 if cycle.name == "day" else 7), len(sample) // 12)
+    part_of = np.arange(cycle.n_slots) * min(n_parts, cycle.n_slots) // cycle.n_slots
+    parts, capped = part_of[cycle.slots], np.minimum(misfit, np.quantile(misfit, 0.98))
+    spreads = np.bincount(parts, capped, n_parts) / np.bincount(parts, None, n_parts).clip(1)
+    spreads = np.maximum(spreads / (capped.mean() or 1), 0.1)[part_of]
+    slots = _cycle(cycle.name, seconds, seconds[0], step).slots
+    offsets = _medians(levelled, cycle.slots, cycle.n_slots)[slots]
+    return Pattern(cycle.name.replace("workweek", "week"), offsets, spreads[slots])
+
+
+def _fits(name: str, seconds: Floats, step: float) -> bool:
+    length, _, fewest_days = _CYCLES[name]
+    return bool(length / step >= 3.5 and seconds[-1] - seconds[0] >= fewest_days * DAY)
+
+
+def _cycle(name: str, seconds: Floats, first: float, step: float) -> _Cycle:
+    length, most, _ = _CYCLES[name]
+    n_slots = min(round(length / step), most)
+    ticks = ((seconds - first + step / 2) * (n_slots / length)).astype(np.int64)
+    turns = ticks // n_slots
+    slots = ticks - turns * n_slots
+    if name != "workweek":
+        return _Cycle(name, n_slots, slots, turns, turns & 1)
+    # 1 January 1970 was a Thursday.
+    days = (seconds / DAY + 3).astype(np.int64)
+    return _Cycle(name, 2 * n_slots, slots + n_slots * (days % 7 >= 5), turns // 7, days & 1)
 
 
 def _medians(values: Floats, groups: Ints, n_groups: int = 0) -> Floats:

@@ -16,7 +16,7 @@ from rarebird.core.arrays import Bools, Floats, Ints
 Shape = Literal["level", "shift", "spread", "spread shift", "stuck"]
 
 _BLOCKS, _LONGEST_BLOCK, _USUAL = 40, 600, 0.85
-_WIDEST = 243
+_WIDEST, _MOST_PEAKS = 243, 300
 _PROMINENT = 2.0
 # Views that subtract one level from another are noisier, and must stand out by this much more.
 _STRICTER = 1.3
@@ -65,16 +65,32 @@ def _levels(residuals: Floats, resolution: float) -> Iterator[Stretch]:
     n_rows = len(residuals)
     centred = (residuals - np.median(residuals[:: n_rows // 20_000 + 1])).astype(np.float32)
     levels = smoothed(centred, min(n_rows / 3, 9 * _WIDEST))
-    floor = max(resolution, _LEAST_SHARE * max(_usual(centred)[1].values()))
+    floor, local_floor = (
+        max(resolution, _LEAST_SHARE * max(_usual(view)[1].values()))
+        for view in (centred, centred - levels[min(81, max(levels))])
+    )
     for width, level in levels.items():
         if width > min(n_rows / 12, _WIDEST):
             break
-        yield from _peaks(level, "level", floor)
-        recent = min(max(27 * width, 81), max(levels))
-        if recent >= 9 * width:
-            yield from _peaks(level - levels[recent], "level", floor, _STRICTER)
+        for each in _peaks(level, "level", floor):
+            yield _trimmed(each, centred[each.start : each.stop])
+        if (recent := min(max(27 * width, 81), max(levels))) >= 9 * width:
+            for each in _peaks(level - levels[recent], "level", local_floor, _STRICTER):
+                own = slice(each.start, each.stop)
+                yield _trimmed(each, centred[own] - levels[recent][own])
         if width >= min(27, n_rows / 36):
-            yield from _steps(level, width, "shift", floor)
+            yield from _steps(centred, level, width, "shift", local_floor)
+
+
+def _trimmed(stretch: Stretch, deviations: Floats) -> Stretch:
+    """Drop the ordinary rows that smoothing added at either end."""
+    if len(deviations) < 3:
+        return stretch
+    signed = stretch.sign * deviations
+    bar = abs(float(np.median(signed))) / 2
+    sums = np.append(0, np.cumsum(np.clip(signed - bar, -bar, bar)))
+    stop = max(int((sums - np.minimum.accumulate(sums)).argmax()), 1)
+    return stretch._replace(start=stretch.start + int(sums[:stop].argmin()), stop=stretch.start + stop)
 
 
 def _spreads(residuals: Floats, resolution: float) -> Iterator[Stretch]:
@@ -88,10 +104,10 @@ def _spreads(residuals: Floats, resolution: float) -> Iterator[Stretch]:
         if width >= _SPREAD_WIDTH:
             centred = level - np.median(level[:: width // 3])
             yield from _peaks(centred, "spread", floor, _STRICTER)
-            yield from _steps(level, width, "spread shift", floor)
+            yield from _steps(logs, level, width, "spread shift", floor)
 
 
-def _steps(level: Floats, width: int, shape: Shape, floor: float) -> Iterator[Stretch]:
+def _steps(values: Floats, level: Floats, width: int, shape: Shape, floor: float) -> Iterator[Stretch]:
     """Find lasting changes, each as the first rows at the new level."""
     half = width // 2 + 1
     change = level[2 * half :] - level[: -2 * half]
@@ -103,7 +119,10 @@ def _steps(level: Floats, width: int, shape: Shape, floor: float) -> Iterator[St
         # The two edges of a passing excursion are no lasting change.
         low, high = (before, after) if each.sign > 0 else (after, before)
         if high.min() - low.max() > size / 2:
-            yield each._replace(start=middle, stop=min(middle + width, len(level)))
+            first, halfway = max(middle - width, 0), (high.min() + low.max()) / 2
+            is_past = each.sign * (values[first : middle + width] - halfway) > 0
+            start = min(first + int(np.cumsum(is_past - 0.5).argmin()) + 1, len(level) - 1)
+            yield each._replace(start=start, stop=min(start + min(width, 81), len(level)))
 
 
 def _usual(view: Floats) -> tuple[dict[int, float], dict[int, float]]:
@@ -123,7 +142,8 @@ def _peaks(view: Floats, shape: Shape, floor: float, bar: float = 1) -> Iterator
         signed = sign * view
         firsts, stops = runs(signed > reach)
         peaks = np.maximum.reduceat(signed, firsts) / reach / bar
-        for at in np.flatnonzero(peaks >= _PROMINENT):
+        highest = np.argsort(-peaks, kind="stable")[:_MOST_PEAKS]
+        for at in highest[peaks[highest] >= _PROMINENT]:
             yield Stretch(int(firsts[at]), int(stops[at]), shape, sign, float(peaks[at]))
 
 
@@ -133,5 +153,5 @@ def _stuck(values: Floats) -> Iterator[Stretch]:
     # As with peaks, a few other episodes must not set the bar.
     others = np.sort(lengths)[: -max(3, len(values) // 4_000)]
     usual = max(others[-1] if len(others) else 1, _SHORTEST_STUCK / 4)
-    for at in np.flatnonzero((lengths >= 4 * usual) & (lengths < len(values) / 2)):
+    for at in np.flatnonzero(lengths >= 4 * usual):
         yield Stretch(int(firsts[at]), int(stops[at]) + 1, "stuck", 0, lengths[at] / usual / 2)

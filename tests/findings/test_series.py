@@ -1,0 +1,240 @@
+"""Episodes and gaps: planted ones, their innocent look-alikes, and naive twins."""
+
+from datetime import date, datetime, timedelta
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+import pytest
+
+import rarebird as rb
+from benchmarks.logs import NOISES, judged
+from rarebird.findings.finders import Context
+from rarebird.findings.series import logs, scan
+from rarebird.jobs.findings import find_in_table
+from rarebird.reports.detect.timeline import episode_chart, timeline_charts
+from rarebird.tables.read import load_table
+
+N = 2_000
+HOURS = np.arange(N)
+DAILY = 10 * np.sin(HOURS * 2 * np.pi / 24)
+
+
+def times(n_rows=N, start=datetime(2024, 5, 6), step=timedelta(hours=1)):
+    return [start + at * step for at in range(n_rows)]
+
+
+def noise(n_rows=N, seed=0):
+    return np.random.default_rng(seed).normal(90, 1, n_rows).round(3)
+
+
+def log(values=None, stamps=None):
+    values = noise(len(stamps)) if values is None else values
+    return pl.DataFrame({"timestamp": stamps or times(len(values)), "value": values})
+
+
+def found(frame, notes=None):
+    table = load_table(frame)
+    notes = [] if notes is None else notes
+    context = Context(finders=("series",), schema=table.schema, n_rows=frame.height, notes=notes)
+    return find_in_table(table, context)
+
+
+def changed(values, start, stop, change):
+    values = values.copy()
+    values[start:stop] = change(values[start:stop])
+    return values
+
+
+@pytest.mark.parametrize(
+    ("start", "stop", "change", "words"),
+    [
+        (700, 701, lambda v: 130, "rose from about 90 to 130 at 2024-06-04 04:00"),
+        (700, 900, lambda v: v - 88, "fell from about 90 to about 2 between 2024-06-04 04:00"),
+        (700, 800, lambda v: v + 4, "rose from about 90 to about 94"),
+        (700, 900, lambda v: 90 + 5 * (v - 90), "more erratic"),
+        (700, 900, lambda v: 90 + (v - 90) / 10, "steadier"),
+        (700, 740, lambda v: 90.5, "stuck at 90.50"),
+        (700, N, lambda v: 90.5, "stuck at 90.50"),
+    ],
+)
+def test_an_episode_is_one_finding_with_its_rows(start, stop, change, words):
+    (episode,) = found(log(changed(noise(), start, stop, change)))
+    planted = set(range(start + 1, stop + 1))
+    assert words in episode.summary
+    assert len(planted ^ set(episode.rows)) <= 0.3 * len(planted)
+
+
+@pytest.mark.parametrize("base", [noise(), np.full(N, 90.0)])
+def test_a_lasting_shift_is_told_where_it_starts(base):
+    (episode,) = found(log(changed(base, 1_200, N, lambda v: v + 10)))
+    assert "rose from about 90 to about 100 from" in episode.summary
+    assert abs(episode.rows[0] - 1_201) <= 3
+
+
+def test_a_missing_daily_peak_is_an_episode_though_its_values_are_common():
+    (episode,) = found(log(changed(noise() + DAILY, 720, 732, lambda v: v - 2 * DAILY[720:732])))
+    assert "low for the time of day" in episode.summary
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        noise() + 50 * (HOURS % 24 == 3),
+        noise() - 40 * (HOURS // 24 % 7 >= 5),
+        (noise() - 40 * (HOURS // 24 % 7 >= 5))[:400],
+        noise() * (HOURS % 24 >= 10),
+        noise() + HOURS / 10,
+        noise().cumsum(),
+        np.full(N, 5.0),
+    ],
+    ids=["nightly job", "weekends", "two weekends", "off at night", "trend", "meter", "constant"],
+)
+def test_habits_are_no_episodes(values):
+    assert found(log(values).with_columns(other=noise(len(values), 1))) == []
+
+
+def test_noise_seldom_has_findings():
+    rng = np.random.default_rng(5)
+    logs_of_noise = [log(make(rng, n)) for make in NOISES.values() for n in (150, 400, 1_000) * 3]
+    assert sum(bool(found(each)) for each in logs_of_noise) <= 3
+
+
+def test_entities_and_columns_are_judged_apart_in_any_order():
+    parts = []
+    for at in range(4):
+        heat, load = noise(seed=at) + 30 * at, noise(seed=10 + at)
+        if at == 1:
+            heat[500:520] += 30
+            load[505:520] -= 20
+        parts.append(log(heat).with_columns(load=load, sensor=pl.lit(f"S{at}")))
+    frame = pl.concat(parts).with_row_index("id", 1).sample(fraction=1, shuffle=True, seed=0)
+    (episode,) = found(frame)
+    assert (episode.entity, set(episode.columns)) == ("S1", {"value", "load"})
+    assert set(frame["id"].gather([row - 1 for row in episode.rows])) == set(range(2_501, 2_521))
+
+
+def test_irregular_and_unix_times():
+    seconds = 1_700_000_000 + np.random.default_rng(0).integers(1, 600, N).cumsum()
+    frame = pl.DataFrame({"timestamp": seconds, "value": changed(noise(), 50, 60, lambda v: 2)})
+    (episode,) = found(frame)
+    assert episode.span[0].year == 2023
+    assert episode.rows == list(range(51, 61))
+
+
+def test_one_of_many_series_is_found_and_a_note_says_how():
+    values = changed(noise(30_000), 12_340, 12_346, lambda v: v + 40)
+    sensors = [f"S{at // 100}" for at in range(30_000)]
+    notes = []
+    (episode,) = found(log(values, times(100) * 300).with_columns(sensor=pl.Series(sensors)), notes)
+    assert episode.entity == "S123"
+    assert [note.kind for note in notes] == ["series-bounded"]
+
+
+def test_a_ledger_has_no_episodes():
+    rng = np.random.default_rng(0)
+    days = [date(2024, 1, 1) + timedelta(int(day)) for day in np.sort(rng.integers(300, size=N))]
+    amounts = changed(rng.lognormal(4, 1, N), 500, 510, lambda v: 100 * v).round(2)
+    vendors = [f"V{at}" for at in rng.integers(20, size=N)]
+    assert found(pl.DataFrame({"date": days, "vendor": vendors, "amount": amounts})) == []
+
+
+def test_remedians_and_peaks_match_naive_twins():
+    values = changed(noise() - 90, 300, 330, lambda v: v + 9)
+
+    def remedian(at, width):
+        third = width // 3
+        return np.median([remedian(at + k * third, third) for k in (-1, 0, 1)]) if third else values[at]
+
+    smooth = scan.smoothed(values, 27)[27]
+    assert smooth[280:350].tolist() == [remedian(at, 27) for at in range(280, 350)]
+    usual = sorted(max(values[at : at + 50]) for at in range(0, N, 50))[33]
+    (episode,) = found(log(values))
+    assert episode.rows == [at + 1 for at in range(N) if values[at] > 2 * usual]
+
+
+def test_holes_match_a_naive_twin():
+    lost = {*range(100, 130), 700, *range(1_500, 1_504)}
+    stamps = [stamp for at, stamp in enumerate(times()) if at not in lost]
+    naive = {(a, b) for a, b in pairwise(stamps) if b - a > timedelta(hours=1)}
+    gaps = found(log(stamps=stamps))
+    assert {gap.span for gap in gaps} == naive
+    assert gaps[0].summary.endswith("though one comes every hour: 30 are missing")
+
+
+def office(stamps):
+    return [stamp for stamp in stamps if stamp.weekday() < 5 and 8 <= stamp.hour < 18]
+
+
+def local(start, zone):
+    utc = pl.Series(times(start=start, step=timedelta(minutes=30))).dt.replace_time_zone("UTC")
+    return utc.dt.convert_time_zone(zone).dt.replace_time_zone(None).to_list()
+
+
+DAYS = times(1_200, step=timedelta(days=1))
+INNOCENT = {
+    "office hours": office(times()),
+    "ten days of office hours": office(times(240)),
+    "a holiday": [stamp for stamp in office(times()) if stamp.date() != date(2024, 5, 27)],
+    "weekdays": [day for day in DAYS if day.weekday() < 5],
+    "every August": [day for day in DAYS if day.month != 8],
+    "spring": local(datetime(2024, 3, 1), "Europe/Berlin"),
+    "autumn": local(datetime(2024, 10, 20), "America/New_York"),
+    "months": [datetime(2000 + at // 12, at % 12 + 1, 1) for at in range(100)],
+    "newest first": times()[::-1],
+    "drop-outs": [stamp for stamp, kept in zip(times(), noise() > 88.7, strict=True) if kept],
+}
+
+
+@pytest.mark.parametrize("name", INNOCENT)
+def test_what_is_always_empty_is_no_gap(name):
+    assert found(log(stamps=INNOCENT[name])) == []
+
+
+def test_a_hole_in_office_hours_counts_only_those():
+    stamps = office(times())
+    (gap,) = found(log(stamps=stamps[:147] + stamps[152:]))
+    assert gap.summary.endswith("5 are missing")
+
+
+def test_repeats_and_steps_back():
+    stamps = times()
+    (repeat,) = found(log(stamps=stamps[:500] + stamps[499:]))
+    assert (repeat.rows, repeat.summary[:25]) == ([500, 501], "2 rows have the same time")
+    (back,) = found(log(stamps=stamps[:500] + stamps[490:]))
+    assert back.rows == [500, 501]
+    assert back.summary.endswith("so that 10 times come twice")
+
+
+def fleet():
+    stamps = times(300) + times()[320:]
+    parts = [log(noise(len(stamps), at), stamps).with_columns(host=pl.lit(f"h{at}")) for at in range(3)]
+    frame = pl.concat(parts)
+    return frame.with_columns(value=changed(frame["value"].to_numpy(), 900, 930, lambda v: v - 50))
+
+
+@pytest.mark.parametrize("piece_rows", [10**6, 2_500, 1_500])
+def test_a_shared_hole_is_told_once_however_the_table_is_cut(monkeypatch, piece_rows):
+    monkeypatch.setattr(logs, "PIECE_ROWS", piece_rows)
+    frame = fleet()
+    episode, gap = found(frame)
+    assert episode.rows == list(range(901, 931))
+    assert gap.summary.startswith('for host "h0" and 2 others, there is no row')
+
+
+def test_streaming_finds_the_same_and_the_timeline_is_drawn(tmp_path):
+    fleet().write_csv(path := tmp_path / "log.csv")
+    results = rb.detect(path), rb.detect(path, stream=True, out=tmp_path / "out.csv")
+    kept = [each.findings.filter(pl.col("kind").is_in(["episode", "gap"])) for each in results]
+    assert kept[0].height == 2
+    assert kept[0].equals(kept[1])
+    (chart,) = timeline_charts(results[1].ranked_findings)
+    assert chart.title == 'value of host "h0"'
+    line = next(each.detail for each in results[0].ranked_findings if each.kind == "episode")
+    assert line.whole["value"].min() == line.near["value"].min() == fleet()["value"].min()
+    assert episode_chart(line).spec["layer"]
+
+
+def test_the_measure_joins_near_rows_and_refuses_long_episodes():
+    rows = [10, 60, 111, *range(400, 600)]
+    assert judged(rows, [(55, 58), (450, 460)], 1_000).tolist() == [1, 3, 1, 2]
