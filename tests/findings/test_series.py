@@ -144,7 +144,11 @@ def test_remedians_and_peaks_match_naive_twins():
 
     def remedian(at, width):
         third = width // 3
-        return np.median([remedian(at + k * third, third) for k in (-1, 0, 1)]) if third else values[at]
+        return (
+            np.median([remedian(at + k * third, third) for k in (-1, 0, 1)])
+            if third
+            else values[at]
+        )
 
     smooth = scan.smoothed(values, 27)[27]
     assert smooth[280:350].tolist() == [remedian(at, 27) for at in range(280, 350)]
@@ -208,7 +212,9 @@ def test_repeats_and_steps_back():
 
 def fleet():
     stamps = times(300) + times()[320:]
-    parts = [log(noise(len(stamps), at), stamps).with_columns(host=pl.lit(f"h{at}")) for at in range(3)]
+    parts = [
+        log(noise(len(stamps), at), stamps).with_columns(host=pl.lit(f"h{at}")) for at in range(3)
+    ]
     frame = pl.concat(parts)
     return frame.with_columns(value=changed(frame["value"].to_numpy(), 900, 930, lambda v: v - 50))
 

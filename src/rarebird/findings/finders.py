@@ -13,7 +13,7 @@ from rarebird.tables.schema import Schema
 from rarebird.tables.table import Table
 
 # Modules of this package. These run in `detect`, and in `apply` with a detector.
-FINDERS: tuple[str, ...] = ("duplicates", "splits")
+FINDERS: tuple[str, ...] = ("duplicates", "splits", "series")
 # These compare new rows with a model's training rows, in `apply` with any model.
 DRIFT_FINDERS: tuple[str, ...] = ("drift",)
 

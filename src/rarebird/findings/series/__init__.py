@@ -1,4 +1,4 @@
-"""The finder of `episode` and `gap`, which share the work of putting each entity's rows in order."""
+"""The finder of `episode` and `gap`, which both need each entity's rows in order of time."""
 
 from collections.abc import Iterator
 

@@ -19,7 +19,6 @@ _TRIES = 0.5
 _PERSISTENT, _BURSTY, _COMMON = 0.7, 0.1, 0.3
 
 
-
 def evidence(stretch: Stretch, noise: Floats, is_calm: Bools, resolution: float) -> float:
     """Judge a stretch of `noise`, which has no pattern left, by the calm rows around it."""
     start, stop = stretch.start, min(stretch.stop + 1, stretch.start + _AROUND)
@@ -73,7 +72,9 @@ def _innovations(noise: Floats, is_fitted: Bools, resolution: float) -> list[Flo
     # Dithering breaks ties, without which one count among zeros would be infinitely far out.
     near = noise - np.median(noise) + resolution * np.random.default_rng(0).random(len(noise))
     padded = np.concatenate([np.full(_LAGS, np.median(near[: 3 * _LAGS])), near])
-    lagged = np.column_stack([np.ones(len(near)), *(padded[at : at - _LAGS] for at in range(_LAGS))])
+    lagged = np.column_stack(
+        [np.ones(len(near)), *(padded[at : at - _LAGS] for at in range(_LAGS))]
+    )
     known = lagged[is_fitted]
     weights = np.linalg.lstsq(known.T @ known, known.T @ near[is_fitted])[0]
     errors = [near - lagged @ weights]

@@ -31,7 +31,9 @@ def piece_episodes(piece: Piece, columns: Sequence[str]) -> Iterator[Finding]:
                 "found most uneven."
             )
         for series in chosen:
-            yield from _series_episodes(piece, series, column, values, piece.n_series * len(columns))
+            yield from _series_episodes(
+                piece, series, column, values, piece.n_series * len(columns)
+            )
 
 
 def episode_findings(found: Sequence[Finding]) -> list[Finding]:

@@ -73,7 +73,10 @@ def piece_gaps(piece: Piece) -> Iterator[Gap]:
                 rows=rows[places].tolist(),
                 summary=text,
                 strength=round(strength, 6),
-                span=(piece.clock.value(ticks[places].min()), piece.clock.value(ticks[places].max())),
+                span=(
+                    piece.clock.value(ticks[places].min()),
+                    piece.clock.value(ticks[places].max()),
+                ),
                 entity=piece.entity(series),
             )
             yield Gap(finding, piece.whose(series))

@@ -54,7 +54,9 @@ def episodes(values: Floats, pattern: Pattern, n_series: int = 1) -> list[Episod
             whole = lead if lead.shape.endswith("shift") else lead._replace(start=start, stop=stop)
             chance = evidence(whole, noise, is_calm, resolution)
         # Past a point, how far it went matters more to a reader than how sure it is.
-        strength = min(max(chance - tries, _EVIDENCE), 6) + 2 * math.log2(min(_prominence(group) / 2, 8))
+        strength = min(max(chance - tries, _EVIDENCE), 6) + 2 * math.log2(
+            min(_prominence(group) / 2, 8)
+        )
         if chance - tries >= _EVIDENCE:
             # Only sure episodes are left out of the comparison, or a heavy tail would look light.
             is_calm[start:stop] = False

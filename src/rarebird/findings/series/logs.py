@@ -192,7 +192,9 @@ def pieces(rows: pl.LazyFrame, entities: list[str], context: Context) -> Iterato
 def _piece(
     rows: pl.LazyFrame, entities: list[str], context: Context, n_series: int
 ) -> Iterator[Piece]:
-    frame = rows.select("row", "tick", "is_calendar", "owner", *entities).collect(engine="streaming")
+    frame = rows.select("row", "tick", "is_calendar", "owner", *entities).collect(
+        engine="streaming"
+    )
     times, owners = frame["tick"].to_numpy(), frame["owner"].to_numpy()
     order: Ints | slice = slice(None)
     if entities or np.any(times[1:] < times[:-1]):
@@ -211,7 +213,9 @@ def _piece(
     some = times[:: len(times) // 1_000 + 1]
     units = {"days": DAY, "minutes": 60 * SECOND}
     shown = next((name for name, unit in units.items() if not np.any(some % unit)), "seconds")
-    has_names = any(c.role in (Role.CODE, Role.IDENTIFIER, Role.TEXT) for c in context.schema.columns)
+    has_names = any(
+        c.role in (Role.CODE, Role.IDENTIFIER, Role.TEXT) for c in context.schema.columns
+    )
     yield Piece(
         source=rows,
         order=order,

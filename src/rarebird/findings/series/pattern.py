@@ -8,7 +8,7 @@ import polars as pl
 from rarebird.core.arrays import Floats, Ints
 
 DAY = 86_400
-# Each cycle's length in seconds, the most slots that it is cut into, and the days needed to learn it.
+# Each cycle's length in seconds, its most slots, and the days needed to learn it.
 # A workweek has one day for weekdays and another for weekends.
 _CYCLES = {
     "day": (DAY, 288, 3.9),
@@ -50,7 +50,7 @@ def pattern_of(values: Floats, seconds: Floats | None) -> Pattern:
     sample, least, best = values[some], _LEAST_GAIN, None
     names = [name for name in _CYCLES if _fits(name, seconds, step)]
     for cycle in (_cycle(name, seconds[some], seconds[0], step) for name in names):
-        levelled = sample - _medians(sample, cycle.turns)[cycle.turns]
+        levelled = sample - _level(sample, seconds[some], cycle.turns)
         # Each half predicts the other, since a few cycles would fit their own noise.
         medians = _medians(levelled, 2 * cycle.slots + cycle.halves, 2 * cycle.n_slots)
         misfit = np.abs(levelled - medians[2 * cycle.slots + 1 - cycle.halves])
@@ -85,6 +85,18 @@ def _cycle(name: str, seconds: Floats, first: float, step: float) -> _Cycle:
     # 1 January 1970 was a Thursday.
     days = (seconds / DAY + 3).astype(np.int64)
     return _Cycle(name, 2 * n_slots, slots + n_slots * (days % 7 >= 5), turns // 7, days & 1)
+
+
+def _level(values: Floats, seconds: Floats, turns: Ints) -> Floats:
+    """Join the medians of the turns by straight lines, so that a trend is no pattern."""
+    counts = np.bincount(turns)
+    is_whole = counts >= 0.7 * np.median(counts[counts > 0])
+    middles = np.bincount(turns, seconds)[is_whole] / counts[is_whole]
+    medians = _medians(values, turns)[is_whole]
+    slope = np.median(np.diff(medians) / np.diff(middles)) if len(medians) > 1 else 0.0
+    beyond = seconds - np.clip(seconds, middles[0], middles[-1])
+    level: Floats = np.interp(seconds, middles, medians) + slope * beyond
+    return level
 
 
 def _medians(values: Floats, groups: Ints, n_groups: int = 0) -> Floats:

@@ -67,7 +67,7 @@ def _levels(residuals: Floats, resolution: float) -> Iterator[Stretch]:
     levels = smoothed(centred, min(n_rows / 3, 9 * _WIDEST))
     floor, local_floor = (
         max(resolution, _LEAST_SHARE * max(_usual(view)[1].values()))
-        for view in (centred, centred - levels[min(81, max(levels))])
+        for view in (centred, _departures(centred, levels, min(81, max(levels))))
     )
     for width, level in levels.items():
         if width > min(n_rows / 12, _WIDEST):
@@ -75,11 +75,21 @@ def _levels(residuals: Floats, resolution: float) -> Iterator[Stretch]:
         for each in _peaks(level, "level", floor):
             yield _trimmed(each, centred[each.start : each.stop])
         if (recent := min(max(27 * width, 81), max(levels))) >= 9 * width:
-            for each in _peaks(level - levels[recent], "level", local_floor, _STRICTER):
+            for each in _peaks(_departures(level, levels, recent), "level", local_floor, _STRICTER):
                 own = slice(each.start, each.stop)
                 yield _trimmed(each, centred[own] - levels[recent][own])
         if width >= min(27, n_rows / 36):
             yield from _steps(centred, level, width, "shift", local_floor)
+
+
+def _departures(level: Floats, levels: dict[int, Floats], recent: int) -> Floats:
+    """Subtract a wider level. It lags at the ends, where as much as it trends is let pass."""
+    wider = levels[recent]
+    view = level - wider
+    for own, base in ((view, wider), (view[::-1], wider[::-1])):
+        trend = abs(base[recent * 3 // 2] - base[recent // 2])
+        own[: recent // 2] -= np.clip(own[: recent // 2], -trend, trend)
+    return view
 
 
 def _trimmed(stretch: Stretch, deviations: Floats) -> Stretch:
@@ -87,10 +97,12 @@ def _trimmed(stretch: Stretch, deviations: Floats) -> Stretch:
     if len(deviations) < 3:
         return stretch
     signed = stretch.sign * deviations
-    bar = abs(float(np.median(signed))) / 2
+    bar = abs(float(np.quantile(signed, 0.7))) / 2
     sums = np.append(0, np.cumsum(np.clip(signed - bar, -bar, bar)))
     stop = max(int((sums - np.minimum.accumulate(sums)).argmax()), 1)
-    return stretch._replace(start=stretch.start + int(sums[:stop].argmin()), stop=stretch.start + stop)
+    return stretch._replace(
+        start=stretch.start + int(sums[:stop].argmin()), stop=stretch.start + stop
+    )
 
 
 def _spreads(residuals: Floats, resolution: float) -> Iterator[Stretch]:
@@ -107,7 +119,9 @@ def _spreads(residuals: Floats, resolution: float) -> Iterator[Stretch]:
             yield from _steps(logs, level, width, "spread shift", floor)
 
 
-def _steps(values: Floats, level: Floats, width: int, shape: Shape, floor: float) -> Iterator[Stretch]:
+def _steps(
+    values: Floats, level: Floats, width: int, shape: Shape, floor: float
+) -> Iterator[Stretch]:
     """Find lasting changes, each as the first rows at the new level."""
     half = width // 2 + 1
     change = level[2 * half :] - level[: -2 * half]
@@ -128,7 +142,10 @@ def _steps(values: Floats, level: Floats, width: int, shape: Shape, floor: float
 def _usual(view: Floats) -> tuple[dict[int, float], dict[int, float]]:
     """Return how far a view goes at most, and how far it usually goes, by direction."""
     starts = np.arange(0, len(view), min(max(len(view) // _BLOCKS, 3), _LONGEST_BLOCK))
-    up, down = np.sort(np.maximum.reduceat(view, starts)), np.sort(-np.minimum.reduceat(view, starts))
+    up, down = (
+        np.sort(np.maximum.reduceat(view, starts)),
+        np.sort(-np.minimum.reduceat(view, starts)),
+    )
     at = int(_USUAL * len(starts)) - 1
     return {1: float(up[-1]), -1: float(down[-1])}, {1: float(up[at]), -1: float(down[at])}
 
@@ -137,7 +154,7 @@ def _peaks(view: Floats, shape: Shape, floor: float, bar: float = 1) -> Iterator
     furthest, usual = _usual(view)
     for sign, own in usual.items():
         reach = max(own, _LEAST_SHARE * usual[-sign], floor)
-        if furthest[sign] < bar*_PROMINENT * reach:
+        if furthest[sign] < bar * _PROMINENT * reach:
             continue
         signed = sign * view
         firsts, stops = runs(signed > reach)

@@ -1,11 +1,14 @@
 """The findings of a report. Each opens to show its rows, with the blamed columns first."""
 
 import polars as pl
+from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from rarebird.core.words import counted
 from rarebird.findings.finding import Finding
+from rarebird.findings.series.timeline import Timeline
 from rarebird.jobs.detect.result import DetectResult
+from rarebird.reports.detect.timeline import episode_chart
 from rarebird.reports.page import Block, Drawing, Grid
 from rarebird.tables.text import match_names
 
@@ -13,7 +16,9 @@ from rarebird.tables.text import match_names
 _MOST_FINDINGS, _OPEN_FINDINGS, _OPEN_ROWS = 100, 3, 12
 _MOST_ROWS, _MOST_COLUMNS = 12, 30
 _LONGEST_CELL = 80
+_MOST_CHARTS = 20
 
+_CHART = Markup('<div class="chart"><script type="application/json">{}</script></div>')
 _CARD = Markup(
     '<details class="finding"{}><summary><b>{}.</b><em>{}</em>'
     "<span><strong>{}</strong> {}</span><data>{}</data></summary>{}</details>"
@@ -36,6 +41,8 @@ def findings_blocks(result: DetectResult) -> list[Block]:
         if rows is not None and own:
             body = _table(result, each, own, rows[[places[row] for row in own]], suggestions)
         n_listed += len(own)
+        if isinstance(each.detail, Timeline) and number <= _MOST_CHARTS:
+            body = _CHART.format(htmlsafe_json_dumps(episode_chart(each.detail).spec)) + body
         is_open = Markup(" open" * (number <= _OPEN_FINDINGS and n_listed <= _OPEN_ROWS))
         texts = each.kind, each.where and f"{each.where}:", each.summary, each.amount_text
         cards.append(_CARD.format(is_open, number, *texts, body))

@@ -18,6 +18,7 @@ from rarebird.reports.detect.brief import CLASSES, label_figures, ranked_grid
 from rarebird.reports.detect.charts import scatter_chart, score_chart
 from rarebird.reports.detect.findings import findings_blocks, leading_columns
 from rarebird.reports.detect.places import places
+from rarebird.reports.detect.timeline import timeline_charts
 from rarebird.reports.page import Block, Drawing, Figures, Grid, Page, Section, Text
 from rarebird.tables.schema import DurationForm
 
@@ -41,6 +42,7 @@ def page(result: DetectResult) -> Page:
     sections = [
         Section("", [_figures(result)]),
         Section("Findings", findings_blocks(result)),
+        Section("Timeline", list(timeline_charts(result.ranked_findings))),
         Section("", _overview(result, reasons, differences)),
         Section("The most unusual rows", [ranked_grid(result, summary.top[: result.top], columns)]),
         Section("Why they are unusual", _explanations(result, explained, reasons)),

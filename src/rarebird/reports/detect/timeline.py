@@ -12,7 +12,13 @@ from rarebird.reports.charts import BLUE, GREY, ORANGE, chart, data
 from rarebird.reports.page import Chart
 
 _MOST_SERIES = 6
-_TIME_FORMATS = {"month": "%b %Y", "week": "%-d %b", "date": "%-d %b", "hours": "%H:%M", "minutes": "%H:%M"}
+_TIME_FORMATS = {
+    "month": "%b %Y",
+    "week": "%-d %b",
+    "date": "%-d %b",
+    "hours": "%H:%M",
+    "minutes": "%H:%M",
+}
 
 
 def timeline_charts(findings: Sequence[Finding]) -> list[Chart]:
