@@ -95,13 +95,13 @@ def find_columns(
         and len(numbers) > 1
         and len(named) in (0, len(numbers))
     ):
-        places = [n for n in _area_candidates(table, time) if n not in numbers]
+        places = [n for n in area_candidates(table, time) if n not in numbers]
         if not places:
             return CaseColumns(time, wide=tuple(_wide_columns(table, (*time, *rates))))
     if not (area or one_row_each) or (not area and not (count or named)):
         area = _find_area(table, periods, [*time, count, *named], optional=one_row_each)
     elif not area:
-        area = next((n for n in _area_candidates(table, time) if n not in (count, *named)), None)
+        area = next((n for n in area_candidates(table, time) if n not in (count, *named)), None)
     numbers = [name for name in numbers if name != area]
     if rates and not (count or numbers) and _identifies(table, periods, [area] if area else []):
         raise _only_rates(table, rates)
@@ -156,7 +156,7 @@ def _is_grid(table: Table, periods: Periods, name: str) -> bool:
     return table.values.height > 0.5 * table.values[name].n_unique() * len(np.unique(periods.index))
 
 
-def _area_candidates(table: Table, besides: Collection[str | None]) -> list[str]:
+def area_candidates(table: Table, besides: Collection[str | None]) -> list[str]:
     """Return the columns that are named like an area, the likeliest first."""
 
     def rank(name: str) -> tuple[int, int]:
@@ -189,7 +189,7 @@ def _find_area(
         and not divides_people(table, name)
     ]
     texts = [name for name in texts if not names_diseases(table, name)]
-    named = _area_candidates(table, besides)
+    named = area_candidates(table, besides)
     varied = [name for name in named if table.values[name].n_unique() > 1]
     keys = [] if optional else [n for n in named + texts if _identifies(table, periods, [n])]
     # In a line list, any column with many values nearly tells a day's patients apart.

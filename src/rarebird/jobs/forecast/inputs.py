@@ -12,7 +12,7 @@ from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.progress import Progress
 from rarebird.forecasting.alarms.given import with_threshold_aside
-from rarebird.forecasting.calendar import STEPS
+from rarebird.forecasting.calendar import DAY, STEPS
 from rarebird.forecasting.geography.maps import AreaMap
 from rarebird.forecasting.geography.names import as_names, quoted
 from rarebird.forecasting.panel import Panel
@@ -24,7 +24,9 @@ from rarebird.forecasting.reading.grains import keep_one_grain
 from rarebird.forecasting.reading.index import only_rows, place_cells
 from rarebird.forecasting.reading.layout import (
     CaseColumns,
+    area_candidates,
     find_columns,
+    measurements,
     require_patients,
 )
 from rarebird.forecasting.reading.patients import by_age_and_sex
@@ -34,6 +36,7 @@ from rarebird.forecasting.reading.stations import positions
 from rarebird.forecasting.reading.strays import stray_dates
 from rarebird.forecasting.reading.suppressed import with_ranges_as_numbers, with_suppressed_counts
 from rarebird.forecasting.reading.time_columns import find_time
+from rarebird.forecasting.reading.versions import RowDates, as_of_column, count_keys, report_column
 from rarebird.jobs.forecast.mapping import with_borders, with_map
 from rarebird.jobs.forecast.options import ForecastOptions
 from rarebird.tables.frames import frame_of
@@ -43,6 +46,7 @@ from rarebird.tables.read import Source, load_table
 from rarebird.tables.schema import Role
 from rarebird.tables.table import Table
 from rarebird.tables.text import match_names
+from rarebird.tables.vocabulary import AGE, COUNT, SEX, is_named
 
 MAX_PARTS = 100
 MAX_VARIABLES = 60
@@ -64,17 +68,24 @@ class ForecastData:
 
 @dataclass(frozen=True)
 class CaseTable:
-    """A table with its columns understood. `by` is the column whose values are forecast apart."""
+    """A table with its columns understood. `by` is the column whose values are forecast apart.
+
+    A line list may have the `dates` of its reports. A table of versions has only its latest counts
+    here, and all its rows, with their `dates`, in `versions`.
+    """
 
     table: Table
     layout: CaseColumns
     periods: Periods
     rules: CaseRules
     by: str | None = None
+    dates: RowDates | None = None
+    versions: "CaseTable | None" = None
 
     def only(self, kept: Bools) -> "CaseTable":
         periods = replace(self.periods, index=self.periods.index[kept])
-        return replace(self, table=only_rows(self.table, kept), periods=periods)
+        dates = self.dates and self.dates.only(kept)
+        return replace(self, table=only_rows(self.table, kept), periods=periods, dates=dates)
 
     def parts(self) -> dict[str, "CaseTable"]:
         """Return the rows of each value of `by`."""
@@ -86,7 +97,11 @@ class CaseTable:
                 f'{self.table.name}, column "{self.by}" has {len(values):,} values; the limit for '
                 f"{option('by')} is {MAX_PARTS}. Keep some with {option('where')}."
             )
-        return {value: self.only((labels == value).to_numpy()) for value in values}
+        versions = self.versions.parts() if self.versions else {}
+        return {
+            value: replace(self.only((labels == value).to_numpy()), versions=versions.get(value))
+            for value in values
+        }
 
 
 def read_case_table(source: Source, options: ForecastOptions, notes: list[Note]) -> CaseTable:
@@ -94,7 +109,8 @@ def read_case_table(source: Source, options: ForecastOptions, notes: list[Note])
     table = with_threshold_aside(table, options.threshold)
     if not options.time:
         table = unpivot_periods(table, notes)
-    time = find_time(table, options.time, f"Name it with {option('time')}.")
+    as_of = _as_of(table, options)
+    time = find_time(_without(table, as_of), options.time, f"Name it with {option('time')}.")
     table = keep_one_grain(table, time, options.period, notes)
     periods = read_periods(table, time, options.date_order, notes, options.weeks)
     table = with_codes_as_counts(table, periods, [*time, *(options.categorical or ())])
@@ -103,7 +119,14 @@ def read_case_table(source: Source, options: ForecastOptions, notes: list[Note])
     if by is not None and by in (*time, area):
         raise InputError(f'"{by}" holds the time or the area, so it cannot be {option("by")} too.')
     rules = CaseRules(step, options.cumulative, options.absent, options.sum_rows)
-    whole = typical = CaseTable(table, CaseColumns(time), periods, rules, by)
+    dated, table = table, _without(table, as_of)
+    whole = CaseTable(table, CaseColumns(time), periods, rules, by)
+    if as_of is not None and not _lists_patients(whole, area, options):
+        keys = count_keys(dated, as_of, time, [table.find(name) for name in (area, by) if name])
+        every = replace(whole, dates=RowDates.of_versions(dated, as_of, keys))
+        if every.dates and (options.as_of or not every.dates.latest.all()):
+            whole = replace(every.only(every.dates.latest), dates=None, versions=every)
+    table, periods, typical = whole.table, whole.periods, whole
     if by is not None:
         typical = max(whole.parts().values(), key=lambda part: part.table.rows.height)
     layout = find_columns(typical.table, time, typical.periods, area, options.count, by)
@@ -116,11 +139,59 @@ def read_case_table(source: Source, options: ForecastOptions, notes: list[Note])
         notes.insert(0, Note("columns-guessed", text, options=guessed))
     if line_list:
         table = with_homonyms_apart(table, layout, notes)
+        reported = options.as_of and as_of or report_column(dated, time)
+        if reported and whole.versions is None:
+            whole = replace(whole, dates=RowDates.of_patients(dated, reported))
     whole = replace(whole, table=table, layout=layout)
+    if (versions := whole.versions) is not None:
+        rows = with_suppressed_counts(versions.table, layout, versions.periods, by, [])
+        whole = replace(whole, versions=replace(versions, table=rows, layout=layout))
     if options.absent != "zero":
         strays = stray_dates(table, periods, notes, line_list=line_list)
         whole = whole.only(~strays)
     return replace(whole, rules=replace(rules, n_periods=int(whole.periods.index.max()) + 1))
+
+
+def _as_of(table: Table, options: ForecastOptions) -> str | None:
+    """A column named as_of dates the versions, unless it is the table's only time."""
+    name = table.find(options.as_of) if options.as_of else as_of_column(table)
+    if name is None:
+        return None
+    try:
+        find_time(_without(table, name), options.time, "")
+    except InputError as error:
+        if options.as_of and name in map(table.find, options.time or ()):
+            raise InputError(
+                f'"{name}" holds the time, so it cannot be {option("as_of")} too.'
+            ) from error
+        if options.as_of is None and not options.time and len(_dates(table)) > 2:
+            return name
+        return name if options.as_of else None
+    return name
+
+
+def _dates(table: Table) -> list[pl.Series]:
+    return [column for column in table.values if column.dtype.is_temporal()]
+
+
+def _without(table: Table, name: str | None) -> Table:
+    if name is None:
+        return table
+    gone = pl.selectors.by_name(name)
+    return replace(table, rows=table.rows.drop(gone), values=table.values.drop(gone))
+
+
+def _lists_patients(cases: CaseTable, area: str | None, options: ForecastOptions) -> bool:
+    """Tell a line list from versions of counts, whose repeats also look like several patients."""
+    table, time = cases.table, cases.layout.time
+    if cases.periods.calendar.step != DAY or options.cumulative:
+        return False
+    numbers = measurements(table, [*time, area, *area_candidates(table, time)])
+    counts = [name for name in numbers if is_named(name, COUNT)]
+    if options.count or counts:
+        layout = CaseColumns(time, count=table.find(options.count or counts[0]))
+        return patients_of(table, layout, cases.periods) is not None
+    return not numbers or any(is_named(name, (*AGE, *SEX, "onset")) for name in table.rows.columns)
 
 
 def read_inputs(

@@ -16,6 +16,10 @@ from rarebird.forecasting.alarms.rule import AlarmRule
 from rarebird.forecasting.baselines import History
 from rarebird.forecasting.lags.features import LagFeatures
 from rarebird.forecasting.panel import Panel
+from rarebird.forecasting.reading.incomplete import note_incomplete
+from rarebird.jobs.forecast.hubverse import PLAIN_TARGET, Hub
+from rarebird.jobs.forecast.real_time import RealTimeForecast, revision_note, with_versions
+from rarebird.jobs.forecast.vintages import read_vintages
 from rarebird.forecasting.schedule import Refit
 from rarebird.jobs.forecast.comparison import VariantComparison, with_defaults
 from rarebird.jobs.forecast.excess import Situation, alarm_rows, with_silent_level, with_standing
@@ -79,18 +83,36 @@ def _outlook(
         variants = VariantComparison(history, refit, rule, options.classes)
         comparison = variants.table(options, executor, progress)
 
-    forecaster.prepare(panel, horizon, progress)
     run = RollingForecast(chosen.method, forecaster, history, rule)
-    frames = run.frames(with_latest(panel, past), range(1, horizon + 1), executor, progress)
+    vintages = read_vintages(cases, panel, int(past.periods.min(initial=panel.n_periods - 1)))
+    if vintages is None:
+        note_incomplete(panel, notes)
+    else:
+        notes.append(revision_note(vintages, panel))
+    if vintages and (replayed := with_versions(past, vintages, notes)):
+        real_time, as_of = RealTimeForecast(run, vintages, horizon), vintages.column
+        frames = real_time.frames(with_latest(panel, replayed), executor, progress)
+        alarms = real_time.alarms(len(past.periods))
+    else:
+        forecaster.prepare(panel, horizon, progress)
+        frames = run.frames(with_latest(panel, past), range(1, horizon + 1), executor, progress)
+        frames[run.name] = with_silent_level(with_standing(frames[run.name], rule), panel)
+        alarms, as_of = alarm_rows(rule, len(past.periods)), None
     del run, forecaster  # A large panel's features take more memory than all else.
     own = frames[chosen.method]
     curves = own.select("origin", "area", "horizon", "curve") if "curve" in own.columns else None
-    frames[chosen.method] = with_standing(own.drop("curve", strict=False), rule)
+    frames[chosen.method] = own.drop("curve", strict=False)
     n_rows, levels = panel.n_areas * horizon, level_names(options.classes)
     rows = frames[chosen.method].tail(n_rows).drop("observed", "observed_level", strict=False)
     backtests = {name: frame.head(-n_rows) for name, frame in frames.items()}
     skill = Skill.of(backtests, levels)
-    rows = with_silent_level(rows, panel)
+    hub = Hub.of(cases, panel, options.hub_target)
+    if options.format == "hubverse" and hub.target is None and hub.first_horizon == 0:
+        text = (
+            f"{inputs.name} does not name the hub's target, and a hub will refuse "
+            f'"{PLAIN_TARGET}". Give the name with {option("hub_target")}.'
+        )
+        notes.append(Note("hub-target-unknown", text, "warning", ["hub_target"]))
     return Outlook(
         source_name=inputs.name,
         summary=f"{now.summary()} {_summary(panel, rows, options, skill)}",
@@ -102,10 +124,12 @@ def _outlook(
         outbreak_rule=_outbreak_rule(options, rule, rows),
         excess_rule=describe_thresholds(rule, options),
         rule=rule,
-        alarms=alarm_rows(rule, len(past.periods)),
+        alarms=alarms,
+        hub=hub,
+        as_of=as_of,
         title=options.title,
         now=now,
-        backtest=with_silent_level(backtests[chosen.method], panel),
+        backtest=backtests[chosen.method],
         total=total_rows(panel, rows, curves),
         curves=curves,
         skill=skill,

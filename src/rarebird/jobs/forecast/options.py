@@ -62,6 +62,16 @@ class ForecastOptions(TableOptions["Outlook"]):
             "column",
         ),
     ] = None
+    as_of: Annotated[
+        str | None,
+        Option(
+            "Date of each report",
+            "The date of each version of the counts, or of each patient's report.",
+            "COL",
+            "column",
+            blank=INFERRED,
+        ),
+    ] = None
     sum_rows: Annotated[
         bool,
         Option("Sum repeated rows", "Add up all rows for the same area and period."),
@@ -239,6 +249,16 @@ class ForecastOptions(TableOptions["Outlook"]):
             place="none",
         ),
     ] = "table"
+    hub_target: Annotated[
+        str | None,
+        Option(
+            "Hub's target",
+            'Hubverse output: the target\'s name, such as "wk inc flu hosp".',
+            "NAME",
+            blank="as in the file",
+            place="none",
+        ),
+    ] = None
     alarms_out: Annotated[PathLike | None, output("alarms", "Write the table of alarms.")] = None
     backtest_out: Annotated[PathLike | None, output("backtest", "Write the backtest's rows.")] = (
         None

@@ -8,13 +8,15 @@ import numpy as np
 import polars as pl
 
 from rarebird.core.errors import InputError
-from rarebird.evaluation.forecast_scores import LEVELS, QUANTILE_COLUMNS
+from rarebird.evaluation.forecast_scores import QUANTILE_COLUMNS
 from rarebird.forecasting.alarms.rule import AlarmRule
 from rarebird.forecasting.geography.maps import AreaMap
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.quantiles import reported
 from rarebird.jobs.forecast.excess import SILENT, Situation, alarm_rows
+from rarebird.jobs.forecast.hubverse import HUB_LEVELS, Hub
 from rarebird.jobs.forecast.skill import Skill
+from rarebird.jobs.forecast.totals import total_rows
 from rarebird.jobs.result import Result
 
 
@@ -25,6 +27,7 @@ class Outlook(Result):
     `alarms` judges each area's latest periods by `rule`, and `now` sums up the last of them.
     `excess_rule` words that rule, and `outbreak_rule` the forecast's, which differs for classes.
     `total` forecasts all areas together. `curves` holds the distributions that `quantiles` reads.
+    `as_of` names the column by which the backtest saw only what had been reported at each origin.
 
     `levels` lists the values of their `level` column, lowest first; an area that has not reported
     is `silent` instead. `stations` says which station served each area, `patients` counts
@@ -53,6 +56,8 @@ class Outlook(Result):
     map: AreaMap | None
     stations: pl.DataFrame
     patients: pl.DataFrame | None
+    hub: Hub
+    as_of: str | None = None
     title: str | None = None
     by: str | None = None
     parts: dict[str, "Outlook"] = field(default_factory=dict)
@@ -118,35 +123,24 @@ class Outlook(Result):
     def hubverse(self, rows: pl.DataFrame | None = None) -> pl.DataFrame:
         """Return the forecast, or other `rows` such as `backtest`, as the hubs' long table.
 
-        Hubs date a period by its last day, so `reference_date` is the origin's.
+        Hubs date a period by its last day. `hub` has the target's name and the first horizon.
         """
+        given = self.rows if rows is None else rows
         if self.by is not None:
-            given = self.rows if rows is None else rows
-            return pl.concat(
-                part.hubverse(given.filter(given[self.by] == value)).with_columns(
-                    target=pl.lit(f"inc case {value}")
-                )
-                for value, part in self.parts.items()
-            )
-        calendar = self.panel.calendar
-        starts, ends = (
-            pl.Series(calendar.dates[: len(calendar.starts) - 1]),
-            pl.Series(calendar.last_days()),
-        )
-        return (
-            (self.rows if rows is None else rows)
-            .select(
-                reference_date=pl.col("origin").replace_strict(starts, ends),
-                target=pl.lit("inc case"),
-                horizon="horizon",
-                target_end_date=pl.col("period").replace_strict(starts, ends),
-                location=pl.col("area").cast(pl.String),
-                output_type=pl.lit("quantile"),
-                output_type_id=pl.lit(list(LEVELS)),
-                value=pl.concat_list(QUANTILE_COLUMNS),
-            )
-            .explode("output_type_id", "value")
-        )
+            targets = {part.hub.target for part in self.parts.values()}
+            tables = []
+            for value, part in self.parts.items():
+                own = part.hubverse(given.filter(given[self.by] == value).drop(self.by))
+                if len(targets) < len(self.parts) or None in targets:
+                    own = own.with_columns(target=pl.col("target") + f" {value}")
+                tables.append(own)
+            return pl.concat(tables)
+        table = self.hub.table(self.quantiles(HUB_LEVELS, given), self.panel)
+        if self.hub.nation is None or not given.equals(self.rows):
+            return table
+        total = total_rows(self.panel, self.rows, self.curves, HUB_LEVELS)
+        nation = total.with_columns(area=pl.lit(self.hub.nation))
+        return pl.concat([table, self.hub.table(nation, self.panel)])
 
     def preview(self) -> pl.DataFrame:
         return self.stacked(

@@ -30,13 +30,17 @@ Columns = dict[str, NDArray[Any]]
 
 @dataclass(frozen=True)
 class RollingForecast:
-    """Rolling-origin forecasts. `rule` gives the thresholds that make an outbreak."""
+    """Rolling-origin forecasts. `rule` gives the thresholds that make an outbreak.
+
+    `outcomes` are the counts to score against, where they are later than `history`.
+    """
 
     name: str
     forecaster: Forecaster
     history: History
     rule: AlarmRule
     with_baselines: bool = True
+    outcomes: Floats | None = None
 
     def frames(
         self, origins: Origins, horizons: range, executor: Executor, progress: Progress
@@ -58,8 +62,9 @@ def run_refit(run: RollingForecast, refit: Refit) -> dict[str, Columns]:
     panel = run.history.panel
     origins, areas = refit.cells(panel.n_areas)
     targets = origins + refit.horizon
-    inside = targets < panel.n_periods
-    observed = np.where(inside, run.history.observed[targets * inside, areas], np.nan)
+    outcomes = run.history.observed if run.outcomes is None else run.outcomes
+    inside = targets < len(outcomes)
+    observed = np.where(inside, outcomes[targets * inside, areas], np.nan)
     keys = {"origin": origins, "area": areas, "horizon": targets - origins}
     own = run.forecaster.predict(refit)
     baselines = BASELINES if run.with_baselines else {}

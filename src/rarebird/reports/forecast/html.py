@@ -104,7 +104,13 @@ def _more_areas(result: Outlook) -> list[Block]:
 
 
 def _skill(result: Outlook, skill: Skill) -> list[Block]:
-    method = "Each past forecast was made with only what was known at the time."
+    method = (
+        f'Each past forecast saw only the counts reported by then, going by "{result.as_of}", and '
+        "is scored against the latest."
+        if result.as_of
+        else "Each past forecast used the counts up to its origin, as they stand today. If they "
+        "were revised or reported late, forecasts made at the time would have done worse."
+    )
     return [
         Text(f"{skill.verdict()} {method}"),
         _figures(result),
