@@ -15,6 +15,7 @@ _HALF_LIFE = 13.0
 # An area's own revisions count for half once this many versions have shown them.
 _PRIOR_VERSIONS = 4.0
 _HUBER = 1.5
+_OWN_LIMIT = 0.5
 _FEW_CASES = 5.0
 _SPREAD = 1.0
 
@@ -85,11 +86,13 @@ def _completed(first: Floats, before: Floats, settled: Floats, ages: Ints) -> tu
     # Small counts say little of an area's habits.
     trust = recency * fitted[:-1] / (fitted[:-1] + 4 * _FEW_CASES)
     evidence = trust.sum(axis=0) + _PRIOR_VERSIONS
-    own = (trust * np.clip(errors, -0.5, 0.5)).sum(axis=0) / evidence
+    own = (trust * np.clip(errors, -_OWN_LIMIT, _OWN_LIMIT)).sum(axis=0) / evidence
     squares = (errors - own) ** 2
     causes = np.stack([np.ones_like(dip), 1 / (fitted + _FEW_CASES), (dip / size) ** 2], axis=-1)
     root = np.sqrt(trust).reshape(-1, 1)
     parts = nnls(causes[:-1].reshape(-1, 3) * root, squares.ravel() * root[:, 0])[0]
     usual = causes @ parts + 1e-9
-    habit = ((trust * np.minimum(squares / usual[:-1], 25)).sum(axis=0) + _PRIOR_VERSIONS) / evidence
+    habit = (
+        (trust * np.minimum(squares / usual[:-1], 25)).sum(axis=0) + _PRIOR_VERSIONS
+    ) / evidence
     return np.maximum(fitted[-1] * np.exp(own) - 1, 0), _SPREAD * usual[-1] * habit

@@ -172,7 +172,7 @@ def test_the_command_writes_the_hubs_table(tmp_path):
     hub, result = pl.read_csv(out), rb.forecast(EXAMPLE / "cases.csv")
     rows = result.rows
     assert hub.shape == result.hubverse().shape
-    assert hub.row(3) == (
+    assert hub.row(11) == (
         "2025-07-31",
         "inc case",
         1,

@@ -46,7 +46,9 @@ class RowDates:
         names = [str(at) for at in range(len(keys))]
         rows = pl.DataFrame([table.values[key].alias(str(at)) for at, key in enumerate(keys)])
         rows = rows.with_columns(since=days)
-        spans = rows.unique().sort("since").with_columns(until=pl.col("since").shift(-1).over(names))
+        spans = (
+            rows.unique().sort("since").with_columns(until=pl.col("since").shift(-1).over(names))
+        )
         joined = rows.join(spans, rows.columns, "left", nulls_equal=True, maintain_order="left")
         return cls(column, days.to_numpy(), joined["until"].fill_null(NEVER.item()).to_numpy())
 

@@ -139,7 +139,7 @@ def read_case_table(source: Source, options: ForecastOptions, notes: list[Note])
         notes.insert(0, Note("columns-guessed", text, options=guessed))
     if line_list:
         table = with_homonyms_apart(table, layout, notes)
-        reported = options.as_of and as_of or report_column(dated, time)
+        reported = (options.as_of and as_of) or report_column(dated, time)
         if reported and whole.versions is None:
             whole = replace(whole, dates=RowDates.of_patients(dated, reported))
     whole = replace(whole, table=table, layout=layout)

@@ -17,22 +17,22 @@ from rarebird.forecasting.baselines import History
 from rarebird.forecasting.lags.features import LagFeatures
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.reading.incomplete import note_incomplete
-from rarebird.jobs.forecast.hubverse import PLAIN_TARGET, Hub
-from rarebird.jobs.forecast.real_time import RealTimeForecast, revision_note, with_versions
-from rarebird.jobs.forecast.vintages import read_vintages
 from rarebird.forecasting.schedule import Refit
 from rarebird.jobs.forecast.comparison import VariantComparison, with_defaults
 from rarebird.jobs.forecast.excess import Situation, alarm_rows, with_silent_level, with_standing
+from rarebird.jobs.forecast.hubverse import PLAIN_TARGET, Hub
 from rarebird.jobs.forecast.inputs import CaseTable, read_case_table, read_inputs
 from rarebird.jobs.forecast.methods import expand_lags, make_forecaster, resolved
 from rarebird.jobs.forecast.options import ForecastOptions
 from rarebird.jobs.forecast.origins import past_origins, with_latest
 from rarebird.jobs.forecast.parts import forecast_each
+from rarebird.jobs.forecast.real_time import RealTimeForecast, revision_note, with_versions
 from rarebird.jobs.forecast.result import Outlook, by_risk
 from rarebird.jobs.forecast.running import RollingForecast, level_names
 from rarebird.jobs.forecast.skill import Skill
 from rarebird.jobs.forecast.thresholds import alarm_rule, check_threshold, describe_thresholds
 from rarebird.jobs.forecast.totals import total_rows
+from rarebird.jobs.forecast.vintages import read_vintages
 from rarebird.tables.read import Source
 from rarebird.tables.write import check_format, write_table
 

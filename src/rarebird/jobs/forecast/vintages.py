@@ -37,7 +37,9 @@ def read_vintages(cases: CaseTable, panel: Panel, first_origin: int) -> Vintages
         assert cases.versions.dates is not None
         panels = _versions(cases.versions, panel, periods)
         tails = _tails(panels.__getitem__, list(panels))
-        return Vintages(cases.versions.dates.column, panels.__getitem__, tails, nowcast(panel, tails))
+        return Vintages(
+            cases.versions.dates.column, panels.__getitem__, tails, nowcast(panel, tails)
+        )
     if cases.dates is None:
         return None
     reports = _Reports.of(cases, panel)
