@@ -55,7 +55,7 @@ def main() -> None:
     change(rows[1388], region="Wales", warehouse="Leeds")
     change(rows[1650], region="North", warehouse="Exeter")
     change(rows[1871], delivery_days=45.0)
-    rows[1502] |= {name: cell for name, cell in rows[1501].items() if name != "order_id"}
+    rows[1493] |= {name: cell for name, cell in rows[1492].items() if name != "order_id"}
     later = orders(200, 2_001, date(2025, 7, 1), 31, seed=1)
     change(later[20], quantity=2_500)
     change(later[95], product="gift cards")

@@ -7,7 +7,7 @@ import numpy as np
 from rarebird.core.arrays import Floats
 
 # The share of reported matches that may be coincidences, and the chance that all of them are.
-_FALSE_DISCOVERIES, _FALSE_ALARM = 0.1, 1e-3
+_FALSE_DISCOVERIES, _FALSE_ALARM = 0.1, 0.005
 
 
 def strengths_of_matches(rates: Floats, all_rates: Floats, weight: float = 1.0) -> Floats:
