@@ -57,7 +57,7 @@ def test_auto_compares_its_members_and_their_blend(auto):
     assert comparison["method"][0] == auto.model.method
     assert comparison["log_loss"][0] < 1.05 * comparison["log_loss"].min()
     assert (comparison["fit_seconds"] > 0).all()
-    assert comparison["leaves"].drop_nulls().to_list() == [auto.model.tree.estimator.n_leaves_]
+    assert auto.model.tree.estimator.n_leaves_ == auto.metrics["companion"]["leaves"] <= 30
     assert noted(auto, "a little optimistic")
 
 

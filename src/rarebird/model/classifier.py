@@ -1,6 +1,7 @@
 """A fitted classifier, with how it prepares rows and turns probabilities into a class."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from rarebird.core.checks import require
 from rarebird.core.notes import Note
 from rarebird.evaluation.calibration import Calibrator
 from rarebird.model.base import Model
+from rarebird.model.explanation import Explainer, cell_texts, reason_texts
 from rarebird.tables.table import Table
 from rarebird.tables.text import as_text, fold, recode
 
@@ -52,7 +54,8 @@ class ClassifierModel(Model):
     the cost of each error as [actual, predicted]. `groups` maps, by column, a folded category to
     the wider one that replaces it. `spellings` maps, by column, each other way that a category was
     typed in training to the way it is modelled, which SQL needs because it has no reader.
-    `edges` are where a numeric target was cut into its classes.
+    `edges` are where a numeric target was cut into its classes. `positive` is the code of the
+    class of interest.
     """
 
     target: str
@@ -65,6 +68,7 @@ class ClassifierModel(Model):
     companion: ModelTree | None
     edges: Floats | None
     calibrator: Calibrator | None
+    positive: int
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -100,6 +104,29 @@ class ClassifierModel(Model):
         probabilities = raw if self.calibrator is None else self.calibrator.transform(raw)
         is_tree = isinstance(self.estimator, C45Classifier)
         return decide(raw if is_tree else probabilities, self.decision), probabilities
+
+    def probabilities(self, matrix: Floats) -> Floats:
+        return self.predict_encoded(matrix)[1]
+
+    @property
+    def explainer(self) -> Explainer:
+        generalise = partial(generalised, groups=self.groups)
+        return Explainer.of(self.probabilities, self.estimator.encoder_, self.baseline, generalise)
+
+    def explain(self, table: Table, code: int | None = None) -> pl.DataFrame:
+        """Return the few cells that most raise each row's probability of a class, strongest first.
+
+        The class is the row's predicted one unless `code` is given. The columns are `row`, from
+        0, `column`, `value`, `usual`, `probability` and `probability_without`, which is with
+        typical values in that cell. It takes milliseconds a row, so give it those to be shown.
+        """
+        matrix = self.encode(table)
+        codes = self.predict_encoded(matrix)[0] if code is None else np.full(len(matrix), code)
+        return self.explainer.moves(matrix, cell_texts(table, self.columns), codes)
+
+    def reasons(self, table: Table, code: int | None = None) -> pl.Series:
+        """Return `explain` in words, one text for each row."""
+        return reason_texts(self.explain(table, code), table.rows.height)
 
     def encode(self, table: Table) -> Floats:
         """Return the matrix that the estimator reads, before binning."""
@@ -147,6 +174,7 @@ class ClassifierModel(Model):
         self.bins.check_against((self.estimator.encoder_.n_categories == 0).tolist())
         require((self.companion is None) == isinstance(self.estimator, C45Classifier), "the tree")
         n_classes = len(self.estimator.classes_)
+        require(0 <= self.positive < n_classes, "the class of interest")
         for calibrator in filter(None, (self.calibrator, self.tree.calibrator)):
             require(len(calibrator.multipliers) == n_classes, "the calibration")
         require(self.edges is None or self.edges.shape == (n_classes - 1,), "the target's ranges")

@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from rarebird.core.arrays import NO_SCORES
@@ -13,49 +12,50 @@ from rarebird.findings.finding import Finding
 from rarebird.jobs.apply.labelled import Judgement, LabelledRows, judge
 from rarebird.jobs.apply.options import ApplyOptions
 from rarebird.jobs.findings import FindingsResult
-from rarebird.jobs.result import detached, with_added_columns
+from rarebird.jobs.likeliest import Likeliest
 from rarebird.model.classifier import ClassifierModel
 from rarebird.tables.table import Table
-from rarebird.tables.widen import stacked
 
 
 @dataclass(frozen=True)
 class PredictionSummary:
-    """How many rows were given each class, and the first `kept` rows."""
+    """How many rows were given each class, and those likeliest of the class of interest."""
 
     counts: Counter[str]
-    first_rows: pl.DataFrame
-    kept: int
+    likeliest: Likeliest
     labelled: LabelledRows | None
 
-    # A classifier ranks no rows, so later chunks need nothing from earlier ones.
+    # Rows are explained at the end, so later chunks need nothing from earlier ones.
     top_scores = NO_SCORES
 
     def __add__(self, other: "PredictionSummary") -> "PredictionSummary":
-        is_full = self.first_rows.height == self.kept
-        rows = self.first_rows if is_full else stacked([self.first_rows, other.first_rows])
         labelled = self.labelled and other.labelled and self.labelled + other.labelled
         counts = self.counts + other.counts
-        return PredictionSummary(counts, rows.head(self.kept), self.kept, labelled)
+        return PredictionSummary(counts, self.likeliest + other.likeliest, labelled)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class ApplyResult(FindingsResult):
-    """`rows` is the input plus `predicted` and `probability_<class>`."""
+    """`rows` is the input plus `predicted` and `probability_<class>`.
+
+    `likeliest` has the rows likeliest to be of the class `positive`, a code, with `reasons`.
+    """
 
     job = "apply"
 
     model: ClassifierModel
-    first_rows: pl.DataFrame
+    positive: int
+    likeliest: pl.DataFrame
     judgement: Judgement | None
 
     def preview(self) -> pl.DataFrame:
-        return self.first_rows
+        return self.likeliest
 
 
 def classify_chunk(
     model: ClassifierModel,
     top: int,
+    positive: int,
     label: str | None,
     table: Table,
     first_row: int = 0,
@@ -64,10 +64,9 @@ def classify_chunk(
     """Score one chunk with a classifier."""
     added = model.score(table)
     counts = Counter(dict(added["predicted"].cast(pl.String).value_counts().iter_rows()))
-    first = np.arange(min(top, added.height))
-    first_rows = with_added_columns(table.rows[first], added[first], [])
+    likeliest = Likeliest.of(model, table, added, positive, top, first_row)
     labelled = None if label is None else LabelledRows.of(model, table, label, added, first_row)
-    return added, PredictionSummary(counts, detached(first_rows), top, labelled)
+    return added, PredictionSummary(counts, likeliest, labelled)
 
 
 def prediction_result(
@@ -99,7 +98,8 @@ def prediction_result(
         notes=[*model.notes(), *notes],
         model=model,
         ranked_findings=findings,
-        first_rows=summary.first_rows,
+        positive=summary.likeliest.code,
+        likeliest=summary.likeliest.explained(model),
         judgement=judgement,
     )
 

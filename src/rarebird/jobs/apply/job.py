@@ -163,7 +163,10 @@ def _scorer(
     if isinstance(model, DetectorModel):
         return DetectorScorer(model, top, label, options.positive, in_memory, drifts)
     assert isinstance(model, ClassifierModel)
-    return partial(classify_chunk, model, top, label)
+    positive = model.positive
+    if options.positive is not None:
+        positive = target_of(model, str(label)).find(options.positive)
+    return partial(classify_chunk, model, top, positive, label)
 
 
 def _match_positive(model: Model, options: ApplyOptions, total: RunningTotal) -> None:

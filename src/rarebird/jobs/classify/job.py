@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rarebird.classifiers.c45 import C45Classifier, decide
+from rarebird.classifiers.c45 import decide
 from rarebird.compute.blas import one_blas_thread
 from rarebird.core.arrays import Floats
 from rarebird.core.executor import Executor
@@ -12,10 +12,10 @@ from rarebird.core.progress import Progress
 from rarebird.jobs.classify.blending import final_stack
 from rarebird.jobs.classify.data import ClassifyData, read_data
 from rarebird.jobs.classify.evaluation import Trial, evaluate, hardest_first
+from rarebird.jobs.classify.explaining import explained
 from rarebird.jobs.classify.groups import typed_spellings
 from rarebird.jobs.classify.methods import (
     BLEND,
-    TREE,
     VOTE,
     is_tree,
     parameters_by_method,
@@ -28,7 +28,7 @@ from rarebird.jobs.classify.selection import Selection, select
 from rarebird.jobs.classify.training import FittedPipeline, fit_method
 from rarebird.jobs.classify.validation import CrossValidation, OutOfFold
 from rarebird.model.blend import BlendClassifier
-from rarebird.model.classifier import ClassifierModel, ModelTree
+from rarebird.model.classifier import ClassifierModel
 from rarebird.model.file import write_model
 from rarebird.model.vote import VoteClassifier
 from rarebird.tables.baseline import Baseline
@@ -73,74 +73,57 @@ def _learn(
     for other in (replace(each, training=validation.training) for each in others):
         folds = selection.combined(other, other.run(selection.members, executor, progress))
         trials.append(Trial(other, folds, other.pool(chosen, folds)))
-    fits = _fit_chosen(validation, selection, executor, progress)
+    fit = _fit_chosen(validation, selection, executor, progress)
     trials.sort(key=lambda trial: trial.result.assessment.roc_area or 1)
-    model = _model(data, validation, chosen, fits, results, trials[0])
+    model, explanation = explained(_model(data, chosen, fit, trials[0]), fit, trials[0])
     progress("Predicting", 0)
     added, evaluations = evaluate(data, model, trials)
     notes += selection.notes + model.estimator.notes()
     notes += chance_notes(
         evaluations[0].assessment, data.dependence.design_effect(data.training.codes)
     )
-    return make_result(data, options, validation, results, model, added, evaluations, notes)
+    return make_result(
+        data, options, validation, results, model, explanation, added, evaluations, notes
+    )
 
 
 def _fit_chosen(
     validation: CrossValidation, selection: Selection, executor: Executor, progress: Progress
-) -> dict[str, FittedPipeline]:
-    """Fit the chosen method and the tree on all the training rows."""
+) -> FittedPipeline:
+    """Fit the chosen method on all the training rows."""
     chosen, members = selection.chosen, list(selection.members)
     if chosen == BLEND:
         members, stack = final_stack(validation, {n: selection.predictions[n] for n in members})
-    needed = list(dict.fromkeys([*members, TREE]))
-    fitted = executor.map(fit_on_all, validation, needed, progress, "Fitting the model")
-    fits = dict(zip(needed, fitted, strict=True))
-    if chosen in (VOTE, BLEND):
-        parts = {name: fits[name].estimator for name in members}
-        joined = BlendClassifier.of(parts, stack) if chosen == BLEND else VoteClassifier.of(parts)
-        fits[chosen] = replace(fits[members[0]], estimator=joined)
-    return fits
+    fits = list(executor.map(fit_on_all, validation, members, progress, "Fitting the model"))
+    if chosen not in (VOTE, BLEND):
+        return fits[0]
+    parts = {name: fit.estimator for name, fit in zip(members, fits, strict=True)}
+    joined = BlendClassifier.of(parts, stack) if chosen == BLEND else VoteClassifier.of(parts)
+    return replace(fits[0], estimator=joined)
 
 
 def fit_on_all(validation: CrossValidation, method: str) -> FittedPipeline:
     return fit_method(method, validation.training, validation.settings)
 
 
-def _model(
-    data: ClassifyData,
-    validation: CrossValidation,
-    chosen: str,
-    fits: dict[str, FittedPipeline],
-    results: dict[str, OutOfFold],
-    lead: Trial,
-) -> ClassifierModel:
+def _model(data: ClassifyData, chosen: str, fit: FittedPipeline, lead: Trial) -> ClassifierModel:
     """The `lead` trial, the one with the lower figures, sets the calibration and the threshold."""
-
-    def decision(name: str) -> Floats | None:
-        if name == chosen:
-            return _decision(lead.validation, name, fits[name], lead.result)
-        return _decision(validation, name, fits[name], results[name])
-
-    tree = fits[TREE].estimator
-    assert isinstance(tree, C45Classifier)
+    validation, encoder = lead.validation, fit.estimator.encoder_
     return ClassifierModel(
         schema=data.table.schema,
         method=chosen,
-        baseline=Baseline.of(data.table.values[list(tree.encoder_.columns)]),
+        baseline=Baseline.of(data.table.values[list(encoder.columns)]),
         target=data.target.column,
         label_type=type(data.target.labels.dtype).__name__,
-        estimator=fits[chosen].estimator,
-        decision=decision(chosen),
-        bins=fits[chosen].bins,
-        groups={k: v for k, v in data.groups.items() if k in tree.encoder_.columns},
-        spellings=typed_spellings(data.table, tree.encoder_, data.groups),
-        companion=None
-        if is_tree(chosen)
-        else ModelTree(
-            tree, decision(TREE), is_companion=True, calibrator=results[TREE].calibrator
-        ),
+        estimator=fit.estimator,
+        decision=_decision(validation, chosen, fit, lead.result),
+        bins=fit.bins,
+        groups={k: v for k, v in data.groups.items() if k in encoder.columns},
+        spellings=typed_spellings(data.table, encoder, data.groups),
+        companion=None,
         edges=data.target.edges,
         calibrator=lead.result.calibrator,
+        positive=validation.objective.positive,
     )
 
 

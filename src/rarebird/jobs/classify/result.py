@@ -10,16 +10,19 @@ from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.evaluation.decisions import alert_budgets, multipliers_threshold
 from rarebird.jobs.classify.data import ClassifyData
 from rarebird.jobs.classify.evaluation import Evaluation
-from rarebird.jobs.classify.methods import TREE
+from rarebird.jobs.classify.explaining import Explanation
 from rarebird.jobs.classify.objective import ClassifyObjective
 from rarebird.jobs.classify.odds import odds_ratios
 from rarebird.jobs.classify.options import ClassifyOptions
 from rarebird.jobs.classify.training import rank_columns
 from rarebird.jobs.classify.validation import CrossValidation, OutOfFold
 from rarebird.jobs.classify.wording import decision_notes, model_notes, scheme_notes, summary
+from rarebird.jobs.likeliest import Likeliest
 from rarebird.jobs.result import Result, with_added_columns
 from rarebird.model.blend import BlendClassifier
 from rarebird.model.classifier import ClassifierModel
+
+_SHOWN_ROWS = 10
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -31,7 +34,9 @@ class ClassifyResult(Result):
     lowest first, which `assessment` and `metrics` describe. `comparison` has a row for each method
     that was cross-validated, the kept one first; its fit times are all that can differ between
     two runs, so `metrics` leaves them out. `ranking` lists the columns by gain ratio. `odds_ratios`
-    is None unless logistic regression predicts, alone or with others.
+    is None unless logistic regression predicts, alone or with others. `importance` has each
+    column's share of what moves the model's probabilities, and `likeliest` the rows likeliest to be
+    of the class of interest, with `reasons`.
     """
 
     job = "classify"
@@ -43,6 +48,11 @@ class ClassifyResult(Result):
     comparison: pl.DataFrame
     ranking: pl.DataFrame
     odds_ratios: pl.DataFrame | None
+    importance: pl.DataFrame
+    likeliest: pl.DataFrame
+
+    def preview(self) -> pl.DataFrame:
+        return self.likeliest
 
     @property
     def assessment(self) -> ClassificationMetrics:
@@ -55,6 +65,7 @@ def make_result(
     validation: CrossValidation,
     results: dict[str, OutOfFold],
     model: ClassifierModel,
+    explanation: Explanation,
     added: pl.DataFrame,
     evaluations: list[Evaluation],
     notes: list[Note],
@@ -63,6 +74,8 @@ def make_result(
     comparison = _comparison(results, objective, model)
     ranking = _ranking(validation, model)
     odds = odds_ratios(model, data.training, data.class_names, objective.positive)
+    shares, agreement = explanation
+    likeliest = Likeliest.of(model, data.output, added, objective.positive, _SHOWN_ROWS)
     evaluation = "cross-validation" if options.holdout is None else "holdout"
     metrics = {
         "method": model.method,
@@ -83,6 +96,8 @@ def make_result(
         "comparison": comparison.drop("fit_seconds").to_dicts(),
         "blend": model.estimator.shares if isinstance(model.estimator, BlendClassifier) else None,
         "odds_ratios": None if odds is None else odds.to_dicts(),
+        "importance": dict(shares.iter_rows()),
+        "companion": None if agreement is None else asdict(agreement),
         "gain_ratios": dict(ranking["column", "gain_ratio"].iter_rows()),
     }
     notes += decision_notes(objective, metrics) + model_notes(metrics, ranking)
@@ -100,6 +115,8 @@ def make_result(
         comparison=comparison,
         ranking=ranking,
         odds_ratios=odds,
+        importance=shares,
+        likeliest=likeliest.explained(model),
     )
 
 
@@ -202,7 +219,7 @@ def _comparison(
     results: dict[str, OutOfFold], objective: ClassifyObjective, model: ClassifierModel
 ) -> pl.DataFrame:
     """With two classes, F1 and the areas are the positive one's; with more, the classes' mean."""
-    lines, tree_name = [], TREE if model.tree.is_companion else model.method
+    lines, tree_name = [], None if model.tree.is_companion else model.method
     ranked = sorted(results, key=lambda name: -objective.score(results[name].assessment))
     for name in sorted(ranked, key=lambda name: name != model.method):
         assessment = results[name].assessment

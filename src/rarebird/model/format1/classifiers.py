@@ -15,10 +15,18 @@ def _add_edges(model: Fields) -> None:
     model["edges"] = np.array([float(end[1]) for end in ends if end]) if is_cut else None
 
 
+def _add_positive(model: Fields) -> None:
+    """Format 1 did not keep the class of interest, so take the rarest: the later of equals."""
+    tree = (model["companion"] or model)["estimator"]["tree"]
+    counts = np.asarray(tree["counts"])[0].round()
+    model["positive"] = len(counts) - 1 - int(counts[::-1].argmin())
+
+
 CHANGES: tuple[Change, ...] = (
     Change(("forest", "boosting"), rename={"leveller": "bin_mapper"}),
     Change(("ClassifierModel", "CompanionTree"), add={"calibrator": None}),
     Change("ClassifierModel", convert=_add_edges),
+    Change("ClassifierModel", convert=_add_positive),
     Change("naive-bayes", add={"clip": 10.0}),
     Change("Inputs", add={"linear_up_to": 3.0, "clip": 1e4}),
     Change("filled", rename={"commonest": "statistics", "guessers": "imputers"}),

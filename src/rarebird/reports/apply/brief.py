@@ -3,10 +3,10 @@
 from rarebird.core.words import figure_text, percent
 from rarebird.jobs.apply.classes import ApplyResult
 from rarebird.jobs.apply.labelled import Judgement
-from rarebird.model.classifier import PREDICTED
 from rarebird.reports.confusion import confusion_grid
 from rarebird.reports.findings import findings_grid
-from rarebird.reports.page import Block, Figures, Grid
+from rarebird.reports.likeliest import likeliest_grid
+from rarebird.reports.page import Block, Figures
 
 _BRIEF_CLASSES = 12
 
@@ -17,9 +17,7 @@ def brief(result: ApplyResult) -> list[Block]:
         blocks.append(judgement_figures(judged))
         if len(judged.class_names) <= _BRIEF_CLASSES:
             blocks.append(confusion_grid(judged.assessment.confusion, judged.class_names))
-    rows = result.preview()
-    added = rows[:, rows.columns.index(PREDICTED) :].with_row_index("row", 1)
-    return [*blocks, Grid(added, "First rows")]
+    return [*blocks, likeliest_grid(result.likeliest, result.model, result.positive)]
 
 
 def judgement_figures(judged: Judgement) -> Figures:

@@ -10,10 +10,15 @@ from rarebird.jobs.classify.result import ClassifyResult
 from rarebird.jobs.classify.wording import blend_text
 from rarebird.reports.classify.odds import odds_grids
 from rarebird.reports.confusion import confusion_grid
+from rarebird.reports.likeliest import likeliest_grid
 from rarebird.reports.page import Block, Figures, Grid, Text
 from rarebird.tables.text import quoted
 
+IMPORTANCE_TITLE = "What the model relies on"
+IMPORTANCE_CAPTION = "Each column's share of how far the probabilities move when it is shuffled."
+
 _BRIEF_LEAVES = 30
+_BRIEF_ROWS = 5
 _BRIEF_COLUMNS = 8
 _BRIEF_CLASSES = 12
 _HEADINGS = {
@@ -37,12 +42,12 @@ def brief(result: ClassifyResult) -> list[Block]:
     if len(result.comparison) > 1:
         blocks.append(comparison_grid(result))
     blocks += odds_grids(result, _BRIEF_COLUMNS)
-    ranked = result.ranking.head(_BRIEF_COLUMNS).select(
-        "column", _rounded("gain_ratio", "gain ratio")
-    )
-    blocks += [Grid(ranked, "Most telling columns"), Text(tree_caption(result))]
+    ranked = result.importance.head(_BRIEF_COLUMNS)
+    ranked = ranked.with_columns(pl.Series("importance", list(map(percent, ranked["importance"]))))
+    blocks.append(Grid(ranked, IMPORTANCE_TITLE, IMPORTANCE_CAPTION, figures=("importance",)))
+    blocks += [reasons_grid(result, _BRIEF_ROWS), Text(tree_caption(result))]
     tree = result.model.tree
-    if tree.estimator.n_leaves_ <= _BRIEF_LEAVES:
+    if 1 < tree.estimator.n_leaves_ <= _BRIEF_LEAVES:
         blocks.append(Text(tree.estimator.to_text(tree.decision), code=True))
     return blocks
 
@@ -139,12 +144,11 @@ def comparison_grid(result: ClassifyResult) -> Grid:
         "log_loss": "log loss",
         "cost_per_row": "cost per row",
     }
-    role = pl.when("kept").then(pl.lit(" (kept)")).when(pl.col("leaves").is_not_null())
+    role = pl.when("kept").then(pl.lit(" (kept)")).otherwise(pl.lit(""))
     frame = comparison.select(
-        pl.col("method") + role.then(pl.lit(" (companion)")).otherwise(pl.lit("")),
+        pl.col("method") + role,
         *(_rounded(name, headings[name]) for name in comparison.columns if name in headings),
         pl.col("fit_seconds").round(3).alias("seconds per fit"),
-        pl.col("leaves").alias("tree leaves"),
     )
     two_classes = len(result.model.labels) == 2
     whose = f"those of {quoted(metrics['positive'])}" if two_classes else "means over the classes"
@@ -167,10 +171,26 @@ def tree_caption(result: ClassifyResult) -> str:
     leaves = counted(tree.estimator.n_leaves_, "leaf", "leaves")
     if not tree.is_companion:
         return f"The C4.5 tree, grown on all the training rows, has {leaves}."
-    return (
-        f"A companion C4.5 tree of {leaves} gives rules to read and export. It is not what "
-        f"predicts: {result.model.method} does, and the two can disagree."
+    figures, name = result.metrics["companion"], quoted(result.metrics["positive"])
+    text = (
+        f"A companion tree of {leaves} mimics the model, for reading; it is not what predicts. "
+        f"It agrees with the model on {percent(figures['agreement'])} of the cross-validated rows"
     )
+    if not figures["positive_rules"]:
+        return f"{text}, but has no rule for {name}: none so short was surer than the base rate."
+    if figures["of_positive"] is not None and figures["when_positive"] is not None:
+        text += (
+            f": on {percent(figures['of_positive'], 0)} of those that the model calls {name}, and "
+            f"{percent(figures['when_positive'], 0)} of those that it calls so itself"
+        )
+    return f"{text}. Its leaves count the real classes."
+
+
+def reasons_grid(result: ClassifyResult, limit: int) -> Grid:
+    aside = ""
+    if result.metrics["evaluation"] != "test":
+        aside = " They are the final model's; a tested row's probability is its fold's."
+    return likeliest_grid(result.likeliest.head(limit), result.model, result.model.positive, aside)
 
 
 def _rounded(name: str, heading: str) -> pl.Expr:

@@ -16,7 +16,7 @@ from rarebird.reports.charts import (
     precision_recall_chart,
     roc_chart,
 )
-from rarebird.reports.classify.brief import short_of
+from rarebird.reports.classify.brief import IMPORTANCE_CAPTION, IMPORTANCE_TITLE, short_of
 from rarebird.reports.page import Chart
 from rarebird.tables.text import quoted
 
@@ -96,16 +96,13 @@ def comparison_chart(result: ClassifyResult) -> Chart:
     )
 
 
-def ranking_chart(result: ClassifyResult) -> Chart:
-    """Draw the columns with the highest gain ratios."""
-    top = result.ranking.head(_MOST_BARS)
-    bars = _bars(top["column"], top["gain_ratio"], top["used"], "Gain ratio", ".3f")
-    caption = "How much each column, on its own, tells about the target."
-    if len(top) < len(result.ranking):
-        caption += f" These are the first {len(top)} of {len(result.ranking):,}."
-    if not top["used"].all():
-        caption += " Grey ones were not selected."
-    return chart("Most telling columns", bars, caption, height=_height(len(top)))
+def importance_chart(result: ClassifyResult) -> Chart:
+    """Draw the columns that the model relies on most."""
+    top, caption = result.importance.head(_MOST_BARS), IMPORTANCE_CAPTION
+    bars = _bars(top["column"], top["importance"], top["importance"] > 0, "Importance", ".1%")
+    if len(top) < len(result.importance):
+        caption += f" These are the first {len(top)} of {len(result.importance):,}."
+    return chart(IMPORTANCE_TITLE, bars, caption, wide=True, height=_height(len(top)))
 
 
 def _bars(names: pl.Series, values: pl.Series, lit: pl.Series, title: str, form: str) -> object:

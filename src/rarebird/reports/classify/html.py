@@ -14,6 +14,7 @@ from rarebird.reports.classify.brief import (
     class_grid,
     comparison_grid,
     headline_figures,
+    reasons_grid,
     scheme_grids,
     short_of,
     tree_caption,
@@ -21,7 +22,7 @@ from rarebird.reports.classify.brief import (
 from rarebird.reports.classify.charts import (
     comparison_chart,
     curve_charts,
-    ranking_chart,
+    importance_chart,
     reliability_chart,
 )
 from rarebird.reports.classify.odds import odds_grids
@@ -42,6 +43,9 @@ def page(result: ClassifyResult) -> Page:
         Section("", [headline_figures(result)]),
         Section("How far to trust it", _evaluation(result)),
         Section("The probabilities", _probabilities(result)),
+        Section(
+            "Why it predicts so", [importance_chart(result), reasons_grid(result, _MOST_RULES)]
+        ),
         Section("Which method", _comparison(result)),
         Section("What moves the odds", [*odds_grids(result, _MOST_RULES)]),
         Section(tree_title, _tree(result)),
@@ -84,7 +88,7 @@ def _evaluation(result: ClassifyResult) -> list[Block]:
     ]
     if len(result.class_names) <= _CHARTED_CLASSES:
         blocks.append(confusion_chart(result.assessment.confusion, result.class_names))
-    return [*blocks, ranking_chart(result), *curve_charts(result)]
+    return [*blocks, *curve_charts(result)]
 
 
 def _probabilities(result: ClassifyResult) -> list[Block]:
