@@ -112,7 +112,8 @@ class EnsembleForecaster(Forecaster):
         rows = self._rows(periods, areas, horizon, np.float64)
         # Clip features to their training range: a log-linear mean extrapolates explosively.
         clipped = np.clip(rows.features, *np.hsplit(members.ranges, 2))
-        novelty = np.linalg.norm(rows.features - clipped, axis=0)
+        # Monthly features swing further, and a trend says less of the months ahead.
+        novelty = np.linalg.norm(rows.features - clipped, axis=0) / features.trend.pace.rougher**2
         rows = rows._replace(features=clipped)
         growth = members.growth.curves(rows.only([feature.basic for feature in specs]))
         error = features.trend.prior_error(rows.level, horizon)

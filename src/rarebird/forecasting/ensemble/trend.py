@@ -155,7 +155,7 @@ def fit_trend(panel: Panel, level: Floats) -> DampedTrend:
     own_slope = _OWN_GAIN * fill_nan(own) * active * fresh
     shared_shift, shared_slope = active * (smooth - index), _SHARED_GAIN * active * shared
     now, weekly_growth = level + own_shift + shared_shift, (own_slope + shared_slope) / pace.weeks
-    reversion = -active * _pull(panel, now, weekly_growth, shares)
+    reversion = -pace.rougher * active * _pull(panel, now, weekly_growth, shares)
     # The growth of a map with one area is that area's own.
     alone = np.isfinite(panel.entry_mask()).sum(axis=1) < 2
     for mine, everyones in ((own_shift, shared_shift), (own_slope, shared_slope)):
