@@ -48,7 +48,7 @@ def compare_auto(bench: Bench, name: str, frame: pl.DataFrame, target: str) -> N
     X, y = Encoder.fit(features).transform(features), frame[target].to_numpy()
     forest = RandomForestClassifier(n_jobs=-1, random_state=0)
     bench.compare(
-        "classify auto (seven methods)",
+        "classify auto",
         f"{name}, {len(X):,} x {X.shape[1]}",
         lambda: rb.classify(frame, target=target),
         {"scikit-learn forest alone, 10 folds": lambda: cross_val_predict(forest, X, y, cv=10)},
