@@ -107,8 +107,8 @@ def workbench(workspace: Path) -> Iterator[httpx.Client]:
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             link = re.search(r"http\S+", server.stdout.readline())[0]
-            with httpx.Client(base_url=link.split("?")[0], timeout=300, trust_env=False) as client:
-                client.get(link)
+            with httpx.Client(timeout=300, trust_env=False) as client:
+                client.base_url = client.get(link).next_request.url
                 yield client
         finally:
             server.terminate()

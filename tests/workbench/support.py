@@ -22,10 +22,10 @@ class Server:
         self.workspace = workspace
         self.process = subprocess.Popen([*command, *options], stdout=subprocess.PIPE, text=True)
         self.link = re.search(r"http\S+", self.process.stdout.readline())[0]
-        self.url = self.link.partition("/?")[0]
-        self.port = int(self.url.rpartition(":")[2])
-        self.client = self.stranger()
-        self.client.get(self.link)
+        self.port = httpx.URL(self.link).port
+        self.client = httpx.Client(timeout=300, trust_env=False)
+        self.client.base_url = self.client.get(self.link).next_request.url
+        self.url = str(self.client.base_url).rstrip("/")
 
     def __enter__(self):
         return self

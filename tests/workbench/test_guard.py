@@ -2,10 +2,13 @@ import re
 import stat
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
+from rarebird.workbench import guard
 from rarebird.workbench.guard import Keys
 from rarebird.workbench.routes import ROUTERS
 from tests.workbench.support import ORDERS
@@ -22,7 +25,7 @@ OTHER_PATHS = ["/static/app.js", "/shared/charts.js", "/docs", "/openapi.json", 
 def test_every_route_needs_the_cookie(server):
     assert ("GET", "/") in OWN_ROUTES
     with server.stranger() as client:
-        for cookie in ("", f"rarebird-{server.port}=guess"):
+        for cookie in ("", f"{next(iter(server.client.cookies))}=guess"):
             for method, path in OWN_ROUTES + [("GET", path) for path in OTHER_PATHS]:
                 answer = client.request(method, path, headers={"Cookie": cookie})
                 assert answer.status_code == 401, path
@@ -31,12 +34,48 @@ def test_every_route_needs_the_cookie(server):
 def test_the_token_is_exchanged_for_a_cookie_that_scripts_cannot_read(server):
     with server.stranger() as client:
         answer = client.get(server.link)
-        assert (answer.status_code, answer.headers["location"]) == (303, "/")
+        assert (answer.status_code, answer.next_request.url) == (303, f"{server.url}/")
         cookie = answer.headers["set-cookie"]
-        assert cookie.startswith(f"rarebird-{server.port}=")
+        assert f"Path={answer.headers['location']};" in cookie
         assert "HttpOnly" in cookie and "SameSite=strict" in cookie
         assert server.link.partition("=")[2] not in cookie
         assert client.get("/").status_code == 200
+
+
+def test_the_cookie_opens_nothing_outside_the_secret_root(server):
+    cookie = "{}={}".format(*next(iter(server.client.cookies.items())))
+    for url in (f"http://127.0.0.1:{server.port}/", f"{server.url}x/"):
+        assert server.client.get(url, headers={"Cookie": cookie}).status_code == 401
+
+
+def test_no_secret_reaches_another_port(page, server):
+    heard = []
+
+    class Neighbour(BaseHTTPRequestHandler):
+        def do_GET(self):
+            heard.append(f"{self.path} {self.headers}")
+            self.send_response(200)
+            self.send_header("Content-Type", "text/html")
+            self.end_headers()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Neighbour) as neighbour:
+        threading.Thread(target=neighbour.serve_forever, daemon=True).start()
+        page.goto(server.link)
+        page.reload()
+        home, (cookie,) = page.url, page.context.cookies()
+        page.evaluate("to => { location = to }", f"http://127.0.0.1:{neighbour.server_port}/")
+        page.wait_for_url(lambda url: url != home)
+        seen = page.evaluate("document.cookie + document.referrer + window.name")
+        neighbour.shutdown()
+    assert heard
+    for secret in (cookie["value"], cookie["path"].strip("/"), server.link.partition("=")[2]):
+        assert secret not in "".join([*heard, seen])
+    assert page.go_back().ok
+
+
+def test_every_link_in_a_template_starts_at_the_root():
+    for template in (Path(guard.__file__).parent / "templates").iterdir():
+        assert not re.findall(r'(?:href|src)="(?:/|{{ url }}).*', template.read_text()), template
 
 
 def test_the_link_handed_to_the_browser_works_once():

@@ -73,6 +73,11 @@ def render(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
     return HTMLResponse(_environment().get_template(template).render(values), status)
 
 
+def link_under(root: str) -> None:
+    """Give every template the `root` that its links start with. Scripts add it to other paths."""
+    _environment().globals["root"] = root
+
+
 def _size(n_bytes: int) -> str:
     for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if n_bytes >= scale * 0.9995:

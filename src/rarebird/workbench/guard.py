@@ -38,17 +38,28 @@ def _same(given: str, secret: str) -> bool:
 
 @dataclass
 class Keys:
-    """The secrets of one start of the server."""
+    """The secrets of one start of the server.
+
+    Browsers send a cookie to every port of a host, but only under the cookie's path. So every page
+    is under a secret `root`, which no other server can know to ask for.
+    """
 
     port: int
     token: str = field(default_factory=_secret)
     session: str = field(default_factory=_secret)
+    root: str = field(default_factory=lambda: f"/{secrets.token_urlsafe(16)}")
     _single_use: str | None = None
 
     @property
     def cookie(self) -> str:
-        """Browsers share cookies between ports, so each workbench needs a name of its own."""
-        return f"rarebird-{self.port}"
+        """A name that another port cannot guess, and so cannot set a cookie of its own under."""
+        return f"rarebird-{self.root[1:]}"
+
+    def admits(self, request: Request) -> bool:
+        """The address alone is not enough, as screenshots and downloads' properties show it."""
+        start = request.scope["path"][: len(self.root) + 1]
+        cookie = request.cookies.get(self.cookie, "")
+        return _same(start, f"{self.root}/") and _same(cookie, self.session)
 
     def link(self) -> str:
         return self._link(self.token)
@@ -82,9 +93,10 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        limit = self.upload_bytes if scope["path"] == UPLOAD_PATH else _FORM_BYTES
+        root = self.keys.root
+        limit = self.upload_bytes if scope["path"] == root + UPLOAD_PATH else _FORM_BYTES
         answer = self._own_answer(Request(scope), limit) or self.app
-        await answer(scope, _limited(receive, limit), send_with_headers)
+        await answer({**scope, "root_path": root}, _limited(receive, limit), send_with_headers)
 
     def _own_answer(self, request: Request, limit: int) -> Response | None:
         """Refuse the request or exchange its token; None lets it through."""
@@ -97,10 +109,9 @@ class Guard:
             return _foreign()
         if request.method == "GET" and self.keys.redeem(request.query_params.get("token", "")):
             return self._welcome()
-        if not _same(request.cookies.get(self.keys.cookie, ""), self.keys.session):
+        if not self.keys.admits(request):
             return PlainTextResponse("Open the link that `rarebird ui` printed.", 401)
-        # A page on another local port is the same "site": it gets the cookie sent, and its images
-        # and scripts carry no Origin.
+        # A page on another local port is the same "site", and its images carry no Origin.
         if headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
             return _foreign()
         if int(headers.get("content-length", 0)) > limit:
@@ -108,8 +119,9 @@ class Guard:
         return None
 
     def _welcome(self) -> Response:
-        response = RedirectResponse("/", 303)
-        response.set_cookie(self.keys.cookie, self.keys.session, httponly=True, samesite="strict")
+        keys, home = self.keys, f"{self.keys.root}/"
+        response = RedirectResponse(home, 303)
+        response.set_cookie(keys.cookie, keys.session, path=home, httponly=True, samesite="strict")
         return response
 
 

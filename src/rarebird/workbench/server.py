@@ -17,7 +17,7 @@ from starlette.requests import ClientDisconnect
 from rarebird.core.errors import Cancelled, InputError
 from rarebird.core.mentions import spelled
 from rarebird.reports.html import chart_script, report_style
-from rarebird.workbench.context import Workbench, render
+from rarebird.workbench.context import Workbench, link_under, render
 from rarebird.workbench.fields import FORMS, as_label
 from rarebird.workbench.forms import method_settings
 from rarebird.workbench.guard import HOST, Guard, Keys
@@ -35,6 +35,7 @@ def serve(folder: Path, *, port: int, open_browser: bool, upload_bytes: int) -> 
     os.umask(0o077)
     workspace, listener = Workspace(folder), _listen(port)
     keys = Keys(listener.getsockname()[1])
+    link_under(keys.root)
     workers, cache = Workers(), ResultCache()
     bench = Workbench(workspace, workers, cache, Runner(workspace, workers, cache), upload_bytes)
     config = uvicorn.Config(

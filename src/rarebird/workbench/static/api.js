@@ -1,5 +1,8 @@
 // Talking to the server, and showing what went wrong next to what was asked.
 
+// Every page is under a secret root. Paths in scripts, data attributes and answers leave it out.
+export const address = (path) => new URL(`..${path}`, import.meta.url).href;
+
 const HEADERS = { "X-Requested-With": "workbench" };
 const UNREACHABLE =
   "The workbench is not answering. Start it again with `rarebird ui` and open its new link; your work is kept.";
@@ -7,7 +10,7 @@ const UNREACHABLE =
 async function send(url, options) {
   let response;
   try {
-    response = await fetch(url, options);
+    response = await fetch(address(url), options);
   } catch {
     throw new Error(UNREACHABLE);
   }

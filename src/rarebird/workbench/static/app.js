@@ -1,6 +1,6 @@
 // What every page has: forms, uploads, progress, deleting and copying.
 
-import { attempt, filler, get, on, post, upload } from "./api.js";
+import { address, attempt, filler, get, on, post, upload } from "./api.js";
 
 const $ = (selector) => document.querySelector(selector);
 
@@ -27,7 +27,7 @@ on(document, "submit", "form[data-post]", (form, event) => {
   attempt(form, async () => {
     await corrections;
     const answer = await post(form.dataset.post, await choicesOf(form));
-    location.assign(answer.location);
+    location.assign(address(answer.location));
   });
 });
 
@@ -57,7 +57,7 @@ function openFile(file) {
     }
     const page = `/files/${await upload(file)}`;
     await post(`${page}/read`);
-    location.assign(page);
+    location.assign(address(page));
   }).then(() => {
     zone.querySelector("[role=status]").textContent = "";
     zone.querySelector("input").value = "";
