@@ -25,6 +25,7 @@ NOISES = {
     "autocorrelated, heavy-tailed": lambda rng, n: _autoregressive(rng.standard_t(3, n), 0.8),
     "random walk": lambda rng, n: rng.normal(size=n).cumsum(),
     "seasonal": lambda rng, n: 5 * _daily(n) + rng.normal(size=n),
+    "slow wave": lambda rng, n: 3 * np.sin(np.arange(n) * 4.4 / n) + rng.normal(size=n),
     "seasonal counts": lambda rng, n: rng.poisson(10 + 9.5 * _daily(n)),
     "seasonal, lognormal": lambda rng, n: np.exp(_daily(n) + rng.normal(0, 0.5, n)),
 }

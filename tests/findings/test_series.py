@@ -140,7 +140,7 @@ def test_a_ledger_has_no_episodes():
 
 
 def test_remedians_and_peaks_match_naive_twins():
-    values = changed(noise() - 90, 300, 330, lambda v: v + 9)
+    values = changed(noise() - 90, 300, 330, lambda v: v + 12)
 
     def remedian(at, width):
         third = width // 3
@@ -152,7 +152,7 @@ def test_remedians_and_peaks_match_naive_twins():
 
     smooth = scan.smoothed(values, 27)[27]
     assert smooth[280:350].tolist() == [remedian(at, 27) for at in range(280, 350)]
-    usual = sorted(max(values[at : at + 50]) for at in range(0, N, 50))[33]
+    usual = sorted(max(values[at : at + 50]) for at in range(0, N, 50))[29]
     (episode,) = found(log(values))
     assert episode.rows == [at + 1 for at in range(N) if values[at] > 2 * usual]
 

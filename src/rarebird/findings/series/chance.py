@@ -13,10 +13,14 @@ from rarebird.core.arrays import Bools, Floats
 from rarebird.findings.series.scan import Stretch
 
 _LAGS, _AROUND, _FEWEST_AROUND = 3, 2_000, 20
+# A row is predicted from the means of this many rows before it.
+_MEANS = (1, 2, 4, 16)
+# A fit to this many rows is unsure enough to cost a factor of ten.
+_UNSURE_ROWS = 100
 _LN10 = math.log(10)
 # Minus log10 of the allowance for trying several widths and directions.
 _TRIES = 0.5
-_PERSISTENT, _BURSTY, _COMMON = 0.7, 0.1, 0.3
+_PERSISTENT, _BURSTY, _COMMON = 0.5, 0.1, 0.3
 
 
 def evidence(stretch: Stretch, noise: Floats, is_calm: Bools, resolution: float) -> float:
@@ -29,7 +33,7 @@ def evidence(stretch: Stretch, noise: Floats, is_calm: Bools, resolution: float)
     around[inside] = around[:_LAGS] = False
     if around.sum() < _FEWEST_AROUND:
         return 0.0
-    return min(
+    return -_UNSURE_ROWS / int(around.sum()) + min(
         _unlike(stretch, errors[inside], errors[around], len(noise))
         for errors in _innovations(noise[low:high], around, resolution)
     )
@@ -40,6 +44,7 @@ def _unlike(stretch: Stretch, own: Floats, others: Floats, n_rows: int) -> float
         return _together(stretch.sign * np.abs(own), stretch.sign * np.abs(others), n_rows)
     return max(
         _beyond_tail(float(np.abs(own).max()), np.abs(others), n_rows),
+        _beyond_light_tail(float(np.abs(own).max()), np.abs(others), n_rows),
         _together(np.abs(own), np.abs(others), n_rows),
         _together(stretch.sign * own, stretch.sign * others, n_rows),
     )
@@ -71,17 +76,23 @@ def _innovations(noise: Floats, is_fitted: Bools, resolution: float) -> list[Flo
     """Return the errors of the autoregression, and of a random walk if the series may be one."""
     # Dithering breaks ties, without which one count among zeros would be infinitely far out.
     near = noise - np.median(noise) + resolution * np.random.default_rng(0).random(len(noise))
-    padded = np.concatenate([np.full(_LAGS, np.median(near[: 3 * _LAGS])), near])
-    lagged = np.column_stack(
-        [np.ones(len(near)), *(padded[at : at - _LAGS] for at in range(_LAGS))]
-    )
-    known = lagged[is_fitted]
-    weights = np.linalg.lstsq(known.T @ known, known.T @ near[is_fitted])[0]
-    errors = [near - lagged @ weights]
+    longest = _MEANS[-1]
+    sums = np.cumsum(np.concatenate([np.full(longest + 1, np.median(near[:9])), near]))
+    pasts = [(sums[longest:-1] - sums[longest - n : -1 - n]) / n for n in _MEANS]
+    errors, weights = _regressed(near, [np.ones(len(near)), *pasts], is_fitted)
+    found = [errors]
     # Leaving out a walk's furthest stretch makes the rest seem to return to a mean.
-    if weights[1:].sum() > max(_PERSISTENT, 1 - 60 / len(known)):
-        errors.append(near - lagged[:, -1])
-    return [each - np.median(each[is_fitted]) for each in errors]
+    if weights[1:].sum() > max(_PERSISTENT, 1 - 60 / is_fitted.sum()):
+        last = pasts[0]
+        found.append(_regressed(near - last, [past - last for past in pasts[1:]], is_fitted)[0])
+    return [each - np.median(each[is_fitted]) for each in found]
+
+
+def _regressed(target: Floats, inputs: list[Floats], is_fitted: Bools) -> tuple[Floats, Floats]:
+    design = np.column_stack(inputs)
+    known = design[is_fitted]
+    weights = np.linalg.lstsq(known.T @ known, known.T @ target[is_fitted])[0]
+    return target - design @ weights, weights
 
 
 def _beyond_tail(size: float, others: Floats, n_rows: int) -> float:
@@ -92,6 +103,22 @@ def _beyond_tail(size: float, others: Floats, n_rows: int) -> float:
     # Integrating over the tail's unknown index turns the power law into this.
     spent = math.log(size / tail[0]) / max(float(np.log(tail / tail[0]).sum()), 1e-9)
     return n_tail * math.log10(1 + spent) - math.log10(n_tail * n_rows / len(others))
+
+
+def _beyond_light_tail(size: float, others: Floats, n_rows: int) -> float:
+    """Fit a generalised Pareto tail (Hosking and Wallis, 1987), and err towards a heavier one."""
+    n_tail = max(len(others) // 10, min(25, len(others) // 3))
+    tail = np.sort(others)[-n_tail - 1 :]
+    excess = tail[1:] - tail[0]
+    if not (size > tail[-1] > tail[0]):
+        return 0.0
+    mean = float(excess.mean())
+    weighted = float(np.mean(excess * (1 - (np.arange(n_tail) + 0.65) / n_tail)))
+    shape = 2 - mean / (mean - 2 * weighted)
+    scale = mean * (1 - min(max(shape, 0), 0.9))
+    shape = max(shape + 1.5 / math.sqrt(n_tail), 0.01)
+    nats = math.log1p(shape * (size - tail[0]) / scale) / shape
+    return nats / _LN10 - math.log10(n_tail * n_rows / len(others))
 
 
 def _together(own: Floats, others: Floats, n_rows: int) -> float:

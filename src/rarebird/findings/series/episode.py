@@ -16,7 +16,7 @@ from rarebird.findings.series.timeline import Timeline, outline, plotted, surrou
 
 _FEWEST_VALUES = 50
 # Of a piece's series, for all columns together, and at least for each.
-_MOST_SERIES, _FEWEST_SERIES = 200, 20
+_MOST_SERIES, _FEWEST_SERIES = 100, 10
 _LARGEST = 1e30
 
 
@@ -148,7 +148,9 @@ def _told(episode: Episode, values: Floats, ticks: Ints, pattern: Pattern, clock
     level, verb = _level_around(episode, values, pattern), "rose" if lead.sign > 0 else "fell"
     away = lead.sign * (values[own] - pattern.offsets[own] - level)
     peak = lead.start + int(away.argmax())
-    if lead.shape == "shift" or (len(away) >= 10 and np.median(away) >= 0.6 * away.max()):
+    if lead.shape == "shift" or (
+        len(away) >= 10 and np.median(away) >= 0.7 * np.quantile(away, 0.9)
+    ):
         now, was = float(np.median(values[own])), level + float(np.median(pattern.offsets[own]))
         reached = f"about {_about(now, now - was)}"
     else:

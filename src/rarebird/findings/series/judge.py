@@ -14,7 +14,9 @@ _MOST_EPISODES = 100
 _NEAR_ROWS, _NEAR_SHARE = 50, 0.02
 _EVIDENCE = 2.5
 # The prominence that is enough in a series already shown not to be noise.
-_PLAIN = 2.5
+_PLAIN = 2.7
+# Such episodes must also be among the series' few greatest.
+_FEW, _ROWS_FOR_ANOTHER, _SHARE_OF_FIRST = 4, 10_000, 0.25
 
 
 class Episode(NamedTuple):
@@ -42,12 +44,13 @@ def episodes(values: Floats, pattern: Pattern, n_series: int = 1) -> list[Episod
     noise = (residuals - np.median(residuals[:: len(values) // 20_000 + 1])) / pattern.spreads
     groups = _groups(found, min(_NEAR_ROWS, _NEAR_SHARE * len(values)))
     is_calm = np.ones(len(values), np.bool_)
-    sure, plain = [], []
+    judged, n_sure = [], 0
     for group in sorted(groups, key=lambda group: -_prominence(group))[:_MOST_EPISODES]:
         lead = _lead(group)
-        # An edge is a large move too, which says nothing of the spread.
-        parts = [each for each in group if "spread" in lead.shape or "spread" not in each.shape]
+        parts = [each for each in group if not _is_edge(each, lead)]
         start, stop = parts[0].start, max(each.stop for each in parts)
+        if lead.shape in ("level", "stuck"):
+            start, stop = _clear_ends(residuals, lead, start, stop)
         if lead.shape == "stuck":
             chance = stuck_evidence(lead, values)
         else:
@@ -57,19 +60,37 @@ def episodes(values: Floats, pattern: Pattern, n_series: int = 1) -> list[Episod
         strength = min(max(chance - tries, _EVIDENCE), 6) + 2 * math.log2(
             min(_prominence(group) / 2, 8)
         )
+        is_calm[start:stop] = False
+        judged.append((Episode(start, stop, lead, strength), _prominence(group)))
+        # Episodes mask each other, so one that passes carries those before (Rosner, 1983).
         if chance - tries >= _EVIDENCE:
-            # Only sure episodes are left out of the comparison, or a heavy tail would look light.
-            is_calm[start:stop] = False
-            sure.append(Episode(start, stop, lead, strength))
-        elif _prominence(group) >= _PLAIN + tries:
-            plain.append(Episode(start, stop, lead, strength))
-    if sure or (plain and is_bursty(noise, resolution, n_series)):
-        return sorted(sure + plain)
+            n_sure = len(judged)
+    bar = max(_PLAIN + tries, _SHARE_OF_FIRST * judged[0][1])
+    few = _FEW + len(values) // _ROWS_FOR_ANOTHER
+    plain = [each for each, prominence in judged[n_sure:few] if prominence >= bar]
+    if n_sure or (plain and is_bursty(noise, resolution, n_series)):
+        return sorted([each for each, _ in judged[:n_sure]] + plain)
     return []
 
 
 def _prominence(group: list[Stretch]) -> float:
     return max(each.prominence for each in group)
+
+
+def _clear_ends(residuals: Floats, lead: Stretch, start: int, stop: int) -> tuple[int, int]:
+    """Leave out the rows at either end that are ordinary beside the lead's."""
+    around = np.append(residuals[max(start - 50, 0) : start], residuals[stop : stop + 50])
+    away = np.abs(residuals[start:stop] - np.median(around if len(around) else residuals))
+    own = np.median(away[lead.start - start : lead.stop - start])
+    clear = np.flatnonzero(away >= min(own / 2, 3 * np.std(around) if len(around) else 0))
+    return min(start + int(clear[0]), lead.start), max(start + int(clear[-1]) + 1, lead.stop)
+
+
+def _is_edge(stretch: Stretch, lead: Stretch) -> bool:
+    """Tell whether a stretch only echoes the lead's start or end, which are large moves."""
+    if "spread" in stretch.shape and "spread" not in lead.shape:
+        return True
+    return "shift" in stretch.shape and "shift" not in lead.shape
 
 
 def _lead(group: list[Stretch]) -> Stretch:

@@ -54,7 +54,10 @@ def pattern_of(values: Floats, seconds: Floats | None) -> Pattern:
         # Each half predicts the other, since a few cycles would fit their own noise.
         medians = _medians(levelled, 2 * cycle.slots + cycle.halves, 2 * cycle.n_slots)
         misfit = np.abs(levelled - medians[2 * cycle.slots + 1 - cycle.halves])
-        if (left := misfit.mean() / (np.abs(levelled).mean() or np.nan)) < least:
+        # Squares show a brief nightly job, and sizes a pattern beside a huge outlier.
+        sizes = misfit.sum() / (np.abs(levelled).sum() or np.nan)
+        squares = np.square(misfit).sum() / (np.square(levelled).sum() or np.nan)
+        if (left := min(sizes, squares**0.5)) < least:
             least, best = _LEAST_GAIN * left, (cycle, levelled, misfit)
     if best is None:
         return flat
@@ -84,7 +87,7 @@ def _cycle(name: str, seconds: Floats, first: float, step: float) -> _Cycle:
         return _Cycle(name, n_slots, slots, turns, turns & 1)
     # 1 January 1970 was a Thursday.
     days = (seconds / DAY + 3).astype(np.int64)
-    return _Cycle(name, 2 * n_slots, slots + n_slots * (days % 7 >= 5), turns // 7, days & 1)
+    return _Cycle(name, 2 * n_slots, slots + n_slots * (days % 7 >= 5), turns // 7, days // 7 & 1)
 
 
 def _level(values: Floats, seconds: Floats, turns: Ints) -> Floats:

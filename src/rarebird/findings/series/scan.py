@@ -15,15 +15,15 @@ from rarebird.core.arrays import Bools, Floats, Ints
 
 Shape = Literal["level", "shift", "spread", "spread shift", "stuck"]
 
-_BLOCKS, _LONGEST_BLOCK, _USUAL = 40, 600, 0.85
+_BLOCKS, _LONGEST_BLOCK, _USUAL = 40, 600, 0.75
 _WIDEST, _MOST_PEAKS = 243, 300
-_PROMINENT = 2.0
+_PROMINENT = 2.2
 # Views that subtract one level from another are noisier, and must stand out by this much more.
 _STRICTER = 1.3
 # The bar is at least this share of the other direction's, and of that for single rows.
 _LEAST_SHARE = 0.4
 _SPREAD_WIDTH, _SPREAD_RATIO = 27, 2.0
-_SHORTEST_STUCK = 8
+_SHORTEST_STUCK, _LONGEST_SHARE = 8, 0.2
 
 
 class Stretch(NamedTuple):
@@ -39,6 +39,12 @@ class Stretch(NamedTuple):
 def stretches(values: Floats, residuals: Floats, resolution: float) -> list[Stretch]:
     """Return what stands out in any view, the most prominent first. They may overlap."""
     found = [*_levels(residuals, resolution), *_spreads(residuals, resolution), *_stuck(values)]
+    # What lasts this long is the new normal, and is told as a shift, by where it starts.
+    found = [
+        each
+        for each in found
+        if each.shape == "stuck" or each.stop - each.start < _LONGEST_SHARE * len(values)
+    ]
     return sorted(found, key=lambda each: -each.prominence)
 
 
@@ -109,13 +115,14 @@ def _spreads(residuals: Floats, resolution: float) -> Iterator[Stretch]:
     if len(residuals) < 8 * _SPREAD_WIDTH:
         return
     moves = np.abs(np.diff(residuals, prepend=residuals[1])).astype(np.float32)
-    moves = np.convolve(moves, np.full(3, 1 / 3, np.float32), "same")
-    logs = np.log(moves + np.float32(max(resolution, 0.05 * moves.mean())))
+    moves = np.convolve(moves, np.full(9, 1 / 9, np.float32), "same")
+    logs = np.log(moves + np.float32(max(resolution, 0.2 * moves.mean())))
     floor = math.log(_SPREAD_RATIO) / _PROMINENT
     for width, level in smoothed(logs, min(len(logs) / 8, _WIDEST)).items():
         if width >= _SPREAD_WIDTH:
             centred = level - np.median(level[:: width // 3])
-            yield from _peaks(centred, "spread", floor, _STRICTER)
+            peaks = _peaks(centred, "spread", floor, _STRICTER)
+            yield from (each for each in peaks if each.stop - each.start >= _SPREAD_WIDTH)
             yield from _steps(logs, level, width, "spread shift", floor)
 
 
@@ -171,4 +178,6 @@ def _stuck(values: Floats) -> Iterator[Stretch]:
     others = np.sort(lengths)[: -max(3, len(values) // 4_000)]
     usual = max(others[-1] if len(others) else 1, _SHORTEST_STUCK / 4)
     for at in np.flatnonzero(lengths >= 4 * usual):
-        yield Stretch(int(firsts[at]), int(stops[at]) + 1, "stuck", 0, lengths[at] / usual / 2)
+        yield Stretch(
+            int(firsts[at]), int(stops[at]) + 1, "stuck", 0, float(lengths[at] / usual / 2)
+        )
