@@ -23,6 +23,7 @@ from rarebird.detectors.expectations.cells import ScaledCells
 _CORE_SHARE = 0.8
 # How many subsamples, and of how many rows.
 _CORE_SHAPE = (12, 32)
+_RANGED_SHAPE = (4, 32)
 _CLEAN_SHAPE = (3, 512)
 _LOCAL_SHAPE = (8, 48)
 
@@ -88,6 +89,7 @@ class ComponentModels:
             plain = Subsamples.draw(points.ranged, n_categorical, small, rng)
             core = _core_rows(-forest.mean_values(sample)[0], points, plain)
         compressed = Subsamples.draw(points.compressed[:, core], n_categorical, shape, rng)
+        shape = shape if clean else _RANGED_SHAPE
         ranged = Subsamples.draw(points.ranged[:, core], n_categorical, shape, rng)
         return cls(forest, space, compressed, ranged, local.made_local())
 

@@ -1,7 +1,6 @@
 """The default detector: an ensemble of several scores on one scale."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -110,9 +109,7 @@ class AutoDetector(Detector):
     @deferred
     def training_scores_(self) -> Floats:
         """Each training row's `score_samples`; the sample's, if refined after being loaded."""
-        scored = self._training_components
-        parts = self._in_chunks(lambda rows: self._combine(scored.take(rows)), len(scored.hashes))
-        return -np.concatenate(parts)
+        return -self._combined(self._training_components)
 
     @deferred
     def usual_scores_(self) -> UsualScores:
@@ -257,15 +254,16 @@ class AutoDetector(Detector):
             forest = density_forest(measured, sizes[:n_measured], *shape, rng)
             cells = expectations.cells(sample)
             self.components_ = ComponentModels.fit(forest, sample, cells, rng, clean=clean)
-            model = CellModel.fit(matrix, sizes, rng, table.entities, table.n_codes, table.calendar)
+            model = CellModel.fit(
+                matrix, sizes, rng, table.entities, table.n_codes, table.date_parts
+            )
         self.slips_ = SlipScorer.of(model, table.checks, len(expectations.rules), clean=clean)
         checked = self._checked(table.rows)
         self._training = (matrix.copy(), checked) if self._is_sampled else None
         if checked is not None:
             checked = jittered_sample(checked[:, None], len(self._sample))[:, 0]
         self.sample_, n_rules = self._transform(self._sample, checked), len(expectations.rules)
-        with one_blas_thread():
-            self.slips_ = self.slips_.calibrated(self._sample, self.sample_.evidence)
+        self.slips_ = self.slips_.calibrated(self.sample_)
         self.combiner_ = ScoreCombiner.fit(self.sample_.values, n_rules, len(matrix), clean=clean)
 
     def _tail_threshold(self, scores: Floats) -> float:
@@ -302,22 +300,20 @@ class AutoDetector(Detector):
         return self.slips_.checked(rows) if self.slips_ and isinstance(rows, pl.DataFrame) else None
 
     def _score(self, matrix: Floats, checked: Floats | None = None) -> Floats:
-        def score(at: slice) -> Floats:
-            return self._combine(self._components(matrix, checked, at))
-
-        return np.concatenate(self._in_chunks(score, len(matrix)))
+        return self._combined(self._transform(matrix, checked))
 
     def _transform(self, matrix: Floats, checked: Floats | None) -> ComponentScores:
-        parts = self._in_chunks(partial(self._components, matrix, checked), len(matrix))
-        return ComponentScores(*map(np.hstack, zip(*parts, strict=True)))
+        def components(at: slice) -> ComponentScores:
+            measured = _leading(matrix[at], self._n_measured)
+            return self.components_.transform(measured, self.expectations_)
 
-    def _components(self, matrix: Floats, checked: Floats | None, at: slice) -> ComponentScores:
-        scored = self.components_.transform(
-            _leading(matrix[at], self._n_measured), self.expectations_
-        )
-        if not self.slips_:
-            return scored
-        return self.slips_.added_to(scored, matrix[at], None if checked is None else checked[at])
+        parts = self._in_chunks(components, len(matrix))
+        scored = ComponentScores(*map(np.hstack, zip(*parts, strict=True)))
+        return self.slips_.added_to(scored, matrix, checked) if self.slips_ else scored
+
+    def _combined(self, scored: ComponentScores) -> Floats:
+        parts = self._in_chunks(lambda at: self._combine(scored.take(at)), len(scored.hashes))
+        return np.concatenate(parts)
 
     def _unrefined(self, scored: ComponentScores) -> Floats:
         scores = self.combiner_.scores(scored.values)

@@ -21,7 +21,7 @@ from rarebird.detectors.reasons.pruning import MAX_CLAUSES
 from rarebird.detectors.reasons.slips import SlipWriter
 from rarebird.detectors.reasons.texts import CellTexts, ReasonLine
 
-_BLOCK_CELLS = 1 << 16
+_BLOCK_CELLS = 1 << 17
 # A verdict is given as a reason where it raises a score by this much.
 _LEAST_RISE = 2.0
 # A check's line is given as a reason from this strength, and a slip from this evidence.
@@ -47,13 +47,15 @@ class SlipReasons:
 
     def reasons(self) -> dict[int, list[ReasonLine]]:
         """Return the lines of each row that has a wrong cell, strongest first."""
-        found = self._wrong_cells(_LEAST_STRENGTH, _LEAST_EVIDENCE)
+        found = self._wrong_cells(_LEAST_STRENGTH, _LEAST_EVIDENCE, of_aliens=True)
         return {row: [cell.line for cell in cells[:MAX_CLAUSES]] for row, cells in found.items()}
 
     def suspects(self, positions: Ints) -> pl.DataFrame:
         """Return the cells that are likelier wrong than right, in rows that have `positions`."""
         lines = []
-        for row, cells in sorted(self._wrong_cells(0, self.scorer.line - LISTED_SHORT).items()):
+        for row, cells in sorted(
+            self._wrong_cells(0, self.scorer.line - LISTED_SHORT, of_aliens=False).items()
+        ):
             for place, (line, suggestion, strength, cause) in enumerate(cells):
                 # The two cells of a swap are one finding.
                 is_second = line.kind == "swapped" == cells[place - 1].line.kind and place > 0
@@ -61,7 +63,9 @@ class SlipReasons:
                 lines.append((*start, suggestion, line.reason, strength, cause, is_second))
         return pl.DataFrame(lines, _SCHEMA, orient="row")
 
-    def _wrong_cells(self, least_strength: float, least: float) -> dict[int, list[WrongCell]]:
+    def _wrong_cells(
+        self, least_strength: float, least: float, *, of_aliens: bool
+    ) -> dict[int, list[WrongCell]]:
         found: dict[int, list[WrongCell]] = defaultdict(list)
         scorer, texts, matrix = self.scorer, self.texts, self.texts.matrix
         features, even = texts.encoder.features, scorer.line - LISTED_SHORT
@@ -75,7 +79,9 @@ class SlipReasons:
                 found[row].append(WrongCell(line, suggestion, strength, None))
         checked = {row: {cell.line.column for cell in cells} for row, cells in found.items()}
         writer = SlipWriter(texts, scorer.cells)
-        for blame in self._blames(Blamer(scorer.cells, least, max(least, scorer.line)), matrix):
+        for blame in self._blames(
+            Blamer(scorer.cells, least, max(least, scorer.line), of_aliens), matrix
+        ):
             involved = {features[at].column for at in (blame.column, *blame.context)}
             if blame.row in checked and (involved & checked[blame.row] or blame.evidence < even):
                 continue
@@ -83,7 +89,6 @@ class SlipReasons:
                 is_known = blame.is_likely and (blame.context or blame.cause is not Cause.UNKNOWN)
                 is_known = is_known and worded.expected != worded.value
                 suggests = is_known and blame.cause is not Cause.PLACEHOLDER
-                suggests = suggests and not features[blame.column].part
                 cause = blame.cause.value or ", ".join(texts.name(at) for at in blame.context[:1])
                 strength = max(blame.evidence - even, 0.01)
                 cell = WrongCell(

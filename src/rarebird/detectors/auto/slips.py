@@ -8,23 +8,25 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from rarebird.compute.blas import one_blas_thread
 from rarebird.core.arrays import Floats
 from rarebird.core.checks import require
+from rarebird.core.threads import map_ranges
 from rarebird.detectors.auto.components import Component, ComponentScores
 from rarebird.detectors.cell_checks import CellChecks
 from rarebird.detectors.cells.context import Context
 from rarebird.detectors.cells.model import CellModel
-from rarebird.detectors.constants import SlipConstants
+from rarebird.detectors.constants import ComponentConstants, SlipConstants
 
 # A cell is listed this far short of the evidence that flags its row.
 LISTED_SHORT = 1.0
 # Past this many cells, the rules screen rows for the cell model, and pass about this share.
-_SCREENED_CELLS, _PASSED = 2_000_000, 0.04
+_SCREENED_CELLS, _PASSED = 2_000_000, 0.02
 # Tables where this share of the rows have sure slips are taken to be full of less sure ones.
 _FULL_SHARE = 0.001
 _SURE = 10.0
-# A row with more suspect cells than this is of another kind, and has not merely been mistyped.
-_FEW_CELLS, _SUSPECT_RATIO = 4, 100.0
+_CHUNK_CELLS = 1 << 18
+_CHUNK_ROWS = (1_024, 32_768)
 
 
 @dataclass(frozen=True)
@@ -52,12 +54,12 @@ class SlipScorer:
         screen = math.log(n_rules / _PASSED) if is_long and not (clean or cells.has_keys) else 0.0
         return cls(cells, checks, min(math.log(cells.n_rows) + 4, 12.0), clean, screen)
 
-    def calibrated(self, sample: Floats, evidence: Floats) -> Self:
+    def calibrated(self, sample: ComponentScores) -> Self:
         """Measure `scarcity` on a sample of rows. One sure slip says nothing of others."""
-        if not len(at := np.flatnonzero(evidence > _SURE - 5)):
-            return self
-        is_mistyped = (self._ratios(sample[at]) > _SUSPECT_RATIO).sum(axis=0) <= _FEW_CELLS
-        n_sure = (is_mistyped / (1 + np.exp(_SURE - evidence[at]))).sum() - 1
+        tails, evidence = sample.values[Component.TAILS], sample.evidence
+        # A row that is odd beyond its oddest cell is of another kind, and not merely mistyped.
+        is_mistyped = tails - ComponentConstants.max_cell_surprise < np.quantile(tails, 0.9)
+        n_sure = (is_mistyped / (1 + np.exp(_SURE - evidence))).sum() - 1
         fullness = max(n_sure / len(evidence) / _FULL_SHARE, 1e-9)
         return replace(self, scarcity=float(np.clip(-math.log(fullness) / 3, 0, 1)))
 
@@ -86,14 +88,22 @@ class SlipScorer:
     ) -> ComponentScores:
         """Complete some rows' component scores, given what `checked` returned for them."""
         tuned, evidence = self.constants, np.full(len(matrix), -self.constants.screened_out)
-        at = np.flatnonzero(scored.values[Component.STRONGEST_RULE] >= self.screen)
-        ratios = self._ratios(matrix[at])
-        if self.joins_consensus:
-            total = np.minimum(np.log1p(ratios), tuned.max_cell_evidence).sum(axis=0)
-            total = scored.values[Component.TAILS] + tuned.consensus_weight * total
-            scored.values[Component.CONDITIONAL] = np.log1p(total)
-        # A slip is as likely in one column as in another.
-        evidence[at] = np.log(ratios.mean(axis=0) + 1e-9)
+        passed = np.flatnonzero(scored.values[Component.STRONGEST_RULE] >= self.screen)
+
+        def judge(start: int, stop: int) -> None:
+            at = passed[start:stop]
+            ratios = self.cells.evidence(Context(self.cells.layout, matrix[at])).ratios
+            # A slip is as likely in one column as in another.
+            evidence[at] = np.log(ratios.mean(axis=0) + 1e-9)
+            if self.joins_consensus:
+                total = np.minimum(np.log1p(ratios), tuned.max_cell_evidence).sum(axis=0)
+                total = scored.values[Component.TAILS, at] + tuned.consensus_weight * total
+                scored.values[Component.CONDITIONAL, at] = np.log1p(total)
+
+        with one_blas_thread():
+            map_ranges(
+                judge, len(passed), int(np.clip(_CHUNK_CELLS // matrix.shape[1], *_CHUNK_ROWS))
+            )
         return scored._replace(
             evidence=evidence if checked is None else np.logaddexp(evidence, checked)
         )
@@ -128,8 +138,3 @@ class SlipScorer:
     def check(self) -> None:
         require(0 <= self.scarcity <= 1 and 0 < self.flag_line < 100, "the rate of slips")
         require(0 <= self.screen < 100 and not (self.screen and self.joins_consensus), "the screen")
-
-    def _ratios(self, matrix: Floats) -> Floats:
-        if not len(matrix):
-            return np.empty((len(self.cells.columns), 0))
-        return self.cells.evidence(Context(self.cells.layout, matrix)).ratios

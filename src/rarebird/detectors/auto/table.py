@@ -28,11 +28,8 @@ class TrainingTable:
     entities: tuple[int, ...] = ()
 
     @property
-    def calendar(self) -> list[int]:
-        """The weekdays and months, whose ties to days and periods next month's rows would break."""
-        return [
-            at for at, each in enumerate(self.encoder.features) if each.part and each.categories
-        ]
+    def date_parts(self) -> list[int]:
+        return [at for at, feature in enumerate(self.encoder.features) if feature.part]
 
     @classmethod
     def of(cls, rows: Rows, schema: Schema | None) -> Self:

@@ -18,6 +18,7 @@ from rarebird.detectors.cells.slips import Slip, explanations
 
 _MAX_CELLS = 3
 _CANDIDATES = 3
+_FEW_CELLS, _PLAINLY_WRONG = 5, 50.0
 _SWAP_PRIOR = 0.03
 _EVIDENCE_WEIGHT, _NAMED_MERIT, _COMMONER_WEIGHT = 0.25, 1.5, 0.5
 # A slip is named if it has this share of the evidence, and its value is no surprise for the row.
@@ -59,18 +60,27 @@ class Blame(NamedTuple):
 
 @dataclass(frozen=True)
 class Blamer:
-    """Blames a row's first cell if the evidence passes `least`, and more if past `further`."""
+    """Blames a row's first cell if the evidence passes `least`, and more if past `further`.
+
+    A row with many wrong cells is an alien, and no slip. Its oddest are named if `of_aliens`.
+    """
 
     model: CellModel
     least: float
     further: float
+    of_aliens: bool
 
     def blames(self, matrix: Floats) -> list[Blame]:
         """Return each row's blames, the strongest first."""
         model, n_columns = self.model, matrix.shape[1]
         found = model.evidence(Context(model.layout, matrix))
         ceilings, repaired = found.ratios / n_columns, matrix.copy()
-        active, blames = np.arange(len(matrix)), []
+        is_alien = np.count_nonzero(found.ratios > _PLAINLY_WRONG, axis=0) > _FEW_CELLS
+        # One wrong key is at odds with every cell that goes with it.
+        is_alien &= not model.has_keys
+        blames = self._oddest(matrix, found, np.flatnonzero(is_alien)) if self.of_aliens else []
+        active = np.flatnonzero(~is_alien)
+        found = CellEvidence(*(part[:, active] for part in found))
         for step in range(_MAX_CELLS):
             least = np.exp(self.further if step else self.least)
             ratios = np.minimum(found.ratios / n_columns, ceilings[:, active])
@@ -86,6 +96,32 @@ class Blamer:
                 # What a wrong cell predicts, or is predicted by, can no longer be judged.
                 ceilings[model.linked[blame.column], row] = ceilings[list(blame.context), row] = 0
         return blames
+
+    def _oddest(self, matrix: Floats, found: CellEvidence, rows: Ints) -> list[Blame]:
+        """Name the cells that lie furthest beyond their columns' usual ranges."""
+        usual = self._usual.T[:, None]
+        with np.errstate(over="ignore"):
+            beyond = np.maximum(usual[0] - matrix[rows], matrix[rows] - usual[2])
+            beyond = np.nan_to_num(beyond / (usual[2] - usual[0] + 1e-300))
+        ranked = np.argsort(-beyond.round(6), axis=1, kind="stable")[:, :_MAX_CELLS]
+        return [
+            Blame(
+                row,
+                at,
+                float(np.log(found.ratios[:, row].mean())),
+                usual[1, 0, at],
+                Cause.UNKNOWN,
+                (),
+            )
+            for row, own, columns in zip(rows.tolist(), beyond, ranked.tolist(), strict=True)
+            for at in columns
+            if own[at] > 0
+        ]
+
+    @property
+    def _usual(self) -> Floats:
+        marginals = self.model.layout.marginals
+        return np.array([each.usual if each.scale else (np.nan,) * 3 for each in marginals])
 
     def _choose(
         self, matrix: Floats, original: Floats, found: CellEvidence, ratios: Floats
@@ -132,8 +168,7 @@ class Blamer:
 
     def _swaps(self, matrix: Floats, ranked: Ints, logs: Floats) -> list[tuple[Blame, ...]]:
         """Exchange the most suspect number with each runner-up that would be in its usual range."""
-        marginals, swaps = self.model.layout.marginals, []
-        usual = np.array([each.usual if each.scale else (np.nan,) * 3 for each in marginals])
+        usual, swaps = self._usual, []
         margins = (usual[:, 2] - usual[:, 0]) / 2
         lows, highs, first = usual[:, 0] - margins, usual[:, 2] + margins, ranked[0]
         for second in ranked[1:]:

@@ -46,6 +46,7 @@ class CellModel:
     layout: Layout
     columns: tuple[ColumnModel, ...]
     records: tuple[Records, ...]
+    date_parts: tuple[int, ...]
     n_rows: int
     priors: SlipPriors = field(default_factory=SlipPriors)
 
@@ -57,12 +58,13 @@ class CellModel:
         rng: np.random.Generator,
         entities: Sequence[int] = (),
         n_codes: int = 0,
-        unrelated: Sequence[int] = (),
+        date_parts: Sequence[int] = (),
     ) -> Self:
         """Count values and histories in all rows, and learn the rest from a sample.
 
         The columns `entities` come first among those whose values get a history each. The last
-        `n_codes` columns hold codes. Those `unrelated` neither predict nor are predicted.
+        `n_codes` columns hold codes. Nobody types the `date_parts`, so they are not judged; and
+        weekdays and months predict nothing, as next month would break their ties to days.
         """
         width = min(matrix.shape[1], MAX_RELATED)
         size = int(np.clip(_SAMPLE_CELLS // width, *_SAMPLE_ROWS))
@@ -77,6 +79,7 @@ class CellModel:
         counted = matrix if any(len(each.values) for each in marginals) else drawn
         hashes, n_measured = np.sort(row_hashes(counted)), len(marginals) - n_codes
         layout = Layout(marginals, np.empty(0, np.int64), (), hashes, n_measured)
+        unrelated = [at for at in date_parts if n_categories[at]]
         layout = replace(
             layout, related=_related_columns(Context(layout, drawn[:1_000]), unrelated)
         )
@@ -88,16 +91,18 @@ class CellModel:
         formulas = FormulaSearch(Context(layout, _distinct(drawn)[:_FORMULA_ROWS]), numeric)
         keys = LookupSearch(sample, table, [at for at in related if len(marginals[at].values)])
 
+        judged = set(related).difference(date_parts)
+
         def column_model(at: int) -> ColumnModel:
             model = ColumnModel.alone(sample, at)
-            return model.given_others(sample, formulas, keys) if at in related else model
+            return model.given_others(sample, formulas, keys) if at in judged else model
 
         columns = tuple(map_threads(column_model, range(len(marginals))))
         skewed = [at for at in numeric if marginals[at].usual[2] > 10 * marginals[at].usual[1] > 0]
         records = (
             Records.fit(table, at, key) for at in skewed for key in chosen if key in entities
         )
-        return cls(layout, columns, tuple(filter(None, records)), len(matrix))
+        return cls(layout, columns, tuple(filter(None, records)), tuple(date_parts), len(matrix))
 
     def evidence(self, rows: Context) -> CellEvidence:
         found = CellEvidence(*np.empty((3, len(self.columns), rows.n_rows)))
@@ -105,6 +110,7 @@ class CellModel:
             judge = Judge(model, rows)
             found.given[at], found.alone[at] = masses = judge.own()
             found.ratios[at] = likelihood_ratios(judge, masses, self.priors)
+        found.ratios[list(self.date_parts)] = self.priors.borrowed
         for records in self.records:
             found.ratios[records.column] += records.evidence(rows).ratios
         return found
@@ -134,6 +140,7 @@ class CellModel:
         places = [model.column for model in self.columns]
         require(places == list(range(len(self.layout.marginals))), "the columns' models")
         require(0 < self.n_rows < 1e15, "the number of rows")
+        require(set(self.date_parts) <= set(places), "the parts of dates")
         for model in self.columns:
             model.check_against(self.layout)
         for records in self.records:

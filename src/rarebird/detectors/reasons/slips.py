@@ -12,6 +12,7 @@ _RARE_SHARE = 0.02
 class SlipWriter:
     def __init__(self, texts: CellTexts, model: CellModel) -> None:
         self.texts, self.marginals = texts, model.layout.marginals
+        self._spans: dict[int, str] = {}
 
     def line(self, blame: Blame) -> ReasonLine | None:
         """Return nothing where the evidence can't be put in words that the table bears out."""
@@ -21,9 +22,6 @@ class SlipWriter:
             expected = texts.exact(column, blame.expected)
         if expected == value:
             blame = blame._replace(is_likely=False, cause=Cause.UNKNOWN)
-        if texts.encoder.features[column].part and blame.cause is not Cause.SWAP:
-            # Nobody types the hour of a timestamp as a number of its own.
-            blame = blame._replace(cause=Cause.UNKNOWN)
         alone = self._alone(blame, expected)
         # Any row would make a new category or a changed constant look unlikely.
         is_plain = alone and alone[0] in ("new", "changed")
@@ -68,8 +66,10 @@ class SlipWriter:
         if blame.cause is Cause.PLACEHOLDER:
             slip = " (a placeholder?)"
         if marginal.scale and not low <= value[0] <= high:
-            kind, ends = "high" if value[0] > high else "low", (low, high)
-            span = " to ".join(dict.fromkeys(texts.spelled(column, end) for end in ends))
+            if column not in self._spans:
+                ends = dict.fromkeys(texts.spelled(column, end) for end in (low, high))
+                self._spans[column] = " to ".join(ends)
+            kind, span = "high" if value[0] > high else "low", self._spans[column]
             if low == high:
                 how_often = "always" if len(marginal.values) == 1 else "nearly always"
                 return "changed", f"{start}; it is otherwise {how_often} {span}{slip}"

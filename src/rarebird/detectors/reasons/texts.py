@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from rarebird.detectors.expectations import Expectations
@@ -39,6 +40,10 @@ class CellTexts:
         self.durations = [durations.get(feature.column, "") for feature in encoder.features]
         self.rows, self.encoder, self.expectations = rows, encoder, expectations
         self.matrix = encoder.transform(rows)
+        # Without decimals of its own, a column gets enough to show four digits of its spread.
+        enough = np.maximum(3 - np.floor(np.log10(expectations.scales.scaling.spread)), 0)
+        decimals = np.where(expectations.decimals < 0, enough, expectations.decimals)
+        self._decimals: list[int] = decimals.astype(np.int64).tolist()
         self._texts: dict[str, pl.Series] = {}
 
     def name(self, column: int) -> str:
@@ -81,12 +86,9 @@ class CellTexts:
             return ""
         if categories:
             return categories[int(value)] if value < len(categories) else "a new one"
-        decimals = int(self.expectations.decimals[column])
+        decimals = self._decimals[column]
         if form := self.durations[column]:
-            return duration_text(round(value, decimals) if decimals >= 0 else value, form)
-        if decimals < 0:
-            # Enough to show four digits of the column's spread.
-            spread = self.expectations.scales.scaling.spread[column]
-            decimals = max(3 - math.floor(math.log10(spread)), 0)
+            is_rounded = self.expectations.decimals[column] >= 0
+            return duration_text(round(value, decimals) if is_rounded else value, form)
         plain = decimals < 10 and abs(value) < 1e16
         return f"{value + 0.0:.{decimals}f}" if plain else f"{value:.5g}"

@@ -147,7 +147,12 @@ class ReasonWriter:
             return self._follower(rule, repair)
         kind = "group" if all(map(self.expectations.scales.is_discrete, context)) else "relation"
         given = listed([self.texts.cell(row, at) for at in context], _MAX_CONTEXT)
-        if not (expected := self.texts.spelled(rule.column, repair.cells[rule.column])):
+        expected = self.texts.spelled(rule.column, repair.cells[rule.column])
+        # Hours go round the clock, which a straight line can't follow.
+        is_hour = (
+            self.texts.encoder.features[rule.column].part and self.expectations.bounds is not None
+        )
+        if is_hour or not expected:
             return kind, f"{self.texts.cell(row, rule.column)} is unusual for {given}"
         start = f"{self.texts.name(rule.column)} is {self.texts.own(row, rule.column)}"
         return kind, f"{start}; about {expected} expected for {given}"
