@@ -99,7 +99,7 @@ def explanations(judge: Judge, at: Ints, own: Masses, priors: SlipPriors) -> Exp
     wild = 1 / (np.pi * distances * (2 + np.log(distances / width) ** 2 / 2))
     widths = np.maximum(marginal.widths(values), marginal.step / 100 * (marginal.decimals >= 0))
     chances[Slip.WILD] = priors.wild * np.minimum(wild * widths, 1)
-    outside = (values < low) | (values > high)
+    outside = (values < low - width / 10) | (values > high + width / 10)
     lesser = priors.lesser_placeholder * ((values == 0) | (values == -1))
     chances[Slip.PLACEHOLDER] = outside * np.where(_is_nines(values), priors.placeholder, lesser)
     return Explanations(chances / own.given, truths)
