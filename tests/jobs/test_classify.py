@@ -52,7 +52,7 @@ def auto():
 def test_auto_compares_its_members_and_their_blend(auto):
     comparison = auto.comparison
     members = {"logistic", "additive", "extra-trees", "boosting"}
-    assert set(comparison["method"]) == {"c45", "blend", *members, "backprop"}, "it has max_iter"
+    assert set(comparison["method"]) == {"blend", *members, "backprop"}, "it has max_iter"
     assert comparison["kept"].arg_true().to_list() == [0]
     assert comparison["method"][0] == auto.model.method
     assert comparison["log_loss"][0] < 1.05 * comparison["log_loss"].min()

@@ -15,6 +15,7 @@ from rarebird.classifiers.preprocessing.binning import BinMapper
 from rarebird.classifiers.preprocessing.repeats import merge_repeats
 from rarebird.compute.decision_trees import BLANK_BIN, BinCodes, DecisionTrees
 from rarebird.compute.isolation.draws import State, uniform
+from rarebird.compute.isolation.keys import as_int
 from rarebird.core.arrays import Floats, Floats32, Ints, Ints32
 from rarebird.core.checks import check_number
 from rarebird.core.kernels import entry, inlined, inner
@@ -178,7 +179,7 @@ def _best_cut(
     right: Floats,
 ) -> tuple[int, int, bool]:
     """Return the drawn cut with the least Gini impurity, or feature -1 if none parts the rows."""
-    best, best_purity, codes = (np.int64(-1), np.int64(0), np.bool_(False)), 0.0, sample.codes
+    best, best_purity, codes = (-1, 0, False), 0.0, sample.codes
     for _ in range(_DRAWS_PER_CUT * max(n_cuts, len(sample.binned) // 4)):
         first, position = rows[_below(len(rows), state)], _below(len(rows), state)
         while codes[rows[position]] == codes[first]:
@@ -188,7 +189,7 @@ def _best_cut(
         low, high = min(column[first], column[second]), max(column[first], column[second])
         if low == high:
             continue
-        cut = low + _below(np.int64(high - low), state)
+        cut = low + _below(as_int(high - low), state)
         blank_right = high == BLANK_BIN or _below(2, state) == 0
         last = BLANK_BIN if blank_right else BLANK_BIN - 1
         for code in range(len(right)):

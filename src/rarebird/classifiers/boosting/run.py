@@ -19,6 +19,7 @@ from rarebird.classifiers.boosting.grow import (
 )
 from rarebird.compute.decision_trees import BLANK_BIN, BinCodes, DecisionTrees
 from rarebird.compute.isolation.draws import State, uniform
+from rarebird.compute.isolation.keys import as_int
 from rarebird.core.arrays import Bools, Floats, Ints, Ints32
 from rarebird.core.kernels import entry
 from rarebird.evaluation.splits import stratified_subsample
@@ -150,9 +151,9 @@ def _add_round(
 ) -> int:
     """Grow on a sample of the first `n_free` rows, update all scores, and count the nodes."""
     binned, columns, at = data.binned, space.columns, space.rows
-    count = np.int64(0)
+    count = as_int(0)
     for output in range(len(data.outputs)):
-        n_drawn = np.int64(0)
+        n_drawn = as_int(0)
         for row in range(n_free):
             probability, weight = fitted[output, row], data.weights[row]
             observed = data.codes[row] == data.outputs[output]

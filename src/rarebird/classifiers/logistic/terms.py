@@ -77,7 +77,8 @@ def _knots(values: Floats, importance: Floats, n_pieces: int) -> Floats:
     if not len(order):
         return np.empty(0)
     mass = importance[order].cumsum()
-    return values[order[np.searchsorted(mass, mass[-1] * np.arange(1, n_pieces) / n_pieces)]]
+    places: Ints = np.searchsorted(mass, mass[-1] * np.arange(1, n_pieces) / n_pieces)
+    return values[order[places]]
 
 
 class Design:

@@ -8,7 +8,7 @@ from rarebird.core.method import parameter_defaults
 from rarebird.jobs.classify.options import ClassifyOptions
 from rarebird.model.registry import CLASSIFIERS, make_method, method_class
 
-TREE, VOTE, BLEND = "c45", "vote", "blend"
+VOTE, BLEND = "vote", "blend"
 _VOTE_KEYS = ("methods", f"{VOTE}.methods")
 
 
@@ -35,7 +35,7 @@ def requested_methods(options: ClassifyOptions) -> tuple[str, ...]:
     """Return the methods that auto must run, because a parameter would otherwise have no effect."""
     requested = []
     for owners in _owners(options).values():
-        if TREE not in owners and not any(method_class(n).role_in_auto == "member" for n in owners):
+        if not any(method_class(n).role_in_auto == "member" for n in owners):
             requested += owners
     return tuple(dict.fromkeys(requested))
 
@@ -47,7 +47,7 @@ def parameters_by_method(options: ClassifyOptions) -> dict[str, dict[str, Any]]:
     """
     names = _candidates(options)
     if options.method == "auto":
-        wanted = (TREE, *voting_methods(options), *requested_methods(options))
+        wanted = (*voting_methods(options), *requested_methods(options))
         names = tuple(n for n in names if n in wanted or method_class(n).role_in_auto)
     own: dict[str, dict[str, Any]] = {name: {} for name in names}
     for key, owners in _owners(options).items():

@@ -68,7 +68,8 @@ def _contrasts(
     if not len(known):
         return
     usual, baseline = "a value", np.zeros(len(regression.classes_))
-    labels, scores, codes = list[str](), np.empty(0), known
+    labels, codes = list[str](), known
+    scores: Floats = np.empty(0)
     if categories is not None:
         labels = list(map(quoted, categories))
         scores = regression.coef_[len(terms.feature) + terms.starts[place] :]
@@ -79,7 +80,7 @@ def _contrasts(
             labels += [f"{_number(a)} to {_number(b)}" for a, b in pairwise(steps[:-1])]
             labels += [f"over {_number(steps[-2])}"]
             scores = np.outer((steps.clip(low, high) - low) / (high - low), coef)
-            codes = np.searchsorted(steps[:-1], known)
+            codes = np.searchsorted(steps[:-1], known).astype(np.float64)
             continue
         shares = (known.clip(low, high) - low) / (high - low)
         step = _step(known, max(shares.std(), 1e-3) * (high - low))

@@ -16,7 +16,6 @@ from rarebird.core.words import counted, listed
 from rarebird.jobs.classify.clustering import burst_notes, hidden_entity_notes
 from rarebird.jobs.classify.data import ClassifyData
 from rarebird.jobs.classify.methods import (
-    TREE,
     balance_for,
     parameters_by_method,
     requested_methods,
@@ -116,8 +115,8 @@ def _fold_count(asked: int | None, counts: Ints, names: list[str], notes: list[N
 def _row_limits(options: ClassifyOptions, counts: Ints, notes: list[Note]) -> dict[str, int]:
     methods = list(parameters_by_method(options))
     if len(methods) == 1:
-        return {} if methods == [TREE] else {TREE: method_class(TREE).compared_rows}
-    limits = dict.fromkeys([*methods, TREE], _COMPARED_ROWS)
+        return {}
+    limits = dict.fromkeys(methods, _COMPARED_ROWS)
     for name in methods:
         if rows := method_class(name).compared_rows:
             limits[name] = rows
@@ -149,8 +148,10 @@ def _balance_notes(
     if not lifted:
         return []
     how = _BALANCED_BY.get(balance, f"rare rows got more weight ({listed(lifted)})")
-    methods = dict.fromkeys([TREE, *_sure_to_run(options)])
+    methods = _sure_to_run(options)
     balanced = [name for name in methods if balance_for(name, balance) != "none"]
+    if not balanced:
+        return []
     whose = f" {listed(balanced)}" if len(balanced) < len(methods) else ""
     text = (
         f"To balance the classes in training{whose}, {how}. The probabilities are corrected for "

@@ -10,7 +10,7 @@ from rarebird.core.notes import Note
 from rarebird.core.progress import Progress
 from rarebird.core.words import counted, listed
 from rarebird.jobs.classify.blending import blended, final_stack, fit_stack
-from rarebird.jobs.classify.methods import BLEND, TREE, VOTE, requested_methods, voting_methods
+from rarebird.jobs.classify.methods import BLEND, VOTE, requested_methods, voting_methods
 from rarebird.jobs.classify.validation import CrossValidation, FoldPrediction, OutOfFold, voted
 from rarebird.model.registry import method_class
 
@@ -51,9 +51,8 @@ def select(validation: CrossValidation, executor: Executor, progress: Progress) 
     voters = voting_methods(options)
     race = _Race(validation, executor, progress)
     members = race.contenders() if options.method == "auto" else voters or (options.method,)
-    # The tree runs beside any method, to be its companion.
-    predictions = race.run([TREE, *members, *voters], validation.n_folds)
-    parts = {name: (name,) for name in predictions}
+    predictions = race.run([*members, *voters], validation.n_folds)
+    parts: dict[str, tuple[str, ...]] = {name: (name,) for name in predictions}
     if voters:
         predictions[VOTE], parts[VOTE] = voted([predictions[name] for name in voters]), voters
     progress("Comparing the methods", 0)
@@ -66,7 +65,6 @@ def select(validation: CrossValidation, executor: Executor, progress: Progress) 
         parts[BLEND] = eligible
     pooled = executor.map(_pool, validation, [*predictions.items()])
     results = dict(zip(predictions, pooled, strict=True))
-    # A tie goes to the earlier method, and the tree is first.
     chosen = max(
         (name for name in results if name in eligible or name not in members),
         key=lambda name: validation.objective.score(results[name].assessment),
