@@ -10,7 +10,7 @@ from typer.core import TyperCommand
 from rarebird.cli.run import run
 from rarebird.core.errors import InputError
 from rarebird.core.flags import flags_of
-from rarebird.core.options import Declared, declared
+from rarebird.core.options import Declared, Option, declared, read_number
 from rarebird.core.params import parse_value
 from rarebird.jobs.options import JobOptions
 from rarebird.runner import JOBS
@@ -23,12 +23,20 @@ class JobCommand(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         known = declared(JOBS[str(self.name)]).values()
-        bare = {flags_of(each)[0]: each.option.bare for each in known if each.option.bare}
+        bare = {flags_of(each)[0]: each.option for each in known if each.option.bare}
         completed = [
-            f"{word}={bare[word]}" if word in bare and following.startswith("--") else word
+            f"{word}={bare[word].bare}"
+            if word in bare and _is_alone(bare[word], following)
+            else word
             for word, following in zip(args, [*args[1:], "--"], strict=False)
         ]
         return super().parse_args(ctx, completed)
+
+
+def _is_alone(spec: Option, following: str) -> bool:
+    """An option that takes only numbers may stand before a file's name."""
+    only_numbers = spec.between is not None and not spec.choices
+    return following.startswith("--") or (only_numbers and isinstance(read_number(following), str))
 
 
 def command_for(kind: type[JobOptions[Any]]) -> Callable[..., None]:

@@ -59,6 +59,8 @@ def level_scores(classes: tuple[str, ...]) -> list[pl.Expr]:
     """Precision, recall and F1 of `level` against `observed_level`: by class, and their means.
 
     The means are over the classes that occurred or were predicted, with 0 for an undefined score.
+    The weighted means go by how often each occurred. MAE and RMSE are those of the probabilities
+    against 1 for the actual class and 0 for the others, as in Weka.
     """
     predicted, actual = pl.col("level"), pl.col("observed_level")
     by_class = {name: _detection(predicted == name, actual == name) for name in classes}
@@ -70,7 +72,17 @@ def level_scores(classes: tuple[str, ...]) -> list[pl.Expr]:
         ]
         scores.append(pl.mean_horizontal(present).alias(score))
         scores += [parts[position].alias(f"{score}_{name}") for name, parts in by_class.items()]
-    return scores
+        weighted = (
+            parts[position].fill_null(0) * (actual == name).mean()
+            for name, parts in by_class.items()
+        )
+        scores.append(pl.sum_horizontal(weighted).alias(f"weighted_{score}"))
+    errors = [pl.col(f"probability_{name}") - (actual == name).cast(pl.Float64) for name in classes]
+    return [
+        *scores,
+        pl.mean_horizontal(error.abs() for error in errors).mean().alias("mae"),
+        pl.mean_horizontal(error**2 for error in errors).mean().sqrt().alias("rmse"),
+    ]
 
 
 def _detection(predicted: pl.Expr, actual: pl.Expr) -> tuple[pl.Expr, pl.Expr, pl.Expr]:

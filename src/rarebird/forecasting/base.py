@@ -1,7 +1,7 @@
 """The interface that every forecaster shares."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,11 @@ from rarebird.core.progress import Progress
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.schedule import Refit
 
+if TYPE_CHECKING:
+    from rarebird.forecasting.alarms.rule import AlarmRule
+
 LEVEL_NAMES = {2: ("none", "some"), 3: ("none", "low", "high")}
+THRESHOLD_LEVELS = ("low", "high")
 
 
 @dataclass(frozen=True)
@@ -20,16 +24,21 @@ class Prediction:
 
     A forecaster of counts gives `curves` (see `quantiles`), and `points` if it has a better single
     number than their median. A forecaster of levels gives the `probabilities` of its classes, and
-    the `cut`: the largest count that is not in the highest class. `levels` are the predicted
-    classes, where they are not simply the likeliest.
+    the `cut`: the largest count that is not in the highest class, which is each row's own if it is
+    the outbreak threshold. `levels` are the predicted classes, where they are not the likeliest.
     """
 
     curves: Floats | None = None
     points: Floats | None = None
     drivers: NDArray[np.object_] | None = None
     probabilities: Floats | None = None
-    cut: float = 0.0
+    cut: Floats | float = 0.0
     levels: Ints | None = None
+
+    @property
+    def level_names(self) -> tuple[str, ...]:
+        assert self.probabilities is not None
+        return THRESHOLD_LEVELS if np.ndim(self.cut) else LEVEL_NAMES[self.probabilities.shape[1]]
 
 
 @dataclass(kw_only=True)
@@ -47,6 +56,10 @@ class Forecaster:
         """Compute what all refits share. No period's features may depend on a later period."""
         self.panel = panel
 
+    def follow(self, rule: "AlarmRule") -> None:
+        """Take the thresholds that make an outbreak."""
+        self.rule = rule
+
     def predict(self, refit: Refit) -> Prediction:
         """Fit on what was known at the cutoff, and forecast from what was known at each origin."""
         raise NotImplementedError
@@ -54,4 +67,4 @@ class Forecaster:
 
 def count_levels(counts: Floats, cut: Floats | float, n_levels: int) -> Ints:
     """Return each count's position in `LEVEL_NAMES`."""
-    return np.where(counts > cut, n_levels - 1, counts > 0).astype(np.int64)
+    return np.where(counts > cut, n_levels - 1, (counts > 0) * (n_levels - 2)).astype(np.int64)

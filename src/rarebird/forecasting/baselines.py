@@ -81,7 +81,7 @@ def seasonal(history: History, refit: Refit) -> Prediction:
     return Prediction(curves=np.log1p(sample_quantiles(history.same_season(refit))))
 
 
-def as_levels(prediction: Prediction, cut: float, n_levels: int) -> Prediction:
+def as_levels(prediction: Prediction, cut: Floats | float, n_levels: int) -> Prediction:
     """Turn a forecast of counts into the level that its median falls in."""
     assert prediction.curves is not None
     medians = np.rint(np.expm1(prediction.curves[:, MEDIAN]))

@@ -1,4 +1,4 @@
-"""Nowcasting: what the newest counts will be once late reports are in, learnt from past versions."""
+"""Nowcasting: what the newest counts will be once late reports are in, by past versions."""
 
 from dataclasses import replace
 
@@ -11,13 +11,13 @@ from rarebird.forecasting.panel import Panel, fill_nan
 LEARNT_FROM = 78
 
 _FEWEST_VERSIONS = 3
-_HALF_LIFE = 13.0
+_HALF_LIFE = 7.0
 # An area's own revisions count for half once this many versions have shown them.
-_PRIOR_VERSIONS = 4.0
-_HUBER = 1.5
-_OWN_LIMIT = 0.5
+_PRIOR_VERSIONS = 6.0
+_HUBER = 0.5
+_OWN_LIMIT = 0.15
 _FEW_CASES = 5.0
-_SPREAD = 1.0
+_SPREAD = 0.5
 
 
 def revised_periods(step: Step) -> int:

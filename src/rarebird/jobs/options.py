@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from math import inf
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar
 
+from rarebird.core.checks import check_number
 from rarebird.core.executor import Executor
 from rarebird.core.files import PathLike
-from rarebird.core.options import Option, Options
+from rarebird.core.mentions import option
+from rarebird.core.options import Option, Options, read_number
 from rarebird.core.progress import Progress, silent
 from rarebird.tables.options import ReadOptions
 
@@ -132,3 +134,23 @@ class JobOptions(Options, Generic[Returned_co]):
 @dataclass(frozen=True, kw_only=True)
 class TableOptions(JobOptions[Returned_co], ReadOptions):
     """The options of a job that reads tables."""
+
+
+def read_pairs(given: object) -> dict[Any, Any]:
+    """Read a dict, a bare value, or texts of the form NAME=VALUE or VALUE."""
+    if given is None or isinstance(given, Mapping):
+        return dict(given or {})
+    items = given if isinstance(given, list | tuple) else [given]
+    if not all(isinstance(item, str) for item in items):
+        return {None: given}
+    parts = (str(item).rpartition("=") for item in items)
+    return {name if equals else None: value for name, equals, value in parts}
+
+
+def read_costs(given: object) -> dict[Any, float]:
+    """Return costs by class or by pair of classes; the key None holds a bare cost."""
+    costs = read_pairs(given)
+    for name, cost in costs.items():
+        costs[name] = read_number(cost) if isinstance(cost, str) else cost
+        check_number(option("cost"), costs[name], 1e-9, 10**9)
+    return costs

@@ -52,7 +52,7 @@ def test_selection_goes_by_the_training_window_alone():
         .then(answer)
         .otherwise((pl.row_index() // 4 % 2).cast(int))
     )
-    model = LagForecaster(features=["cases", "climate"], lags=[1], select=True)
+    model = LagForecaster(features=["cases", "climate"], lags=[1], select=0.09)
     model.prepare(read(table).panel, 1, silent)
     widths = [next(model.datasets(Refit(at, np.array([at]), 1))).train.shape[1] for at in (35, 70)]
     assert widths == [1, 2]
@@ -78,7 +78,9 @@ def test_each_classifier_predicts_three_levels_cut_at_the_training_median(method
 def test_rebalancing_finds_more_of_a_rare_level():
     table = TABLE.with_columns((pl.col("cases") - 45).clip(0))
     plain, balanced = (
-        rb.forecast(table, method="svm", balance=balance, **ONE_FIT).backtest["p_outbreak"].mean()
+        rb.forecast(table, method="svm", classes=2, balance=balance, **ONE_FIT)
+        .backtest["p_outbreak"]
+        .mean()
         for balance in ("none", "smote")
     )
     assert balanced > plain
@@ -93,7 +95,7 @@ def test_compare_varies_what_was_not_set_and_agrees_with_single_runs(tmp_path):
     result = rb.forecast(TABLE, method="linear", compare=True, out=tmp_path / "all.csv", **ONE_FIT)
     table = pl.read_csv(tmp_path / "all.csv", schema_overrides={"lags": pl.String})
     assert set(table["method"]) == {"auto", "linear", "persistence", "seasonal"}
-    assert table["mae"].is_sorted() and len(table) == len(result.comparison) == 10 * 2 * 2 + 3
+    assert table["mae"].is_sorted() and len(table) == len(result.comparison) == 13 * 2 * 2 + 3
     single = rb.forecast(TABLE, method="linear", scope="local", features="cases", lags=1, **ONE_FIT)
     row = table.filter(scope="local", features="cases", lags="1", select=False)
     assert row["mae"].item() == pytest.approx(single.metrics["mae"])

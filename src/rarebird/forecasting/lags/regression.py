@@ -28,21 +28,15 @@ class LagRegression(LagForecaster):
     """Least squares, unless `regress` is overridden. Intervals come from held-out errors."""
 
     def regress(self, train: Floats, target: Floats, test: Floats) -> RegressionFit:
-        """With under five rows a feature, take the ridge penalty that cross-validates best."""
-        centre, scale = train.mean(axis=0), train.std(axis=0)
-        left, singular, right = np.linalg.svd((train - centre) / scale, full_matrices=False)
-        projected = left.T @ (target - target.mean())
-        few_rows = len(train) < 5 * train.shape[1]
-        fits = []
-        for penalty in len(train) * (np.logspace(-2, 3, 11) if few_rows else np.array([1e-12])):
-            shrinkage = singular**2 / (singular**2 + penalty)
-            leverage = np.minimum(left**2 @ shrinkage + 1 / len(train), 0.99)
-            errors = (target - target.mean() - left @ (shrinkage * projected)) / (1 - leverage)
-            coefficients = right.T @ (singular / (singular**2 + penalty) * projected)
-            fits.append(
-                RegressionFit(target.mean() + (test - centre) / scale @ coefficients, errors)
-            )
-        return min(fits, key=lambda fit: float(fit.errors @ fit.errors))
+        line, errors = _least_squares(train, target)
+        return RegressionFit(line[0] + test @ line[1:], errors)
+
+    def coefficients(self, dataset: LagDataset) -> Floats | None:
+        if type(self).regress is not LagRegression.regress:
+            return None
+        if not dataset.train.size:
+            return np.array([dataset.target.mean()])
+        return _least_squares(dataset.train, dataset.target)[0]
 
     def predict(self, refit: Refit) -> Prediction:
         points = np.zeros(len(refit.origins) * self.panel.n_areas)
@@ -69,6 +63,25 @@ class LagRegression(LagForecaster):
             if len(own) >= MIN_AREA_ROWS:
                 quantiles[area] = sample_quantiles(own)
         return quantiles[dataset.positions % self.panel.n_areas]
+
+
+def _least_squares(train: Floats, target: Floats) -> tuple[Floats, Floats]:
+    """Return the intercept and slopes, and the leave-one-out errors.
+
+    With under five rows a feature, take the ridge penalty that cross-validates best.
+    """
+    centre, scale = train.mean(axis=0), train.std(axis=0)
+    left, singular, right = np.linalg.svd((train - centre) / scale, full_matrices=False)
+    projected = left.T @ (target - target.mean())
+    few_rows = len(train) < 5 * train.shape[1]
+    fits = []
+    for penalty in len(train) * (np.logspace(-2, 3, 11) if few_rows else np.array([1e-12])):
+        shrinkage = singular**2 / (singular**2 + penalty)
+        leverage = np.minimum(left**2 @ shrinkage + 1 / len(train), 0.99)
+        errors = (target - target.mean() - left @ (shrinkage * projected)) / (1 - leverage)
+        slopes = right.T @ (singular / (singular**2 + penalty) * projected) / scale
+        fits.append((np.append(target.mean() - centre @ slopes, slopes), errors))
+    return min(fits, key=lambda fit: float(fit[1] @ fit[1]))
 
 
 class LogLagRegression(LagRegression):

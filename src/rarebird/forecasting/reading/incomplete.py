@@ -14,7 +14,7 @@ _RAREST = 0.03
 
 
 def note_incomplete(panel: Panel, notes: list[Note]) -> None:
-    """Warn of a fall in the total that its trend did not foretell, and that has rarely been seen."""
+    """Warn of a fall in the total that its trend did not foretell, and that is rarely seen."""
     lag = 7 if panel.calendar.step == DAY else 1
     counts = panel.observed()[:, panel.in_total]
     both = np.isfinite(counts[lag:] + counts[:-lag])
@@ -27,9 +27,9 @@ def note_incomplete(panel: Panel, notes: list[Note]) -> None:
     as_sudden = surprise[telling][:-1] <= surprise[-1]
     if surprise[-1] < np.log(_SHARE) and as_sudden.mean() <= _RAREST:
         text = (
-            f"The count {panel.calendar.during(panel.n_periods - 1)} looks incomplete: it fell from "
-            f"{before[-1]:,.0f} to {now[-1]:,.0f}, unusually fast. If reports are still to come, "
-            "the forecast is too low and alarms may be missed. Leave that period out, or give "
+            f"The count {panel.calendar.during(panel.n_periods - 1)} looks incomplete: it fell "
+            f"from {before[-1]:,.0f} to {now[-1]:,.0f}, unusually fast. If reports are still to "
+            "come, the forecast is too low and alarms may be missed. Leave that period out, or give "
             f"the dates of reports with {option('as_of')}."
         )
         notes.append(Note("last-period-incomplete", text, "warning", ["as_of"]))

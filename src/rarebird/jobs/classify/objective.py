@@ -1,7 +1,7 @@
 """The objective: it sets the decision rule, and is the score that picks the best method."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from rarebird.evaluation.decisions import threshold_multipliers, tune_multiplier
 from rarebird.jobs.classify.methods import balance_for, is_tree
 from rarebird.jobs.classify.options import ClassifyOptions
 from rarebird.jobs.classify.target import TargetColumn
+from rarebird.jobs.costs import cost_matrix
 
 # Among three classes or more, a smaller one has too few rows to tune a threshold of its own.
 _FEWEST_TUNED_ROWS = 10
@@ -42,7 +43,8 @@ class ClassifyObjective:
     def of(cls, options: ClassifyOptions, target: TargetColumn, counts: Ints) -> Self:
         positive = _rarest(counts) if options.positive is None else target.find(options.positive)
         focused = options.positive is not None or bool(rare_classes(counts).any())
-        costs = _cost_matrix(options.costs, target, positive) if options.costs else None
+        prices = options.costs
+        costs = cost_matrix(prices, target.names, target.find, positive) if prices else None
         tuned = _tuned_classes(options, counts, positive)
         threshold = None
         if not isinstance(options.threshold, str):
@@ -117,31 +119,3 @@ def _tuned_classes(options: ClassifyOptions, counts: Ints, positive: int) -> tup
         return ()
     rare[positive] |= options.threshold == "tune"
     return tuple(np.flatnonzero(rare & (counts >= _FEWEST_TUNED_ROWS)).tolist())
-
-
-def _cost_matrix(prices: dict[Any, float], target: TargetColumn, positive: int) -> Floats:
-    """Start every error at 1, price the classes that are named, then the pairs."""
-    costs = np.ones((len(target.keys), len(target.keys)))
-    errors = [(_error(key, target, positive), price) for key, price in prices.items()]
-    for error, price in sorted(errors, key=lambda entry: len(entry[0])):
-        if len(set(error)) < len(error):
-            raise InputError(
-                f"{option('cost')} prices errors, so a pair must name two different classes."
-            )
-        costs[error] = price
-    np.fill_diagonal(costs, 0)
-    return costs
-
-
-def _error(key: Any, target: TargetColumn, positive: int) -> tuple[int, ...]:
-    """Read CLASS, ACTUAL->PREDICTED or a pair as an index into the cost matrix."""
-    if key is None:
-        return (positive,)
-    if isinstance(key, str) and "->" in key and key not in target.names:
-        key = tuple(key.split("->"))
-    names = key if isinstance(key, tuple) else (key,)
-    if len(names) not in (1, 2):
-        raise InputError(
-            f"{option('cost')} takes a class, or an actual and a predicted one, not {key!r}."
-        )
-    return tuple(map(target.find, names))

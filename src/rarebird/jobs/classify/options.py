@@ -11,7 +11,16 @@ from rarebird.core.checks import check_number
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.options import Option, read_number
-from rarebird.jobs.options import BALANCES, Out, Params, Save, Seed, TableOptions
+from rarebird.jobs.options import (
+    BALANCES,
+    Out,
+    Params,
+    Save,
+    Seed,
+    TableOptions,
+    read_costs,
+    read_pairs,
+)
 from rarebird.model.registry import CLASSIFIERS
 from rarebird.tables.options import GroupingOptions
 
@@ -146,27 +155,12 @@ class ClassifyOptions(TableOptions["ClassifyResult"], GroupingOptions):
     @property
     def cuts(self) -> dict[str | None, int | tuple[float, ...]]:
         """How to bin each named column; the key None holds a bare number of ranges."""
-        return {name: _cuts(name, how) for name, how in _pairs(self.bins).items()}
+        return {name: _cuts(name, how) for name, how in read_pairs(self.bins).items()}
 
     @property
     def costs(self) -> dict[Any, float]:
         """Costs by class or by pair of classes; the key None holds a bare cost."""
-        costs = _pairs(self.cost)
-        for name, cost in costs.items():
-            costs[name] = read_number(cost) if isinstance(cost, str) else cost
-            check_number(option("cost"), costs[name], 1e-9, 10**9)
-        return costs
-
-
-def _pairs(given: object) -> dict[Any, Any]:
-    """Read a dict, a bare value, or texts of the form NAME=VALUE or VALUE."""
-    if given is None or isinstance(given, Mapping):
-        return dict(given or {})
-    items = given if isinstance(given, list | tuple) else [given]
-    if not all(isinstance(item, str) for item in items):
-        return {None: given}
-    parts = (str(item).rpartition("=") for item in items)
-    return {name if equals else None: value for name, equals, value in parts}
+        return read_costs(self.cost)
 
 
 def _cuts(name: str | None, how: Any) -> int | tuple[float, ...]:

@@ -12,13 +12,13 @@ from rarebird.core.progress import Progress, silent
 from rarebird.forecasting.alarms.rule import AlarmRule
 from rarebird.forecasting.base import Forecaster
 from rarebird.forecasting.baselines import History
-from rarebird.forecasting.lags.base import MAX_JOINT_AREAS, LagForecaster
+from rarebird.forecasting.lags.base import MAX_JOINT_AREAS, SELECTION_P, LagForecaster
 from rarebird.forecasting.lags.features import available_groups, default_lags
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.schedule import Refit
-from rarebird.jobs.forecast.methods import forecaster_class, make_forecaster
+from rarebird.jobs.forecast.methods import forecaster_class, make_forecaster, predicts_levels
 from rarebird.jobs.forecast.options import SCOPES, ForecastOptions
-from rarebird.jobs.forecast.running import RollingForecast, as_frame, level_names, run_refit
+from rarebird.jobs.forecast.running import RollingForecast, as_frame, run_refit
 from rarebird.jobs.forecast.skill import scored
 from rarebird.model.registry import FORECASTERS, method_class
 
@@ -34,7 +34,7 @@ class VariantComparison:
     history: History
     refit: Refit
     rule: AlarmRule
-    classes: int | None
+    levels: tuple[str, ...]
 
     def table(self, given: ForecastOptions, executor: Executor, progress: Progress) -> pl.DataFrame:
         """Return a row for each variant and baseline, the best first."""
@@ -48,19 +48,19 @@ class VariantComparison:
                 _score, self, list(enumerate(tasks)), progress, "Comparing methods"
             )
             table = pl.concat(parts)
-        order = "f1" if self.classes else "mae"
+        order = "f1" if predicts_levels(given) else "mae"
         return table.sort(order, descending=order == "f1", nulls_last=True, maintain_order=True)
 
 
 def with_defaults(given: ForecastOptions, method: str) -> ForecastOptions:
     return replace(
-        given, method=method, scope=None, features=None, lags=None, select=False, params=None
+        given, method=method, scope=None, features=None, lags=None, select=None, params=None
     )
 
 
 def _methods(given: ForecastOptions) -> list[str]:
     if given.method != "auto":
-        return [given.method] if given.classes else ["auto", given.method]
+        return [given.method] if predicts_levels(given) else ["auto", given.method]
     kinds = {name: method_class(name, FORECASTERS) for name in FORECASTERS}
     if given.classes:
         return [*_DEFAULT_CLASSIFIERS, *(name for name in kinds if kinds[name].predicts_classes)]
@@ -80,11 +80,12 @@ def _variants(given: ForecastOptions, method: str, panel: Panel) -> Iterator[For
     scopes = [scope for scope in SCOPES if scope != "joint" or panel.n_areas <= MAX_JOINT_AREAS]
     available, lags = available_groups(panel), model.lags or default_lags(panel)
     groups = [available[:size] for size in range(1, len(available) + 1)]
+    groups += [["climate"]] * ("climate" in available)
     for scope, group, depth, select in product(
         [model.scope] if model.scope else scopes,
         [model.features] if model.features else groups,
         range(1, len(lags) + 1),
-        [True] if model.select else [False, True],
+        [model.select] if model.select else [None, SELECTION_P],
     ):
         # A joint model sees every area already, so neighbours would only repeat a row.
         if model.features or model.scope or scope != "joint" or "neighbour" not in group[-1]:
@@ -102,8 +103,8 @@ def _score(comparison: VariantComparison, task: tuple[int, tuple[str, Forecaster
         settings: tuple[object, ...] = (None,) * len(_SETTINGS)
         if name == method and isinstance(model, LagForecaster):
             groups, lags = (",".join(map(str, each or ())) for each in (model.features, model.lags))
-            settings = model.scope, groups, lags, model.select
+            settings = model.scope, groups, lags, bool(model.select)
         row = pl.DataFrame([(name, *settings)], {"method": pl.String} | _SETTINGS, orient="row")
-        scores = scored({name: as_frame(history.panel, [columns])}, level_names(comparison.classes))
+        scores = scored({name: as_frame(history.panel, [columns])}, comparison.levels)
         tables.append(row.hstack(scores[0].drop("model")))
     return pl.concat(tables)

@@ -36,6 +36,12 @@ def alarm_rows(rule: AlarmRule, n_periods: int) -> pl.DataFrame:
     return pl.DataFrame(columns, nan_to_null=True)
 
 
+def with_origin_state(rows: pl.DataFrame, rule: AlarmRule) -> pl.DataFrame:
+    """Add each area's standing at the origin, and the `shown_level`, which is not for scoring."""
+    shown = with_silent_level(rows, rule.history.panel)["level"]
+    return with_standing(rows, rule).with_columns(shown_level=shown)
+
+
 def with_silent_level(rows: pl.DataFrame, panel: Panel) -> pl.DataFrame:
     """Give no level of risk to an area that had not reported for the origin."""
     periods, areas = np.nonzero(np.isnan(panel.observed()))

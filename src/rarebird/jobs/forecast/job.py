@@ -13,23 +13,31 @@ from rarebird.core.notes import Note
 from rarebird.core.progress import Progress
 from rarebird.core.words import counted, listed
 from rarebird.forecasting.alarms.rule import AlarmRule
+from rarebird.forecasting.base import Forecaster
 from rarebird.forecasting.baselines import History
+from rarebird.forecasting.lags.base import LagForecaster
 from rarebird.forecasting.lags.features import LagFeatures
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.reading.incomplete import note_incomplete
 from rarebird.forecasting.schedule import Refit
 from rarebird.jobs.forecast.comparison import VariantComparison, with_defaults
-from rarebird.jobs.forecast.excess import Situation, alarm_rows, with_silent_level, with_standing
+from rarebird.jobs.forecast.excess import Situation, alarm_rows, with_origin_state
 from rarebird.jobs.forecast.hubverse import PLAIN_TARGET, Hub
 from rarebird.jobs.forecast.inputs import CaseTable, read_case_table, read_inputs
-from rarebird.jobs.forecast.methods import expand_lags, make_forecaster, resolved
+from rarebird.jobs.forecast.methods import expand_lags, forecaster_class, make_forecaster, resolved
 from rarebird.jobs.forecast.options import ForecastOptions
 from rarebird.jobs.forecast.origins import past_origins, with_latest
 from rarebird.jobs.forecast.parts import forecast_each
-from rarebird.jobs.forecast.real_time import RealTimeForecast, revision_note, with_versions
+from rarebird.jobs.forecast.real_time import (
+    RealTimeForecast,
+    alarms_as_known,
+    revision_note,
+    with_versions,
+)
 from rarebird.jobs.forecast.result import Outlook, by_risk
 from rarebird.jobs.forecast.running import RollingForecast, level_names
 from rarebird.jobs.forecast.skill import Skill
+from rarebird.jobs.forecast.study import LagStudy, selection_scores
 from rarebird.jobs.forecast.thresholds import alarm_rule, check_threshold, describe_thresholds
 from rarebird.jobs.forecast.totals import total_rows
 from rarebird.jobs.forecast.vintages import read_vintages
@@ -72,7 +80,7 @@ def _outlook(
     past = past_origins(inputs.name, panel, horizon, options.backtest, options.split)
     rule = alarm_rule(cases, history, options, notes)
     now = Situation.of(rule, is_line_list=inputs.is_line_list)
-    comparison = None
+    comparison, levels = None, level_names(chosen)
     if options.compare:
         if not len(past.periods):
             raise InputError(
@@ -80,32 +88,39 @@ def _outlook(
                 "history long enough for it."
             )
         refit = Refit(int(past.periods[0]), past.periods, horizon)
-        variants = VariantComparison(history, refit, rule, options.classes)
+        variants = VariantComparison(history, refit, rule, levels)
         comparison = variants.table(options, executor, progress)
 
-    run = RollingForecast(chosen.method, forecaster, history, rule)
     vintages = read_vintages(cases, panel, int(past.periods.min(initial=panel.n_periods - 1)))
     if vintages is None:
         note_incomplete(panel, notes)
     else:
         notes.append(revision_note(vintages, panel))
-    if vintages and (replayed := with_versions(past, vintages, notes)):
-        real_time, as_of = RealTimeForecast(run, vintages, horizon), vintages.column
-        frames = real_time.frames(with_latest(panel, replayed), executor, progress)
-        alarms = real_time.alarms(len(past.periods))
-    else:
-        forecaster.prepare(panel, horizon, progress)
-        frames = run.frames(with_latest(panel, past), range(1, horizon + 1), executor, progress)
-        frames[run.name] = with_silent_level(with_standing(frames[run.name], rule), panel)
-        alarms, as_of = alarm_rows(rule, len(past.periods)), None
-    del run, forecaster  # A large panel's features take more memory than all else.
-    own = frames[chosen.method]
+    replayed = with_versions(past, vintages, notes) if vintages else None
+    origins, as_of = with_latest(panel, replayed or past), vintages if replayed else None
+
+    def frames_of(model: Forecaster) -> dict[str, pl.DataFrame]:
+        run = RollingForecast(chosen.method, model, history, rule)
+        if as_of:
+            return RealTimeForecast(run, as_of, horizon).frames(origins, executor, progress)
+        model.prepare(vintages.present if vintages else panel, horizon, progress)
+        frames = run.frames(origins, range(1, horizon + 1), executor, progress)
+        return frames | {run.name: with_origin_state(frames[run.name], rule)}
+
+    def skill_of(frames: dict[str, pl.DataFrame]) -> Skill | None:
+        return Skill.of({name: frame.head(-n_rows) for name, frame in frames.items()}, levels)
+
+    frames, n_rows, study = frames_of(forecaster), panel.n_areas * horizon, None
+    skill, own = skill_of(frames), frames[chosen.method]
+    if isinstance(forecaster, LagForecaster):
+        unselected = forecaster.select and skill_of(frames_of(replace(forecaster, select=None)))
+        scores = selection_scores(skill, unselected, panel) if skill and unselected else None
+        forecaster.prepare(vintages.present if vintages else panel, horizon, progress)
+        study = LagStudy.of(forecaster, horizon, scores)
+    del forecaster  # A large panel's features take more memory than all else.
     curves = own.select("origin", "area", "horizon", "curve") if "curve" in own.columns else None
-    frames[chosen.method] = own.drop("curve", strict=False)
-    n_rows, levels = panel.n_areas * horizon, level_names(options.classes)
-    rows = frames[chosen.method].tail(n_rows).drop("observed", "observed_level", strict=False)
-    backtests = {name: frame.head(-n_rows) for name, frame in frames.items()}
-    skill = Skill.of(backtests, levels)
+    own = own.with_columns(level="shown_level").drop("curve", "shown_level", strict=False)
+    rows = own.tail(n_rows).drop("observed", "observed_level", strict=False)
     hub = Hub.of(cases, panel, options.hub_target)
     if options.format == "hubverse" and hub.target is None and hub.first_horizon == 0:
         text = (
@@ -124,12 +139,15 @@ def _outlook(
         outbreak_rule=_outbreak_rule(options, rule, rows),
         excess_rule=describe_thresholds(rule, options),
         rule=rule,
-        alarms=alarms,
+        alarms=alarms_as_known(rule, as_of, len(past.periods))
+        if as_of
+        else alarm_rows(rule, len(past.periods)),
         hub=hub,
-        as_of=as_of,
+        as_of=as_of.column if as_of else None,
+        study=study,
         title=options.title,
         now=now,
-        backtest=backtests[chosen.method],
+        backtest=own.head(-n_rows),
         total=total_rows(panel, rows, curves),
         curves=curves,
         skill=skill,
@@ -155,13 +173,26 @@ def _main_options(options: ForecastOptions) -> ForecastOptions:
 def _check_outputs(options: ForecastOptions) -> None:
     if options.format == "hubverse" and options.out is None and options.backtest_out is None:
         raise InputError(f"{option('format', 'hubverse')} shapes a file. Add {option('out')}.")
-    for output in (options.out, options.alarms_out, options.backtest_out, options.features_out):
-        check_format(output)
+    kind = forecaster_class(_main_options(options).method, options.classes)
+    if options.terms_out is not None and not issubclass(kind, LagForecaster):
+        raise InputError(f"{option('terms_out')} needs a lag model: {option('method', 'linear')}.")
+    if options.rules_out is not None and options.method != "c45":
+        raise InputError(f"{option('rules_out')} needs a tree: {option('method', 'c45')}.")
+    for name in ("out", "alarms_out", "backtest_out", "features_out", "terms_out", "rules_out"):
+        check_format(getattr(options, name))
+
+
+def _learnt(name: str, part: Outlook) -> pl.DataFrame:
+    table: pl.DataFrame = getattr(part.study, name)
+    return table
 
 
 def _write(result: Outlook, options: ForecastOptions) -> None:
     if options.alarms_out is not None:
         result.notes.extend(write_table(result.alarms, options.alarms_out))
+    for name, path in (("terms", options.terms_out), ("rules", options.rules_out)):
+        if path is not None:
+            result.notes.extend(write_table(result.stacked(partial(_learnt, name)), path))
     if options.features_out is not None:
         lags = expand_lags(options.lags)
         table = result.stacked(
@@ -185,7 +216,7 @@ def _summary(
 ) -> str:
     horizon, noun = options.horizon, panel.calendar.step.noun
     when = f"In the next {counted(horizon, noun) if horizon > 1 else noun}"
-    flagged = by_risk(rows.filter(pl.col("level") == level_names(options.classes)[-1]))["area"]
+    flagged = by_risk(rows.filter(pl.col("level") == level_names(options)[-1]))["area"]
     what = {None: "at high risk of an outbreak", 2: "likely to have cases"}.get(
         options.classes, "likely to reach the high level"
     )

@@ -5,19 +5,24 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import check_choice, check_number
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.forecasting.base import Forecaster
+from rarebird.forecasting.lags.base import LagDataset
 from rarebird.forecasting.lags.classification import LagClassifier
 from rarebird.forecasting.lags.features import GROUPS
+from rarebird.forecasting.schedule import Refit
+from rarebird.jobs.costs import cost_matrix
 from rarebird.jobs.forecast.options import ForecastOptions
+from rarebird.jobs.options import read_costs
 from rarebird.model.registry import CLASSIFIERS, FORECASTERS, method_class
 
 # A forecaster that does not declare one of these would ignore it in silence.
-_METHOD_OPTIONS = ("lags", "features", "scope", "select", "cut", "balance", "params")
+_METHOD_OPTIONS = ("lags", "features", "scope", "select", "cut", "balance", "cost", "params")
 _MAX_LAG = 104
 
 
@@ -27,21 +32,53 @@ class RegisteredLagClassifier(LagClassifier):
 
     method: str
     balance: str = "auto"
+    cost: object = None
     params: Mapping[str, Any] | None = None
     seed: int = 0
+
+    def __post_init__(self) -> None:
+        names, prices = self.level_names, read_costs(self.cost)
+
+        def find(name: Any) -> int:
+            check_choice("level", name, names)
+            return names.index(name)
+
+        self.costs = cost_matrix(prices, names, find, len(names) - 1) if prices else None
 
     def classify(self, train: Floats, levels: Ints, test: Floats) -> Floats:
         from rarebird.classifiers.training_set import TrainingSet
         from rarebird.model.fitting import fit_calibrator, fit_rebalanced
 
-        training = TrainingSet.of(train, levels, np.arange(self.classes))
+        training = TrainingSet.of(train, levels, np.arange(len(self.level_names)))
         how = (self.method, training, self.balance, self.seed, self.params or {})
         return fit_calibrator(*how).transform(fit_rebalanced(*how).predict_proba(test))
 
-    def preference(self, sizes: Ints) -> Floats:
+    def choose(self, probabilities: Floats, sizes: Ints) -> Ints:
+        from rarebird.classifiers.c45.decision import decide
         from rarebird.classifiers.preprocessing.balance import class_factors
 
-        return np.where(sizes > 0, class_factors(self.balance, sizes), 1)
+        favoured = np.where(sizes > 0, class_factors(self.balance, sizes), 1)
+        return decide(probabilities, favoured if self.costs is None else self.costs)
+
+    def tree(self, dataset: LagDataset, refit: Refit) -> tuple[str, pl.DataFrame] | None:
+        if self.method != "c45":
+            return None
+        from rarebird.classifiers.c45 import C45Classifier
+        from rarebird.classifiers.training_set import TrainingSet
+        from rarebird.model.fitting import fit_rebalanced
+
+        levels = self.levels(dataset, refit)
+        if not dataset.train.size or len(np.unique(levels)) < 2:
+            return None
+        rows = pl.DataFrame(dataset.train, dataset.names, orient="row")
+        training = TrainingSet.of(rows, levels, np.array(self.level_names))
+        fitted = fit_rebalanced(self.method, training, self.balance, self.seed, self.params or {})
+        assert isinstance(fitted, C45Classifier)
+        return fitted.to_text(), fitted.rule_table()
+
+
+def predicts_levels(options: ForecastOptions) -> bool:
+    return bool(options.classes) or options.method not in FORECASTERS
 
 
 def resolved(options: ForecastOptions) -> ForecastOptions:
@@ -51,13 +88,15 @@ def resolved(options: ForecastOptions) -> ForecastOptions:
         if classes == 2:
             raise InputError(f"{option('cut')} divides low from high: pass {option('classes', 3)}.")
         classes = 3
-    if method not in FORECASTERS or not method_class(method, FORECASTERS).predicts_counts:
+    if method in FORECASTERS and not method_class(method, FORECASTERS).predicts_counts:
         classes = classes or 2
-    if classes and (options.threshold is not None or options.format == "hubverse"):
+    if classes and options.threshold is not None:
         raise InputError(
-            f"Outbreak classes have no quantiles, so neither {option('threshold')} nor "
-            f"{option('format', 'hubverse')} applies. Use {option('cut')} to divide low from high."
+            f"Outbreak classes are not set by {option('threshold')}. Use {option('cut')} to divide "
+            f"low from high, or leave out {option('classes')} to predict passing the threshold."
         )
+    if (classes or method not in FORECASTERS) and options.format == "hubverse":
+        raise InputError(f"Outbreak classes have no quantiles for {option('format', 'hubverse')}.")
     lags, features = expand_lags(options.lags), _groups(options.features)
     return replace(options, classes=classes, lags=lags, features=features)
 
@@ -82,6 +121,7 @@ def make_forecaster(options: ForecastOptions) -> Forecaster:
             cure = {
                 "params": "It has no parameters to set.",
                 "balance": f"That is for outbreak classes: add {option('classes')}.",
+                "cost": f"That is for a classifier, such as {option('method', 'c45')}.",
             }.get(name, f"Choose a lag model, as with {option('method', 'linear')}.")
             raise InputError(f'The method "{options.method}" does not take {option(name)}. {cure}')
     values = {name: getattr(options, name) for name in taken}

@@ -215,8 +215,16 @@ class ForecastOptions(TableOptions["Outlook"]):
         ),
     ] = None
     select: Annotated[
-        bool, Option("Select features", "Lag models: keep features correlated at p <= 0.09.")
-    ] = False
+        float | bool | None,
+        Option(
+            "Select features at p",
+            "Lag models: keep features correlated with the target at this p-value, or 0.09.",
+            "P",
+            between=(1e-12, 1),
+            bare="0.09",
+            blank="keep all",
+        ),
+    ] = None
     classes: Annotated[
         int | None,
         Option("Classes", "Lag models: predict one of 2 or 3 levels.", "2|3", between=(2, 3)),
@@ -228,6 +236,16 @@ class ForecastOptions(TableOptions["Outlook"]):
     balance: Annotated[
         str | None,
         Option("Rare classes", "Classes: how to rebalance.", "HOW", choices=BALANCES, blank="auto"),
+    ] = None
+    cost: Annotated[
+        float | Sequence[str] | Mapping[Any, float] | None,
+        Option(
+            "Cost of a miss",
+            "Classes: what missing the highest, or another, costs where other errors cost 1.",
+            "[CLASS=]N",
+            many=True,
+            blank="as for a false alarm, 1",
+        ),
     ] = None
     compare: Annotated[
         bool, Option("Compare lag models", "Score every lag model not ruled out, in one table.")
@@ -261,6 +279,12 @@ class ForecastOptions(TableOptions["Outlook"]):
     ] = None
     alarms_out: Annotated[PathLike | None, output("alarms", "Write the table of alarms.")] = None
     backtest_out: Annotated[PathLike | None, output("backtest", "Write the backtest's rows.")] = (
+        None
+    )
+    terms_out: Annotated[
+        PathLike | None, output("terms", "Write a lag model's features, p-values and coefficients.")
+    ] = None
+    rules_out: Annotated[PathLike | None, output("rules", "Write the rules of C4.5's trees.")] = (
         None
     )
     features_out: Annotated[PathLike | None, output("features", "Write the table of lags.")] = None

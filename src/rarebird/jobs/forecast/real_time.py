@@ -16,7 +16,7 @@ from rarebird.forecasting.baselines import History
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.revisions import nowcast
 from rarebird.forecasting.schedule import refits
-from rarebird.jobs.forecast.excess import alarm_rows, with_silent_level, with_standing
+from rarebird.jobs.forecast.excess import alarm_rows, with_origin_state
 from rarebird.jobs.forecast.origins import Origins
 from rarebird.jobs.forecast.running import RollingForecast, as_frame, run_refit
 from rarebird.jobs.forecast.vintages import Vintages
@@ -38,25 +38,25 @@ class RealTimeForecast:
             parts = list(executor.map(_forecast, self, tasks, progress, "Forecasting"))
         return {name: pl.concat(part[name] for part in parts) for name in parts[0]}
 
-    def alarms(self, n_periods: int) -> pl.DataFrame:
-        """Judge each period by the first version that had it."""
-        start, tables = self.run.history.panel.n_periods - max(n_periods, 1), []
-        for origin in sorted(self.vintages.tails):
-            if origin >= start:
-                tables.append(alarm_rows(self.rule_at(origin), origin + 1 - start))
-                start = origin + 1
-        return pl.concat(tables)
 
-    def rule_at(self, origin: int) -> AlarmRule:
-        rule = self.run.rule
-        if origin == rule.history.panel.n_periods - 1:
-            return rule
-        history = History.of(self.vintages.known(origin))
-        return AlarmRule(history, rule.method, rule.given, rule.is_planned)
+def alarms_as_known(rule: AlarmRule, vintages: Vintages, n_periods: int) -> pl.DataFrame:
+    """Judge each of the last periods by the first version that had it."""
+    start, tables = rule.history.panel.n_periods - max(n_periods, 1), []
+    for origin in sorted(vintages.tails):
+        if origin >= start:
+            tables.append(alarm_rows(_rule_at(rule, vintages, origin), origin + 1 - start))
+            start = origin + 1
+    return pl.concat(tables)
+
+
+def _rule_at(rule: AlarmRule, vintages: Vintages, origin: int) -> AlarmRule:
+    if origin == rule.history.panel.n_periods - 1:
+        return rule
+    return AlarmRule(History.of(vintages.known(origin)), rule.method, rule.given, rule.is_planned)
 
 
 def _forecast(job: RealTimeForecast, task: tuple[int, int]) -> dict[str, pl.DataFrame]:
-    rule, vintages = job.rule_at(task[0]), job.vintages
+    rule, vintages = _rule_at(job.run.rule, job.vintages, task[0]), job.vintages
     panel, forecaster = rule.history.panel, copy(job.run.forecaster)
     completed = vintages.present if rule is job.run.rule else nowcast(panel, vintages.tails)
     forecaster.prepare(completed, job.horizon, silent)
@@ -65,7 +65,7 @@ def _forecast(job: RealTimeForecast, task: tuple[int, int]) -> dict[str, pl.Data
     tasks = refits(np.array(task[:1]), np.array(task[1:]), range(1, job.horizon + 1))
     parts = [run_refit(run, refit) for refit in tasks]
     frames = {name: as_frame(panel, [part[name] for part in parts]) for name in parts[0]}
-    return frames | {run.name: with_silent_level(with_standing(frames[run.name], rule), panel)}
+    return frames | {run.name: with_origin_state(frames[run.name], rule)}
 
 
 def with_versions(past: Origins, vintages: Vintages, notes: list[Note]) -> Origins | None:

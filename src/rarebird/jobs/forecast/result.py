@@ -16,6 +16,7 @@ from rarebird.forecasting.quantiles import reported
 from rarebird.jobs.forecast.excess import SILENT, Situation, alarm_rows
 from rarebird.jobs.forecast.hubverse import HUB_LEVELS, Hub
 from rarebird.jobs.forecast.skill import Skill
+from rarebird.jobs.forecast.study import LagStudy
 from rarebird.jobs.forecast.totals import total_rows
 from rarebird.jobs.result import Result
 
@@ -28,6 +29,7 @@ class Outlook(Result):
     `excess_rule` words that rule, and `outbreak_rule` the forecast's, which differs for classes.
     `total` forecasts all areas together. `curves` holds the distributions that `quantiles` reads.
     `as_of` names the column by which the backtest saw only what had been reported at each origin.
+    `study` says what a lag model learnt.
 
     `levels` lists the values of their `level` column, lowest first; an area that has not reported
     is `silent` instead. `stations` says which station served each area, `patients` counts
@@ -57,6 +59,7 @@ class Outlook(Result):
     stations: pl.DataFrame
     patients: pl.DataFrame | None
     hub: Hub
+    study: LagStudy | None
     as_of: str | None = None
     title: str | None = None
     by: str | None = None

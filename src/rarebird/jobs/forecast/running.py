@@ -14,11 +14,19 @@ from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
 from rarebird.evaluation.forecast_scores import ALARM_PROBABILITY, QUANTILE_COLUMNS
 from rarebird.forecasting.alarms.rule import AlarmRule
-from rarebird.forecasting.base import LEVEL_NAMES, Forecaster, Prediction, count_levels
+from rarebird.forecasting.base import (
+    LEVEL_NAMES,
+    THRESHOLD_LEVELS,
+    Forecaster,
+    Prediction,
+    count_levels,
+)
 from rarebird.forecasting.baselines import BASELINES, History, as_levels
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.quantiles import exceedance, reported
 from rarebird.forecasting.schedule import Refit, refits
+from rarebird.jobs.forecast.methods import predicts_levels
+from rarebird.jobs.forecast.options import ForecastOptions
 from rarebird.jobs.forecast.origins import Origins
 
 MEDIUM_PROBABILITY = 0.2
@@ -42,6 +50,9 @@ class RollingForecast:
     with_baselines: bool = True
     outcomes: Floats | None = None
 
+    def __post_init__(self) -> None:
+        self.forecaster.follow(self.rule)
+
     def frames(
         self, origins: Origins, horizons: range, executor: Executor, progress: Progress
     ) -> dict[str, pl.DataFrame]:
@@ -54,8 +65,10 @@ class RollingForecast:
         return {name: as_frame(panel, [part[name] for part in parts]) for name in parts[0]}
 
 
-def level_names(classes: int | None) -> tuple[str, ...]:
-    return LEVEL_NAMES[classes] if classes else RISK_LEVELS
+def level_names(options: ForecastOptions) -> tuple[str, ...]:
+    if options.classes:
+        return LEVEL_NAMES[options.classes]
+    return THRESHOLD_LEVELS if predicts_levels(options) else RISK_LEVELS
 
 
 def run_refit(run: RollingForecast, refit: Refit) -> dict[str, Columns]:
@@ -126,7 +139,7 @@ def _level_columns(observed: Floats, prediction: Prediction) -> Columns:
     assert prediction.probabilities is not None
     n_levels = prediction.probabilities.shape[1]
     likeliest = prediction.probabilities.argmax(axis=1)
-    names = np.array([*LEVEL_NAMES[n_levels], None], object)
+    names = np.array([*prediction.level_names, None], object)
     seen = np.where(np.isnan(observed), n_levels, count_levels(observed, prediction.cut, n_levels))
     return {
         **dict.fromkeys(QUANTILE_COLUMNS, np.full(len(observed), np.nan)),

@@ -17,17 +17,30 @@ from rarebird.evaluation.forecast_scores import (
 
 @dataclass(frozen=True)
 class Skill:
-    """Each table has a `model` column. The model comes first, then the baselines."""
+    """Each table has a `model` column. The model comes first, then the baselines.
+
+    For levels, `confusion` counts the model's forecasts: a row for each level that was observed.
+    """
 
     overall: pl.DataFrame
     by_horizon: pl.DataFrame
     by_area: pl.DataFrame
+    confusion: pl.DataFrame | None
 
     @classmethod
     def of(cls, backtests: Mapping[str, pl.DataFrame], levels: tuple[str, ...]) -> Self | None:
         """Score the rows that have an outcome, or return None if none has."""
         tables = scored(backtests, levels, ["horizon", "area"])
-        return None if tables[1].is_empty() else cls(*tables)
+        if tables[1].is_empty():
+            return None
+        own, confusion = next(iter(backtests.values())), None
+        if "observed_level" in own.columns:
+            counts = {
+                level: [len(own.filter(observed_level=seen, level=level)) for seen in levels]
+                for level in levels
+            }
+            confusion = pl.DataFrame({"observed": levels, **counts})
+        return cls(tables[0], tables[1], tables[2], confusion)
 
     @property
     def model(self) -> str:
@@ -46,6 +59,7 @@ class Skill:
                 base = scores["persistence"][name]
                 own[f"relative_{name}"] = own[name] / base if base else None
         return own | {
+            **({} if self.confusion is None else {"confusion": self.confusion.to_dicts()}),
             "baselines": scores,
             "by_horizon": self.by_horizon.to_dicts(),
             "by_area": self.by_area.with_columns(pl.col("area").cast(pl.String)).to_dicts(),

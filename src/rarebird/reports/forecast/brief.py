@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from rarebird.jobs.forecast.result import Outlook
-from rarebird.reports.forecast import now, tables
+from rarebird.reports.forecast import now, study, tables
 from rarebird.reports.page import Block, Grid
 
 
@@ -22,6 +22,9 @@ def brief(result: Outlook) -> list[Block]:
         blocks.append(tables.skill_overall(result, result.skill))
         if result.horizon > 1:
             blocks.append(tables.skill_by_horizon(result, result.skill))
+    blocks += study.confusion_grids(result)
+    if result.study is not None:
+        blocks.append(study.terms_grid(result, result.study, 12))
     if result.comparison is not None:
         blocks.append(tables.comparison(result, result.comparison, result.comparison.height))
     return blocks

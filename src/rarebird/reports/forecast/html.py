@@ -9,7 +9,7 @@ from rarebird.evaluation.forecast_scores import ALARM_PROBABILITY
 from rarebird.jobs.forecast.result import Outlook
 from rarebird.jobs.forecast.running import MEDIUM_PROBABILITY
 from rarebird.jobs.forecast.skill import Skill
-from rarebird.reports.forecast import evidence, now, tables
+from rarebird.reports.forecast import evidence, now, study, tables
 from rarebird.reports.forecast.bulletin import (
     CHARTED,
     LISTED,
@@ -58,6 +58,7 @@ def _evidence(result: Outlook) -> list[Section]:
         Section("Where the risk is", _risk(result), new_page=True),
         Section("More areas", _more_areas(result)),
         Section("How far to trust it", _skill(result, result.skill) if result.skill else []),
+        Section("What the model learnt", study.model_blocks(result, _TABLE_ROWS)),
         Section("Methods compared", [*compared]),
         Section("Climate", _climate(result)),
         Section("Patients", [] if result.patients is None else _patients(result.patients)),
@@ -119,6 +120,7 @@ def _skill(result: Outlook, skill: Skill) -> list[Block]:
         evidence.track_record(result)
         if skill.score == "wis"
         else tables.skill_by_class(result, skill),
+        *study.confusion_grids(result),
         tables.skill_by_horizon(result, skill),
         tables.skill_by_area(result, skill, _TABLE_ROWS),
     ]

@@ -25,6 +25,9 @@ _SCORES = {
     "precision": "Precision",
     "recall": "Recall",
     "f1": "F1",
+    "weighted_precision": "Weighted precision",
+    "weighted_recall": "Weighted recall",
+    "weighted_f1": "Weighted F1",
 }
 _SHARES = ("cover80", "cover95", "alarm_precision", "alarm_recall")
 _POINT_SCORES = ("mse", "rmse", "correlation", "r2", "nse")
@@ -90,7 +93,10 @@ def skill_overall(result: Outlook, skill: Skill) -> Grid:
     origins = result.backtest["origin"]
     span = f"{counted(origins.n_unique(), 'origin')}, {origins[0]} to {origins[-1]}"
     if skill.score == "f1":
-        caption = "Precision, recall and F1 are means over the classes."
+        caption = (
+            "Precision, recall and F1 are means over the classes, plain or weighted by how often "
+            "each occurred. MAE and RMSE are those of the probabilities."
+        )
     else:
         own = skill.overall.row(0, named=True)
         caption = (
@@ -149,6 +155,7 @@ def comparison(result: Outlook, table: pl.DataFrame, most: int) -> Grid:
         f"backtest's first origin, and scored {counted(result.horizon, noun)} ahead. The best of "
         "many is flattered by luck."
     )
+    caption += " All use the latest counts, not those known at the time." * bool(result.as_of)
     return Grid(scores, "Comparison", caption)
 
 
@@ -178,7 +185,8 @@ def stations(result: Outlook, most: int) -> Grid:
 def _scores(
     result: Outlook, table: pl.DataFrame, keys: list[str], *, all_scores: bool = False
 ) -> pl.DataFrame:
-    hidden = () if all_scores or "predicted" in result.rows.columns else _POINT_SCORES
+    in_full = all_scores or "predicted" in result.rows.columns or not has_quantiles(result)
+    hidden = () if in_full else _POINT_SCORES
     scores = {
         f"{label}, %" if name in _SHARES else label: (
             percent(pl.col(name)) if name in _SHARES else pl.col(name).cast(pl.Float64).round(2)
