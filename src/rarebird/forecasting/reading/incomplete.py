@@ -29,7 +29,7 @@ def note_incomplete(panel: Panel, notes: list[Note]) -> None:
         text = (
             f"The count {panel.calendar.during(panel.n_periods - 1)} looks incomplete: it fell "
             f"from {before[-1]:,.0f} to {now[-1]:,.0f}, unusually fast. If reports are still to "
-            "come, the forecast is too low and alarms may be missed. Leave that period out, or give "
-            f"the dates of reports with {option('as_of')}."
+            "come, the forecast is too low and alarms may be missed. Leave that period out, or "
+            f"give the dates of reports with {option('as_of')}."
         )
         notes.append(Note("last-period-incomplete", text, "warning", ["as_of"]))

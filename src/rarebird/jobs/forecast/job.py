@@ -96,7 +96,8 @@ def _outlook(
         note_incomplete(panel, notes)
     else:
         notes.append(revision_note(vintages, panel))
-    replayed = with_versions(past, vintages, notes) if vintages else None
+    by_default = options.backtest is None and options.split is None
+    replayed = with_versions(past, vintages, notes, thinned=by_default) if vintages else None
     origins, as_of = with_latest(panel, replayed or past), vintages if replayed else None
 
     def frames_of(model: Forecaster) -> dict[str, pl.DataFrame]:

@@ -21,6 +21,8 @@ from rarebird.jobs.forecast.origins import Origins
 from rarebird.jobs.forecast.running import RollingForecast, as_frame, run_refit
 from rarebird.jobs.forecast.vintages import Vintages
 
+_MOST_ORIGINS = 52
+
 
 @dataclass(frozen=True)
 class RealTimeForecast:
@@ -68,8 +70,13 @@ def _forecast(job: RealTimeForecast, task: tuple[int, int]) -> dict[str, pl.Data
     return frames | {run.name: with_origin_state(frames[run.name], rule)}
 
 
-def with_versions(past: Origins, vintages: Vintages, notes: list[Note]) -> Origins | None:
-    """Keep the origins that have a version, or return None if there are origins and none has."""
+def with_versions(
+    past: Origins, vintages: Vintages, notes: list[Note], *, thinned: bool
+) -> Origins | None:
+    """Keep the origins that have a version, or return None if there are origins and none has.
+
+    Each needs a fit of its own, so a backtest that is `thinned` takes a few dozen, evenly spaced.
+    """
     kept = np.isin(past.periods, list(vintages.tails))
     if not kept.all():
         text = f'"{vintages.column}" has a version for {kept.sum():,} of the backtest\'s '
@@ -79,7 +86,10 @@ def with_versions(past: Origins, vintages: Vintages, notes: list[Note]) -> Origi
             notes.append(Note("no-past-versions", text, "warning"))
             return None
         notes.append(Note("origins-without-version", f"{text}. The others are left out."))
-    return Origins(past.periods[kept], past.fitted_at[kept])
+    at = np.flatnonzero(kept)
+    if thinned and len(at) > _MOST_ORIGINS:
+        at = at[np.linspace(0, len(at) - 1, _MOST_ORIGINS).round().astype(np.int64)]
+    return Origins(past.periods[at], past.fitted_at[at])
 
 
 def revision_note(vintages: Vintages, panel: Panel) -> Note:
