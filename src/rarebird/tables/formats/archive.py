@@ -41,7 +41,7 @@ def zipped_table(file: InputFile, wanted: str | None) -> tuple[InputFile, str | 
     if file.gzipped or file.suffix in (".xlsx", ".ods"):
         return file, wanted
     content = io.BytesIO(file.content) if isinstance(file.content, bytes) else str(file.content)
-    with opened_zip(file.name, content) as archive:
+    with file.unchanged(), opened_zip(file.name, content) as archive:
         names = members(archive)
         if _WORKBOOK_PARTS.intersection(names):
             return file, wanted

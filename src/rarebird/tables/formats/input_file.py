@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import stat
 import zlib
 from collections.abc import Iterator, Sequence
@@ -42,24 +43,57 @@ def read_lines(stream: io.BufferedReader | gzip.GzipFile, size: int) -> bytes:
     return stream.read(size)
 
 
+def _version(status: os.stat_result) -> tuple[int, ...]:
+    # Copying tools restore the time of modification, but not that of the last change. Inode and
+    # device numbers are left out, as machines that share a folder may disagree on them.
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 @dataclass(frozen=True)
 class InputFile:
-    """A file, or the bytes of something that could be read only once."""
+    """A file, or the bytes of something that could be read only once.
+
+    A file is opened many times, perhaps by other machines, and must stay at its first `version`.
+    """
 
     name: str
     content: Path | bytes
+    version: tuple[int, ...] = ()
 
     @classmethod
     def of_path(cls, path: Path) -> Self:
         with read_errors(str(path)):
             try:
-                mode = path.expanduser().stat().st_mode
+                status = path.expanduser().stat()
             except (FileNotFoundError, ValueError):
                 raise InputError(f"There is no file {path}.") from None
-            if stat.S_ISDIR(mode):
+            if stat.S_ISDIR(status.st_mode):
                 raise InputError(f"{path} is a folder. Name a file in it.")
             path = path.expanduser().absolute()
-            return cls(path.name, path if stat.S_ISREG(mode) else path.read_bytes())
+            if stat.S_ISREG(status.st_mode):
+                return cls(path.name, path, _version(status))
+            return cls(path.name, path.read_bytes())
+
+    def check_unchanged(self) -> None:
+        if not isinstance(self.content, Path):
+            return
+        with read_errors(self.name):
+            if _version(self.content.stat()) != self.version:
+                raise InputError(
+                    f"{self.name} changed while it was being read. Run the job again once the "
+                    "file is complete, or on a copy of it."
+                )
+
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """Refuse what the block read if the file changed, which also explains any other error."""
+        self.check_unchanged()
+        try:
+            yield
+        except Exception:
+            self.check_unchanged()
+            raise
+        self.check_unchanged()
 
     @property
     def suffix(self) -> str:
@@ -72,7 +106,7 @@ class InputFile:
 
     @contextmanager
     def opened(self) -> Iterator[io.BufferedReader | gzip.GzipFile]:
-        with read_errors(self.name), self._stored() as stream:
+        with self.unchanged(), read_errors(self.name), self._stored() as stream:
             yield gzip.GzipFile(fileobj=stream) if self.gzipped else stream
 
     def start(self, size: int) -> bytes:

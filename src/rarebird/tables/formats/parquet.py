@@ -20,11 +20,12 @@ _PANDAS_INDEX = "__index_level_0__"
 def _scanned(file: InputFile) -> Iterator[pl.LazyFrame]:
     if file.gzipped:
         raise InputError(f"{file.name} is a gzipped Parquet file. Unpack it first.")
-    try:
-        yield pl.scan_parquet(file.content, glob=False, hive_partitioning=False)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        reason = str(error).partition("\n")[0]
-        raise InputError(f"{file.name} is a damaged Parquet file: {reason}") from error
+    with file.unchanged():
+        try:
+            yield pl.scan_parquet(file.content, glob=False, hive_partitioning=False)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            reason = str(error).partition("\n")[0]
+            raise InputError(f"{file.name} is a damaged Parquet file: {reason}") from error
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,7 @@ class TextFile:
             while not last:
                 piece = read_lines(stream, size)
                 last = not stream.peek(1)
+                self.file.check_unchanged()
                 yield decoder.decode(piece, last), last
                 size = BLOCK_BYTES
 
@@ -167,7 +168,9 @@ class TextReader(Reader):
         promising = head.is_simple and not self._head.frame.to_series(-1).has_nulls()
         if not (promising and self.text.is_seekable):
             return None
-        return self.dialect.parse_remainder(path, head, spec, self.text.charset.name is not None)
+        is_utf8 = self.text.charset.name is not None
+        with self.text.file.unchanged():
+            return self.dialect.parse_remainder(path, head, spec, is_utf8)
 
     def spans(self, spec: ParseSpec) -> Sequence[Span]:
         spans = self._spans_in_parallel(spec) or [
@@ -258,8 +261,7 @@ class _Cursor:
         self._passed: dict[int, RecordBlock] = {}
 
     def advance(self, span: _TextSpan) -> RecordBlock | None:
-        content = span.text.file.content
-        key = (span.text, span.dialect, isinstance(content, Path) and content.stat().st_mtime_ns)
+        key = (span.text, span.dialect)
         with self._lock:
             if key == self._key and span.start in self._passed:
                 return self._passed.pop(span.start)
