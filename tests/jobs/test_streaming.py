@@ -17,6 +17,7 @@ from distributed import Client, LocalCluster
 from polars.testing import assert_frame_equal
 
 import rarebird as rb
+from tests.jobs.test_ledger_findings import again, ledger
 from tests.support import ROOT, run_cli
 
 N_ROWS = 24_000
@@ -257,3 +258,43 @@ def test_without_the_extra_the_option_says_how_to_install_it(large, monkeypatch)
 def test_a_streamed_result_holds_no_rows_until_asked(large, model):
     for result in (rb.detect(large, stream=True), rb.apply(model, large, stream=True)):
         assert callable(vars(result)["rows"])
+
+
+def test_a_worker_notices_a_replaced_file(large, model, client, tmp_path):
+    (path := tmp_path / "in.csv").write_bytes(large.read_bytes())
+
+    def progress(stage, share):
+        if stage == "Scoring rows" and not share:
+            path.with_name("new").write_bytes(large.read_bytes().replace(b"T0", b"U0"))
+            path.with_name("new").replace(path)
+
+    # Too many chunks for all to have been read by the time of the first report.
+    with pytest.raises(rb.InputError, match="changed while it was being read"):
+        rb.apply(model, *[path] * 3, client=client, out=tmp_path / "out", progress=progress)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("drift_from", [None, 0, 1], ids=["no drift", "drift", "late drift"])
+def test_every_mode_gives_the_same_findings(client, tmp_path, drift_from):
+    rows = ledger(9, 3_000)
+    model = rb.detect(pl.DataFrame(rows), method="iforest").model
+    rows[5]["amount"], rows[6]["amount"] = 9_312.47, 7_120.09
+    again(rows, 3), again(rows, 5, 3, invoice="1"), again(rows, 6, 1, invoice="2")
+    frames = [pl.DataFrame(rows[:500]), pl.DataFrame(rows[500:])]
+    paths = [tmp_path / "a.parquet", tmp_path / "b.parquet"]
+    for at, path in enumerate(paths):
+        if drift_from is not None and at >= drift_from:
+            frames[at] = frames[at].with_columns(pl.col("amount") * 100)
+        frames[at].write_parquet(path)
+    jobs = [partial(rb.apply, model), partial(rb.detect, method="iforest")]
+    for job in jobs if drift_from is None else jobs[:1]:
+        whole = job(pl.concat(frames), limit=500)
+        kinds = set(whole.findings["kind"])
+        assert "duplicate" in kinds
+        assert ("drift" in kinds) == (drift_from is not None)
+        for name, mode in {"here": {}, "workers": {"client": client}}.items():
+            out = tmp_path / f"{name}.parquet"
+            parts = job(paths, limit=500, out=out, **mode)
+            assert_frame_equal(parts.findings.drop("where"), whole.findings.drop("where"))
+            assert_frame_equal(pl.read_parquet(out)[SAME], whole.rows[SAME])
+    assert not list(tmp_path.glob(".*"))

@@ -6,7 +6,8 @@ two functions:
 `select(table: Table, context: Context) -> pl.DataFrame | None`
     Returns the few columns that the finder needs, under names of its own, with a line for each row
     of `table`; or None if the table has nothing for it. It is called on each chunk, perhaps on a
-    worker, so a line must depend on its own row alone, and None on `context` alone.
+    worker, so a line must depend on its own row alone, and None on `context` alone. To keep
+    only some lines, add their `row` yourself: `context.first_row` + 1 for the chunk's first.
 
 `find(rows: pl.LazyFrame, context: Context) -> Iterable[Finding]`
     Gets those columns for the whole table, in order, after `row`, which counts from 1. For a

@@ -18,7 +18,7 @@ from rarebird.core.sampling import likely_lowest_hashed
 from rarebird.core.words import cell_text, listed
 from rarebird.findings.finders import Context
 from rarebird.findings.finding import Finding
-from rarebird.tables.baseline import SAMPLE_ROWS, Baseline, ColumnBaseline, row_hashes
+from rarebird.tables.baseline import SAMPLE_ROWS, Baseline, ColumnBaseline
 from rarebird.tables.table import Table
 from rarebird.tables.text import as_text, fold, quoted, recode
 from rarebird.tables.times import is_calendar_heading
@@ -27,7 +27,7 @@ FEWEST_ROWS = 20
 # Minus log10 of the chance of a false report, for one check of one column.
 _EVIDENCE = 4.5
 # The least change, as a share of the rows.
-_LARGE, _MANY_NEW, _COMMON = 0.25, 0.1, 0.05
+_LARGE, MANY_NEW, _COMMON = 0.25, 0.1, 0.05
 _UNITS = {
     1.609: ("miles", "kilometres"),
     2.205: ("kilograms", "pounds"),
@@ -60,21 +60,20 @@ class ColumnDrift:
 
 
 def select(table: Table, context: Context) -> pl.DataFrame | None:
-    """Keep each row's hash, and the cells of a sample chosen by position."""
+    """Keep the cells of a sample chosen by position."""
     if context.model.baseline is None or context.n_rows < FEWEST_ROWS:
         return None
     features = table.values[list(context.model.baseline.columns)]
     positions = np.arange(context.first_row, context.first_row + features.height)
     kept = likely_lowest_hashed(positions, SAMPLE_ROWS, 0, context.n_rows)
-    places = pl.repeat(None, features.height, dtype=pl.Int64, eager=True).scatter(kept, kept)
-    sampled = {str(at): cells.gather(places) for at, cells in enumerate(features)}
-    return pl.DataFrame({"hash": row_hashes(features), "kept": places.is_not_null(), **sampled})
+    sampled = {str(at): cells for at, cells in enumerate(features[kept])}
+    return pl.DataFrame({"row": positions[kept] + 1, **sampled})
 
 
 def find(rows: pl.LazyFrame, context: Context) -> list[Finding]:
     baseline: Baseline = context.model.baseline
-    sample = rows.filter("kept").collect(engine="streaming")
-    findings = list(_copies(rows, baseline, context.n_rows))
+    sample = rows.collect(engine="streaming")
+    findings = []
     for at, (name, before) in enumerate(baseline.columns.items()):
         now = ColumnBaseline.of(sample[str(at)])
         if found := next(_changes(before, now), None):
@@ -92,13 +91,15 @@ def find(rows: pl.LazyFrame, context: Context) -> list[Finding]:
                     detail=ColumnDrift(change, before, now),
                 )
             )
-    return sorted(findings, key=lambda finding: -finding.strength)
+    return findings
 
 
 def set_aside(
     findings: list[Finding], notes: list[Note]
 ) -> tuple[list[Finding], dict[str, ColumnDrift]]:
     """Return the findings worth telling, and the drift of each column that can sway a flag."""
+    drifted = sorted((f for f in findings if f.kind == "drift"), key=lambda f: -f.strength)
+    findings = drifted + [f for f in findings if f.kind != "drift"]
     drifts = {f.columns[0]: f.detail for f in findings if isinstance(f.detail, ColumnDrift)}
     periods = {(name,) for name, drift in drifts.items() if drift.change == "period"}
     if changed := [name for name in drifts if (name,) not in periods]:
@@ -128,7 +129,11 @@ def _changes(before: ColumnBaseline, now: ColumnBaseline) -> Iterator[tuple[Chan
     was, is_now = before.blank_share, now.blank_share
     strength = _surprise(was, before.n_rows, is_now, now.n_rows)
     if is_now - was >= min(_LARGE, (1 - was) / 2) and strength >= _EVIDENCE:
-        yield "blank", strength, f"is blank in {_rows(is_now)}, against {_rows(was)} in training"
+        yield (
+            "blank",
+            strength,
+            f"is blank in {share_text(is_now)}, against {share_text(was)} in training",
+        )
     if len(before.quantiles) and len(now.quantiles):
         yield from _number_changes(before, now)
     elif before.shares and now.shares:
@@ -212,11 +217,11 @@ def _category_changes(
     if gone:
         lost, left = sum(gone.values()), sum(new.get(fold(name), 0.0) for name in gone)
         lead = "hardly ever has" if left else "no longer has"
-        clauses[f"{lead} {_names(gone)} ({_rows(lost)} in training)"] = surprise(lost, left)
+        clauses[f"{lead} {_names(gone)} ({share_text(lost)} in training)"] = surprise(lost, left)
     unseen = {name: share for name, share in now.shares.items() if fold(name) not in old}
     share, was = sum(unseen.values()), before.novelty
-    if share - was >= _MANY_NEW and surprise(was, share) >= _EVIDENCE:
-        clauses[f"has new values in {_rows(share)}: {_names(unseen)}"] = surprise(was, share)
+    if share - was >= MANY_NEW and surprise(was, share) >= _EVIDENCE:
+        clauses[f"has new values in {share_text(share)}: {_names(unseen)}"] = surprise(was, share)
     if clauses:
         yield "categories", max(clauses.values()), ", and ".join(clauses)
     # Half the total variation over the common categories: the rest come and go by chance.
@@ -230,28 +235,6 @@ def _category_changes(
         name = max(moved, key=moved.__getitem__)
         was, share = before.shares[name], new.get(fold(name), 0.0)
         yield "shift", surprise(was, share), f"has shifted: it {_stuck(quoted(name), share, was)}"
-
-
-def _copies(rows: pl.LazyFrame, baseline: Baseline, n_rows: int) -> Iterator[Finding]:
-    """Report rows that were loaded more than once, unless this table's rows repeat anyway."""
-    times = rows.group_by("hash").len().group_by("len").agg(rows=pl.len())
-    n_distinct = dict(times.collect(engine="streaming").iter_rows())
-    distinct, always = sum(n_distinct.values()), math.gcd(*n_distinct)
-    share = 1 - distinct / n_rows
-    # Chance repeats grow with the number of rows.
-    expected = baseline.copied * max(n_rows / baseline.n_rows, 1)
-    if always > 1 and distinct >= FEWEST_ROWS and baseline.copied < 0.99:
-        often = "twice" if always == 2 else f"{always:,} times"
-        text = f"Every row is there {often}: was the data loaded {often}?"
-    elif share >= 3 * expected + _MANY_NEW and n_rows - distinct >= FEWEST_ROWS:
-        text = (
-            f"{_rows(share).capitalize()} repeat an earlier row, against "
-            f"{_rows(baseline.copied)} in training: was some of the data loaded twice?"
-        )
-    else:
-        return
-    strength = (n_rows - distinct) * math.log10(2)
-    yield Finding(kind="drift", columns=(), rows=(), summary=text, strength=strength)
 
 
 def _surprise(was: float, n_before: int, share: float, n_now: int) -> float:
@@ -271,14 +254,14 @@ def _folded(shares: dict[str, float]) -> dict[str, float]:
 
 
 def _stuck(value: str, share: float, was: float) -> str:
-    return f"is {value} in {_rows(share)}, against {_rows(was)} in training"
+    return f"is {value} in {share_text(share)}, against {share_text(was)} in training"
 
 
 def _names(shares: dict[str, float]) -> str:
     return listed(list(map(quoted, shares)), 3)
 
 
-def _rows(share: float) -> str:
+def share_text(share: float) -> str:
     if share < 1e-9 or share > 1 - 1e-9:
         return "no row" if share < 0.5 else "every row"
     return f"{min(max(share, 0.01), 0.99):.0%} of rows"

@@ -15,7 +15,7 @@ from rarebird.tables.table import Table
 # Modules of this package. These run in `detect`, and in `apply` with a detector.
 FINDERS: tuple[str, ...] = ("duplicates", "splits", "series")
 # These compare new rows with a model's training rows, in `apply` with any model.
-DRIFT_FINDERS: tuple[str, ...] = ("drift",)
+DRIFT_FINDERS: tuple[str, ...] = ("reloads", "drift")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +50,7 @@ def select_all(table: Table, context: Context, first_row: int = 0) -> dict[str, 
     context = replace(context, first_row=first_row)
     selected = {name: _finder(name).select(table, context) for name in context.finders}
     return {
-        name: numbers.to_frame("row").hstack(columns)
+        name: columns if "row" in columns else numbers.to_frame("row").hstack(columns)
         for name, columns in selected.items()
         if columns is not None
     }

@@ -6,6 +6,7 @@ those of the file's first rows, unless one of its cells needs a wider one: see `
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from io import BufferedIOBase
 
 import numpy as np
@@ -19,6 +20,7 @@ from rarebird.tables.formats.base import RawBatch, Reader, Span
 from rarebird.tables.formats.pipe import stream_readers
 from rarebird.tables.formats.selected import SelectedReader
 from rarebird.tables.inference.account import make_account
+from rarebird.tables.inference.context import InferenceContext
 from rarebird.tables.inference.schema import infer_schema
 from rarebird.tables.notes import StrayNote
 from rarebird.tables.options import AS_FOUND, ReadOptions
@@ -80,48 +82,56 @@ def plan_parts(
     A table that is not read `alone` need not have every value that the conditions name.
     """
     reader = open_reader(source, options, schema)
-    return _plan(reader, options, schema, required, alone=alone, seek_totals=False)
+    spec, context = infer_schema(reader, options, schema, required)
+    spans = reader.spans(spec)
+    numbers = {c.name for c in telling_columns(spec).values() if c.role == Role.NUMBER}
+    may_have_totals = bool(numbers) and not (options.keep_totals or reader.measured)
+    has_totals = may_have_totals and _ends_give_cause(spans, spec)
+    select = partial(_select_in_parts, reader, spans, spec, options, alone and schema is None)
+    plan_for = partial(_plan, reader, spans, spec, options, schema, required)
+    selection, passing = select(has_totals), PassingNumbers()
+    watched = numbers if may_have_totals and not has_totals else set()
+    plan = plan_for(context, selection, watched, passing)
+    # The ends showed no totals, but the numbers between them may.
+    if passing.show_totals() and (closer := select(True)) and "totals" in closer.skipped:
+        _, context = infer_schema(reader, options, schema, required)
+        return plan_for(context, closer, set(), passing)
+    return plan
 
 
 def _plan(
     reader: Reader,
+    spans: Sequence[Span],
+    spec: ParseSpec,
     options: ReadOptions,
     schema: Schema | None,
     required: Sequence[str],
-    *,
-    alone: bool,
-    seek_totals: bool,
+    context: InferenceContext,
+    selection: Selection | None,
+    watched: set[str],
+    passing: PassingNumbers,
 ) -> PartPlan:
-    """Plan on what the ends show, and plan again if the numbers between them show totals."""
-    spec, context = infer_schema(reader, options, schema, required)
-    spans, notes = reader.spans(spec), reader.notes()
-    numbers = {c.name for c in telling_columns(spec).values() if c.role == Role.NUMBER}
-    may_have_totals = bool(numbers) and not (options.keep_totals or reader.measured)
-    has_totals = may_have_totals and (seek_totals or _ends_give_cause(spans, spec))
-    selection = _select_in_parts(reader, spans, spec, options, alone and schema is None, has_totals)
+    """Settle how to read the selected rows, and show `passing` the `watched` columns."""
     if selection is not None and not selection.kept.all():
         selected = SelectedReader(reader, selection.kept)
         spec, context = infer_schema(selected, with_formats_of(spec, options), schema, required)
         spans = selected.select_spans(spans)
-    notes = [*notes, *(selection.notes if selection else [])]
+    notes = [*reader.notes(), *(selection.notes if selection else [])]
     if schema is None:
         if not any(span.n_rows for span in spans):
             raise InputError(f"{reader.name} has no rows of data.")
         spec = make_account(spec, context, _sample(spans, spec), required)
     notes += context.notes()
-    passing, is_open = PassingNumbers(), may_have_totals and not has_totals
 
     def watch(frame: pl.DataFrame) -> None:
-        passing.watch(c for c in frame if is_open and c.name in numbers and c.dtype.is_numeric())
+        passing.watch(c for c in frame if c.name in watched and c.dtype.is_numeric())
 
     if schema is None and options.guess_missing is not False:
         spec, code_notes = scan_for_placeholders(spans, spec, reader.measured, watch)
         notes += code_notes
-    elif schema is None and is_open:
-        for frame in scan_columns(spans, spec, numbers):
+    elif schema is None and watched:
+        for frame in scan_columns(spans, spec, watched):
             watch(frame)
-    if passing.show_totals():
-        return _plan(reader, options, schema, required, alone=alone, seek_totals=True)
     return PartPlan(reader.name, spec.schema, notes, [Part(span, spec) for span in spans])
 
 
@@ -134,7 +144,7 @@ def _sample(spans: Sequence[Span], spec: ParseSpec) -> TableSample:
         spans, ends, np.split(positions, positions.searchsorted(ends[:-1])), strict=True
     ):
         if len(wanted):
-            frame = span.read(spec).frame[wanted - (end - span.n_rows)]
+            frame = span.take(spec, wanted - (end - span.n_rows))
             drawn.append(typed_batch(RawBatch(frame), spec))
     table = stack_tables(drawn, spec)
     return TableSample(table.rows, table.values, int(ends[-1]))

@@ -21,6 +21,7 @@ from rarebird.jobs.apply.classes import ApplyResult, classify_chunk, prediction_
 from rarebird.jobs.apply.labelled import target_of
 from rarebird.jobs.apply.options import ApplyOptions
 from rarebird.jobs.apply.pipe import score_pipe
+from rarebird.jobs.apply.streamed import score_and_find
 from rarebird.jobs.detect.result import DetectResult, detect_result
 from rarebird.jobs.detect.scoring import ESTIMATED_METRICS, DetectorScorer
 from rarebird.jobs.findings import find_in_table, finished, row_names
@@ -28,9 +29,9 @@ from rarebird.jobs.findings_out import is_workbook, write_findings, write_marked
 from rarebird.jobs.labels import choose_positive
 from rarebird.jobs.result import on_demand
 from rarebird.jobs.streaming.chunks import list_sources, plan_chunks, should_stream
-from rarebird.jobs.streaming.findings import find_in_chunks
+from rarebird.jobs.streaming.findings import findings_spool
 from rarebird.jobs.streaming.output import check_output
-from rarebird.jobs.streaming.scoring import ChunkTask, RunningTotal, Scorer, all_rows, score_chunks
+from rarebird.jobs.streaming.scoring import ChunkTask, RunningTotal, Scorer, all_rows
 from rarebird.model.base import Model
 from rarebird.model.classifier import ClassifierModel
 from rarebird.model.detector import DetectorModel
@@ -101,12 +102,12 @@ def apply(
         check_output(out, executor, plan.n_rows)
         present = [column.name for column in plan.chunks[0].parts[0].spec.columns.values()]
         context = _context(model, options, present, plan.n_rows)
-        with find_in_chunks(plan, context, executor, progress) as (together, names):
-            together, drifts = set_aside(together, context.notes)
-            total = score_chunks(scorer(drifts), plan, plain_out, executor, progress, check=check)
+        with findings_spool(context, out) as spool:
+            total = score_and_find(scorer, plan, spool, plain_out, executor, progress, check)
+            together, drifts = set_aside(spool.findings, context.notes)
             total.add_notes(context.notes)
             found = [*together, *_of_cells(model, total)]
-            findings = finished(found, context.schema.structure.key, names)
+            findings = finished(found, context.schema.structure.key, spool.names)
         name, rows = plan.name, on_demand(partial(all_rows, scorer(drifts), plan))
     result: DetectResult | ApplyResult
     if isinstance(model, DetectorModel):

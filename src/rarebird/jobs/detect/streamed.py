@@ -10,6 +10,7 @@ from rarebird.core.executor import Executor
 from rarebird.core.files import PathLike
 from rarebird.core.notes import Note
 from rarebird.core.progress import Progress
+from rarebird.findings.finders import select_all
 from rarebird.jobs.detect.fitting import fit_detector, make_model, with_final_ranks
 from rarebird.jobs.detect.options import DetectOptions
 from rarebird.jobs.detect.result import DetectResult, detect_result
@@ -19,7 +20,7 @@ from rarebird.jobs.detect.summary import LabelEvaluation, ScoreSummary
 from rarebird.jobs.findings import finished
 from rarebird.jobs.result import detached, on_demand
 from rarebird.jobs.streaming.chunks import Chunk, ChunkPlan
-from rarebird.jobs.streaming.findings import find_in_chunks
+from rarebird.jobs.streaming.findings import findings_spool
 from rarebird.jobs.streaming.scoring import all_rows, score_chunks
 from rarebird.model.detector import FLAG, RANK, SCORE
 from rarebird.model.ranks import Ranks
@@ -35,7 +36,11 @@ def detect_streamed(
 ) -> DetectResult:
     """Give the scores and flags that `detect_in_memory` would, in bounded memory."""
     notes: list[Note] = []
-    sampler = RowSampler.of(read_part(plan.chunks[0].parts[0]), plan.n_rows, options, notes)
+    head = read_part(plan.chunks[0].parts[0])
+    sampler = RowSampler.of(head, plan.n_rows, options, notes)
+    # A finder may refuse an option, and should before the long work.
+    select_all(head, sampler.context([]))
+    del head
     parts = executor.stream(_draw, sampler, plan.chunks, progress, "Drawing a sample")
     sample, marked = sampler.join(list(parts), notes)
     fit = fit_detector(sample, options, notes, progress)
@@ -56,8 +61,13 @@ def detect_streamed(
     del sample, scores
 
     rerank = None if has_all else lambda summary: partial(_with_ranks, _estimated_ranks(summary))
-    total = score_chunks(scorer, plan, out, executor, progress, finish_for=rerank)
-    summary: ScoreSummary = total.summary
+    with findings_spool(sampler.context([]), out) as spool:
+        total = score_chunks(
+            scorer, plan, out, executor, progress, finish_for=rerank, findings=spool
+        )
+        summary: ScoreSummary = total.summary
+        found = [*spool.findings, *summary.suspects.findings()]
+        findings = finished(found, model.schema.structure.key, spool.names)
     if not has_all:
         model = with_final_ranks(model, fit, _estimated_ranks(summary))
         text = f"Ranks below the top {summary.k:,} are estimates, as the file was streamed."
@@ -65,10 +75,7 @@ def detect_streamed(
     kept = replace(summary.kept, added=_with_ranks(model.ranks, summary.kept.added))
     summary = replace(summary, kept=kept, evaluation=evaluation or summary.evaluation)
     rows = on_demand(partial(all_rows, DetectorScorer(model, options.top), plan))
-    of_cells = summary.suspects.findings()
-    with find_in_chunks(plan, sampler.context(notes), executor, progress) as (together, names):
-        findings = finished([*together, *of_cells], model.schema.structure.key, names)
-    notes = total.notes + notes
+    notes = total.notes + notes + spool.context.notes
     return detect_result(
         plan.name, model, summary, notes, rows, options.top, findings, fit, plan=plan
     )

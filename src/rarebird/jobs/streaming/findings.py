@@ -9,38 +9,66 @@ from pathlib import Path
 
 import polars as pl
 
+from rarebird.core.errors import InputError
 from rarebird.core.executor import Executor
+from rarebird.core.files import PathLike, staging_folder
 from rarebird.core.progress import Progress
 from rarebird.findings.finders import Context, find_all, select_all
 from rarebird.findings.finding import Finding
 from rarebird.jobs.findings import row_names
 from rarebird.jobs.streaming.chunks import Chunk, ChunkPlan
+from rarebird.tables.table import Table
 from rarebird.tables.widen import widened
 
+# What each finder wants of a chunk, and the names of its rows, as Arrow files.
+Selected = dict[str, bytes]
 _NAMES = "names"
 
 
+class FindingsSpool:
+    """Takes each chunk's selection in order. Then `find` fills `findings`."""
+
+    def __init__(self, context: Context, folder: Path, purpose: PathLike) -> None:
+        self.context, self._folder, self._purpose = context, folder, purpose
+        self.findings: list[Finding] = []
+        self._scans: dict[str, list[pl.LazyFrame]] = defaultdict(list)
+
+    def add(self, selected: Selected) -> None:
+        for name, data in selected.items():
+            path = self._folder / f"{name}-{len(self._scans[name])}.arrow"
+            try:
+                path.write_bytes(data)
+            except OSError as error:
+                raise InputError(f"Cannot write {self._purpose}: {error.strerror}.") from error
+            self._scans[name].append(pl.scan_ipc(path, glob=False, hive_partitioning=False))
+
+    def fill(self, plan: ChunkPlan, executor: Executor, progress: Progress) -> None:
+        """Select in a pass of its own."""
+        stage = "Comparing rows with each other"
+        for selected in executor.stream(_read, self.context, plan.chunks, progress, stage):
+            self.add(selected)
+
+    def find(self) -> None:
+        whole = {name: self._whole(name) for name in self._scans if name != _NAMES}
+        self.findings = find_all(whole, self.context)
+
+    @property
+    def names(self) -> pl.LazyFrame:
+        """The rows that their numbers alone don't name."""
+        return self._whole(_NAMES)
+
+    def _whole(self, name: str) -> pl.LazyFrame:
+        return pl.concat(self._scans[name], how="vertical_relaxed")
+
+
 @contextmanager
-def find_in_chunks(
-    plan: ChunkPlan, context: Context, executor: Executor, progress: Progress
-) -> Iterator[tuple[list[Finding], pl.LazyFrame]]:
-    """Yield the findings of rows together, and every row's name, which lasts for the block."""
-    stage = "Comparing rows with each other"
-    with tempfile.TemporaryDirectory(prefix="rarebird-") as folder:
-        scans: dict[str, list[pl.LazyFrame]] = defaultdict(list)
-        selections = executor.stream(_select, context, plan.chunks, progress, stage)
-        for index, selected in enumerate(selections):
-            for name, columns in selected.items():
-                path = Path(folder, f"{name}-{index}.parquet")
-                columns.write_parquet(path, compression="snappy")
-                scans[name].append(pl.scan_parquet(path, glob=False))
-        whole = {name: pl.concat(parts, how="vertical_relaxed") for name, parts in scans.items()}
-        names = whole.pop(_NAMES)
-        yield find_all(whole, context), names
+def findings_spool(context: Context, out: PathLike | None) -> Iterator[FindingsSpool]:
+    """Spool beside the output if there is one, as the temporary folder may be held in memory."""
+    with staging_folder(out) if out else tempfile.TemporaryDirectory(prefix="rarebird-") as folder:
+        yield FindingsSpool(context, Path(folder), out or folder)
 
 
-def _select(context: Context, chunk: Chunk) -> dict[str, pl.DataFrame]:
-    table = chunk.read()
+def select_chunk(context: Context, chunk: Chunk, table: Table) -> Selected:
     # A later file may lack a column that no model reads.
     dtypes = {column.name: pl.Null() for column in context.schema.columns} | table.values.schema
     table = replace(table, values=widened(table.values, dtypes))
@@ -48,5 +76,13 @@ def _select(context: Context, chunk: Chunk) -> dict[str, pl.DataFrame]:
     names = row_names(table, context.schema.structure.key, chunk.first_row)
     if chunk.first_row != chunk.parts[0].first_row:
         names = names.with_columns(line_label=pl.lit(f"{table.name}, ") + pl.col("line_label"))
-    selected[_NAMES] = names.collect()
-    return selected
+    is_named = pl.col("key").is_not_null() | pl.col("line").is_not_null()
+    selected[_NAMES] = names.filter(is_named).collect()
+    return {
+        name: columns.write_ipc(None, compression="lz4").getvalue()
+        for name, columns in selected.items()
+    }
+
+
+def _read(context: Context, chunk: Chunk) -> Selected:
+    return select_chunk(context, chunk, chunk.read())

@@ -12,8 +12,10 @@ from rarebird.core.executor import LOCAL, Executor
 from rarebird.core.files import PathLike, staging_folder
 from rarebird.core.notes import Note
 from rarebird.core.progress import Progress
+from rarebird.findings.finders import Context
 from rarebird.jobs.result import with_added_columns
 from rarebird.jobs.streaming.chunks import Chunk, ChunkPlan
+from rarebird.jobs.streaming.findings import FindingsSpool, Selected, select_chunk
 from rarebird.jobs.streaming.output import Finish, Spool, write_spooled
 from rarebird.tables.notes import merged_notes
 from rarebird.tables.table import Table
@@ -34,6 +36,7 @@ class ChunkResult(NamedTuple):
     notes: list[Note]
     dtypes: Dtypes
     rows: pl.DataFrame | None
+    selected: Selected | None = None
 
 
 @dataclass
@@ -44,11 +47,15 @@ class RunningTotal:
     summary: Any = None
     dtypes: Dtypes = field(default_factory=dict)
 
-    def rows_of(self, results: Iterable[ChunkResult]) -> Iterator[pl.DataFrame]:
+    def rows_of(
+        self, results: Iterable[ChunkResult], findings: FindingsSpool | None = None
+    ) -> Iterator[pl.DataFrame]:
         """Add each result, passing on its rows if it has any."""
         for result in results:
             if result.rows is not None:
                 yield result.rows
+            if findings is not None and result.selected is not None:
+                findings.add(result.selected)
             self.summary = result.summary if self.summary is None else self.summary + result.summary
             self.add_notes(result.notes)
             self.dtypes = common_dtypes([self.dtypes, result.dtypes])
@@ -65,6 +72,7 @@ class ChunkTask:
     names_files: bool = False
     spool: Spool | None = None
     returns_rows: bool = True
+    finding: Context | None = None
 
     def on_table(
         self, table: Table, first_row: int = 0, index: int = 0, top_scores: Floats = NO_SCORES
@@ -79,7 +87,9 @@ class ChunkTask:
         return ChunkResult(summary, notes, rows.schema, rows if self.returns_rows else None)
 
     def on_chunk(self, chunk: Chunk) -> ChunkResult:
-        return self.on_table(chunk.read(), chunk.first_row, chunk.index, chunk.top_scores)
+        table = chunk.read()
+        result = self.on_table(table, chunk.first_row, chunk.index, chunk.top_scores)
+        return result._replace(selected=self.finding and select_chunk(self.finding, chunk, table))
 
 
 @dataclass(frozen=True)
@@ -107,18 +117,23 @@ def score_chunks(
     *,
     finish_for: Callable[[Any], Finish] | None = None,
     check: Callable[[RunningTotal], None] = lambda total: None,
+    findings: FindingsSpool | None = None,
 ) -> RunningTotal:
     """Score all chunks. `finish_for` makes, from their summary, a last step for the written rows.
 
-    `check` sees the total while it can still refuse the output, by raising.
+    `check` sees the total while it can still refuse the output, by raising. By then `findings`
+    has been filled from the same pass.
     """
     total = RunningTotal(list(plan.notes))
 
     def scored(spool: Spool | None = None, *, returns_rows: bool = False) -> Iterator[pl.DataFrame]:
-        task = ChunkTask(scorer, plan.n_sources > 1, spool, returns_rows)
+        context = findings.context if findings else None
+        task = ChunkTask(scorer, plan.n_sources > 1, spool, returns_rows, context)
         queue = _ChunkQueue(plan.chunks, total)
         results = executor.stream(ChunkTask.on_chunk, task, queue, progress, "Scoring rows")
-        yield from total.rows_of(results)
+        yield from total.rows_of(results, findings)
+        if findings:
+            findings.find()
         check(total)
 
     if out is None:

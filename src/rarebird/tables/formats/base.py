@@ -46,6 +46,9 @@ class RawBatch:
         """A batch in memory is its own `Span`."""
         return self
 
+    def take(self, spec: object, positions: Ints) -> pl.DataFrame:
+        return self.frame[positions]
+
     def where(self, position: int) -> str:
         """Say where the row at `position` is, counting from 1 as editors do."""
         row = f"row {self.first_row + position + 1}"
@@ -71,6 +74,9 @@ class Span(Protocol):
     @property
     def n_rows(self) -> int: ...
     def read(self, spec: ParseSpec) -> RawBatch: ...
+    def take(self, spec: ParseSpec, positions: Ints) -> pl.DataFrame:
+        """Return the cells at these rising positions in the run, if possible parsing no others."""
+        ...
 
 
 class Reader:

@@ -72,7 +72,8 @@ class CsvDialect:
                 frame = self._with_numbers(path, data, spec, skip_lines=first_line - 1)
                 if frame is None:
                     return None
-                tail, is_quoted = data[-256:], data.find(b'"', head.start + len(head.data)) >= 0
+                tail, has_text = data[-256:], pl.String in frame.dtypes
+                is_quoted = has_text and data.find(b'"', head.start + len(head.data)) >= 0
         except (pl.exceptions.PolarsError, OSError):
             return None
         n_line_ends = tail[len(tail.rstrip(b"\r\n")) :].count(b"\n")

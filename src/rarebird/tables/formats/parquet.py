@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from rarebird.core.arrays import Ints
 from rarebird.core.errors import InputError
 from rarebird.tables.formats.base import SAMPLE_ROWS, RawBatch, Reader, Span, part_rows, row_ranges
 from rarebird.tables.formats.header import clean_names
@@ -40,6 +41,9 @@ class _RowRange:
             frame = scan.slice(self.first_row, self.n_rows).collect()
             frame.columns = self.names
         return RawBatch(frame, self.first_row)
+
+    def take(self, spec: ParseSpec, positions: Ints) -> pl.DataFrame:
+        return self.read(spec).frame[positions]
 
 
 class ParquetReader(Reader):

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
 import numpy as np
@@ -46,6 +46,13 @@ class RecordBlock:
     def is_simple(self) -> bool:
         """Whether each line is one row, so that the block can be rebuilt without a search."""
         return self.regular and self.n_rows == self.lines[-1] - self.lines[0]
+
+    def take(self, positions: Ints) -> "RecordBlock":
+        """Return some of a simple block's rows. Their lines are not kept."""
+        bounds = np.append(0, _positions(self.data, "\n") + 1)
+        runs = map(slice, bounds[positions].tolist(), bounds[positions + 1].tolist())
+        data, size = b"".join(map(self.data.__getitem__, runs)), len(positions)
+        return replace(self, data=data, lines=self.lines[: size + 1], filled=self.filled[:size])
 
     def records(self) -> Iterator[tuple[int, bytes]]:
         """Yield each record's line and bytes."""

@@ -5,6 +5,7 @@ an open quote disproves that, and the caller then counts sequentially.
 """
 
 import io
+from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -19,16 +20,26 @@ _PIECE_BYTES = 2 * 1024**2
 
 
 class BlockCount(NamedTuple):
-    """A block's bytes, rows and lines. In a `simple` block, each line is one row."""
+    """A block's bytes, rows and lines. In a `simple` block, each line is one row.
+
+    `has_header` tells whether the header may come again in it.
+    """
 
     size: int
     n_rows: int
     n_lines: int
     simple: bool
+    has_header: bool
 
 
 def count_blocks(
-    file: InputFile, start: int, block_bytes: int, delimiter: str, *, ascii_only: bool
+    file: InputFile,
+    start: int,
+    block_bytes: int,
+    delimiter: str,
+    finds_header: Callable[[bytes], bool],
+    *,
+    ascii_only: bool,
 ) -> list[BlockCount] | None:
     """Count each block from `start` on but the last. None means that they need reading in order."""
     with file.opened() as stream:
@@ -38,7 +49,9 @@ def count_blocks(
             bounds.append(stream.tell() + len(stream.readline(RECORD_BYTES)))
     spans = pairwise(at for at in bounds if at < end)
     try:
-        return map_threads(lambda span: _count(file, *span, delimiter, ascii_only), spans)
+        return map_threads(
+            lambda span: _count(file, *span, delimiter, finds_header, ascii_only), spans
+        )
     except (InputError, _NeedsSequentialRead):
         # Reading in order meets the same bytes, and knows their encoding and their line.
         return None
@@ -56,8 +69,15 @@ class _NeedsSequentialRead(Exception):
     """A block ends inside a record, or is in another encoding than the start of the file."""
 
 
-def _count(file: InputFile, start: int, stop: int, delimiter: str, ascii_only: bool) -> BlockCount:
-    splitter, simple = RecordSplitter(file.name, delimiter, line=0), True
+def _count(
+    file: InputFile,
+    start: int,
+    stop: int,
+    delimiter: str,
+    finds_header: Callable[[bytes], bool],
+    ascii_only: bool,
+) -> BlockCount:
+    splitter, simple, has_header = RecordSplitter(file.name, delimiter, line=0), True, False
     with file.opened() as stream:
         stream.seek(start)
         while (left := stop - stream.tell()) > 0 and stream.peek(1):
@@ -65,6 +85,7 @@ def _count(file: InputFile, start: int, stop: int, delimiter: str, ascii_only: b
             if not is_plain_text(piece, ascii_only=ascii_only):
                 raise _NeedsSequentialRead
             simple &= splitter.feed(piece, last=False).is_simple
+            has_header = has_header or finds_header(piece)
     if splitter.start != stop - start:
         raise _NeedsSequentialRead
-    return BlockCount(splitter.start, splitter.row, splitter.line, simple)
+    return BlockCount(splitter.start, splitter.row, splitter.line, simple, has_header)

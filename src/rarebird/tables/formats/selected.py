@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rarebird.core.arrays import Bools
+from rarebird.core.arrays import Bools, Ints
 from rarebird.tables.formats.base import RawBatch, Reader, Span
 from rarebird.tables.schema import ParseSpec
 
@@ -65,3 +65,6 @@ class _SelectedSpan:
     def read(self, spec: ParseSpec) -> RawBatch:
         mask = np.unpackbits(self.packed, count=self.span.n_rows).astype(bool)
         return self.span.read(spec).filter(mask, self.first_row)
+
+    def take(self, spec: ParseSpec, positions: Ints) -> pl.DataFrame:
+        return self.span.take(spec, np.flatnonzero(np.unpackbits(self.packed))[positions])

@@ -11,7 +11,9 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
+from rarebird.core.arrays import Ints
 from rarebird.core.errors import InputError
 from rarebird.core.notes import Note
 from rarebird.tables.formats.arff import ARFF_START, read_arff
@@ -106,6 +108,8 @@ class TextReader(Reader):
         self.name, self.delimiter = text.file.name, dialect.delimiter
         self.format, self.unnamed = dialect.format, dialect.header.unnamed
         self.skipped = dialect.header.skipped
+        # Counting the rows settles this on its way.
+        self._repeats_header: bool | None = None
 
     @cached_property
     def _head_block(self) -> RecordBlock:
@@ -134,18 +138,24 @@ class TextReader(Reader):
         return self.text.file.holds_any(signs, start)
 
     def may_repeat_header(self) -> bool:
-        if not isinstance(self.dialect, CsvDialect) or self.unnamed == {*self.dialect.header.names}:
+        if self._repeats_header is None:
+            pieces = self.text.pieces() if self._first_names else iter([(b"", True)])
+            head = next(pieces)[0][self.dialect.n_bytes :]
+            later = (self._finds_header(piece) for piece, _ in pieces)
+            self._repeats_header = self._finds_header(head) or any(later)
+        return self._repeats_header
+
+    @cached_property
+    def _first_names(self) -> list[bytes]:
+        names = self.dialect.header.names if isinstance(self.dialect, CsvDialect) else []
+        return [name.encode() for name in names if name not in self.unnamed][:2]
+
+    def _finds_header(self, text: bytes) -> bool:
+        # Single bytes are sought many times faster than a pattern, and rule out most text.
+        names = self._first_names
+        if not names or not all(byte in text for byte in set(b"".join(names))):
             return False
-        first = [
-            re.escape(name.encode())
-            for name in self.dialect.header.names
-            if name not in self.unnamed
-        ][:2]
-        header = re.compile(rb"[^\w\n]{1,4}".join(first))
-        pieces = (piece for piece, _ in self.text.pieces())
-        return bool(header.search(next(pieces), self.dialect.n_bytes)) or any(
-            map(header.search, pieces)
-        )
+        return bool(re.search(rb"[^\w\n]{1,4}".join(map(re.escape, names)), text))
 
     def batches(self, spec: ParseSpec) -> Iterator[RawBatch]:
         yield self._head
@@ -192,12 +202,17 @@ class TextReader(Reader):
         start, line, row = head.start + len(head.data), int(head.lines[-1]), head.n_rows
         skipped, ascii_only = text.charset.bom_bytes, text.charset.name is None
         counts = count_blocks(
-            text.file, start + skipped, BLOCK_BYTES, self.delimiter, ascii_only=ascii_only
+            text.file,
+            start + skipped,
+            BLOCK_BYTES,
+            self.delimiter,
+            self._finds_header,
+            ascii_only=ascii_only,
         )
         if not counts:
             return None
         spans = [self._span(head, spec)]
-        for size, n_rows, n_lines, simple in counts:
+        for size, n_rows, n_lines, simple, _ in counts:
             spans.append(_TextSpan(text, self.dialect, start, size, line, row, n_rows, simple))
             start, line, row = start + size, line + n_lines, row + n_rows
         with text.file.opened() as stream:
@@ -205,6 +220,8 @@ class TextReader(Reader):
             rest = stream.read()
         if not is_plain_text(rest, ascii_only=ascii_only):
             return None
+        at_ends = any(map(self._finds_header, (head.data, rest)))
+        self._repeats_header = at_ends or any(count.has_header for count in counts)
         last = RecordSplitter(self.name, self.delimiter, start, line, row).feed(rest, last=True)
         return [*spans, self._span(last, spec)]
 
@@ -234,6 +251,11 @@ class _TextSpan:
         if batch is None or batch.n_rows != self.n_rows:
             raise InputError(f"{spec.name} changed while it was being read. Run the job again.")
         return batch
+
+    def take(self, spec: ParseSpec, positions: Ints) -> pl.DataFrame:
+        if self.simple and self.text.is_seekable and len(positions) < self.n_rows / 4:
+            return self.dialect.parse(self._read_at_offset().take(positions), spec).frame
+        return self.read(spec).frame[positions]
 
     def _read_at_offset(self) -> RecordBlock:
         with self.text.file.opened() as stream:

@@ -1,0 +1,42 @@
+"""New rows that were loaded more than once, which is told as `drift` of the whole table."""
+
+import math
+from collections.abc import Iterator
+
+import polars as pl
+
+from rarebird.findings.drift import FEWEST_ROWS, MANY_NEW, share_text
+from rarebird.findings.finders import Context
+from rarebird.findings.finding import Finding
+from rarebird.tables.baseline import Baseline, row_hashes
+from rarebird.tables.table import Table
+
+
+def select(table: Table, context: Context) -> pl.DataFrame | None:
+    if context.model.baseline is None or context.n_rows < FEWEST_ROWS:
+        return None
+    return row_hashes(table.values[list(context.model.baseline.columns)]).to_frame("hash")
+
+
+def find(rows: pl.LazyFrame, context: Context) -> Iterator[Finding]:
+    """Report rows that were loaded more than once, unless this table's rows repeat anyway."""
+    baseline: Baseline = context.model.baseline
+    n_rows = context.n_rows
+    times = rows.group_by("hash").len().group_by("len").agg(rows=pl.len())
+    n_distinct = dict(times.collect(engine="streaming").iter_rows())
+    distinct, always = sum(n_distinct.values()), math.gcd(*n_distinct)
+    share = 1 - distinct / n_rows
+    # Chance repeats grow with the number of rows.
+    expected = baseline.copied * max(n_rows / baseline.n_rows, 1)
+    if always > 1 and distinct >= FEWEST_ROWS and baseline.copied < 0.99:
+        often = "twice" if always == 2 else f"{always:,} times"
+        text = f"Every row is there {often}: was the data loaded {often}?"
+    elif share >= 3 * expected + MANY_NEW and n_rows - distinct >= FEWEST_ROWS:
+        text = (
+            f"{share_text(share).capitalize()} repeat an earlier row, against "
+            f"{share_text(baseline.copied)} in training: was some of the data loaded twice?"
+        )
+    else:
+        return
+    strength = (n_rows - distinct) * math.log10(2)
+    yield Finding(kind="drift", columns=(), rows=(), summary=text, strength=strength)
