@@ -278,8 +278,8 @@ def test_a_worker_notices_a_replaced_file(large, model, client, tmp_path):
 def test_every_mode_gives_the_same_findings(client, tmp_path, drift_from):
     rows = ledger(9, 3_000)
     model = rb.detect(pl.DataFrame(rows), method="iforest").model
-    rows[5]["amount"], rows[6]["amount"] = 9_312.47, 7_120.09
-    again(rows, 3), again(rows, 5, 3, invoice="1"), again(rows, 6, 1, invoice="2")
+    rows[905]["amount"] = 9_312.47
+    again(rows, 903), again(rows, 905, 3, invoice="1")
     frames = [pl.DataFrame(rows[:500]), pl.DataFrame(rows[500:])]
     paths = [tmp_path / "a.parquet", tmp_path / "b.parquet"]
     for at, path in enumerate(paths):
@@ -295,6 +295,6 @@ def test_every_mode_gives_the_same_findings(client, tmp_path, drift_from):
         for name, mode in {"here": {}, "workers": {"client": client}}.items():
             out = tmp_path / f"{name}.parquet"
             parts = job(paths, limit=500, out=out, **mode)
-            assert_frame_equal(parts.findings.drop("where"), whole.findings.drop("where"))
+            assert_frame_equal(parts.findings, whole.findings)
             assert_frame_equal(pl.read_parquet(out)[SAME], whole.rows[SAME])
     assert not list(tmp_path.glob(".*"))

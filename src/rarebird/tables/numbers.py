@@ -118,6 +118,8 @@ def with_signs(text: pl.Series, minus: LedgerMark) -> pl.Series:
 
 def strip_affixes(text: pl.Series, unit: str = "", minus: LedgerMark = "") -> pl.Series:
     """Strip what surrounds a number, and put an accountant's minus in front: "($5)" is "-5"."""
+    if not (unit or minus) and text.str.contains(r"^-?[0-9][0-9.,]*(?:e-?[0-9]+)?$").all():
+        return text
     units = sorted(filter(None, unit.split("|")), key=len, reverse=True)
     sign = "|".join([*map(pl.escape_regex, units), _SIGN])
     if minus or (not unit.lower().startswith("cr") and text.str.contains("[Cc][Rr]").any()):

@@ -69,7 +69,14 @@ class CsvDialect:
         first_line = int(head.lines[-1])
         try:
             with path.open("rb") as stream, mmap(stream.fileno(), 0, access=ACCESS_READ) as data:
-                frame = self._with_numbers(path, data, spec, skip_lines=first_line - 1)
+                # Polars is quicker if it need not look for quotes. One that comes after all is
+                # no number, so the rows are then read in blocks.
+                columns = [spec.columns.get(name) for name in self.header.names]
+                all_numbers = all(c and c.role == Role.NUMBER and c.plain for c in columns)
+                quote = None if all_numbers and b'"' not in head.data else '"'
+                frame = self._with_numbers(
+                    path, data, spec, skip_lines=first_line - 1, quote_char=quote
+                )
                 if frame is None:
                     return None
                 tail, has_text = data[-256:], pl.String in frame.dtypes
@@ -116,7 +123,7 @@ class CsvDialect:
         return frame
 
     def _with_numbers(
-        self, source: bytes | Path, data: bytes | mmap, spec: ParseSpec, skip_lines: int = 0
+        self, source: bytes | Path, data: bytes | mmap, spec: ParseSpec, **settings: Any
     ) -> pl.DataFrame | None:
         """Let Polars parse the columns of plain numbers, wherever it gives the same values."""
         plain = {n: c for n, c in spec.columns.items() if c.role == Role.NUMBER and c.plain}
@@ -136,7 +143,7 @@ class CsvDialect:
         checked = len(whole) <= len(self.header.names) / 8 or _has_padding(data, self.delimiter)
         if checked:
             typed = {name: dtype for name, dtype in typed.items() if dtype != pl.Int64}
-        frame = self._parse(source, typed, decimal_comma=comma, skip_lines=skip_lines)
+        frame = self._parse(source, typed, decimal_comma=comma, **settings)
         # A float this large may have been a long id, and rounded.
         tops = frame.select(pl.selectors.float().max()).rows()
         if any((top or 0) >= EXACT_FLOAT for row in tops for top in row):
@@ -248,11 +255,11 @@ def _with_whole_numbers(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFra
     if not names:
         return frame
     text = pl.selectors.by_name(names).as_expr()
-    numbers = frame.select(text.cast(pl.Int64, strict=False))
     padded = text.str.starts_with("+") | (text.str.starts_with("0") & (text != "0"))
-    changed = frame.select(padded.any()).row(0)
+    queries = [frame.lazy().select(e) for e in (text.cast(pl.Int64, strict=False), padded.any())]
+    numbers, changed = pl.collect_all(queries)
     return frame.with_columns(
         cells
-        for cells, lossy in zip(numbers, changed, strict=True)
+        for cells, lossy in zip(numbers, changed.row(0), strict=True)
         if not lossy and cells.null_count() == frame.get_column(cells.name).null_count()
     )

@@ -13,6 +13,8 @@ from rarebird.tables.text import quoted
 from rarebird.tables.vocabulary import MONTH_NAMES
 
 _PROBE_CELLS = 1_000
+# No month has so short a name.
+_SERIAL_NUMBER = r"^[A-Za-z]{1,2}-?[0-9]+$"
 _DATE_LIKE = r"(?i)[0-9][-/.wm]w?[0-9]|[0-9]{4}|^[0-9]{2}[-a-z ]|^[a-z]{3}[- ][0-9]"
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _PASS_ORDER = f"Pass {option('date_order', 'dmy')} or {option('date_order', 'mdy')}."
@@ -64,6 +66,8 @@ def _likely_dates(text: pl.Series) -> bool:
     if len(text) <= _PROBE_CELLS:
         return True
     text = text.head(_PROBE_CELLS)
+    if text.str.contains(_SERIAL_NUMBER).all():
+        return False
     timestamps = dates.parse_dates(text, "dmy")
     for order in ("mdy", "ymd"):
         if 2 * timestamps.count() < len(text):
