@@ -234,11 +234,18 @@ def test_streaming_finds_the_same_and_the_timeline_is_drawn(tmp_path):
     kept = [each.findings.filter(pl.col("kind").is_in(["episode", "gap"])) for each in results]
     assert kept[0].height == 2
     assert kept[0].equals(kept[1])
+    assert not {"low", "relation", "row"} & set(results[0].findings["kind"])
     (chart,) = timeline_charts(results[1].ranked_findings)
     assert chart.title == 'value of host "h0"'
     line = next(each.detail for each in results[0].ranked_findings if each.kind == "episode")
     assert line.whole["value"].min() == line.near["value"].min() == fleet()["value"].min()
     assert episode_chart(line).spec["layer"]
+
+
+def test_odd_cells_within_an_episode_are_not_told_again():
+    result = rb.detect(log(changed(noise(), 700, 704, lambda v: v + np.array([40, 55, 70, 45]))))
+    assert result.findings["kind"].to_list() == ["episode"]
+    assert set(result.cells["row"]) == {701, 702, 703, 704}
 
 
 def test_the_measure_joins_near_rows_and_refuses_long_episodes():

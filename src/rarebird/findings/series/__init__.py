@@ -8,7 +8,7 @@ from rarebird.core.notes import Note
 from rarebird.findings.finders import Context
 from rarebird.findings.finding import Finding
 from rarebird.findings.series.episode import episode_findings, piece_episodes
-from rarebird.findings.series.gap import gap_findings, piece_gaps
+from rarebird.findings.series.gap import Gap, gap_findings, piece_gaps
 from rarebird.findings.series.logs import FEWEST_ROWS, entity_columns, pieces, ticks
 from rarebird.tables.schema import Role
 from rarebird.tables.table import Table
@@ -36,7 +36,9 @@ def find(rows: pl.LazyFrame, context: Context) -> Iterator[Finding]:
     if (entities := entity_columns(rows)) is None:
         return
     measures = _measures(context)
-    episodes, gaps, limits = [], [], set()
+    episodes: list[Finding] = []
+    gaps: list[Gap] = []
+    limits: set[str] = set()
     for piece in pieces(rows, entities, context):
         episodes += piece_episodes(piece, measures[:_MOST_COLUMNS])
         gaps += piece_gaps(piece)

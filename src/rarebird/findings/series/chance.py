@@ -66,6 +66,8 @@ def stuck_evidence(stretch: Stretch, values: Floats) -> float:
 def is_bursty(noise: Floats, resolution: float, n_series: int) -> bool:
     """Tell whether large innovations come together, which refutes the null for the whole series."""
     some = noise[: 10 * _AROUND]
+    if len(some) < 2 * _FEWEST_AROUND:
+        return False
     sizes = np.abs(_innovations(some, np.ones(len(some), np.bool_), resolution)[0])
     ranks = np.argsort(np.argsort(sizes)) / len(sizes) - 0.5
     correlation = 12 * np.mean([ranks[lag:] @ ranks[:-lag] for lag in (1, 2)]) / len(ranks)

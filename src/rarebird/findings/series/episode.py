@@ -30,7 +30,7 @@ def piece_episodes(piece: Piece, columns: Sequence[str]) -> Iterator[Finding]:
                 f"Episodes were sought in the {most} series of each column that a quick look "
                 "found most uneven."
             )
-        for series in chosen:
+        for series in chosen.tolist():
             yield from _series_episodes(
                 piece, series, column, values, piece.n_series * len(columns)
             )

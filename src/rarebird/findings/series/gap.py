@@ -108,7 +108,7 @@ def _faults(ticks: Ints, rows: Ints, step: int, is_regular: bool, clock: Clock) 
     if is_hourly and len(again := ticks[is_repeat]):
         is_twice = np.searchsorted(ticks, again, "right") - np.searchsorted(ticks, again) == 2
         is_repeat[is_repeat] = ~(is_twice & is_repeated_hour(again))
-    faults = []
+    faults: list[Fault] = []
     # Dated records that come now and then may be sorted by anything.
     if is_regular or is_hourly:
         faults += _steps_back(ticks, rows, is_repeat, is_hourly, clock)

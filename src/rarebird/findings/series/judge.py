@@ -13,9 +13,8 @@ from rarebird.findings.series.scan import Stretch, stretches
 _MOST_EPISODES = 100
 _NEAR_ROWS, _NEAR_SHARE = 50, 0.02
 _EVIDENCE = 2.5
-# The prominence that is enough in a series already shown not to be noise.
-_PLAIN = 2.7
-# Such episodes must also be among the series' few greatest.
+# In a series that often bursts, an episode is a plain one among the few greatest, or is glaring.
+_PLAIN, _GLARING = 2.6, 8.0
 _FEW, _ROWS_FOR_ANOTHER, _SHARE_OF_FIRST = 4, 10_000, 0.25
 
 
@@ -65,12 +64,17 @@ def episodes(values: Floats, pattern: Pattern, n_series: int = 1) -> list[Episod
         # Episodes mask each other, so one that passes carries those before (Rosner, 1983).
         if chance - tries >= _EVIDENCE:
             n_sure = len(judged)
-    bar = max(_PLAIN + tries, _SHARE_OF_FIRST * judged[0][1])
+    if not is_bursty(noise[is_calm], resolution, n_series):
+        return sorted(each for each, _ in judged[:n_sure])
+    # Here bursts are a habit, and far beyond chance, so only the greatest are news.
+    bar = max(_PLAIN + tries / 2, min(_SHARE_OF_FIRST * judged[0][1], _GLARING))
     few = _FEW + len(values) // _ROWS_FOR_ANOTHER
-    plain = [each for each, prominence in judged[n_sure:few] if prominence >= bar]
-    if n_sure or (plain and is_bursty(noise, resolution, n_series)):
-        return sorted([each for each, _ in judged[:n_sure]] + plain)
-    return []
+    return sorted(
+        each
+        for at, (each, prominence) in enumerate(judged)
+        if (at < few and prominence >= bar + tries / 2 * (at >= n_sure))
+        or (at < n_sure and (prominence >= _GLARING or each.lead.shape in ("stuck", "shift")))
+    )
 
 
 def _prominence(group: list[Stretch]) -> float:

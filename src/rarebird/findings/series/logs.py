@@ -168,8 +168,8 @@ def pieces(rows: pl.LazyFrame, entities: list[str], context: Context) -> Iterato
         yield from _piece(rows, entities, context, 0)
         return
     tick = pl.col("tick")
-    sizes = rows.group_by("owner").agg(pl.len(), first=tick.min(), last=tick.max())
-    sizes = sizes.filter(pl.col("len") >= FEWEST_ROWS).sort("owner").collect(engine="streaming")
+    counts = rows.group_by("owner").agg(pl.len(), first=tick.min(), last=tick.max())
+    sizes = counts.filter(pl.col("len") >= FEWEST_ROWS).sort("owner").collect(engine="streaming")
     is_long = pl.col("len") > PIECE_ROWS
     short = sizes.filter(~is_long).with_columns(piece=pl.col("len").cum_sum() // PIECE_ROWS)
     for some in short.partition_by("piece"):

@@ -15,7 +15,7 @@ _SPRING, _AUTUMN = (3, 4, 9, 10), (3, 4, 10, 11)
 def missing_rows(ticks: Ints, holes: Ints, step: int) -> Floats:
     """Count the rows that were due in each hole, which follows that position of sorted `ticks`."""
     first, stop = ticks[holes] + step, ticks[holes + 1]
-    missing = (stop - first) / step
+    missing: Floats = (stop - first).astype(np.float64) / step
     if step <= 1.1 * DAY:
         missing = _open_time(ticks, first, stop, step) / step
         skipped = stop - first

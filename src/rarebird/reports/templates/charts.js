@@ -17,4 +17,7 @@ for (const moment of ["beforeprint", "afterprint"]) {
   });
 }
 
+// A chart inside a closed <details> had no width to fill.
+addEventListener("toggle", () => dispatchEvent(new Event("resize")), true);
+
 drawCharts(document);
