@@ -79,8 +79,8 @@ class ReadOptions(Options):
         ),
     ] = None
     keep_totals: Annotated[
-        bool, Option("Keep totals", "Keep rows that are the sums of others.")
-    ] = False
+        bool | None, Option("Keep totals", "Keep rows that are the sums of others.", blank="no")
+    ] = None
     where: Annotated[
         Sequence[str],
         Option(

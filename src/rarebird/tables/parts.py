@@ -85,7 +85,8 @@ def plan_parts(
     spec, context = infer_schema(reader, options, schema, required)
     spans = reader.spans(spec)
     numbers = {c.name for c in telling_columns(spec).values() if c.role == Role.NUMBER}
-    may_have_totals = bool(numbers) and not (options.keep_totals or reader.measured)
+    keeps_totals = spec.schema.layout.keeps_totals(options)
+    may_have_totals = bool(numbers) and not (keeps_totals or reader.measured)
     has_totals = may_have_totals and _ends_give_cause(spans, spec)
     select = partial(_select_in_parts, reader, spans, spec, options, alone and schema is None)
     plan_for = partial(_plan, reader, spans, spec, options, schema, required)
@@ -225,7 +226,7 @@ def stream_tables(
     for reader in stream_readers(stream, options, schema):
         spec, context = infer_schema(reader, options, known, required)
         learned = {column.name: column for column in spec.columns.values() if column.modelled}
-        known = Schema(tuple(learned.get(column.name, column) for column in known.columns))
+        known = replace(known, columns=tuple(learned.get(c.name, c) for c in known.columns))
         for batch in reader.batches(spec):
             table, conditions = (
                 typed_batch(batch, spec),

@@ -1,11 +1,12 @@
 """What is known about a table's columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
 from rarebird.core.checks import require
 from rarebird.tables.dates import DateOrder
+from rarebird.tables.layout import FileLayout
 from rarebird.tables.numbers import DecimalMark, LedgerMark
 
 Kind = Literal["", "whole", "date", "datetime", "time"]
@@ -89,6 +90,7 @@ class Schema:
 
     columns: tuple[Column, ...]
     structure: Structure = Structure()
+    layout: FileLayout = field(default=FileLayout(), compare=False)
 
     @property
     def modelled(self) -> list[str]:

@@ -103,7 +103,7 @@ def select_rows(
         conditions.select(table),
     )
     selection.skip_headers(header_rows(table, spec), table.lines, table.line_label)
-    if not options.keep_totals:
+    if not spec.schema.layout.keeps_totals(options):
         selection.skip_totals(Cells.of(table, spec), wanted, table.lines, table.line_label, strata)
     selection.keep_only(wanted, conditions)
     return selection

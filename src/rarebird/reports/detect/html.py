@@ -29,7 +29,9 @@ _TABLE_COLUMNS = 60
 
 
 def page(result: DetectResult) -> Page:
-    summary = result.score_summary
+    summary, title = result.score_summary, f"Unusual rows in {result.source_name}"
+    if not summary.n_rows:
+        return Page(title, result.summary, [], result.notes)
     explained = _explained_rows(result)
     reasons = result.model.explain(explained.features)
     k = max(min(result.top, summary.n_rows // 2), 1)
@@ -52,7 +54,6 @@ def page(result: DetectResult) -> Page:
             "The most ordinary rows", [ranked_grid(result, summary.bottom[:10], columns, why=False)]
         ),
     ]
-    title = f"Unusual rows in {result.source_name}"
     return Page(title, result.summary, [s for s in sections if s.blocks], result.notes)
 
 

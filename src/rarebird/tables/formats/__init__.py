@@ -14,13 +14,11 @@ from rarebird.tables.formats.base import MemoryReader, RawBatch, Reader
 from rarebird.tables.formats.input_file import InputFile
 from rarebird.tables.formats.parquet import ParquetReader
 from rarebird.tables.formats.text_reader import open_text
-from rarebird.tables.formats.workbook import read_workbook
+from rarebird.tables.formats.workbook import WORKBOOK_STARTS, read_workbook
 from rarebird.tables.frames import as_frame
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.schema import Schema
 from rarebird.tables.table import FileFormat
-
-_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def open_reader(source: Any, options: ReadOptions, schema: Schema | None) -> Reader:
@@ -35,15 +33,21 @@ def open_reader(source: Any, options: ReadOptions, schema: Schema | None) -> Rea
         file = InputFile("standard input", sys.stdin.buffer.read())
     else:
         file = InputFile.of_path(Path(source))
-    if file.start(4) == _WORKBOOK_STARTS[0]:
-        file, sheet = zipped_table(file, options.sheet)
-        options = replace(options, sheet=sheet)
+    if file.start(4) != WORKBOOK_STARTS[0]:
+        return _file_reader(file, options, schema)
+    file, sheet = zipped_table(file, options.sheet, schema and schema.layout.sheet)
+    reader = _file_reader(file, replace(options, sheet=sheet), schema)
+    if sheet != options.sheet:
+        reader.sheet = options.sheet
+    return reader
+
+
+def _file_reader(file: InputFile, options: ReadOptions, schema: Schema | None) -> Reader:
     start = file.start(8)
-    known = schema.modelled if schema else []
-    if start.startswith(_WORKBOOK_STARTS):
+    if start.startswith(WORKBOOK_STARTS):
         return read_workbook(file, options, schema)
     if start.startswith(b"PAR1") and not start[4:].isalnum() and start[4:5] not in b",;\t|\r\n":
         return ParquetReader(file)
     if start and file.suffix in (".xlsx", ".ods", ".parquet"):
         raise InputError(f"{file.name} is damaged, or is not the {file.suffix} file it seems.")
-    return open_text(file, options, known)
+    return open_text(file, options, schema or Schema(()))

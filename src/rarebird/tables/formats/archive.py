@@ -36,7 +36,9 @@ def members(archive: zipfile.ZipFile) -> list[str]:
     return [name for name in paths if not PurePosixPath(name).name.startswith(".")]
 
 
-def zipped_table(file: InputFile, wanted: str | None) -> tuple[InputFile, str | None]:
+def zipped_table(
+    file: InputFile, wanted: str | None, remembered: str | None
+) -> tuple[InputFile, str | None]:
     """Return the table in a zip file, or a workbook as it is, with the sheet still to choose."""
     if file.gzipped or file.suffix in (".xlsx", ".ods"):
         return file, wanted
@@ -46,7 +48,8 @@ def zipped_table(file: InputFile, wanted: str | None) -> tuple[InputFile, str | 
         if _WORKBOOK_PARTS.intersection(names):
             return file, wanted
         tables = _ending_in(names, _TABLES) or _ending_in(names, _TEXTS)
-        if named := [name for name in names if wanted in (name, PurePosixPath(name).name)]:
+        sought = remembered if wanted is None else wanted
+        if named := [name for name in names if sought in (name, PurePosixPath(name).name)]:
             tables, wanted = named, None
         if not tables:
             advice = " Give a shapefile as a forecast's map." * bool(_ending_in(names, {".shp"}))

@@ -85,6 +85,8 @@ class Reader:
     name: str
     format: FileFormat
     delimiter = ""
+    # The sheet, or the table in a zip file, if one was asked for or there were several.
+    sheet: str | None = None
     # Columns whose names were generated, and columns known to be measurements.
     unnamed: frozenset[str] = frozenset()
     measured: frozenset[str] = frozenset()

@@ -22,9 +22,13 @@ _LONE_RETURN = re.compile(rb"\r(?!\n)")
 
 @dataclass
 class Charset:
-    """A file's encoding: given, or guessed once, at the first piece that is not plain ASCII."""
+    """A file's encoding: given, or guessed once, at the first piece that is not plain ASCII.
+
+    The `usual` code page, that of a model's own file, is taken over any other that is guessed.
+    """
 
     name: str | None
+    usual: str | None = None
     guessed: bool = False
     bom_bytes: int = 0
     old_mac_lines: bool = False
@@ -50,6 +54,8 @@ class Charset:
                 "xlsx, xls, ods, Parquet, JSON Lines or ARFF. "
                 f"If it is text, pass {option('encoding')}."
             )
+        if self.usual and not any("utf" in codecs.lookup(e).name for e in (found, self.usual)):
+            found = self.usual
         self.name, self.guessed = found, True
         return found
 

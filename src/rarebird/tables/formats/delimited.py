@@ -27,7 +27,7 @@ from rarebird.tables.limits import RECORD_BYTES, check_width
 from rarebird.tables.notes import BLANK_ROWS
 from rarebird.tables.numbers import EXACT_FLOAT
 from rarebird.tables.options import DELIMITER_NAMES, ReadOptions
-from rarebird.tables.schema import ParseSpec, Role
+from rarebird.tables.schema import ParseSpec, Role, Schema
 from rarebird.tables.table import FileFormat
 
 _SEP_LINE = re.compile(rb'"?sep=([^"\n\r\x80-\xff\0])"?[^\w\n]*\n', re.IGNORECASE)
@@ -205,9 +205,20 @@ def _rows(block: RecordBlock, delimiter: str, source: str) -> Iterator[tuple[int
 
 
 def find_dialect(
-    text: bytes, whole: bool, source: str, options: ReadOptions, known: Sequence[str]
+    text: bytes, whole: bool, source: str, options: ReadOptions, schema: Schema
 ) -> CsvDialect | None:
     """Work out a file's dialect and header from its first `text`; None if that has no rows."""
+    return schema.layout.locate(
+        lambda reading: _dialect(text, whole, source, reading, schema.modelled),
+        options,
+        lambda dialect: dialect.header.names if dialect else [],
+        schema.modelled,
+    )
+
+
+def _dialect(
+    text: bytes, whole: bool, source: str, options: ReadOptions, known: Sequence[str]
+) -> CsvDialect | None:
     declared = _SEP_LINE.match(text)
     skip = declared.end() if declared else 0
     from_header = text.split(b"\n", (options.header_line or 1) - 1)[-1]

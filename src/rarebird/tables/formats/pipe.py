@@ -3,7 +3,7 @@
 import gzip
 import io
 import select
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 
 from rarebird.core.errors import InputError
@@ -28,10 +28,10 @@ def stream_readers(
     stream: io.BufferedIOBase, options: ReadOptions, schema: Schema
 ) -> Iterator[Reader]:
     """Yield a reader for each batch of complete rows, and one without rows if none ever come."""
-    charset = Charset(options.encoding)
+    charset = Charset(options.encoding, schema.layout.encoding)
     splitter = RecordSplitter(_NAME, "")
     pieces = _pieces(stream, Decoder(charset, _NAME, splitter.line_reached))
-    dialect, head, last = _read_header(pieces, options, schema.modelled)
+    dialect, head, last = _read_header(pieces, options, schema)
     splitter.delimiter, splitter.line = dialect.delimiter, dialect.line
     piece = head[dialect.n_bytes :]
     while True:
@@ -63,10 +63,10 @@ def _with_known_keys(dialect: JsonLines, schema: Schema) -> JsonLines:
 
 
 def _read_header(
-    pieces: Iterator[tuple[bytes, bool]], options: ReadOptions, known: Sequence[str]
+    pieces: Iterator[tuple[bytes, bool]], options: ReadOptions, schema: Schema
 ) -> tuple[Dialect, bytes, bool]:
     """Read until the header and a row have come, which titles may precede."""
-    head = b""
+    head, known = b"", schema.modelled
     for piece, last in pieces:
         head += piece
         if JSON_LINES.match(head):
@@ -75,7 +75,7 @@ def _read_header(
         complete = head if last else head[: head.rfind(b"\n") + 1]
         if not last and complete.count(b"\n") < (options.header_line or 0):
             continue
-        if dialect := find_dialect(complete, last, _NAME, options, known):
+        if dialect := find_dialect(complete, last, _NAME, options, schema):
             recognised = 2 * len(match_names(known, dialect.header.names)) >= len(known)
             if not can_wait or (recognised and b"\n" in head[dialect.n_bytes :]):
                 return dialect, head, last

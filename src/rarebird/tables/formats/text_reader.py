@@ -25,7 +25,7 @@ from rarebird.tables.formats.jsonl import JsonLines, lines_from_array
 from rarebird.tables.formats.records import RecordBlock, RecordSplitter
 from rarebird.tables.formats.row_count import count_blocks, is_plain_text
 from rarebird.tables.options import DELIMITER_NAMES, ReadOptions
-from rarebird.tables.schema import ParseSpec
+from rarebird.tables.schema import ParseSpec, Schema
 from rarebird.tables.table import FileFormat
 
 Dialect = CsvDialect | JsonLines
@@ -82,9 +82,9 @@ class TextFile:
         return packed | {"Encoding": self.charset.name or "ascii"}
 
 
-def open_text(file: InputFile, options: ReadOptions, known: Sequence[str]) -> Reader:
+def open_text(file: InputFile, options: ReadOptions, schema: Schema) -> Reader:
     """Return the reader for CSV, JSON or ARFF, whichever the text is."""
-    text, name = TextFile(file, Charset(options.encoding)), file.name
+    text, name = TextFile(file, Charset(options.encoding, schema.layout.encoding)), file.name
     head, whole = next(text.pieces())
     if ARFF_START.match(head) or (file.suffix == ".arff" and head.strip()):
         batch = read_arff(head if whole else text.whole(), name)
@@ -94,7 +94,7 @@ def open_text(file: InputFile, options: ReadOptions, known: Sequence[str]) -> Re
     if _JSON_ARRAY.match(head):
         text = TextFile(InputFile(name, lines_from_array(text.whole(), name)), Charset("utf-8"))
     elif not JSON_LINES.match(head) and not (file.suffix in _JSON_SUFFIXES and head.strip()):
-        dialect = find_dialect(head, whole, name, options, known)
+        dialect = find_dialect(head, whole, name, options, schema)
         if dialect is None:
             raise InputError(f"{name} is empty.")
         return TextReader(text, dialect)

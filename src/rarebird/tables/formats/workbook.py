@@ -5,6 +5,8 @@ import re
 import struct
 import zipfile
 import zlib
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 from xml.etree.ElementTree import ParseError
 
@@ -17,7 +19,7 @@ from rarebird.core.notes import Note
 from rarebird.core.words import listed
 from rarebird.tables.formats.base import MemoryReader, RawBatch, Reader
 from rarebird.tables.formats.footer import without_footer
-from rarebird.tables.formats.header import find_header
+from rarebird.tables.formats.header import Header, find_header
 from rarebird.tables.formats.input_file import InputFile
 from rarebird.tables.formats.preamble import top_rows
 from rarebird.tables.formats.sheets.markup import column_number
@@ -31,6 +33,7 @@ from rarebird.tables.formats.sheets.shown import (
 )
 from rarebird.tables.formats.sheets.xls import xls_markup
 from rarebird.tables.formats.sheets.xlsx import xlsx_markup
+from rarebird.tables.layout import FileLayout
 from rarebird.tables.limits import WORKBOOK_UNPACKED_BYTES, check_grid
 from rarebird.tables.notes import BLANK_ROWS
 from rarebird.tables.options import ReadOptions
@@ -41,6 +44,8 @@ from rarebird.tables.text import match_names, quoted
 if TYPE_CHECKING:
     from fastexcel import ExcelReader, ExcelSheet
 
+WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
 _CellType = Literal["string", "float", "boolean", "duration"]
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="([A-Z]+)(\d+):([A-Z]+)(\d+)"')
 
@@ -49,13 +54,14 @@ def read_workbook(file: InputFile, options: ReadOptions, schema: Schema | None) 
     """Read the chosen sheet, or else the first that holds a table."""
     import fastexcel
 
-    known = schema.modelled if schema else []
+    known, layout = (schema.modelled, schema.layout) if schema else ([], FileLayout())
     content = file.start(WORKBOOK_UNPACKED_BYTES + 1) if file.gzipped else file.start(-1)
     try:
         archive = zipfile.ZipFile(io.BytesIO(content)) if content.startswith(b"PK") else None
         _check_size(content, archive, file.name)
         book = fastexcel.read_excel(content)
-        loaded = _choose_sheet(book, options.sheet, file.name)
+        wanted = _recall_sheet(book, layout, file.name) if options.sheet is None else options.sheet
+        loaded = _choose_sheet(book, wanted, file.name)
         sheet = loaded.name
         grid, unformatted, notes = _as_shown(book, loaded, archive or content, options, file.name)
     except (
@@ -74,7 +80,8 @@ def read_workbook(file: InputFile, options: ReadOptions, schema: Schema | None) 
         ) from error
     others = [quoted(name) for name in book.sheet_names if name != sheet]
     if others and options.sheet is None:
-        text = f"Read the sheet {quoted(sheet)}. Pass {option('sheet')} for {listed(others)}."
+        why = ", as for the model" * (wanted is not None)
+        text = f"Read the sheet {quoted(sheet)}{why}. Pass {option('sheet')} for {listed(others)}."
         notes.insert(0, Note("sheet-chosen", text))
     has_value = pl.any_horizontal(pl.all().str.contains(r"[^\s\x1c-\x1f]").fill_null(False))
     rows = np.flatnonzero(grid.select(has_value).to_numpy()) if grid.width else np.empty(0, int)
@@ -83,12 +90,16 @@ def read_workbook(file: InputFile, options: ReadOptions, schema: Schema | None) 
         raise InputError(f"{file.name} is empty{where}.")
     top = top_rows(
         ([cell or "" for cell in row] for row in grid.slice(rows[0]).iter_rows(buffer_size=64)),
-        options.header_line or 0,
+        options.header_line or layout.header_line or 0,
     )
     joined = any(note.kind == "headings-joined" for note in notes)
-    has_header = True if joined and options.header is None else options.header
     lines = range(rows[0] + 1, rows[0] + 1 + len(top))
-    header = find_header(top, lines, has_header, known, options.header_line)
+
+    def header_by(reading: ReadOptions) -> Header:
+        has_header = True if joined and reading.header is None else reading.header
+        return find_header(top, lines, has_header, known, reading.header_line)
+
+    header = layout.locate(header_by, options, lambda found: found.names, known)
     rows = rows[rows >= rows[0] + header.n_rows]
     if schema:
         grid = as_modelled(grid, unformatted, header.names, schema)
@@ -99,7 +110,19 @@ def read_workbook(file: InputFile, options: ReadOptions, schema: Schema | None) 
     notes = [*notes, *header.notes, *gaps]
     reader = MemoryReader(file.name, FileFormat.WORKBOOK, batch, notes, {"Sheet": sheet})
     reader.unnamed, reader.skipped = header.unnamed, header.skipped
+    reader.sheet = sheet if others or wanted is not None else None
     return reader
+
+
+def sheet_names(path: Path) -> list[str]:
+    """List a workbook's sheets. Any other file has none."""
+    import fastexcel
+
+    file = InputFile.of_path(path)
+    with suppress(fastexcel.FastExcelError):
+        if file.start(4) in WORKBOOK_STARTS and not file.gzipped:
+            return fastexcel.read_excel(file.start(-1)).sheet_names
+    return []
 
 
 def _check_size(content: bytes, archive: zipfile.ZipFile | None, name: str) -> None:
@@ -123,6 +146,22 @@ def _load(book: "ExcelReader", sheet: str, dtype: _CellType = "string") -> "Exce
 
 def _grid(book: "ExcelReader", sheet: str, dtype: _CellType) -> pl.DataFrame:
     return _load(book, sheet, dtype).to_polars()
+
+
+def _recall_sheet(book: "ExcelReader", layout: FileLayout, source: str) -> str | None:
+    """Return the model's own sheet. If that is absent, guess only where the model's was a guess."""
+    if layout.sheet is None:
+        return None
+    if found := match_names([layout.sheet], book.sheet_names):
+        return found[layout.sheet]
+    sheets = (_load(book, name) for name in book.sheet_names if layout.sheet_given)
+    choices = [option("sheet", s.name) for s in sheets if s.visible == "visible" and s.width]
+    if len(choices) > 1:
+        raise InputError(
+            f"The model learned from the sheet {quoted(layout.sheet)}, which {source} lacks. "
+            f"Choose among {listed(choices, 12)}."
+        )
+    return None
 
 
 def _choose_sheet(book: "ExcelReader", wanted: str | None, source: str) -> "ExcelSheet":

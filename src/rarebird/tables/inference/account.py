@@ -70,7 +70,8 @@ def make_account(
             context.note(name, "columns-left-out", text, options=_OVERRULING)
         if name in context.digits and column.role in (Role.CATEGORY, Role.CODE):
             context.note(name, "digits-as-codes", _AS_CODES)
-    return ParseSpec(spec.name, account.columns, Schema(tuple(account.columns.values()), found))
+    schema = Schema(tuple(account.columns.values()), found, spec.schema.layout)
+    return ParseSpec(spec.name, account.columns, schema)
 
 
 class _Account:

@@ -17,6 +17,7 @@ from rarebird.tables.inference.context import AmbiguousCell, InferenceContext
 from rarebird.tables.inference.duration_formats import duration_column
 from rarebird.tables.inference.roles import infer_column, infer_format
 from rarebird.tables.inference.text_roles import category_column
+from rarebird.tables.layout import FileLayout
 from rarebird.tables.limits import check_width
 from rarebird.tables.missing import code_text, has_words, without_codes
 from rarebird.tables.numbers import decimal_mark, strip_affixes
@@ -165,7 +166,8 @@ class _SchemaInference:
             columns[name] = column
         if not columns:
             raise InputError(f"{self.reader.name} has no values.")
-        schema = self.schema or Schema(tuple(columns.values()))
+        layout = FileLayout.of(self.context.options, self.reader.sheet)
+        schema = self.schema or Schema(tuple(columns.values()), layout=layout)
         return ParseSpec(self.reader.name, columns, schema)
 
     def _settled(self, name: str, outcome: Column | AmbiguousCell, needed: bool) -> Column:
