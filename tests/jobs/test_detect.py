@@ -231,7 +231,6 @@ def test_progress_can_cancel_before_anything_is_written(tmp_path):
         ({"method": "gaussian", "params": {"reshape": "no"}}, "true or false"),
         ({"verdicts": {5_000: True}}, "no such row"),
         ({"verdicts": pl.DataFrame({"row": [1], "verdict": ["maybe"]})}, "maybe"),
-        ({"verdicts": {1: True}, "method": "lof"}, 'Only method="auto"'),
     ],
 )
 def test_bad_options_name_the_cure(options, message):

@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from html import escape
-from typing import Any, ClassVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import polars as pl
 
 from rarebird.core.notes import Note, by_level
+
+if TYPE_CHECKING:
+    from rarebird.tables.table import Table
 
 
 class _Rows:
@@ -30,7 +33,8 @@ class _Rows:
 class Result:
     """`summary` says what was found in a sentence, and `notes` each decision made for the user.
 
-    `metrics` holds only what JSON can: numbers, text, lists and dicts.
+    `metrics` holds only what JSON can: numbers, text, lists and dicts. `lines` holds each row's
+    place in a source that was read whole, and is named "line", "sheet row" or "row".
     """
 
     job: ClassVar[str]
@@ -40,6 +44,7 @@ class Result:
     rows: pl.DataFrame = _Rows()  # type: ignore[assignment]
     metrics: dict[str, Any]
     notes: list[Note]
+    lines: pl.Series | None = None
 
     @property
     def warnings(self) -> list[Note]:
@@ -74,6 +79,12 @@ class Result:
 def on_demand(make: Callable[[], pl.DataFrame]) -> pl.DataFrame:
     """Stand in for a result's `rows`, to be made only if they are asked for."""
     return cast(pl.DataFrame, make)
+
+
+def source_lines(table: "Table") -> pl.Series | None:
+    """Return a result's `lines`."""
+    is_known = len(table.lines) == table.rows.height
+    return pl.Series(table.line_label, table.lines) if is_known else None
 
 
 def with_added_columns(rows: pl.DataFrame, added: pl.DataFrame, notes: list[Note]) -> pl.DataFrame:

@@ -15,7 +15,7 @@ from rarebird.tables.schema import DurationForm
 from rarebird.tables.table import Table
 
 SCORE, RANK, FLAG = "anomaly_score", "anomaly_rank", "anomaly_flag"
-REASONS, P_VALUE = "anomaly_reasons", "anomaly_p_value"
+REASONS, P_VALUE, VERDICT = "anomaly_reasons", "anomaly_p_value", "anomaly_verdict"
 EXPLAINED_ROWS = 20
 REASON_BREAK = " | "
 

@@ -22,4 +22,4 @@ def findings_grid(result: FindingsResult) -> list[Block]:
     frame = pl.DataFrame({name: cells for name, cells in columns.items() if any(cells)})
     more = len(result.ranked_findings) - len(shown)
     caption = f"And {counted(more, 'more finding')}."
-    return [Grid(frame, "Findings", caption if more else "", figures=("amount",))]
+    return [Grid(frame, "Findings", caption if more else "", figures=("amount",), role="findings")]

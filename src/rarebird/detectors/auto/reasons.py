@@ -120,7 +120,7 @@ def verdict_reasons(
     columns, lines = np.append(space.numeric, space.categorical)[shared], []
     for row in np.flatnonzero((rises > _LEAST_RISE) & (unrefined < feedback.threshold)).tolist():
         if shared[row] < 0:
-            lines.append(ReasonLine(row, "", "none", "", "", rises[row], "marked as an anomaly"))
+            lines.append(ReasonLine(row, "", "verdict", "", "", rises[row], "marked as an anomaly"))
             continue
         column, marked = int(columns[row]), f"row {numbers[row]:,}, which was marked as an anomaly"
         name, value = texts.encoder.features[column].column, texts.own(row, column)

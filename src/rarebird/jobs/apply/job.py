@@ -27,7 +27,7 @@ from rarebird.jobs.detect.scoring import ESTIMATED_METRICS, DetectorScorer
 from rarebird.jobs.findings import find_in_table, finished, row_names
 from rarebird.jobs.findings_out import is_workbook, write_findings, write_marked_rows
 from rarebird.jobs.labels import choose_positive
-from rarebird.jobs.result import on_demand
+from rarebird.jobs.result import on_demand, source_lines
 from rarebird.jobs.streaming.chunks import list_sources, plan_chunks, should_stream
 from rarebird.jobs.streaming.findings import findings_spool
 from rarebird.jobs.streaming.output import check_output
@@ -70,6 +70,7 @@ def apply(
     check_format(options.findings_out)
     # A workbook shows the findings, so it is written last, unless its rows can't be kept.
     plain_out, plan = None if is_workbook(out) and not is_pipe else out, None
+    lines = None
     required = [*model.columns, *([] if options.label is None else [options.label])]
     if is_pipe:
         name, rows = "standard input", on_demand(_refuse_piped_rows)
@@ -84,7 +85,7 @@ def apply(
         progress("Reading the table", 0)
         table = load_table(sources[0], reading, schema=model.schema, required=required)
         check_output(out, executor, table.rows.height)
-        name, total = table.name, RunningTotal([])
+        name, total, lines = table.name, RunningTotal([]), source_lines(table)
         context = _context(model, options, table.values.columns, table.rows.height)
         together, drifts = set_aside(find_in_table(table, context), context.notes)
         progress("Scoring rows", 0)
@@ -119,6 +120,8 @@ def apply(
         assert isinstance(model, ClassifierModel)
         result = prediction_result(name, model, options, total.summary, total.notes, rows, findings)
         suspects = NO_CELLS
+    if lines is not None:
+        result = replace(result, lines=lines)
     if out is not None and plain_out is None:
         progress("Writing the rows", 0)
         result.notes.extend(write_marked_rows(result, suspects, out))

@@ -27,6 +27,7 @@ from rarebird.jobs.classify.screening import chance_notes, leakage_notes
 from rarebird.jobs.classify.selection import Selection, select
 from rarebird.jobs.classify.training import FittedPipeline, fit_method
 from rarebird.jobs.classify.validation import CrossValidation, OutOfFold
+from rarebird.jobs.result import source_lines
 from rarebird.model.blend import BlendClassifier
 from rarebird.model.classifier import ClassifierModel
 from rarebird.model.file import write_model
@@ -50,6 +51,7 @@ def classify(
     # Methods run side by side, and BLAS's sums would otherwise depend on the number of cores.
     with one_blas_thread():
         result = _learn(data, options, executor, progress)
+    result = replace(result, lines=source_lines(data.output))
     if out is not None:
         progress("Writing the rows", 0)
         result.notes.extend(write_table(result.rows, out))

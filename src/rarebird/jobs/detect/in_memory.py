@@ -20,10 +20,10 @@ from rarebird.jobs.detect.options import DetectOptions
 from rarebird.jobs.detect.result import DetectResult, TableToScore, detect_result
 from rarebird.jobs.detect.sampling import RowSampler
 from rarebird.jobs.detect.scoring import DetectorScorer
-from rarebird.jobs.detect.verdicts import Verdicts, read_verdicts, verdict_notes
+from rarebird.jobs.detect.verdicts import Verdicts, read_verdicts, unresolved, verdict_notes
 from rarebird.jobs.findings import find_in_table, finished, row_names
 from rarebird.jobs.labels import mark_label
-from rarebird.jobs.result import with_added_columns
+from rarebird.jobs.result import source_lines, with_added_columns
 from rarebird.model.detector import DetectorModel
 from rarebird.model.ranks import Ranks
 from rarebird.tables.table import Table
@@ -48,7 +48,7 @@ def restore(
     """
     whole, fit, _ = _prepare(table, replace(options, verdicts=None), progress, model)
     scores = score_rows(model.estimator, model.features(table), progress)
-    notes = fit.notes + verdict_notes(list(model.verdicts.values()))
+    notes = fit.notes + verdict_notes(model.estimator, list(model.verdicts.values()))
     model = replace(model, ranks=Ranks.of(scores))
     return replace(_result(whole, fit.with_threshold(threshold), model, scores, notes), fit=fit)
 
@@ -78,7 +78,7 @@ def _prepare(
     notes, fitted = list(table.notes), stored.estimator if stored else None
     sampler = RowSampler.of(table, table.rows.height, options, notes, stored)
     features = table.values[sampler.features]
-    if stored and stored.verdicts:
+    if stored and stored.verdicts and stored.estimator.learns_from_verdicts:
         fitted = copy.deepcopy(stored.estimator).refine(features.clear(), [])
     sample, marked = sampler.join([sampler.draw(table.values)], notes)
     progress("Comparing rows with each other", 0)
@@ -108,11 +108,14 @@ def _score_all(
 def _result(
     whole: TableToScore, fit: DetectorFit, model: DetectorModel, scores: Floats, notes: list[Note]
 ) -> DetectResult:
-    scorer = DetectorScorer(model, fit.options.top, in_memory=True)
+    scorer = DetectorScorer(model, fit.options.top, in_memory=True, verdicts=model.verdicts)
     table, key = whole.table, model.schema.structure.key
     added, summary = scorer.summarise(table, scores, whole.label)
-    found = [*whole.together, *summary.suspects.findings()]
+    found = unresolved([*whole.together, *summary.suspects.findings()], model.verdicts)
     findings = finished(found, key, row_names(table, key))
     model = replace(model, ranks=model.ranks.thinned(FIT_ROWS))
     rows = with_added_columns(table.rows, added, notes)
-    return detect_result(table.name, model, summary, notes, rows, scorer.top, findings, fit, whole)
+    result = detect_result(
+        table.name, model, summary, notes, rows, scorer.top, findings, fit, whole
+    )
+    return replace(result, lines=source_lines(table))

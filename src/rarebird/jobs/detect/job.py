@@ -7,7 +7,6 @@ from rarebird.jobs.detect.in_memory import detect_in_memory
 from rarebird.jobs.detect.options import DetectOptions
 from rarebird.jobs.detect.result import DetectResult
 from rarebird.jobs.detect.streamed import detect_streamed
-from rarebird.jobs.detect.verdicts import check_refinable
 from rarebird.jobs.findings_out import is_workbook, write_findings, write_marked_rows
 from rarebird.jobs.streaming.chunks import list_sources, plan_chunks, should_stream
 from rarebird.jobs.streaming.output import check_output
@@ -22,9 +21,7 @@ def detect(
     """Rank the rows of a table strangest first, flag those that stand apart, and say why."""
     label, out, reading = options.label, options.out, options.reading
     # Faults in the options come before any file is read.
-    detector = new_detector(options)
-    if options.verdicts is not None:
-        check_refinable(detector)
+    new_detector(options)
     check_output(out, executor)
     check_format(options.findings_out)
     # A workbook shows the findings, so it is written last.

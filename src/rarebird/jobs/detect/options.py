@@ -86,7 +86,7 @@ class DetectOptions(TableOptions["DetectResult"], StructureOptions):
         ),
     ] = None
     verdicts: Annotated[
-        Any, Option("Earlier verdicts", "Learn from rows marked anomaly or fine.", "FILE", "file")
+        Any, Option("Earlier verdicts", "Follow rows marked anomaly or fine.", "FILE", "file")
     ] = None
     reduce: Annotated[
         str | None,

@@ -17,7 +17,7 @@ from rarebird.findings.finders import FINDERS, Context
 from rarebird.jobs.detect.options import DetectOptions
 from rarebird.jobs.detect.verdicts import VerdictList, VerdictMatches, Verdicts, read_verdicts
 from rarebird.jobs.labels import Label, LabelCounts, choose_positive, count_labels, mark_label
-from rarebird.model.detector import FLAG, P_VALUE, RANK, REASONS, SCORE, DetectorModel
+from rarebird.model.detector import FLAG, P_VALUE, RANK, REASONS, SCORE, VERDICT, DetectorModel
 from rarebird.model.registry import method_class
 from rarebird.tables.baseline import Baseline
 from rarebird.tables.options import ReadOptions
@@ -144,7 +144,8 @@ def choose_features(table: Table, label: str | None, notes: list[Note]) -> pl.Da
     They come in order of name, so that moving a column in the file changes no random draw.
     """
     features = table.features(without=label)
-    earlier = [name for name in features.columns if name in (SCORE, RANK, FLAG, REASONS, P_VALUE)]
+    added = (SCORE, RANK, FLAG, REASONS, P_VALUE, VERDICT)
+    earlier = [name for name in features.columns if name in added]
     if 0 < len(earlier) < features.width:
         text = f"Left out of the model, as the output of an earlier run: {listed(earlier)}."
         notes.append(Note("earlier-output-ignored", text))

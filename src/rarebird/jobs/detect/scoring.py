@@ -12,6 +12,7 @@ from rarebird.evaluation.ranking import Tally
 from rarebird.findings.drift import ColumnDrift, excused
 from rarebird.jobs.detect.summary import MIN_KEPT_ROWS, LabelEvaluation, ScoredRows, ScoreSummary
 from rarebird.jobs.detect.suspects import Suspects
+from rarebird.jobs.detect.verdicts import marks_at, overruled, verdict_column
 from rarebird.jobs.findings import displaced_lines, line_label
 from rarebird.jobs.labels import Label, choose_positive, count_labels, mark_label
 from rarebird.model.detector import FLAG, DetectorModel
@@ -30,6 +31,7 @@ class DetectorScorer:
     """`in_memory` says that the chunk is the whole table: all is kept, and metrics are exact.
 
     What `drifts` explain stays in a row's score, but neither flags the row nor is blamed in it.
+    `verdicts` are by row number, so they are only for the table that they were given on.
     """
 
     model: DetectorModel
@@ -38,6 +40,7 @@ class DetectorScorer:
     positive: object = None
     in_memory: bool = False
     drifts: Mapping[str, ColumnDrift] = field(default_factory=dict)
+    verdicts: Mapping[int, bool] = field(default_factory=dict)
 
     def __call__(
         self, table: Table, first_row: int = 0, top_scores: Floats = NO_SCORES
@@ -72,10 +75,13 @@ class DetectorScorer:
         if self.drifts:
             table = excused(table, self.drifts)
             judged = np.minimum(scores, model.estimator.anomaly_scores(model.features(table)))
-        flags = model.flags(judged)
+        positions = np.arange(first_row, first_row + len(scores))
+        marks = marks_at(self.verdicts, positions)
+        flags = overruled(model.flags(judged), marks)
         reasons = model.reasons(model.features(table), scores, flags, self.top, top_scores)
         added = model.describe(scores, flags, reasons)
-        positions = np.arange(first_row, first_row + len(scores))
+        if self.verdicts:
+            added = added.with_columns(verdict_column(marks))
         scored = ScoredRows(positions, rows, features, added, displaced_lines(table, first_row))
         k = max(self.top, MIN_KEPT_ROWS)
         return added, ScoreSummary(
@@ -85,6 +91,6 @@ class DetectorScorer:
             k=k,
             evaluation=LabelEvaluation.of(added, label, exact=self.in_memory) if label else None,
             in_memory=self.in_memory,
-            suspects=Suspects.of(model, table, judged, reasons, first_row),
+            suspects=Suspects.of(model, table, judged, reasons, first_row, marks),
             line_label=line_label(table),
         )

@@ -17,6 +17,7 @@ from rarebird.jobs.detect.result import DetectResult, detect_result
 from rarebird.jobs.detect.sampling import ChunkSample, RowSampler
 from rarebird.jobs.detect.scoring import ESTIMATED_METRICS, DetectorScorer
 from rarebird.jobs.detect.summary import LabelEvaluation, ScoreSummary
+from rarebird.jobs.detect.verdicts import marks_at, overruled, unresolved
 from rarebird.jobs.findings import finished
 from rarebird.jobs.result import detached, on_demand
 from rarebird.jobs.streaming.chunks import Chunk, ChunkPlan
@@ -47,11 +48,12 @@ def detect_streamed(
     notes = list(fit.notes)
     model, scores = make_model(fit, marked, notes, progress)
     label, has_all = sample.label, len(scores) == plan.n_rows
-    scorer, evaluation = DetectorScorer(model, options.top), None
+    scorer, evaluation = DetectorScorer(model, options.top, verdicts=model.verdicts), None
     if label and (has_all or fit.split.test is not None):
         # Every row that the metrics describe is in the sample, so they can be exact.
         label = label if fit.split.test is None else label.known_only_at(fit.split.test)
-        added = pl.DataFrame({SCORE: scores, FLAG: model.flags(scores)})
+        flags = overruled(model.flags(scores), marks_at(model.verdicts, sample.positions))
+        added = pl.DataFrame({SCORE: scores, FLAG: flags})
         evaluation = LabelEvaluation.of(added, label)
     elif label:
         scorer = replace(scorer, label=label.column, positive=label.positive)
@@ -66,7 +68,7 @@ def detect_streamed(
             scorer, plan, out, executor, progress, finish_for=rerank, findings=spool
         )
         summary: ScoreSummary = total.summary
-        found = [*spool.findings, *summary.suspects.findings()]
+        found = unresolved([*spool.findings, *summary.suspects.findings()], model.verdicts)
         findings = finished(found, model.schema.structure.key, spool.names)
     if not has_all:
         model = with_final_ranks(model, fit, _estimated_ranks(summary))
@@ -74,7 +76,7 @@ def detect_streamed(
         notes.append(Note("ranks-estimated", text, options=["stream", "top"]))
     kept = replace(summary.kept, added=_with_ranks(model.ranks, summary.kept.added))
     summary = replace(summary, kept=kept, evaluation=evaluation or summary.evaluation)
-    rows = on_demand(partial(all_rows, DetectorScorer(model, options.top), plan))
+    rows = on_demand(partial(all_rows, replace(scorer, model=model, label=None), plan))
     notes = total.notes + notes + spool.context.notes
     return detect_result(
         plan.name, model, summary, notes, rows, options.top, findings, fit, plan=plan

@@ -42,8 +42,12 @@ class Suspects:
         scores: Floats,
         reasons: pl.DataFrame,
         first_row: int,
+        marks: pl.Series,
     ) -> Self:
-        """`reasons` are the model's for these rows. They speak where the detector lists nothing."""
+        """`reasons` are the model's for these rows. They speak where the detector lists nothing.
+
+        `marks` holds the rows' verdicts. No cell of a row that is marked as fine is suspect.
+        """
         structure = model.schema.structure
         # A model sees a blank where there is stray text, so this comes first.
         lines = _extended(pl.DataFrame(schema=_SCHEMA), stray_cells(table, model.schema))
@@ -53,6 +57,7 @@ class Suspects:
             is_minor = pl.col("secondary") | (pl.col("kind") == WHOLE_ROW)
             adds_little = is_minor & pl.col("row").is_in(lines["row"].implode())
             lines = _extended(lines, _of_reasons(model, scores, reasons).filter(~adds_little))
+        lines = lines.filter(marks.gather(lines["row"]).fill_null(True))
         n_found, lines = lines.height, _strongest(lines)
         amounts = table.values.get_column(structure.amount or "", default=None)
         keys = written_column(table.rows, structure.key)
@@ -107,7 +112,10 @@ def _of_reasons(model: DetectorModel, scores: Floats, reasons: pl.DataFrame) -> 
         strength=_PER_DOUBLING * np.log2(np.clip(lead, 1, 1e6)),
         secondary=~pl.col("row").is_first_distinct(),
     ).filter(
-        pl.Series(model.flags(explained)), ~pl.col("secondary") | (pl.col("kind") != "follows")
+        # That a row was marked is nothing to look into.
+        (pl.col("kind") != "verdict") | (pl.col("column") != ""),
+        pl.Series(model.flags(explained)),
+        ~pl.col("secondary") | (pl.col("kind") != "follows"),
     )
 
 
