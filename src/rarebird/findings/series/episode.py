@@ -14,7 +14,7 @@ from rarebird.findings.series.logs import SECOND, Clock, Piece
 from rarebird.findings.series.pattern import Pattern, pattern_of
 from rarebird.findings.series.timeline import Timeline, outline, plotted, surroundings
 
-_FEWEST_VALUES = 50
+_FEWEST_VALUES, _FEWEST_BESIDE = 50, 10
 # Of a piece's series, for all columns together, and at least for each.
 _MOST_SERIES, _FEWEST_SERIES = 100, 10
 _LARGEST = 1e30
@@ -92,7 +92,10 @@ def _series_episodes(
     if len(values) < _FEWEST_VALUES:
         return
     pattern = pattern_of(values, ticks / SECOND if clock.is_calendar else None)
-    if not (found := episodes(values, pattern, n_series)):
+    found = episodes(values, pattern, n_series)
+    # An episode is told against the rows beside it, so there must be some.
+    found = [each for each in found if max(each.start, len(values) - each.stop) >= _FEWEST_BESIDE]
+    if not found:
         return
     times, whose = plotted(ticks, clock), piece.whose(series)
     whole = outline(times, values)
@@ -118,7 +121,7 @@ def _series_episodes(
 def _beside(episode: Episode) -> slice:
     """Return the rows just before an episode, or just after one that opens the series."""
     length = max(3 * (episode.stop - episode.start), 100)
-    if episode.start < 10:
+    if episode.start < _FEWEST_BESIDE:
         return slice(episode.stop, episode.stop + length)
     return slice(max(episode.start - length, 0), episode.start)
 

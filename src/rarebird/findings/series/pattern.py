@@ -46,7 +46,7 @@ def pattern_of(values: Floats, seconds: Floats | None) -> Pattern:
     step = max(float(np.median(np.diff(seconds[:_LEARNED_ROWS]))), 1e-6)
     some: Ints | slice = slice(None)
     if len(values) > _LEARNED_ROWS:
-        some = np.unique(np.random.default_rng(0).integers(len(values), size=_LEARNED_ROWS))
+        some = np.sort(np.random.default_rng(0).choice(len(values), _LEARNED_ROWS, replace=False))
     sample, least, best = values[some], _LEAST_GAIN, None
     names = [name for name in _CYCLES if _fits(name, seconds, step)]
     for cycle in (_cycle(name, seconds[some], seconds[0], step) for name in names):
@@ -67,7 +67,7 @@ def pattern_of(values: Floats, seconds: Floats | None) -> Pattern:
     parts, capped = part_of[cycle.slots], np.minimum(misfit, np.quantile(misfit, 0.98))
     spreads = np.bincount(parts, capped, n_parts) / np.bincount(parts, None, n_parts).clip(1)
     spreads = np.maximum(spreads / (capped.mean() or 1), 0.1)[part_of]
-    slots = _cycle(cycle.name, seconds, seconds[0], step).slots
+    slots = _slots(cycle.name, seconds, seconds[0], step)
     offsets = _medians(levelled, cycle.slots, cycle.n_slots)[slots]
     return Pattern(cycle.name.replace("workweek", "week"), offsets, spreads[slots])
 
@@ -77,17 +77,26 @@ def _fits(name: str, seconds: Floats, step: float) -> bool:
     return bool(length / step >= 3.5 and seconds[-1] - seconds[0] >= fewest_days * DAY)
 
 
-def _cycle(name: str, seconds: Floats, first: float, step: float) -> _Cycle:
+def _slots(name: str, seconds: Floats, first: float, step: float) -> Ints:
     length, most, _ = _CYCLES[name]
     n_slots = min(round(length / step), most)
-    ticks = ((seconds - first + step / 2) * (n_slots / length)).astype(np.int64)
-    turns = ticks // n_slots
-    slots = ticks - turns * n_slots
-    if name != "workweek":
-        return _Cycle(name, n_slots, slots, turns, turns & 1)
-    # 1 January 1970 was a Thursday.
-    days = (seconds / DAY + 3).astype(np.int64)
-    return _Cycle(name, 2 * n_slots, slots + n_slots * (days % 7 >= 5), turns // 7, days // 7 & 1)
+    ticks = ((seconds - (first - step / 2)) * (n_slots / length)).astype(np.int64)
+    slots = ticks - ticks // n_slots * n_slots
+    return slots + n_slots * (_days(seconds) % 7 >= 5) if name == "workweek" else slots
+
+
+def _cycle(name: str, seconds: Floats, first: float, step: float) -> _Cycle:
+    length, most, _ = _CYCLES[name]
+    n_slots, slots = min(round(length / step), most), _slots(name, seconds, first, step)
+    turns = ((seconds - (first - step / 2)) / length).astype(np.int64)
+    if name == "workweek":
+        return _Cycle(name, 2 * n_slots, slots, turns // 7, _days(seconds) // 7 & 1)
+    return _Cycle(name, n_slots, slots, turns, turns & 1)
+
+
+def _days(seconds: Floats) -> Ints:
+    """Count days from a Monday: 1 January 1970 was a Thursday."""
+    return np.floor(seconds / DAY + 3).astype(np.int64)
 
 
 def _level(values: Floats, seconds: Floats, turns: Ints) -> Floats:
