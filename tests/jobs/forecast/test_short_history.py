@@ -11,7 +11,7 @@ import rarebird as rb
 from rarebird.core.progress import silent
 from rarebird.forecasting.ensemble.forecaster import EnsembleForecaster
 from rarebird.forecasting.ensemble.kalman import filtered
-from rarebird.forecasting.ensemble.ridge import NormalEquations, Periods
+from rarebird.forecasting.ensemble.ridge import NormalEquations, PeriodFolds
 from rarebird.forecasting.quantiles import reported
 from rarebird.forecasting.schedule import Refit
 from tests.outbreaks import weeks
@@ -131,7 +131,7 @@ def test_shared_errors_match_generalised_least_squares():
         weighted = features[:, :n] @ np.linalg.inv(covariance[:n, :n])
         return np.linalg.solve(weighted @ features[:, :n].T + np.eye(3), weighted @ target[:n])
 
-    periods = Periods(starts, np.array([0, 3, 4, 5]), 0.4)
+    periods = PeriodFolds(starts, np.array([0, 3, 4, 5]), 0.4)
     equations = NormalEquations.of(features, target, weights, periods, np.ones(3))
     np.testing.assert_allclose(equations.solve(), naive(22), atol=1e-4)
     expected = np.append(naive(10) @ features[:, 10:15], naive(15) @ features[:, 15:])

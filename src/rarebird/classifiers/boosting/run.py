@@ -34,7 +34,7 @@ _SCREENING_CELLS = 20_000_000
 _MAX_DELTA_STEP = 25.0
 
 
-class _Rows(NamedTuple):
+class _BoostedRows(NamedTuple):
     """`scores` is [output, row]; `outputs` gives the class of each."""
 
     binned: BinCodes
@@ -66,7 +66,7 @@ class BoostingRun:
         outputs = np.array([1]) if is_pair else np.unique(codes)
         scores = (baseline[outputs] - is_pair * baseline[0])[:, None].repeat(len(codes), axis=1)
         top_bins = np.where(binned == BLANK_BIN, 0, binned).max(axis=0).astype(np.int64)
-        self._rows = _Rows(binned, top_bins, codes, weights[order], outputs, scores)
+        self._rows = _BoostedRows(binned, top_bins, codes, weights[order], outputs, scores)
         self._is_pair, self._fitted = is_pair, np.empty_like(scores)
         self._predict()
         n_columns = len(self._columns)
@@ -138,7 +138,7 @@ def _screened(binned: BinCodes, codes: Ints, rows: Ints, rng: np.random.Generato
 
 @entry
 def _add_round(
-    data: _Rows,
+    data: _BoostedRows,
     fitted: Floats,
     n_free: int,
     step: float,

@@ -31,7 +31,7 @@ from rarebird.forecasting.ensemble.regression import (
     NegativeBinomialRegression,
     TrainingCounts,
 )
-from rarebird.forecasting.ensemble.ridge import Periods
+from rarebird.forecasting.ensemble.ridge import PeriodFolds
 from rarebird.forecasting.ensemble.weighting import Evidence, combined, member_weights
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.quantiles import LOWEST
@@ -192,9 +192,11 @@ class EnsembleForecaster(Forecaster):
         return DesignMatrix(features, np.array(volatility, dtype), level)
 
 
-def _folds(periods: Ints, year: float, shared_variance: float) -> Periods:
+def _folds(periods: Ints, year: float, shared_variance: float) -> PeriodFolds:
     """Hold out the last three quarters of the periods, or the last three years, in three folds."""
     starts = np.append(np.flatnonzero(np.diff(periods, prepend=-1)), len(periods))
     n_periods = len(starts) - 1
     size = min(n_periods // 4, max(round(year), 4))
-    return Periods(starts, np.append(0, n_periods - size * np.arange(3, -1, -1)), shared_variance)
+    return PeriodFolds(
+        starts, np.append(0, n_periods - size * np.arange(3, -1, -1)), shared_variance
+    )

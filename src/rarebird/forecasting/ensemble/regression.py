@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import digamma
 
 from rarebird.core.arrays import Floats
-from rarebird.forecasting.ensemble.ridge import Matrix, NormalEquations, Periods, product, ridge
+from rarebird.forecasting.ensemble.ridge import Matrix, NormalEquations, PeriodFolds, product, ridge
 from rarebird.forecasting.quantiles import GRID, HIGHEST, negative_binomial
 
 # The logistic distribution with a mean absolute value of 1: errors have heavier tails than normal.
@@ -48,7 +48,7 @@ class TrainingCounts(NamedTuple):
     rows: DesignMatrix
     counts: Floats
     weights: Floats
-    periods: Periods
+    periods: PeriodFolds
     penalties: Floats
 
     def equations(self, target: Floats, weights: Floats) -> NormalEquations:

@@ -15,7 +15,7 @@ _BLOCK_CELLS = 300_000
 Matrix = NDArray[np.floating[Any]]
 
 
-class Periods(NamedTuple):
+class PeriodFolds(NamedTuple):
     """Rows in order of time: the first row of each period, and the first period of each fold.
 
     Both end with one past the last. `shared_variance` is that of a period's shared error.
@@ -40,12 +40,17 @@ class NormalEquations:
     """
 
     products: Floats
-    periods: Periods
+    periods: PeriodFolds
     penalties: Floats
 
     @classmethod
     def of(
-        cls, features: Matrix, target: Floats, weights: Floats, periods: Periods, penalties: Floats
+        cls,
+        features: Matrix,
+        target: Floats,
+        weights: Floats,
+        periods: PeriodFolds,
+        penalties: Floats,
     ) -> Self:
         starts, folds, variance = periods
         products = np.zeros((len(folds) - 1, len(features) + 1, len(features) + 1))

@@ -24,7 +24,7 @@ from rarebird.jobs.classify.options import ClassifyOptions
 from rarebird.jobs.classify.plan import plan
 from rarebird.jobs.classify.result import ClassifyResult, make_result
 from rarebird.jobs.classify.screening import chance_notes, leakage_notes
-from rarebird.jobs.classify.selection import Selection, select
+from rarebird.jobs.classify.selection import MethodChoice, select
 from rarebird.jobs.classify.training import FittedPipeline, fit_method
 from rarebird.jobs.classify.validation import CrossValidation, OutOfFold
 from rarebird.jobs.result import source_lines
@@ -90,7 +90,7 @@ def _learn(
 
 
 def _fit_chosen(
-    validation: CrossValidation, selection: Selection, executor: Executor, progress: Progress
+    validation: CrossValidation, selection: MethodChoice, executor: Executor, progress: Progress
 ) -> FittedPipeline:
     """Fit the chosen method on all the training rows."""
     chosen, members = selection.chosen, list(selection.members)

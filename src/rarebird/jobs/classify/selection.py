@@ -27,7 +27,7 @@ _ROWS_PER_CURVE = 5
 
 
 @dataclass(frozen=True)
-class Selection:
+class MethodChoice:
     """`chosen` is made from `members`. The predictions and results are of all that ran in full."""
 
     chosen: str
@@ -45,7 +45,7 @@ class Selection:
         return voted([*predictions.values()]) if self.chosen == VOTE else predictions[self.chosen]
 
 
-def select(validation: CrossValidation, executor: Executor, progress: Progress) -> Selection:
+def select(validation: CrossValidation, executor: Executor, progress: Progress) -> MethodChoice:
     """Cross-validate the method that was asked for, or for auto find the best."""
     options = validation.settings.options
     voters = voting_methods(options)
@@ -58,7 +58,7 @@ def select(validation: CrossValidation, executor: Executor, progress: Progress) 
     progress("Comparing the methods", 0)
     if options.method != "auto":
         results = {name: validation.pool(name, each) for name, each in predictions.items()}
-        return Selection(options.method, members, predictions, results)
+        return MethodChoice(options.method, members, predictions, results)
     eligible = race.without_weak_challengers(members, validation.n_folds)
     if len(eligible) > 1:
         predictions[BLEND] = blended(validation, {name: predictions[name] for name in eligible})
@@ -74,7 +74,7 @@ def select(validation: CrossValidation, executor: Executor, progress: Progress) 
     if chosen == BLEND:
         weighted, _ = final_stack(validation, {name: predictions[name] for name in eligible})
         chosen = BLEND if len(weighted) > 1 else weighted[0]
-    return Selection(chosen, parts[chosen], predictions, results, race.notes(members, eligible))
+    return MethodChoice(chosen, parts[chosen], predictions, results, race.notes(members, eligible))
 
 
 def _beats_blend(validation: CrossValidation, single: OutOfFold, blend: OutOfFold) -> bool:
