@@ -93,7 +93,7 @@ def _innovations(noise: Floats, is_fitted: Bools, resolution: float) -> list[Flo
 def _regressed(target: Floats, inputs: list[Floats], is_fitted: Bools) -> tuple[Floats, Floats]:
     design = np.column_stack(inputs)
     known = design[is_fitted]
-    weights = np.linalg.lstsq(known.T @ known, known.T @ target[is_fitted])[0]
+    weights = np.linalg.lstsq(known.T @ known, known.T @ target[is_fitted])[0].astype(np.float64)
     return target - design @ weights, weights
 
 

@@ -103,7 +103,8 @@ class Piece:
         places = (np.arange(31) * 0.618034 % 1 * (lengths - 1)).astype(np.int64)
         some = np.sort(self.steps.take(self.bounds[:-1, None] + 1 + places, mode="clip"))
         middle = np.minimum((31 + (some <= 0).sum(axis=1)) // 2, 30)
-        return np.maximum(some[np.arange(len(some)), middle], 1)
+        usual: Ints = np.maximum(some[np.arange(len(some)), middle], 1)
+        return usual
 
     @cached_property
     def is_regular(self) -> Bools:
@@ -120,7 +121,8 @@ class Piece:
         is_loose = (is_frequent | self.owners.is_empty()) & (not self.is_ledger)
         is_log = (lengths >= FEWEST_ROWS) & are_distinct & (self.is_regular | is_loose)
         # Among many careers or aircraft, a few are regular by chance.
-        return is_log & (lengths[is_log].sum() >= lengths.sum() / 3)
+        is_typical: Bools = is_log & (lengths[is_log].sum() >= lengths.sum() / 3)
+        return is_typical
 
 
 def ticks(times: pl.Series) -> dict[str, pl.Series]:
@@ -177,8 +179,8 @@ def pieces(rows: pl.LazyFrame, entities: list[str], context: Context) -> Iterato
         yield from _piece(rows.filter(chosen), entities, context, sizes.height)
     for own, n_rows, *_ in sizes.filter(is_long).iter_rows():
         whole = rows.filter(pl.col("owner") == pl.lit(own, pl.UInt64))
-        some = whole.filter(pl.col("row").hash() % 100 == 0).select("tick")
-        known = np.sort(some.collect(engine="streaming").to_series().to_numpy())
+        sample = whole.filter(pl.col("row").hash() % 100 == 0).select("tick")
+        known = np.sort(sample.collect(engine="streaming").to_series().to_numpy())
         n_pieces = -(-n_rows // PIECE_ROWS)
         edges = [-(2**62), *known[np.arange(1, n_pieces) * len(known) // n_pieces], 2**62]
         for at in range(n_pieces):

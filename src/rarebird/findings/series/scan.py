@@ -7,9 +7,10 @@ or the wandering of a slow series, sets the bar instead of passing it.
 
 import math
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rarebird.core.arrays import Bools, Floats, Ints
 
@@ -69,7 +70,9 @@ def runs(marked: Bools) -> tuple[Ints, Ints]:
 
 def _levels(residuals: Floats, resolution: float) -> Iterator[Stretch]:
     n_rows = len(residuals)
-    centred = (residuals - np.median(residuals[:: n_rows // 20_000 + 1])).astype(np.float32)
+    # Single precision halves the memory that each pass reads.
+    centred: NDArray[Any] = residuals - np.median(residuals[:: n_rows // 20_000 + 1])
+    centred = centred.astype(np.float32)
     levels = smoothed(centred, min(n_rows / 3, 9 * _WIDEST))
     floor, local_floor = (
         max(resolution, _LEAST_SHARE * max(_usual(view)[1].values()))
