@@ -23,7 +23,7 @@ _NEIGHBOURS = (1, 5, 20)
 
 
 def run(bench: Bench) -> None:
-    for held_out in (False, True) if bench.data else ():
+    for held_out in (True, False) if bench.data else ():
         figures = defaultdict(list)
         for seed in _SEEDS:
             for name, planted in slipped_tables(bench.data / "real", held_out=held_out, seed=seed):
@@ -62,9 +62,10 @@ def _peers(planted: Planted, path) -> Iterator[tuple[str, float]]:
             average_precision_score(truth, distances[:, k - 1]),
         )
     if find_spec("isotree"):
-        from benchmarks.suites.iforest import isotree_scores
+        from isotree import IsolationForest
 
-        yield "average precision, isotree", average_precision_score(truth, isotree_scores(X))
+        scores = IsolationForest(ntrees=200, sample_size=256).fit(X).predict(X)
+        yield "average precision, isotree", average_precision_score(truth, scores)
 
 
 def _truth(planted: Planted) -> np.ndarray:

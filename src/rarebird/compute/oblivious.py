@@ -95,8 +95,8 @@ def sum_leaves(bins: Bins, folds: Bins, columns: Ints, masks: Ints, values: Floa
     totals = np.zeros((len(folds), values.shape[3]), dtype=np.float32)
     if len(values):
         leaves = np.empty(_BLOCK_ROWS, dtype=np.uint32)
-        parts = map(np.ascontiguousarray, (columns, masks, values))
-        _sum_leaves(bins, folds, *parts, leaves, totals)
+        columns, masks = np.ascontiguousarray(columns), np.ascontiguousarray(masks)
+        _sum_leaves(bins, folds, columns, masks, np.ascontiguousarray(values), leaves, totals)
     return totals
 
 

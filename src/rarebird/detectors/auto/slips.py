@@ -36,8 +36,8 @@ class SlipScorer:
     Empirical Bayes: the fewer sure slips the training rows have, the nearer `scarcity` is to 1, and
     the more evidence a row needs. `flag_line` is about the surprise at which rows are flagged.
     The sum of a row's evidence `joins_consensus` only if the training rows were normal: otherwise
-    the model learns a group of anomalies as readily as the rest. Cells are judged only in rows whose
-    strongest rule's surprise reaches `screen`, which is 0 but in long tables without keys.
+    the model learns a group of anomalies as readily as the rest. Cells are judged only in rows
+    whose strongest rule's surprise reaches `screen`, which is 0 but in long tables without keys.
     """
 
     cells: CellModel

@@ -219,12 +219,8 @@ class Blamer:
             if records.column == judge.column:
                 ratios, counts, largest = (part[at] for part in records.evidence(judge.rows))
                 for place in np.flatnonzero(2 * ratios > np.exp(logs) * len(judge.rows.values)):
-                    found = (
-                        largest[place],
-                        Cause.RECORD,
-                        (records.entity,),
-                        int(counts[place]),
-                        False,
+                    record = blames[place]._replace(expected=largest[place], cause=Cause.RECORD)
+                    blames[place] = record._replace(
+                        context=(records.entity,), support=int(counts[place]), is_likely=False
                     )
-                    blames[place] = Blame(*blames[place][:3], *found)
         return blames

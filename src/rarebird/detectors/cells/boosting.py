@@ -56,7 +56,7 @@ class FoldedTrees:
         others = (rows.folds != np.arange(N_FOLDS)[:, None, None]).astype(np.float32)
         # Outputs take turns to choose the questions, for as long as they find any.
         waiting = list(range(1 if n_outputs == 2 else n_outputs)) if len(rows.columns) else []
-        questions, values = [], []
+        questions, values = list[Ints](), list[Floats32]()
         while waiting and len(values) < schedule.n_trees:
             gradients, hessians = loss(predictions)
             penalty = schedule.penalty * (float(hessians.mean()) if schedule.relative else 1)

@@ -205,7 +205,7 @@ class Judge:
     def others_with(self, at: Ints | slice, codes: Ints) -> Floats:
         """Count the other rows that hold each of `codes`."""
         own = self.rows.in_training[at] & (codes == self.rows.origin.codes(self.column)[at])
-        return np.maximum(self.marginal.padded_counts[codes] - own, 0)
+        return np.asarray(np.maximum(self.marginal.padded_counts[codes] - own, 0))
 
     def smooth(self, scored: tuple[Floats, Floats]) -> Floats:
         """Return the density of the numbers that are not common, from scores and their slopes."""

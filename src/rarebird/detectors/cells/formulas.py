@@ -95,7 +95,7 @@ class FormulaSearch:
             lines, usable = np.vstack([lines, more[0]]), np.vstack([usable, more[1]])
         # Slips hide small terms, so choose again among the rows that the first choice fits.
         for is_last in (False, True):
-            rows = usable[[target, *chosen]].all(axis=0)
+            rows = np.asarray(usable[[target, *chosen]].all(axis=0))
             if not chosen or np.count_nonzero(rows) < MIN_ROWS + 5 * len(chosen):
                 return None
             slopes, spread, fits = _robust_fit(lines[chosen][:, rows], lines[target, rows])
@@ -181,4 +181,4 @@ def _robust_fit(lines: Floats, target: Floats) -> tuple[Floats, float, Bools]:
         spread = float(np.partition(errors, rank)[rank]) / 1.15 + 1e-9
         weights = np.maximum(1 - (errors / (5 * spread)) ** 2, 0) ** 2
     slopes[0] -= slopes[1:] @ centres
-    return slopes, spread, weights > 0
+    return np.asarray(slopes, np.float64), spread, weights > 0

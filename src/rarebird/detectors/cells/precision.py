@@ -50,14 +50,14 @@ class Precision:
     def widths(self, values: Floats) -> Floats:
         """Return what to multiply a density by, for the probability of each value as written."""
         if self.by_digits[-1] > 0.99:
-            return np.abs(values) * 10.0 ** (0.5 - _MAX_DIGITS) + _POWERS[0]
+            return np.asarray(np.abs(values) * 10.0 ** (0.5 - _MAX_DIGITS) + _POWERS[0])
         first, last = _digit_places(values)
         places = self.first_place + np.arange(len(self.by_place))
         placed = np.append(0, np.cumsum(self.by_place * _POWERS[places + _OFFSET]))
         counted = np.cumsum((self.by_digits / 10.0 ** np.arange(_MAX_DIGITS))[::-1])[::-1]
         widths = placed[(last - self.first_place + 1).clip(0, len(places))]
         widths += counted[first - last] * _POWERS[first + _OFFSET]
-        return np.where(values == 0, placed[-1] + _POWERS[0], widths)
+        return np.asarray(np.where(values == 0, placed[-1] + _POWERS[0], widths))
 
     def check(self) -> None:
         require(self.by_place.ndim == 1 and self.by_digits.shape == (_MAX_DIGITS,), "a precision")

@@ -82,7 +82,8 @@ def explanations(judge: Judge, at: Ints, own: Masses, priors: SlipPriors) -> Exp
     tried = tidied(truths[Slip.DIGITS :].clip(-LIMIT, LIMIT).ravel())
     truths[Slip.DIGITS :] = tried.reshape(-1, len(at))
     chances = np.zeros(truths.shape)
-    chances[Slip.DIGITS :].flat = judge.tried(np.tile(at, len(truths) - Slip.DIGITS), tried).given
+    masses = judge.tried(np.tile(at, len(truths) - Slip.DIGITS), tried).given
+    chances[Slip.DIGITS :] = masses.reshape(-1, len(at))
     chances[Slip.DIGITS] *= priors.digits
     places = np.arange(len(_FACTORS))[:, None] // 2
     chances[Slip.DECIMAL :] *= priors.decimal * priors.further_place**places
