@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import polars.selectors as cs
 from sklearn.metrics import average_precision_score, f1_score
@@ -64,7 +65,12 @@ def _peers(planted: Planted, path) -> Iterator[tuple[str, float]]:
     if find_spec("isotree"):
         from isotree import IsolationForest
 
-        scores = IsolationForest(ntrees=200, sample_size=256).fit(X).predict(X)
+        # It takes categories as they are.
+        cells = pd.DataFrame(
+            frame.with_columns(cs.numeric().cast(pl.Float64)).to_dict(as_series=False)
+        )
+        cells = cells.astype(dict.fromkeys(frame.drop(cs.numeric()).columns, "category"))
+        scores = IsolationForest(ntrees=200, sample_size=256).fit(cells).predict(cells)
         yield "average precision, isotree", average_precision_score(truth, scores)
 
 

@@ -24,7 +24,7 @@ from rarebird.detectors.reasons.texts import CellTexts, ReasonLine
 _BLOCK_CELLS = 1 << 17
 # A verdict is given as a reason where it raises a score by this much.
 _LEAST_RISE = 2.0
-# A check's line is given as a reason from this strength, and a slip from this evidence.
+# A check's line is given as a reason from this strength, and a scarce slip from this evidence.
 _LEAST_STRENGTH, _LEAST_EVIDENCE = -1.5, 1.5
 _SCHEMA = pl.Schema({**SUSPECT_CELLS, "cause": pl.String(), "secondary": pl.Boolean()})
 
@@ -47,7 +47,8 @@ class SlipReasons:
 
     def reasons(self) -> dict[int, list[ReasonLine]]:
         """Return the lines of each row that has a wrong cell, strongest first."""
-        found = self._wrong_cells(_LEAST_STRENGTH, _LEAST_EVIDENCE, of_aliens=True)
+        least = _LEAST_EVIDENCE * self.scorer.scarcity
+        found = self._wrong_cells(_LEAST_STRENGTH, least, of_aliens=True)
         return {row: [cell.line for cell in cells[:MAX_CLAUSES]] for row, cells in found.items()}
 
     def suspects(self, positions: Ints) -> pl.DataFrame:

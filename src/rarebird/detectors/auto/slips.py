@@ -14,8 +14,8 @@ from rarebird.core.checks import require
 from rarebird.core.threads import map_ranges
 from rarebird.detectors.auto.components import Component, ComponentScores
 from rarebird.detectors.cell_checks import CellChecks
-from rarebird.detectors.cells.context import Context
 from rarebird.detectors.cells.model import CellModel
+from rarebird.detectors.cells.rows import CellRows
 from rarebird.detectors.constants import ComponentConstants, SlipConstants
 
 # A cell is listed this far short of the evidence that flags its row.
@@ -92,7 +92,7 @@ class SlipScorer:
 
         def judge(start: int, stop: int) -> None:
             at = passed[start:stop]
-            ratios = self.cells.evidence(Context(self.cells.layout, matrix[at])).ratios
+            ratios = self.cells.evidence(CellRows(self.cells.layout, matrix[at])).ratios
             # A slip is as likely in one column as in another.
             evidence[at] = np.log(ratios.mean(axis=0) + 1e-9)
             if self.joins_consensus:

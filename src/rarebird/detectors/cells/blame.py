@@ -12,8 +12,8 @@ import numpy as np
 
 from rarebird.core.arrays import Floats, Ints
 from rarebird.detectors.cells.column import Judge, Masses
-from rarebird.detectors.cells.context import Context
 from rarebird.detectors.cells.model import CellEvidence, CellModel
+from rarebird.detectors.cells.rows import CellRows
 from rarebird.detectors.cells.slips import Slip, explanations
 
 _MAX_CELLS = 3
@@ -73,7 +73,7 @@ class Blamer:
     def blames(self, matrix: Floats) -> list[Blame]:
         """Return each row's blames, the strongest first."""
         model, n_columns = self.model, matrix.shape[1]
-        found = model.evidence(Context(model.layout, matrix))
+        found = model.evidence(CellRows(model.layout, matrix))
         ceilings, repaired = found.ratios / n_columns, matrix.copy()
         is_alien = np.count_nonzero(found.ratios > _PLAINLY_WRONG, axis=0) > _FEW_CELLS
         # One wrong key is at odds with every cell that goes with it.
@@ -132,7 +132,7 @@ class Blamer:
         logs = np.log(ratios + 1e-300).round(6)
         ranked = np.argsort(-logs, axis=0, kind="stable")[:_CANDIDATES]
         places, owners = np.nonzero(logs[ranked, each] > logs.max(axis=0) / 3 - 3)
-        columns, rows = ranked[places, owners], Context(layout, matrix, Context(layout, original))
+        columns, rows = ranked[places, owners], CellRows(layout, matrix, CellRows(layout, original))
         options: list[tuple[Blame, ...]] = []
         for column in np.unique(columns).tolist():
             at = np.sort(owners[columns == column])
@@ -145,7 +145,7 @@ class Blamer:
         for trial, option in enumerate(options):
             for blame in option:
                 trials[trial, blame.column], changed[blame.column, trial] = blame.expected, True
-        after = self.model.evidence(Context(layout, trials, Context(layout, original[owners])))
+        after = self.model.evidence(CellRows(layout, trials, CellRows(layout, original[owners])))
         merits = np.array([option[0].evidence for option in options])
         gains = np.where(changed, np.log(after.given / found.given[:, owners]), 0)
         is_swap = changed.sum(axis=0) > 1

@@ -31,7 +31,7 @@ class BinnedRows(NamedTuple):
     unordered: Bools
 
 
-class Schedule(NamedTuple):
+class BoostingSchedule(NamedTuple):
     n_trees: int
     learning_rate: float
     # Added to a leaf's sum of hessians, in units of the mean one if `relative`.
@@ -49,7 +49,7 @@ class FoldedTrees:
 
     @classmethod
     def fit(
-        cls, rows: BinnedRows, start: Floats, loss: Loss, schedule: Schedule, gains: Floats
+        cls, rows: BinnedRows, start: Floats, loss: Loss, schedule: BoostingSchedule, gains: Floats
     ) -> Self:
         """Boost from the predictions `start`, adding what each column explains to `gains`."""
         predictions, n_outputs = start.astype(np.float32), start.shape[1]

@@ -10,10 +10,10 @@ from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
 from rarebird.detectors.cells.boosting import BinnedRows
 from rarebird.detectors.cells.conditional import ClassModel, Forecast, NumberModel
-from rarebird.detectors.cells.context import Context, Layout
 from rarebird.detectors.cells.formulas import MIN_ROWS, FormulaSearch
 from rarebird.detectors.cells.lookups import Lookup, LookupSearch
 from rarebird.detectors.cells.marginal import Marginal, normal_density
+from rarebird.detectors.cells.rows import CellRows, Layout
 
 _MAX_CATEGORIES, _MAX_NUMBERS = 16, 8
 _LEAST_CLASS_ROWS = 8
@@ -52,7 +52,7 @@ class ColumnModel:
     needed: tuple[int, ...] = ()
 
     @classmethod
-    def alone(cls, sample: Context, column: int) -> Self:
+    def alone(cls, sample: CellRows, column: int) -> Self:
         """Model a column without the others."""
         marginal = sample.layout.marginals[column]
         model = cls(column, _common_codes(marginal), float(_CONCENTRATIONS[-1]))
@@ -69,7 +69,7 @@ class ColumnModel:
         fits = np.log((counts + grid * smooth.clip(1e-15, 1)) / (judge.n_rest + grid)).sum(axis=1)
         return replace(model, concentration=float(_CONCENTRATIONS[fits.argmax()]))
 
-    def given_others(self, sample: Context, formulas: FormulaSearch, keys: LookupSearch) -> Self:
+    def given_others(self, sample: CellRows, formulas: FormulaSearch, keys: LookupSearch) -> Self:
         """Learn how a related column depends on the others."""
         layout, judge, model = sample.layout, Judge(self, sample), self
         line = layout.related.tolist().index(self.column)
@@ -125,7 +125,7 @@ class ColumnModel:
 class Judge:
     """One column's model, applied to some rows. Any value can be tried in a row's cell."""
 
-    def __init__(self, model: ColumnModel, rows: Context) -> None:
+    def __init__(self, model: ColumnModel, rows: CellRows) -> None:
         self.model, self.rows, self.column = model, rows, model.column
         self.marginal = marginal = rows.layout.marginals[model.column]
         self.values: Floats = rows.values[model.column]
@@ -268,7 +268,7 @@ def _common_codes(marginal: Marginal) -> Ints:
     return order[counts > 0.15 * total]
 
 
-def _strongest(gains: Floats, sample: Context, column: int) -> tuple[int, ...]:
+def _strongest(gains: Floats, sample: CellRows, column: int) -> tuple[int, ...]:
     layout = sample.layout
     totals, n_related = np.zeros(len(layout.marginals)), len(layout.related)
     totals[layout.related] = gains[:n_related]

@@ -8,14 +8,14 @@ import numpy as np
 
 from rarebird.core.arrays import Bools, Floats, Floats32, Ints
 from rarebird.core.checks import require
-from rarebird.detectors.cells.boosting import N_FOLDS, BinnedRows, FoldedTrees, Schedule
-from rarebird.detectors.cells.context import Context, Layout
-from rarebird.detectors.cells.formulas import Formula
+from rarebird.detectors.cells.boosting import N_FOLDS, BinnedRows, BoostingSchedule, FoldedTrees
+from rarebird.detectors.cells.formulas import ExactFormula
 from rarebird.detectors.cells.marginal import normal_density
+from rarebird.detectors.cells.rows import CellRows, Layout
 
-_CLASS_SCHEDULE = Schedule(24, 0.7, 1.0, relative=False)
-_MEAN_SCHEDULE = Schedule(24, 0.5, 8.0)
-_SPREAD_SCHEDULE = Schedule(8, 0.6, 25.0)
+_CLASS_SCHEDULE = BoostingSchedule(24, 0.7, 1.0, relative=False)
+_MEAN_SCHEDULE = BoostingSchedule(24, 0.5, 8.0)
+_SPREAD_SCHEDULE = BoostingSchedule(8, 0.6, 25.0)
 _DEGREES = (3.0, 5.0, 9.0, 21.0)
 _LEAST_SPREAD = 0.004
 # A part of a mixture that far fewer rows than this share need is taken to be slips.
@@ -51,7 +51,7 @@ class ClassModel:
         own = cls(shares, trees, 0.0).chances(rows)[classes, np.arange(len(classes))]
         return cls(shares, trees, float(_mixture(np.array([own, shares[classes]]))[0][1]))
 
-    def chances(self, rows: Context | BinnedRows) -> Floats:
+    def chances(self, rows: CellRows | BinnedRows) -> Floats:
         """Return (class, row)."""
         logits = self.trees.predict(rows.bins, rows.folds).clip(-60, 60)
         chances = np.exp(logits, order="C") * self.shares[:, None]
@@ -91,13 +91,13 @@ class NumberModel:
     spread_trees: FoldedTrees
     spread: float
     degrees: float
-    formula: Formula | None
+    formula: ExactFormula | None
     weights: Floats
     least_spread: float = _LEAST_SPREAD
     end_doubt: float = 0.3
 
     @classmethod
-    def fit(cls, sample: Context, line: int, used: Bools, rows: BinnedRows, gains: Floats) -> Self:
+    def fit(cls, sample: CellRows, line: int, used: Bools, rows: BinnedRows, gains: Floats) -> Self:
         """Fit the regression to the rows `used`, which `rows` holds binned."""
         scores = sample.scores(int(sample.layout.related[line]))[0][used]
         limit = sample.layout.constants.max_own_score
@@ -142,7 +142,7 @@ class NumberModel:
         weights = np.array([1.0, 0, 0])
         return cls(line, slopes, mean_trees, spread_trees, spread, _DEGREES[0], None, weights)
 
-    def calibrated(self, sample: Context, used: Bools, formulas: list[Formula]) -> Self:
+    def calibrated(self, sample: CellRows, used: Bools, formulas: list[ExactFormula]) -> Self:
         """Choose the errors' tail, the formula and the weights that fit the rows `used` best."""
         column, at = int(sample.layout.related[self.line]), np.flatnonzero(used)
         step, values = sample.layout.marginals[column].step, sample.values[column, at]
@@ -172,7 +172,7 @@ class NumberModel:
                 model, best = replace(model, formula=formula, weights=weights), fit
         return model
 
-    def forecast(self, rows: Context) -> Forecast:
+    def forecast(self, rows: CellRows) -> Forecast:
         means = np.take_along_axis(self.slopes @ rows.design, rows.folds[None], axis=0)[0]
         spreads = np.full(rows.n_rows, self.spread)
         if len(self.mean_trees.values) or len(self.spread_trees.values):

@@ -8,7 +8,7 @@ import numpy as np
 
 from rarebird.core.arrays import Bools, Floats
 from rarebird.core.checks import require
-from rarebird.detectors.cells.context import Context
+from rarebird.detectors.cells.rows import CellRows
 
 MIN_ROWS = 20
 _MAX_TERMS = 24
@@ -20,13 +20,13 @@ _TIGHT = 0.3
 _LEAST_GAIN, _SIGNIFICANT = 0.05, 18
 
 
-class Term(NamedTuple):
+class FormulaTerm(NamedTuple):
     """The log of a column, or the product of one or two. Each is first divided by its unit."""
 
     columns: tuple[int, ...]
     logged: bool
 
-    def of(self, rows: Context) -> Floats:
+    def of(self, rows: CellRows) -> Floats:
         numbers = [_in_units(rows, at) for at in self.columns]
         if self.logged:
             return np.log(np.where(numbers[0] > 0, numbers[0], np.nan))
@@ -34,11 +34,11 @@ class Term(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Formula:
+class ExactFormula:
     """`target` is the first of `slopes` plus the others times `terms`, give or take `spread`."""
 
-    target: Term
-    terms: tuple[Term, ...]
+    target: FormulaTerm
+    terms: tuple[FormulaTerm, ...]
     slopes: Floats
     spread: float
 
@@ -46,7 +46,7 @@ class Formula:
     def context(self) -> tuple[int, ...]:
         return tuple(dict.fromkeys(at for term in self.terms for at in term.columns))
 
-    def predict(self, rows: Context) -> tuple[Floats, Floats]:
+    def predict(self, rows: CellRows) -> tuple[Floats, Floats]:
         """Return each row's value and its usual error, or NaN where a cell needed is blank."""
         total = np.full(rows.n_rows, self.slopes[0])
         for term, slope in zip(self.terms, self.slopes[1:], strict=True):
@@ -68,28 +68,32 @@ class Formula:
 class FormulaSearch:
     """Forward selection among some columns of numbers and their logs."""
 
-    def __init__(self, rows: Context, columns: list[int]) -> None:
+    def __init__(self, rows: CellRows, columns: list[int]) -> None:
         self.rows = rows
         positive = [at for at in columns if np.mean(rows.values[at] <= 0) < 0.3]
-        self.terms = [Term((at,), False) for at in columns] + [Term((at,), True) for at in positive]
+        self.terms = [FormulaTerm((at,), False) for at in columns] + [
+            FormulaTerm((at,), True) for at in positive
+        ]
         lines = np.array([term.of(rows) for term in self.terms]).reshape(-1, rows.n_rows)
         self.lines, self.usable = _winsorised(lines)
         centred = _centred(self.lines, self.usable)
         self.covariance = centred @ centred.T
 
-    def formulas(self, column: int) -> list[Formula]:
+    def formulas(self, column: int) -> list[ExactFormula]:
         """Return a column's best formula on the plain scale and on logs, where they are tight."""
         own = [at for at, term in enumerate(self.terms) if term.columns == (column,)]
         return [formula for at in own if (formula := self._formula(at, own))]
 
-    def _formula(self, target: int, banned: list[int]) -> Formula | None:
+    def _formula(self, target: int, banned: list[int]) -> ExactFormula | None:
         chosen, left = _select(self.covariance, target, self.rows.n_rows, banned)
         if not chosen or left > (0.5 if len(chosen) <= _FEW_TERMS else 0.02):
             return None
         terms, lines, usable = self.terms, self.lines, self.usable
         if not terms[target].logged:
             factors = dict.fromkeys(terms[at].columns[0] for at in chosen[:4])
-            products = [Term(pair, False) for pair in combinations_with_replacement(factors, 2)]
+            products = [
+                FormulaTerm(pair, False) for pair in combinations_with_replacement(factors, 2)
+            ]
             more = _winsorised(np.array([term.of(self.rows) for term in products]))
             terms = terms + products
             lines, usable = np.vstack([lines, more[0]]), np.vstack([usable, more[1]])
@@ -107,15 +111,15 @@ class FormulaSearch:
                 chosen, _ = _select(centred @ centred.T, target, centred.shape[1], banned)
         if np.abs(slopes).max() > 1e20:
             return None
-        return Formula(terms[target], tuple(terms[at] for at in chosen), slopes, spread)
+        return ExactFormula(terms[target], tuple(terms[at] for at in chosen), slopes, spread)
 
 
-def _unit(rows: Context, column: int) -> float:
+def _unit(rows: CellRows, column: int) -> float:
     low, _, high = rows.layout.marginals[column].usual
     return max(abs(low), abs(high)) or 1.0
 
 
-def _in_units(rows: Context, column: int) -> Floats:
+def _in_units(rows: CellRows, column: int) -> Floats:
     with np.errstate(over="ignore"):
         return np.asarray((rows.values[column] / _unit(rows, column)).clip(-1e15, 1e15))
 

@@ -9,7 +9,7 @@ import numpy as np
 from rarebird.compute.hashing import find_hashes
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
-from rarebird.detectors.cells.context import Context
+from rarebird.detectors.cells.rows import CellRows
 
 _CONCENTRATIONS = 10.0 ** np.arange(-3, 3.1, 0.5)
 _MAX_LOOKUPS = 2
@@ -33,14 +33,14 @@ class Lookup:
     concentration: float
 
     @classmethod
-    def count(cls, rows: Context, key: int, column: int, concentration: float = 1.0) -> Self:
+    def count(cls, rows: CellRows, key: int, column: int, concentration: float = 1.0) -> Self:
         keys, codes, marginals = rows.codes(key), rows.codes(column), rows.layout.marginals
         known = (keys < len(marginals[key].values)) & (codes < len(marginals[column].values))
         # A last pair that matches nothing keeps the arrays from being empty.
         pairs = np.append((keys << _SHIFT | codes)[known], 1 << 62)
         return cls(key, *np.unique(pairs, return_counts=True), concentration)
 
-    def tallies(self, rows: Context, column: int, at: Ints | slice, codes: Ints) -> Floats:
+    def tallies(self, rows: CellRows, column: int, at: Ints | slice, codes: Ints) -> Floats:
         """Count the other rows with the key of each row `at`: those with these `codes`, and all."""
         keys, origin = rows.codes(self.key)[at], rows.origin
         places, found = find_hashes(self.pairs, keys << _SHIFT | codes)
@@ -77,7 +77,7 @@ class Lookup:
 class LookupSearch:
     """Chooses keys by the `sample`, and counts their values in the whole `table`."""
 
-    def __init__(self, sample: Context, table: Context, keys: list[int]) -> None:
+    def __init__(self, sample: CellRows, table: CellRows, keys: list[int]) -> None:
         self.sample, self.table, self.keys = sample, table, keys
         # Each row is paired with the next that has its key.
         self.partners = np.empty((len(keys), sample.n_rows), dtype=np.int64)

@@ -14,11 +14,11 @@ from rarebird.core.sampling import shuffled_positions
 from rarebird.core.threads import map_threads
 from rarebird.detectors.cells.boosting import N_FOLDS
 from rarebird.detectors.cells.column import ColumnModel, Judge
-from rarebird.detectors.cells.context import Context, Entity, Layout
 from rarebird.detectors.cells.formulas import FormulaSearch
 from rarebird.detectors.cells.lookups import LookupSearch
 from rarebird.detectors.cells.marginal import LIMIT, Marginal
 from rarebird.detectors.cells.records import Records
+from rarebird.detectors.cells.rows import CellRows, Entity, Layout
 from rarebird.detectors.cells.slips import SlipPriors, likelihood_ratios
 
 # Columns predict each other among this many, chosen from this many.
@@ -81,14 +81,14 @@ class CellModel:
         layout = Layout(marginals, np.empty(0, np.int64), (), hashes, n_measured)
         unrelated = [at for at in date_parts if n_categories[at]]
         layout = replace(
-            layout, related=_related_columns(Context(layout, drawn[:1_000]), unrelated)
+            layout, related=_related_columns(CellRows(layout, drawn[:1_000]), unrelated)
         )
-        table = Context(layout, counted)
-        chosen = _entity_columns(Context(layout, drawn), entities)
+        table = CellRows(layout, counted)
+        chosen = _entity_columns(CellRows(layout, drawn), entities)
         layout = replace(layout, entities=tuple(Entity.fit(table, at) for at in chosen))
         sample, related = _training_context(layout, drawn), layout.related.tolist()
         numeric = [at for at in related if marginals[at].scale]
-        formulas = FormulaSearch(Context(layout, _distinct(drawn)[:_FORMULA_ROWS]), numeric)
+        formulas = FormulaSearch(CellRows(layout, _distinct(drawn)[:_FORMULA_ROWS]), numeric)
         keys = LookupSearch(sample, table, [at for at in related if len(marginals[at].values)])
 
         judged = set(related).difference(date_parts)
@@ -104,7 +104,7 @@ class CellModel:
         )
         return cls(layout, columns, tuple(filter(None, records)), tuple(date_parts), len(matrix))
 
-    def evidence(self, rows: Context) -> CellEvidence:
+    def evidence(self, rows: CellRows) -> CellEvidence:
         found = CellEvidence(*np.empty((3, len(self.columns), rows.n_rows)))
         for at, model in enumerate(self.columns):
             judge = Judge(model, rows)
@@ -147,9 +147,9 @@ class CellModel:
             records.check_against([len(marginal.values) for marginal in self.layout.marginals])
 
 
-def _training_context(layout: Layout, matrix: Floats) -> Context:
+def _training_context(layout: Layout, matrix: Floats) -> CellRows:
     """Deal a row's copies to successive folds, or a common row would be new to its own model."""
-    sample = Context(layout, matrix)
+    sample = CellRows(layout, matrix)
     order = np.argsort(sample.hashes, kind="stable")
     copy_number = np.arange(len(order)) - np.searchsorted(
         sample.hashes[order], sample.hashes[order]
@@ -164,7 +164,7 @@ def _distinct(matrix: Floats) -> Floats:
     return matrix[np.sort(np.unique(row_hashes(matrix), return_index=True)[1])]
 
 
-def _related_columns(rows: Context, unrelated: Sequence[int]) -> Ints:
+def _related_columns(rows: CellRows, unrelated: Sequence[int]) -> Ints:
     """Return the columns that vary; in a wide table, the categories and the most correlated."""
     marginals = rows.layout.marginals
     varies = [m.n_known >= 3 and np.count_nonzero(m.counts) != 1 for m in marginals]
@@ -180,7 +180,7 @@ def _related_columns(rows: Context, unrelated: Sequence[int]) -> Ints:
     return np.sort(varied[np.argsort(-ranks, kind="stable")[:MAX_RELATED]])
 
 
-def _entity_columns(sample: Context, named: Sequence[int]) -> list[int]:
+def _entity_columns(sample: CellRows, named: Sequence[int]) -> list[int]:
     """Choose those `named`, then the columns of many categories whose histories say most."""
     layout, worth = sample.layout, {}
     numeric = [bool(layout.marginals[at].scale) for at in layout.related]

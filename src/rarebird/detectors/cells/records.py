@@ -10,7 +10,7 @@ import numpy as np
 
 from rarebird.core.arrays import Floats
 from rarebird.core.checks import require
-from rarebird.detectors.cells.context import Context
+from rarebird.detectors.cells.rows import CellRows
 
 _LEAST_HISTORY = 5
 _LEAST_GAP = 0.5
@@ -43,7 +43,7 @@ class Records:
     prior: float = 0.3
 
     @classmethod
-    def fit(cls, rows: Context, column: int, entity: int) -> Self | None:
+    def fit(cls, rows: CellRows, column: int, entity: int) -> Self | None:
         values, codes = rows.values[column], rows.codes(entity)
         size = len(rows.layout.marginals[entity].values)
         known = (values > 0) & (codes < size)
@@ -57,7 +57,7 @@ class Records:
         gaps = np.log(table[1, long]) - np.log(table[2, long])
         return cls(column, entity, table, max(float(gaps.clip(0, 3).mean()), _LEAST_GAP))
 
-    def evidence(self, rows: Context) -> RecordEvidence:
+    def evidence(self, rows: CellRows) -> RecordEvidence:
         codes, own = rows.codes(self.entity), rows.origin.values[self.column]
         counts, first, second = self.table[:, codes]
         is_counted = rows.in_training & (codes == rows.origin.codes(self.entity)) & (own > 0)

@@ -15,7 +15,7 @@ from rarebird.detectors.cells.marginal import LIMIT, Marginal
 from rarebird.detectors.constants import CellConstants
 
 
-class History(NamedTuple):
+class EntityHistory(NamedTuple):
     """The other rows of each row's entity: their number, and their scores' mean and spread.
 
     Each is (related column, row).
@@ -36,14 +36,14 @@ class Entity:
     prior_rows: float = 0.3
 
     @classmethod
-    def fit(cls, rows: "Context", column: int) -> Self:
+    def fit(cls, rows: "CellRows", column: int) -> Self:
         size = len(rows.layout.marginals[column].values) + 1
         sums = [[np.bincount(rows.codes(column), line, size) for line in p] for p in rows.powers]
         moments = np.array(sums)
         moments[:, :, -1] = 0
         return cls(column, moments)
 
-    def history(self, rows: "Context") -> History:
+    def history(self, rows: "CellRows") -> EntityHistory:
         codes, origin = rows.codes(self.column), rows.origin
         own = rows.in_training & (codes == origin.codes(self.column))
         own &= codes < self.moments.shape[2] - 1
@@ -53,7 +53,7 @@ class Entity:
         spreads = np.sqrt(
             (scatter + self.prior_rows) / (np.maximum(counts - 1, 0) + self.prior_rows)
         )
-        return History(counts, sums / (counts + self.prior_rows), spreads)
+        return EntityHistory(counts, sums / (counts + self.prior_rows), spreads)
 
 
 @dataclass(frozen=True)
@@ -73,12 +73,12 @@ class Layout:
 
     @property
     def n_lines(self) -> int:
-        """Count the lines of `Context.bins`: the last hold features of the column predicted."""
+        """Count the lines of `CellRows.bins`: the last hold features of the column predicted."""
         return len(self.related) + 1 + 2 * len(self.entities)
 
     @property
     def n_terms(self) -> int:
-        """Count the lines of `Context.design`."""
+        """Count the lines of `CellRows.design`."""
         return 1 + len(self.related) * (1 + len(self.entities))
 
     def check(self) -> None:
@@ -94,13 +94,13 @@ class Layout:
             require(1e-6 < entity.prior_rows < 1e6, "an entity's prior")
 
 
-class Context:
+class CellRows:
     """Some rows, held a column at a time. Each form is worked out when first asked for.
 
     Rows that are altered copies of `origin`'s keep those rows' folds, and leave those rows out.
     """
 
-    def __init__(self, layout: Layout, matrix: Floats, origin: "Context | None" = None) -> None:
+    def __init__(self, layout: Layout, matrix: Floats, origin: "CellRows | None" = None) -> None:
         self.layout, self.n_rows, self._origin = layout, len(matrix), origin
         self.values: Floats = np.clip(matrix.T, -LIMIT, LIMIT, order="C")
         self.hashes: Ints = origin.hashes if origin else row_hashes(matrix)
@@ -112,7 +112,7 @@ class Context:
         self._scores: dict[int, tuple[Floats, Floats]] = {}
 
     @property
-    def origin(self) -> "Context":
+    def origin(self) -> "CellRows":
         return self._origin or self
 
     @cached_property
@@ -165,7 +165,7 @@ class Context:
         return np.array([known, lines, lines * lines])
 
     @cached_property
-    def histories(self) -> list[History]:
+    def histories(self) -> list[EntityHistory]:
         return [entity.history(self) for entity in self.layout.entities]
 
     @cached_property
