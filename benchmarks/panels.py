@@ -32,10 +32,14 @@ RAW_PANELS = {
     },
     "taiwan_dengue": {
         "source": "linelists/dengue_taiwan_1998_2024.csv.gz",
+        "ignore": "Date_Notification",
         "area": "County_living",
         "period": "month",
     },
-    "ebola_sierra_leone": {"source": "linelists/ebola_sierra_leone_2014.csv"},
+    "ebola_sierra_leone": {
+        "source": "linelists/ebola_sierra_leone_2014.csv",
+        "ignore": "date_of_sample",
+    },
 }
 
 

@@ -49,6 +49,7 @@ def _daily(bench: Bench, data: Path) -> None:
     onsets = pl.read_csv(path, infer_schema=False).filter(
         pl.col("Date_Onset").str.starts_with("2023")
     )
+    onsets = onsets.drop("Date_Notification")
     outlook = rb.forecast(onsets, area="County_living", period="day", horizon=7, backtest=180)
     earlier = outlook.history.with_columns(pl.col("period").dt.offset_by("1w"))
     rows = outlook.backtest.join(earlier, ["area", "period"])

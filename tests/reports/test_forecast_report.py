@@ -42,4 +42,9 @@ def test_levels_a_comparison_and_a_line_list_have_their_sections():
     )
     options = {"method": "naive-bayes", "classes": 3, "scope": "pooled", "compare": True}
     titles = [s.title for s in page_for(rb.forecast(rows, period="month", **options)).sections]
-    assert titles[-3:] == ["How far to trust it", "Methods compared", "Patients"]
+    assert titles[-4:] == [
+        "How far to trust it",
+        "What the model learnt",
+        "Methods compared",
+        "Patients",
+    ]

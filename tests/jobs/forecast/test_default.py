@@ -154,7 +154,7 @@ def test_results_repeat_on_one_thread_and_survive_pickle_and_json(outlook):
         ({"method": "linear", "features": "neighbour-cases"}, "`map` or `neighbours`"),
         ({"method": "linear", "lags": "1,x"}, "Each lag must be"),
         ({"method": "forest", "params": {"trees": 3}}, "no forest parameter"),
-        ({"method": "c45", "threshold": 5}, "`cut`"),
+        ({"method": "c45", "classes": 3, "threshold": 5}, "`cut`"),
         ({"area": "area", "count": "period"}, "should hold counts"),
     ],
 )
@@ -182,4 +182,5 @@ def test_the_command_writes_the_hubs_table(tmp_path):
         0.5,
         rows["q0.5"][0],
     )
-    assert hub["value"].to_list() == rows.select(QUANTILES).to_numpy().ravel().tolist()
+    usual = hub.filter(pl.format("q{}", "output_type_id").is_in(QUANTILES))
+    assert usual["value"].to_list() == rows.select(QUANTILES).to_numpy().ravel().tolist()

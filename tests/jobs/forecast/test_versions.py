@@ -127,3 +127,6 @@ def test_a_hubs_file_is_answered_in_its_own_terms(tmp_path):
     assert "hub-target-unknown" in kinds(read(states, format="hubverse", out=out))
     for named in (read(states.with_columns(target=pl.lit("rsv"))), read(states, hub_target="rsv")):
         assert set(named.hubverse()["target"]) == {"rsv"}
+    series = states.rename({"value": "observation"})
+    with pytest.raises(rb.InputError, match="has the targets"):
+        read(pl.concat(series.with_columns(target=pl.lit(name)) for name in ("flu", "rsv")))

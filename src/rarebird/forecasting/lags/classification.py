@@ -51,7 +51,7 @@ class LagClassifier(LagForecaster):
             return lagged, passed
         # A count means little until it is set beside its own area's threshold.
         standing = np.log1p(self.panel.observed()[origins]) - np.log1p(thresholds)
-        values = np.dstack([lagged.values[origins], standing])
+        values = np.dstack([lagged.values[origins], standing.round(3)])
         names = [*lagged.names, "log_cases_over_threshold"]
         return LagFeatures(names, [*lagged.is_count, False], [*lagged.is_own, True], values), passed
 

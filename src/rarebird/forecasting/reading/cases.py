@@ -44,6 +44,7 @@ class CaseRules:
     """What the user has said about the counts; None leaves it to the cells.
 
     `n_periods` is the length of the whole table, of which this may be one disease's rows.
+    With `keep_totals`, areas that sum others are not looked for.
     """
 
     step: Step | None = None
@@ -51,6 +52,7 @@ class CaseRules:
     absent: str | None = None
     sum_rows: bool = False
     n_periods: int = 0
+    keep_totals: bool = False
 
 
 def read_cases(
@@ -80,7 +82,7 @@ def read_cases(
         present = np.logical_or.accumulate(present)
     counts = np.where(present & (counts >= 0), counts, np.nan)
     composite: frozenset[str] = frozenset()
-    if not sparse:
+    if not (sparse or rules.keep_totals):
         _refuse_few_whole_periods(table, cells, calendar, counts, rules)
         totals, composite = _total_areas(layout, cells, areas, counts, notes)
         kept = ~totals

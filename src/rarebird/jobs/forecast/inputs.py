@@ -118,6 +118,8 @@ def read_case_table(source: Source, options: ForecastOptions, notes: list[Note])
     step, by = STEPS.get(options.period or ""), table.find(options.by) if options.by else None
     if by is not None and by in (*time, area):
         raise InputError(f'"{by}" holds the time or the area, so it cannot be {option("by")} too.')
+    if not (by or options.sum_rows):
+        _refuse_several_targets(table)
     rules = CaseRules(step, options.cumulative, options.absent, options.sum_rows)
     dated, table = table, _without(table, as_of)
     whole = CaseTable(table, CaseColumns(time), periods, rules, by)
@@ -152,6 +154,17 @@ def read_case_table(source: Source, options: ForecastOptions, notes: list[Note])
     return replace(whole, rules=replace(rules, n_periods=int(whole.periods.index.max()) + 1))
 
 
+def _refuse_several_targets(table: Table) -> None:
+    """A hub's time series may hold admissions and shares of visits in one column."""
+    if {"target", "observation"} <= set(table.rows.columns):
+        targets = as_names(table.rows["target"].unique().drop_nulls()).sort().to_list()
+        if len(targets) > 1:
+            raise InputError(
+                f"{table.name} has the targets {quoted(targets)}. Keep one, as with "
+                f"{option('where', f'target={targets[0]}')}, or pass {option('by', 'target')}."
+            )
+
+
 def _as_of(table: Table, options: ForecastOptions) -> str | None:
     """A column named as_of dates the versions, unless it is the table's only time."""
     name = table.find(options.as_of) if options.as_of else as_of_column(table)
@@ -164,14 +177,10 @@ def _as_of(table: Table, options: ForecastOptions) -> str | None:
             raise InputError(
                 f'"{name}" holds the time, so it cannot be {option("as_of")} too.'
             ) from error
-        if options.as_of is None and not options.time and len(_dates(table)) > 2:
-            return name
-        return name if options.as_of else None
+        # Among several other dates, the user is asked which is the time.
+        several = sum(column.dtype.is_temporal() for column in table.values) > 2
+        return name if options.as_of or (several and not options.time) else None
     return name
-
-
-def _dates(table: Table) -> list[pl.Series]:
-    return [column for column in table.values if column.dtype.is_temporal()]
 
 
 def _without(table: Table, name: str | None) -> Table:

@@ -118,7 +118,7 @@ def _versions(every: CaseTable, panel: Panel, periods: range) -> dict[int, Panel
         if len(own := days[origins == origin]):
             day = own[own <= ends[origin] + wait].max(initial=own[0])
             version = every.only(every.dates.current(day))
-            rules = replace(version.rules, n_periods=0)
+            rules = replace(version.rules, n_periods=0, keep_totals=True)
             # An early version may be too short to read.
             with suppress(InputError):
                 read = read_cases(version.table, version.layout, version.periods, rules, [])

@@ -4,7 +4,7 @@ import polars as pl
 
 from rarebird.core.words import counted
 from rarebird.jobs.forecast.result import Outlook
-from rarebird.jobs.forecast.study import LagStudy
+from rarebird.jobs.forecast.study import POOLED, LagStudy
 from rarebird.reports.page import Block, Grid, Text
 
 _TREES = 3
@@ -21,7 +21,8 @@ def model_blocks(result: Outlook, most: int) -> list[Block]:
         lines = text.strip().splitlines()
         rest = [f"... and {counted(len(lines) - _TREE_LINES, 'more line')}"]
         shown = lines[:_TREE_LINES] + rest * (len(lines) > _TREE_LINES)
-        lead = f"The tree for {area}, {_ahead(result)}. Its leaves count rebalanced rows."
+        whose = "all areas" if area == POOLED else area
+        lead = f"The tree for {whose}, {_ahead(result)}. Its leaves count rebalanced rows."
         blocks += [Text(lead), Text("\n".join(shown), code=True)]
     if len(trees) > _TREES:
         blocks.append(Text(f"{counted(len(trees) - _TREES, 'more tree')} not shown."))
