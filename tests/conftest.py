@@ -5,6 +5,8 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests import databases
+
 # As in the command: frequent collections only slow down compiling.
 gc.set_threshold(200_000, 50)
 
@@ -48,3 +50,19 @@ def page(browser):
     yield tab
     context.close()
     assert faults == []
+
+
+@pytest.fixture(scope="session")
+def postgres_socket():
+    with databases.postgres_cluster() as folder:
+        yield folder
+
+
+@pytest.fixture(params=["sqlite", "duckdb", "postgresql"])
+def database(request, tmp_path):
+    if request.param == "postgresql":
+        opened = databases.PostgreSQL(request.getfixturevalue("postgres_socket"))
+    else:
+        opened = (databases.SQLite if request.param == "sqlite" else databases.DuckDB)(tmp_path)
+    yield opened
+    opened.connection.close()

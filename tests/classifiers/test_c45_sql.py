@@ -1,46 +1,30 @@
-import sqlite3
 from datetime import date, datetime, timedelta
 
-import duckdb
 import numpy as np
 import polars as pl
 import pytest
 
 from rarebird.classifiers.c45 import C45Classifier, decide
-from rarebird.classifiers.c45.sql import identifier, literal
+from rarebird.classifiers.sql.query import identifier
 from tests.classifiers.mixed_tables import mixed_table, staircase
 
 TABLE = 'my "data"'
 
 
-@pytest.fixture(params=["duckdb", "sqlite"])
-def run(request, tmp_path):
+@pytest.fixture
+def run(database):
     """Return a function that runs a query on a frame, and gives its column names and rows."""
-    database = (duckdb if request.param == "duckdb" else sqlite3).connect(":memory:")
 
     def run(query, frame):
-        table = identifier(TABLE)
-        database.execute(f"DROP TABLE IF EXISTS {table}")
-        if request.param == "duckdb":
-            frame.write_parquet(tmp_path / "rows.parquet")
-            source = literal(str(tmp_path / "rows.parquet"))
-            database.execute(f"CREATE TABLE {table} AS SELECT * FROM {source}")
-        else:
-            rows = frame.with_columns(pl.selectors.temporal().cast(pl.String)).rows()
-            database.execute(f"CREATE TABLE {table} ({', '.join(map(identifier, frame.columns))})")
-            database.executemany(
-                f"INSERT INTO {table} VALUES ({','.join('?' * frame.width)})", rows
-            )
-        cursor = database.execute(query)
-        return [column[0] for column in cursor.description], cursor.fetchall()
+        database.load_frame(identifier(TABLE), frame)
+        return database.run(query)
 
-    yield run
-    database.close()
+    return run
 
 
 def assert_same_classes(run, tree, frame, costs=None):
     names, rows = run(tree.to_sql(TABLE, costs), frame)
-    assert names == [*frame.columns, "predicted"]
+    assert names == [*frame.columns, "input_row", "predicted"]
     expected = tree.classes_[decide(tree.predict_proba(frame), costs)]
     assert [row[-1] for row in rows] == expected.tolist()
 

@@ -2,12 +2,13 @@ import csv
 import sqlite3
 from datetime import date, timedelta
 
-import duckdb
 import numpy as np
 import polars as pl
 import pytest
 
 import rarebird as rb
+from rarebird.classifiers.c45 import decide
+from rarebird.model.file import read_model
 from tests.support import ROOT, run_cli
 
 STUDENTS = ROOT / "examples" / "students.csv"
@@ -53,11 +54,11 @@ def run_sql(engine, sql, names, rows):
     )
     connection.execute(f'CREATE TABLE "raw data" ({columns})')
     connection.execute(f'INSERT INTO "raw data" VALUES {", ".join(cells)}')
-    return [row[len(names) :] for row in connection.execute(sql).fetchall()]
+    return [row[len(names) + 1 :] for row in connection.execute(sql).fetchall()]
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_sql_repeats_the_model_on_the_raw_table(form, tmp_path):
+def test_sql_repeats_the_model_on_the_raw_table(form, tmp_path, database):
     mapping = tmp_path / "cities.csv"
     pl.DataFrame({STREET: list(CITIES), "city": list(CITIES.values())}).write_csv(mapping)
     write_raw(tmp_path / "old.csv", form, seed=0)
@@ -66,16 +67,92 @@ def test_sql_repeats_the_model_on_the_raw_table(form, tmp_path):
     rules = rb.export(model).text
     assert all(words in rules for words in ("O'Leeds, UK", "Đường", AMOUNT, "weekday", "Ít"))
     assert "Briggate" not in rules
-    rows = write_raw(tmp_path / "new.csv", form, seed=1)[:120]
-    expected = rb.apply(model, tmp_path / "new.csv").rows[:120]
+    write_raw(tmp_path / "new.csv", form, seed=1)
+    expected = rb.apply(model, tmp_path / "new.csv").rows
     assert ((expected["probability_sí"] > 0.5) != (expected["predicted"] == "sí")).any()
-    sql = rb.export(model, to="sql", table="raw data").text
-    for engine in (sqlite3, duckdb):
-        predicted, *chances = zip(*run_sql(engine, sql, expected.columns[:5], rows), strict=True)
-        assert list(predicted) == expected["predicted"].to_list()
-        np.testing.assert_allclose(
-            chances, expected["probability_no", "probability_sí"].to_numpy().T
-        )
+    database.load_csv('"raw data"', tmp_path / "new.csv")
+    assert_repeats(database, model, expected, "raw data")
+
+
+def assert_repeats(database, model, expected, table):
+    exported = rb.export(model, to="sql", table=table)
+    assert not exported.metrics["companion"]
+    names, rows = database.run(exported.text)
+    found = dict(zip(names, zip(*rows, strict=True), strict=True))
+    assert list(found["predicted"]) == expected["predicted"].to_list()
+    for name in (f"probability_{label}" for label in model.labels):
+        np.testing.assert_allclose(found[name], expected[name], rtol=1e-9, atol=1e-12)
+
+
+def write_survey(path, n_rows, seed):
+    """Write yes/no and t/f columns, decimals, dates and blanks, with a rare class of three."""
+    rng = np.random.default_rng(seed)
+    size, (paid, late) = rng.normal(size=n_rows).round(1), rng.random((2, n_rows)) < 0.4
+    days = [date(2023, 12, 1) + timedelta(int(day)) for day in rng.integers(200, size=n_rows)]
+    risk = size + paid + 1.5 * (late & (size > 0)) + [day.weekday() > 4 for day in days]
+    risk += rng.normal(size=n_rows) / 2
+    frame = pl.DataFrame(
+        {
+            "Size": size,
+            "paid": np.where(paid, "yes", "no"),
+            "late": np.where(late, "t", "f"),
+            "shop": rng.choice(["north", "south", "Huế", *["new"] * seed], n_rows),
+            "day": days,
+        }
+    )
+    frame = pl.DataFrame([cells.set(pl.Series(rng.random(n_rows) < 0.05), None) for cells in frame])
+    frame.with_columns(risk=np.array(["low", "mid", "top"])[np.digitize(risk, [1, 3])]).write_csv(
+        path
+    )
+
+
+FEW_TREES = {"params": {"n_estimators": 8}}
+METHODS = {
+    "c45": {},
+    "forest": FEW_TREES | {"cost": {"top": 5}},
+    "extra-trees": FEW_TREES | {"bins": {"Size": 6}},
+    "boosting": FEW_TREES,
+    "logistic": {"select": 3},
+    "additive": {},
+    "vote": {"params": {"methods": ("c45", "logistic")}},
+    "auto": FEW_TREES,
+}
+
+
+@pytest.fixture(scope="module", params=METHODS)
+def survey(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("survey")
+    write_survey(folder / "old.csv", 300, seed=0)
+    write_survey(folder / "new.csv", 80, seed=1)
+    options = {"method": request.param, "folds": 2, "time": "none", **METHODS[request.param]}
+    model = rb.classify(folder / "old.csv", target="risk", **options).model
+    assert model.method == request.param.replace("auto", "blend")
+    return model, folder / "new.csv", rb.apply(model, folder / "new.csv").rows
+
+
+@pytest.mark.parametrize("typed", [False, True])
+def test_sql_is_the_model_that_predicts(survey, database, typed):
+    model, path, expected = survey
+    types = {"Size": "REAL", "paid": "BOOLEAN", "late": "BOOLEAN", "day": "DATE"}
+    database.load_csv(f"{database.schema}.survey", path, types if typed else None)
+    assert_repeats(database, model, expected, f"{database.schema}.survey")
+
+
+def test_decimal_commas_in_training_and_numbers_in_the_database(database, tmp_path):
+    amounts = np.random.default_rng(0).uniform(-2000, 3000, 80).round(2)
+    frame = pl.DataFrame({"x": amounts, "y": np.where(amounts > 1000, "a", "b")})
+    frame.write_csv(tmp_path / "old.csv", separator=";", decimal_comma=True)
+    model = rb.classify(tmp_path / "old.csv", target="y", method="logistic", folds=2).model
+    database.load_frame("amounts", frame)
+    assert_repeats(database, model, rb.apply(model, frame).rows, "amounts")
+
+
+def test_a_table_wider_than_a_sum_may_be_long(database):
+    X = np.random.default_rng(0).normal(size=(24, 1_100)).round(2)
+    frame = pl.DataFrame(X).with_columns(y=np.where(X[:, 0] > 0, "a", "b"))
+    model = rb.classify(frame, target="y", method="logistic", folds=2).model
+    database.load_frame("wide", frame[:2, :-1].cast(pl.String))
+    assert_repeats(database, model, rb.apply(model, frame[:2]).rows, "wide")
 
 
 def test_a_companion_is_labelled_in_every_format(tmp_path):
@@ -93,8 +170,10 @@ def test_a_companion_is_labelled_in_every_format(tmp_path):
         == ""
     )
     found = run_sql(sqlite3, (tmp_path / "q.sql").read_text(), students.columns, students.rows())
-    tree = rb.C45Classifier().fit(students.drop("outcome"), students["outcome"])
-    assert [row[0] for row in found] == tree.predict(students).tolist()
+    assert """can't be written as SQL, because "naive-bayes" can't""" in finished.out
+    tree = read_model(path).tree
+    codes = decide(tree.estimator.predict_proba(students), tree.decision)
+    assert [row[0] for row in found] == tree.estimator.classes_[codes].tolist()
 
 
 def test_only_a_classifier_exports():

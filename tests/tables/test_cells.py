@@ -1,9 +1,7 @@
 """Cells in awkward forms give the clean table's values, and their look-alikes are left alone."""
 
-import sqlite3
 from datetime import date, datetime, time, timedelta
 
-import duckdb
 import numpy as np
 import polars as pl
 import pytest
@@ -204,19 +202,16 @@ SQL_FORMS = MONEY | {
 
 
 @pytest.mark.parametrize("form", SQL_FORMS)
-def test_sql_reads_cells_as_the_model_does(form):
+def test_sql_reads_cells_as_the_model_does(form, database):
     cells = [*map(SQL_FORMS[form], amounts(90)), "NA"]
     frame = pl.DataFrame({"x": cells, "y": ["ab"[x > 1000] for x in [*amounts(90), 0]]})
     named = [77, "refused"] if form in ("named", "category") else []
     model = rb.classify(frame, target="y", method="c45", folds=2, missing=named).model
     expected = rb.apply(model, frame).rows["probability_b"]
     assert expected.n_unique() > 1
-    for engine in (sqlite3, duckdb):
-        connection = engine.connect(":memory:")
-        connection.execute("CREATE TABLE t (x TEXT)")
-        connection.execute(f"INSERT INTO t VALUES {', '.join(f'({cell!r})' for cell in cells)}")
-        rows = connection.execute(rb.export(model, to="sql", table="t").text).fetchall()
-        np.testing.assert_allclose([row[-1] for row in rows], expected)
+    database.load_frame("t", frame[["x"]])
+    _, rows = database.run(rb.export(model, to="sql", table="t").text)
+    np.testing.assert_allclose([row[-1] for row in rows], expected)
 
 
 @pytest.mark.parametrize(("debit", "credit"), [(" S", " H"), ("D", "C")])

@@ -1,6 +1,5 @@
 """The C4.5 estimator."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,14 +10,16 @@ from rarebird.classifiers.c45.decision import Costs, decide
 from rarebird.classifiers.c45.formatting import TreeFormatter
 from rarebird.classifiers.c45.growth import C45Grower, split_params
 from rarebird.classifiers.c45.pruning import prune
-from rarebird.classifiers.c45.sql import select_statement
+from rarebird.classifiers.c45.sql import merits, tested_features, tree_probabilities
 from rarebird.classifiers.c45.tree import C45Tree
 from rarebird.classifiers.preprocessing.targets import ClassWeight
+from rarebird.classifiers.sql.cells import CellFormats, read_inputs
+from rarebird.classifiers.sql.query import Query
+from rarebird.classifiers.sql.scores import select_statement
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import check_choice, check_number, require
 from rarebird.core.errors import InputError
 from rarebird.core.threads import thread_count
-from rarebird.evaluation.calibration import Calibrator
 
 # Growth keeps a row's number and two flags in 31 bits.
 MAX_ROWS = 500_000_000
@@ -112,23 +113,18 @@ class C45Classifier(Classifier):
         """Return the tree in Graphviz's language."""
         return self.formatter(costs).dot()
 
-    def to_sql(
-        self,
-        table: str = "data",
-        costs: Costs = None,
-        probabilities: bool = False,
-        expressions: Mapping[int, str] | None = None,
-        calibrator: Calibrator | None = None,
-    ) -> str:
-        """Return a SELECT that adds `predicted` to the rows of `table`, for DuckDB and SQLite.
+    def to_sql(self, table: str = "data", costs: Costs = None, probabilities: bool = False) -> str:
+        """Return a SELECT that adds `input_row` and `predicted` to the rows of `table`.
 
-        With `probabilities` it also adds `probability_<class>`. `expressions` gives, by position
-        in `encoder_.features`, SQL to read in place of a feature's column; see `sql.cell`.
-        A `calibrator` changes the probabilities, but not `predicted`.
+        With `probabilities` it also adds `probability_<class>`.
         """
         self._check_fitted()
-        model = (self.tree_, self.encoder_.features, self.classes_)
-        return select_statement(*model, table, costs, probabilities, expressions or {}, calibrator)
+        query, labels = Query(), self.classes_.tolist()
+        features = {f: self.encoder_.features[f] for f in tested_features(self.tree_).tolist()}
+        inputs = read_inputs(query, table, features, CellFormats())
+        shares = tree_probabilities(query, inputs, self.tree_)
+        ranked = merits(query, shares, costs, len(labels))
+        return select_statement(query, inputs, labels, ranked, shares if probabilities else None)
 
     def explain(self, X: Any, costs: Costs = None) -> pl.Series:
         """Return the rule behind each row's prediction."""

@@ -16,12 +16,12 @@ FORMATS = {"rules": "#", "text": "#", "dot": "//", "sql": "--"}
 
 @dataclass(frozen=True)
 class ExportOptions(JobOptions["ExportResult"]):
-    """Print a classifier's tree as rules, SQL or DOT."""
+    """Print a classifier as SQL, or its tree as rules or DOT."""
 
     job = "export"
     arguments = (Argument("model", "MODEL", "A model saved by classify."),)
 
     to: Annotated[str, Option("Format", "What to write.", "FORMAT", choices=FORMATS)] = "rules"
     _: KW_ONLY
-    table: Annotated[str, Option("Table", "The table that the SQL reads.", "NAME")] = "data"
+    table: Annotated[str, Option("Table", "The table, or schema.table, to read.", "NAME")] = "data"
     out: Annotated[PathLike | None, output("export", "Write to a file.")] = None

@@ -1,0 +1,1 @@
+"""Classifiers as one SELECT that SQLite, DuckDB and PostgreSQL all run."""
