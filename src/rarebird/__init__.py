@@ -3,6 +3,8 @@
 Names are imported when first used, so that `import rarebird` is instant.
 """
 
+import logging
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -55,6 +57,11 @@ _MODULES = {
     ),
     **dict.fromkeys(NAMES_BY_CLASS, "estimators"),
 }
+
+# A notebook shows no progress bar, so it is told of the long waits, such as for compiling.
+if "ipykernel" in sys.modules and not logging.getLogger().handlers:
+    logging.getLogger(__name__).addHandler(logging.StreamHandler())
+    logging.getLogger(__name__).setLevel(logging.INFO)
 
 # Hidden from type checkers, which would otherwise accept any misspelt name.
 if not TYPE_CHECKING:

@@ -3,10 +3,13 @@
 Jobs use the methods directly, because importing scikit-learn takes longer than most jobs do.
 """
 
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
 import numpy as np
+import polars as pl
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, OutlierMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
@@ -15,6 +18,7 @@ from rarebird.core.errors import InputError
 from rarebird.core.method import Method
 from rarebird.detectors.base import Detector
 from rarebird.model.registry import NAMES_BY_CLASS, method_class
+from rarebird.tables.frames import as_rows, is_arrow
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
@@ -22,6 +26,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         tags.input_tags.string = True
+        tags.input_tags.sparse = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -33,6 +38,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _check_input(self, X: Any, *, fitting: bool) -> Any:
         """Validate arrays in scikit-learn's words. Frames are matched by name, in any order."""
+        if isinstance(X, pl.LazyFrame | Mapping) or is_arrow(X):
+            X = as_rows(X)
+        elif issparse(X):
+            X = as_rows(X.tocsr())
         is_frame = hasattr(X, "columns")
         if not is_frame and not _is_plain_matrix(X):
             X = _checked_array(X)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -57,6 +58,11 @@ def run_job(
     with on_cluster(options.scheduler, options.client) if is_remote else local as executor:
         result = job(*arguments, options=portable, progress=options.progress, executor=executor)
     result.notes[:] = [note.spelled(spelling) for note in result.notes]
+    table = arguments[-1] if getattr(options, "test", None) is None else vars(options)["test"]
+    if options.extends_rows and len(arguments) == len(options.arguments) and _is_pandas(table):
+        vars(result)["as_given"] = partial(
+            _as_given, table, portable, getattr(result, "model", None)
+        )
     if options.report is not None:
         from rarebird.reports.html import write_report
 
@@ -66,6 +72,22 @@ def run_job(
         raise FindingsError(result)
     returned: Returned = result
     return returned
+
+
+def _is_pandas(table: object) -> bool:
+    return hasattr(table, "iloc") and hasattr(table, "columns")
+
+
+def _as_given(table: Any, options: Any, model: Any, rows: Any) -> Any:
+    """Return a result's `rows` as the pandas `table` that they extend."""
+    from rarebird.tables.read import load_table
+    from rarebird.tables.to_pandas import with_index_of
+
+    if len(table) == rows.height:
+        return with_index_of(rows, table)
+    # Reading it again tells which rows were skipped or filtered out.
+    lines = load_table(table, options.reading, schema=model and model.schema).lines
+    return with_index_of(rows, table, lines - 1)
 
 
 def files_named(options: JobOptions[Any], kind: Kind) -> dict[str, PathLike]:

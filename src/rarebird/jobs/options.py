@@ -118,6 +118,8 @@ class JobOptions(Options, Generic[Returned_co]):
     )
     # On a cluster, the workers write `out` as a folder of parts.
     writes_parts: ClassVar[bool] = False
+    # The result's rows are those of the table, with columns added.
+    extends_rows: ClassVar[bool] = False
 
     report: Annotated[
         PathLike | None, output("report", "Write an HTML report that opens offline.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from html import escape
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import polars as pl
@@ -56,24 +56,33 @@ class Result:
         return self.rows.head(10)
 
     def leading_lines(self) -> list[str]:
-        """Return what a console or a notebook shows between the warnings and the preview."""
+        """Return what a console shows between the warnings and the preview."""
         return []
 
     def leading_json(self) -> dict[str, Any]:
         """Return what the result's JSON holds between the summary and the metrics."""
         return {}
 
+    def to_pandas(self, frame: pl.DataFrame | None = None) -> Any:
+        """Return `rows`, or another `frame` such as `findings`, for pandas. It needs no pyarrow.
+
+        If the job was given a pandas frame, `rows` come back with its index and its types.
+        """
+        from rarebird.tables.to_pandas import to_pandas
+
+        if frame is None and "as_given" in vars(self):
+            return vars(self)["as_given"](self.rows)
+        return to_pandas(self.rows if frame is None else frame)
+
     def __repr__(self) -> str:
         warnings = (f"Warning: {note}" for note in self.warnings)
-        return "\n".join([self.summary, *warnings, *self.leading_lines(), str(self.preview())])
+        with pl.Config(fmt_str_lengths=300, tbl_width_chars=160):
+            preview = str(self.preview())
+        return "\n".join([self.summary, *warnings, *self.leading_lines(), preview])
 
     def _repr_html_(self) -> str:
-        warnings, others = by_level(self.notes)
-        lead = "".join(f"<p><strong>Warning:</strong> {escape(note)}</p>" for note in warnings)
-        lead += "".join(f"<p>{escape(line)}</p>" for line in self.leading_lines())
-        notes = "".join(f"<li>{escape(note)}</li>" for note in others)
-        table = self.preview()._repr_html_()
-        return f"<p><strong>{escape(self.summary)}</strong></p>{lead}{table}<ul>{notes}</ul>"
+        # Reports are a layer above, so this one is only called by name.
+        return str(import_module("rarebird.reports.notebook").render_notebook(self))
 
 
 def on_demand(make: Callable[[], pl.DataFrame]) -> pl.DataFrame:

@@ -25,13 +25,16 @@ def write_report(result: Result, path: PathLike) -> None:
 
 def render_report(page: Page) -> str:
     """Return the whole document, with its style and scripts inline."""
-    template = _environment().get_template("report.html")
-    return template.render(page=page, style=report_style(), script=chart_script())
+    return render_template("report.html", page=page, style=report_style(), script=chart_script())
 
 
 def render_sections(page: Page) -> str:
     """Return the sections and notes alone. They need `report_style` and `chart_script`."""
-    return _environment().get_template("sections.html").render(page=page)
+    return render_template("sections.html", page=page)
+
+
+def render_template(name: str, **values: object) -> str:
+    return _environment().get_template(name).render(values)
 
 
 def report_style() -> str:

@@ -1,6 +1,8 @@
 """In-memory tables of any library, as Polars frames or plain numeric arrays."""
 
+import math
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 from numbers import Integral, Real
@@ -11,10 +13,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rarebird.core.errors import InputError
+from rarebird.tables.limits import DENSE_CELLS
 from rarebird.tables.text import distinct_names
 
 # A two-dimensional numeric array of any dtype and layout, or a frame.
 Rows = NDArray[Any] | pl.DataFrame
+
+_UUID_BYTES = 16
+# Python's first and last dates, in days from 1970.
+_FIRST_DAY, _LAST_DAY = -719_162, 2_932_896
+_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def as_rows(X: Any) -> Rows:
@@ -27,8 +35,11 @@ def as_rows(X: Any) -> Rows:
         return X.collect()
     if hasattr(X, "iloc") and X.ndim == 2:
         return _from_pandas(X)
+    if is_arrow(X):
+        return pl.DataFrame(X)
     if isinstance(X, Mapping):
-        return _from_mapping(X)
+        is_one_row = len(X) > 0 and all(np.ndim(cell) == 0 for cell in X.values())
+        return _from_mapping({name: [cell] for name, cell in X.items()} if is_one_row else X)
     if isinstance(X, np.ndarray) and X.dtype.names:
         return _from_mapping({name: X[name] for name in X.dtype.names})
     if isinstance(X, list) and X and isinstance(X[0], Mapping):
@@ -38,10 +49,59 @@ def as_rows(X: Any) -> Rows:
     return array if array.dtype.kind in "fiub" else _from_matrix(array)
 
 
+def is_arrow(X: Any) -> bool:
+    """Tell whether `X` is a table that only Arrow's interface reads, such as pyarrow's or DuckDB's."""
+    is_known = isinstance(X, pl.DataFrame | pl.Series) or hasattr(type(X), "iloc")
+    return hasattr(type(X), "__arrow_c_stream__") and not is_known
+
+
 def as_frame(X: Any) -> pl.DataFrame:
     """Return any table as a frame. An array's columns are named x0, x1 and so on."""
     rows = as_rows(X)
-    return rows if isinstance(rows, pl.DataFrame) else _from_matrix(rows)
+    return readable(rows) if isinstance(rows, pl.DataFrame) else _from_matrix(rows)
+
+
+def readable(frame: pl.DataFrame) -> pl.DataFrame:
+    """Make text of what a database leaves in a frame and Python cannot show.
+
+    UUIDs and JSON arrive as bytes, and `infinity` as a date beyond any calendar.
+    """
+    if not any(dtype in (pl.Binary, pl.Date, pl.Datetime) for dtype in frame.dtypes):
+        return frame
+    columns = (
+        _from_bytes(cells.alias(""))
+        if cells.dtype == pl.Binary
+        else _within_calendar(cells.alias(""))
+        for cells in frame
+    )
+    return frame_of(frame.columns, columns)
+
+
+def _from_bytes(cells: pl.Series) -> pl.Series:
+    with suppress(pl.exceptions.PolarsError):
+        text = cells.cast(pl.String)
+        if not text.str.contains(r"[\x00-\x08]").any():
+            return text
+    if (cells.bin.size() != _UUID_BYTES).any():
+        return cells
+    return cells.bin.encode("hex").str.replace("^(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-")
+
+
+def _within_calendar(cells: pl.Series) -> pl.Series:
+    dtype, ticks = cells.dtype, cells.to_physical()
+    if dtype not in (pl.Date, pl.Datetime):
+        return cells
+    per_day = 86_400 * _PER_SECOND[dtype.time_unit] if isinstance(dtype, pl.Datetime) else 1
+    # Nanoseconds span too few years to leave the calendar, so there only the extremes are infinite.
+    first, last = (
+        max(_FIRST_DAY * per_day, 2 - 2**63),
+        min((_LAST_DAY + 1) * per_day - 1, 2**63 - 2),
+    )
+    is_early, is_late = (ticks < first).fill_null(False), (ticks > last).fill_null(False)
+    if not (is_early | is_late).any():
+        return cells
+    text = ticks.set(is_early | is_late, None).cast(dtype).cast(pl.String)
+    return text.set(is_early, "-infinity").set(is_late, "infinity")
 
 
 def _from_matrix(array: NDArray[Any]) -> pl.DataFrame:
@@ -57,6 +117,11 @@ def frame_of(names: Iterable[str], columns: Iterable[pl.Series]) -> pl.DataFrame
 
 
 def _as_array(X: Any) -> NDArray[Any]:
+    if hasattr(X, "toarray") and math.prod(X.shape) > DENSE_CELLS:
+        raise InputError(
+            f"This sparse matrix has {math.prod(X.shape):,} cells, and the limit is {DENSE_CELLS:,}. "
+            "Pass the categories as they are: they need no one-hot encoding."
+        )
     try:
         array = np.asarray(X.toarray() if hasattr(X, "toarray") else X)
     except ValueError as error:

@@ -8,6 +8,8 @@ RECORD_BYTES = 32 * 1024**2
 WORKBOOK_UNPACKED_BYTES = 1024**3
 # Workbooks and sparse ARFF files are spread into full grids, however few cells they fill.
 GRID_CELLS = 100_000_000
+# A sparse matrix is made dense.
+DENSE_CELLS = 500_000_000
 
 
 def check_width(name: str, n_columns: int) -> None:

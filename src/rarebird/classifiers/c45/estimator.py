@@ -93,6 +93,18 @@ class C45Classifier(Classifier):
         return len(self.tree_)
 
     @property
+    def feature_importances_(self) -> Floats:
+        """Each input column's share of the entropy that the tree's tests remove."""
+        tree, columns = self.tree_, self.encoder_.columns
+        shares = tree.counts / np.maximum(tree.weight, 1e-300)[:, None]
+        entropy = -(tree.counts * np.log2(np.maximum(shares, 1e-300))).sum(axis=1)
+        gains = entropy - np.bincount(tree.parent[1:], entropy[1:], len(tree))
+        owners = np.array([columns.index(feature.column) for feature in self.encoder_.features])
+        tests = tree.n_children > 0
+        totals = np.bincount(owners[tree.column[tests]], gains[tests].clip(0), len(columns))
+        return np.asarray(totals / (totals.sum() or 1), np.float64)
+
+    @property
     def depth_(self) -> int:
         """The most tests on the way to a leaf."""
         return int(self.tree_.depth[-1])

@@ -26,6 +26,7 @@ class ApplyOptions(TableOptions["DetectResult | ApplyResult"]):
     """Score new rows with a saved model."""
 
     job = "apply"
+    extends_rows = True
     arguments = (
         Argument("model", "MODEL", "A model saved by detect or classify."),
         Argument("source", "FILE...", "Tables, or - to score a pipe's rows as they come.", True),

@@ -35,6 +35,7 @@ class ClassifyOptions(TableOptions["ClassifyResult"], GroupingOptions):
     """Learn a label, and measure how far to trust it."""
 
     job = "classify"
+    extends_rows = True
 
     target: Annotated[
         str, Option("Target column", "The column to predict.", "COL", "column", place="main")

@@ -33,6 +33,7 @@ class DetectOptions(TableOptions["DetectResult"], StructureOptions):
     """Rank unusual rows and say why."""
 
     job = "detect"
+    extends_rows = True
     writes_parts = True
 
     method: Annotated[str, Option("Method", "The detector.", "NAME", choices=DETECTORS)] = "auto"

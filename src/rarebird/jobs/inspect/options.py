@@ -16,6 +16,7 @@ class InspectOptions(TableOptions["Inspection"], StructureOptions):
     """Show how a file is read, and what each column holds."""
 
     job = "inspect"
+    extends_rows = True
 
     label: Annotated[
         str | None,

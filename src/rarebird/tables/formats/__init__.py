@@ -12,7 +12,7 @@ from rarebird.core.errors import InputError
 from rarebird.tables.formats.archive import zipped_table
 from rarebird.tables.formats.base import MemoryReader, RawBatch, Reader
 from rarebird.tables.formats.input_file import InputFile
-from rarebird.tables.formats.parquet import ParquetReader
+from rarebird.tables.formats.parquet import ParquetReader, partitioned_files
 from rarebird.tables.formats.text_reader import open_text
 from rarebird.tables.formats.workbook import WORKBOOK_STARTS, read_workbook
 from rarebird.tables.frames import as_frame
@@ -31,6 +31,9 @@ def open_reader(source: Any, options: ReadOptions, schema: Schema | None) -> Rea
         return reader
     if os.fspath(source) == "-":
         file = InputFile("standard input", sys.stdin.buffer.read())
+    elif os.path.isdir(source) and (files := partitioned_files(Path(source))):  # noqa: PTH112 (never raises)
+        parts = {InputFile.of_path(path): partition for path, partition in files.items()}
+        return ParquetReader(Path(source).resolve().name, parts)
     else:
         file = InputFile.of_path(Path(source))
     if file.start(4) != WORKBOOK_STARTS[0]:
@@ -47,7 +50,7 @@ def _file_reader(file: InputFile, options: ReadOptions, schema: Schema | None) -
     if start.startswith(WORKBOOK_STARTS):
         return read_workbook(file, options, schema)
     if start.startswith(b"PAR1") and not start[4:].isalnum() and start[4:5] not in b",;\t|\r\n":
-        return ParquetReader(file)
+        return ParquetReader(file.name, {file: {}})
     if start and file.suffix in (".xlsx", ".ods", ".parquet"):
         raise InputError(f"{file.name} is damaged, or is not the {file.suffix} file it seems.")
     return open_text(file, options, schema or Schema(()))

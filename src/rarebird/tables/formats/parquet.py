@@ -1,8 +1,10 @@
-"""Parquet, whose columns come typed."""
+"""Parquet, whose columns come typed: a file, or a folder of them in Hive's partitions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
 
 import polars as pl
 
@@ -11,10 +13,27 @@ from rarebird.core.errors import InputError
 from rarebird.tables.formats.base import SAMPLE_ROWS, RawBatch, Reader, Span, part_rows, row_ranges
 from rarebird.tables.formats.header import clean_names
 from rarebird.tables.formats.input_file import InputFile
+from rarebird.tables.frames import frame_of, readable
 from rarebird.tables.schema import ParseSpec
 from rarebird.tables.table import FileFormat
 
+Partition = dict[str, str | None]
+
 _PANDAS_INDEX = "__index_level_0__"
+_NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
+
+
+def partitioned_files(folder: Path) -> dict[Path, Partition]:
+    """Return the Parquet files under folders such as year=2024, each with those folders' values."""
+    files: dict[Path, Partition] = {}
+    for path in sorted(folder.glob("*=*/**/[!._]*.parquet")):
+        levels = [level.partition("=") for level in path.relative_to(folder).parent.parts]
+        if all(equals for _, equals, _ in levels) and path.is_file():
+            files[path] = {
+                unquote(key): None if value in _NULL_PARTITIONS else unquote(value)
+                for key, _, value in levels
+            }
+    return files
 
 
 @contextmanager
@@ -31,16 +50,21 @@ def _scanned(file: InputFile) -> Iterator[pl.LazyFrame]:
 
 @dataclass(frozen=True)
 class _RowRange:
+    """Rows of one file, from its `offset`. `partition` has the values that its folders give."""
+
     file: InputFile
     names: list[str]
+    partition: Partition
+    offset: int
     first_row: int
     n_rows: int
 
     def read(self, spec: ParseSpec | None) -> RawBatch:
         with _scanned(self.file) as scan:
-            frame = scan.slice(self.first_row, self.n_rows).collect()
-            frame.columns = self.names
-        return RawBatch(frame, self.first_row)
+            frame = readable(scan.slice(self.offset, self.n_rows).collect())
+        values = self.partition.values()
+        added = [pl.repeat(each, frame.height, dtype=pl.String, eager=True) for each in values]
+        return RawBatch(frame_of(self.names, [*frame, *added]), self.first_row)
 
     def take(self, spec: ParseSpec, positions: Ints) -> pl.DataFrame:
         return self.read(spec).frame[positions]
@@ -49,23 +73,37 @@ class _RowRange:
 class ParquetReader(Reader):
     format = FileFormat.PARQUET
 
-    def __init__(self, file: InputFile) -> None:
-        self.name, self._file = file.name, file
-        with _scanned(file) as scan:
-            stored = scan.collect_schema().names()
-            self._n_rows: int = scan.select(pl.len()).collect().item()
-        given = ["index" if name == _PANDAS_INDEX else name for name in stored]
+    def __init__(self, name: str, files: Mapping[InputFile, Partition]) -> None:
+        self.name, self._files, headings = name, [], set()
+        for file, partition in files.items():
+            with _scanned(file) as scan:
+                stored = scan.collect_schema().names()
+                n_rows: int = scan.select(pl.len()).collect().item()
+            # Some writers keep a partition's column in its files too.
+            added = {key: value for key, value in partition.items() if key not in stored}
+            self._files.append((file, added, n_rows))
+            headings.add((*stored, *added))
+        if len(headings) > 1:
+            raise InputError(f"The files in {name} do not all have the same columns, in one order.")
+        given = ["index" if name == _PANDAS_INDEX else name for name in headings.pop()]
         self._names, self.unnamed, self._notes = clean_names(given)
 
-    def _ranges(self, step: int) -> list[_RowRange]:
-        return [_RowRange(self._file, self._names, *run) for run in row_ranges(self._n_rows, step)]
+    def _ranges(self, step: int | None) -> list[_RowRange]:
+        ranges, before = [], 0
+        for file, partition, n_rows in self._files:
+            for start, length in row_ranges(n_rows, step or n_rows + 1):
+                ranges.append(
+                    _RowRange(file, self._names, partition, start, before + start, length)
+                )
+            before += n_rows
+        return [each for each in ranges if each.n_rows] or ranges[:1]
 
     def samples(self) -> Iterator[RawBatch]:
         step = min(SAMPLE_ROWS, part_rows(len(self._names)))
         return (rows.read(None) for rows in self._ranges(step))
 
     def batches(self, spec: ParseSpec) -> Iterator[RawBatch]:
-        return (rows.read(spec) for rows in self._ranges(self._n_rows + 1))
+        return (rows.read(spec) for rows in self._ranges(None))
 
     def spans(self, spec: ParseSpec) -> Sequence[Span]:
         return self._ranges(part_rows(len(self._names)))

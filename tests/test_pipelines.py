@@ -1,0 +1,124 @@
+"""rarebird among other libraries: pandas, Arrow, DuckDB's files, sparse matrices and notebooks."""
+
+import html
+from datetime import date
+
+import duckdb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from jupyter_client.manager import start_new_kernel
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
+
+import rarebird as rb
+from tests.support import ROOT
+
+ORDERS = ROOT / "examples/orders.csv"
+
+
+@pytest.fixture(scope="module")
+def orders():
+    return rb.read_table(ORDERS).head(400)
+
+
+@pytest.fixture(scope="module")
+def model(orders):
+    return rb.detect(orders, method="iforest").model
+
+
+def test_pandas_users_get_their_rows_back_with_their_index():
+    frame = pd.read_csv(ORDERS, nrows=400, dtype={"region": "category"}).set_index("order_id")
+    rows = rb.detect(frame, method="iforest").to_pandas()
+    pd.testing.assert_frame_equal(rows[frame.columns], frame)
+    assert rows["anomaly_score"].idxmax() == "A-00141"
+    filtered = rb.detect(frame, method="iforest", where="region=North")
+    assert filtered.to_pandas().index.equals(frame.index[frame["region"] == "North"])
+    assert list(filtered.to_pandas(filtered.findings).columns) == filtered.findings.columns
+
+
+def test_other_kinds_of_table_score_as_a_frame_does(orders, model):
+    expected = rb.apply(model, orders).rows["anomaly_score"].to_list()
+
+    class ArrowTable:
+        def __arrow_c_stream__(self, requested_schema=None):
+            return orders.__arrow_c_stream__(requested_schema)
+
+    for table in (orders.lazy(), ArrowTable()):
+        assert rb.apply(model, table).rows["anomaly_score"].to_list() == expected
+        assert rb.IsolationForest(random_state=0).fit(table).n_features_in_ == orders.width
+    row = orders.row(140, named=True)
+    assert rb.apply(model, row).rows["anomaly_score"].to_list() == pytest.approx([expected[140]])
+    assert rb.IsolationForest(random_state=0).fit(orders).score_samples(row).shape == (1,)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_partitioned_folder_is_one_table(orders, model, tmp_path, stream):
+    orders.write_csv(tmp_path / "o.csv")
+    duckdb.sql(
+        f"copy (from '{tmp_path}/o.csv') to '{tmp_path}/hive' (format parquet, partition_by (region, product))"
+    )
+    rows = rb.apply(model, tmp_path / "hive", stream=stream).rows.sort("order_id")
+    assert rows["product"].equals(orders["product"])
+    assert rows["anomaly_score"].equals(rb.apply(model, orders).rows["anomaly_score"])
+    assert rb.inspect(tmp_path / "hive").rows.shape == orders.shape
+
+
+def test_a_databases_uuids_json_and_infinite_dates_are_kept(tmp_path):
+    duckdb.sql(
+        f"""copy (select uuid() id, to_json({{'a': i}}) extra, sin(i) x,
+        if(i = 3, 'infinity'::date, date '2024-01-01' + i::int) due,
+        if(i = 5, '-infinity'::timestamp, timestamp '2024-01-01' + to_hours(i)) seen
+        from range(60) t(i)) to '{tmp_path}/t.parquet'"""
+    )
+    found = rb.detect(tmp_path / "t.parquet", method="iforest", out=tmp_path / "out.parquet")
+    given = duckdb.sql(f"select id::text, extra::text, due::text from '{tmp_path}/t.parquet'")
+    assert (
+        pl.read_parquet(tmp_path / "out.parquet")["id", "extra", "due"].rows() == given.fetchall()
+    )
+    assert found.rows["seen"][5] == "-infinity"
+    assert rb.read_table(tmp_path / "t.parquet")["due"][:4].to_list()[2:] == [
+        date(2024, 1, 3),
+        None,
+    ]
+
+
+def test_a_default_one_hot_pipeline(orders):
+    X, y = orders["region", "warehouse"].to_numpy(), orders["region"].to_numpy()
+    assert make_pipeline(OneHotEncoder(), rb.C45Classifier()).fit(X, y).score(X, y) == 1
+    dense, sparse = (
+        make_pipeline(OneHotEncoder(sparse_output=each), rb.IsolationForest(random_state=0)).fit(X)
+        for each in (False, True)
+    )
+    assert np.array_equal(dense.score_samples(X), sparse.score_samples(X))
+
+
+def test_the_trees_importances_are_scikit_learns_for_the_same_tree():
+    X = np.random.default_rng(0).integers(2, size=(400, 3)).astype(float)
+    y = X[:, 0] * (1 + X[:, 2])
+    peer = DecisionTreeClassifier(criterion="entropy").fit(X, y).feature_importances_
+    assert rb.C45Classifier().fit(X, y).feature_importances_ == pytest.approx(peer)
+
+
+def test_a_real_kernel_shows_whole_reasons_and_a_chart(page):
+    manager, client = start_new_kernel()
+    messages = []
+    code = f"""import logging, rarebird as rb
+logging.getLogger("rarebird").info("Compiling")
+rb.detect({str(ORDERS)!r}, method="iforest")"""
+    try:
+        client.execute_interactive(code, output_hook=messages.append, timeout=240)
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
+    assert any("Compiling" in each["content"].get("text", "") for each in messages)
+    (shown,) = (
+        each["content"]["data"] for each in messages if each["msg_type"] == "execute_result"
+    )
+    reason = "quantity is 900; nearly all rows have 7 to 62"
+    assert reason in shown["text/plain"]
+    assert reason in html.unescape(shown["text/html"].partition("<iframe")[0])
+    page.set_content(shown["text/html"])
+    page.frame_locator("iframe").locator(".chart[data-drawn] svg").first.wait_for(timeout=20_000)
