@@ -22,7 +22,7 @@ _WEIGHTS = {
     Component.CONDITIONAL: (0, 3),
 }
 # Besides the rules, these components can override the consensus.
-_OVERRIDING = (Component.LOCAL_NEIGHBOURS,)
+_OVERRIDING = (Component.ISOLATION, Component.LOCAL_NEIGHBOURS)
 _LEAST_SPREAD = 0.1
 _LEAST_SCALE = 0.08
 _OUTLIER_SHARE = 0.05
