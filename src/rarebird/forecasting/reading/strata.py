@@ -52,6 +52,17 @@ def rows_to_sum(
     return cells
 
 
+def refuse_several_targets(table: Table) -> None:
+    """A hub's time series may hold admissions and shares of visits in one column."""
+    if {"target", "observation"} <= set(table.rows.columns):
+        targets = as_names(table.rows["target"].unique().drop_nulls()).sort().to_list()
+        if len(targets) > 1:
+            raise InputError(
+                f"{table.name} has the targets {quoted(targets)}. Keep one, as with "
+                f"{option('where', f'target={targets[0]}')}, or pass {option('by', 'target')}."
+            )
+
+
 def refuse_diseases(table: Table, layout: CaseColumns) -> None:
     for name in usable_columns(table, layout.taken):
         if names_diseases(table, name):
@@ -138,7 +149,8 @@ def _repeats(table: Table, layout: CaseColumns, cells: PanelIndex, rows: Ints) -
         if dates.dtype.is_temporal() and dates.gather(same).n_unique() == len(same):
             latest = labels_of(table, name)[dates.arg_max() or 0]
             advice = (
-                f'They differ by "{name}". If they are versions of one count, keep the latest with '
+                f'They differ by "{name}". If they are versions of one count, pass '
+                f"{option('as_of', name)}, or keep the latest with "
                 f"{option('where', f'{name}={latest}')}; if each has different cases, add them up "
                 f"with {option('sum_rows', True)}."
             )

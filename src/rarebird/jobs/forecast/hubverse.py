@@ -46,7 +46,7 @@ class Hub:
             and panel.calendar.last_days()[0].item().weekday() == SATURDAY
         )
         if target is None and is_hubs:
-            named = table.rows["target"].unique() if "target" in table.rows.columns else []
+            named = table.rows.get_column("target", default=pl.Series()).unique()
             stem = PurePath(table.name).stem
             target = str(named[0]) if len(named) == 1 else _TARGET_OF_FILE.get(stem)
         is_weekly = panel.calendar.step == WEEK and (is_hubs or target is not None)

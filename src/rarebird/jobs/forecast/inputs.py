@@ -33,6 +33,7 @@ from rarebird.forecasting.reading.patients import by_age_and_sex
 from rarebird.forecasting.reading.periods import Periods, read_periods
 from rarebird.forecasting.reading.pivoted import unpivot_periods
 from rarebird.forecasting.reading.stations import positions
+from rarebird.forecasting.reading.strata import refuse_several_targets
 from rarebird.forecasting.reading.strays import stray_dates
 from rarebird.forecasting.reading.suppressed import with_ranges_as_numbers, with_suppressed_counts
 from rarebird.forecasting.reading.time_columns import find_time
@@ -119,7 +120,7 @@ def read_case_table(source: Source, options: ForecastOptions, notes: list[Note])
     if by is not None and by in (*time, area):
         raise InputError(f'"{by}" holds the time or the area, so it cannot be {option("by")} too.')
     if not (by or options.sum_rows):
-        _refuse_several_targets(table)
+        refuse_several_targets(table)
     rules = CaseRules(step, options.cumulative, options.absent, options.sum_rows)
     dated, table = table, _without(table, as_of)
     whole = CaseTable(table, CaseColumns(time), periods, rules, by)
@@ -152,17 +153,6 @@ def read_case_table(source: Source, options: ForecastOptions, notes: list[Note])
         strays = stray_dates(table, periods, notes, line_list=line_list)
         whole = whole.only(~strays)
     return replace(whole, rules=replace(rules, n_periods=int(whole.periods.index.max()) + 1))
-
-
-def _refuse_several_targets(table: Table) -> None:
-    """A hub's time series may hold admissions and shares of visits in one column."""
-    if {"target", "observation"} <= set(table.rows.columns):
-        targets = as_names(table.rows["target"].unique().drop_nulls()).sort().to_list()
-        if len(targets) > 1:
-            raise InputError(
-                f"{table.name} has the targets {quoted(targets)}. Keep one, as with "
-                f"{option('where', f'target={targets[0]}')}, or pass {option('by', 'target')}."
-            )
 
 
 def _as_of(table: Table, options: ForecastOptions) -> str | None:

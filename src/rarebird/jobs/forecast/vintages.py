@@ -95,9 +95,9 @@ class _Reports:
         then = _until(self.panel, origin)
         day, shape = then.calendar.last_days()[origin] + wait, then.counts.shape
         seen = (self.days <= day) & (self.cells < then.counts.size)
-        counts = np.bincount(self.cells[seen], self.patients[seen], then.counts.size).reshape(shape)
-        unlisted = ~np.logical_or.accumulate(counts > 0)
-        counts = np.where(unlisted | np.isnan(then.counts), np.nan, counts)
+        sums = np.bincount(self.cells[seen], self.patients[seen], then.counts.size).reshape(shape)
+        unlisted = ~np.logical_or.accumulate(sums > 0)
+        counts = np.where(unlisted | np.isnan(then.counts), np.nan, sums)
         return replace(then, counts=counts, unlisted=unlisted)
 
 

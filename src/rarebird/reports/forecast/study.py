@@ -80,4 +80,6 @@ def _ahead(result: Outlook) -> str:
 
 
 def _texts(values: pl.Series, form: str) -> pl.Series:
-    return pl.Series(["" if value is None else format(value, form) for value in values], dtype=str)
+    return pl.Series(
+        ["" if value is None else format(value, form) for value in values], dtype=pl.String
+    )
