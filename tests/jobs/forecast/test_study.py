@@ -61,6 +61,8 @@ def test_a_classifier_predicts_passing_the_threshold_at_the_least_cost():
     assert ((rows["observed"] > rows["threshold"]) == (rows["observed_level"] == "high")).all()
     assert ((rows["p_outbreak"] > 1 / 5) == (rows["level"] == "high")).all()
     assert rows["level"].n_unique() == 2 and rows["p_outbreak"].mean() < 0.5
+    plain = read(TABLE, method="naive-bayes", backtest=8).backtest
+    assert ((plain["p_outbreak"] > 0.5) == (plain["level"] == "high")).all()
     with pytest.raises(rb.InputError, match="some"):
         read(TABLE, method="naive-bayes", cost="some=3")
 

@@ -57,7 +57,9 @@ class RegisteredLagClassifier(LagClassifier):
         from rarebird.classifiers.c45.decision import decide
         from rarebird.classifiers.preprocessing.balance import class_factors
 
-        favoured = np.where(sizes > 0, class_factors(self.balance, sizes), 1)
+        # Unless asked, a high risk of passing the threshold means the same as for counts.
+        favours_rare = bool(self.classes) or self.balance != "auto"
+        favoured = np.where((sizes > 0) & favours_rare, class_factors(self.balance, sizes), 1)
         return decide(probabilities, favoured if self.costs is None else self.costs)
 
     def tree(self, dataset: LagDataset, refit: Refit) -> tuple[str, pl.DataFrame] | None:

@@ -101,8 +101,9 @@ def revision_note(vintages: Vintages, panel: Panel) -> Note:
     if now == likely:
         return Note("late-reports", f"{read}. Little is still to come.", options=["as_of"])
     text = (
-        f"{read}. Going by past revisions, the {counted(round(now), 'case')} "
-        f"{panel.calendar.during(panel.n_periods - 1)} will become about {likely:,.0f}. "
+        f'Reports are still coming in. Going by "{vintages.column}", the '
+        f"{counted(round(now), 'case')} {panel.calendar.during(panel.n_periods - 1)} will become "
+        f"about {likely:,.0f}. "
         "The forecast allows for that; alarms go by the counts as reported."
     )
     return Note("late-reports", text, "warning" if now < 0.8 * likely else "info", ["as_of"])
