@@ -8,10 +8,12 @@ from pathlib import Path
 from rarebird.core.arrays import NO_SCORES, Floats
 from rarebird.core.errors import InputError
 from rarebird.core.executor import Executor
+from rarebird.core.files import PathLike
 from rarebird.core.limits import STREAM_BYTES, STREAM_PACKED_BYTES
 from rarebird.core.notes import Note
 from rarebird.core.words import counted
 from rarebird.tables.filter import NoMatchError
+from rarebird.tables.formats.parquet import partitioned_files
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.parts import Part, plan_parts, read_parts
 from rarebird.tables.read import Source
@@ -49,12 +51,15 @@ class ChunkPlan:
 
 
 def list_sources(sources: Sequence[Source]) -> list[Source]:
-    """Unpack lists of paths, and replace each folder by the tables in it, in order of name."""
+    """Unpack lists of paths, and replace each folder by the tables in it, in order of name.
+
+    A folder of partitions stays, as it is one table.
+    """
     listed: list[Source] = []
     for source in sources:
         if isinstance(source, list | tuple) and source and all(map(_is_path, source)):
             listed += list_sources(source)
-        elif _is_path(source) and os.path.isdir(source):  # noqa: PTH112 (never raises)
+        elif _is_path(source) and _is_folder(source) and not partitioned_files(Path(source)):
             found = sorted(
                 p for p in Path(source).glob("[!._]*") if p.suffix.lower() in _IN_FOLDERS
             )
@@ -75,6 +80,8 @@ def should_stream(sources: list[Source], stream: bool | None, executor: Executor
     if stream is not None:
         return stream
     source = sources[0]
+    if _is_path(source) and _is_folder(source):
+        return sum(p.stat().st_size for p in partitioned_files(Path(source))) > STREAM_PACKED_BYTES
     if not _is_path(source) or not os.path.isfile(source):  # noqa: PTH113 (never raises)
         return False
     suffix = Path(source).suffix.lower()
@@ -109,6 +116,10 @@ def plan_chunks(
     assert schema is not None
     name = plan.name if len(sources) == 1 else counted(len(sources), "file")
     return ChunkPlan(name, schema, notes, chunks, n_rows, len(sources))
+
+
+def _is_folder(path: PathLike) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 (never raises)
 
 
 def _is_path(source: Source) -> bool:
