@@ -14,6 +14,7 @@ from rarebird.core.limits import MAX_MATCHES
 from rarebird.core.notes import Note
 from rarebird.findings.chance import strengths_of_matches
 from rarebird.findings.finders import Context
+from rarebird.findings.repeats import repeats_in_parts
 from rarebird.tables.baseline import row_hashes
 from rarebird.tables.table import Table
 
@@ -47,7 +48,7 @@ def select_content(table: Table, context: Context) -> dict[str, pl.Series]:
 def find_copies(rows: pl.LazyFrame, context: Context, *, trusts_key: bool) -> pl.DataFrame:
     """Return the rows that have copies, each with its `strength`, which is 0 for a coincidence."""
     repeated = repeated_values(rows, "content", context)
-    copies = rows.join(repeated.lazy(), "content", "semi").collect(engine="streaming").sort("row")
+    copies = rows_with(rows, repeated)
     if copies.is_empty():
         return copies.with_columns(strength=0.0)
     groups = copies.group_by("content", maintain_order=True).agg(
@@ -69,18 +70,26 @@ def find_copies(rows: pl.LazyFrame, context: Context, *, trusts_key: bool) -> pl
 
 def repeated_values(rows: pl.LazyFrame, name: str, context: Context) -> pl.DataFrame:
     """Return the values of a column that occur more than once, up to a limit of rows."""
-    n_parts, found = -(-context.n_rows // (10 * MAX_MATCHES)), []
-    for part in range(n_parts):
-        own = rows.filter(pl.col(name).hash() % n_parts == part) if n_parts > 1 else rows
-        counts = own.drop_nulls(name).group_by(name).len().filter(pl.col("len") > 1)
-        # The rarest first: a value with thousands of rows is a default, not a double entry.
-        found.append(counts.sort("len", name).head(MAX_MATCHES).collect(engine="streaming"))
+    filled, hashed = rows.select(name).drop_nulls(), pl.col(name).hash()
+    found = [filled.clear().group_by(name).len().collect()]
+    for repeated in repeats_in_parts(filled, hashed, context.n_rows):
+        if repeated.height:
+            own = filled.filter(hashed.is_in(repeated["hash"].implode()))
+            counts = own.group_by(name).len().filter(pl.col("len") > 1)
+            # The rarest first: a value with thousands of rows is a default, not a double entry.
+            found.append(counts.sort("len", name).head(MAX_MATCHES).collect(engine="streaming"))
     counts_of_all = pl.concat(found).sort("len", name)
     kept = counts_of_all.filter(pl.col("len").cum_sum() <= MAX_MATCHES)
     if kept.height < counts_of_all.height:
         text = f"Very many rows repeat others, so only {MAX_MATCHES:,} of them were examined."
         context.notes.append(Note("findings-bounded", text))
     return kept.select(name)
+
+
+def rows_with(rows: pl.LazyFrame, values: pl.DataFrame) -> pl.DataFrame:
+    """Collect the rows that have one of the `values` in the column of that name."""
+    wanted = rows.join(values.lazy(), values.columns, "semi") if values.height else rows.clear()
+    return wanted.collect(engine="streaming").sort("row")
 
 
 def _chance_rates(

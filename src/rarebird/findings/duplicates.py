@@ -7,7 +7,13 @@ import polars as pl
 
 from rarebird.core.limits import MAX_FINDINGS_OF_A_KIND
 from rarebird.core.words import counted, listed
-from rarebird.findings.copies import compared_columns, find_copies, repeated_values, select_content
+from rarebird.findings.copies import (
+    compared_columns,
+    find_copies,
+    repeated_values,
+    rows_with,
+    select_content,
+)
 from rarebird.findings.finders import Context
 from rarebird.findings.finding import Finding
 from rarebird.findings.near_repeats import close_in_time, same_invoice
@@ -51,7 +57,7 @@ def find(rows: pl.LazyFrame, context: Context) -> list[Finding]:
         paid = rows.filter(pl.col("amount") > 0).drop_nulls("party").select(_KEPT)
         for payments in by_party(paid.join(surplus, "row", "anti", maintain_order="left"), context):
             invoices = same_invoice(payments)
-            others = payments.join(invoices, "row", "anti", maintain_order="left")
+            others = payments.filter(~pl.col("row").is_in(invoices["row"].implode()))
             matches.append(invoices.with_columns(how=pl.lit("invoice")))
             matches.append(close_in_time(others).with_columns(how=pl.lit("near")))
     groups = _with_credits(_grouped(pl.concat(matches, how="vertical_relaxed")), rows)
@@ -166,10 +172,8 @@ def _together(groups: pl.DataFrame, columns: tuple[str, ...], summary: str) -> F
 
 def _repeated_keys(rows: pl.LazyFrame, told: pl.Series, context: Context) -> list[Finding]:
     key = str(context.schema.structure.key)
-    shared = rows.join(repeated_values(rows, "key", context).lazy(), "key", "semi")
     groups = (
-        shared.collect(engine="streaming")
-        .sort("row")
+        rows_with(rows, repeated_values(rows, "key", context))
         .group_by("key", maintain_order=True)
         .agg("row", strength=pl.lit(6.0), is_told=pl.col("row").is_in(told.implode()).all())
         .filter(~pl.col("is_told"))

@@ -5,6 +5,7 @@ import polars as pl
 
 from rarebird.core.arrays import Floats
 from rarebird.findings.chance import strengths_of_matches
+from rarebird.findings.repeats import is_repeated
 
 NEAR_DAYS = 7
 # An amount that recurs more often under one document is a standing order.
@@ -15,9 +16,10 @@ _SAME = ["party", "amount"]
 def same_invoice(payments: pl.DataFrame) -> pl.DataFrame:
     """Return rows that share a document, spelt in another way or dated otherwise, as `group`s."""
     bare = pl.col("document").str.to_uppercase().str.replace_all(r"^[\W_0]+|[\W_]", "")
-    repeated = payments.filter(pl.struct(_SAME).hash().is_duplicated()).with_columns(bare=bare)
+    repeated = payments.filter(is_repeated(payments[_SAME].hash_rows())).with_columns(bare=bare)
     group = pl.struct(*_SAME, "bare").hash()
-    matched = repeated.filter(pl.col("bare").str.contains(r"\d"), group.is_duplicated())
+    matched = repeated.filter(is_repeated(repeated.select(group).to_series()))
+    matched = matched.filter(pl.col("bare").str.contains(r"\d"))
     matched = matched.with_columns(group=group, uses=pl.len().over("party", "bare"))
     is_respelt = pl.col("document").n_unique() > 1
     # An account's number serves for every month's bill, whatever its amount.
@@ -87,9 +89,13 @@ def _chance_rates(
 def _density(prices: Floats, owner: np.ndarray) -> Floats:
     """Return how many prices there are for each possible one as round, around each sorted price."""
     cents = np.round(prices * 100)
-    step = np.select([cents % 10**power == 0 for power in (5, 4, 3, 2)], [1_000, 100, 10, 1], 0.01)
+    whole = np.flatnonzero(np.round(cents / 100) * 100 == cents)
+    step = np.full(len(prices), 0.01)
+    step[whole] = np.select([cents[whole] % 10**n == 0 for n in (5, 4, 3)], [1_000, 100, 10], 1)
+    sizes = np.bincount(owner)
+    ends = np.cumsum(sizes)
     places = np.arange(len(prices))
-    low = np.maximum(places - 3, np.searchsorted(owner, owner, "left"))
-    high = np.minimum(places + 3, np.searchsorted(owner, owner, "right") - 1)
+    low = np.maximum(places - 3, (ends - sizes)[owner])
+    high = np.minimum(places + 3, ends[owner] - 1)
     width = np.maximum(prices[high] - prices[low], np.where(high > low, 0, prices))
     return np.asarray(np.maximum(high - low, 1) / (width / step + 1))

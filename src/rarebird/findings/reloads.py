@@ -1,6 +1,7 @@
 """New rows that were loaded more than once, which is told as `drift` of the whole table."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 
 import polars as pl
@@ -8,6 +9,7 @@ import polars as pl
 from rarebird.findings.drift import FEWEST_ROWS, MANY_NEW, share_text
 from rarebird.findings.finders import Context
 from rarebird.findings.finding import Finding
+from rarebird.findings.repeats import repeats_in_parts
 from rarebird.tables.baseline import Baseline, row_hashes
 from rarebird.tables.table import Table
 
@@ -22,8 +24,11 @@ def find(rows: pl.LazyFrame, context: Context) -> Iterator[Finding]:
     """Report rows that were loaded more than once, unless this table's rows repeat anyway."""
     baseline: Baseline = context.model.baseline
     n_rows = context.n_rows
-    times = rows.group_by("hash").len().group_by("len").agg(rows=pl.len())
-    n_distinct = dict(times.collect(engine="streaming").iter_rows())
+    n_distinct = Counter[int]()
+    for repeated in repeats_in_parts(rows, pl.col("hash"), n_rows):
+        n_distinct.update(dict(repeated["len"].value_counts().iter_rows()))
+    if n_single := n_rows - sum(times * count for times, count in n_distinct.items()):
+        n_distinct[1] = n_single
     distinct, always = sum(n_distinct.values()), math.gcd(*n_distinct)
     share = 1 - distinct / n_rows
     # Chance repeats grow with the number of rows.
