@@ -82,11 +82,10 @@ def test_streamed_apply(model, tmp_path, suffix, change):
     assert_stops(lambda *given, **o: rb.apply(model, *given, **o), path, change, "Scoring rows")
 
 
-@pytest.mark.parametrize("stage", ["Drawing a sample", "Scoring rows"])
 @pytest.mark.parametrize("suffix", FORMATS)
-def test_streamed_detect(tmp_path, suffix, stage):
+def test_streamed_detect(tmp_path, suffix):
     (path := tmp_path / f"in.{suffix}").write_bytes(content(suffix))
-    assert_stops(rb.detect, path, replaced, stage, method="gaussian")
+    assert_stops(rb.detect, path, replaced, "Scoring rows", method="gaussian")
 
 
 @pytest.mark.parametrize("change", CHANGES)

@@ -298,3 +298,20 @@ def test_every_mode_gives_the_same_findings(client, tmp_path, drift_from):
             assert_frame_equal(parts.findings, whole.findings)
             assert_frame_equal(pl.read_parquet(out)[SAME], whole.rows[SAME])
     assert not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.parametrize("flaw", ["placeholders", "a total"])
+def test_a_sample_drawn_early_is_dropped_if_the_reading_changes(tmp_path, monkeypatch, flaw):
+    monkeypatch.setattr("rarebird.tables.formats.base._PART_CELLS", 12_000)
+    cells = np.random.default_rng(0).lognormal(3, 0.3, (20_000, 2)).round(2)
+    if flaw == "placeholders":
+        cells[9_000:9_050, 0] = -999
+    else:
+        cells[9_000] = cells[:9_000].sum(axis=0)
+    shops = np.where(cells[:, 0] > 1_000, "Total", np.resize(["North", "South"], len(cells)))
+    frame = pl.DataFrame(cells, ["width", "height"]).with_columns(shop=shops)
+    frame.write_parquet(path := tmp_path / "in.parquet")
+    whole, parts = (rb.detect(path, method="iforest", stream=stream) for stream in (False, True))
+    for result in (whole, parts):
+        assert {"missing-value-code", "totals-skipped"} & {note.kind for note in result.notes}
+    assert_frame_equal(parts.rows[SAME[1:]], whole.rows[SAME[1:]])

@@ -4,7 +4,7 @@ Parts go through the same steps as a table read whole, and give the same values.
 those of the file's first rows, unless one of its cells needs a wider one: see `widen`.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from io import BufferedIOBase
@@ -68,6 +68,10 @@ class PartPlan:
         return sum(part.n_rows for part in self.parts)
 
 
+# Takes a draft plan. Returns a function that is shown all of its parts' values in order, or none.
+Onlooker = Callable[[PartPlan], Callable[[pl.DataFrame], None]]
+
+
 def plan_parts(
     source: Source,
     options: ReadOptions = AS_FOUND,
@@ -75,11 +79,13 @@ def plan_parts(
     schema: Schema | None = None,
     required: Sequence[str] = (),
     alone: bool = True,
+    onlooker: Onlooker | None = None,
 ) -> PartPlan:
     """Divide a table into parts, in bounded memory. Arguments are `load_table`'s.
 
     Workbooks, ARFF files and frames are in memory anyway, and their parts carry their cells.
-    A table that is not read `alone` need not have every value that the conditions name.
+    A table that is not read `alone` need not have every value that the conditions name. What an
+    `onlooker` saw holds if its last draft's first part is the very first part of the plan.
     """
     reader = open_reader(source, options, schema)
     spec, context = infer_schema(reader, options, schema, required)
@@ -89,7 +95,7 @@ def plan_parts(
     may_have_totals = bool(numbers) and not (keeps_totals or reader.measured)
     has_totals = may_have_totals and _ends_give_cause(spans, spec)
     select = partial(_select_in_parts, reader, spans, spec, options, alone and schema is None)
-    plan_for = partial(_plan, reader, spans, spec, options, schema, required)
+    plan_for = partial(_plan, reader, spans, spec, options, schema, required, onlooker)
     selection, passing = select(has_totals), PassingNumbers()
     watched = numbers if may_have_totals and not has_totals else set()
     plan = plan_for(context, selection, watched, passing)
@@ -107,6 +113,7 @@ def _plan(
     options: ReadOptions,
     schema: Schema | None,
     required: Sequence[str],
+    onlooker: Onlooker | None,
     context: InferenceContext,
     selection: Selection | None,
     watched: set[str],
@@ -123,17 +130,26 @@ def _plan(
             raise InputError(f"{reader.name} has no rows of data.")
         spec = make_account(spec, context, _sample(spans, spec), required)
     notes += context.notes()
+    draft = PartPlan(reader.name, spec.schema, notes, [Part(span, spec) for span in spans])
+    if schema is not None:
+        return draft
+    look = onlooker(draft) if onlooker else None
+    also = [column.name for column in spec.columns.values()] if look else []
 
     def watch(frame: pl.DataFrame) -> None:
         passing.watch(c for c in frame if c.name in watched and c.dtype.is_numeric())
+        if look:
+            look(frame)
 
-    if schema is None and options.guess_missing is not False:
-        spec, code_notes = scan_for_placeholders(spans, spec, reader.measured, watch)
-        notes += code_notes
-    elif schema is None and watched:
-        for frame in scan_columns(spans, spec, watched):
+    if options.guess_missing is False:
+        for frame in scan_columns(spans, spec, watched.union(also)) if watched else ():
             watch(frame)
-    return PartPlan(reader.name, spec.schema, notes, [Part(span, spec) for span in spans])
+        return draft
+    spec, code_notes = scan_for_placeholders(spans, spec, reader.measured, watch, also)
+    if not code_notes:
+        return draft
+    parts = [Part(span, spec) for span in spans]
+    return PartPlan(reader.name, spec.schema, notes + code_notes, parts)
 
 
 def _sample(spans: Sequence[Span], spec: ParseSpec) -> TableSample:

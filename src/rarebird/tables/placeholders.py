@@ -1,12 +1,12 @@
 """Blanking the placeholders that a table proves to have, be it in memory or in parts."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from rarebird.core.executor import LOCAL
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import counted
@@ -19,8 +19,6 @@ from rarebird.tables.notes import EXAMPLES_SHOWN, some_of
 from rarebird.tables.schema import Column, ParseSpec, Role
 from rarebird.tables.table import Table
 from rarebird.tables.text import quoted
-
-_PARTS_AT_ONCE = 2
 
 
 def blank_placeholders(
@@ -47,21 +45,24 @@ def scan_for_placeholders(
     spec: ParseSpec,
     unguessed: Collection[str],
     watch: Callable[[pl.DataFrame], None],
+    also: Collection[str] = (),
 ) -> tuple[ParseSpec, list[Note]]:
     """Find the placeholders of a table of any size, and return how to read it without them.
 
-    `watch` is shown each part's numbers once, which saves its caller a pass over the file.
+    `watch` is shown each part's numbers, and the columns `also`, once or not at all. That saves its
+    caller a pass over the file.
     """
     names, watchers = _guessable(spec, unguessed), iter([watch])
 
     def parts() -> Iterator[pl.DataFrame]:
         watcher = next(watchers, None)
-        for frame in scan_columns(spans, spec, names):
+        for frame in scan_columns(spans, spec, names.union(also) if watcher else names):
             if watcher:
                 watcher(frame)
-            yield frame
+            yield pl.DataFrame([cells for cells in frame if cells.name in names])
 
-    return _with_placeholders(spec, find_placeholders(parts)) if names else (spec, [])
+    found = find_placeholders(parts) if names else {}
+    return _with_placeholders(spec, found) if found else (spec, [])
 
 
 def scan_columns(
@@ -69,13 +70,12 @@ def scan_columns(
 ) -> Iterator[pl.DataFrame]:
     """Yield the values of some columns, part by part."""
     narrow = replace(spec, columns={n: c for n, c in spec.columns.items() if c.name in names})
+    return LOCAL.stream(_values, (spec, narrow), spans)
 
-    def read(span: Span) -> pl.DataFrame:
-        return convert_batch(span.read(spec), narrow).values
 
-    with ThreadPoolExecutor(_PARTS_AT_ONCE) as pool:
-        for start in range(0, len(spans), _PARTS_AT_ONCE):
-            yield from pool.map(read, spans[start : start + _PARTS_AT_ONCE])
+def _values(specs: tuple[ParseSpec, ParseSpec], span: Span) -> pl.DataFrame:
+    whole, narrow = specs
+    return convert_batch(span.read(whole), narrow).values
 
 
 def _code(value: float) -> str:

@@ -6,7 +6,7 @@ from rarebird.jobs.detect.fitting import new_detector
 from rarebird.jobs.detect.in_memory import detect_in_memory
 from rarebird.jobs.detect.options import DetectOptions
 from rarebird.jobs.detect.result import DetectResult
-from rarebird.jobs.detect.streamed import detect_streamed
+from rarebird.jobs.detect.streamed import EarlyDraw, detect_streamed
 from rarebird.jobs.findings_out import is_workbook, write_findings, write_marked_rows
 from rarebird.jobs.streaming.chunks import list_sources, plan_chunks, should_stream
 from rarebird.jobs.streaming.output import check_output
@@ -29,9 +29,10 @@ def detect(
     sources, required = list_sources([source]), [] if label is None else [label]
     progress("Reading the table", 0)
     if should_stream(sources, options.stream, executor):
-        plan = plan_chunks(sources, reading, None, required)
+        early = EarlyDraw(options)
+        plan = plan_chunks(sources, reading, None, required, early)
         check_output(out, executor, plan.n_rows)
-        result = detect_streamed(plan, options, plain_out, executor, progress)
+        result = detect_streamed(plan, early, options, plain_out, executor, progress)
     else:
         table = load_table(sources[0], reading, required=required)
         check_output(out, executor, table.rows.height)

@@ -1,5 +1,6 @@
 """Detection in two passes over a file of any size: draw the sample, then score and write."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -25,11 +26,30 @@ from rarebird.jobs.streaming.findings import findings_spool
 from rarebird.jobs.streaming.scoring import all_rows, score_chunks
 from rarebird.model.detector import FLAG, RANK, SCORE
 from rarebird.model.ranks import Ranks
-from rarebird.tables.parts import read_part
+from rarebird.tables.parts import Part, PartPlan, read_part
+
+
+class EarlyDraw:
+    """Draws the sample as planning looks through a file, which saves a pass if the draft holds."""
+
+    def __init__(self, options: DetectOptions) -> None:
+        self._options = options
+        self._first: Part | None = None
+        self._drawn: list[ChunkSample] = []
+
+    def __call__(self, draft: PartPlan) -> Callable[[pl.DataFrame], None]:
+        self._first, self._drawn = draft.parts[0], []
+        sampler, parts = _sampler(self._first, draft.n_rows, self._options, []), iter(draft.parts)
+        return lambda values: self._drawn.append(_drawn(sampler, values, next(parts).first_row))
+
+    def take(self, plan: ChunkPlan) -> list[ChunkSample]:
+        drawn, self._drawn = self._drawn, []
+        return drawn if self._first is plan.chunks[0].parts[0] else []
 
 
 def detect_streamed(
     plan: ChunkPlan,
+    early: EarlyDraw,
     options: DetectOptions,
     out: PathLike | None,
     executor: Executor,
@@ -37,13 +57,12 @@ def detect_streamed(
 ) -> DetectResult:
     """Give the scores and flags that `detect_in_memory` would, in bounded memory."""
     notes: list[Note] = []
-    head = read_part(plan.chunks[0].parts[0])
-    sampler = RowSampler.of(head, plan.n_rows, options, notes)
-    # A finder may refuse an option, and should before the long work.
-    select_all(head, sampler.context([]))
-    del head
-    parts = executor.stream(_draw, sampler, plan.chunks, progress, "Drawing a sample")
-    sample, marked = sampler.join(list(parts), notes)
+    sampler = _sampler(plan.chunks[0].parts[0], plan.n_rows, options, notes)
+    sample, marked = sampler.join(
+        early.take(plan)
+        or list(executor.stream(_draw, sampler, plan.chunks, progress, "Drawing a sample")),
+        notes,
+    )
     fit = fit_detector(sample, options, notes, progress)
     notes = list(fit.notes)
     model, scores = make_model(fit, marked, notes, progress)
@@ -83,8 +102,20 @@ def detect_streamed(
     )
 
 
+def _sampler(first: Part, n_rows: int, options: DetectOptions, notes: list[Note]) -> RowSampler:
+    head = read_part(first)
+    sampler = RowSampler.of(head, n_rows, options, notes)
+    # A finder may refuse an option, and should before the long work.
+    select_all(head, sampler.context([]))
+    return sampler
+
+
 def _draw(sampler: RowSampler, chunk: Chunk) -> ChunkSample:
-    drawn = sampler.draw(chunk.read().values, chunk.first_row)
+    return _drawn(sampler, chunk.read().values, chunk.first_row)
+
+
+def _drawn(sampler: RowSampler, values: pl.DataFrame, first_row: int) -> ChunkSample:
+    drawn = sampler.draw(values, first_row)
     matches = drawn.matches and replace(drawn.matches, features=detached(drawn.matches.features))
     return drawn._replace(values=detached(drawn.values), matches=matches)
 

@@ -15,7 +15,7 @@ from rarebird.core.words import counted
 from rarebird.tables.filter import NoMatchError
 from rarebird.tables.formats.parquet import partitioned_files
 from rarebird.tables.options import ReadOptions
-from rarebird.tables.parts import Part, plan_parts, read_parts
+from rarebird.tables.parts import Onlooker, Part, plan_parts, read_parts
 from rarebird.tables.read import Source
 from rarebird.tables.schema import Schema
 from rarebird.tables.table import Table
@@ -90,7 +90,11 @@ def should_stream(sources: list[Source], stream: bool | None, executor: Executor
 
 
 def plan_chunks(
-    sources: list[Source], options: ReadOptions, schema: Schema | None, required: Sequence[str]
+    sources: list[Source],
+    options: ReadOptions,
+    schema: Schema | None,
+    required: Sequence[str],
+    onlooker: Onlooker | None = None,
 ) -> ChunkPlan:
     """Plan every source before any is scored. Without a `schema`, the first one sets it."""
     chunks: list[Chunk] = []
@@ -98,7 +102,14 @@ def plan_chunks(
     n_rows, alone = 0, len(sources) == 1
     for at, source in enumerate(sources, 1):
         try:
-            plan = plan_parts(source, options, schema=schema, required=required, alone=alone)
+            plan = plan_parts(
+                source,
+                options,
+                schema=schema,
+                required=required,
+                alone=alone,
+                onlooker=onlooker if alone else None,
+            )
         except NoMatchError:
             if at == len(sources) and not chunks:
                 raise

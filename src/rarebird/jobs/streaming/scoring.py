@@ -89,7 +89,9 @@ class ChunkTask:
     def on_chunk(self, chunk: Chunk) -> ChunkResult:
         table = chunk.read()
         result = self.on_table(table, chunk.first_row, chunk.index, chunk.top_scores)
-        return result._replace(selected=self.finding and select_chunk(self.finding, chunk, table))
+        if self.finding is None:
+            return result
+        return result._replace(selected=select_chunk(self.finding, chunk, table))
 
 
 @dataclass(frozen=True)
