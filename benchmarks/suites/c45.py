@@ -23,6 +23,11 @@ def run(bench: Bench) -> None:
     blanks = np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X)
     compare_fit(bench, "C4.5 fit, 10% blanks", plain._replace(X=blanks))
 
+    rng = np.random.default_rng(0)
+    flags = (rng.random((50_000, 39)) < rng.uniform(0.05, 0.5, 39)).astype(float)
+    noisy = (flags @ rng.normal(size=39) + rng.logistic(size=len(flags)) > 0).astype(int)
+    compare_fit(bench, "C4.5 fit, 0/1 columns", Labelled("2 generated classes", flags, noisy))
+
     ours, theirs = rb.C45Classifier().fit(X, y), entropy_tree().fit(X, y)
     for name, rows in (("1,000,000 rows", np.tile(X, (50, 1))), ("one row", X[:1])):
         peers = {"scikit-learn": lambda rows=rows: theirs.predict_proba(rows)}

@@ -171,7 +171,8 @@ def _typical(
 ) -> Floats:
     levels = (np.arange(_N_TYPICAL) + 0.5) / _N_TYPICAL
     if feature.part or (column is None and feature.categories):
-        return np.floor(levels * (len(feature.categories or ()) or 24))
+        codes: Floats = np.floor(levels * (len(feature.categories or ()) or 24))
+        return codes
     typical = np.full(_N_TYPICAL, np.nan)
     if column is None:
         return typical

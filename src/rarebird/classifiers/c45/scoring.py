@@ -154,8 +154,14 @@ def _group(
     n_below = count_below(entries, usual_rank) if usual_rank >= 0 else n_known
     group, usual, weight, balance = -1, -1, 0.0, 0.0
     for side in range(2):
-        previous = -1
-        for position in range(n_below * side, n_known if side else n_below):
+        previous, start, stop = -1, n_below * side, n_known if side else n_below
+        if start < stop and entries[start] >> ROW_BITS == entries[stop - 1] >> ROW_BITS:
+            # One value, as in a 0/1 column: all but its last entry need only be summed.
+            for position in range(start, stop - 1):
+                value = signed[np.uint32(entries[np.uint64(position)])]
+                weight, balance = weight + abs(value), balance + value
+            start = stop - 1
+        for position in range(start, stop):
             item = entries[np.uint64(position)]
             rank, value = item >> ROW_BITS, signed[np.uint32(item)]
             # Overwriting the open group on every entry avoids an unpredictable branch.

@@ -9,7 +9,7 @@ import numpy as np
 from rarebird.classifiers.c45.decision import SNAP, Costs, checked_costs
 from rarebird.classifiers.c45.tree import C45Tree
 from rarebird.classifiers.sql.cells import ROW, Inputs
-from rarebird.classifiers.sql.query import LARGEST, Query, double
+from rarebird.classifiers.sql.query import LARGEST, Query, double, slot
 from rarebird.classifiers.sql.scores import SCORES, by_class, summed
 from rarebird.core.arrays import Ints
 
@@ -38,14 +38,15 @@ def tree_probabilities(query: Query, inputs: Inputs, tree: C45Tree) -> str:
     )
     leaves, classes = np.nonzero(tree.probabilities * (tree.n_children == 0)[:, None])
     leaf = query.values("leaf", node=leaves, code=classes, p=tree.probabilities[leaves, classes])
+    cells = query.step("slot", "slot, x", f"SELECT {slot('id', 'feature')}, x FROM {inputs.cells}")
     # CROSS JOIN fixes the order of a join in SQLite, which then indexes the inner tables.
     walk = query.recursion(
         "walk",
         "id, node, part",
         f"SELECT {ROW}, 0, {double(1.0)} FROM {inputs.rows}",
         "SELECT walk.id, b.child, walk.part * b.part\n"
-        f"  FROM walk CROSS JOIN {test} t CROSS JOIN {inputs.cells} c CROSS JOIN {branch} b\n"
-        "  WHERE t.node = walk.node AND c.id = walk.id AND c.feature = t.feature\n"
+        f"  FROM walk CROSS JOIN {test} t CROSS JOIN {cells} c CROSS JOIN {branch} b\n"
+        f"  WHERE t.node = walk.node AND c.slot = {slot('walk.id', 't.feature')}\n"
         "    AND b.node = walk.node AND b.taken = CASE WHEN c.x IS NULL THEN -1\n"
         "      WHEN t.is_cut = 0 THEN CAST(c.x AS INTEGER)\n"
         "      WHEN c.x > t.threshold THEN 1 ELSE 0 END",

@@ -162,7 +162,7 @@ def _categories(
         f"SELECT c.id, c.feature, {double('COALESCE(e.code, l.code)')} FROM {cells} c\n"
         f"  LEFT JOIN {exact} e ON e.feature = c.feature AND e.spelling = c.cell\n"
         f"  LEFT JOIN {loose} l ON l.feature = c.feature AND l.spelling = {loosened('c.cell')}\n"
-        f"  WHERE c.{among(list(features))}"
+        f"  WHERE {among(list(features), 'c.feature')}"
     )
 
 

@@ -100,8 +100,17 @@ def case(subject: str, branches: Iterable[tuple[object, str]], otherwise: str = 
     return f"CASE {subject}{whens} ELSE {otherwise} END" if whens else otherwise
 
 
-def among(features: Sequence[int]) -> str:
-    return f"feature IN ({', '.join(map(str, features or [-1]))})"
+def among(features: Sequence[int], column: str = "feature") -> str:
+    """Test for one of some features.
+
+    PostgreSQL expects a bare IN to keep almost no rows, and would then join by nested loops.
+    """
+    return f"CASE WHEN {column} IN ({', '.join(map(str, features or [-1]))}) THEN 1 ELSE 0 END > 0"
+
+
+def slot(row: str, feature: str) -> str:
+    """Number a cell. Joined on its two parts, every test of a tree would meet every row first."""
+    return f"{row} * 1000000 + {feature}"
 
 
 def _float(value: float) -> str:

@@ -60,7 +60,7 @@ def select_statement(
         f"  FROM {merits}",
     )
     added = [case("best.class", enumerate(map(literal, labels))) + " AS predicted"]
-    joins = f"JOIN {ranks} best ON best.id = r.{ROW} AND best.place = 1"
+    joins = f"JOIN {ranks} best ON best.id = r.{ROW} AND best.place < 2"
     if probabilities is not None:
         codes = range(len(labels))
         spread = ", ".join(f"MAX(CASE class WHEN {code} THEN p END)" for code in codes)

@@ -52,7 +52,7 @@ def grow_companion(
     mimicked = replace(training[tested], codes=said, weights=np.ones(len(said)))
     sample = mimicked.subsampled(_MOST_ROWS, rng)
     # Halfway to equal classes: the rare one gets rules, which still seldom contradict the model.
-    sample = sample.reweighted(mimicked.counts[sample.codes] ** -0.5)
+    sample = sample.reweighted(1 / np.sqrt(mimicked.counts[sample.codes].astype(np.float64)))
     features = np.flatnonzero([each.column in columns for each in training.encoder.features])
     tree = recounted(
         grow_small_tree(sample, features, MOST_LEAVES), training.matrix, training.codes

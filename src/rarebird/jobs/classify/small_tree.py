@@ -44,11 +44,11 @@ def grow_small_tree(training: TrainingSet, features: Ints, most_leaves: int) -> 
             np.bincount(own, each.repeat(len(features)), np.prod(shape)).reshape(shape)[:, :-1]
             for each in (parts * training.weights[rows], parts)
         )
-        gains, cuts = _gains(weights, counts.sum(axis=2), sizes > 0)
+        gains, cuts = _gains(weights.astype(np.float64), counts.sum(axis=2), sizes > 0)
         return _Node(rows, parts, gains / added, cuts)
 
     root = node_of(np.arange(len(training)), np.ones(len(training)))
-    totals = np.bincount(training.codes, training.weights)
+    totals = np.bincount(training.codes, training.weights).astype(np.float64)
     leaves, least_gain = [root], _LEAST_GAIN * (totals.sum() - _purity(totals)) + 1e-9
     while len(features):
         gains = np.array([leaf.gains for leaf in leaves]) * (added <= most_leaves - len(leaves))

@@ -13,7 +13,7 @@ from rarebird.classifiers.forest import ForestClassifier
 from rarebird.classifiers.logistic import LogisticClassifier
 from rarebird.classifiers.preprocessing.discretisation import Discretiser
 from rarebird.classifiers.sql.cells import ROW, CellFormats, Inputs, read_inputs
-from rarebird.classifiers.sql.query import LARGEST, Query, among, case, double
+from rarebird.classifiers.sql.query import LARGEST, Query, among, case, double, slot
 from rarebird.classifiers.sql.scores import (
     calibrated,
     normalised,
@@ -136,13 +136,13 @@ def _leaves(query: Query, inputs: Inputs, estimator: ForestClassifier | Boosting
     owners, seen = np.arange(len(sizes)).repeat(sizes), ~np.isnan(bins.scores)
     codes = np.arange(len(owners)) - bins.starts[owners]
     order = query.values("order", feature=owners[seen], code=codes[seen], score=bins.scores[seen])
-    is_category = among(np.flatnonzero(sizes).tolist())
+    is_category = among(np.flatnonzero(sizes).tolist(), "c.feature")
     cells = query.step(
-        "ordered",
-        "id, feature, x",
-        f"SELECT id, feature, x FROM {inputs.cells} WHERE NOT {is_category}\n"
-        f"  UNION ALL SELECT c.id, c.feature, o.score FROM {inputs.cells} c LEFT JOIN {order} o\n"
-        f"  ON o.feature = c.feature AND o.code = c.x WHERE c.{is_category}",
+        "slot",
+        "slot, x",
+        f"SELECT {slot('c.id', 'c.feature')},\n"
+        f"    CASE WHEN {is_category} THEN o.score ELSE c.x END\n"
+        f"  FROM {inputs.cells} c LEFT JOIN {order} o ON o.feature = c.feature AND o.code = c.x",
     )
     is_test = trees.children[:, 0] != trees.children[:, 1]
     tests, leaves = np.flatnonzero(is_test), np.flatnonzero(~is_test)
@@ -168,7 +168,7 @@ def _leaves(query: Query, inputs: Inputs, estimator: ForestClassifier | Boosting
         "SELECT walk.id, walk.code,\n"
         "    CASE WHEN c.x IS NULL THEN t.blank WHEN c.x > t.threshold THEN t.high ELSE t.low END\n"
         f"  FROM walk CROSS JOIN {test} t CROSS JOIN {cells} c\n"
-        "  WHERE t.node = walk.node AND c.id = walk.id AND c.feature = t.feature",
+        f"  WHERE t.node = walk.node AND c.slot = {slot('walk.id', 't.feature')}",
     )
     return (
         f"SELECT w.id, w.code + l.code, l.p FROM {walk} w CROSS JOIN {leaf} l WHERE l.node = w.node"
@@ -201,11 +201,11 @@ def _terms(query: Query, inputs: Inputs, estimator: LogisticClassifier) -> list[
         p=amounts[own, codes],
     )
     rise = "CASE WHEN c.x < t.high THEN (c.x - t.low) / (t.high - t.low) ELSE 1 END"
-    is_category = among(np.flatnonzero(sizes).tolist())
+    is_category = among(np.flatnonzero(sizes).tolist(), "c.feature")
     return [
         f"SELECT c.id, t.code, t.p * {rise} FROM {inputs.cells} c CROSS JOIN {ramp} t\n"
         "    WHERE t.feature = c.feature AND c.x > t.low",
         f"SELECT c.id, t.code, t.p FROM {inputs.cells} c CROSS JOIN {level} t\n"
         "    WHERE t.feature = c.feature AND t.category = COALESCE(c.x, -1)\n"
-        f"      AND (c.x IS NULL OR c.{is_category})",
+        f"      AND (c.x IS NULL OR {is_category})",
     ]
