@@ -175,3 +175,12 @@ def test_a_damaged_tree_is_refused(field):
 def test_bad_parameters_are_named(options):
     with pytest.raises(rb.InputError, match=next(iter(options))):
         C45Classifier(**options).fit([[0], [1]], [0, 1])
+
+
+def test_pruning_on_bytes_gives_the_same_tree(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.integers(3, size=(2_000, 8)).astype(float)
+    y = X[:, :4].sum(axis=1) + rng.normal(size=len(X)) > 4
+    expected = C45Classifier().fit(X, y).to_text()
+    monkeypatch.setattr("rarebird.classifiers.c45.pruning._UNCACHED_CELLS", 0)
+    assert C45Classifier().fit(X, y).to_text() == expected

@@ -2,7 +2,7 @@
 
 import math
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from rarebird.core.kernels import entry, inner
 
 _SLACK = 0.1
 _NONE = -1
+_UNCACHED_CELLS = 500_000
 _SETTLED, _RAISED, _OUT_OF_ROOM = range(3)
 
 # A training row, or the fraction of it that reaches a node.
@@ -65,7 +66,7 @@ def prune(
         np.zeros((len(nodes), n_classes)),
         np.zeros(len(nodes), _RESULT),
         np.zeros(len(nodes), _VISIT),
-        matrix,
+        _as_bytes_if_exact(matrix),
         np.empty(8 * n_rows, _ITEM),
         np.empty(n_rows, _ITEM),
         np.empty(n_rows, np.int32),
@@ -80,6 +81,17 @@ def prune(
     while (node := _prune_from(pruner, node)) != _NONE:
         pruner = pruner._replace(items=enlarged(pruner.items, len(pruner.items) + 1))
     return pruner.counts
+
+
+def _as_bytes_if_exact(matrix: Floats) -> Floats:
+    """Pruning reads cells at random, so a large matrix of small codes is faster as bytes."""
+    if matrix.size < _UNCACHED_CELLS:
+        return matrix
+    with np.errstate(invalid="ignore"):
+        if (matrix[:64].astype(np.uint8) != matrix[:64]).any():
+            return matrix
+        small = matrix.astype(np.uint8)
+    return cast(Floats, small) if np.array_equal(small, matrix) else matrix
 
 
 @entry
