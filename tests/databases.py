@@ -38,7 +38,15 @@ def postgres_cluster():
             subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
         run("initdb", "-U", "tester", "-A", "trust", "-E", "UTF8", "--locale=C.UTF-8", "--no-sync")
-        run("pg_ctl", "-l", f"{folder}/log", "-o", f"-F -p 5432 -k {folder} -h ''", "-w", "start")
+        run(
+            "pg_ctl",
+            "-l",
+            f"{folder}/log",
+            "-o",
+            f"-F -c jit=off -p 5432 -k {folder} -h ''",
+            "-w",
+            "start",
+        )
         try:
             yield folder
         finally:
