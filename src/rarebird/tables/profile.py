@@ -61,6 +61,9 @@ def profile_column(column: Column, cells: pl.Series, classes: ClassCodes) -> Col
     """Describe a column of a table's `values`."""
     cells = cells.alias("") if column.role in (Role.NUMBER, Role.DATE) else as_text(cells)
     filled = cells.drop_nulls()
+    if len(classes.names) == 1 and filled.dtype in (pl.Float64, pl.Int64):
+        # One quick sort makes the distinct count, the quantiles and the bins cheap.
+        filled = pl.Series(np.sort(filled.to_numpy())).set_sorted()
     profile = ColumnProfile(
         column.name, column.role, column.ignored, cells.null_count(), filled.n_unique()
     )
@@ -126,7 +129,7 @@ def _edges(numbers: Floats, unit: int) -> Floats:
     if reach := inner_high - inner_low:
         low = low if inner_low - low < reach / 2 else inner_low
         high = high if high - inner_high < reach / 2 else inner_high
-    if low != high and (numbers % unit).any():
+    if low != high and ((numbers[:100] % unit).any() or (numbers % unit).any()):
         return np.linspace(low, high, _BINS + 1)
     # Each bin spans as many whole numbers as the next, or the bars would show false peaks.
     n_values = (high - low) / unit + 1

@@ -21,7 +21,7 @@ from rarebird.tables.schema import Schema
 from rarebird.tables.table import Table
 
 # Reasons and summaries cost the same for any chunk, so a long file is taken in larger ones.
-_MANY_PARTS, _PARTS_PER_CHUNK = 12, 3
+_MANY_PARTS, _PARTS_PER_CHUNK = 12, 2
 _COMPRESSED = (".gz", ".parquet")
 _IN_FOLDERS = (*_COMPRESSED, ".csv", ".tsv", ".jsonl")
 _ALWAYS_IN_MEMORY = (".xlsx", ".xls", ".ods", ".arff")

@@ -25,7 +25,7 @@ def open_reader(source: Any, options: ReadOptions, schema: Schema | None) -> Rea
     """Return the reader for a path, "-", a frame or an array."""
     if not isinstance(source, str | os.PathLike):
         frame = as_frame(source)
-        reader = MemoryReader("the table", FileFormat.IN_MEMORY, RawBatch(frame))
+        reader: Reader = MemoryReader("the table", FileFormat.IN_MEMORY, RawBatch(frame))
         if isinstance(source, np.ndarray) and source.dtype.kind in "fiu":
             reader.measured = frozenset(frame.columns)
         return reader
@@ -38,7 +38,7 @@ def open_reader(source: Any, options: ReadOptions, schema: Schema | None) -> Rea
         file = InputFile.of_path(Path(source))
     if file.start(4) != WORKBOOK_STARTS[0]:
         return _file_reader(file, options, schema)
-    file, sheet = zipped_table(file, options.sheet, schema and schema.layout.sheet)
+    file, sheet = zipped_table(file, options.sheet, schema.layout.sheet if schema else None)
     reader = _file_reader(file, replace(options, sheet=sheet), schema)
     if sheet != options.sheet:
         reader.sheet = options.sheet
