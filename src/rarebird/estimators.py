@@ -38,10 +38,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _check_input(self, X: Any, *, fitting: bool) -> Any:
         """Validate arrays in scikit-learn's words. Frames are matched by name, in any order."""
-        if isinstance(X, pl.LazyFrame | Mapping) or is_arrow(X):
+        if isinstance(X, pl.LazyFrame | Mapping) or is_arrow(X) or issparse(X):
             X = as_rows(X)
-        elif issparse(X):
-            X = as_rows(X.tocsr())
         is_frame = hasattr(X, "columns")
         if not is_frame and not _is_plain_matrix(X):
             X = _checked_array(X)

@@ -37,7 +37,7 @@ def as_rows(X: Any) -> Rows:
         return _from_pandas(X)
     if is_arrow(X):
         return pl.DataFrame(X)
-    if isinstance(X, Mapping):
+    if isinstance(X, Mapping) and not hasattr(X, "toarray"):
         is_one_row = len(X) > 0 and all(np.ndim(cell) == 0 for cell in X.values())
         return _from_mapping({name: [cell] for name, cell in X.items()} if is_one_row else X)
     if isinstance(X, np.ndarray) and X.dtype.names:
@@ -50,7 +50,7 @@ def as_rows(X: Any) -> Rows:
 
 
 def is_arrow(X: Any) -> bool:
-    """Tell whether `X` is a table that only Arrow's interface reads, such as pyarrow's or DuckDB's."""
+    """Tell whether `X` is a table that only Arrow's interface reads, such as pyarrow's."""
     is_known = isinstance(X, pl.DataFrame | pl.Series) or hasattr(type(X), "iloc")
     return hasattr(type(X), "__arrow_c_stream__") and not is_known
 
@@ -119,7 +119,7 @@ def frame_of(names: Iterable[str], columns: Iterable[pl.Series]) -> pl.DataFrame
 def _as_array(X: Any) -> NDArray[Any]:
     if hasattr(X, "toarray") and math.prod(X.shape) > DENSE_CELLS:
         raise InputError(
-            f"This sparse matrix has {math.prod(X.shape):,} cells, and the limit is {DENSE_CELLS:,}. "
+            f"This sparse matrix has {math.prod(X.shape):,} cells; the limit is {DENSE_CELLS:,}. "
             "Pass the categories as they are: they need no one-hot encoding."
         )
     try:
