@@ -2,6 +2,7 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,11 +11,14 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from rarebird.core.arrays import Ints
 from rarebird.core.notes import Note
+from rarebird.findings.cells import NO_CELLS
 from rarebird.model.base import Model
-from rarebird.model.detector import FLAG, RANK, REASONS, SCORE, DetectorModel
+from rarebird.model.detector import FLAG, RANK, REASONS, SCORE, VERDICT, DetectorModel
 from rarebird.model.file import load
 from rarebird.tables import schema
+from rarebird.tables.text import match_names
 from rarebird.workbench.format1 import migrate_result
 from rarebird.workbench.rows import Column, RowIndex, prepared
 from rarebird.workbench.workspace import VERSION, read_json, write_json
@@ -83,6 +87,20 @@ class StoredResults:
         used = set(self.model.columns)
         return [column for column in self.model.schema.columns if column.name in used]
 
+    @cached_property
+    def lines(self) -> pl.Series:
+        """Each row's place in the file, as a result has it, or else its number."""
+        if self.has_table("lines"):
+            return self.table("lines").to_series()
+        return pl.Series("row", np.arange(1, self.frame.height + 1))
+
+    @property
+    def cells(self) -> pl.DataFrame:
+        return self.table("cells") if self.has_table("cells") else NO_CELLS
+
+    def has_table(self, name: str) -> bool:
+        return name in self._frames or (self.folder / f"{name}.parquet").exists()
+
     def table(self, name: str) -> pl.DataFrame:
         if name not in self._frames:
             stored = pl.read_parquet(self.folder / f"{name}.parquet", glob=False)
@@ -98,8 +116,52 @@ class Results(StoredResults):
 
     def __init__(self, folder: Path, earlier: "Results | None") -> None:
         super().__init__(folder)
-        own = earlier.rows.own if earlier else prepared(self.input_columns)
+        read = self.model.schema.columns if self.has_model else ()
+        self._own_names = match_names([each.name for each in read], self._input_names)
+        readings = {self._own_names[c.name]: c for c in read if c.name in self._own_names}
+        own = earlier.rows.own if earlier else prepared(self.input_columns, readings)
         self.rows: RowIndex = _as_shown(self, own)
+        key = self.model.schema.structure.key if self.has_model else None
+        self._key = self.indexes([] if key is None else [key])
+
+    @property
+    def _input_names(self) -> list[str]:
+        return self.frame.columns[: self.facts.n_input]
+
+    @property
+    def is_ranked(self) -> bool:
+        return self.facts.kind == "detect"
+
+    @property
+    def keys(self) -> pl.Series | None:
+        return next((self.rows.columns[index].cells for index in self._key), None)
+
+    @property
+    def naming_columns(self) -> list[int]:
+        """The indexes, among `rows.columns`, of the line and the key."""
+        return [int(self.is_ranked), *self._key] if self.rows.added else []
+
+    @cached_property
+    def findings(self) -> pl.DataFrame | None:
+        """The stored findings, numbered. Drift comes first, as it bears on all the others."""
+        if not self.has_table("findings"):
+            return None
+        ordered = self.table("findings").sort(pl.col("kind") != "drift", maintain_order=True)
+        return ordered.with_row_index("number", 1)
+
+    def indexes(self, names: Iterable[str]) -> list[int]:
+        """Return where in `rows.columns` the columns are that the model knows by these names."""
+        places = {name: at for at, name in enumerate(self._input_names, len(self.rows.added))}
+        return [places[self._own_names[name]] for name in names if name in self._own_names]
+
+    def suspects(self, positions: Ints) -> pl.DataFrame:
+        return self.cells.filter(pl.col("row").is_in((positions + 1).tolist()))
+
+    def row_name(self, row: int) -> str:
+        """Name a row, from 1, as its file does."""
+        name = f"{self.lines.name.capitalize()} {self.lines[row - 1]}"
+        key = None if self.keys is None else self.keys[row - 1]
+        return name if key is None else f"{name} ({key})"
 
 
 class ResultCache:
@@ -131,9 +193,9 @@ def _as_shown(results: Results, own: list[Column]) -> RowIndex:
     frame = results.frame
     added = frame.get_columns()[len(own) :]
     order = np.arange(frame.height)
-    lead = [pl.Series("Row", order + 1), *added] if added else []
+    lead = [results.lines.alias(results.lines.name.capitalize()), *added] if added else []
     if results.facts.kind == "detect":
-        rest = [each for each in added if each.name not in (RANK, SCORE, FLAG, REASONS)]
+        rest = [each for each in added if each.name not in (RANK, SCORE, FLAG, REASONS, VERDICT)]
         named = {RANK: "Rank", SCORE: "Score", REASONS: "Why"}
         rank, score, why = (frame[name].alias(label) for name, label in named.items())
         lead = [rank, lead[0], score, why, *rest]

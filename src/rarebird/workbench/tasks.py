@@ -13,6 +13,7 @@ from rarebird.core.progress import Progress
 from rarebird.jobs.detect.in_memory import restore, review
 from rarebird.jobs.detect.options import DetectOptions
 from rarebird.jobs.detect.result import DetectResult
+from rarebird.jobs.findings_out import is_workbook, write_findings, write_marked_rows
 from rarebird.model.file import write_model
 from rarebird.reports.html import render_report, render_sections
 from rarebird.reports.page import page_for
@@ -22,6 +23,7 @@ from rarebird.tables.read import load_table
 from rarebird.tables.schema import Schema
 from rarebird.tables.table import Table
 from rarebird.tables.write import write_table
+from rarebird.workbench.findings import stored_result
 from rarebird.workbench.messages import shown_notes
 from rarebird.workbench.records import Run
 from rarebird.workbench.results import MODEL, REPORT, SECTIONS, Facts, StoredResults
@@ -67,6 +69,21 @@ def convert(stored: Path, target: Path, progress: Progress) -> None:
     write_table(pl.read_parquet(stored, glob=False), target)
 
 
+def convert_rows(stored: Path, target: Path, progress: Progress) -> None:
+    """Write the rows as `out` would, which in a workbook marks cells and adds the findings."""
+    results = StoredResults(stored.parent)
+    if is_workbook(target) and results.has_table("findings"):
+        result = stored_result(results.frame, results.table("findings"))
+        write_marked_rows(result, results.cells, target)
+    else:
+        write_table(results.frame, target)
+
+
+def convert_findings(stored: Path, target: Path, progress: Progress) -> None:
+    """Write the findings as `findings_out` would."""
+    write_findings(stored_result(pl.DataFrame(), pl.read_parquet(stored, glob=False)), target)
+
+
 def export(stored: Path, target: Path, progress: Progress) -> None:
     """Write a stored model's tree in the format that `target` is named after."""
     to = "rules" if target.suffix == ".txt" else target.suffix.removeprefix(".")
@@ -94,8 +111,7 @@ def _detection(run: Run, files: RunFiles, progress: Progress) -> DetectResult:
         result = _last_detection.get(stored) or _restored(run, StoredResults(stored), progress)
         verdicts, is_current = run.marks, stored == files.latest
     if not is_current:
-        learns = result.model.estimator.learns_from_verdicts
-        reviewed = review(result, verdicts if learns else {}, run.threshold, progress)
+        reviewed = review(result, verdicts, run.threshold, progress)
         notes = [note for note in result.notes if note.kind not in _REVIEW_NOTES]
         new = (note for note in reviewed.notes if note.kind in _REVIEW_NOTES)
         result = replace(reviewed, notes=notes + shown_notes(new, run.job, files.root))
@@ -123,6 +139,7 @@ def _restored(run: Run, stored: StoredResults, progress: Progress) -> DetectResu
                 load_table(cells, ReadOptions(keep_totals=True), schema=Schema((column,))).values
             )
     table = Table(run.file_name, rows, values, model.schema, [])
+    table = replace(table, lines=stored.lines.to_numpy(), line_label=stored.lines.name)
     options = DetectOptions.of(run.options | labelling)
     result = restore(model, table, options, progress, run.threshold)
     return replace(result, summary=facts.summary, notes=facts.notes)
@@ -133,7 +150,10 @@ def _store(result: Any, folder: Path) -> None:
     staging = Path(tempfile.mkdtemp(".part", folder.name, folder.parent))
     try:
         extras = view_of(result.job).extras(result)
-        for name, frame in (extras.tables | {"rows": result.rows}).items():
+        tables = extras.tables | {"rows": result.rows}
+        if result.lines is not None:
+            tables["lines"] = result.lines.to_frame()
+        for name, frame in tables.items():
             frame.write_parquet(staging / f"{name}.parquet", compression="lz4", statistics=False)
         model = getattr(result, "model", None)
         Facts(

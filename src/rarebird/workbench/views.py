@@ -1,12 +1,13 @@
 """What each job's view needs from a result, beyond its rows, its model and its report."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
 
 from rarebird.reports.page import Block, Page, Section
+from rarebird.workbench.findings import findings_table
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,15 @@ def view_of(kind: str) -> JobView:
 
 
 def _detection_extras(result: Any) -> ResultExtras:
-    tables = {"features": result.scored.features}
-    if (evaluation := result.score_summary.evaluation) is not None:
-        tally = evaluation.tally
-        columns = {"scores": tally.scores, "rows": tally.rows, "positives": tally.positives}
-        tables["tally"] = pl.DataFrame(columns)
+    tables = {
+        "features": result.scored.features,
+        "findings": findings_table(result),
+        "cells": result.score_summary.suspects.cells,
+    }
     details = {"learns": result.model.estimator.learns_from_verdicts}
+    if result.source and (label := result.source.label):
+        tables["labels"] = pl.DataFrame({"is_anomaly": label.is_anomaly, "known": label.known})
+        details["normal_weight"] = label.normal_weight
     return ResultExtras(result.scored.added.width, tables, details)
 
 
@@ -55,6 +59,10 @@ def _prediction_extras(result: Any) -> ResultExtras:
     from rarebird.model.classifier import PREDICTED
 
     return ResultExtras(result.rows.width - result.rows.columns.index(PREDICTED))
+
+
+def _applied_extras(result: Any) -> ResultExtras:
+    return replace(_prediction_extras(result), tables={"findings": findings_table(result)})
 
 
 def _with_folding_tree(result: Any, blocks: list[Block]) -> list[Block]:
@@ -92,8 +100,8 @@ def _outlook_details(result: Any) -> dict[str, Any]:
 
 
 _VIEWS = {
-    "detect": JobView(_detection_extras, ("flag-count", "rows")),
+    "detect": JobView(_detection_extras, ("flag-count", "findings", "rows")),
     "classify": JobView(_prediction_extras),
-    "apply": JobView(_prediction_extras, ("rows",)),
+    "apply": JobView(_applied_extras, ("findings", "rows")),
     "forecast": JobView(_forecast_extras, ("map",)),
 }

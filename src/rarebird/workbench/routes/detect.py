@@ -10,7 +10,9 @@ from fastapi.responses import HTMLResponse
 from pydantic import FiniteFloat
 
 from rarebird.core.arrays import Floats
-from rarebird.evaluation.ranking import Tally
+from rarebird.core.errors import InputError
+from rarebird.evaluation.ranking import Confusion, Tally
+from rarebird.jobs.detect.verdicts import marks_at, overruled
 from rarebird.model.detector import FLAG, RANK, SCORE
 from rarebird.reports.detect.places import places
 from rarebird.workbench.context import Bench, DoneRun, render
@@ -24,6 +26,9 @@ router = APIRouter(prefix="/runs/{run_id}")
 _COMPARED_ROWS = 50_000
 _MOST_PLACES = 60
 _STOPS = 200
+
+_Verdict = Literal["anomaly", "fine"] | None
+_WORDS: dict[bool | None, _Verdict] = {True: "anomaly", False: "fine", None: None}
 
 
 def _detection(bench: Bench, run: DoneRun) -> Results:
@@ -59,6 +64,8 @@ def show_row(run: DoneRun, results: Detection, row: int) -> HTMLResponse:
         "row.html",
         run=run,
         row=row,
+        name=results.row_name(row),
+        is_displaced=results.lines[row - 1] != row,
         rank=added[RANK],
         score=added[SCORE],
         flagged=added[FLAG],
@@ -69,30 +76,45 @@ def show_row(run: DoneRun, results: Detection, row: int) -> HTMLResponse:
 
 
 @router.post("/verdicts")
-def mark_row(
+def mark_rows(
     bench: Bench,
     run: Reviewable,
     results: Detection,
-    row: Annotated[int, Body()],
-    verdict: Annotated[Literal["anomaly", "fine"] | None, Body()] = None,
-) -> dict[str, str]:
-    if not 1 <= row <= results.frame.height:
+    row: Annotated[int | None, Body()] = None,
+    finding: Annotated[str | None, Body()] = None,
+    verdict: Annotated[_Verdict, Body()] = None,
+    marks: Annotated[dict[int, _Verdict] | None, Body()] = None,
+) -> dict[str, dict[int, _Verdict]]:
+    """Give a `row`, or all of a `finding`'s, the `verdict`. The answer, sent back, undoes that."""
+    if marks is None:
+        marks = dict.fromkeys(
+            [row or 0] if finding is None else _rows_of(results, finding), verdict
+        )
+    if not all(1 <= number <= results.frame.height for number in marks):
         raise Missing
+    before: dict[int, _Verdict] = {}
 
     def marked(latest: Run) -> Run:
-        others = {key: value for key, value in latest.verdicts.items() if key != str(row)}
-        return replace(
-            latest, verdicts=others | {str(row): verdict == "anomaly"} if verdict else others
-        )
+        verdicts = dict(latest.verdicts)
+        for number, mark in marks.items():
+            before[number] = _WORDS[verdicts.pop(str(number), None)]
+            if mark:
+                verdicts[str(number)] = mark == "anomaly"
+        return replace(latest, verdicts=verdicts)
 
-    learns = results.facts.details["learns"]
-    (bench.runner.revise if learns else bench.workspace.change)(run, marked)
-    return {}
+    bench.runner.revise(run, marked)
+    return {"marks": before}
+
+
+def _rows_of(results: Results, finding: str) -> list[int]:
+    if results.findings is None or (found := results.findings.filter(id=finding)).is_empty():
+        raise InputError("This finding has changed since it was shown. Look at it again.")
+    return list(found["rows"][0])
 
 
 @router.get("/threshold")
-def preview_threshold(results: Detection, value: FiniteFloat) -> HTMLResponse:
-    return render("flagged.html", **_flagged(results, value))
+def preview_threshold(run: DoneRun, results: Detection, value: FiniteFloat) -> HTMLResponse:
+    return render("flagged.html", **_flagged(run, results, value))
 
 
 @router.post("/threshold")
@@ -118,16 +140,34 @@ def show_parts(bench: Bench, run: DoneRun, results: Detection) -> HTMLResponse:
 def detect_values(run: Run, results: Results) -> dict[str, Any]:
     threshold = results.facts.metrics["threshold"]
     stops = _stops(results.frame[SCORE].to_numpy(), threshold) if run.job == "detect" else []
-    return {"stops": stops, "threshold": threshold} | _flagged(results, threshold)
+    return {"stops": stops, "threshold": threshold} | _flagged(run, results, threshold)
 
 
-def _flagged(results: Results, threshold: float) -> dict[str, Any]:
-    cut, confusion = float(results.detector.ranks.highest_tied(threshold)), None
-    if "label" in results.facts.metrics:
+def _flagged(run: Run, results: Results, threshold: float) -> dict[str, Any]:
+    """Count the flags that `threshold` gives, and judge them by the label if there is one."""
+    metrics, n_rows = results.facts.metrics, results.frame.height
+    flags, cut = results.frame[FLAG].to_numpy(), results.detector.ranks.highest_tied(threshold)
+    if is_moved := threshold != metrics["threshold"]:
+        marks = marks_at(run.marks, np.arange(n_rows))
+        flags = overruled(results.frame[SCORE].to_numpy() > cut, marks)
+    confusion, weight = None, results.facts.details.get("normal_weight", 1)
+    if results.has_table("labels"):
+        is_anomaly, known = (column.to_numpy() for column in results.table("labels"))
+        confusion = Confusion.of(is_anomaly[known], flags[known])
+    elif is_moved and results.has_table("tally"):
+        # Format 1 kept counts by score, not each row's label.
         tally = {column.name: column.to_numpy() for column in results.table("tally")}
-        confusion = Tally(**tally).confusion(cut)
-    scores = results.frame[SCORE]
-    return {"n_flagged": (scores > cut).sum(), "n_rows": len(scores), "confusion": confusion}
+        confusion = Tally(**tally).confusion(float(cut))
+    elif "label" in metrics:
+        confusion = Confusion(**metrics["confusion_matrix"])
+    return {
+        "n_flagged": int(flags.sum()),
+        "n_rows": n_rows,
+        "n_judged": confusion and int(confusion.counts.sum()),
+        "is_tuned": bool(run.options.get("tune")),
+        "is_weighted": weight != 1,
+        "confusion": confusion and confusion.weighted(weight),
+    }
 
 
 def _stops(scores: Floats, threshold: float) -> list[float]:

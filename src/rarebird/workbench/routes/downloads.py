@@ -6,18 +6,23 @@ from typing import Any
 from fastapi import APIRouter
 from fastapi.responses import FileResponse, Response
 
+from rarebird.jobs.detect.verdicts import verdicts_table
+from rarebird.tables.write import csv_bytes
 from rarebird.workbench import tasks
 from rarebird.workbench.context import Bench, DoneRun
 from rarebird.workbench.equivalents import VERDICTS, command_line, python_call
 from rarebird.workbench.records import Run
-from rarebird.workbench.results import MODEL, REPORT, ROWS
+from rarebird.workbench.results import MODEL, REPORT, ROWS, Results
 from rarebird.workbench.workspace import Missing
 
 router = APIRouter()
 
 # Downloads that are made when first asked for: the task that makes each, and from which file.
 _DERIVED = {
-    **dict.fromkeys(["results.csv", "results.xlsx", "results.parquet"], (tasks.convert, ROWS)),
+    **dict.fromkeys(["results.csv", "results.xlsx", "results.parquet"], (tasks.convert_rows, ROWS)),
+    **dict.fromkeys(
+        ["findings.csv", "findings.xlsx"], (tasks.convert_findings, "findings.parquet")
+    ),
     **dict.fromkeys(["rules.txt", "tree.sql", "tree.dot"], (tasks.export, MODEL)),
     "backtest.csv": (tasks.convert, "backtest.parquet"),
 }
@@ -26,7 +31,7 @@ _DERIVED = {
 @router.get("/runs/{run_id}/download/{name}")
 def download(bench: Bench, run: DoneRun, name: str) -> Response:
     if name == VERDICTS:
-        return _verdicts(run)
+        return _verdicts(run, bench.results(run))
     if name not in (*_DERIVED, MODEL, REPORT):
         raise Missing
     folder = bench.workspace.results(bench.runner.settle(run, report=name == REPORT))
@@ -47,7 +52,7 @@ def takeaway_values(bench: Bench, run: Run) -> dict[str, Any]:
     options |= run.options
     sources = [options.pop("model"), source.name] if run.job == "apply" else [source.name]
     options.pop("verdicts", None)
-    if run.verdicts and results.facts.details["learns"]:
+    if run.verdicts:
         options["verdicts"] = VERDICTS
     if run.threshold is not None:
         for overruled in ("contamination", "false_alarms"):
@@ -66,8 +71,9 @@ def _names(paths: Path | list[Path]) -> str | list[str]:
     return paths.name if isinstance(paths, Path) else [path.name for path in paths]
 
 
-def _verdicts(run: Run) -> Response:
-    marks = sorted(run.marks.items())
-    lines = [f"{row},{'anomaly' if is_anomaly else 'fine'}\n" for row, is_anomaly in marks]
+def _verdicts(run: Run, results: Results) -> Response:
+    if not results.is_ranked:
+        raise Missing
+    table = verdicts_table(run.marks, results.model.schema, results.keys)
     headers = {"Content-Disposition": f'attachment; filename="{VERDICTS}"'}
-    return Response("".join(["row,verdict\n", *lines]), media_type="text/csv", headers=headers)
+    return Response(csv_bytes(table, header=True)[0], media_type="text/csv", headers=headers)
