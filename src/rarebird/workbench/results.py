@@ -149,6 +149,10 @@ class Results(StoredResults):
         ordered = self.table("findings").sort(pl.col("kind") != "drift", maintain_order=True)
         return ordered.with_row_index("number", 1)
 
+    @property
+    def shows_findings(self) -> bool:
+        return self.is_ranked or (self.findings is not None and not self.findings.is_empty())
+
     def indexes(self, names: Iterable[str]) -> list[int]:
         """Return where in `rows.columns` the columns are that the model knows by these names."""
         places = {name: at for at, name in enumerate(self._input_names, len(self.rows.added))}

@@ -18,9 +18,7 @@ from rarebird.model.file import write_model
 from rarebird.reports.html import render_report, render_sections
 from rarebird.reports.page import page_for
 from rarebird.runner import JOBS, run_job
-from rarebird.tables.options import ReadOptions
-from rarebird.tables.read import load_table
-from rarebird.tables.schema import Schema
+from rarebird.tables.convert import convert_cells
 from rarebird.tables.table import Table
 from rarebird.tables.write import write_table
 from rarebird.workbench.findings import stored_result
@@ -130,14 +128,14 @@ def _restored(run: Run, stored: StoredResults, progress: Progress) -> DetectResu
     # Undo the renaming of input columns that had the name of an added one.
     own = zip(model.schema.columns, stored.input_columns, strict=True)
     rows = pl.DataFrame([cells.alias(column.name) for column, cells in own])
-    values = stored.table("features")
+    features = {cells.name: cells for cells in stored.table("features")}
+    values = pl.DataFrame(
+        features[column.name]
+        if column.name in features
+        else convert_cells(cells.alias(""), column).values.alias(column.name)
+        for column, cells in zip(model.schema.columns, rows, strict=True)
+    )
     labelling = {key: facts.metrics[key] for key in ("label", "positive") if key in facts.metrics}
-    for column in model.schema.columns:
-        if column.name == labelling.get("label"):
-            cells = rows.get_column(column.name).to_frame()
-            values = values.hstack(
-                load_table(cells, ReadOptions(keep_totals=True), schema=Schema((column,))).values
-            )
     table = Table(run.file_name, rows, values, model.schema, [])
     table = replace(table, lines=stored.lines.to_numpy(), line_label=stored.lines.name)
     options = DetectOptions.of(run.options | labelling)

@@ -6,6 +6,7 @@ import struct
 import zipfile
 import zlib
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 from xml.etree.ElementTree import ParseError
@@ -13,6 +14,7 @@ from xml.etree.ElementTree import ParseError
 import numpy as np
 import polars as pl
 
+from rarebird.core.arrays import Ints
 from rarebird.core.errors import InputError, unknown_name
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
@@ -33,6 +35,7 @@ from rarebird.tables.formats.sheets.shown import (
 )
 from rarebird.tables.formats.sheets.xls import xls_markup
 from rarebird.tables.formats.sheets.xlsx import xlsx_markup
+from rarebird.tables.frames import frame_of
 from rarebird.tables.layout import FileLayout
 from rarebird.tables.limits import WORKBOOK_UNPACKED_BYTES, check_grid
 from rarebird.tables.notes import BLANK_ROWS
@@ -106,6 +109,7 @@ def read_workbook(file: InputFile, options: ReadOptions, schema: Schema | None) 
     frame = grid[rows]
     frame.columns = header.names
     batch = without_footer(RawBatch(frame, lines=rows + 1, line_label="sheet row"))
+    batch = replace(batch, frame=_with_booleans(batch.frame, book, sheet, rows[: batch.n_rows]))
     gaps = [BLANK_ROWS] if (np.diff(rows[: batch.n_rows]) > 1).any() else []
     notes = [*notes, *header.notes, *gaps]
     reader = MemoryReader(file.name, FileFormat.WORKBOOK, batch, notes, {"Sheet": sheet})
@@ -235,6 +239,25 @@ def _with_exact_numbers(
     return pl.DataFrame(
         {str(at): cells.slice(at * text.height, text.height) for at in range(text.width)}
     )
+
+
+def _with_booleans(
+    frame: pl.DataFrame, book: "ExcelReader", sheet: str, rows: Ints
+) -> pl.DataFrame:
+    """Type the columns that hold only TRUE and FALSE, as values and not as words."""
+    columns = [cells.alias("") for cells in frame]
+    wanted = [
+        at
+        for at, cells in enumerate(columns)
+        if cells.count() and cells.is_in(["true", "false"]).all()
+    ]
+    if not wanted:
+        return frame
+    stored = _grid(book, sheet, "boolean")
+    for at in wanted:
+        if stored.to_series(at).alias("").gather(rows).count():
+            columns[at] = columns[at] == "true"
+    return frame_of(frame.columns, columns)
 
 
 def _flattened(grid: pl.DataFrame) -> pl.Series:

@@ -24,10 +24,10 @@ _PAGE_FINDINGS, _PAGE_ROWS = 10, 8
 
 @router.get("/runs/{run_id}/findings")
 def show_findings(bench: Bench, run: DoneRun, query: TableQuery) -> HTMLResponse:
-    return render("findings.html", run=run, **findings_values(run, bench.results(run), query))
+    return render("findings.html", run=run, **_findings_values(run, bench.results(run), query))
 
 
-def findings_values(run: Run, results: Results, query: TableQuery) -> dict[str, Any]:
+def _findings_values(run: Run, results: Results, query: TableQuery) -> dict[str, Any]:
     """`findings` is None if the job has none, or the release that made the run had none."""
     if (everything := results.findings) is None:
         return {"findings": None}

@@ -270,6 +270,8 @@ on(threshold, "click", "[data-reset]", () => setThreshold(null));
 
 card.addEventListener("refreshed", highlight);
 if (beside.matches && tableRows().length) open(tableRows()[0].dataset.row);
-(findings.current() ?? tableRows()[0])?.focus({ preventScroll: true });
+findings.loaded.then(() => {
+  if (document.activeElement === document.body) (findings.current() ?? tableRows()[0])?.focus({ preventScroll: true });
+});
 if ("unsettled" in $("[data-run]").dataset) settle();
 else if (!charts.querySelector(".section")) refreshCharts();

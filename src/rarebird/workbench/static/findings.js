@@ -31,6 +31,8 @@ export async function moveTo(item) {
 
 export const open = (item) => (item.querySelector("[aria-expanded=true]") ? ask({ finding: "none" }) : moveTo(item));
 
+export const loaded = attempt(card, refresh);
+
 on(holder, "click", "[data-open]", (button) => open(button.closest("[data-finding]")));
 on(holder, "click", "[data-kind]", (button) => {
   remember({ kind: button.dataset.kind });
