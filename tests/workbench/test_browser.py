@@ -276,7 +276,9 @@ def test_faults_are_shown_beside_the_form_with_the_choices_kept(tab, tmp_path):
     run(tab, "detect")
     with pytest.raises(rb.InputError) as failed:
         rb.detect(path, method="iforest", params={"n_estimators": -5}, date_order="dmy")
-    expect(form.get_by_role("alert")).to_have_text(str(failed.value))
+    expect(form.get_by_role("alert")).to_have_text(
+        str(failed.value).replace("`", "").replace("n_estimators", '"Trees"')
+    )
     expect(form.get_by_label("Method")).to_have_value("iforest")
     expect(form.get_by_label("Trees")).to_have_value("-5")
 

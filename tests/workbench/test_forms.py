@@ -5,7 +5,7 @@ import pytest
 import rarebird as rb
 from rarebird import InputError
 from rarebird.core.params import parse_value
-from rarebird.workbench import forms
+from rarebird.workbench import forms, readings
 from rarebird.workbench.equivalents import command_line, setting_text
 from rarebird.workbench.fields import FORMS, READING
 
@@ -14,9 +14,9 @@ from rarebird.workbench.fields import FORMS, READING
 def test_a_form_lacks_only_what_the_workbench_itself_supplies(job):
     keywords = set(inspect.signature(getattr(rb, job)).parameters)
     offered = {field.name for field in (*FORMS[job].fields, *READING)}
-    offered |= {*forms.ROLE_OPTIONS.values(), "params"}
+    offered |= {*readings.ROLE_OPTIONS.values(), "params"}
     downloads = {name for name in keywords if name.endswith("out")} - {"holdout"}
-    downloads |= {"save", "report", "format"}
+    downloads |= {"save", "report", "format", "hub_target"}
     running = {"source", "more_sources", "stream", "scheduler", "client", "executor", "progress"}
     assert keywords - offered - downloads - running <= {"fail_on_findings"}
 
@@ -49,12 +49,38 @@ def test_a_missing_choice_is_named():
         forms.options_of("classify", {})
 
 
-def test_a_column_has_one_role_until_the_file_is_read_another_way():
-    reading = forms.with_role(forms.with_role({}, "a", "ignore"), "a", "category")
+def test_a_column_has_one_role_however_the_file_is_read():
+    reading = readings.with_role(readings.with_role({}, "a", "ignore"), "a", "category")
     assert reading == {"categorical": ["a"]}
-    assert forms.with_role(reading, "a", "") == {}
-    assert forms.with_reading(reading, {"sheet": ""}) == reading
-    assert forms.with_reading(reading, {"header": "no"}) == {"header": False}
+    assert readings.with_role(reading, "a", "") == {}
+    assert readings.with_choices(reading, {"sheet": ""}) == reading
+    assert readings.with_choices(reading, {"header": "no"}) == reading | {"header": False}
+
+
+def test_a_methods_settings_take_what_people_type():
+    def setting(job, method, name, text):
+        choices = {"target": "y", "method": method, f"set.{name}": text}
+        return forms.options_of(job, choices)["params"][name]
+
+    assert setting("detect", "iforest", "n_estimators", "1,000") == 1000
+    assert setting("detect", "iforest", "max_samples", "5%") == 0.05
+    assert setting("classify", "c45", "prune", "No") is False
+    assert setting("classify", "backprop", "hidden_layer_sizes", "100,100") == (100, 100)
+    assert forms.options_of("sweep", {"label": "y", "trees": "500,1,000"})["trees"] == ["500,1000"]
+
+
+@pytest.mark.parametrize(
+    ("text", "edges"),
+    [("9", "9,"), ("9,", "9,"), ("10,20", "10,20"), ("1,000", "1000,"), ("9.5; 1,000", "9.5,1000")],
+)
+def test_a_cut_is_an_edge_and_never_a_count(text, edges):
+    assert forms.options_of("classify", {"target": "y", "cut_at": text})["bins"] == [f"y={edges}"]
+
+
+@pytest.mark.parametrize("text", ["9,5", "high", ";"])
+def test_a_doubtful_cut_is_refused(text):
+    with pytest.raises(InputError, match="Cut the target at"):
+        forms.options_of("classify", {"target": "y", "cut_at": text})
 
 
 @pytest.mark.parametrize("value", [None, True, 3, 0.25, "auto", (8,), (8, 16), {"a": 2}])

@@ -72,7 +72,7 @@ def test_cancelling_ends_the_process_and_a_lost_process_is_explained(server):
     wait_until(lambda: not all(map(command_of, workers)))
 
     again = server.start("sweep", file, like=run.rpartition("/")[2], **ENDLESS)
-    assert server.client.get(run).status_code == 404
+    assert server.state(run) == "cancelled"
     wait_until(lambda: server.get(f"{again}/progress").json()["stage"] != "Starting")
     for worker in workers_of(server):
         os.kill(worker, signal.SIGKILL)

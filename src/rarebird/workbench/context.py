@@ -10,6 +10,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from rarebird.core.words import cell_text, counted
+from rarebird.workbench.forms import settings_in_words
 from rarebird.workbench.guard import too_large
 from rarebird.workbench.records import Record, Run, Upload
 from rarebird.workbench.results import ResultCache, Results
@@ -99,6 +100,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "cell": cell_text,
         "counted": counted,
+        "settings": settings_in_words,
         "size": _size,
         "thousands": "{:,}".format,
         "when": lambda seconds: f"{datetime.fromtimestamp(seconds):%d %b %Y, %H:%M}".lstrip("0"),

@@ -7,12 +7,12 @@ from typing import Literal
 from rarebird.core.mentions import Mention
 from rarebird.core.options import Declared, declared
 from rarebird.runner import JOBS
-from rarebird.tables.options import ReadOptions
+from rarebird.tables.options import ReadOptions, StructureOptions
 
 FieldKind = Literal["text", "flag", "choice", "column", "file", "files"]
 
-# An option that takes several columns gets a second field, under this prefix.
-SECOND = "second_"
+# An option that takes several columns gets further fields, under these prefixes.
+_FURTHER = ("second_", "third_")
 YES_NO = {"yes": True, "no": False}
 # Divides the values of a repeatable option in one text field.
 SEPARATOR = ";"
@@ -28,6 +28,23 @@ class Field:
     empty: str = ""
     hint: str = ""
     choices: tuple[str, ...] = ()
+
+    @property
+    def is_further(self) -> bool:
+        return self.name.startswith(_FURTHER)
+
+    @property
+    def option(self) -> str:
+        return self.name.partition("_")[2] if self.is_further else self.name
+
+
+# The workbench's own way to give `bins` for the target.
+CUT_AT = Field(
+    "cut_at",
+    "Cut the target at",
+    hint=f"To make classes of a number: 9 gives “up to 9” and “over 9”. Put {SEPARATOR} between "
+    "several.",
+)
 
 
 @dataclass(frozen=True)
@@ -61,8 +78,10 @@ def _fields(each: Declared) -> Iterator[Field]:
     elif spec.many:
         hint += f" Put {SEPARATOR} between several."
     yield Field(each.name, spec.label, kind, empty, hint, choices)
-    if kind == "column" and spec.many:
-        yield Field(SECOND + each.name, f"Second {spec.label.lower()}", kind, "none")
+    if kind == "column" and (spec.many or each.name == "time"):
+        for prefix in _FURTHER:
+            label = f"{prefix[:-1].capitalize()} {spec.label.lower()}"
+            yield Field(prefix + each.name, label, kind, "none")
 
 
 def _form(job: str) -> Form:
@@ -72,25 +91,41 @@ def _form(job: str) -> Form:
         placed["main"].append(Field(model.name, "Saved model", "file", hint=model.help))
     for name, each in declared(kind).items():
         # The reading options have a form of their own, and each method has fields for its settings.
-        if name not in declared(ReadOptions) and each.option.kind != "settings":
+        if each != declared(StructureOptions).get(name) and each.option.kind != "settings":
             placed[each.option.place] += _fields(each)
+    placed["main"] += [CUT_AT] * (job == "classify")
     return Form(job.capitalize(), str(kind.__doc__), (*placed["main"],), (*placed["settings"],))
 
 
 FORMS = {job: _form(job) for job in ("detect", "classify", "forecast", "sweep", "apply")}
-READING = tuple(
+CELLS = tuple(
     field
     for each in declared(ReadOptions).values()
     if each.option.place != "none"
     for field in _fields(each)
 )
+STRUCTURE = tuple(
+    field
+    for name in ("key", "entity", "time", "amount")
+    for field in _fields(declared(StructureOptions)[name])
+)
+READING = CELLS + STRUCTURE
+
+
+def label_of(job: str, name: str) -> str:
+    owners = (declared(kind) for kind in (JOBS[job], *JOBS.values()))
+    return next((known[name].option.label for known in owners if name in known), name)
+
+
+def field_text(mention: Mention) -> str:
+    """Write a mention's value as its field takes it."""
+    text = str(mention.value)
+    return text if mention.is_text else {"True": "yes", "False": "no"}.get(text, text)
 
 
 def as_label(job: str, mention: Mention) -> str:
     """Spell an option that a message mentions as the label of its field."""
-    name, value, is_text = mention
-    owners = (declared(kind) for kind in (JOBS[job], *JOBS.values()))
-    label = next((known[name].option.label for known in owners if name in known), name)
-    if value is None or (not is_text and value == "True"):
-        return f'"{label}"'
-    return f'"{label}: {"no" if not is_text and value == "False" else value}"'
+    if mention.name == "bins" and "=" in (mention.value or ""):
+        return f'"{CUT_AT.label}"'
+    value = "" if mention.value is None else f": {field_text(mention)}"
+    return f'"{label_of(job, mention.name)}{value}"'

@@ -10,14 +10,17 @@ from typing import Any
 from rarebird.core.errors import InputError
 from rarebird.core.notes import Note
 from rarebird.core.progress import Progress
-from rarebird.core.words import cell_text
+from rarebird.core.words import cell_text, listed
 from rarebird.runner import JOBS, run_job
+from rarebird.tables.formats.workbook import sheet_names
+from rarebird.workbench.answers import suggested_by
 from rarebird.workbench.messages import error_text, shown_notes
 from rarebird.workbench.records import Upload
 from rarebird.workbench.workers import Workers
 from rarebird.workbench.workspace import VERSION, Workspace, read_json, write_json
 
 _HEAD_ROWS, _HEAD_COLUMNS, _CELL_LENGTH = 6, 60, 60
+_SKIPPED = {"preamble": "titles", "header": "further headings"}
 # By job: the option that names a column, and the most distinct values that it would have, by role.
 _NEEDED_COLUMNS = {
     "classify": ("target", {"category": 100, "number": 10}),
@@ -27,7 +30,10 @@ _NEEDED_COLUMNS = {
 
 @dataclass(frozen=True)
 class UploadSummary:
-    """Either an `error`, or the rest. `head` is the column names and the first rows, as text."""
+    """Either an `error`, or the rest. `head` is the column names and the first rows, as text.
+
+    `answers` are those that the error or a warning suggests, by its text.
+    """
 
     error: str = ""
     summary: str = ""
@@ -35,6 +41,8 @@ class UploadSummary:
     notes: list[Note] = field(default_factory=list)
     columns: list[dict[str, Any]] = field(default_factory=list)
     head: list[list[str]] = field(default_factory=list)
+    answers: dict[str, list[str]] = field(default_factory=dict)
+    sheets: list[str] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:
@@ -43,7 +51,7 @@ class UploadSummary:
 
 def inspected(workspace: Workspace, workers: Workers, upload: Upload) -> UploadSummary:
     """Read an upload with its corrections, unless this release has already."""
-    inputs = json.dumps([version("rarebird"), VERSION, upload.reading])
+    inputs = json.dumps([version("rarebird"), VERSION, [*vars(UploadSummary())], upload.reading])
     key = hashlib.sha256(inputs.encode()).hexdigest()[:16]
     kept = workspace.folder(upload) / f"reading-{key}.json"
     if not kept.exists():
@@ -51,6 +59,8 @@ def inspected(workspace: Workspace, workers: Workers, upload: Upload) -> UploadS
             reading = workers.call(_inspect, workspace.path(upload), upload.reading, workspace.root)
         except InputError as error:
             return UploadSummary(error_text(error, "inspect", workspace.root))
+        if reading.error:
+            return reading
         write_json(kept, vars(reading) | {"notes": [note.record() for note in reading.notes]})
     stored = read_json(kept)
     return UploadSummary(**stored | {"notes": [Note(**record) for record in stored["notes"]]})
@@ -70,7 +80,12 @@ def likely_choices(job: str, reading: UploadSummary) -> dict[str, str]:
 
 
 def _inspect(path: Path, options: dict[str, Any], root: Path, progress: Progress) -> UploadSummary:
-    result = run_job(JOBS["inspect"].of(options | {"progress": progress}), path)
+    sheets = sheet_names(path)
+    try:
+        result = run_job(JOBS["inspect"].of(options | {"progress": progress}), path)
+    except InputError as error:
+        text = error_text(error, "inspect", root)
+        return UploadSummary(text, answers={text: suggested_by(error.template)}, sheets=sheets)
     columns = [
         {
             "name": profile.name,
@@ -86,4 +101,16 @@ def _inspect(path: Path, options: dict[str, Any], root: Path, progress: Progress
     lines = [[cells.name for cells in first], *zip(*first, strict=True)]
     head = [[cell_text(cell)[:_CELL_LENGTH] for cell in line] for line in lines]
     notes = shown_notes(result.notes, "inspect", root)
-    return UploadSummary("", result.summary, result.facts | result.account, notes, columns, head)
+    answers = {str(note): suggested_by(note.template) for note in notes if note.is_warning}
+    facts = result.facts | result.account | _skipped(result.metrics["skipped_rows"])
+    return UploadSummary("", result.summary, facts, notes, columns, head, answers, sheets)
+
+
+def _skipped(places: dict[str, list[int]]) -> dict[str, str]:
+    """Say where the skipped rows are, by the file's own numbers."""
+    kinds = [
+        f"{_SKIPPED.get(kind, kind)} at {listed([f'{line:,}' for line in lines], 6)}"
+        for kind, lines in places.items()
+        if lines
+    ]
+    return {"Rows skipped": "; ".join(kinds) or "none"}

@@ -28,6 +28,7 @@ class Upload(Record):
     """A table, or with an `owner` a map, a model or another file that goes with that table.
 
     `reading` holds the corrections to how it is read. `suggested` fills in the forms, by job.
+    `problem` is why it could not be read, when that was last tried.
     """
 
     collection = "files"
@@ -37,6 +38,7 @@ class Upload(Record):
     owner: str | None = None
     reading: dict[str, Any] = field(default_factory=dict)
     suggested: dict[str, dict[str, str]] = field(default_factory=dict)
+    problem: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +47,8 @@ class Run(Record):
 
     `choices` is the form as it was filled in. The job gets `options`, and the uploads that are
     `attached` under an option's name. Each change to `verdicts` or `threshold` is a new
-    `revision`, and `shown` is the latest one that has its results.
+    `revision`, and `shown` is the latest one that has its results. A failed run's `message`
+    may be a question, with `answers`.
     """
 
     collection = "runs"
@@ -58,6 +61,7 @@ class Run(Record):
     attached: dict[str, str | list[str]]
     state: State = "running"
     message: str = ""
+    answers: list[str] = field(default_factory=list)
     verdicts: dict[str, bool] = field(default_factory=dict)
     threshold: float | None = None
     revision: int = 0

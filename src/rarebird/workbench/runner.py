@@ -13,6 +13,8 @@ from filelock import Timeout
 from rarebird.core.errors import Cancelled, InputError
 from rarebird.core.progress import Progress
 from rarebird.workbench import tasks
+from rarebird.workbench.answers import suggested_by
+from rarebird.workbench.forms import with_setting_labels
 from rarebird.workbench.messages import error_text
 from rarebird.workbench.records import Run, State
 from rarebird.workbench.results import REPORT, ResultCache
@@ -96,13 +98,16 @@ class Runner:
             finally:
                 self._slots.release()
             results = self._results.get(self._workspace.results(run))
+            if run.job == "apply" and results.frame.is_empty():
+                raise InputError(f"{run.file_name} has no rows of data.")
             if "verdicts" in run.attached:
                 # From now on an uploaded file's verdicts are shown and changed like any others.
                 verdicts = {str(row): mark for row, mark in results.detector.verdicts.items()}
                 self._workspace.change(run, lambda latest: replace(latest, verdicts=verdicts))
             self._end(run, "done", summary)
         except InputError as error:
-            self._end(run, "failed", error_text(error, run.job, self._workspace.root))
+            message = with_setting_labels(error_text(error, run.job, self._workspace.root), run)
+            self._end(run, "failed", message, *suggested_by(error.template))
 
     def _produce(self, run: Run, watch: Progress, *, report: bool) -> str:
         workspace = self._workspace
@@ -124,9 +129,10 @@ class Runner:
 
         return watch
 
-    def _end(self, run: Run, state: State, message: str = "") -> Run:
+    def _end(self, run: Run, state: State, message: str = "", *answers: str) -> Run:
         def ended(latest: Run) -> Run:
-            is_running = latest.state == "running"
-            return replace(latest, state=state, message=message) if is_running else latest
+            if latest.state != "running":
+                return latest
+            return replace(latest, state=state, message=message, answers=list(answers))
 
         return self._workspace.change(run, ended)

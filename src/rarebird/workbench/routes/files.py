@@ -3,17 +3,19 @@
 from dataclasses import replace
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Query, Request
+from fastapi import APIRouter, Body, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 
 from rarebird.core.errors import InputError
-from rarebird.workbench import forms
+from rarebird.workbench import forms, readings
+from rarebird.workbench.answers import ANSWER, applied, offered
+from rarebird.workbench.carried import carried_choices
 from rarebird.workbench.context import Bench, TheUpload, render
 from rarebird.workbench.examples import EXAMPLES
-from rarebird.workbench.fields import FORMS, READING
+from rarebird.workbench.fields import FORMS, READING, Field
 from rarebird.workbench.guard import UPLOAD_PATH
-from rarebird.workbench.inspection import inspected, likely_choices
+from rarebird.workbench.inspection import UploadSummary, inspected, likely_choices
 from rarebird.workbench.records import Run, Upload
 from rarebird.workbench.workspace import Missing, safe_name
 
@@ -49,64 +51,132 @@ def pick_example(bench: Bench, name: str) -> dict[str, str]:
 
 @router.get("/files/{file_id}")
 def show_file(
-    bench: Bench, upload: TheUpload, like: Annotated[str | None, Query()] = None
+    bench: Bench, upload: TheUpload, like: str | None = None, corrected: bool = False
 ) -> HTMLResponse:
-    return file_page(bench, upload, None if like is None else bench.workspace.get(Run, like))
+    earlier = None if like is None else bench.workspace.get(Run, like)
+    return file_page(bench, upload, earlier, corrected=corrected)
 
 
-def file_page(bench: Bench, upload: Upload, earlier: Run | None) -> HTMLResponse:
-    """Show the file and the jobs' forms, one of them filled in as for an `earlier` run."""
-    reading = inspected(bench.workspace, bench.workers, upload)
+def file_page(
+    bench: Bench, upload: Upload, earlier: Run | None, *, corrected: bool = False
+) -> HTMLResponse:
+    """Show the file and the jobs' forms, one of them filled in as for an `earlier` run.
+
+    The file is read as that run read it, unless the user has `corrected` that since.
+    """
+    reading_of = "" if earlier is None or corrected else earlier.id
+    shown = as_shown(bench, upload, reading_of)
+    reading = _summary(bench, shown)
     choices = {job: likely_choices(job, reading) | upload.suggested.get(job, {}) for job in FORMS}
+    job_answers = {}
     if earlier is not None:
-        choices[earlier.job] = earlier.choices
+        choices[earlier.job] = carried_choices(earlier)
+        job_answers = offered(earlier.answers, earlier.job, earlier.choices, shown.reading)
     names = {each.id: each.name for each in bench.workspace.all(Upload) if each.owner == upload.id}
     return render(
         "file.html",
+        **_reading_values(shown, reading),
         bench=bench,
         upload=upload,
-        reading=reading,
-        roles=forms.chosen_roles(upload.reading),
-        reading_fields=READING,
-        reading_choices=forms.reading_choices(upload.reading),
+        reading_of=reading_of,
+        reading_fields={field.name: _for_file(field, reading) for field in READING},
+        reading_choices=readings.as_choices(shown.reading),
         forms=FORMS,
         method_settings=forms.method_settings,
         choices=choices,
         names=names,
         earlier=earlier,
+        job_answers=job_answers,
         runs=[run for run in bench.runs() if run.file == upload.id],
+    )
+
+
+def as_shown(bench: Bench, upload: Upload, reading_of: str) -> Upload:
+    """Return the upload with the reading that its page shows: a run's, given that run's id."""
+    if not reading_of:
+        return upload
+    run = bench.workspace.get(Run, reading_of)
+    return replace(upload, reading=readings.of_run(run, upload.reading))
+
+
+def keep_reading(bench: Bench, upload: Upload, reading: dict[str, Any]) -> Upload:
+    """Make `reading` the file's own, less what it says of columns that it no longer finds."""
+
+    def read(options: dict[str, Any]) -> UploadSummary:
+        return inspected(bench.workspace, bench.workers, replace(upload, reading=options))
+
+    if (summary := read(reading)).error and not (plain := read(readings.cells_only(reading))).error:
+        summary = read(reading := readings.within(reading, plain.names))
+    return bench.workspace.change(
+        upload, lambda latest: replace(latest, reading=reading, problem=summary.error)
     )
 
 
 @router.post("/files/{file_id}/read")
 def read_file(bench: Bench, upload: TheUpload) -> dict[str, str]:
     """Do the slow part of the file's page, while the page before it can still say so."""
-    inspected(bench.workspace, bench.workers, upload)
+    _summary(bench, upload)
     return {"location": f"/files/{upload.id}"}
 
 
 @router.post("/files/{file_id}/reading")
 def correct_reading(bench: Bench, upload: TheUpload, choices: dict[str, str]) -> dict[str, str]:
-    def corrected(latest: Upload) -> Upload:
-        return replace(latest, reading=forms.with_reading(latest.reading, choices))
-
-    return read_file(bench, bench.workspace.change(upload, corrected))
+    shown = as_shown(bench, upload, choices.get("reading_of", ""))
+    reading = readings.with_choices(shown.reading, choices)
+    if ANSWER in choices:
+        _, reading = applied(choices[ANSWER], "inspect", {}, reading)
+    keep_reading(bench, upload, reading)
+    return {"location": f"/files/{upload.id}"}
 
 
 @router.post("/files/{file_id}/roles")
 def correct_role(
-    bench: Bench, upload: TheUpload, column: Annotated[str, Body()], role: Annotated[str, Body()]
+    bench: Bench,
+    upload: TheUpload,
+    column: Annotated[str, Body()],
+    role: Annotated[str, Body()],
+    reading_of: Annotated[str, Body()] = "",
 ) -> HTMLResponse:
     """Keep a new role only if the file can be read with it."""
-    corrected = replace(upload, reading=forms.with_role(upload.reading, column, role))
+    shown = as_shown(bench, upload, reading_of)
+    corrected = replace(upload, reading=readings.with_role(shown.reading, column, role))
     reading = inspected(bench.workspace, bench.workers, corrected)
     if reading.error:
         raise InputError(reading.error)
-    bench.workspace.change(upload, lambda latest: replace(latest, reading=corrected.reading))
-    return render("columns.html", reading=reading, roles=forms.chosen_roles(corrected.reading))
+    keep_reading(bench, upload, corrected.reading)
+    return render("columns.html", **_reading_values(corrected, reading))
 
 
 @router.post("/files/{file_id}/delete")
 def delete_file(bench: Bench, upload: TheUpload) -> dict[str, Any]:
     bench.delete(upload)
     return {"location": "/"}
+
+
+def _summary(bench: Bench, upload: Upload) -> UploadSummary:
+    """Read an upload, and note for the list of files whether it could be."""
+    summary = inspected(bench.workspace, bench.workers, upload)
+
+    def noted(latest: Upload) -> Upload:
+        return (
+            replace(latest, problem=summary.error) if latest.reading == upload.reading else latest
+        )
+
+    if summary.error != upload.problem:
+        bench.workspace.change(upload, noted)
+    return summary
+
+
+def _reading_values(upload: Upload, summary: UploadSummary) -> dict[str, Any]:
+    answers = {
+        text: offered(suggested, "inspect", {}, upload.reading)
+        for text, suggested in summary.answers.items()
+    }
+    return {"reading": summary, "roles": readings.chosen_roles(upload.reading), "answers": answers}
+
+
+def _for_file(field: Field, summary: UploadSummary) -> Field:
+    """Offer a workbook's own sheets."""
+    if field.name == "sheet" and summary.sheets:
+        return replace(field, kind="choice", choices=tuple(summary.sheets), hint="")
+    return field

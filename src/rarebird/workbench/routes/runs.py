@@ -7,7 +7,9 @@ from typing import Any
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
-from rarebird.workbench import forms
+from rarebird.workbench import forms, readings
+from rarebird.workbench.answers import ANSWER, applied
+from rarebird.workbench.carried import with_verdicts
 from rarebird.workbench.context import Bench, DoneRun, TheRun, render
 from rarebird.workbench.fields import FORMS
 from rarebird.workbench.records import Run, Upload
@@ -15,7 +17,7 @@ from rarebird.workbench.results import MODEL, SECTIONS
 from rarebird.workbench.routes.classify import classify_values
 from rarebird.workbench.routes.detect import detect_values
 from rarebird.workbench.routes.downloads import takeaway_values
-from rarebird.workbench.routes.files import file_page
+from rarebird.workbench.routes.files import as_shown, file_page, keep_reading
 from rarebird.workbench.routes.table import TableQuery, table_values
 from rarebird.workbench.workspace import Missing
 
@@ -30,21 +32,22 @@ def start_run(bench: Bench, job: str, choices: dict[str, str]) -> dict[str, str]
     if job not in FORMS:
         raise Missing
     upload = bench.workspace.get(Upload, choices.get("file", ""))
+    reading = as_shown(bench, upload, choices.pop("reading_of", "")).reading
+    if ANSWER in choices:
+        choices, answered = applied(choices.pop(ANSWER), job, choices, reading)
+        if answered != reading:
+            reading = keep_reading(bench, upload, answered).reading
     run = Run(
         job=job,
         file=upload.id,
         file_name=upload.name,
         choices=choices,
-        options=forms.options_of(job, choices) | upload.reading,
+        options=readings.for_job(job, reading) | forms.options_of(job, choices),
         attached=forms.attached_of(job, choices),
     )
     bench.workspace.inputs(run)
     earlier = next((each for each in bench.runs() if each.id == choices.get("like")), None)
-    if earlier and earlier.file == run.file and forms.has_same_cells(earlier.options, run.options):
-        run = replace(run, verdicts=earlier.verdicts)
-    bench.runner.start(run)
-    if earlier and earlier.state not in ("running", "done"):
-        bench.delete(earlier)
+    bench.runner.start(with_verdicts(bench, run, earlier) if earlier else run)
     return {"location": f"/runs/{run.id}"}
 
 
@@ -54,7 +57,9 @@ def apply_model(bench: Bench, run: DoneRun, choices: dict[str, str]) -> dict[str
     upload = bench.workspace.get(Upload, choices.get("file", ""))
     saved = bench.workspace.results(bench.runner.settle(run)) / MODEL
     model = bench.workspace.add_copy(saved, owner=upload.id)
-    return start_run(bench, "apply", {"file": upload.id, "model": model.id})
+    chosen = {"model": model.id}
+    bench.workspace.change(upload, lambda latest: replace(latest, suggested={"apply": chosen}))
+    return start_run(bench, "apply", {"file": upload.id} | chosen)
 
 
 @router.get("/runs/{run_id}")

@@ -1,16 +1,14 @@
 // What every page has: forms, uploads, progress, deleting and copying.
 
-import { address, attempt, filler, get, on, post, upload } from "./api.js";
+import { address, attempt, get, on, post, upload } from "./api.js";
 
 const $ = (selector) => document.querySelector(selector);
 
-// A job must not start before a correction made just ahead of it has been saved.
-let corrections = Promise.resolve();
-
-async function choicesOf(form) {
+export async function choicesOf(form) {
   const choices = {};
   for (const [name, value] of new FormData(form)) {
-    if (typeof value === "string") choices[name] = value;
+    // Only the ticked files of one field share a name.
+    if (typeof value === "string") choices[name] = name in choices ? `${choices[name]},${value}` : value;
   }
   // The table comes first among a form's files, and the others go with it.
   for (const input of form.querySelectorAll("input[type=file]")) {
@@ -25,27 +23,9 @@ on(document, "submit", "form[data-post]", (form, event) => {
   event.preventDefault();
   if (form.hasAttribute("aria-busy")) return;
   attempt(form, async () => {
-    await corrections;
     const answer = await post(form.dataset.post, await choicesOf(form));
     location.assign(address(answer.location));
   });
-});
-
-on(document, "change", "select[name=method]", (select) => {
-  const { form, value } = select;
-  const settings = [...form.querySelectorAll("template")].find((t) => t.dataset.method === value);
-  form.querySelector(".method-settings")?.replaceChildren(settings?.content.cloneNode(true) ?? "");
-});
-
-on(document, "change", "select[data-column]", (select) => {
-  const holder = $("#columns");
-  const change = { column: select.dataset.column, role: select.value };
-  corrections = corrections.then(() =>
-    attempt(holder.parentElement, async () => {
-      await filler(holder)(post(holder.dataset.url, change));
-      $("#warnings").innerHTML = $("#latest-warnings").innerHTML;
-    }),
-  );
 });
 
 function openFile(file) {
