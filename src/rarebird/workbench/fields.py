@@ -16,6 +16,14 @@ _FURTHER = ("second_", "third_")
 YES_NO = {"yes": True, "no": False}
 # Divides the values of a repeatable option in one text field.
 SEPARATOR = ";"
+# Where an option's help leans on what the command line shows beside it.
+_HINTS = {"where": "Such as region=North or amount>=100."}
+# Settings that few need, which are one more click away.
+_ADVANCED = {
+    *("reduce", "reduce_to", "false_alarms", "fill", "bins", "generalise", "select", "seed"),
+    *("map_key", "neighbours", "weeks", "as_of", "split", "lags", "features", "scope"),
+    *("classes", "cut", "balance", "compare"),
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,10 @@ class Field:
     @property
     def is_further(self) -> bool:
         return self.name.startswith(_FURTHER)
+
+    @property
+    def is_advanced(self) -> bool:
+        return self.name in _ADVANCED
 
     @property
     def option(self) -> str:
@@ -67,6 +79,7 @@ def _fields(each: Declared) -> Iterator[Field]:
     choices: tuple[str, ...] = ()
     if each.is_switch:
         kind, choices = ("flag", ()) if each.default is False else ("choice", tuple(YES_NO))
+        empty += " (default)" * (empty in YES_NO)
     elif spec.kind == "file":
         kind = "files" if spec.many else "file"
     elif spec.kind == "column":
@@ -76,6 +89,7 @@ def _fields(each: Declared) -> Iterator[Field]:
         kind, empty = "choice", empty or "no"
         choices = tuple(choice for choice in spec.choices if choice != empty)
     elif spec.many:
+        hint = _HINTS.get(each.name, hint)
         hint += f" Put {SEPARATOR} between several."
     yield Field(each.name, spec.label, kind, empty, hint, choices)
     if kind == "column" and (spec.many or each.name == "time"):

@@ -100,8 +100,10 @@ def _inspect(path: Path, options: dict[str, Any], root: Path, progress: Progress
     first = result.rows.head(_HEAD_ROWS).get_columns()[:_HEAD_COLUMNS]
     lines = [[cells.name for cells in first], *zip(*first, strict=True)]
     head = [[cell_text(cell)[:_CELL_LENGTH] for cell in line] for line in lines]
-    notes = shown_notes(result.notes, "inspect", root)
-    answers = {str(note): suggested_by(note.template) for note in notes if note.is_warning}
+    shown = shown_notes(result.notes, "inspect", root)
+    answers = {str(note): suggested_by(note.template) for note in shown if note.is_warning}
+    # On its way from the worker, a note that still had its template would be spelled for Python.
+    notes = [Note(**note.record()) for note in shown]
     facts = result.facts | result.account | _skipped(result.metrics["skipped_rows"])
     return UploadSummary("", result.summary, facts, notes, columns, head, answers, sheets)
 

@@ -23,7 +23,7 @@ export function saveDraft(form) {
   const draft = {
     values: Object.fromEntries(controlsOf(form).map((c) => [c.name, c.type === "checkbox" ? c.checked : c.value])),
     files: keptOf(form).map((box) => [box.name, box.value, box.dataset.fileName, box.checked]),
-    isOpen: form.querySelector("details").open,
+    opened: [...form.querySelectorAll("details")].map((details) => details.open),
   };
   history.replaceState({ ...history.state, [form.id]: draft }, "");
 }
@@ -47,6 +47,6 @@ export function restoreDrafts() {
     fill(form, draft.values);
     for (const box of keptOf(form)) box.parentElement.remove();
     for (const [name, ...file] of draft.files) keepFile(form.querySelector(`[type=file][name="${name}"]`), ...file);
-    form.querySelector("details").open = draft.isOpen;
+    form.querySelectorAll("details").forEach((details, at) => (details.open = draft.opened[at]));
   }
 }
