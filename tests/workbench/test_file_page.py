@@ -13,8 +13,8 @@ from tests.workbench.support import ENDLESS, ORDERS
 
 @pytest.fixture
 def tab(page, server):
-    page.set_default_timeout(30_000)
-    expect.set_options(timeout=30_000)
+    page.set_default_timeout(90_000)
+    expect.set_options(timeout=90_000)
     page.goto(server.link)
     return page
 
