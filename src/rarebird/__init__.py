@@ -8,6 +8,7 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from rarebird.core import forks as _forks  # noqa: F401 (it must see each fork)
 from rarebird.core.errors import FindingsError as FindingsError
 from rarebird.core.errors import InputError as InputError
 from rarebird.model.registry import NAMES_BY_CLASS

@@ -11,6 +11,7 @@ from rarebird.core.cluster import on_cluster
 from rarebird.core.errors import FindingsError
 from rarebird.core.executor import LOCAL
 from rarebird.core.files import PathLike, check_outputs
+from rarebird.core.forks import refuse_if_forked
 from rarebird.core.mentions import Spelling, keyword
 from rarebird.core.options import Kind, declared
 from rarebird.core.progress import silent
@@ -44,6 +45,7 @@ def run_job(
 
     The result's notes name options in the `spelling` of the interface that asked.
     """
+    refuse_if_forked()
     is_remote = options.scheduler is not None or options.client is not None
     outputs = files_named(options, "output")
     check_outputs(

@@ -33,9 +33,15 @@ RUN = """from shop import unrelated
 from shop.caller import price
 print(price(10), "loaded" if price.stats.cache_hits else "compiled")
 """
+# A later release, without the internals that our compiler and cache import.
+UNTRIED = """import sys, numba
+numba.version_info = numba.version_info._replace(short=(0, 999))
+sys.modules["rarebird.core.kernel_cache"] = sys.modules["rarebird.core.kernel_compiler"] = None
+"""
 
 
-def test_a_cached_kernel_lasts_until_a_source_that_it_depends_on_changes(tmp_path):
+@pytest.mark.parametrize("prelude", ["", UNTRIED], ids=["tried", "untried"])
+def test_a_cached_kernel_lasts_until_a_source_that_it_depends_on_changes(prelude, tmp_path):
     package = tmp_path / "shop"
     package.mkdir()
     for name, source in SOURCES.items():
@@ -43,14 +49,16 @@ def test_a_cached_kernel_lasts_until_a_source_that_it_depends_on_changes(tmp_pat
 
     def run():
         env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-        return subprocess.check_output([sys.executable, "-c", RUN], cwd=tmp_path, env=env).split()
+        command = [sys.executable, "-c", prelude + RUN]
+        return subprocess.check_output(command, cwd=tmp_path, env=env).split()
 
     assert run() == [b"21", b"compiled"]
     (package / "unrelated.py").write_text("FACTOR = 5\n")
     assert run() == [b"21", b"loaded"]
     (package / "constants.py").write_text("FACTOR = 30\n")
     assert run() == [b"301", b"compiled"]
-    assert len(list((tmp_path / "cache").rglob("caller.price*"))) == 1
+    if not prelude:
+        assert len(list((tmp_path / "cache").rglob("caller.price*"))) == 1
 
 
 def test_two_writers_that_interleave_keep_each_signature_with_its_own_code(tmp_path, monkeypatch):
@@ -103,3 +111,36 @@ def test_a_cache_that_cannot_be_written_costs_no_result(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", fail)
     assert entry(lambda value: value + 1)(1) == 2
     assert not list(tmp_path.rglob("*.nbc"))
+
+
+def flip_a_byte_of_machine_code(content):
+    position = content.index(b"\x7fELF") + 80 if b"\x7fELF" in content else len(content) // 2
+    return content[:position] + bytes([content[position] ^ 0xFF]) + content[position + 1 :]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda _: b"", lambda content: content[:-99], lambda _: b"junk", flip_a_byte_of_machine_code],
+)
+def test_a_damaged_kernel_is_compiled_again_and_replaced(damage, tmp_path, monkeypatch):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+
+    def triple(value):
+        return 3 * value
+
+    entry(triple)(1)
+    [path] = tmp_path.rglob("*.nbc")
+    path.write_bytes(damage(path.read_bytes()))
+    for n_hits in (0, 1):
+        compiled = entry(triple)
+        assert (compiled(2), compiled.stats.cache_hits.total()) == (6, n_hits)
+
+
+@pytest.mark.parametrize("is_tried", [True, False])
+def test_with_no_folder_to_write_to_kernels_are_compiled_each_time(is_tried, monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError("Read-only file system")
+
+    monkeypatch.setattr(os, "makedirs", refuse)
+    monkeypatch.setattr("rarebird.core.kernels._IS_TRIED", is_tried)
+    assert entry(lambda value: value + 1)(1) == 2

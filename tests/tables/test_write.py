@@ -11,14 +11,14 @@ from rarebird import InputError
 from rarebird.core.errors import Cancelled
 from rarebird.tables.write import FORMULA_NOTE, check_format, write_frames, write_table
 
-RISKY = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", "\t=1", " =1"]
+RISKY = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", "\t1", " =1"]
 HARMLESS = ["-5", "+1.5", "-", "a=b", "<r>&</r>", "007", "http://example.org"]
 
 
 def test_csv_guards_formulas_and_nothing_else(tmp_path):
     frame = pl.DataFrame({"=name": RISKY + HARMLESS, "^n$": -1})
     assert write_table(frame, tmp_path / "t.csv") == [FORMULA_NOTE]
-    with (tmp_path / "t.csv").open(newline="") as stream:
+    with (tmp_path / "t.csv").open(newline="", encoding="utf-8-sig") as stream:
         first, second = zip(*csv.reader(stream), strict=True)
     assert list(first) == ["'=name", *(f"'{cell}" for cell in RISKY), *HARMLESS]
     assert set(second) == {"^n$", "-1"}

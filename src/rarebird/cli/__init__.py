@@ -9,12 +9,13 @@ from functools import partial
 
 import typer
 
-from rarebird.cli import ui
+from rarebird.cli import demo, ui
 from rarebird.cli.commands import JobCommand, command_for
 from rarebird.core.errors import InputError
 from rarebird.core.flags import as_flag
 from rarebird.core.mentions import spelled
 from rarebird.core.options import declared
+from rarebird.core.printable import printable
 from rarebird.runner import JOBS
 
 app = typer.Typer(
@@ -33,6 +34,7 @@ def _group() -> None:
 
 for _name, _kind in JOBS.items():
     app.command(_name, cls=JobCommand)(command_for(_kind))
+app.command("demo")(demo.command)
 app.command("ui")(ui.command)
 
 
@@ -49,8 +51,6 @@ def main() -> None:
     try:
         app()
     except InputError as error:
-        from rarebird.reports.terminal import printable
-
         known = declared(JOBS[sys.argv[1]]) if sys.argv[1] in JOBS else {}
         message = spelled(error.template, partial(as_flag, known))
         print(f"Error: {printable(message)}", file=sys.stderr)

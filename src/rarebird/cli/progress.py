@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from rarebird.core.printable import printable
 from rarebird.core.progress import Progress, silent
 
 
@@ -12,7 +13,7 @@ class _Remarks(logging.Handler):
     """Prints to whatever standard error now is, so that a remark goes above a running bar."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr)
+        print(printable(record.getMessage()), file=sys.stderr)
 
 
 _logger = logging.getLogger("rarebird")
@@ -33,4 +34,6 @@ def terminal_progress() -> Iterator[Progress]:
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
     with Bar(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Starting", total=1)
-        yield lambda stage, done: bar.update(task, description=stage, completed=min(done, 0.99))
+        yield lambda stage, done: bar.update(
+            task, description=printable(stage), completed=min(done, 0.99)
+        )

@@ -8,9 +8,11 @@ from functools import partial
 from typing import Any
 
 from rarebird.core.errors import FindingsError
+from rarebird.core.files import writing_stdout
 from rarebird.core.flags import as_flag
 from rarebird.core.notes import by_level
 from rarebird.core.options import declared
+from rarebird.core.printable import printable
 from rarebird.core.progress import silent
 from rarebird.jobs.options import JobOptions
 from rarebird.runner import files_named, run_job
@@ -40,23 +42,30 @@ def run(options: JobOptions[Any], arguments: list[Any], *, as_json: bool) -> Non
         # Standard output is for a program, so what a person must read goes beside it.
         for line in [result.summary] * is_piped + [f"Warning: {note}" for note in warnings]:
             _tell(line)
-    if as_json and not is_piped:
-        print(terminal.as_json(result))
-    elif options.job == "export":
-        if "out" not in outputs:
-            # A pipe gets the text exactly, since SQL must match the cells as they are.
-            print(terminal.printable(result.text) if sys.stdout.isatty() else result.text)
-    elif not is_piped:
-        terminal.print_result(result)
-        if result.metrics.get("findings") and "findings_out" not in outputs:
-            _tell("--findings-out FILE writes every finding, with all of its rows.")
+    with writing_stdout():
+        if as_json and not is_piped:
+            print(terminal.as_json(result))
+        elif options.job == "export":
+            if "out" not in outputs:
+                _print_export(result.text, is_sql=result.metrics["format"] == "sql")
+        elif not is_piped:
+            terminal.print_result(result)
+    is_brief = not (as_json or is_piped or options.job == "export")
+    if is_brief and result.metrics.get("findings") and "findings_out" not in outputs:
+        _tell("--findings-out FILE writes every finding, with all of its rows.")
     for name, path in outputs.items():
         _tell(f"Wrote the {known[name].option.label} to {path}")
     if fails:
         sys.exit(1)
 
 
-def _tell(line: str) -> None:
-    from rarebird.reports.terminal import printable
+def _print_export(text: str, *, is_sql: bool) -> None:
+    """A pipe gets SQL exactly, since it must match the cells as they are."""
+    shown = text if is_sql and not sys.stdout.isatty() else printable(text)
+    print(shown)
+    if is_sql and shown != text:
+        _tell("Warning: Control characters are shown as �. --out FILE writes the SQL exactly.")
 
+
+def _tell(line: str) -> None:
     print(printable(line), file=sys.stderr)

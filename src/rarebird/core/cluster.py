@@ -1,12 +1,15 @@
 """Running a job's tasks on Dask distributed."""
 
+import logging
 import os
 import pickle
+import time
 import uuid
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import islice
 from typing import Any, TypeVar
@@ -22,6 +25,8 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 _CONNECT_SECONDS = 10
+# Long enough for Dask to restart a worker that died.
+_NO_WORKERS_SECONDS = 60
 _POLL_SECONDS = 0.5
 _TASKS_AHEAD_PER_THREAD = 3
 
@@ -56,6 +61,8 @@ class ClusterExecutor:
 
     def __init__(self, client: Any) -> None:
         self.client = client
+        self._workers_seen: float | None = None
+        self._has_waited = False
 
     def map(
         self,
@@ -72,7 +79,7 @@ class ClusterExecutor:
         n_done = 0
         try:
             while True:
-                n_threads = sum(self.client.nthreads().values())
+                n_threads = self._count_threads()
                 room = max(n_threads, 1) * _TASKS_AHEAD_PER_THREAD - len(running)
                 running.extend(
                     self._submit(_run_task, common, pickle.dumps(item))
@@ -81,26 +88,68 @@ class ClusterExecutor:
                 if not running:
                     return
                 progress(stage if n_threads else "Waiting for workers", share_done(n_done, items))
-                if _finishes(running[0]):
+                if self._finishes(running[0]):
                     n_done += 1
-                    yield pickle.loads(running.popleft().result())
+                    yield pickle.loads(self._result(running.popleft()))
         finally:
-            self.client.cancel(list(running))
+            if self.client.status == "running":
+                with suppress(OSError):
+                    self.client.cancel(list(running))
 
     stream = map
 
     def _submit(self, function: Callable[..., bytes], *arguments: Any) -> Any:
-        with warnings.catch_warnings():
+        with self._connected(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             return self.client.submit(function, *arguments, key=f"rarebird-{uuid.uuid4().hex}")
 
+    def _count_threads(self) -> int:
+        """The first worker may be long in a queue, but when all are gone few clusters recover."""
+        with self._connected():
+            n_threads: int = sum(self.client.nthreads().values())
+        if n_threads:
+            self._workers_seen = time.monotonic()
+        elif self._workers_seen is None:
+            if not self._has_waited:
+                logging.getLogger("rarebird").info("The cluster has no workers yet. Waiting.")
+            self._has_waited = True
+        elif time.monotonic() - self._workers_seen > _NO_WORKERS_SECONDS:
+            raise InputError(
+                f"The cluster has had no workers for {_NO_WORKERS_SECONDS} seconds. "
+                "Start some, and run again."
+            )
+        return n_threads
 
-def _finishes(future: Any) -> bool:
-    try:
-        future.exception(timeout=_POLL_SECONDS)
-    except TimeoutError:
+    def _finishes(self, future: Any) -> bool:
+        with self._connected(), suppress(TimeoutError):
+            future.exception(timeout=_POLL_SECONDS)
+            return True
         return False
-    return True
+
+    def _result(self, future: Any) -> Any:
+        from distributed import KilledWorker
+
+        with self._connected():
+            if (error := future.exception()) is None:
+                return future.result()
+        if isinstance(error, KilledWorker):
+            raise InputError(
+                "Each worker that took one of the job's tasks died, most likely for lack of "
+                "memory. The workers' logs have the cause."
+            ) from error
+        raise error
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            # Dask has several errors for this, and a bare Exception among them.
+            if isinstance(error, OSError | CancelledError) or self.client.status != "running":
+                raise InputError(
+                    "The connection to the Dask scheduler was lost. Restart it, and run again."
+                ) from error
+            raise
 
 
 def _run_task(common: bytes, item: bytes) -> bytes:

@@ -4,13 +4,20 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from rarebird.core.errors import InputError
 
 PathLike = str | os.PathLike[str]
+Value = TypeVar("Value")
+
+_PATIENCE_SECONDS = 2
+_IN_USE = "it is open in another program, such as Excel. Close it there, or choose another name"
 
 
 def check_outputs(
@@ -46,7 +53,32 @@ def _fault(target: Path, sources: list[Path], *, may_be_dataset: bool) -> str | 
         return "it is also an input. Choose another name for the output"
     if not (target.is_file() or target.is_dir()):
         return "it is not an ordinary file"
-    return None if os.access(target, os.W_OK) else "it is read-only"
+    if not os.access(target, os.W_OK):
+        return "it is read-only"
+    return _IN_USE if target.is_file() and _is_held(target) else None
+
+
+def _is_held(target: Path) -> bool:
+    """Windows refuses to rename an open file, even to the name that it has."""
+    try:
+        patiently(target.rename, target)
+    except PermissionError:
+        return True
+    return False
+
+
+def patiently(action: Callable[..., Value], *arguments: object) -> Value:
+    """Rename or read a file, trying again for a moment while access is denied.
+
+    Windows denies a rename while a reader or a virus scanner has the file open, and a read while
+    the file is being replaced.
+    """
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(PermissionError):
+            return action(*arguments)
+        time.sleep(0.005)
+    return action(*arguments)
 
 
 @contextmanager
@@ -66,7 +98,12 @@ def atomic_write(path: PathLike, *, durable: bool = True) -> Iterator[Path]:
             if durable:
                 with temporary.open("r+b") as written:
                     os.fsync(written.fileno())
-            temporary.replace(target)
+            try:
+                patiently(temporary.replace, target)
+            except PermissionError as error:
+                if target.is_file() and _is_held(target):
+                    raise PermissionError(_IN_USE) from error
+                raise
         finally:
             temporary.unlink(missing_ok=True)
 
@@ -99,11 +136,11 @@ def atomic_dataset(path: PathLike) -> Iterator[Path]:
             try:
                 # A folder can't be renamed over one that has files.
                 if target.exists():
-                    target.rename(earlier)
-                parts.rename(target)
+                    patiently(target.rename, earlier)
+                patiently(parts.rename, target)
             finally:
                 if earlier.exists() and not target.exists():
-                    earlier.rename(target)
+                    patiently(earlier.rename, target)
 
 
 def dataset_part(folder: Path, index: int) -> Path:
@@ -124,6 +161,21 @@ def _create_beside(target: Path) -> Path:
     temporary = temporary_name(target)
     temporary.touch(exist_ok=False)
     return temporary
+
+
+@contextmanager
+def writing_stdout() -> Iterator[None]:
+    """Flush what the block prints, and name a failure such as a full disk."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        # Python would try to write the rest at exit, and complain again.
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        raise InputError(f"Cannot write to standard output: {error.strerror or error}.") from error
 
 
 @contextmanager

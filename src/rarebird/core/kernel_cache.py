@@ -1,33 +1,40 @@
-"""The disk cache of compiled kernels: Numba's own, quicker to open and never stale."""
+"""The disk cache of compiled kernels: Numba's own, but quicker to open and checked for damage."""
 
-import hashlib
 import logging
 import pickle
-import re
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
+from rarebird.core import kernel_compiler
 from rarebird.core.errors import InputError
 from rarebird.core.files import atomic_write
+from rarebird.core.kernel_stamp import digest, source_stamp
 
-# Imports at a module's top level. Parsing the sources would slow every start.
-_IMPORT = re.compile(r"\n(?:from ([\w.]+) )?import (\([^)]*|.*)")
+
+def cache_for(function: Callable[..., Any]) -> Any:
+    try:
+        return KernelCache(function)
+    except RuntimeError:
+        # Numba found no folder that it can write to.
+        return _Uncached()
+
+
+class _Uncached(NullCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, target_context: Any) -> None:
+        _announce_compiling("To do it only once, set NUMBA_CACHE_DIR to a folder you can write to.")
 
 
 class KernelCache(FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        # Numba watches only the kernel's own file, yet compiles in callees and constants of others.
-        stamp = _stamp(function.__module__)
+        stamp = source_stamp(function.__module__, kernel_compiler.__name__)
         self._cache_file = _KernelFiles(Path(self.cache_path), self._impl.filename_base, stamp)
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
@@ -36,7 +43,7 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
         with suppress(OSError):
             if (compiled := self._load_overload(signature, target_context)) is not None:
                 return compiled
-        _announce_compiling()
+        _announce_compiling("Later runs skip this wait.")
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -55,49 +62,27 @@ class _KernelFiles:
         self._folder, self._name, self._stamp = folder, name, stamp
 
     def load(self, key: Any) -> Any:
-        saved_key, compiled = pickle.loads(self._path(key).read_bytes())
+        checksum, _, content = self._path(key).read_bytes().partition(b"\n")
+        # Damaged machine code would crash the process, or worse, run.
+        if checksum != digest(content).encode():
+            return None
+        saved_key, compiled = pickle.loads(content)
         # Different types can print alike.
         return compiled if saved_key == key else None
 
     def save(self, key: Any, compiled: Any) -> None:
+        content = dumps((key, compiled))
         with atomic_write(self._path(key)) as temporary:
-            temporary.write_bytes(dumps((key, compiled)))
+            temporary.write_bytes(digest(content).encode() + b"\n" + content)
         # After the dash comes the kernel's line number, which edits change.
         for path in self._folder.glob(f"{self._name.rpartition('-')[0]}-*.nb[ci]"):
             if self._stamp not in path.name:
                 path.unlink(missing_ok=True)
 
     def _path(self, key: Any) -> Path:
-        return self._folder / f"{self._name}.{self._stamp}.{_digest(repr(key).encode())}.nbc"
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
+        return self._folder / f"{self._name}.{self._stamp}.{digest(repr(key).encode())}.nbc"
 
 
 @cache
-def _stamp(module: str) -> str:
-    """Digest a module's source, and all in its package that it imports, directly or not."""
-    digests, waiting = {}, [module]
-    while waiting:
-        if (name := waiting.pop()) not in digests:
-            digests[name], imported = _read_source(name)
-            waiting += imported
-    return _digest(repr((numba.__version__, sorted(digests.items()))).encode())
-
-
-@cache
-def _read_source(module: str) -> tuple[str, list[str]]:
-    """Return a loaded module's digest, and which of its package's modules it imports."""
-    source = Path(str(sys.modules[module].__file__)).read_bytes()
-    package, named = module.partition(".")[0], []
-    for origin, names in _IMPORT.findall("\n" + source.decode()):
-        prefix = f"{origin}." if origin else ""
-        named += [origin, *(prefix + name for name in re.findall(r"[\w.]+", names))]
-    own = [name for name in named if name.partition(".")[0] == package and name in sys.modules]
-    return _digest(source), own
-
-
-@cache
-def _announce_compiling() -> None:
-    logging.getLogger("rarebird").info("Compiling for this computer. Later runs skip this wait.")
+def _announce_compiling(outlook: str) -> None:
+    logging.getLogger("rarebird").info("Compiling for this computer. %s", outlook)

@@ -1,6 +1,7 @@
 """Numba's compiler, spared the work that kernels do not need.
 
-This and `kernel_cache` lean on Numba's internals, which is why its version has a ceiling.
+This and `kernel_cache` lean on Numba's internals, so `kernels` uses them only on the releases
+that they have been tried on.
 """
 
 import gc

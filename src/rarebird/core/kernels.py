@@ -3,16 +3,23 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba import njit, version_info
 
-from rarebird.core.kernel_cache import KernelCache
-from rarebird.core.kernel_compiler import InnerCompiler, KernelCompiler
+from rarebird.core.kernel_stamp import source_stamp
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Division by zero gives infinity or NaN as in NumPy; checking for it would stop vectorising.
 _COMMON = {"error_model": "numpy", "no_cfunc_wrapper": True}
-_INNER = {"pipeline_class": InnerCompiler, "no_cpython_wrapper": True, "_nrt": False, **_COMMON}
+_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "_nrt": False, **_COMMON}
+
+# Our compiler and cache only shorten the start, so any other release of Numba gets its own.
+_IS_TRIED = (0, 62) <= version_info.short <= (0, 68)
+if _IS_TRIED:
+    from rarebird.core.kernel_cache import cache_for
+    from rarebird.core.kernel_compiler import InnerCompiler, KernelCompiler
+
+    _INNER["pipeline_class"] = InnerCompiler
 
 
 def kernel(function: Function) -> Function:
@@ -24,11 +31,26 @@ def kernel_with(**options: Any) -> Callable[[Function], Function]:
     """Like `kernel`, with further Numba options such as `fastmath` or `inline`."""
 
     def decorate(function: Function) -> Function:
-        compiled = njit(nogil=True, pipeline_class=KernelCompiler, **_COMMON, **options)(function)
-        compiled._cache = KernelCache(function)
-        return cast(Function, compiled)
+        build = _tuned if _IS_TRIED else _stock
+        return cast(Function, build(function, nogil=True, **_COMMON, **options))
 
     return decorate
+
+
+def _tuned(function: Callable[..., Any], **options: Any) -> Any:
+    compiled = njit(pipeline_class=KernelCompiler, **options)(function)
+    compiled._cache = cache_for(function)
+    return compiled
+
+
+def _stock(function: Callable[..., Any], **options: Any) -> Any:
+    # Numba names its cache files after the function.
+    function.__qualname__ += f"_{source_stamp(function.__module__)}"
+    try:
+        return njit(cache=True, **options)(function)
+    except RuntimeError:
+        # It found no folder that it can write to.
+        return njit(**options)(function)
 
 
 def entry(function: Function) -> Function:

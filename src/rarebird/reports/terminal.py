@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from typing import Any
 
 from rich import box
@@ -10,16 +9,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text as Plain
 
+from rarebird.core.printable import CONTROL, printable
 from rarebird.jobs.result import Result
 from rarebird.reports.page import Block, Figures, Grid, Text, brief_for
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _PIPE_WIDTH = 200
-
-
-def printable(text: str) -> str:
-    """Blank out control characters, with which a cell could steer the terminal."""
-    return _CONTROL.sub("�", text)
 
 
 def print_result(result: Result) -> None:
@@ -45,7 +39,8 @@ def as_json(result: Result) -> str:
         "warnings": result.warnings,
         "rows": result.preview().to_dicts(),
     }
-    return json.dumps(_finite(content), indent=2, ensure_ascii=False, default=str)
+    text = json.dumps(_finite(content), indent=2, ensure_ascii=False, default=str)
+    return CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def _finite(value: Any) -> Any:

@@ -127,6 +127,8 @@ def strip_affixes(text: pl.Series, unit: str = "", minus: LedgerMark = "") -> pl
     cell = (
         pl.first()
         .str.normalize("NFKC")
+        # Our own CSV output guards text such as -$5.
+        .str.replace(r"^'( *[-+])", "${1}")
         .str.strip_chars()
         .str.replace(r"^[−–]", "-")
         .str.replace(rf"^([-+(]?) *(?:{sign}) *", "${1}")

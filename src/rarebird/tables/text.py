@@ -7,6 +7,8 @@ from typing import Any
 
 import polars as pl
 
+from rarebird.tables.formulas import unguarded
+
 # Among words, case matters: Nan is a province of Thailand, Na is sodium and "none" is an answer.
 MISSING = frozenset(
     {"", "?", "NA", "na", "N/A", "n/a", "N/a", "#N/A", "n.a.", "N.A.", "<NA>", "NaN", "nan"}
@@ -31,7 +33,7 @@ def tidy(text: str) -> str:
 
 def fold(text: str) -> str:
     """Return a name or a category without its case, width, spacing, full stop or final ".0"."""
-    key = " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+    key = " ".join(unicodedata.normalize("NFKC", unguarded(text)).split()).casefold()
     trimmed = _IGNORED_SUFFIX.fullmatch(key) if key.endswith((".", "0")) else None
     return (trimmed[1] or trimmed[2]) if trimmed else key
 

@@ -1,5 +1,6 @@
 """Writing frames as CSV, Parquet or xlsx, all at once or one after another."""
 
+import codecs
 import io
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,9 +15,10 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from rarebird.core.errors import InputError
-from rarebird.core.files import PathLike, atomic_write, staging_folder
+from rarebird.core.files import PathLike, atomic_write, patiently, staging_folder
 from rarebird.core.notes import Note
 from rarebird.tables.formats.base import part_rows, row_ranges
+from rarebird.tables.formulas import guarded
 from rarebird.tables.frames import frame_of
 from rarebird.tables.text import as_text, quoted
 from rarebird.tables.widen import Dtypes, common_dtypes, stacked, widened
@@ -24,11 +26,9 @@ from rarebird.tables.xlsx import check_sheet_size, write_xlsx
 
 FORMULA_NOTE = Note(
     "formulas-escaped",
-    "Text that a spreadsheet would run as a formula got a leading apostrophe in the CSV output. "
-    "Parquet and xlsx keep it exactly.",
+    "Text that a spreadsheet would run as a formula got an apostrophe before it in the CSV "
+    "output. Parquet and xlsx keep it exactly.",
 )
-_FORMULA_START = r"^(?: *[-+=@]|[\t\r])"
-_HARMLESS = r"^ *(?:[-+]?[0-9.,]+(?:[eE][-+]?[0-9]+)?%?|-+|\+|[-+]inf) *$"
 _CSV_ROWS = 100_000
 # It takes a third of the time of Polars' default on floats, and every reader of Parquet knows it.
 _CODEC: Final = "snappy"
@@ -85,6 +85,8 @@ def _write_csv(frames: Iterable[pl.DataFrame], target: Path, path: PathLike) -> 
     names: list[str] = []
     notes: list[Note] = []
     with target.open("wb") as stream:
+        # Without this mark, Excel reads UTF-8 in the computer's own code page.
+        stream.write(codecs.BOM_UTF8)
         for frame in frames:
             is_first, names = not names, names or frame.columns
             if new := set(frame.columns).difference(names):
@@ -104,7 +106,7 @@ def csv_bytes(frame: pl.DataFrame, *, header: bool) -> tuple[bytes, list[Note]]:
     """Return `frame` as CSV that is safe to open in a spreadsheet, and notes on any change."""
     names = pl.Series(frame.columns if header else [], dtype=pl.String)
     originals = [names, *map(_as_csv_type, frame.get_columns())]
-    escaped = [_formulas_escaped(cells) for cells in originals]
+    escaped = [guarded(cells) for cells in originals]
     changed = any(new is not old for new, old in zip(escaped, originals, strict=True))
     written = io.BytesIO()
     if header:
@@ -120,13 +122,6 @@ def _as_csv_type(cells: pl.Series) -> pl.Series:
     native = dtype.is_numeric() or dtype in (pl.Boolean, pl.Date, pl.Time, pl.Null)
     naive = isinstance(dtype, pl.Datetime) and dtype.time_zone is None
     return cells if native or naive else as_text(cells)
-
-
-def _formulas_escaped(cells: pl.Series) -> pl.Series:
-    if cells.dtype != pl.String or not (risky := cells.str.contains(_FORMULA_START)).any():
-        return cells
-    risky &= ~cells.str.contains(_HARMLESS)
-    return ("'" + cells).zip_with(risky.fill_null(False), cells) if risky.any() else cells
 
 
 def _suffix(path: PathLike) -> str:
@@ -172,7 +167,7 @@ def _write_parquet_frames(frames: Iterator[pl.DataFrame], target: Path) -> None:
             _sink(chain.from_iterable(map(_batches, segments)), dtypes, target)
         else:
             shutil.copymode(target, segments[0])
-            segments[0].replace(target)
+            patiently(segments[0].replace, target)
 
 
 def _storable(frame: pl.DataFrame) -> Dtypes:

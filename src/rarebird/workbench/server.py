@@ -1,5 +1,6 @@
 """The workbench's server: one application, behind one guard, on this computer alone."""
 
+import mimetypes
 import os
 import socket
 import threading
@@ -90,6 +91,9 @@ def _application(bench: Workbench) -> FastAPI:
     def script() -> Response:
         return Response(chart_script(), media_type="text/javascript")
 
+    # On Windows the types come from the registry, where many programs make scripts plain text.
+    mimetypes.add_type("text/javascript", ".js")
+    mimetypes.add_type("text/css", ".css")
     app.mount("/static", StaticFiles(packages=[("rarebird.workbench", "static")]))
 
     @app.exception_handler(InputError)

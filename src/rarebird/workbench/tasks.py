@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from rarebird.core.files import atomic_write
+from rarebird.core.files import atomic_write, patiently
 from rarebird.core.progress import Progress
 from rarebird.jobs.detect.in_memory import restore, review
 from rarebird.jobs.detect.options import DetectOptions
@@ -163,6 +163,6 @@ def _store(result: Any, folder: Path) -> None:
             n_input=result.rows.width - extras.n_added,
             details=extras.details,
         ).write(staging)
-        staging.rename(folder)
+        patiently(staging.rename, folder)
     finally:
         shutil.rmtree(staging, ignore_errors=True)

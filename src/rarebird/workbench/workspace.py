@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from filelock import BaseFileLock, FileLock
 
 from rarebird.core.errors import InputError
-from rarebird.core.files import atomic_write
+from rarebird.core.files import atomic_write, patiently
 from rarebird.core.mentions import option
 from rarebird.workbench.records import ID_PATTERN, Record, Run, Upload
 
@@ -119,7 +119,7 @@ class Workspace:
         belonging += [upload for upload in self.all(Upload) if upload.owner == record.id]
         for each in (*belonging, record):
             with self.lock("records"):
-                (self.folder(each) / _RECORD).unlink(missing_ok=True)
+                patiently((self.folder(each) / _RECORD).unlink, True)
             shutil.rmtree(self.folder(each), ignore_errors=True)
             for lock in (self.root / "locks").glob(f"{each.id}*"):
                 with suppress(OSError):
@@ -150,7 +150,7 @@ def safe_name(name: str) -> str:
 
 
 def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
+    return json.loads(patiently(path.read_bytes))
 
 
 def write_json(path: Path, content: Any) -> None:

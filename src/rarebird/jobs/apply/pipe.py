@@ -5,7 +5,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import cast
 
-from rarebird.core.files import PathLike
+from rarebird.core.files import PathLike, writing_stdout
+from rarebird.core.printable import printable
 from rarebird.jobs.streaming.scoring import ChunkResult, ChunkTask, RunningTotal, Scorer
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.parts import stream_tables
@@ -43,6 +44,8 @@ def score_pipe(
         else:
             content, changes = csv_bytes(rows, header=number == 0)
             total.add_notes(changes)
-        sys.stdout.buffer.write(content)
-        sys.stdout.buffer.flush()
+        if sys.stdout.isatty():
+            content = printable(content.decode()).encode()
+        with writing_stdout():
+            sys.stdout.buffer.write(content)
     return total

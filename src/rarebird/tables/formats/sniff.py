@@ -1,5 +1,6 @@
 """Which character separates a file's cells."""
 
+import csv
 import re
 from itertools import groupby, islice
 
@@ -15,7 +16,7 @@ _NUMBER = re.compile(r"-?[\d.]+(,\d+)?")
 
 
 def sniff_delimiter(text: bytes) -> str:
-    """Choose among the delimiters that most lines have. CleverCSV decides if there are several."""
+    """Choose among the delimiters that most lines have. Of several, the most regular wins."""
     if (comments := _COMMENTS.match(text)) and text[comments.end() :].strip():
         text = text[comments.end() :]
     sample = text[:_SAMPLE_BYTES].decode(errors="ignore")
@@ -29,12 +30,21 @@ def sniff_delimiter(text: bytes) -> str:
         marks = [mark for mark in _DELIMITERS if mark.encode() in text[:_PREAMBLE_BYTES]]
         candidates = [mark for mark in marks if _has_table(further, mark)][-1:] or candidates
     if len(candidates) > 1:
-        import clevercsv
-
-        dialect = clevercsv.Detector().detect(sample, delimiters=candidates)
-        if dialect and dialect.delimiter in candidates:
-            return str(dialect.delimiter)
+        return _most_regular(lines, candidates)
     return candidates[0] if candidates else _without_candidates(lines)
+
+
+def _most_regular(lines: list[str], candidates: list[str]) -> str:
+    sniffer = csv.Sniffer()
+    # Ties go to the mark that most lines have, and then to the one that is rarest in prose.
+    sniffer.preferred = sorted(
+        candidates, key=lambda mark: (-sum(mark in line for line in lines), "\t;|,".index(mark))
+    )
+    try:
+        # Given a quote, it would judge by what stands around that alone.
+        return sniffer.sniff(re.sub("['\"]", "x", "\n".join(lines)), "".join(candidates)).delimiter
+    except csv.Error:
+        return sniffer.preferred[0]
 
 
 def _has_table(lines: list[str], mark: str) -> bool:
