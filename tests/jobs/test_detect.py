@@ -202,7 +202,7 @@ def test_names_that_look_like_patterns_are_only_names(tmp_path, stream):
         table, label="^kind|c$", verdicts={3: True}, stream=stream, out=tmp_path / "out.csv"
     )
     rb.write_report(found, tmp_path / "report.html")
-    assert found.rows.columns == table.columns + ADDED
+    assert found.rows.columns == [*table.columns, *ADDED, "anomaly_verdict"]
     assert found.rows["anomaly_score"].to_list() == pytest.approx(expected.to_list())
 
 

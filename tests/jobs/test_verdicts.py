@@ -61,3 +61,20 @@ def test_a_column_row_holds_numbers_though_the_data_has_a_column_named_alike():
     table = ORDERS.drop("order_id").with_columns(Row=pl.int_range(300) % 9)
     verdicts = pl.DataFrame({"row": [5], "verdict": ["anomaly"]})
     assert rb.detect(table, method="gaussian", verdicts=verdicts).model.verdicts == {5: True}
+
+
+def test_new_verdicts_in_an_output_add_to_its_earlier_ones():
+    rows = rb.detect(ORDERS, method="gaussian", verdicts={5: True, 6: True}).rows
+    rows = rows.with_columns(verdict=pl.when(pl.int_range(300).is_in([5, 6])).then(pl.lit("fine")))
+    found = rb.detect(ORDERS, method="gaussian", verdicts=rows.reverse())
+    assert found.model.verdicts == {5: True, 6: False, 7: False}
+
+
+def test_a_cell_that_drift_explains_is_not_called_blank():
+    model = rb.detect(example_path("orders.csv")).model
+    new = pl.read_csv(example_path("orders_next_month.csv")).with_columns(
+        pl.col("unit_price") * 100
+    )
+    reasons = rb.apply(model, new).rows["anomaly_reasons"].drop_nulls()
+    assert len(reasons) >= 20
+    assert not reasons.str.contains("blank|no cell stands out").any()

@@ -125,7 +125,7 @@ class _TextColumn:
                 f"{quoted(self.cells.name)} holds neither numbers nor dates. "
                 "Compare it with = or !=."
             )
-        return found[self.codes.to_numpy()]
+        return found.take(self.codes.to_numpy())
 
     @cached_property
     def _values(self) -> pl.Series:

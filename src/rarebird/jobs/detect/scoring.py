@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from rarebird.core.arrays import NO_SCORES, Floats
+from rarebird.core.arrays import NO_SCORES, Bools, Floats
 from rarebird.core.notes import Note
 from rarebird.evaluation.ranking import Tally
 from rarebird.findings.drift import ColumnDrift, excused
@@ -30,7 +30,7 @@ ESTIMATED_METRICS = Note(
 class DetectorScorer:
     """`in_memory` says that the chunk is the whole table: all is kept, and metrics are exact.
 
-    What `drifts` explain stays in a row's score, but neither flags the row nor is blamed in it.
+    What `drifts` explain stays in a row's score, but neither flags it nor is blamed for a flag.
     `verdicts` are by row number, so they are only for the table that they were given on.
     """
 
@@ -79,6 +79,8 @@ class DetectorScorer:
         marks = marks_at(self.verdicts, positions)
         flags = overruled(model.flags(judged), marks)
         reasons = model.reasons(model.features(table), scores, flags, self.top, top_scores)
+        if self.drifts and not reasons.is_empty():
+            reasons = self._despite_drift(reasons, features, flags)
         added = model.describe(scores, flags, reasons)
         if self.verdicts:
             added = added.with_columns(verdict_column(marks))
@@ -94,3 +96,19 @@ class DetectorScorer:
             suspects=Suspects.of(model, table, judged, reasons, first_row, marks),
             line_label=line_label(table),
         )
+
+    def _despite_drift(
+        self, reasons: pl.DataFrame, features: pl.DataFrame, flags: Bools
+    ) -> pl.DataFrame:
+        """Mend reasons that were found with the drifted cells blanked.
+
+        Those cells are not really blank, and an unflagged row may owe its rank to them alone.
+        """
+        rows = reasons["row"].to_numpy()
+        is_blanked = (pl.col("kind") == "blank") & pl.col("column").is_in(list(self.drifts))
+        kept = reasons.filter(pl.Series(flags[rows]), ~is_blanked)
+        others = np.setdiff1d(rows, kept["row"].to_numpy())
+        if not len(others):
+            return kept
+        lines = self.model.explain(features[others])
+        return pl.concat([kept, lines.with_columns(row=others[lines["row"].to_numpy()])])

@@ -128,14 +128,20 @@ def read_verdicts(source: Any, schema: Schema) -> VerdictList | None:
             f'{table.name} needs a column "verdict" that says anomaly or fine, and either a column '
             '"row" with row numbers from 1, or columns of the table that identify each row.'
         )
-    marks_given = _marks(table.values[column], table.name, range(1, table.values.height + 1))
+    places = range(1, table.values.height + 1)
+    marks_given = _marks(table.values[column], table.name, places)
+    if VERDICT in others:
+        # New verdicts beside an output's earlier ones add to them.
+        marks_given = marks_given.fill_null(
+            _marks(table.values[others[VERDICT]], table.name, places)
+        )
     identifiers = [name for name in known if own[name].role is Role.IDENTIFIER]
-    given = table.values.filter(marks_given.is_not_null())
+    marked = table.values.filter(marks_given.is_not_null())
     is_anomaly = marks_given.drop_nulls().to_numpy()
     if numbered and not identifiers:
-        return VerdictList(table.name, given[[numbered]], True, is_anomaly)
-    keys = given[_key_columns(known, identifiers, schema)]
-    row_numbers = given[numbered].cast(pl.Int64, strict=False).fill_null(0) if numbered else None
+        return VerdictList(table.name, marked[[numbered]], True, is_anomaly)
+    keys = marked[_key_columns(known, identifiers, schema)]
+    row_numbers = marked[numbered].cast(pl.Int64, strict=False).fill_null(0) if numbered else None
     return VerdictList(
         table.name, keys, False, is_anomaly, None if row_numbers is None else row_numbers.to_numpy()
     )

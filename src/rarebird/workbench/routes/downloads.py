@@ -52,7 +52,9 @@ def takeaway_values(bench: Bench, run: Run) -> dict[str, Any]:
     options |= run.options
     sources = [options.pop("model"), source.name] if run.job == "apply" else [source.name]
     options.pop("verdicts", None)
-    if run.verdicts:
+    # In format 1, marks left the results of a method that does not learn as they were.
+    is_followed = results.has_table("findings") or run.shown != run.revision
+    if run.verdicts and (is_followed or results.facts.details["learns"]):
         options["verdicts"] = VERDICTS
     if run.threshold is not None:
         for overruled in ("contamination", "false_alarms"):
