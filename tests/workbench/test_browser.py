@@ -1,5 +1,7 @@
 """From upload to download in Chromium. The `page` fixture fails on any console error."""
 
+import re
+
 import polars as pl
 import pytest
 from playwright.sync_api import expect
@@ -53,8 +55,9 @@ def downloaded_rows(tab):
 
 
 def expect_ranking(tab, result):
-    top = result.rows["anomaly_score"].arg_sort(descending=True)[:25] + 1
-    expect(tab.locator("#rows td:nth-child(2)")).to_have_text([str(row) for row in top])
+    top = result.rows["anomaly_score"].arg_sort(descending=True)[:25]
+    keys = tab.locator("#rows tbody").get_by_role("cell", name=re.compile(r"^A-\d+$"))
+    expect(keys).to_have_text(result.rows["order_id"][top].to_list())
 
 
 def expect_chart(tab, title):
@@ -84,18 +87,18 @@ def test_detect_from_upload_to_download_and_apply(tab, labelled):
     expect_ranking(tab, found)
     expect_chart(tab, "ROC curve")
 
-    tab.get_by_role("button", name="Next").click()
+    tab.locator("#rows").get_by_role("button", name="Next").click()
     expect(tab.get_by_text("Rows 26 to 50 of 2,000")).to_be_visible()
     for order in ("ascending", "descending"):
-        tab.get_by_role("button", name="quantity").click()
-        expect(tab.locator("th", has_text="quantity")).to_have_attribute("aria-sort", order)
+        tab.locator("#rows").get_by_role("button", name="quantity").click()
+        expect(tab.locator("#rows th", has_text="quantity")).to_have_attribute("aria-sort", order)
     tab.get_by_label("Filter").fill("leeds")
     leeds = found.rows.with_row_index("row", 1).filter(warehouse="Leeds")
     expect(tab.get_by_text(f"Rows 1 to 25 of {leeds.height}")).to_be_visible()
     tab.reload()
     largest = leeds.sort("quantity", "anomaly_score").row(-1, named=True)
     tab.locator("#rows").get_by_role("cell", name=largest["order_id"]).click()
-    expect(tab.locator("#row-panel h2")).to_contain_text(f"Row {largest['row']}")
+    expect(tab.locator("#row-panel h2")).to_contain_text(f"Line {largest['row'] + 1}")
     expect(tab.locator("#row-panel .place")).to_have_count(len(found.model.columns))
 
     tab.get_by_label("Threshold").press("End")
@@ -124,19 +127,21 @@ def test_detect_from_upload_to_download_and_apply(tab, labelled):
 def test_verdicts_by_mouse_and_keyboard_rank_the_rest_again(tab):
     tab.get_by_role("button", name="Orders").click()
     run(tab, "detect")
-    lines = tab.locator("#rows tbody tr")
+    lines = tab.locator("#rows tbody")
 
     def press(key):
         """Press a key, and return the row that had the focus."""
-        row = int(tab.locator("tr:focus").get_attribute("data-row"))
+        row = int(tab.locator("tbody:focus").get_attribute("data-row"))
         tab.keyboard.press(key)
+        expect(tab.locator(f'tbody:focus:not([data-row="{row}"])')).to_be_visible()
         return row
 
+    expect(tab.locator("#findings li").first).to_be_focused()
     lines.first.focus()
     first, second, third = map(press, ("a", "ArrowDown", "f"))
     marks = {first: True, third: False}
     expect_ranking(tab, rb.detect(ORDERS, verdicts=marks))
-    tab.locator(f'tr[data-row="{second}"]').get_by_role("button", name="Fine").click()
+    tab.locator(f'tbody[data-row="{second}"]').get_by_role("button", name="Fine").click()
     expect_ranking(tab, rb.detect(ORDERS, verdicts=marks | {second: False}))
     tab.get_by_role("button", name="Undo").click()
     found = rb.detect(ORDERS, verdicts=marks)
@@ -145,7 +150,7 @@ def test_verdicts_by_mouse_and_keyboard_rank_the_rest_again(tab):
     tab.reload()
     expect_ranking(tab, found)
     tab.get_by_label("Show").select_option("marked fine")
-    expect(tab.locator("#rows td:nth-child(2)")).to_have_text([str(third)])
+    expect(tab.locator("#rows td:nth-child(4)")).to_have_text([str(third + 1)])
     expect(lines.get_by_role("button", pressed=True)).to_have_text("Fine")
     tab.get_by_role("link", name="Charts").click()
     expect_chart(tab, "How the scores are spread")

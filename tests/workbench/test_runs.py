@@ -99,7 +99,7 @@ def test_the_command_and_the_call_repeat_a_reviewed_run(server, tmp_path, monkey
     assert "delivery_days" not in names["result"].model.columns
 
     changed = server.finish("detect", file, method="gaussian", like=run.rpartition("/")[2])
-    assert server.text(f"{changed}/download/verdicts.csv") == "row,verdict\n734,fine\n"
+    assert server.text(f"{changed}/download/verdicts.csv").splitlines()[1:] == ["734,A-00734,fine"]
 
 
 def test_a_tried_row_is_typed_whatever_form_the_file_had(server, tmp_path):
