@@ -18,9 +18,13 @@ _THRESHOLD_RULES = ("contamination", "false_alarms", "tune", "recall")
 
 
 def carried_choices(earlier: Run) -> dict[str, str]:
+    choices = dict(earlier.choices)
+    if earlier.state == "done":
+        # An uploaded file's verdicts are among the run's own by now, and may have been changed.
+        choices.pop("verdicts", None)
     if earlier.threshold is None:
-        return earlier.choices
-    kept = {name: text for name, text in earlier.choices.items() if name not in _THRESHOLD_RULES}
+        return choices
+    kept = {name: text for name, text in choices.items() if name not in _THRESHOLD_RULES}
     return kept | {"threshold": repr(earlier.threshold)}
 
 
@@ -36,8 +40,10 @@ def with_verdicts(bench: Workbench, run: Run, earlier: Run) -> Run:
 def _moved(path: Path, earlier: Run, run: Run, stored: Path, progress: Progress) -> dict[str, bool]:
     old = _read(path, earlier)
     new = old if _reading(run) == _reading(earlier) else _read(path, run)
-    # Another release may have found other rows, and then their lines are unknown.
     n_marked = pl.read_parquet(stored, columns=[0], glob=False).height if stored.exists() else None
+    if n_marked not in (None, len(old.lines)):
+        # Release 0.1 took subtotals for rows. If it differed otherwise, the lines are unknown.
+        old = load_table(path, replace(_reading(earlier), keep_totals=True))
     if old.schema.layout.sheet != new.schema.layout.sheet or n_marked not in (None, len(old.lines)):
         return {}
     lines = {int(old.lines[row - 1]): mark for row, mark in earlier.marks.items()}
