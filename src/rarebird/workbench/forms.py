@@ -74,7 +74,9 @@ def attached_of(job: str, choices: Choices) -> dict[str, str | list[str]]:
 
 def settings_in_words(run: Run) -> list[str]:
     """Say what sets a run apart from another of its job on the same file."""
-    options = run.options | ({} if run.threshold is None else {"threshold": run.threshold})
+    options = dict(run.options)
+    if run.threshold is not None:
+        options["threshold"] = run.threshold
     named = {label_of(run.job, name): value for name, value in options.items() if name != "params"}
     named |= {_parameter_label(name): value for name, value in options.get("params", {}).items()}
     return [f"{label}: {_in_words(value)}" for label, value in named.items()]
