@@ -97,7 +97,7 @@ def test_detect_from_upload_to_download_and_apply(tab, labelled):
     expect(tab.get_by_text(f"Rows 1 to 25 of {leeds.height}")).to_be_visible()
     tab.reload()
     largest = leeds.sort("quantity", "anomaly_score").row(-1, named=True)
-    tab.locator("#rows").get_by_role("cell", name=largest["order_id"]).click()
+    tab.locator("#rows").get_by_role("cell", name=largest["order_id"], exact=True).click()
     expect(tab.locator("#row-panel h2")).to_contain_text(f"Line {largest['row'] + 1}")
     expect(tab.locator("#row-panel .place")).to_have_count(len(found.model.columns))
 

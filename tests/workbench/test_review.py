@@ -229,3 +229,14 @@ def test_findings_page_and_a_stale_one_cannot_be_marked(tab, server, tmp_path):
     expect(tab.locator("#findings")).to_contain_text("Findings 21 to 24 of 24")
     answer = server.client.post(f"{run}/verdicts", json={"finding": gone, "verdict": "anomaly"})
     assert "has changed" in answer.text
+
+
+def test_findings_stay_text_and_fit_a_phone(tab, server, tmp_path):
+    markup = "\"'><img class=injected src=x>"
+    orders = pl.read_csv(ORDERS)[:200].with_columns(order_id=markup + pl.col("order_id"))
+    orders.rename({"quantity": markup}).write_csv(tmp_path / "a.csv")
+    tab.set_viewport_size({"width": 375, "height": 700})
+    detect(tab, server, tmp_path / "a.csv", method="gaussian")
+    expect(tab.locator(f"{OPEN} th", has_text=markup)).to_be_visible()
+    assert tab.locator(".injected").count() == 0
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 375
