@@ -18,7 +18,7 @@ test-floors: $(BIN)/uv
 	$(BIN)/uv pip install -q --python build/floors --resolution lowest-direct -e .
 	$(BIN)/uv pip install -q --python build/floors -c requirements.lock httpx hypothesis pytest
 	NUMBA_CACHE_DIR=build/floors/kernels build/floors/bin/pytest -q \
-		tests/test_install.py tests/core/test_kernels.py tests/tables/test_formulas.py
+		tests/test_install.py tests/core/test_kernels.py
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -1,10 +1,16 @@
 """Every dependency at work once. `make test-floors` runs this on their oldest allowed releases."""
 
 import os
+import pkgutil
 import subprocess
 import sys
+from importlib import import_module
 
+import numpy as np
 import polars as pl
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import rarebird as rb
 from rarebird.core.examples import example_path
@@ -12,11 +18,20 @@ from tests.support import run_cli
 from tests.workbench.support import Server
 
 
+def test_every_module_imports_and_an_estimator_joins_a_pipeline():
+    for module in pkgutil.walk_packages(rb.__path__, "rarebird."):
+        if not module.name.endswith("__main__"):
+            import_module(module.name)
+    X = np.vstack([np.random.default_rng(0).normal(size=(200, 2)), [[9, 9]]])
+    pipeline = clone(make_pipeline(StandardScaler(), rb.IsolationForest())).fit(X)
+    assert pipeline.score_samples(X).argmin() == 200
+
+
 def test_the_demo_runs_in_any_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     finished = run_cli("demo")
     assert finished.status == 0
-    assert "expected for unit_price" in finished.out
+    assert "total is 4221.80" in finished.out
     assert "rarebird detect FILE" in finished.err
     assert "vegaEmbed" in (tmp_path / "rarebird-demo.html").read_text(encoding="utf-8")
 

@@ -129,9 +129,14 @@ class ClusterExecutor:
     def _result(self, future: Any) -> Any:
         from distributed import KilledWorker
 
-        with self._connected():
-            if (error := future.exception()) is None:
-                return future.result()
+        patience, error = _CONNECT_SECONDS, None
+        while error is None:
+            with self._connected(), suppress(TimeoutError):
+                if (error := future.exception(timeout=_POLL_SECONDS)) is None:
+                    return future.result(timeout=patience)
+            # The value is slow to arrive, or was lost with its worker.
+            if error is None and self._count_threads():
+                patience *= 2
         if isinstance(error, KilledWorker):
             raise InputError(
                 "Each worker that took one of the job's tasks died, most likely for lack of "
