@@ -21,6 +21,7 @@ NOISES = {
     "lognormal": lambda rng, n: rng.lognormal(size=n),
     "counts": lambda rng, n: rng.poisson(3, n),
     "rare counts": lambda rng, n: rng.poisson(0.03, n),
+    "showers": lambda rng, n: (rng.random(n) < 0.1) * rng.gamma(0.6, 0.4, n).round(2),
     "autocorrelated": lambda rng, n: _autoregressive(rng.normal(size=n), 0.9),
     "autocorrelated, heavy-tailed": lambda rng, n: _autoregressive(rng.standard_t(3, n), 0.8),
     "random walk": lambda rng, n: rng.normal(size=n).cumsum(),

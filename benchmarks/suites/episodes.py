@@ -43,7 +43,7 @@ def run(bench):
     windows = pl.read_csv(folder / "windows.csv", try_parse_dates=True)
     paths = [folder / name for name in sorted(set(windows["file"]))]
     counts = np.array([log_counts(path, windows) for path in paths])
-    for part, chosen in (("tuning", counts[::2]), ("held-out", counts[1::2]), ("all", counts)):
+    for part, chosen in (("odd", counts[::2]), ("even", counts[1::2]), ("all", counts)):
         figures = "precision {:.2f}, recall {:.2f}, F1 {:.2f}"
         text = figures.format(*precision_recall_f1(chosen.sum(axis=0)))
         bench.row("Episodes", f"{len(chosen)} logs, {part}", text)

@@ -50,7 +50,7 @@ def changed(values, start, stop, change):
     ("start", "stop", "change", "words"),
     [
         (700, 701, lambda v: 130, "rose from about 90 to 130 at 2024-06-04 04:00"),
-        (700, 900, lambda v: v - 88, "fell from about 90 to about 2 between 2024-06-04 04:00"),
+        (700, 900, lambda v: v - 88, "fell from about 90 to about 1.9 between 2024-06-04 04:00"),
         (700, 800, lambda v: v + 4, "rose from about 90 to about 94"),
         (700, 900, lambda v: 90 + 5 * (v - 90), "more erratic"),
         (700, 900, lambda v: 90 + (v - 90) / 10, "steadier"),
@@ -70,6 +70,70 @@ def test_a_lasting_shift_is_told_where_it_starts(base):
     (episode,) = found(log(changed(base, 1_200, N, lambda v: v + 10)))
     assert "rose from about 90 to about 100 from" in episode.summary
     assert abs(episode.rows[0] - 1_201) <= 3
+
+
+@pytest.mark.parametrize(("n_rows", "size"), [(4_000, 7), (100, 10)])
+def test_a_lone_spike_is_seldom_missed(n_rows, size):
+    logs_with = [changed(noise(n_rows, seed), 60, 61, lambda v: 90 + size) for seed in range(10)]
+    assert sum([61] in [each.rows for each in found(log(values))] for values in logs_with) >= 9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_spike_shows_in_a_series_that_wanders_much_further(seed):
+    walk = (noise(seed=seed) - 90).cumsum()
+    (episode,) = found(log(changed(walk, 700, 701, lambda v: v + 14)))
+    assert episode.rows == [701]
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        (changed(noise() - 36, 700, 701, lambda v: 5_000), "from about 54 to 5000"),
+        (changed(noise() + HOURS - 85, 700, 701, lambda v: 1_500), "from about 700 to 1500"),
+        (changed(noise(), 700, 701, lambda v: 900).cumsum(), "increase in value rose from about 9"),
+        (changed(noise().cumsum(), 700, N, lambda v: v - v[0]), "increase in value fell"),
+    ],
+    ids=["huge", "trend", "meter", "reset"],
+)
+def test_a_jump_is_told_against_the_level_just_before(values, words):
+    (episode,) = found(log(values))
+    assert (episode.rows, words in episode.summary) == ([701], True)
+
+
+def test_a_steady_meter_has_no_episode_over_a_hole():
+    frame = log(HOURS * 0.1).with_columns(other=noise())
+    assert [each.kind for each in found(pl.concat([frame[:500], frame[600:]]))] == ["gap"]
+
+
+def test_a_drop_shows_beneath_frequent_spikes():
+    values = noise() + 60 * (np.random.default_rng(1).random(N) < 0.08)
+    (episode,) = found(log(changed(values, 1_700, N, lambda v: v - 35)))
+    assert "fell" in episode.summary
+
+
+def test_ordinary_rain_is_no_episode_but_a_flood_is():
+    rng = np.random.default_rng(0)
+    years = [((rng.random(730) < 0.1) * rng.gamma(0.6, 0.4, 730)).round(2) for _ in range(10)]
+    assert sum(bool(found(log(rain))) for rain in years) <= 1
+    assert 301 in found(log(changed(years[0], 300, 301, lambda v: 40)))[0].rows
+
+
+def test_a_run_of_blanks_is_a_gap_unless_it_is_a_habit():
+    (gap,) = found(log(changed(noise(), 700, 740, lambda v: np.nan)))
+    assert (gap.kind, gap.rows) == ("gap", list(range(701, 741)))
+    for blank in (HOURS % 24 < 10, HOURS < 300, noise(seed=1) > 90):
+        assert found(log(np.where(blank, np.nan, noise()))) == []
+
+
+def test_a_sensor_that_falls_silent_is_a_gap_unless_all_end_when_they_will():
+    def sensors(*lengths):
+        return pl.concat(
+            log(noise(n, at)).with_columns(sensor=pl.lit(f"S{at}")) for at, n in enumerate(lengths)
+        )
+
+    (gap,) = found(sensors(500, 499, 300, 500))
+    assert gap.summary.startswith('for sensor "S2", there is no row after')
+    assert found(sensors(500, 400, 300, 200)) == []
 
 
 def test_a_missing_daily_peak_is_an_episode_though_its_values_are_common():
@@ -245,6 +309,7 @@ def test_streaming_finds_the_same_and_the_timeline_is_drawn(tmp_path):
 def test_odd_cells_within_an_episode_are_not_told_again():
     result = rb.detect(log(changed(noise(), 700, 704, lambda v: v + np.array([40, 55, 70, 45]))))
     assert result.findings["kind"].to_list() == ["episode"]
+    assert result.findings["summary"][0].startswith("rows 701 to 704: ")
     assert set(result.cells["row"]) == {701, 702, 703, 704}
 
 

@@ -75,6 +75,42 @@ def test_near_repeats_respelt_invoices_repeated_keys_and_credits():
         assert [each.rows for each in findings if words in each.summary] == [numbers]
 
 
+@pytest.mark.parametrize(
+    ("other", "days", "is_same"),
+    [
+        ("INV-41799A", 40, True),
+        ("41799", 40, True),
+        ("INV0041799", 0, True),
+        ("FEB-41799", 40, False),
+        ("INV-41799B", 0, False),
+    ],
+)
+def test_an_invoice_with_a_letter_added_or_its_prefix_dropped(other, days, is_same):
+    rows = ledger(1)
+    rows[7] |= {"invoice": "INV-41799", "amount": 100.0}
+    pair = again(rows, 7, days, invoice=other)
+    assert [each.rows for each in found(rows, "duplicate")] == [pair] * is_same
+
+
+def test_an_invoice_entered_twice_in_a_day_unless_invoices_have_lines():
+    rows = [row | {"clerk": "ABC"[n % 3]} for n, row in enumerate(ledger(1))]
+    rows[7]["amount"] = 100.0
+    pair = again(rows, 7, clerk="A")
+    assert [each.rows for each in found(rows, "duplicate")] == [pair]
+    for source in range(100, 200):
+        again(rows, source, amount=source + 0.5)
+    assert found(rows, "duplicate") == []
+
+
+def test_payments_may_be_negative_as_in_a_bank_statement():
+    rows = ledger(1)
+    rows[7]["amount"] = 4_900.0
+    again(rows, 7, invoice="1", amount=4_800.0), again(rows, 9, 30)
+    turned = [row | {"amount": -row["amount"]} for row in rows]
+    for kind in ("duplicate", "split"):
+        assert found(turned, kind, 5_000) == found(rows, kind, 5_000) != []
+
+
 def test_a_daily_fee_and_a_monthly_rent_are_no_duplicates():
     rows = ledger(2)
     days = np.random.default_rng(0).integers(365, size=400)

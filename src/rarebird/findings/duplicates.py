@@ -17,7 +17,14 @@ from rarebird.findings.copies import (
 from rarebird.findings.finders import Context
 from rarebird.findings.finding import Finding
 from rarebird.findings.near_repeats import close_in_time, same_invoice
-from rarebird.findings.payments import by_party, days_apart, money, party_text, select_payments
+from rarebird.findings.payments import (
+    by_party,
+    days_apart,
+    money,
+    party_text,
+    payments_positive,
+    select_payments,
+)
 from rarebird.tables import headings
 from rarebird.tables.schema import Role
 from rarebird.tables.table import Table
@@ -46,7 +53,7 @@ def select(table: Table, context: Context) -> pl.DataFrame | None:
 
 def find(rows: pl.LazyFrame, context: Context) -> list[Finding]:
     structure = context.schema.structure
-    rows = rows.with_columns(who=party_text(structure))
+    rows = payments_positive(rows).with_columns(who=party_text(structure))
     has_id = _has_id(rows, structure.key)
     copies = find_copies(rows, context, trusts_key=has_id)
     told = copies.filter(pl.col("strength") > 0)

@@ -32,6 +32,10 @@ def named(finding: Finding, key: str | None, names: Mapping[int, RowName]) -> Fi
     more = [f"{len(finding.rows) - len(rows):,} more"] * (len(finding.rows) > len(rows))
     if key is not None and len(set(keys)) == len(rows):
         return replace(finding, where=f"{key} {listed(keys + more)}")
+    first, last = rows[0], int(finding.rows[-1])
+    is_in_place = all(name.line is None for name in known)
+    if more and is_in_place and list(finding.rows) == list(range(first, first + len(finding.rows))):
+        return replace(finding, where=f"rows {first} to {last}")
     numbers = [
         str(row) if name.line is None else f"{row} ({name.line_label} {name.line})"
         for row, name in zip(rows, known, strict=True)

@@ -10,13 +10,20 @@ from rarebird.findings.repeats import is_repeated
 NEAR_DAYS = 7
 # An amount that recurs more often under one document is a standing order.
 _MOST_OF_A_DOCUMENT = 3
+_RARELY, _SAMPLE_ROWS = 0.01, 100_000
 _SAME = ["party", "amount"]
 
 
 def same_invoice(payments: pl.DataFrame) -> pl.DataFrame:
     """Return rows that share a document, spelt in another way or dated otherwise, as `group`s."""
     bare = pl.col("document").str.to_uppercase().str.replace_all(r"^[\W_0]+|[\W_]", "")
-    repeated = payments.filter(is_repeated(payments[_SAME].hash_rows())).with_columns(bare=bare)
+    repeated = payments.filter(is_repeated(payments[_SAME].hash_rows()))
+    # A long number is the same one without its prefix, or with a letter added to get it accepted.
+    parts = bare.str.extract_groups(
+        r"^(?<prefix>[A-Z]+)?0*(?<number>[1-9]\d{4,})(?<suffix>[A-Z])?$"
+    )
+    repeated = repeated.with_columns(bare=bare, parts=parts).unnest("parts")
+    repeated = repeated.with_columns(bare=pl.coalesce("number", "bare"))
     group = pl.struct(*_SAME, "bare").hash()
     matched = repeated.filter(is_repeated(repeated.select(group).to_series()))
     matched = matched.filter(pl.col("bare").str.contains(r"\d"))
@@ -24,14 +31,25 @@ def same_invoice(payments: pl.DataFrame) -> pl.DataFrame:
     is_respelt = pl.col("document").n_unique() > 1
     # An account's number serves for every month's bill, whatever its amount.
     is_redated = (pl.col("day").floor().n_unique() == 2) & (pl.col("uses").first() == pl.len())
+    # Where an invoice has several lines, two may well have the same amount.
+    is_entered_again = (pl.col("uses").first() == pl.len()) & _has_one_line_each(payments)
     is_few = pl.col("content").n_unique() <= _MOST_OF_A_DOCUMENT
+    is_one = pl.all_horizontal(pl.col("prefix", "suffix").drop_nulls().n_unique() <= 1)
+    # Bills that come together are lettered to tell them apart.
+    is_one &= (pl.col("suffix").n_unique() == 1) | (pl.col("day").floor().n_unique() > 1)
     verdicts = matched.group_by("group").agg(
-        respelt=is_respelt, keep=is_few & (is_respelt | is_redated)
+        respelt=is_respelt, keep=is_few & is_one & (is_respelt | is_redated | is_entered_again)
     )
     kept = verdicts.filter("keep").select("group", strength=4.0 + 4 * pl.col("respelt"))
     return matched.join(kept, "group", maintain_order="left").select(
         *payments.columns, "group", "strength"
     )
+
+
+def _has_one_line_each(payments: pl.DataFrame) -> bool:
+    some = payments.head(_SAMPLE_ROWS).select("party", "document").drop_nulls()
+    n_distinct = some.hash_rows().n_unique()
+    return some.height - n_distinct <= max(_RARELY * n_distinct, _MOST_OF_A_DOCUMENT - 1)
 
 
 def close_in_time(payments: pl.DataFrame) -> pl.DataFrame:

@@ -42,6 +42,12 @@ def select_payments(table: Table, structure: Structure) -> dict[str, pl.Series]:
     return {"amount": amount, "day": day, "party": party, **names}
 
 
+def payments_positive(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Turn the signs over where most amounts are negative, as a bank statement's payments are."""
+    balance = rows.select(pl.col("amount").sign().sum()).collect(engine="streaming").item()
+    return rows.with_columns(-pl.col("amount")) if balance < 0 else rows
+
+
 def entity_column(position: int) -> str:
     return f"entity_{position}"
 
@@ -71,7 +77,7 @@ def by_party(rows: pl.LazyFrame, context: Context, party: str = "party") -> Iter
 
 
 def money(amount: float) -> str:
-    return f"{amount:,.2f}".removesuffix(".00")
+    return f"{amount:,.2f}".removesuffix(".00") if abs(amount) < 1e15 else f"{amount:.4g}"
 
 
 def days_apart(days: float) -> str:

@@ -17,7 +17,14 @@ from rarebird.core.words import listed
 from rarebird.findings.chance import binomial_strength
 from rarebird.findings.finders import Context
 from rarebird.findings.finding import Finding
-from rarebird.findings.payments import by_party, entity_column, money, party_text, select_payments
+from rarebird.findings.payments import (
+    by_party,
+    entity_column,
+    money,
+    party_text,
+    payments_positive,
+    select_payments,
+)
 from rarebird.tables import headings
 from rarebird.tables.table import Table
 
@@ -44,7 +51,7 @@ def select(table: Table, context: Context) -> pl.DataFrame | None:
 
 
 def find(rows: pl.LazyFrame, context: Context) -> Iterator[Finding]:
-    paid = rows.filter(pl.col("amount") > 0)
+    paid = payments_positive(rows).filter(pl.col("amount") > 0)
     drawn = paid.filter(pl.col("row").hash() / 2.0**64 <= _SAMPLE_ROWS / context.n_rows)
     # A party's standing price counts once, however often it is paid.
     amounts = np.sort(

@@ -10,6 +10,7 @@ from rarebird.findings.finding import Finding
 from rarebird.findings.series.episode import episode_findings, piece_episodes
 from rarebird.findings.series.gap import Gap, gap_findings, piece_gaps
 from rarebird.findings.series.logs import FEWEST_ROWS, entity_columns, pieces, ticks
+from rarebird.findings.series.silence import piece_blanks, piece_stops
 from rarebird.tables.schema import Role
 from rarebird.tables.table import Table
 from rarebird.tables.text import as_text
@@ -42,6 +43,8 @@ def find(rows: pl.LazyFrame, context: Context) -> Iterator[Finding]:
     for piece in pieces(rows, entities, context):
         episodes += piece_episodes(piece, measures[:_MOST_COLUMNS])
         gaps += piece_gaps(piece)
+        gaps += piece_blanks(piece, measures[:_MOST_COLUMNS])
+        gaps += piece_stops(piece)
         limits |= piece.limits
         if len(measures) > _MOST_COLUMNS:
             limits.add(f"Episodes were sought in the first {_MOST_COLUMNS} columns of numbers.")

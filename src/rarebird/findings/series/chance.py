@@ -2,7 +2,8 @@
 
 The null hypothesis is an autoregression whose innovations are independent, with any distribution.
 It is fitted to the rows around the stretch. Evidence is one innovation beyond the Pareto tail of
-the others (Hill, 1975), or many extreme ranks together (Fisher's method).
+the others (Hill, 1975) or beyond any Student's t that fits them, or many
+ extreme ranks together (Fisher's method).
 """
 
 import math
@@ -10,16 +11,20 @@ import math
 import numpy as np
 
 from rarebird.core.arrays import Bools, Floats
-from rarebird.findings.series.scan import Stretch
+from rarebird.findings.series.scan import Stretch, runs
 
 _LAGS, _AROUND, _FEWEST_AROUND = 3, 2_000, 20
 # A row is predicted from the means of this many rows before it.
 _MEANS = (1, 2, 4, 16)
 # A fit to this many rows is unsure enough to cost a factor of ten.
 _UNSURE_ROWS = 100
+# Student's degrees of freedom. Beforehand, noise is as likely to be normal as to be heavier.
+_FREEDOMS = np.array([1, 1.5, 2, 3, 4, 6, 9, 14, 25, 50, 500])
+_PRIOR = np.where(_FREEDOMS > 50, 10, 1)
 _LN10 = math.log(10)
 # Minus log10 of the allowance for trying several widths and directions.
 _TRIES = 0.5
+_FEWEST_EVENTS, _TAIL_EVENTS, _UNUSUAL_EVENT = 5, 14, 2.0
 _PERSISTENT, _BURSTY, _COMMON = 0.5, 0.1, 0.3
 
 
@@ -33,21 +38,23 @@ def evidence(stretch: Stretch, noise: Floats, is_calm: Bools, resolution: float)
     around[inside] = around[:_LAGS] = False
     if around.sum() < _FEWEST_AROUND:
         return 0.0
-    return -_UNSURE_ROWS / int(around.sum()) + min(
+    return min(
         _unlike(stretch, errors[inside], errors[around], len(noise))
         for errors in _innovations(noise[low:high], around, resolution)
     )
 
 
 def _unlike(stretch: Stretch, own: Floats, others: Floats, n_rows: int) -> float:
+    unsure, sizes = _UNSURE_ROWS / len(others), np.abs(others)
     if stretch.shape.startswith("spread"):
-        return _together(stretch.sign * np.abs(own), stretch.sign * np.abs(others), n_rows)
-    return max(
-        _beyond_tail(float(np.abs(own).max()), np.abs(others), n_rows),
-        _beyond_light_tail(float(np.abs(own).max()), np.abs(others), n_rows),
-        _together(np.abs(own), np.abs(others), n_rows),
+        return _together(stretch.sign * np.abs(own), stretch.sign * sizes, n_rows) - unsure
+    largest = float(np.abs(own).max())
+    of_any_noise = max(
+        _beyond_tail(largest, sizes, n_rows),
+        _together(np.abs(own), sizes, n_rows),
         _together(stretch.sign * own, stretch.sign * others, n_rows),
     )
+    return max(of_any_noise - unsure, _beyond_student(largest, sizes, n_rows))
 
 
 def stuck_evidence(stretch: Stretch, values: Floats) -> float:
@@ -61,6 +68,28 @@ def stuck_evidence(stretch: Stretch, values: Floats) -> float:
     share = max((repeats.sum() + 1) / (len(repeats) + 2), same.sum() / (len(same) + 1))
     n_repeats = (stretch.stop - stretch.start - 1) / 2
     return -n_repeats * math.log10(share) - math.log10(len(values) * (1 - share))
+
+
+def is_intermittent_noise(values: Floats) -> bool:
+    """Tell a series that mostly rests at one value, and leaves it at random, never unusually far.
+
+    Such events stand out from the rest, so they must be judged against each other.
+    """
+    rest = np.median(values[:: len(values) // 20_000 + 1])
+    is_away = values != rest
+    if (share := float(is_away.mean())) > 0.5:
+        return False
+    starts, _ = runs(is_away)
+    # Too few runs mean that the events cluster (Wald and Wolfowitz, 1940).
+    expected = len(values) * share * (1 - share)
+    if len(starts) < max(_FEWEST_EVENTS, expected * (1 - 3 / math.sqrt(len(values))) - 1):
+        return False
+    sizes = np.sort(np.add.reduceat(np.abs(values - rest), starts))
+    # The largest is judged by an exponential tail through the next few.
+    *others, largest = sizes[-_TAIL_EVENTS:] - sizes[-_TAIL_EVENTS:][0]
+    n_tail = len(others) - 1
+    ratio = largest / max(sum(others), sizes[-_TAIL_EVENTS:][0])
+    return n_tail * math.log10(1 + ratio) - math.log10(n_tail) < _UNUSUAL_EVENT
 
 
 def is_bursty(noise: Floats, resolution: float, n_series: int) -> bool:
@@ -107,20 +136,24 @@ def _beyond_tail(size: float, others: Floats, n_rows: int) -> float:
     return n_tail * math.log10(1 + spent) - math.log10(n_tail * n_rows / len(others))
 
 
-def _beyond_light_tail(size: float, others: Floats, n_rows: int) -> float:
-    """Fit a generalised Pareto tail (Hosking and Wallis, 1987), and err towards a heavier one."""
-    n_tail = max(len(others) // 10, min(25, len(others) // 3))
-    tail = np.sort(others)[-n_tail - 1 :]
-    excess = tail[1:] - tail[0]
-    if not (size > tail[-1] > tail[0]):
+def _beyond_student(size: float, others: Floats, n_rows: int) -> float:
+    """Average the tails of Student's t over its scale and degrees of freedom, as each fits."""
+    if not (unit := float(np.quantile(others, 0.75))) > 0 or size <= others.max():
         return 0.0
-    mean = float(excess.mean())
-    weighted = float(np.mean(excess * (1 - (np.arange(n_tail) + 0.65) / n_tail)))
-    shape = 2 - mean / (mean - 2 * weighted)
-    scale = mean * (1 - min(max(shape, 0), 0.9))
-    shape = max(shape + 1.5 / math.sqrt(n_tail), 0.01)
-    nats = math.log1p(shape * (size - tail[0]) / scale) / shape
-    return nats / _LN10 - math.log10(n_tail * n_rows / len(others))
+    # Most tables never get here, and SciPy is slow to import.
+    from scipy.special import betaln, stdtr, stdtrit
+
+    # Counting the errors by their rounded logarithm makes the likelihoods cheap.
+    logs = np.round(np.log(np.maximum(others / unit, 0.01)) * 16) / 16
+    logs, counts = np.unique(logs, return_counts=True)
+    freedom = _FREEDOMS[:, None]
+    scales = np.exp(np.linspace(-4, 4, 17) / math.sqrt(len(others))) / stdtrit(freedom, 0.875)
+    misfits = np.log1p(np.exp(2 * logs) / (freedom * scales**2)[..., None]) @ counts
+    norms = betaln(0.5, freedom / 2) + np.log(freedom) / 2 + np.log(scales)
+    fits = -(freedom + 1) / 2 * misfits - len(others) * norms
+    weights = np.exp(fits - fits.max()) * _PRIOR[:, None]
+    chance = np.average(2 * stdtr(freedom, -size / unit / scales), weights=weights)
+    return -math.log10(max(float(chance), 1e-300) * n_rows)
 
 
 def _together(own: Floats, others: Floats, n_rows: int) -> float:

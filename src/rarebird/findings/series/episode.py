@@ -17,7 +17,7 @@ from rarebird.findings.series.timeline import Timeline, outline, plotted, surrou
 _FEWEST_VALUES, _FEWEST_BESIDE = 50, 10
 # Of a piece's series, for all columns together, and at least for each.
 _MOST_SERIES, _FEWEST_SERIES = 100, 10
-_LARGEST = 1e30
+_LARGEST, _METER_ROWS = 1e30, 20_000
 
 
 def piece_episodes(piece: Piece, columns: Sequence[str]) -> Iterator[Finding]:
@@ -89,6 +89,14 @@ def _series_episodes(
     values, ticks, rows = all_values[part], piece.ticks[part], piece.rows[part]
     if not (is_known := np.abs(values) < _LARGEST).all():
         values, ticks, rows = values[is_known], ticks[is_known], rows[is_known]
+    name = column
+    if len(values) >= _FEWEST_VALUES and _is_meter(values):
+        # What a meter adds over a hole in the times is no spike.
+        is_next = np.diff(ticks) <= 1.5 * piece.usual_steps[series]
+        # Subtraction leaves a float's last digits as noise.
+        rises = np.round(np.diff(values), 12 - math.ceil(math.log10(np.abs(values).max())))
+        values, ticks, rows = rises[is_next], ticks[1:][is_next], rows[1:][is_next]
+        name = f"the increase in {column}"
     if len(values) < _FEWEST_VALUES:
         return
     pattern = pattern_of(values, ticks / SECOND if clock.is_calendar else None)
@@ -110,30 +118,36 @@ def _series_episodes(
             kind="episode",
             columns=(column,),
             rows=rows[each.start : each.stop].tolist(),
-            summary=f"{column}{whose and f' of {whose}'} {text}",
+            summary=f"{name}{whose and f' of {whose}'} {text}",
             strength=round(each.strength, 6),
             span=(clock.value(ticks[each.start]), clock.value(ticks[last])),
             entity=piece.entity(series),
-            detail=Timeline(column, whose, clock.name, clock.is_calendar, span, whole, close_up),
+            detail=Timeline(name, whose, clock.name, clock.is_calendar, span, whole, close_up),
         )
 
 
-def _beside(episode: Episode) -> slice:
+def _is_meter(values: Floats) -> bool:
+    """Tell a running total, which mostly rises, and falls only when it is reset."""
+    moves = np.diff(values[:_METER_ROWS])
+    return bool(np.mean(moves > 0) >= 0.5 and np.sum(moves < 0) <= max(len(moves) / 500, 1))
+
+
+def _beside(episode: Episode, fewest: int) -> slice:
     """Return the rows just before an episode, or just after one that opens the series."""
-    length = max(3 * (episode.stop - episode.start), 100)
+    length = max(3 * (episode.stop - episode.start), fewest)
     if episode.start < _FEWEST_BESIDE:
         return slice(episode.stop, episode.stop + length)
     return slice(max(episode.start - length, 0), episode.start)
 
 
 def _level_around(episode: Episode, values: Floats, pattern: Pattern) -> float:
-    beside = _beside(episode)
+    beside = _beside(episode, _FEWEST_BESIDE)
     return float(np.median(values[beside] - pattern.offsets[beside]))
 
 
 def _told(episode: Episode, values: Floats, ticks: Ints, pattern: Pattern, clock: Clock) -> str:
     lead = episode.lead
-    own, beside = slice(lead.start, lead.stop), _beside(episode)
+    own, beside = slice(lead.start, lead.stop), _beside(episode, 100)
     when = clock.when(ticks[episode.start], ticks[episode.stop - 1])
     if lead.shape.endswith("shift"):
         when = f"from {clock.text(ticks[lead.start])} on"
@@ -172,5 +186,4 @@ def _told(episode: Episode, values: Floats, ticks: Ints, pattern: Pattern, clock
 def _about(value: float, change: float) -> str:
     """Round to two digits, or to as many as show the change."""
     size = min(abs(value), 3 * abs(change)) or abs(value) or 1
-    size = max(size, abs(change) / 5)
     return cell_text(round(value, 1 - math.floor(math.log10(size))) + 0.0)

@@ -5,14 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarebird.core.arrays import Floats
-from rarebird.findings.series.chance import evidence, is_bursty, stuck_evidence
+from rarebird.core.arrays import Bools, Floats
+from rarebird.findings.series.chance import (
+    evidence,
+    is_bursty,
+    is_intermittent_noise,
+    stuck_evidence,
+)
 from rarebird.findings.series.pattern import Pattern
 from rarebird.findings.series.scan import Stretch, stretches
 
 _MOST_EPISODES = 100
 _NEAR_ROWS, _NEAR_SHARE = 50, 0.02
-_EVIDENCE = 2.5
+# A series that has had one episode is no pure noise, so its next needs less evidence.
+_EVIDENCE, _FURTHER = 2.5, 1.3
+_BRIEFER = 5
 # In a series that often bursts, an episode is a plain one among the few greatest, or is glaring.
 _PLAIN, _GLARING = 2.6, 8.0
 _FEW, _ROWS_FOR_ANOTHER, _SHARE_OF_FIRST = 4, 10_000, 0.25
@@ -38,13 +45,14 @@ def episodes(values: Floats, pattern: Pattern, n_series: int = 1) -> list[Episod
         for each in found
         if each.shape != "stuck" or stuck_evidence(each, values) >= _EVIDENCE + tries
     ]
-    if not found:
+    if not found or is_intermittent_noise(values):
         return []
     noise = (residuals - np.median(residuals[:: len(values) // 20_000 + 1])) / pattern.spreads
     groups = _groups(found, min(_NEAR_ROWS, _NEAR_SHARE * len(values)))
     is_calm = np.ones(len(values), np.bool_)
     judged, n_sure = [], 0
-    for group in sorted(groups, key=lambda group: -_prominence(group))[:_MOST_EPISODES]:
+    for joined in sorted(groups, key=lambda group: -_prominence(group))[:_MOST_EPISODES]:
+        group = _without_wandering(joined, noise, is_calm, resolution)
         lead = _lead(group)
         parts = [each for each in group if not _is_edge(each, lead)]
         start, stop = parts[0].start, max(each.stop for each in parts)
@@ -62,7 +70,7 @@ def episodes(values: Floats, pattern: Pattern, n_series: int = 1) -> list[Episod
         is_calm[start:stop] = False
         judged.append((Episode(start, stop, lead, strength), _prominence(group)))
         # Episodes mask each other, so one that passes carries those before (Rosner, 1983).
-        if chance - tries >= _EVIDENCE:
+        if chance - tries >= (_FURTHER if n_sure else _EVIDENCE):
             n_sure = len(judged)
     if not is_bursty(noise[is_calm], resolution, n_series):
         return sorted(each for each, _ in judged[:n_sure])
@@ -75,6 +83,23 @@ def episodes(values: Floats, pattern: Pattern, n_series: int = 1) -> list[Episod
         if (at < few and prominence >= bar + tries / 2 * (at >= n_sure))
         or (at < n_sure and (prominence >= _GLARING or each.lead.shape in ("stuck", "shift")))
     )
+
+
+def _without_wandering(
+    group: list[Stretch], noise: Floats, is_calm: Bools, resolution: float
+) -> list[Stretch]:
+    """Keep only a group's brief peak, if without it the rest would be put down to chance."""
+    lead = _lead(group)
+    longest = (lead.stop - lead.start) / _BRIEFER
+    brief = [each for each in group if each.shape == "level" and each.stop - each.start <= longest]
+    if not brief or lead.shape == "stuck":
+        return group
+    peak = max(brief, key=lambda each: each.prominence)
+    if evidence(peak, noise, is_calm, resolution) < _EVIDENCE:
+        return group
+    mended = noise.copy()
+    mended[peak.start : peak.stop] = noise[peak.start - 1 if peak.start else peak.stop]
+    return [peak] if evidence(lead, mended, is_calm, resolution) < _EVIDENCE else group
 
 
 def _prominence(group: list[Stretch]) -> float:

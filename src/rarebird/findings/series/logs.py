@@ -76,6 +76,10 @@ class Piece:
         column = self.source.select(f"value{at}").collect(engine="streaming").to_series()
         return column.to_numpy()[self.order]
 
+    def has_blanks(self, at: int) -> bool:
+        blanks = self.source.select(pl.col(f"value{at}").null_count())
+        return bool(blanks.collect(engine="streaming").item())
+
     def part(self, series: int) -> slice:
         return slice(int(self.bounds[series]), int(self.bounds[series + 1]))
 

@@ -19,10 +19,10 @@ Shape = Literal["level", "shift", "spread", "spread shift", "stuck"]
 _BLOCKS, _LONGEST_BLOCK, _USUAL = 40, 600, 0.75
 _WIDEST, _MOST_PEAKS = 243, 300
 _PROMINENT = 2.2
-# Views that subtract one level from another are noisier, and must stand out by this much more.
-_STRICTER = 1.3
-# The bar is at least this share of the other direction's, and of that for single rows.
-_LEAST_SHARE = 0.4
+# These views are noisier, and must stand out by this much more.
+_STRICTER_SPREAD, _STRICTER_SPIKE = 1.3, 2.0
+# The bar is at least this share of the other direction's, and of that at a narrower width.
+_LEAST_SHARE, _NARROWER = 0.4, 27
 _SPREAD_WIDTH, _SPREAD_RATIO = 27, 2.0
 _SHORTEST_STUCK, _LONGEST_SHARE = 8, 0.2
 
@@ -74,21 +74,33 @@ def _levels(residuals: Floats, resolution: float) -> Iterator[Stretch]:
     centred: NDArray[Any] = residuals - np.median(residuals[:: n_rows // 20_000 + 1])
     centred = centred.astype(np.float32)
     levels = smoothed(centred, min(n_rows / 3, 9 * _WIDEST))
-    floor, local_floor = (
-        max(resolution, _LEAST_SHARE * max(_usual(view)[1].values()))
-        for view in (centred, _departures(centred, levels, min(81, max(levels))))
-    )
+    local_floor = _floor(_departures(centred, levels, min(81, max(levels))), resolution)
+    floors = {width: _floor(levels[width], resolution) for width in levels if width <= 9}
+    own_floors = {
+        sign: max(resolution, _LEAST_SHARE * usual) for sign, usual in _usual(centred)[1].items()
+    }
+    # Against its two neighbours, a spike shows even in a series that swings far more widely.
+    beside = (centred - levels[3])[1:-1]
+    for each in _peaks(beside, "level", resolution, _STRICTER_SPIKE):
+        yield each._replace(start=each.start + 1, stop=each.stop + 1)
     for width, level in levels.items():
         if width > min(n_rows / 12, _WIDEST):
             break
-        for each in _peaks(level, "level", floor):
+        floor = floors[max(width // _NARROWER, 1)]
+        # Once smoothing has removed them, upward spikes set no bar for a fall.
+        least = {sign: min(floor, own_floors[sign]) for sign in (1, -1)}
+        for each in _peaks(level, "level", least if width >= _NARROWER else floor):
             yield _trimmed(each, centred[each.start : each.stop])
         if (recent := min(max(27 * width, 81), max(levels))) >= 9 * width:
-            for each in _peaks(_departures(level, levels, recent), "level", local_floor, _STRICTER):
+            for each in _peaks(_departures(level, levels, recent), "level", local_floor):
                 own = slice(each.start, each.stop)
                 yield _trimmed(each, centred[own] - levels[recent][own])
         if width >= min(27, n_rows / 36):
-            yield from _steps(centred, level, width, "shift", local_floor)
+            yield from _steps(centred, level, width, "shift", min(floor, local_floor))
+
+
+def _floor(view: Floats, resolution: float) -> float:
+    return max(resolution, _LEAST_SHARE * max(_usual(view)[1].values()))
 
 
 def _departures(level: Floats, levels: dict[int, Floats], recent: int) -> Floats:
@@ -124,7 +136,7 @@ def _spreads(residuals: Floats, resolution: float) -> Iterator[Stretch]:
     for width, level in smoothed(logs, min(len(logs) / 8, _WIDEST)).items():
         if width >= _SPREAD_WIDTH:
             centred = level - np.median(level[:: width // 3])
-            peaks = _peaks(centred, "spread", floor, _STRICTER)
+            peaks = _peaks(centred, "spread", floor, _STRICTER_SPREAD)
             yield from (each for each in peaks if each.stop - each.start >= _SPREAD_WIDTH)
             yield from _steps(logs, level, width, "spread shift", floor)
 
@@ -135,7 +147,7 @@ def _steps(
     """Find lasting changes, each as the first rows at the new level."""
     half = width // 2 + 1
     change = level[2 * half :] - level[: -2 * half]
-    for each in _peaks(change, shape, floor, _STRICTER):
+    for each in _peaks(change, shape, floor, 1 if shape == "shift" else _STRICTER_SPREAD):
         middle = (each.start + each.stop) // 2 + half
         before = level[max(middle - 3 * width, 0) : max(middle - half, 1)]
         after = level[min(middle + half, len(level) - 1) : middle + 3 * width]
@@ -160,10 +172,14 @@ def _usual(view: Floats) -> tuple[dict[int, float], dict[int, float]]:
     return {1: float(up[-1]), -1: float(down[-1])}, {1: float(up[at]), -1: float(down[at])}
 
 
-def _peaks(view: Floats, shape: Shape, floor: float, bar: float = 1) -> Iterator[Stretch]:
+def _peaks(
+    view: Floats, shape: Shape, floor: float | dict[int, float], bar: float = 1
+) -> Iterator[Stretch]:
     furthest, usual = _usual(view)
     for sign, own in usual.items():
-        reach = max(own, _LEAST_SHARE * usual[-sign], floor)
+        reach = max(
+            own, _LEAST_SHARE * usual[-sign], floor[sign] if isinstance(floor, dict) else floor
+        )
         if furthest[sign] < bar * _PROMINENT * reach:
             continue
         signed = sign * view

@@ -16,7 +16,7 @@ _TIME_FORMATS = {
     "month": "%b %Y",
     "week": "%-d %b",
     "date": "%-d %b",
-    "hours": "%H:%M",
+    "hours": "%-d %b %H:%M",
     "minutes": "%H:%M",
 }
 
