@@ -1,4 +1,4 @@
-"""Trying one row on a classifier."""
+"""A classifier's reasons: for a row of the table, and for one that is typed in."""
 
 from datetime import datetime
 from typing import Any
@@ -8,10 +8,12 @@ from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
 from rarebird.core.errors import InputError
-from rarebird.model.classifier import PREDICTED, PROBABILITY, RULE, ClassifierModel
+from rarebird.jobs.export.sql import unwritable
+from rarebird.model.classifier import ClassifierModel
 from rarebird.tables.read import load_table
 from rarebird.tables.schema import Role
 from rarebird.workbench.context import Bench, DoneRun, render
+from rarebird.workbench.predictions import Explained, stored_row
 from rarebird.workbench.results import Results
 from rarebird.workbench.workspace import Missing
 
@@ -32,15 +34,17 @@ def try_row(bench: Bench, run: DoneRun, cells: dict[str, str]) -> HTMLResponse:
         for position, column in enumerate(results.model_columns)
     )
     table = load_table(row, schema=model.schema)
-    added = model.score(table).row(0, named=True)
-    chances = {str(label): added[PROBABILITY.format(label)] for label in model.labels}
-    return render(
-        "prediction.html",
-        target=model.target,
-        predicted=added[PREDICTED],
-        chances=sorted(chances.items(), key=lambda chance: -chance[1]),
-        rule=added.get(RULE),
-    )
+    return render("prediction.html", explained=Explained.of(model, table))
+
+
+@router.get("/runs/{run_id}/reasons/{row}")
+def show_reasons(bench: Bench, run: DoneRun, row: int) -> HTMLResponse:
+    results = bench.results(run)
+    model = _classifier(results)
+    if not 1 <= row <= results.frame.height:
+        raise Missing
+    explained = Explained.of(model, stored_row(results, row - 1), results.frame.slice(row - 1, 1))
+    return render("prediction.html", explained=explained)
 
 
 def classify_values(results: Results) -> dict[str, Any]:
@@ -52,7 +56,10 @@ def classify_values(results: Results) -> dict[str, Any]:
         if not feature.part and len(feature.categories or ()) <= _MOST_CHOICES
     }
     columns = results.model_columns
-    return {"inputs": [(each.name, each.role, categories.get(each.name)) for each in columns]}
+    return {
+        "inputs": [(each.name, each.role, categories.get(each.name)) for each in columns],
+        "without_sql": unwritable(model.estimator, model.method),
+    }
 
 
 def _classifier(results: Results) -> ClassifierModel:

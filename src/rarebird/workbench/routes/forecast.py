@@ -1,11 +1,15 @@
-"""The forecast's map at one horizon, and one area's fan chart."""
+"""A forecast's bulletin, its map at one horizon, an area's fan chart, and pairing names."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import polars as pl
 from fastapi import APIRouter, Depends
 from fastapi.responses import HTMLResponse
 
+from rarebird.core.errors import InputError
+from rarebird.tables.text import quoted
+from rarebird.workbench.fields import SEPARATOR
+from rarebird.workbench.records import Run
 from rarebird.reports.html import render_sections
 from rarebird.reports.page import Chart, Page, Section
 from rarebird.workbench.context import Bench, DoneRun, render
@@ -24,6 +28,42 @@ def _outlook(bench: Bench, run: DoneRun) -> Results:
 
 
 Outlook = Annotated[Results, Depends(_outlook)]
+
+
+@router.get("/bulletin/{half}")
+def show_bulletin(results: Outlook, half: Literal["now", "watch"], part: str = "") -> HTMLResponse:
+    """A run of format 1 has no bulletin."""
+    return HTMLResponse(_part(results, part)[0].get(half, ""))
+
+
+@router.post("/pair")
+def pair_names(
+    bench: Bench, run: DoneRun, results: Outlook, shapes: dict[str, str]
+) -> dict[str, str]:
+    """Run again with the `shapes` that were chosen, which are keyed by their areas' positions."""
+    if not (unmatched := results.facts.details.get("unmatched")):
+        raise Missing
+    owners: dict[str, str] = {}
+    for position, area in enumerate(unmatched["areas"]):
+        if (shape := shapes.get(str(position))) not in unmatched["shapes"]:
+            continue
+        if owners.setdefault(shape, area) != area:
+            one, other = (quoted(unmatched["areas"][each]) for each in (owners[shape], area))
+            name = quoted(unmatched["shapes"][shape])
+            raise InputError(f"{one} and {other} can't both be {name}. Choose it for one of them.")
+    if not owners:
+        raise InputError("Choose a name on the map for at least one area.")
+    renames = [*run.options.get("rename_area", ()), *(f"{a}={s}" for s, a in owners.items())]
+    again = Run(
+        job=run.job,
+        file=run.file,
+        file_name=run.file_name,
+        choices=run.choices | {"rename_area": f"{SEPARATOR} ".join(renames)},
+        options=run.options | {"rename_area": renames},
+        attached=run.attached,
+    )
+    bench.runner.start(again)
+    return {"location": f"/runs/{again.id}"}
 
 
 @router.get("/map")

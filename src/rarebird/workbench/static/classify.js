@@ -8,6 +8,8 @@ const fill = filler(document.querySelector("#prediction"));
 
 function predict(event) {
   event.preventDefault();
+  // A number or a date that the browser can't read would be sent as a blank.
+  if (!form.reportValidity()) return;
   attempt(form, () => fill(post(form.dataset.url, Object.fromEntries(new FormData(form)))));
 }
 

@@ -1,4 +1,4 @@
-// The map at the chosen horizon, and the chosen area's fan chart.
+// The chosen disease's bulletin, its map at the chosen horizon, and the chosen area's fan chart.
 
 import { attempt, filler, get, on } from "./api.js";
 import "./table.js";
@@ -20,21 +20,22 @@ function choose(name) {
   fan.scrollIntoView({ block: "nearest" });
 }
 
-const drawMap = () =>
-  attempt(outlook, async () => {
-    if (!(await fillMap(get(`${url}/map`, { horizon: horizon.value, ...chosen() })))) return;
-    map.querySelector(".chart")?.view?.addEventListener("click", (_, item) => choose(item?.datum?.area));
-  });
+const drawMap = () => attempt(outlook, () => fillMap(get(`${url}/map`, { horizon: horizon.value, ...chosen() })));
+
+const halves = ["now", "watch"].map((half) => [half, filler(document.getElementById(half))]);
 
 part?.addEventListener("change", () => {
-  const { periods, areas } = part.selectedOptions[0].dataset;
+  const { unit, periods, areas } = part.selectedOptions[0].dataset;
   JSON.parse(periods).forEach((period, at) => {
-    horizon.options[at].text = horizon.options[at].text.replace(/: .*/, `: ${period}`);
+    horizon.options[at].text = `${at + 1} ${unit}${at ? "s" : ""} ahead: ${period}`;
   });
   area.replaceChildren(...JSON.parse(areas).map(([name, label]) => new Option(label, name)));
+  for (const [half, fill] of halves) attempt(outlook, () => fill(get(`${url}/bulletin/${half}`, chosen())));
   drawMap();
   drawFan();
 });
+// Vega keeps each mark's datum on its element.
+on(document, "click", ":is(#now, #map) .mark-shape path", (shape) => choose(shape.__data__?.datum?.area));
 horizon.addEventListener("change", drawMap);
 area.addEventListener("change", drawFan);
 on(map, "click", "[data-area]", (button) => choose(button.dataset.area));
