@@ -9,7 +9,7 @@ import rarebird as rb
 from rarebird.core.examples import example_path
 
 DISTRICTS = example_path("outbreak/districts.geojson")
-QUICK = {"backtest": "2", "method": "persistence"}
+QUICK = {"backtest": "2", "method": "linear"}
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +52,7 @@ def test_it_opens_on_the_excess_and_pairs_names(page, server, cases, tmp_path):
     expect(page.locator("#repeat")).to_contain_text("--rename-area Dunmeer=Dunmere")
 
     renames = {"Dunmeer": "Dunmere", "Zzyzx": other}
-    outlook = rb.forecast(cases, map=DISTRICTS, rename_area=renames, backtest=2, method="persistence")
+    outlook = rb.forecast(cases, map=DISTRICTS, rename_area=renames, backtest=2, method="linear")
     in_excess = outlook.now.in_excess["label"].to_list()
     assert in_excess
     expect(page.locator("#now tr.marked td:first-child")).to_have_text(in_excess)

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 import rarebird as rb
+from rarebird.jobs.export.sql import as_its_tree
 from rarebird.tables.read import load_table
 from rarebird.workbench.predictions import Explained
 
@@ -75,7 +76,7 @@ def test_trying_a_row_names_the_threshold_and_a_rule_that_differs(page, server, 
     expect(tab.locator("#try option", has_text="unknown")).to_have_count(1)
     grid = pl.DataFrame({"debt": range(100)}).join(pl.DataFrame({"rule": ["lax", "strict"]}), how="cross")
     scored = rb.apply(model, grid).rows
-    by_tree = pl.Series(model.tree.estimator.predict(grid, model.tree.decision))
+    by_tree = rb.apply(as_its_tree(model), grid).rows["predicted"]
 
     def tried(row):
         tab.locator("#try").get_by_label("debt").fill(str(row["debt"][0]))

@@ -15,6 +15,7 @@ from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
 from rarebird.core.notes import Note
 from rarebird.evaluation.calibration import Calibrator
+from rarebird.evaluation.decisions import multipliers_threshold
 from rarebird.model.base import Model
 from rarebird.model.explanation import Explainer, cell_texts, reason_texts
 from rarebird.tables.table import Table
@@ -90,6 +91,18 @@ class ClassifierModel(Model):
         kind = LABEL_TYPES[self.label_type]
         dtype = pl.Enum(self.estimator.declared_) if kind is pl.Enum else kind
         return pl.Series(PREDICTED, self.estimator.classes_.tolist(), dtype=dtype)
+
+    def threshold(self, code: int) -> float | None:
+        """Return the probability past which this class is predicted, if there are only two."""
+        if len(self.labels) > 2:
+            return None
+        threshold = 0.5
+        if self.decision is not None:
+            multipliers = self.decision if self.decision.ndim == 1 else self.decision.sum(axis=1)
+            threshold = multipliers_threshold(multipliers, code)
+        if self.companion is None and self.calibrator is not None:
+            return self.calibrator.calibrated(threshold, code)
+        return threshold
 
     def score(self, table: Table) -> pl.DataFrame:
         matrix = self.encode(table)

@@ -15,7 +15,7 @@ from rarebird.jobs.result import Result
 class _Block:
     """`role` says what a block shows, for an interface that shows that in its own way."""
 
-    role: Literal["", "flag-count", "findings", "rows", "rules", "map"] = ""
+    role: Literal["", "flag-count", "findings", "rows", "rules", "map", "bulletin"] = ""
 
 
 @dataclass(frozen=True)
@@ -99,6 +99,11 @@ class Page:
     summary: str
     sections: list[Section]
     notes: list[Note] = field(default_factory=list)
+
+    def only(self, role: str) -> "Page":
+        """Keep the sections that begin with a block of this role, and of the notes the warnings."""
+        sections = [each for each in self.sections if each.blocks[0].role == role]
+        return Page(self.title, self.summary, sections, [n for n in self.notes if n.is_warning])
 
 
 def page_for(result: Result) -> Page:

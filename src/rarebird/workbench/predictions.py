@@ -50,13 +50,11 @@ class Prediction:
         own, decision = quoted(self.label), self.model.decision
         lead = f"{quoted(self.chances[0][0])} is likelier, but"
         threshold = self.model.threshold(self.code)
-        if threshold is not None and by_fold:
-            return (
-                f"{lead} {own} is named once its probability passes a threshold. Each fold has "
-                f"its own, and the final model's is {threshold:.1%}."
-            )
         if threshold is not None:
-            return f"{lead} {own} is named once its probability passes the threshold of {threshold:.1%}."
+            lead += f" {own} is named once its probability passes"
+            if by_fold:
+                return f"{lead} its fold's threshold. The final model's is {threshold:.1%}."
+            return f"{lead} the threshold of {threshold:.1%}."
         if decision is None:
             return f"{lead} a tree goes by the training rows in its leaf, and most are {own}."
         if decision.ndim == 2:

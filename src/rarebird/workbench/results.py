@@ -15,6 +15,7 @@ from rarebird.core.arrays import Ints
 from rarebird.core.notes import Note
 from rarebird.findings.cells import NO_CELLS
 from rarebird.model.base import Model
+from rarebird.model.classifier import RULE
 from rarebird.model.detector import FLAG, RANK, REASONS, SCORE, VERDICT, DetectorModel
 from rarebird.model.file import load
 from rarebird.tables import schema
@@ -133,6 +134,10 @@ class Results(StoredResults):
         return self.facts.kind == "detect"
 
     @property
+    def is_predicted(self) -> bool:
+        return self.facts.kind in ("classify", "apply")
+
+    @property
     def keys(self) -> pl.Series | None:
         return next((self.rows.columns[index].cells for index in self._key), None)
 
@@ -196,6 +201,9 @@ def _as_shown(results: Results, own: list[Column]) -> RowIndex:
     """Put what the job added first, and a detector's rows in the order of their ranks."""
     frame = results.frame
     added = frame.get_columns()[len(own) :]
+    if results.is_predicted:
+        # A tested row's rule is from its fold's tree. Its reasons give the saved tree's instead.
+        added = [each for each in added if each.name != RULE]
     order = np.arange(frame.height)
     lead = [results.lines.alias(results.lines.name.capitalize()), *added] if added else []
     if results.facts.kind == "detect":

@@ -76,32 +76,15 @@ def _with_folding_tree(result: Any, blocks: list[Block]) -> list[Block]:
 
 
 def _forecast_extras(result: Any) -> ResultExtras:
-    parts = {value: _outlook_details(part) for value, part in result.parts.items()}
-    details = {"by": result.by, "parts": parts} if parts else _outlook_details(result)
-    return ResultExtras(
-        tables={"history": result.channel(), "backtest": result.backtest}, details=details
-    )
+    from rarebird.workbench.outlooks import outlook_details
 
-
-def _outlook_details(result: Any) -> dict[str, Any]:
-    from rarebird.jobs.forecast.result import by_risk
-    from rarebird.reports.forecast.maps import choropleths
-
-    panel, areas = result.panel, by_risk(result.rows)["area"]
-    horizons = range(1, result.horizon + 1)
-    return {
-        "maps": [
-            {"title": chart.title, "spec": chart.spec, "caption": chart.caption}
-            for chart in choropleths(result)
-        ],
-        "periods": [panel.calendar.label(panel.n_periods - 1 + step) for step in horizons],
-        "areas": dict(zip(map(str, areas), panel.labelled(areas), strict=True)),
-    }
+    tables = {name: getattr(result, name) for name in ("backtest", "alarms", "total")}
+    return ResultExtras(0, tables | {"history": result.channel()}, outlook_details(result))
 
 
 _VIEWS = {
     "detect": JobView(_detection_extras, ("flag-count", "findings", "rows")),
     "classify": JobView(_prediction_extras),
     "apply": JobView(_applied_extras, ("findings", "rows")),
-    "forecast": JobView(_forecast_extras, ("map",)),
+    "forecast": JobView(_forecast_extras, ("map", "bulletin")),
 }

@@ -7,7 +7,7 @@ import polars as pl
 
 from rarebird.core.notes import Note
 from rarebird.evaluation.classification import ClassificationMetrics
-from rarebird.evaluation.decisions import alert_budgets, multipliers_threshold
+from rarebird.evaluation.decisions import alert_budgets
 from rarebird.jobs.classify.data import ClassifyData
 from rarebird.jobs.classify.evaluation import Evaluation
 from rarebird.jobs.classify.explaining import Explanation
@@ -134,7 +134,7 @@ def _figures(
         "recall": positive.tpr,
         "precision": positive.ppv,
         "f1": positive.f1,
-        "threshold": _threshold(model, objective),
+        "threshold": model.threshold(objective.positive) if objective.threshold is None else objective.threshold,
         "accuracy": assessment.accuracy,
         "baseline_class": names[commonest],
         "baseline_accuracy": assessment.classes[commonest].rows / assessment.n_rows,
@@ -156,20 +156,6 @@ def _figures(
             "counts": assessment.confusion.tolist(),
         },
     }
-
-
-def _threshold(model: ClassifierModel, objective: ClassifyObjective) -> float | None:
-    if len(model.labels) > 2:
-        return None
-    if objective.threshold is not None:
-        return objective.threshold
-    threshold = 0.5
-    if model.decision is not None:
-        multipliers = model.decision if model.decision.ndim == 1 else model.decision.sum(axis=1)
-        threshold = multipliers_threshold(multipliers, objective.positive)
-    if model.companion is None and model.calibrator is not None:
-        return model.calibrator.calibrated(threshold, objective.positive)
-    return threshold
 
 
 def _area(

@@ -1,7 +1,7 @@
 """Joining a panel to its map and its neighbours."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -23,7 +23,7 @@ def with_map(
     cases: CaseCounts, column: str | None, options: ForecastOptions, notes: list[Note]
 ) -> tuple[Panel, AreaMap | None]:
     panel = cases.panel
-    renames = _renames(options.rename_area, panel)
+    renames = _renames(options, panel, notes)
     if options.map is None:
         if renames:
             raise InputError(f"{option('rename_area')} needs {option('map')} too.")
@@ -44,8 +44,9 @@ def with_map(
     return replace(panel, labels=shown[: panel.n_areas]), area_map
 
 
-def _renames(given: Sequence[str] | Mapping[str, str] | None, panel: Panel) -> dict[int, str]:
+def _renames(options: ForecastOptions, panel: Panel, notes: list[Note]) -> dict[int, str]:
     """Return the new names by the position of the area, which its code or its name gives."""
+    given = options.rename_area
     if isinstance(given, Mapping):
         given = [f"{old}={new}" for old, new in given.items()]
     renames = {}
@@ -58,7 +59,10 @@ def _renames(given: Sequence[str] | Mapping[str, str] | None, panel: Panel) -> d
                 renames[known.index(found[old])] = new
                 break
         else:
-            raise unknown_name("area in the table named", old, panel.labels)
+            if options.by is None:
+                raise unknown_name("area in the table named", old, panel.labels)
+            # The area may have rows only for another disease.
+            notes.append(Note("rename-unused", f'There is no area "{old}" to rename.'))
     return renames
 
 

@@ -31,7 +31,7 @@ def page(result: Outlook) -> Page:
     heading = result.title or "Outbreak bulletin"
     if not result.parts:
         title = f"{heading}: {now.period_title(result)}"
-        sections = [*bulletin(result), *_evidence(result)]
+        sections = [*_as_bulletin(bulletin(result)), *_evidence(result)]
         return Page(title, result.headline, sections, result.notes)
     sections, in_full = [Section("", [overview(result)])], list(result.parts)[:_PARTS_IN_FULL]
     for value, part in result.parts.items():
@@ -43,12 +43,19 @@ def page(result: Outlook) -> Page:
         else:
             blocks: list[Block] = [lead, now.headline_figures(part), tables.ranking(part, _FANS)]
             sections.append(Section(title, blocks))
-    sections += [
+    sections = _as_bulletin(sections) + [
         replace(each, title=f"{value}: {each.title.lower()}")
         for value in in_full
         for each in _evidence(result.parts[value])
     ]
     return Page(f"{heading}: {result.source_name}", overview_text(result), sections, result.notes)
+
+
+def _as_bulletin(sections: list[Section]) -> list[Section]:
+    return [
+        replace(each, blocks=[replace(block, role="bulletin") for block in each.blocks])
+        for each in sections
+    ]
 
 
 def _evidence(result: Outlook) -> list[Section]:
