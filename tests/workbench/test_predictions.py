@@ -43,7 +43,9 @@ def model_of(server, run, folder):
     return rb.load(folder / "model.rbm")
 
 
-def test_any_row_opens_its_reasons_and_a_rule_of_the_rules_table(page, server, runs, loans, tmp_path):
+def test_any_row_opens_its_reasons_and_a_rule_of_the_rules_table(
+    page, server, runs, loans, tmp_path
+):
     run = runs["c45"]
     tab, rows, model = opened(page, server, run), server.rows(run), model_of(server, run, tmp_path)
     for heading in ("How far to trust it", "Why it predicts so"):
@@ -74,7 +76,9 @@ def test_trying_a_row_names_the_threshold_and_a_rule_that_differs(page, server, 
     run = runs["naive-bayes"]
     tab, model = opened(page, server, run), model_of(server, run, tmp_path)
     expect(tab.locator("#try option", has_text="unknown")).to_have_count(1)
-    grid = pl.DataFrame({"debt": range(100)}).join(pl.DataFrame({"rule": ["lax", "strict"]}), how="cross")
+    grid = pl.DataFrame({"debt": range(100)}).join(
+        pl.DataFrame({"rule": ["lax", "strict"]}), how="cross"
+    )
     scored = rb.apply(model, grid).rows
     by_tree = rb.apply(as_its_tree(model), grid).rows["predicted"]
 
@@ -86,10 +90,11 @@ def test_trying_a_row_names_the_threshold_and_a_rule_that_differs(page, server, 
         return expect(tab.locator("#prediction"))
 
     tried(scored.filter(pl.col("probability_late").is_between(0.3, 0.45))).to_contain_text(
-        '"on time" is likelier, but "late" is named once its probability passes the threshold of 20.0%'
+        '"on time" is likelier, but "late" is named once its probability passes '
+        "the threshold of 20.0%"
     )
     tried(scored.filter(scored["predicted"] != by_tree)).to_contain_text("only mimics the model")
-    sure = tried(scored.sort("probability_late", descending=True))
+    sure = tried(scored.filter(debt=99, rule="lax"))
     sure.to_contain_text("debt is 99")
     sure.not_to_contain_text(re.compile("likelier|mimics"))
 
@@ -99,7 +104,9 @@ def test_among_several_classes_costs_explain_a_less_likely_one(loans):
     model = rb.classify(table, target="rule", method="naive-bayes", folds=2, cost="lax=9").model
     row = rb.apply(model, table).rows.filter(pl.col("predicted") == "lax").sort("probability_lax")
     explained = Explained.of(model, load_table(row["debt", "paid"].head(1), schema=model.schema))
-    assert 'naming "lax" is expected to cost least' in explained.shown.why_not_likeliest(by_fold=False)
+    assert 'naming "lax" is expected to cost least' in explained.shown.why_not_likeliest(
+        by_fold=False
+    )
 
 
 def test_sql_is_the_model_or_says_that_it_is_not(server, runs, tmp_path):

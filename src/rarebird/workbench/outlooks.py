@@ -8,9 +8,9 @@ from rarebird.forecasting.geography.names import NameMatching
 from rarebird.jobs.forecast.result import Outlook, by_risk
 from rarebird.reports.forecast.bulletin import bulletin, overview
 from rarebird.reports.forecast.maps import choropleths
+from rarebird.reports.forecast.now import period_title
 from rarebird.reports.html import render_sections
 from rarebird.reports.page import Page, Section
-from rarebird.reports.forecast.now import period_title
 
 
 def outlook_details(result: Outlook) -> dict[str, Any]:

@@ -134,7 +134,9 @@ def _figures(
         "recall": positive.tpr,
         "precision": positive.ppv,
         "f1": positive.f1,
-        "threshold": model.threshold(objective.positive) if objective.threshold is None else objective.threshold,
+        "threshold": model.threshold(objective.positive)
+        if objective.threshold is None
+        else objective.threshold,
         "accuracy": assessment.accuracy,
         "baseline_class": names[commonest],
         "baseline_accuracy": assessment.classes[commonest].rows / assessment.n_rows,

@@ -7,12 +7,12 @@ from fastapi import APIRouter, Depends
 from fastapi.responses import HTMLResponse
 
 from rarebird.core.errors import InputError
-from rarebird.tables.text import quoted
-from rarebird.workbench.fields import SEPARATOR
-from rarebird.workbench.records import Run
 from rarebird.reports.html import render_sections
 from rarebird.reports.page import Chart, Page, Section
+from rarebird.tables.text import quoted
 from rarebird.workbench.context import Bench, DoneRun, render
+from rarebird.workbench.fields import SEPARATOR
+from rarebird.workbench.records import Run
 from rarebird.workbench.results import Results
 from rarebird.workbench.workspace import Missing
 
