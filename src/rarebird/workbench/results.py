@@ -25,7 +25,7 @@ from rarebird.workbench.rows import Column, RowIndex, prepared
 from rarebird.workbench.workspace import VERSION, read_json, write_json
 
 _FACTS, ROWS, MODEL = "result.json", "rows.parquet", "model.rbm"
-SECTIONS, REPORT = "sections.html", "report.html"
+SECTIONS, REPORT, BULLETIN = "sections.html", "report.html", "bulletin.html"
 
 _NOTE_KEYS = ("notes", "model_notes")
 _MOST_CACHED = 3

@@ -24,7 +24,7 @@ from rarebird.tables.write import write_table
 from rarebird.workbench.findings import stored_result
 from rarebird.workbench.messages import shown_notes
 from rarebird.workbench.records import Run
-from rarebird.workbench.results import MODEL, REPORT, SECTIONS, Facts, StoredResults
+from rarebird.workbench.results import BULLETIN, MODEL, REPORT, SECTIONS, Facts, StoredResults
 from rarebird.workbench.views import view_of
 
 # The notes that follow verdicts and the threshold. A run's other notes stay as they were stored.
@@ -56,7 +56,10 @@ def produce(run: Run, files: RunFiles, with_report: bool, progress: Progress) ->
         progress("Drawing the charts", 0)
         page = page_for(result)
         beneath = replace(page, sections=view_of(result.job).sections(result, page), notes=[])
-        for name, markup in ((SECTIONS, render_sections(beneath)), (REPORT, render_report(page))):
+        pages = {SECTIONS: render_sections(beneath), REPORT: render_report(page)}
+        if result.job == "forecast":
+            pages[BULLETIN] = render_report(page.only("bulletin"))
+        for name, markup in pages.items():
             with atomic_write(files.latest / name) as temporary:
                 temporary.write_text(markup, encoding="utf-8")
     return str(result.summary)
@@ -83,7 +86,7 @@ def convert_findings(stored: Path, target: Path, progress: Progress) -> None:
 
 
 def export(stored: Path, target: Path, progress: Progress) -> None:
-    """Write a stored model's tree in the format that `target` is named after."""
+    """Write a stored model, or its tree, in the format that `target` is named after."""
     to = "rules" if target.suffix == ".txt" else target.suffix.removeprefix(".")
     run_job(JOBS["export"].of({"to": to, "out": target, "progress": progress}), stored)
 

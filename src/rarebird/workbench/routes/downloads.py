@@ -12,7 +12,7 @@ from rarebird.workbench import tasks
 from rarebird.workbench.context import Bench, DoneRun
 from rarebird.workbench.equivalents import VERDICTS, command_line, python_call
 from rarebird.workbench.records import Run
-from rarebird.workbench.results import MODEL, REPORT, ROWS, Results
+from rarebird.workbench.results import BULLETIN, MODEL, REPORT, ROWS, Results
 from rarebird.workbench.workspace import Missing
 
 router = APIRouter()
@@ -23,8 +23,8 @@ _DERIVED = {
     **dict.fromkeys(
         ["findings.csv", "findings.xlsx"], (tasks.convert_findings, "findings.parquet")
     ),
-    **dict.fromkeys(["rules.txt", "tree.sql", "tree.dot"], (tasks.export, MODEL)),
-    "backtest.csv": (tasks.convert, "backtest.parquet"),
+    **dict.fromkeys(["rules.txt", "model.sql", "tree.sql", "tree.dot"], (tasks.export, MODEL)),
+    **{f"{n}.csv": (tasks.convert, f"{n}.parquet") for n in ("backtest", "alarms", "total")},
 }
 
 
@@ -32,7 +32,7 @@ _DERIVED = {
 def download(bench: Bench, run: DoneRun, name: str) -> Response:
     if name == VERDICTS:
         return _verdicts(run, bench.results(run))
-    if name not in (*_DERIVED, MODEL, REPORT):
+    if name not in (*_DERIVED, MODEL, REPORT, BULLETIN):
         raise Missing
     folder = bench.workspace.results(bench.runner.settle(run, report=name == REPORT))
     path = folder / name
