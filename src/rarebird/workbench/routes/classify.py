@@ -34,7 +34,7 @@ def try_row(bench: Bench, run: DoneRun, cells: dict[str, str]) -> HTMLResponse:
         for position, column in enumerate(results.model_columns)
     )
     table = load_table(row, schema=model.schema)
-    return render("prediction.html", explained=Explained.of(model, table))
+    return render("prediction.html", run=run, explained=Explained.of(model, table))
 
 
 @router.get("/runs/{run_id}/reasons/{row}")
@@ -44,7 +44,7 @@ def show_reasons(bench: Bench, run: DoneRun, row: int) -> HTMLResponse:
     if not 1 <= row <= results.frame.height:
         raise Missing
     explained = Explained.of(model, stored_row(results, row - 1), results.frame.slice(row - 1, 1))
-    return render("prediction.html", explained=explained)
+    return render("prediction.html", run=run, explained=explained)
 
 
 def classify_values(results: Results) -> dict[str, Any]:
