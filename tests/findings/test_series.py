@@ -51,6 +51,7 @@ def changed(values, start, stop, change):
     [
         (700, 701, lambda v: 130, "rose from about 90 to 130 at 2024-06-04 04:00"),
         (700, 900, lambda v: v - 88, "fell from about 90 to about 1.9 between 2024-06-04 04:00"),
+        (700, 900, lambda v: np.where(np.arange(200) == 150, 2, v - 40), "from about 90 to 2 "),
         (700, 800, lambda v: v + 4, "rose from about 90 to about 94"),
         (700, 900, lambda v: 90 + 5 * (v - 90), "more erratic"),
         (700, 900, lambda v: 90 + (v - 90) / 10, "steadier"),

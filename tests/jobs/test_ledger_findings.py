@@ -102,6 +102,13 @@ def test_an_invoice_entered_twice_in_a_day_unless_invoices_have_lines():
     assert found(rows, "duplicate") == []
 
 
+def test_an_invoice_paid_with_two_cards():
+    cards = np.random.default_rng(0).integers(30, size=2_000)
+    rows = [row | {"card": f"C{card}"} for card, row in zip(cards, ledger(1), strict=True)]
+    pairs = [again(rows, 7, 9, card=f"C{cards[7] ^ 1}"), again(rows, 8, 9)]
+    assert sorted(each.rows for each in found(rows, "duplicate")) == pairs
+
+
 def test_payments_may_be_negative_as_in_a_bank_statement():
     rows = ledger(1)
     rows[7]["amount"] = 4_900.0

@@ -20,6 +20,7 @@ from rarebird.findings.near_repeats import close_in_time, same_invoice
 from rarebird.findings.payments import (
     by_party,
     days_apart,
+    entity_column,
     money,
     party_text,
     payments_positive,
@@ -67,11 +68,31 @@ def find(rows: pl.LazyFrame, context: Context) -> list[Finding]:
             others = payments.filter(~pl.col("row").is_in(invoices["row"].implode()))
             matches.append(invoices.with_columns(how=pl.lit("invoice")))
             matches.append(close_in_time(others).with_columns(how=pl.lit("near")))
+        matched = pl.concat([surplus.collect()["row"], *(each["row"] for each in matches)])
+        matches += _by_two_spenders(rows.filter(~pl.col("row").is_in(matched.implode())), context)
     groups = _with_credits(_grouped(pl.concat(matches, how="vertical_relaxed")), rows)
     findings = list(_findings(groups, context))
     if has_id:
         findings += _repeated_keys(rows, pl.concat(each["row"] for each in matches), context)
     return findings
+
+
+def _by_two_spenders(rows: pl.LazyFrame, context: Context) -> Iterator[pl.DataFrame]:
+    """Match a vendor's invoices whichever card or employee paid them."""
+    entities = context.schema.structure.entities
+    payees = {
+        name: pl.col(entity_column(at))
+        for at, name in enumerate(entities)
+        if not headings.mentions(name, headings.SPENDERS)
+    }
+    if not 0 < len(payees) < len(entities) or _document(context) is None:
+        return
+    who = pl.concat_str([f"{name} " + cells for name, cells in payees.items()], separator=" and ")
+    paid = rows.filter(pl.col("amount") > 0).with_columns(who=who).drop_nulls("who").select(_KEPT)
+    # Credits are matched by the whole party, so that is put back.
+    for payments in by_party(paid.with_columns(own="party", party=pl.col("who").hash()), context):
+        invoices = same_invoice(payments).with_columns(party="own").drop("own")
+        yield invoices.with_columns(how=pl.lit("invoice"))
 
 
 def _document(context: Context) -> str | None:

@@ -165,9 +165,9 @@ def _told(episode: Episode, values: Floats, ticks: Ints, pattern: Pattern, clock
     level, verb = _level_around(episode, values, pattern), "rose" if lead.sign > 0 else "fell"
     away = lead.sign * (values[own] - pattern.offsets[own] - level)
     peak = lead.start + int(away.argmax())
-    if lead.shape == "shift" or (
-        len(away) >= 10 and np.median(away) >= 0.7 * np.quantile(away, 0.9)
-    ):
+    middle, high = np.quantile(away, [0.5, 0.9])
+    has_peak = away.max() - high > max(3 * (high - middle), 0.3 * middle)
+    if lead.shape == "shift" or (len(away) >= 10 and middle >= 0.7 * high and not has_peak):
         now, was = float(np.median(values[own])), level + float(np.median(pattern.offsets[own]))
         reached = f"about {_about(now, now - was)}"
     else:
