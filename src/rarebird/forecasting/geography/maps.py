@@ -17,7 +17,7 @@ from rarebird.core.notes import Note
 from rarebird.core.words import counted, listed
 from rarebird.forecasting.geography.map_files import MapSource, read_layers
 from rarebird.forecasting.geography.map_keys import find_key, names_by_code
-from rarebird.forecasting.geography.names import NameMatching, quoted
+from rarebird.forecasting.geography.names import NameMatching, quoted_list
 
 Shapes = NDArray[np.object_]
 
@@ -90,9 +90,11 @@ def read_map(
     partners = key.partners()
     matched = np.array([merged.pop(p) if p else shapely.Polygon() for p in partners], object)
     if shapely.is_empty(matched).all():
-        raise InputError(f"{file} has no polygon for {quoted(areas)}. Use a map of boundaries.")
+        raise InputError(
+            f"{file} has no polygon for {quoted_list(areas)}. Use a map of boundaries."
+        )
     if hollow := [p for p, own in zip(partners, matched, strict=True) if p and own.is_empty]:
-        text = f"{file} has no polygon for {quoted(hollow)}: forecast, but not drawn."
+        text = f"{file} has no polygon for {quoted_list(hollow)}: forecast, but not drawn."
         notes.append(Note("areas-unmapped", text, "warning"))
     west, south, east, north = shapely.total_bounds(shapes)
     in_degrees = bool(max(-west, east) <= 360 and max(-south, north) <= 90)
@@ -109,7 +111,7 @@ def _unmapped_note(file: str, matching: NameMatching) -> Note:
     lost, near = matching.ours_left, matching.near_pairs()
     text = (
         f"{file} lacks {counted(len(lost), 'area')}, forecast with no shape or neighbours: "
-        f"{quoted(lost)}."
+        f"{quoted_list(lost)}."
     )
     if near:
         pairs = [option("rename_area", f"{old}={new}") for old, new in near.items()]
@@ -127,7 +129,7 @@ def _valid_shapes(
     shapes = np.array([_shape(file, f, label) for f, label in zip(features, labels, strict=True)])
     broken = ~shapely.is_valid(shapes)
     if broken.any():
-        names = quoted([labels[position] for position in np.flatnonzero(broken)])
+        names = quoted_list([labels[position] for position in np.flatnonzero(broken)])
         text = f"{counted(int(broken.sum()), 'invalid shape')} repaired: {names}."
         notes.append(Note("shapes-repaired", text))
         shapes[broken] = shapely.make_valid(

@@ -11,8 +11,7 @@ import polars as pl
 
 from rarebird.core.errors import InputError
 from rarebird.core.words import listed
-from rarebird.tables.text import decomposed, is_accent, unaccented
-from rarebird.tables.text import quoted as quoted_name
+from rarebird.tables.text import decomposed, is_accent, quoted, unaccented
 
 _NEAR_SCORE, _MOST_SUGGESTED = 70, 50
 # Words for a kind of place, with the kinds that each may stand for.
@@ -71,9 +70,9 @@ class NameMatching:
 
     def unmatched(self, file: str, what: str = "areas") -> InputError:
         """Build the error that lists the leftovers of both sides."""
-        theirs = quoted(self.theirs_left, 12) or "none"
+        theirs = quoted_list(self.theirs_left, 12) or "none"
         return InputError(
-            f"These {what} are not in {file}: {quoted(self.ours_left, 12)}. Names there that "
+            f"These {what} are not in {file}: {quoted_list(self.ours_left, 12)}. Names there that "
             f"match nothing: {theirs}. Spell them alike in both files, or remove their rows."
         )
 
@@ -109,8 +108,8 @@ def match_places(ours: Sequence[str], theirs: Sequence[str]) -> NameMatching:
     )
 
 
-def quoted(names: Sequence[str], limit: int = 6) -> str:
-    return listed([quoted_name(name) for name in names], limit)
+def quoted_list(names: Sequence[str], limit: int = 6) -> str:
+    return listed([quoted(name) for name in names], limit)
 
 
 def is_code(name: str) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from rarebird.core.arrays import Ints
 from rarebird.core.errors import InputError
 from rarebird.core.notes import Note
-from rarebird.forecasting.geography.names import as_names, match_places, quoted
+from rarebird.forecasting.geography.names import as_names, match_places, quoted_list
 from rarebird.tables.table import Table
 
 
@@ -27,7 +27,7 @@ def read_pairs(table: Table, areas: Sequence[str], notes: list[Note]) -> Ints:
     if matching.ours_left and matching.theirs_left:
         raise matching.unmatched(table.name)
     if left := matching.theirs_left:
-        text = f"{table.name} also has {quoted(left)}, for which there are no cases."
+        text = f"{table.name} also has {quoted_list(left)}, for which there are no cases."
         notes.append(Note("neighbours-unused", text))
     position = {matching.pairs[a]: at for at, a in enumerate(areas) if a in matching.pairs}
     pairs = {

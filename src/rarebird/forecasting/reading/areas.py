@@ -8,7 +8,7 @@ import polars as pl
 
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
-from rarebird.forecasting.geography.names import as_names, quoted
+from rarebird.forecasting.geography.names import as_names, quoted_list
 from rarebird.forecasting.reading.columns import divides_people
 from rarebird.forecasting.reading.index import place_cells
 from rarebird.forecasting.reading.layout import CaseColumns, usable_columns
@@ -57,7 +57,7 @@ def with_homonyms_apart(table: Table, layout: CaseColumns, notes: list[Note]) ->
         )
         if shared and is_nested:
             text = (
-                f'{quoted(shared)} in "{layout.area}" names more than one place, so "{name}" '
+                f'{quoted_list(shared)} in "{layout.area}" names more than one place, so "{name}" '
                 f"tells them apart. To keep them as one, pass {option('ignore', name)}."
             )
             notes.append(Note("areas-split", text, "warning"))

@@ -11,7 +11,7 @@ from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import counted
 from rarebird.forecasting.calendar import DAY, Calendar, Step
-from rarebird.forecasting.geography.names import as_names, is_code, quoted
+from rarebird.forecasting.geography.names import as_names, is_code, quoted_list
 from rarebird.forecasting.panel import Panel, fill_nan
 from rarebird.forecasting.reading.absences import blanks_are_absences, with_absences
 from rarebird.forecasting.reading.counts import read_counts
@@ -215,7 +215,8 @@ def _wide_names(table: Table, layout: CaseColumns, notes: list[Note]) -> list[st
     terms = (*vocabulary.POPULATION, *vocabulary.WEATHER)
     others = [name for name in layout.wide if vocabulary.is_only(name, terms)]
     if others := others + measurements(table, layout.taken):
-        text = f"{quoted(others)} is not an area: left out. Give weather with {option('climate')}."
+        verb = "is not an area" if len(others) == 1 else "are not areas"
+        text = f"{quoted_list(others)} {verb}: left out. Give weather with {option('climate')}."
         notes.append(Note("non-area-column", text))
     names = sorted(set(layout.wide) - set(others))
     if not names:
@@ -248,7 +249,9 @@ def _check_size(table: Table, panel: Panel, notes: list[Note]) -> None:
         )
     empty = [panel.labels[area] for area in np.flatnonzero(np.isnan(panel.observed()).all(axis=0))]
     if empty:
-        text = f"With no counts of its own, {quoted(empty)} is forecast from other areas."
+        whose, verb = ("its", "is") if len(empty) == 1 else ("their", "are")
+        text = f"With no counts of {whose} own, {quoted_list(empty)} {verb} forecast from other "
+        text += "areas."
         notes.append(Note("area-without-counts", text, "warning"))
 
 

@@ -11,7 +11,7 @@ from rarebird.core.arrays import Floats, Ints
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
-from rarebird.forecasting.geography.names import as_names, match_places, quoted
+from rarebird.forecasting.geography.names import as_names, match_places, quoted_list
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.reading.index import PanelIndex, in_periods, is_summed, numbers
 from rarebird.forecasting.reading.layout import measurements, usable_columns
@@ -120,7 +120,7 @@ class ClimateReader:
         if not known or self.centres is None:
             return None
         if lost := [place for place in readings.places if place not in known]:
-            text = f"{table.name}: no position is known for {quoted(lost)}; not used."
+            text = f"{table.name}: no position is known for {quoted_list(lost)}; not used."
             self.notes.append(Note("station-unplaced", text))
         points = np.array([known.get(place, (np.nan, np.nan)) for place in readings.places])
         distances = distances_km(self.centres, points)
@@ -148,7 +148,7 @@ class ClimateReader:
                 f"{matching.unmatched(table.name)} If they are stations, add {lacking}."
             )
         if matching.ours_left:
-            text = f"{table.name} has nothing for {quoted(matching.ours_left)}."
+            text = f"{table.name} has nothing for {quoted_list(matching.ours_left)}."
             self.notes.append(Note("climate-lacks-areas", text, "warning"))
         position = {place: at for at, place in enumerate(readings.places)}
         return np.array([position.get(matching.pairs.get(name, ""), -1) for name in names])
@@ -156,7 +156,7 @@ class ClimateReader:
     def _note_aggregation(self, table: Table, names: list[str], noun: str) -> None:
         ways = {"summed": [n for n in names if is_summed(n)]}
         ways["averaged"] = [n for n in names if not is_summed(n)]
-        done = "; ".join(f"{quoted(these)} {way}" for way, these in ways.items() if these)
+        done = "; ".join(f"{quoted_list(these)} {way}" for way, these in ways.items() if these)
         self.notes.append(Note("climate-aggregated", f"{table.name}, by {noun}: {done}."))
 
     def _note_coverage(self, panel: Panel, table: Table, added: list[Floats]) -> None:

@@ -11,7 +11,7 @@ from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import counted, listed
 from rarebird.forecasting.calendar import STEPS, YEAR_DAYS
-from rarebird.forecasting.geography.names import quoted
+from rarebird.forecasting.geography.names import quoted_list
 from rarebird.forecasting.reading.periods import as_typed, is_period
 from rarebird.forecasting.schedule import MIN_HISTORY
 from rarebird.tables import vocabulary
@@ -69,7 +69,7 @@ def _lost_names(table: Table, time: str, kept: pl.Series) -> str:
             names = set(cells.drop_nulls().unique())
             lost = names - set(cells.filter(kept).unique())
             if lost and 4 * len(names) < len(cells):
-                found.append(f'{quoted(sorted(lost))} in "{cells.name}"')
+                found.append(f'{quoted_list(sorted(lost))} in "{cells.name}"')
     return f", and so all rows of {found[0]}" if found else ""
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
-from rarebird.forecasting.geography.names import quoted
+from rarebird.forecasting.geography.names import quoted_list
 from rarebird.forecasting.reading.columns import (
     divides_people,
     is_attribute,
@@ -114,8 +114,8 @@ def require_patients(table: Table, layout: CaseColumns) -> None:
     personal = (*_PERSONAL, *vocabulary.CLINICAL)
     if numbers and not any(is_named(name, personal) for name in table.values.columns):
         raise InputError(
-            f"{table.name}: the count could be {quoted(numbers)}. Name it with {option('count')}; "
-            f"or, if each row is a patient, pass {option('period', 'week')} or "
+            f"{table.name}: the count could be {quoted_list(numbers)}. Name it with "
+            f"{option('count')}; or, if each row is a patient, pass {option('period', 'week')} or "
             f"{option('period', 'month')}."
         )
 
@@ -126,8 +126,9 @@ def _whole(table: Table, names: list[str]) -> list[str]:
 
 def _only_rates(table: Table, names: list[str]) -> InputError:
     return InputError(
-        f"{table.name} has no evident count of cases: {quoted(names)} may hold rates, percentages "
-        f"or populations. To forecast one as if it were a count, pass {option('count', names[0])}."
+        f"{table.name} has no evident count of cases: {quoted_list(names)} may hold rates, "
+        "percentages or populations. To forecast one as if it were a count, pass "
+        f"{option('count', names[0])}."
     )
 
 
@@ -201,7 +202,7 @@ def _find_area(
             return found[0]
         if found:
             raise InputError(
-                f"{table.name}: the area could be {quoted(list(dict.fromkeys(found)))}. "
+                f"{table.name}: the area could be {quoted_list(list(dict.fromkeys(found)))}. "
                 f"Name it with {option('area')}, such as {option('area', found[0])}."
             )
     return None
@@ -244,7 +245,9 @@ def _find_count(
                 return candidates[total]
     if not numbers and (not tabulated or periods.calendar.step.days == 1):
         return None
-    choices = f"could be {quoted(named or numbers)}" if numbers else "is in no column of numbers"
+    choices = (
+        f"could be {quoted_list(named or numbers)}" if numbers else "is in no column of numbers"
+    )
     raise InputError(
         f"{table.name}: the count {choices}. Name it with {option('count')}; or, if each row is a "
         f"patient, leave those columns out with {option('ignore')}."

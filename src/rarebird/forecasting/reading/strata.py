@@ -10,7 +10,7 @@ from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import counted
-from rarebird.forecasting.geography.names import as_names, quoted
+from rarebird.forecasting.geography.names import as_names, quoted_list
 from rarebird.forecasting.reading.columns import divides_people, names_diseases
 from rarebird.forecasting.reading.counts import row_text
 from rarebird.forecasting.reading.index import PanelIndex, group_numbers
@@ -44,7 +44,7 @@ def rows_to_sum(
     summed = [name for name in strata if _varies(table, cells, shared, name)]
     if not sum_rows:
         _check_meaning(table, layout, cells, shared, [n for n in summed if n not in totalled])
-    differ = f", which differ by {quoted(summed)}," if summed else ""
+    differ = f", which differ by {quoted_list(summed)}," if summed else ""
     text = f"Rows for the same area and period{differ} are summed."
     notes.append(Note("strata-summed", text, options=["by", "where"]))
     if not repeated.any():
@@ -58,7 +58,7 @@ def refuse_several_targets(table: Table) -> None:
         targets = as_names(table.rows["target"].unique().drop_nulls()).sort().to_list()
         if len(targets) > 1:
             raise InputError(
-                f"{table.name} has the targets {quoted(targets)}. Keep one, as with "
+                f"{table.name} has the targets {quoted_list(targets)}. Keep one, as with "
                 f"{option('where', f'target={targets[0]}')}, or pass {option('by', 'target')}."
             )
 
@@ -131,7 +131,7 @@ def _check_meaning(
 def _unlike_rows(table: Table, name: str, problem: str) -> InputError:
     labels = labels_of(table, name).unique(maintain_order=True).to_list()
     return InputError(
-        f'{table.name}: "{name}" {problem}: {quoted(labels)}. Forecast each with '
+        f'{table.name}: "{name}" {problem}: {quoted_list(labels)}. Forecast each with '
         f"{option('by', name)}, keep one with {option('where', f'{name}={labels[0]}')}, or add "
         f"them up with {option('sum_rows', True)}."
     )
@@ -168,7 +168,7 @@ def _refuse_homonyms(table: Table, layout: CaseColumns, cells: PanelIndex, other
         if places < cells.shape[1] or vocabulary.is_named(other, vocabulary.CODE):
             names = as_names(cells.places.gather(np.flatnonzero(split))).to_list()
             raise InputError(
-                f'{table.name}: {quoted(names)} in "{layout.area}" names more than one place, '
+                f'{table.name}: {quoted_list(names)} in "{layout.area}" names more than one place, '
                 f'going by "{other}". Name both: {option("area", f"{other},{layout.area}")}.'
             )
 
@@ -178,8 +178,6 @@ def _note_missing_strata(cells: PanelIndex, counts: Floats, notes: list[Note]) -
     *earlier, latest = cells.total()[-5:]
     short = (latest > 0) & (latest < np.min(earlier, axis=0))
     if short.any() and (counts[cells.flat >= 0] != 1).all() | (counts == 0).any():
-        names = [cells.names[area] for area in np.flatnonzero(short)]
-        text = (
-            f"The latest period has fewer rows than usual for {quoted(names)}, so may be too low."
-        )
+        names = quoted_list([cells.names[area] for area in np.flatnonzero(short)])
+        text = f"The latest period has fewer rows than usual for {names}, so may be too low."
         notes.append(Note("strata-missing", text, "warning"))

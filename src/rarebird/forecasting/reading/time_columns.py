@@ -6,7 +6,7 @@ import polars as pl
 
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
-from rarebird.forecasting.geography.names import quoted
+from rarebird.forecasting.geography.names import quoted_list
 from rarebird.forecasting.reading.layout import usable_columns
 from rarebird.forecasting.reading.periods import as_typed, reads_as_periods
 from rarebird.forecasting.reading.seasons import holds_seasons
@@ -50,7 +50,9 @@ def find_time(table: Table, given: Sequence[str] | None, advice: str) -> tuple[s
     named = named or [name for name in names if _holds_compact_periods(table.rows[name])]
     named = named or [name for name in years if is_only(name, vocabulary.YEARS)] or years
     if len(named) != 1:
-        raise InputError(f"{table.name} has no evident time column among {quoted(names)}. {advice}")
+        raise InputError(
+            f"{table.name} has no evident time column among {quoted_list(names)}. {advice}"
+        )
     return (named[0],)
 
 
@@ -137,5 +139,5 @@ def _preferred_date(table: Table, dated: list[str], advice: str) -> str:
             return found[0]
     plain = [name for name in dated if heading_words(name) in (["date"], ["period"])]
     if len(plain) != 1:
-        raise InputError(f"{table.name} could be timed by {quoted(dated)}. {advice}")
+        raise InputError(f"{table.name} could be timed by {quoted_list(dated)}. {advice}")
     return plain[0]

@@ -14,7 +14,7 @@ from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import counted
-from rarebird.forecasting.geography.names import as_names, quoted
+from rarebird.forecasting.geography.names import as_names, quoted_list
 from rarebird.forecasting.panel import fill_nan
 from rarebird.forecasting.reading.index import MAX_CELLS, PanelIndex, group_numbers
 from rarebird.forecasting.reading.sums import find_sums, upper_level
@@ -65,7 +65,7 @@ def without_double_counts(
         _refuse_overlaps(table, name, labels, groups[~dropped], members[~dropped])
         if totals:
             text = (
-                f'Rows with {quoted(totals)} in "{name}" are read as totals, so their parts '
+                f'Rows with {quoted_list(totals)} in "{name}" are read as totals, so their parts '
                 f"({counted(int(dropped.sum()), 'row')}) are not added again."
             )
             notes.append(Note("stratum-totals", text, options=["where"]))
@@ -112,7 +112,7 @@ def total_areas(
             composite.add(names[order[total]])
             text = (
                 f'"{names[order[total]]}" includes the cases of '
-                f"{quoted([names[at] for at in order[parts]])}. All are forecast. The totals "
+                f"{quoted_list([names[at] for at in order[parts]])}. All are forecast. The totals "
                 "here count those cases once, but a sum of the rows would count them twice."
             )
             notes.append(Note("overlapping-areas", text, "warning", [overrule]))
@@ -120,7 +120,9 @@ def total_areas(
     if totals := [name for name, is_total in zip(names, found, strict=True) if is_total]:
         verb = "is left out, as a total" if len(totals) == 1 else "are left out, as totals"
         kind, others = ("total-column", "columns") if wide else ("total-area", "areas")
-        notes.append(Note(kind, f"{quoted(totals)} {verb} of other {others}.", options=[overrule]))
+        notes.append(
+            Note(kind, f"{quoted_list(totals)} {verb} of other {others}.", options=[overrule])
+        )
     return found, frozenset(composite)
 
 

@@ -14,7 +14,7 @@ from rarebird.core.progress import Progress
 from rarebird.forecasting.alarms.given import with_threshold_aside
 from rarebird.forecasting.calendar import DAY, STEPS
 from rarebird.forecasting.geography.maps import AreaMap
-from rarebird.forecasting.geography.names import as_names, quoted
+from rarebird.forecasting.geography.names import as_names, quoted_list
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.reading.areas import with_homonyms_apart, with_one_area_column
 from rarebird.forecasting.reading.cases import CaseRules, patients_of, read_cases
@@ -225,12 +225,12 @@ def _with_climate(
     most = min(MAX_VARIABLES, MAX_READINGS // panel.counts.size)
     if len(panel.climate) > most:
         raise InputError(
-            f"There are {len(panel.climate):,} covariates, such as {quoted([*panel.climate])}; "
-            f"the limit for a panel this size is {most}. Leave some out; or, if they are "
-            f"stations, list them with {option('stations')}."
+            f"There are {len(panel.climate):,} covariates, such as "
+            f"{quoted_list([*panel.climate])}; the limit for a panel this size is {most}. Leave "
+            f"some out; or, if they are stations, list them with {option('stations')}."
         )
     if panel.climate:
-        notes.append(Note("covariates", f"The covariates are {quoted([*panel.climate], 10)}."))
+        notes.append(Note("covariates", f"The covariates are {quoted_list([*panel.climate], 10)}."))
     return panel, pl.concat(assignments)
 
 
@@ -287,7 +287,7 @@ def _centres(
 
 
 def _describe_columns(layout: CaseColumns, line_list: bool) -> str:
-    time = f"Time is read from {quoted(layout.time)}"
+    time = f"Time is read from {quoted_list(layout.time)}"
     if layout.wide:
         return f"{time}, and each other column of numbers is an area's counts."
     area = f'the area from "{layout.area}"' if layout.area else "all rows are about one area"

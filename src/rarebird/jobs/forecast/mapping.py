@@ -10,7 +10,7 @@ from rarebird.core.errors import InputError, unknown_name
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.forecasting.geography.maps import AreaMap, read_map
-from rarebird.forecasting.geography.names import is_code, match_places, quoted
+from rarebird.forecasting.geography.names import is_code, match_places, quoted_list
 from rarebird.forecasting.geography.neighbours import read_pairs
 from rarebird.forecasting.panel import Panel
 from rarebird.forecasting.reading.cases import CaseCounts, with_empty_areas
@@ -33,7 +33,7 @@ def with_map(
     spare, called = area_map.other_names, area_map.labels
     shown = _labels(panel.labels + spare, called)
     if spare:
-        also = f"The map also has {quoted(shown[panel.n_areas :])}"
+        also = f"The map also has {quoted_list(shown[panel.n_areas :])}"
         # While an area is off the map, a spare shape may be that area, and not one without cases.
         if cases.patients is not None and area_map.on_map.all():
             notes.append(Note("areas-without-patients", f"{also}, with no patient so far."))
@@ -71,8 +71,8 @@ def _renamed(panel: Panel, names: list[str], renames: dict[int, str]) -> list[st
     for new in renames.values():
         if len(same := [panel.labels[at] for at, name in enumerate(renamed) if name == new]) > 1:
             raise InputError(
-                f'{option("rename_area")} gives {quoted(same)} the one shape "{new}". If they are '
-                "one area, spell them alike in the table."
+                f'{option("rename_area")} gives {quoted_list(same)} the one shape "{new}". If '
+                "they are one area, spell them alike in the table."
             )
     return renamed
 
@@ -101,5 +101,5 @@ def with_borders(
     if neighbours is None and area_map is not None:
         areas = areas[area_map.on_map]
     if alone := [panel.labels[area] for area in np.setdiff1d(areas, borders)]:
-        notes.append(Note("no-neighbours", f"No neighbour was found for {quoted(alone)}."))
+        notes.append(Note("no-neighbours", f"No neighbour was found for {quoted_list(alone)}."))
     return replace(panel, borders=borders)
