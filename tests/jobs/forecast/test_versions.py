@@ -1,5 +1,6 @@
 """Versions of counts, report dates, and the hubs' output."""
 
+from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import rarebird as rb
+from rarebird.forecasting.ensemble.features import build_features
 from rarebird.reports.page import page_for
 from tests.jobs.forecast.test_leakage import assert_same_forecast
 from tests.outbreaks import panel, read, weeks
@@ -46,6 +48,16 @@ def test_a_steady_shortfall_is_learnt():
     persistence = {"method": "linear", "lags": 1, "horizon": 1, "backtest": 0}
     found, settled = (rb.forecast(t, **persistence).rows["predicted"] for t in (VERSIONS, SETTLED))
     np.testing.assert_allclose(found, settled, rtol=0.03)
+
+
+def test_a_nowcasts_error_widens_the_forecast_but_does_not_hide_a_turn():
+    counts = read(SETTLED).panel
+    sure, unsure = (
+        build_features(replace(counts, revision_variance=np.full(counts.counts.shape, each)), 1)
+        for each in (0.0, 0.2)
+    )
+    assert np.array_equal(sure.trend.centre(slice(None), 1), unsure.trend.centre(slice(None), 1))
+    assert (unsure.imputation_variance > sure.imputation_variance).all()
 
 
 def test_changes_alone_say_as_much_as_whole_versions():
@@ -114,6 +126,7 @@ def test_a_hubs_file_is_answered_in_its_own_terms(tmp_path):
     source, out = tmp_path / "target-hospital-admissions.csv", tmp_path / "out.csv"
     pl.concat([states, nation]).write_csv(source)
     read(source, horizon=4, format="hubverse", out=out)
+    assert out.read_bytes().startswith(b"reference_date,")
     hub = pl.read_csv(out, try_parse_dates=True, schema_overrides={"location": pl.String})
     assert hub.shape == (5 * 4 * 23, 8) and set(hub["target"]) == {"wk inc flu hosp"}
     assert set(hub["location"]) == {"01", "02", "04", "05", "US"}

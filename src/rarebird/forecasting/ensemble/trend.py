@@ -140,13 +140,13 @@ def fit_trend(panel: Panel, level: Floats) -> DampedTrend:
     logs, recent = np.log1p(counts), fill_nan(smoothed(counts, 1 / pace.weeks))
     # An area with no cases lately does not follow the map's growth.
     active, shares = recent / (recent + 0.5), _shares(recent, counts)
-    unsettled = np.zeros((1, 1)) if panel.revision_variance is None else panel.revision_variance
 
     index, cases = _growth_index(counts)
-    noise = 1 / (cases + 1) + 0.25 * (shares * unsettled).sum(axis=1, keepdims=True)
+    # A nowcast's variance is left out of the noise: it would keep the filters from seeing a turn.
+    noise = 1 / (cases + 1)
     smooth, shared = _smooth(index, noise, np.minimum(cases / 50, 1), _SHARED_FILTERS, pace, 1.0)
     followed = np.cumsum(active * (index - lagged(index)), axis=0)
-    noise = 1 / (recent + 2) + unsettled
+    noise = 1 / (recent + 2)
     path, own = _smooth(logs - followed, noise, shares, _OWN_FILTERS, pace, 2.0)
 
     # The longer an area has been silent, the more its imputed level is the better guide.
