@@ -44,16 +44,20 @@ def check_format(path: PathLike | None, n_rows: int = 0) -> None:
         check_sheet_size(path, n_rows)
 
 
-def write_table(frame: pl.DataFrame, path: PathLike) -> list[Note]:
-    """Write `frame` in the format that the extension names, and return notes on any change."""
+def write_table(frame: pl.DataFrame, path: PathLike, *, bom: bool = True) -> list[Note]:
+    """Write `frame` in the format that the extension names, and return notes on any change.
+
+    A CSV file that is meant for a program, not for Excel, is better without a `bom`.
+    """
     if _suffix(path) != ".parquet":
-        return write_frames(frame.iter_slices(_CSV_ROWS) if frame.height else [frame], path)
+        frames = frame.iter_slices(_CSV_ROWS) if frame.height else [frame]
+        return write_frames(frames, path, bom=bom)
     with atomic_write(path) as temporary, _as_os_error():
         widened(frame, _storable(frame)).write_parquet(temporary, compression=_CODEC)
     return []
 
 
-def write_frames(frames: Iterable[pl.DataFrame], path: PathLike) -> list[Note]:
+def write_frames(frames: Iterable[pl.DataFrame], path: PathLike, *, bom: bool = True) -> list[Note]:
     """Write one or more frames as one table, holding only a few of them at a time (xlsx apart).
 
     Columns match by name. If a later frame needs a wider type, what was written is converted, so
@@ -66,7 +70,7 @@ def write_frames(frames: Iterable[pl.DataFrame], path: PathLike) -> list[Note]:
                 {"Sheet1": stacked(list(_within_sheet(frames, path)))}, temporary, path
             )
         if _suffix(path) == ".csv":
-            return _write_csv(frames, temporary, path)
+            return _write_csv(frames, temporary, path, bom)
         _write_parquet_frames(iter(frames), temporary)
         return []
 
@@ -81,12 +85,14 @@ def write_workbook(
         return write_xlsx(sheets, temporary, path, marks)
 
 
-def _write_csv(frames: Iterable[pl.DataFrame], target: Path, path: PathLike) -> list[Note]:
+def _write_csv(
+    frames: Iterable[pl.DataFrame], target: Path, path: PathLike, bom: bool
+) -> list[Note]:
     names: list[str] = []
     notes: list[Note] = []
     with target.open("wb") as stream:
         # Without this mark, Excel reads UTF-8 in the computer's own code page.
-        stream.write(codecs.BOM_UTF8)
+        stream.write(codecs.BOM_UTF8 * bom)
         for frame in frames:
             is_first, names = not names, names or frame.columns
             if new := set(frame.columns).difference(names):

@@ -85,11 +85,13 @@ class Situation:
 
     Beside the columns of the alarms it has `label`, `previous` (the count before), `streak`
     (periods in excess in a row), `last_period` and `last_count` (the last report), and `in_total`.
+    `nowcast` is the total to expect once late reports are in, if the table can tell.
     """
 
     when: str
     areas: pl.DataFrame
     is_line_list: bool
+    nowcast: float | None = None
 
     @classmethod
     def of(cls, rule: AlarmRule, *, is_line_list: bool) -> Self:

@@ -96,6 +96,7 @@ def _outlook(
         note_incomplete(panel, notes)
     else:
         notes.append(revision_note(vintages, panel))
+        now = replace(now, nowcast=vintages.latest_total)
     by_default = options.backtest is None and options.split is None
     replayed = with_versions(past, vintages, notes, thinned=by_default) if vintages else None
     origins, as_of = with_latest(panel, replayed or past), vintages if replayed else None
@@ -209,7 +210,7 @@ def _write(result: Outlook, options: ForecastOptions) -> None:
             table = result.hubverse(table)
         elif path is options.out and result.comparison is not None:
             table = result.comparison
-        result.notes.extend(write_table(table, path))
+        result.notes.extend(write_table(table, path, bom=options.format != "hubverse"))
 
 
 def _summary(

@@ -93,11 +93,11 @@ def with_versions(
 
 
 def revision_note(vintages: Vintages, panel: Panel) -> Note:
-    present, read = vintages.present, f'"{vintages.column}" says when each count was known'
-    if present.revision_variance is None:
+    likely, read = vintages.latest_total, f'"{vintages.column}" says when each count was known'
+    if likely is None:
         text = f"{read}, but there are too few versions to learn how counts are revised."
         return Note("few-versions", text, options=["as_of"])
-    now, likely = (np.nansum(each.counts[-1, panel.in_total]) for each in (panel, present))
+    now = np.nansum(panel.counts[-1, panel.in_total])
     if now == likely:
         return Note("late-reports", f"{read}. Little is still to come.", options=["as_of"])
     text = (

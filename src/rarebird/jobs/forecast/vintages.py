@@ -30,6 +30,13 @@ class Vintages:
     tails: dict[int, Floats]
     present: Panel
 
+    @property
+    def latest_total(self) -> float | None:
+        """Return the last period's likely total, or None if revisions could not be learnt."""
+        if self.present.revision_variance is None:
+            return None
+        return float(np.nansum(self.present.counts[-1, self.present.in_total]))
+
 
 def read_vintages(cases: CaseTable, panel: Panel, first_origin: int) -> Vintages | None:
     periods = range(max(first_origin - LEARNT_FROM, 1), panel.n_periods)
