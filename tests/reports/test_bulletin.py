@@ -74,3 +74,25 @@ def test_a_remote_area_is_drawn_as_an_inset():
     rings[AREAS[-1]] = square(60, 40)
     far = excess_map(read(panel(weeks(20), AREAS), map=geojson(rings)))
     assert not near.caption and AREAS[-1] in far.caption
+
+
+def level_counts():
+    return panel(weeks(30)).select("period", "area", cases=200 + pl.row_index() * 7 % 23)
+
+
+def test_late_reports_are_not_announced_as_a_rise():
+    versions = []
+    for day in (weeks(30)[20:] + 10).tolist():
+        age = (day - pl.col("period")).dt.total_days()
+        known = pl.when(age == 10).then(pl.col("cases") // 2).otherwise("cases")
+        versions.append(level_counts().filter(age >= 10).with_columns(cases=known, as_of=day))
+    points = dict(what_to_watch(rb.forecast(pl.concat(versions), backtest=0)))
+    assert points["Outlook"].startswith("No clear rise or fall")
+    assert re.search(r"Late reports should bring the 4\d\d to about 8\d\d\.", points["Cases"])
+
+
+def test_an_incomplete_period_gives_no_direction_and_no_backtest_is_admitted():
+    cut = pl.when(pl.col("period") == pl.col("period").max()).then(90).otherwise("cases")
+    points = dict(what_to_watch(read(level_counts().with_columns(cases=cut))))
+    assert points["Outlook"].startswith("Cases are forecast at")
+    assert "has not been tested" in points["Caution"]

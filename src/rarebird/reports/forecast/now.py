@@ -33,9 +33,10 @@ def change_text(result: Outlook) -> str:
 def headline_figures(result: Outlook) -> Figures:
     now, n_areas, noun = result.now, result.panel.n_areas, result.panel.calendar.step.noun
     alike = now.areas["observed"].is_null().equals(now.areas["previous"].is_null())
+    so_far = " so far" * (now.nowcast is not None and now.nowcast > now.cases)
     values = {
-        "Cases": f"{now.cases:,.0f}",
-        f"Change in a {noun}{'' if alike else ', same areas'}": change_text(result),
+        f"Cases{so_far}": f"{now.cases:,.0f}",
+        f"Change in a {noun}{so_far}{'' if alike else ', same areas'}": change_text(result),
     }
     if n_areas > 1:
         label = "Areas with cases" if now.is_line_list else "Areas reporting"

@@ -17,6 +17,7 @@ _LEVEL = 0.2
 _RISE, _RISE_DEVIATIONS = 1.5, 3
 # No case at all, where this many were usual, is more likely a missing report.
 _USUAL_CASES = 10
+_INCOMPLETE = ("last-period-incomplete", "strata-missing")
 
 
 def what_to_watch(result: Outlook) -> list[tuple[str, str]]:
@@ -51,7 +52,10 @@ def _cases(result: Outlook) -> str:
         if lag < len(counts) and np.isfinite(counts[-1 - lag])[np.isfinite(counts[-1])].all()
     ]
     same = " in the same areas" * bool(len(now.silent))
-    return f"{text}, against {listed(told)}{same}." if told else f"{text}."
+    text = f"{text}, against {listed(told)}{same}." if told else f"{text}."
+    if now.nowcast is not None and now.nowcast > now.cases:
+        text += f" Late reports should bring the {now.cases:,.0f} to about {now.nowcast:,.0f}."
+    return text
 
 
 def _new(result: Outlook) -> str:
@@ -124,12 +128,15 @@ def _direction(result: Outlook) -> str:
         f"about {_rounded(last['q0.5'])} {when} "
         f"(80% range {_rounded(last['q0.1'])} to {_rounded(last['q0.9'])})"
     )
-    way = "rise" if last["q0.5"] > now.cases else "fall"
+    # The forecast is of complete counts, so late reports alone would look like a rise.
+    cases = now.cases if now.nowcast is None else now.nowcast
+    way = "rise" if last["q0.5"] > cases else "fall"
+    is_short = any(note.kind in _INCOMPLETE for note in result.notes)
     # An incomplete total, or another day of the week, would give a false rise or fall.
-    if len(now.silent) or panel.calendar.step.days == 1:
+    if len(now.silent) or is_short or panel.calendar.step.days == 1:
         text = f"Cases are forecast at {figures}."
-    elif last["q0.25"] <= now.cases <= last["q0.75"]:
-        is_level = abs(last["q0.5"] - now.cases) <= max(_LEVEL * now.cases, 2)
+    elif last["q0.25"] <= cases <= last["q0.75"]:
+        is_level = abs(last["q0.5"] - cases) <= max(_LEVEL * cases, 2)
         text = (
             f"No clear rise or fall: {figures}." if is_level else f"Cases may {way}, to {figures}."
         )
@@ -152,6 +159,8 @@ def _direction(result: Outlook) -> str:
 
 def _caution(result: Outlook) -> str:
     told = []
+    if result.skill is None:
+        told.append(f"The forecast has not been tested on past {result.panel.calendar.step.noun}s.")
     if (result.metrics.get("relative_wis") or 0) > 1:
         told.append(
             "In past forecasts, simply repeating the last count did better than this model."
