@@ -150,7 +150,7 @@ class Options:
 
     def is_given(self, name: str) -> bool:
         """Tell whether an option differs from its default."""
-        value, default = getattr(self, name), declared(type(self))[name].default
+        value, default = getattr(self, name), self.__dataclass_fields__[name].default
         if isinstance(value, list | tuple | dict):
             return bool(value) and value != default
         # A frame can't be compared.

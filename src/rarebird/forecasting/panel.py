@@ -1,6 +1,7 @@
 """Counts by period and area, with all that may help to forecast them."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -62,10 +63,14 @@ class Panel:
 
     def neighbour_mean(self, values: Floats) -> Floats:
         """Average each area's neighbours, passing over NaN; NaN where none has a value."""
+        known = np.isfinite(values.T)
+        sums = self._links @ np.where(known, values.T, 0)
+        return ratio(sums, self._links @ known.astype(np.float64)).T
+
+    @cached_property
+    def _links(self) -> csr_array:
         ends = np.concatenate([self.borders, self.borders[:, ::-1]]).T
-        links = csr_array((np.ones(ends.shape[1]), tuple(ends)), (self.n_areas, self.n_areas))
-        known = np.isfinite(values)
-        return ratio(np.where(known, values, 0) @ links, known.astype(np.float64) @ links)
+        return csr_array((np.ones(ends.shape[1]), tuple(ends)), (self.n_areas, self.n_areas))
 
 
 def ratio(above: Floats, below: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Which columns hold the time: guessed where evident, else asked for."""
 
+import re
 from collections.abc import Sequence
 
 import polars as pl
@@ -93,6 +94,10 @@ def _holds_compact_periods(cells: pl.Series) -> bool:
 
 def _all_match(cells: pl.Series, pattern: str) -> bool:
     if not (cells.dtype.is_numeric() or cells.dtype == pl.String):
+        return False
+    # One cell settles most columns, at a fraction of the cost.
+    first = cells[0] if len(cells) else None
+    if isinstance(first, int | float) and first == first and not re.match(pattern, str(first)):
         return False
     samples = (as_typed(sample).drop_nulls() for sample in (cells.head(20), cells))
     return all(len(text) and text.str.contains(f"^{pattern}$").all() for text in samples)

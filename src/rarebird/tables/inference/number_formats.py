@@ -23,7 +23,7 @@ _PROBE_CELLS = 20
 # A number such as 1.234, whose value depends on the decimal mark.
 _AMBIGUOUS = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _TICKED = re.compile(r"[0-9]{1,2}(?:(?:[,;|] ?| )[0-9]{1,2})*")
-_PREFIXED_CODE = r"^[A-Z]+(?:-[0-9]+| ?0[0-9]+)$"
+_PREFIXED_CODE = r"^[A-Z]+(?:-[0-9]+|-[A-Z]+| ?0[0-9]+)$"
 # The codes that share a column with numbers: V45, 85123A.
 _LETTERED = r"^[A-Z]{1,3}-?[0-9.]+$|^[0-9]+-?[A-Z]{1,2}$"
 
