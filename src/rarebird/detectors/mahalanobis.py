@@ -1,21 +1,26 @@
 """The multivariate Gaussian."""
 
 import math
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
+from rarebird.compute.blas import one_blas_thread
 from rarebird.compute.covariance import Covariance, fit_covariance
+from rarebird.compute.standard import rows_in_cache
 from rarebird.core.arrays import Floats
 from rarebird.core.checks import require
 from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
+from rarebird.core.threads import map_ranges
 from rarebird.detectors.base import Detector
 from rarebird.detectors.normal_columns import NormalColumns
 
 # Time grows with the cube of the columns.
 MAX_COLUMNS = 4_000
+_BLOCK_ROWS, _FEW_COLUMNS = 512, 200
 
 
 class MahalanobisDetector(Detector):
@@ -102,12 +107,25 @@ class MahalanobisDetector(Detector):
             )
         self.columns_ = NormalColumns.fit(matrix, self.encoder_.n_categories, reshape=self.reshape)
         numbers, cutoffs = self.columns_.standardise(matrix), self.columns_.outlier_cutoffs
-        self.normal_ = fit_covariance(numbers, robust=self.robust, cutoffs=cutoffs)
+        # On few columns BLAS's threads gain nothing, and spin on while the pool scores.
+        with one_blas_thread() if n_numeric <= _FEW_COLUMNS else nullcontext():
+            self.normal_ = fit_covariance(numbers, robust=self.robust, cutoffs=cutoffs)
 
     def _score(self, matrix: Floats) -> Floats:
+        # Blocks stay in cache, but have rows enough to repay reading the whitener.
+        step = max(rows_in_cache(matrix), _BLOCK_ROWS)
+        with one_blas_thread():
+            parts = map_ranges(
+                lambda start, stop: self._score_block(matrix[start:stop]), len(matrix), step
+            )
+        return np.concatenate([np.empty(0), *parts])
+
+    def _score_block(self, matrix: Floats) -> Floats:
         numbers = self.columns_.standardise(matrix)
-        # On average, each cell adds 1 to the squared distance.
-        scores = self.normal_.squared_distances(numbers) + np.isnan(numbers).sum(axis=1)
+        scores = self.normal_.squared_distances(numbers)
+        if (blank := np.isnan(numbers)).any():
+            # On average, each cell adds 1 to the squared distance.
+            scores += blank.sum(axis=1)
         scores += self.normal_.log_determinant + numbers.shape[1] * math.log(math.tau)
         scores = scores / 2 + np.log(self.columns_.scaling.spread).sum()
         return np.asarray(scores + self.columns_.category_surprises(matrix).sum(axis=1))

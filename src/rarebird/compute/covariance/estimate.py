@@ -15,6 +15,7 @@ from rarebird.compute.covariance.normal import Covariance
 from rarebird.compute.reduction import marchenko_pastur_edge
 from rarebird.core.arrays import Bools, Floats
 from rarebird.core.sampling import random_positions
+from rarebird.core.threads import map_ranges
 
 # The search for the tightest half, and the filling of blanks, look at this many rows.
 _SEARCH_ROWS = 4_000
@@ -22,6 +23,8 @@ _MAX_STEPS = 30
 _FILL_STEPS = 12
 _KEPT_SHARE = 0.975
 _TIED_SHARE = 0.48
+# The scatter of a long, narrow matrix is summed over blocks that stay in cache.
+_LONG_ROWS, _FEW_COLUMNS, _BLOCK_ROWS = 20_000, 200, 4_096
 
 # In no direction is the robust variance less than this share of the plain one, so that rows which
 # break a common relation are far away, but not all equally and infinitely far.
@@ -35,7 +38,7 @@ def fit_covariance(
     n_rows, n_columns = scaled.shape
     if n_columns == 0:
         return Covariance(np.zeros(0), np.zeros((0, 0)))
-    known = np.abs(scaled) < cutoffs
+    known = (scaled < cutoffs) & (scaled > -cutoffs)
     if n_rows <= 2 * n_columns:
         return _shrunk(np.where(known, scaled, 0.0), robust)
     rows = scaled if known.all() else _completed(np.where(known, scaled, np.nan))
@@ -46,8 +49,14 @@ def fit_covariance(
 
 def _scatter(rows: Floats) -> tuple[Floats, Floats]:
     centre = np.einsum("ij->j", rows) / len(rows)
-    offsets = rows - centre
-    return centre, offsets.T @ offsets / len(rows)
+
+    def products(start: int, stop: int) -> Floats:
+        offsets = rows[start:stop] - centre
+        return offsets.T @ offsets
+
+    if len(rows) <= _LONG_ROWS or rows.shape[1] > _FEW_COLUMNS:
+        return centre, products(0, len(rows)) / len(rows)
+    return centre, np.sum(map_ranges(products, len(rows), _BLOCK_ROWS), axis=0) / len(rows)
 
 
 def _sample(rows: Floats) -> Floats:
@@ -108,7 +117,7 @@ def _robust(rows: Floats, plain: Covariance, tied: Bools) -> Covariance:
     A mostly-zero or 0/1 column has no spread in the tightest half, which would put every row with
     its other values far away.
     """
-    whitened, unwhitener = plain.whiten(rows), np.linalg.inv(plain.whitener)
+    whitened, unwhitener = plain.whiten(rows), plain.unwhitener
     axes, lengths, _ = np.linalg.svd(unwhitener[:, tied])
     free = axes[:, np.count_nonzero(lengths > 1e-3) :]
     # Nor is there anything to search in directions in which no row varies.

@@ -13,7 +13,8 @@ from rarebird.core.checks import require
 # rounding error, and so small that a row which breaks the relation is far from all the rest.
 EXACT_VARIANCE = 1e-9
 
-_BATCH_CELLS = 1 << 20
+_BATCH_CELLS = 1 << 17
+_WELL_CONDITIONED = 1e4
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,15 @@ class Covariance:
         return self.whitener @ self.whitener.T
 
     @cached_property
+    def unwhitener(self) -> Floats:
+        return np.asarray(np.linalg.inv(self.whitener), np.float64)
+
+    @cached_property
+    def scatter(self) -> Floats:
+        """The covariance matrix."""
+        return self.unwhitener.T @ self.unwhitener
+
+    @cached_property
     def log_determinant(self) -> float:
         return -2 * float(np.linalg.slogdet(self.whitener)[1])
 
@@ -60,7 +70,7 @@ class Covariance:
         blank = np.isnan(rows)
         constants = self.log_determinant + np.log(2 * np.pi) * (~blank).sum(axis=1)
         for positions, columns in _batches(blank):
-            constants[positions] += np.linalg.slogdet(self._blocks(columns))[1]
+            constants[positions] += np.linalg.slogdet(_blocks(self.precision, columns))[1]
         densities: Floats = -0.5 * (constants + self.squared_distances(rows))
         return densities
 
@@ -72,19 +82,21 @@ class Covariance:
         blank = np.isnan(rows)
         if not blank.any():
             return rows
-        offsets = np.where(blank, 0.0, rows - self.centre)
-        for positions, columns in _batches(blank):
-            cells, blocks = (positions[:, None], columns), self._blocks(columns)
-            # Exact relations make the blocks ill-conditioned; a second step removes the error.
-            for _ in range(2):
-                gradients = offsets[positions] @ self.whitener @ self.whitener.T
-                gradient = np.take_along_axis(gradients, columns, axis=1)
-                offsets[cells] -= np.linalg.solve(blocks, gradient[..., None])[..., 0]
-        return np.where(blank, offsets + self.centre, rows)
+        filled, n_blank = rows.copy(), blank.sum(axis=1)
+        mostly_blank = 2 * n_blank > rows.shape[1]
+        for chosen, means in (
+            (mostly_blank, self._means_from_covariance),
+            (~mostly_blank & (n_blank > 0), self._means_from_precision),
+        ):
+            if chosen.any():
+                some, gaps = rows[chosen], blank[chosen]
+                offsets = means(np.where(gaps, 0.0, some - self.centre), gaps)
+                filled[chosen] = np.where(gaps, offsets + self.centre, some)
+        return filled
 
     def draw_blanks(self, rows: Floats, rng: np.random.Generator) -> Floats:
         """Replace blanks by draws from their distribution given the other cells."""
-        noise = rng.standard_normal(rows.shape) @ np.linalg.inv(self.whitener)
+        noise = rng.standard_normal(rows.shape) @ self.unwhitener
         return np.where(np.isnan(rows), self.fill(rows - noise) + noise, rows)
 
     def check(self) -> None:
@@ -94,17 +106,47 @@ class Covariance:
         require(np.abs(self.centre).max(initial=0) < 1e30, "the covariance's centre")
         require(np.isfinite([self.log_determinant, self.distance_limit]).all(), "the covariance")
 
-    def _blocks(self, columns: Ints) -> Floats:
-        return self.precision[columns[:, :, None], columns[:, None, :]]
+    @cached_property
+    def _needs_refining(self) -> bool:
+        """Exact relations make the blocks ill-conditioned; a second step removes the error."""
+        return bool(self.precision.max() * self.scatter.max() > _WELL_CONDITIONED)
+
+    def _means_from_precision(self, offsets: Floats, blank: Bools) -> Floats:
+        """Solve for the blanks themselves: one equation for each."""
+        for _ in range(1 + self._needs_refining):
+            gradients = offsets @ self.whitener @ self.whitener.T
+            offsets = offsets - _solve_blocks(self.precision, gradients, blank)
+        return offsets
+
+    def _means_from_covariance(self, offsets: Floats, blank: Bools) -> Floats:
+        """Regress on the known cells: one equation for each of those."""
+        means = _solve_blocks(self.scatter, offsets, ~blank) @ self.scatter
+        if self._needs_refining:
+            means += _solve_blocks(self.scatter, offsets - means, ~blank) @ self.scatter
+        return means
 
 
-def _batches(blank: Bools) -> list[tuple[Ints, Ints]]:
-    """Group rows by how many blanks they have; return their positions and blank columns."""
-    counts = blank.sum(axis=1)
+def _solve_blocks(matrix: Floats, targets: Floats, chosen: Bools) -> Floats:
+    """Solve, for each row, the equations of its `chosen` columns. Its other cells are 0."""
+    solutions = np.zeros(targets.shape)
+    for positions, columns in _batches(chosen):
+        cells = positions[:, None], columns
+        solved = np.linalg.solve(_blocks(matrix, columns), targets[cells][..., None])
+        solutions[cells] = solved[..., 0]
+    return solutions
+
+
+def _blocks(matrix: Floats, columns: Ints) -> Floats:
+    return matrix.take(columns[:, :, None] * len(matrix) + columns[:, None, :])
+
+
+def _batches(chosen: Bools) -> list[tuple[Ints, Ints]]:
+    """Group rows by how many cells are `chosen`; return their positions and those columns."""
+    counts = chosen.sum(axis=1)
     batches = []
     for count in np.unique(counts[counts > 0]):
         rows = np.flatnonzero(counts == count)
         step = max(_BATCH_CELLS // count**2, 1)
         for positions in np.split(rows, range(step, len(rows), step)):
-            batches.append((positions, np.nonzero(blank[positions])[1].reshape(-1, count)))
+            batches.append((positions, np.nonzero(chosen[positions])[1].reshape(-1, count)))
     return batches
