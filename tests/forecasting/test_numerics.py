@@ -15,6 +15,7 @@ from rarebird.forecasting.ensemble.regression import (
     NegativeBinomialRegression,
     TrainingCounts,
 )
+from rarebird.forecasting.ensemble.ridge import PeriodFolds
 from rarebird.forecasting.lags.features import correlations
 from rarebird.forecasting.lags.regression import LagRegression
 from rarebird.forecasting.quantiles import (
@@ -70,8 +71,9 @@ def test_the_count_regression_recovers_a_known_mean_and_dispersion():
     means = 20.3 * np.exp(0.4 * features[0] - 0.2)
     counts = rng.negative_binomial(4, 4 / (4 + means)).astype(float)
     rows = DesignMatrix(features, np.zeros((0, size)), np.full(size, np.log(21)))
+    folds = PeriodFolds(np.arange(0, size + 1, 20), np.arange(0, 1001, 250), 0.006)
     fit = NegativeBinomialRegression.fit(
-        TrainingCounts(rows, counts, np.ones(size), np.ones(2)), rows.level, 0.6
+        TrainingCounts(rows, counts, np.ones(size), folds, np.ones(2)), rows.level, 0.6
     )
     assert fit.coefficients == pytest.approx([0.4, -0.2], abs=0.02)
     assert np.exp(fit.scale.logs(rows, np.log1p(means))).mean() == pytest.approx(0.25, abs=0.03)

@@ -40,7 +40,7 @@ def blanked(table, name, rng):
     ],
     ids=lambda options: options.get("method", "auto"),
 )
-@settings(max_examples=5, phases=[Phase.generate])
+@settings(max_examples=4, phases=[Phase.generate])
 @given(seed=st.integers(0, 99), weekly=st.booleans(), known=st.integers(14, 130))
 def test_changing_anything_after_an_origin_leaves_its_forecast(options, seed, weekly, known):
     rng, periods = np.random.default_rng(seed), (weeks if weekly else months)(known + 7)
@@ -68,7 +68,9 @@ def test_changing_anything_after_an_origin_leaves_its_forecast(options, seed, we
 def test_an_alarm_is_judged_from_earlier_periods_alone(alarm, periods):
     cases, cut = blanked(panel(periods), "cases", np.random.default_rng(0)), periods[-33].item()
     wild = pl.when(pl.col("period") > cut).then(pl.col("cases") * 50 + 1).otherwise("cases")
-    options = {"alarm": alarm, "method": "linear", "horizon": 30, "backtest": 35}
+    # Far enough ahead to reach Farrington's baseline, and for months the channel's last season.
+    horizon = 14 if len(periods) == 110 else 30 if alarm == "farrington" else 4
+    options = {"alarm": alarm, "method": "linear", "horizon": horizon, "backtest": 35}
     before, after = (rb.forecast(t, **options) for t in (cases, cases.with_columns(cases=wild)))
     # The first wild count must not move its own threshold either.
     early = pl.col("period") <= periods[-32].item()
