@@ -46,7 +46,7 @@ if TYPE_CHECKING:
     from rarebird.reports.html import write_report as write_report
     from rarebird.tables.read import read_table as read_table
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULES = {
     "load": "model.file",
