@@ -159,7 +159,8 @@ class Detector(Method):
         """What each cell is expected to hold, from which reasons are worded."""
         rng = np.random.default_rng(0)
         with one_blas_thread():
-            fitted = Expectations.fit(self._sample, self.encoder_.n_categories, rng)
+            times = [at for at, feature in enumerate(self.encoder_.features) if feature.part]
+            fitted = Expectations.fit(self._sample, self.encoder_.n_categories, rng, times)
         return replace(fitted, sampled=self._is_sampled)
 
     @deferred

@@ -15,6 +15,7 @@ from rarebird.core.arrays import Floats, Floats32, Ints
 from rarebird.core.checks import require
 from rarebird.detectors.auto.space import DistanceSpace, ScaledPoints
 from rarebird.detectors.auto.subsamples import Subsamples
+from rarebird.detectors.clocks import later_clocks
 from rarebird.detectors.constants import ComponentConstants
 from rarebird.detectors.expectations import Expectations
 from rarebird.detectors.expectations.cells import ScaledCells
@@ -134,6 +135,9 @@ def density_forest(
     matrix: Floats, n_categories: Ints, n_trees: int, n_samples: int, rng: Generator
 ) -> Forest:
     """Grow isolation trees whose leaves hold their log density (Cortes 2021)."""
+    if clocks := later_clocks(matrix, n_categories):
+        # No tree splits a constant.
+        matrix = np.where(np.isin(np.arange(matrix.shape[1]), clocks), 0.0, matrix)
     projections = fit_projections(matrix, n_categories, rng, None)
     axes, seeds = plain_axes(projections), rng.integers(2**63, size=n_trees)
     grown = grow_trees(matrix, projections, axes, seeds, n_samples, None)

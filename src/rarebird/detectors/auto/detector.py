@@ -249,14 +249,16 @@ class AutoDetector(Detector):
         self.tail_constants_, n_measured = TailConstants(), len(sizes) - table.n_codes
         measured, sample = (_leading(rows, n_measured) for rows in (matrix, self._sample))
         with one_blas_thread():
-            self.expectations_ = expectations = Expectations.fit(measured, sizes[:n_measured], rng)
+            times = [*table.date_parts, *table.periods]
+            expectations = Expectations.fit(measured, sizes[:n_measured], rng, times)
+            self.expectations_ = expectations
             shape = self.n_estimators, min(self.max_samples, len(matrix))
             forest = density_forest(measured, sizes[:n_measured], *shape, rng)
             cells = expectations.cells(sample)
             self.components_ = ComponentModels.fit(forest, sample, cells, rng, clean=clean)
             model = CellModel.fit(
                 matrix, sizes, rng, table.entities, table.n_codes, table.date_parts
-            )
+            ).within(expectations.scopes)
         self.slips_ = SlipScorer.of(model, table.checks, len(expectations.rules), clean=clean)
         checked = self._checked(table.rows)
         self._training = (matrix.copy(), checked) if self._is_sampled else None

@@ -89,6 +89,8 @@ class SlipReasons:
             if worded := writer.line(blame):
                 is_known = blame.is_likely and (blame.context or blame.cause is not Cause.UNKNOWN)
                 is_known = is_known and worded.expected != worded.value
+                # A reason leaves out a value or a slip that it can't stand by.
+                is_known = is_known and worded.expected in worded.reason.partition(worded.value)[2]
                 suggests = is_known and blame.cause is not Cause.PLACEHOLDER
                 cause = blame.cause.value or ", ".join(texts.name(at) for at in blame.context[:1])
                 strength = max(blame.evidence - even, 0.01)

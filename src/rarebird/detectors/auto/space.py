@@ -12,6 +12,7 @@ from rarebird.core.arrays import Floats, Floats32, Ints
 from rarebird.core.checks import require
 from rarebird.core.sampling import shuffled_positions
 from rarebird.detectors.auto.subsamples import LIMIT
+from rarebird.detectors.clocks import later_clocks
 from rarebird.detectors.expectations.cells import ScaledCells
 
 # The robust distance, whose cost grows with their cube, reads this many columns at most.
@@ -52,6 +53,7 @@ class DistanceSpace:
         is_categorical = cells.scales.n_categories > 0
         # A column that the sample finds constant would make any other value infinitely far.
         varied = np.fmax.reduce(cells.values, axis=1) > np.fmin.reduce(cells.values, axis=1)
+        varied[later_clocks(sample, cells.scales.n_categories)] = False
         numeric = np.flatnonzero(varied & ~is_categorical)
         categorical = np.flatnonzero(is_categorical)
         if len(numeric) > _MAX_COVARIANCE_COLUMNS:

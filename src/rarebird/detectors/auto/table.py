@@ -17,7 +17,8 @@ from rarebird.tables.text import as_text
 class TrainingTable:
     """The last `n_codes` columns of `matrix` hold codes, which only the cell model reads.
 
-    Names and free text are in `rows` alone, for the `checks`.
+    Names and free text are in `rows` alone, for the `checks`. `periods` are the columns of
+    the table's time.
     """
 
     matrix: Floats
@@ -26,6 +27,7 @@ class TrainingTable:
     checks: CellChecks = field(default_factory=CellChecks)
     n_codes: int = 0
     entities: tuple[int, ...] = ()
+    periods: tuple[int, ...] = ()
 
     @property
     def date_parts(self) -> list[int]:
@@ -45,5 +47,7 @@ class TrainingTable:
             n_codes = len(coded.features)
         named = schema.structure.entities if schema else ()
         entities = tuple(at for at, f in enumerate(encoder.features) if f.column in named)
+        time = schema.structure.time if schema else ()
+        periods = tuple(at for at, f in enumerate(encoder.features) if f.column in time)
         checks = CellChecks.fit(rows, schema)
-        return cls(encoder.transform(rows), encoder, rows, checks, n_codes, entities)
+        return cls(encoder.transform(rows), encoder, rows, checks, n_codes, entities, periods)

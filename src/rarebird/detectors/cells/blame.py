@@ -19,8 +19,11 @@ from rarebird.detectors.cells.slips import Slip, explanations
 _MAX_CELLS = 3
 _CANDIDATES = 3
 _FEW_CELLS, _PLAINLY_WRONG = 5, 50.0
-_SWAP_PRIOR = 0.03
+_SWAP_PRIOR, _SWAP_GAIN = 0.03, 1.5
 _EVIDENCE_WEIGHT, _NAMED_MERIT, _COMMONER_WEIGHT = 0.25, 1.5, 0.5
+_TOTAL_MERIT, _WILD_CONTEXT = 1.5, 5.0
+# A value is wild so many widths beyond its column's usual range.
+_WILD = 1.0
 # A slip is named if it has this share of the evidence, and its value is no surprise for the row.
 _NAMED_SHARE, _NAMED_RATIO = 0.5, 5.0
 # The rest of the row is quoted if it makes the value this many times less likely.
@@ -99,17 +102,14 @@ class Blamer:
 
     def _oddest(self, matrix: Floats, found: CellEvidence, rows: Ints) -> list[Blame]:
         """Name the cells that lie furthest beyond their columns' usual ranges."""
-        usual = self._usual.T[:, None]
-        with np.errstate(over="ignore"):
-            beyond = np.maximum(usual[0] - matrix[rows], matrix[rows] - usual[2])
-            beyond = np.nan_to_num(beyond / (usual[2] - usual[0] + 1e-300))
+        beyond, medians = self._beyond(matrix[rows]), self._usual[:, 1]
         ranked = np.argsort(-beyond.round(6), axis=1, kind="stable")[:, :_MAX_CELLS]
         return [
             Blame(
                 row,
                 at,
                 float(np.log(found.ratios[:, row].mean())),
-                usual[1, 0, at],
+                medians[at],
                 Cause.UNKNOWN,
                 (),
             )
@@ -117,6 +117,12 @@ class Blamer:
             for at in columns
             if own[at] > 0
         ]
+
+    def _beyond(self, matrix: Floats) -> Floats:
+        """Return how far each number lies outside its column's usual range, in widths of it."""
+        low, _, high = self._usual.T
+        with np.errstate(over="ignore"):
+            return np.nan_to_num(np.maximum(low - matrix, matrix - high) / (high - low + 1e-300))
 
     @property
     def _usual(self) -> Floats:
@@ -130,8 +136,10 @@ class Blamer:
         layout, each = self.model.layout, np.arange(len(matrix))
         # Rounding keeps the last digits, which vary with the batch, from settling a tie.
         logs = np.log(ratios + 1e-300).round(6)
-        ranked = np.argsort(-logs, axis=0, kind="stable")[:_CANDIDATES]
-        places, owners = np.nonzero(logs[ranked, each] > logs.max(axis=0) / 3 - 3)
+        # Copies of a wild value weaken the evidence against it, yet it must be tried.
+        claims = logs + _WILD_CONTEXT * ((self._beyond(matrix).T > _WILD) & (logs > 0))
+        ranked = np.argsort(-claims, axis=0, kind="stable")[:_CANDIDATES]
+        places, owners = np.nonzero(claims[ranked, each] > logs.max(axis=0) / 3 - 3)
         columns, rows = ranked[places, owners], CellRows(layout, matrix, CellRows(layout, original))
         options: list[tuple[Blame, ...]] = []
         for column in np.unique(columns).tolist():
@@ -150,7 +158,8 @@ class Blamer:
         gains = np.where(changed, np.log(after.given / found.given[:, owners]), 0)
         is_swap = changed.sum(axis=0) > 1
         # A swap must mend both cells, and leave neither suspect.
-        mends = (gains.min(axis=0) >= 0) & ((after.ratios * changed).max(axis=0) < _NAMED_RATIO)
+        mends = ((gains >= _SWAP_GAIN) | ~changed).all(axis=0)
+        mends &= (after.ratios * changed).max(axis=0) < _NAMED_RATIO
         swapped = gains.sum(axis=0) + np.log(_SWAP_PRIOR / matrix.shape[1])
         merits[is_swap] = np.where(mends, swapped, -np.inf)[is_swap]
         # Cells in a broken relation all have strong evidence, whose size says little of which is
@@ -161,15 +170,29 @@ class Blamer:
         merits -= np.log1p(after.ratios * ~changed / len(changed)).sum(axis=0)
         commoner = np.where(changed, np.log(after.alone / found.alone[:, owners]), 0).sum(axis=0)
         merits += _COMMONER_WEIGHT * commoner.clip(-20, 4)
+        merits += self._plausibility(matrix, options)
         order = np.lexsort((-merits.round(6), owners))
         best = order[np.unique(owners[order], return_index=True)[1]]
         chosen = [blame for trial in best for blame in options[trial]]
         return chosen, CellEvidence(*(part[:, best] for part in after))
 
+    def _plausibility(self, matrix: Floats, options: list[tuple[Blame, ...]]) -> Floats:
+        """Favour a total over its parts, and trust no value that is expected from a wild cell."""
+        columns, beyond, merits = self.model.columns, self._beyond(matrix), np.zeros(len(options))
+        for at, (blame, *swapped) in enumerate(options):
+            if blame.cause is Cause.UNKNOWN and blame.context:
+                merits[at] = _TOTAL_MERIT * columns[blame.column].is_total
+            given = beyond[blame.row, list(blame.context)].max(initial=0)
+            if not swapped and given > _WILD > 2 * beyond[blame.row, blame.column]:
+                merits[at] -= _WILD_CONTEXT
+        return merits
+
     def _swaps(self, matrix: Floats, ranked: Ints, logs: Floats) -> list[tuple[Blame, ...]]:
         """Exchange the most suspect number with each runner-up that would be in its usual range."""
         usual, swaps = self._usual, []
         margins = (usual[:, 2] - usual[:, 0]) / 2
+        # Just past midnight, a time looks like any small number.
+        margins[[each.is_clock for each in self.model.layout.marginals]] = np.nan
         lows, highs, first = usual[:, 0] - margins, usual[:, 2] + margins, ranked[0]
         for second in ranked[1:]:
             a, b = np.take_along_axis(matrix.T, np.array([first, second]), axis=0)
@@ -201,6 +224,7 @@ class Blamer:
             named &= (best == Slip.PLACEHOLDER) | is_usual & (
                 tried.alone < _NAMED_RATIO * tried.given
             )
+            named &= (best == Slip.PLACEHOLDER) | (not judge.marginal.is_clock)
             expected = np.where(named, truths, expected)
             causes[named] = _CAUSES[np.minimum(best, Slip.DECIMAL)][named]
         mended = judge.tried(at, expected)
@@ -208,9 +232,8 @@ class Blamer:
         matters |= own.alone > _ROW_MATTERS * own.given
         contexts, supports = judge.contexts(at, expected)
         contexts = [each if quoted else () for each, quoted in zip(contexts, matters, strict=True)]
-        likely = (
-            (mended.given > 0.5) | (judge.model.numbers is not None) | (causes != Cause.UNKNOWN)
-        )
+        is_measured = judge.model.numbers is not None and not judge.marginal.is_clock
+        likely = (mended.given > 0.5) | is_measured | (causes != Cause.UNKNOWN)
         parts = logs.tolist(), expected.tolist(), causes, contexts, supports, likely.tolist()
         blames = [
             Blame(row, judge.column, *rest) for row, *rest in zip(at.tolist(), *parts, strict=True)

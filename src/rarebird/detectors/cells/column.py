@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from rarebird.core.arrays import Floats, Ints
+from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import require
 from rarebird.detectors.cells.boosting import BinnedRows
 from rarebird.detectors.cells.conditional import ClassModel, Forecast, NumberModel
@@ -14,6 +14,7 @@ from rarebird.detectors.cells.formulas import MIN_ROWS, FormulaSearch
 from rarebird.detectors.cells.lookups import Lookup, LookupSearch
 from rarebird.detectors.cells.marginal import Marginal, normal_density
 from rarebird.detectors.cells.rows import CellRows, Layout
+from rarebird.detectors.expectations.scopes import Scope
 
 _MAX_CATEGORIES, _MAX_NUMBERS = 16, 8
 _LEAST_CLASS_ROWS = 8
@@ -22,6 +23,8 @@ _MAX_CONTEXT = 3
 # A formula that holds in this share of the rows may expect a value beyond any yet seen.
 _IDENTITY = 0.995
 _SELDOM = 0.05
+# No regression follows a time past midnight, so this share of times may be anything.
+_PAST_MIDNIGHT = 0.1
 TINY = 1e-200
 
 
@@ -39,7 +42,7 @@ class ColumnModel:
     A Dirichlet process around that density, of the given `concentration`, favours values that have
     been seen. `lookups` then favour those seen with the row's keys. `context` has the columns that
     say most about this one, strongest first. Those `needed` were too seldom blank to learn what
-    to expect without them.
+    to expect without them, and so were the `needed_histories`, by their places among the entities.
     """
 
     column: int
@@ -50,6 +53,8 @@ class ColumnModel:
     lookups: tuple[Lookup, ...] = ()
     context: tuple[int, ...] = ()
     needed: tuple[int, ...] = ()
+    needed_histories: tuple[int, ...] = ()
+    scopes: tuple[Scope, ...] = ()
 
     @classmethod
     def alone(cls, sample: CellRows, column: int) -> Self:
@@ -78,7 +83,7 @@ class ColumnModel:
         unordered = np.zeros(layout.n_lines, dtype=np.bool_)
         unordered[: len(layout.related)] = [not layout.marginals[at].scale for at in layout.related]
 
-        def binned(used: np.typing.NDArray[np.bool_]) -> BinnedRows:
+        def binned(used: Bools) -> BinnedRows:
             return BinnedRows(
                 sample.bins.compress(used, axis=1), sample.folds[used], others, unordered
             )
@@ -90,12 +95,23 @@ class ColumnModel:
         if judge.marginal.scale and rest.sum() >= MIN_ROWS:
             numbers = NumberModel.fit(sample, line, rest, binned(rest), gains)
             numbers = numbers.calibrated(sample, rest, formulas.formulas(self.column))
+            if judge.marginal.is_clock:
+                weights = (1 - _PAST_MIDNIGHT) * numbers.weights + [0, _PAST_MIDNIGHT, 0]
+                numbers = replace(numbers, weights=weights)
             model = replace(model, numbers=numbers)
         lookups = keys.lookups(self.column, Judge(model, sample).own().given)
         context = _strongest(gains, sample, self.column)
         blanks = np.isnan(sample.values[list(context)]).mean(axis=1)
         needed = tuple(at for at, share in zip(context, blanks, strict=True) if share < _SELDOM)
-        return replace(model, lookups=lookups, context=context, needed=needed)
+        histories = tuple(
+            at
+            for at, entity in enumerate(layout.entities if model.numbers else ())
+            if entity.column in context
+            and np.mean(sample.histories[at].counts[line, known] < 1) < _SELDOM
+        )
+        return replace(
+            model, lookups=lookups, context=context, needed=needed, needed_histories=histories
+        )
 
     @property
     def predictors(self) -> list[int]:
@@ -104,12 +120,23 @@ class ColumnModel:
         keys = [lookup.key for lookup in self.lookups]
         return [*self.context, *keys, *(formula.context if formula else ())]
 
+    @property
+    def is_total(self) -> bool:
+        """Whether the column is the sum or the product of others."""
+        formula = self.numbers.formula if self.numbers and self.numbers.weights[2] > 0.5 else None
+        if formula is None or len(formula.context) < 2:
+            return False
+        return bool(formula.slopes[1:].min() > -0.01 * formula.slopes[1:].max())
+
     def check_against(self, layout: Layout) -> None:
         sizes = [len(marginal.values) for marginal in layout.marginals]
         require(
             all(0 <= at < len(sizes) for at in (self.column, *self.context, *self.needed)),
             "a column",
         )
+        require(all(scope.is_within(len(sizes)) for scope in self.scopes), "a column's scope")
+        entities = range(len(layout.entities) if self.numbers else 0)
+        require(set(self.needed_histories) <= set(entities), "a column's histories")
         inside = (self.common >= 0) & (self.common < sizes[self.column])
         require(self.common.ndim == 1 and inside.all(), "a column's common values")
         require(1e-9 < self.concentration < 1e15, "a column's concentration")
@@ -143,6 +170,16 @@ class Judge:
     @cached_property
     def forecast(self) -> Forecast | None:
         return self.model.numbers.forecast(self.rows) if self.model.numbers else None
+
+    @cached_property
+    def unpredictable(self) -> Bools | None:
+        """Mark the rows that lack a needed cell or history, if any is needed."""
+        model, rows = self.model, self.rows
+        marks = [np.isnan(rows.values[column]) for column in model.needed]
+        if model.numbers:
+            line = model.numbers.line
+            marks += [rows.histories[at].counts[line] < 1 for at in model.needed_histories]
+        return np.asarray(np.any(marks, axis=0)) if marks else None
 
     def own(self) -> Masses:
         """Judge the values that the rows hold."""
@@ -231,10 +268,12 @@ class Judge:
                 chances = self.chances[classes, np.arange(self.rows.n_rows)[at]]
             given = np.where(is_rest, np.minimum(given, 1), 1) * chances
             alone = np.where(is_rest, np.minimum(alone, 1), 1) * shares
-        for column in model.needed:
-            given = np.where(np.isnan(self.rows.values[column, at]), alone, given)
+        if self.unpredictable is not None:
+            given = np.where(self.unpredictable[at], alone, given)
         for lookup in model.lookups:
             given = lookup.updated(given, lookup.tallies(self.rows, self.column, at, codes))
+        for scope in model.scopes:
+            given = np.where(scope.excludes(self.rows.values)[at], alone, given)
         return Masses(given.clip(TINY, 1), alone.clip(TINY, 1))
 
     def _number_masses(

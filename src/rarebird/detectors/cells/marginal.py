@@ -11,7 +11,8 @@ import numpy as np
 from rarebird.compute.oblivious import N_BINS, Bins
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import require
-from rarebird.detectors.cells.precision import Precision
+from rarebird.detectors.cells.precision import Precision, noise_of
+from rarebird.detectors.clocks import is_clock
 
 # Numbers are clipped to this, so that their products and squares are finite.
 LIMIT = 1e100
@@ -108,6 +109,7 @@ class Marginal:
     `n_known` cells are not blank. Numbers have a `scale`, a `precision`, and nearly always so many
     `decimals` (or -1). Their 1st, 50th and 99th percentiles are `usual`, their least
     and greatest `bounds`, and their bins end at `edges`. Categories' bins go by frequency.
+    A number that misses those decimals by less than `noise` is read as if it didn't.
     """
 
     values: Floats
@@ -119,6 +121,8 @@ class Marginal:
     usual: tuple[float, float, float]
     bounds: tuple[float, float]
     edges: Floats
+    noise: float = 0.0
+    is_clock: bool = False
 
     @classmethod
     def fit(cls, column: Floats, sample: Floats, n_categories: int) -> Self:
@@ -132,6 +136,8 @@ class Marginal:
                 np.arange(float(size)), counts, len(column), None, None, 0, (0, 0, 0), (0, 0), none
             )
         sample = sample if len(sample) else np.sort(column)
+        decimals, noise = noise_of(sample, _decimals(sample))
+        column, sample = (_denoised(each, decimals, noise) for each in (column, sample))
         distinct = np.unique(sample)
         repeats = len(distinct) < 0.9 * len(sample)
         values, counts = np.unique(column if repeats else none, return_counts=True)
@@ -145,8 +151,11 @@ class Marginal:
         rest = rest if len(np.unique(rest)) >= 10 else sample
         scale = NormalScores.fit(rest, len(rest) / len(sample))
         bounds = float(sample[0]), float(sample[-1])
-        written = Precision.fit(distinct), _decimals(sample)
-        return cls(values, counts, len(column), scale, *written, (low, middle, high), bounds, edges)
+        facts = Precision.fit(distinct), decimals, (low, middle, high), bounds, edges
+        return cls(values, counts, len(column), scale, *facts, noise, is_clock(sample))
+
+    def denoised(self, values: Floats) -> Floats:
+        return _denoised(values, self.decimals, self.noise)
 
     def codes(self, values: Floats) -> Ints:
         """Return each value's position in `values`, or their number for any other, or a blank."""
@@ -199,7 +208,7 @@ class Marginal:
         )
         require(self.counts.min(initial=0) >= 0 and 0 <= self.n_known < 1e15, "a column's counts")
         require(self.edges.ndim == 1 and len(self.edges) < N_BINS - 1, "a column's bins")
-        require(-1 <= self.decimals <= MAX_DECIMALS, "the decimals")
+        require(-1 <= self.decimals <= MAX_DECIMALS and 0 <= self.noise < 1, "the decimals")
         require((self.scale is None) == (self.precision is None), "a column's precision")
         numbers = np.concatenate([self.values, self.edges, self.usual, self.bounds])
         require(np.abs(numbers).max() <= LIMIT and (self.scale or len(self.values)), "a column")
@@ -209,6 +218,13 @@ def normal_density(scores: Floats) -> Floats:
     """The standard normal density, with tails that a polynomial takes over beyond about 3.5."""
     squares = scores * scores
     return np.asarray(np.exp(-0.5 * squares - _LOG_ROOT_TAU) + 2e-4 / (1 + squares / 12) ** 6)
+
+
+def _denoised(values: Floats, decimals: int, noise: float) -> Floats:
+    if not noise:
+        return values
+    rounded = values.round(decimals)
+    return np.where(np.abs(values - rounded) < noise, rounded, values)
 
 
 def _on_grid(values: Floats, decimals: int) -> Bools:

@@ -20,6 +20,7 @@ from rarebird.detectors.cells.marginal import LIMIT, Marginal
 from rarebird.detectors.cells.records import Records
 from rarebird.detectors.cells.rows import CellRows, Entity, Layout
 from rarebird.detectors.cells.slips import SlipPriors, likelihood_ratios
+from rarebird.detectors.expectations.scopes import Scope
 
 # Columns predict each other among this many, chosen from this many.
 MAX_RELATED = 64
@@ -87,7 +88,7 @@ class CellModel:
         chosen = _entity_columns(CellRows(layout, drawn), entities)
         layout = replace(layout, entities=tuple(Entity.fit(table, at) for at in chosen))
         sample, related = _training_context(layout, drawn), layout.related.tolist()
-        numeric = [at for at in related if marginals[at].scale]
+        numeric = [at for at in related if marginals[at].scale and not marginals[at].is_clock]
         formulas = FormulaSearch(CellRows(layout, _distinct(drawn)[:_FORMULA_ROWS]), numeric)
         keys = LookupSearch(sample, table, [at for at in related if len(marginals[at].values)])
 
@@ -104,6 +105,14 @@ class CellModel:
         )
         return cls(layout, columns, tuple(filter(None, records)), tuple(date_parts), len(matrix))
 
+    def within(self, scopes: Sequence[Scope]) -> Self:
+        """Return a model that judges a column alone in the rows outside its `scopes`."""
+        columns = tuple(
+            replace(model, scopes=tuple(each for each in scopes if each.column == model.column))
+            for model in self.columns
+        )
+        return replace(self, columns=columns)
+
     def evidence(self, rows: CellRows) -> CellEvidence:
         found = CellEvidence(*np.empty((3, len(self.columns), rows.n_rows)))
         for at, model in enumerate(self.columns):
@@ -112,7 +121,10 @@ class CellModel:
             found.ratios[at] = likelihood_ratios(judge, masses, self.priors)
         found.ratios[list(self.date_parts)] = self.priors.borrowed
         for records in self.records:
-            found.ratios[records.column] += records.evidence(rows).ratios
+            ratios = records.evidence(rows).ratios
+            for scope in self.columns[records.column].scopes:
+                ratios[scope.excludes(rows.values)] = 0
+            found.ratios[records.column] += ratios
         return found
 
     @property

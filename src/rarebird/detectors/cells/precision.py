@@ -13,6 +13,8 @@ _MAX_DIGITS = 12
 _OFFSET = 120
 _POWERS = 10.0 ** np.arange(-_OFFSET, _OFFSET + 1)
 _FIT_ROWS = 500
+# Relative to the value, with room for that of a difference between two larger ones.
+_SINGLE_ERROR = 1e-5
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,22 @@ class Precision:
         require(-_OFFSET <= self.first_place <= _OFFSET - len(self.by_place), "a precision")
         shares = np.append(self.by_place, self.by_digits)
         require(((shares >= 0) & (shares <= 1)).all(), "a precision's shares")
+
+
+def noise_of(values: Floats, decimals: int) -> tuple[int, float]:
+    """See through the error of single precision, in numbers that seem to have so many `decimals`.
+
+    Return the true decimals and a bound on the error, which is 0 if there is none.
+
+    >>> noise_of(np.array([54.89999, 60.09998, 45.8, 38.400002] * 5), 6)
+    (1, 0.001)
+    """
+    for fewer in range(5 if decimals < 0 else decimals - 3):
+        noise, errors = 10.0 ** (-fewer - 2), np.abs(values - values.round(fewer))
+        is_near = (errors < noise) & (errors <= _SINGLE_ERROR * np.abs(values))
+        if is_near.mean() >= 0.98 and np.ptp(values) > 100 * noise:
+            return fewer, noise
+    return decimals, 0.0
 
 
 def tidied(values: Floats) -> Floats:

@@ -103,6 +103,9 @@ class CellRows:
     def __init__(self, layout: Layout, matrix: Floats, origin: "CellRows | None" = None) -> None:
         self.layout, self.n_rows, self._origin = layout, len(matrix), origin
         self.values: Floats = np.clip(matrix.T, -LIMIT, LIMIT, order="C")
+        for at, marginal in enumerate(layout.marginals):
+            if marginal.noise:
+                self.values[at] = marginal.denoised(self.values[at])
         self.hashes: Ints = origin.hashes if origin else row_hashes(matrix)
         # The hash is a weighted sum, whose highest bits are the best mixed.
         self.folds: Bins = ((self.hashes >> 56) % N_FOLDS).astype(np.uint8)

@@ -1,5 +1,6 @@
 """All the rules of one table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -10,9 +11,11 @@ from rarebird.compute.rarity import category_counts
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
 from rarebird.core.sampling import shuffled_positions
+from rarebird.detectors.clocks import is_clock
 from rarebird.detectors.expectations.cells import ColumnScales, ScaledCells
 from rarebird.detectors.expectations.pairs import PairRule, find_pairings
 from rarebird.detectors.expectations.relation import RelationRule
+from rarebird.detectors.expectations.scopes import Scope, find_scopes
 from rarebird.detectors.expectations.screening import winsorise
 from rarebird.detectors.expectations.search import RelationSearch
 from rarebird.detectors.expectations.single import RangeRule, RarityRule
@@ -37,6 +40,7 @@ class Expectations:
     rows that fitted a relation or sit in a rare group, so that each can be left out of its own
     evidence. The `n_rows` that were counted are `sampled` if the table had more. `bounds` holds
     each column's least and greatest values, by which reasons are pruned. Format 1 models have none.
+    A column's relations apply only within its `scopes`.
     """
 
     scales: ColumnScales
@@ -47,11 +51,18 @@ class Expectations:
     decimals: Ints
     training_hashes: Ints
     bounds: Floats | None
+    scopes: tuple[Scope, ...]
     sampled: bool = False
 
     @classmethod
-    def fit(cls, matrix: Floats, n_categories: Ints, rng: np.random.Generator) -> Self:
-        """Count categories in all rows, and learn the rest from a sample."""
+    def fit(
+        cls, matrix: Floats, n_categories: Ints, rng: np.random.Generator, times: Sequence[int] = ()
+    ) -> Self:
+        """Count categories in all rows, and learn the rest from a sample.
+
+        The columns `times` say when a row happened. That may be odd for its group, such as a night
+        hour for a day worker, but is never worked out from its measurements.
+        """
         sample = matrix[shuffled_positions(len(matrix), _RANGE_ROWS, rng)]
         scales = ColumnScales.fit(matrix, sample, n_categories)
         n_searched = np.clip(_SEARCH_CELLS // matrix.shape[1], *_SEARCH_ROWS)
@@ -65,8 +76,16 @@ class Expectations:
         )
         related = _related_columns(searched)
         varied = ScaledCells(scales, sample[_limit_duplicates(searched.hashes)])
-        search = RelationSearch(varied, related, calibration=cells)
-        relations = [found for at in search.numeric for found in search.relations(at)]
+        linear = [at for at in related if n_categories[at] or not is_clock(sample[:, at])]
+        search = RelationSearch(varied, linear, calibration=cells)
+        relations = [
+            found
+            for at in search.numeric
+            for found in search.relations(at)
+            if at not in times or n_categories[list(found.context)].all()
+        ]
+        counts = {rule.column: rule.counts for rule in marginal if isinstance(rule, RarityRule)}
+        scopes = tuple(dict.fromkeys(find_scopes(cells, relations, counts)))
         counted = any(map(scales.is_discrete, range(len(marginal))))
         everything = ScaledCells(scales, matrix) if counted and len(sample) < len(matrix) else cells
         pairings = find_pairings(searched, everything, related)
@@ -77,7 +96,7 @@ class Expectations:
         decimals = np.array([_decimals(values) for values in sample[:1_000].T])
         conditional: tuple[RelationRule | PairRule, ...] = (*relations, *pairings)
         bounds = np.array([np.fmin.reduce(sample), np.fmax.reduce(sample)]).T
-        facts = len(matrix), n_blanks, decimals, training_hashes, bounds
+        facts = len(matrix), n_blanks, decimals, training_hashes, bounds, scopes
         return cls(scales, marginal, conditional, *facts)
 
     @property
@@ -100,6 +119,10 @@ class Expectations:
         surprises = rule.surprise(cells)
         if not rule.context:
             surprises[np.isnan(cells.values[rule.column])] = self._blanks[rule.column]
+        elif isinstance(rule, RelationRule):
+            for scope in self.scopes:
+                if scope.column == rule.column:
+                    surprises[scope.excludes(cells.values)] = np.nan
         return surprises
 
     def as_written(self, column: int, values: Floats) -> Floats:
@@ -118,6 +141,7 @@ class Expectations:
         require(self.decimals.max() <= _MAX_DECIMALS, "the decimals")
         require(self.training_hashes.ndim == 1 and self.training_hashes.size, "the hashes")
         require(self.bounds is None or self.bounds.shape == (n_columns, 2), "the bounds")
+        require(all(scope.is_within(n_columns) for scope in self.scopes), "a relation's scope")
         for rule in self.rules:
             rule.check_against(self.scales)
 

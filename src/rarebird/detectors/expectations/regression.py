@@ -14,6 +14,7 @@ Columns = tuple[int, ...]
 
 _ROUNDS = 4
 _LEAST_PENALTY = 1e-6
+_UNFITTED_LEVERAGE = 10.0
 
 
 def robust_spread(errors: Floats) -> float:
@@ -63,7 +64,15 @@ def fit_formula(
     for at, (columns, filled) in enumerate(zip(groupings, occupied, strict=True)):
         table = np.zeros((2, len(filled)))
         table[:, filled] = offsets[at], np.bincount(groups[at], weights)
-        effects.append(GroupEffect(columns, table[0], 1 / (table[1] + penalties[at])))
+        effect = GroupEffect(columns, table[0], 1 / (table[1] + penalties[at]))
+        # A group whose rows all lost their weight has no offset, and would break the rule as one.
+        for code, group in enumerate(np.flatnonzero(filled)):
+            if effect.leverages[group] > _UNFITTED_LEVERAGE:
+                own = groups[at] == code
+                shifts = [offset[each[own]] for offset, each in zip(offsets, groups, strict=True)]
+                offsets[at][code] += np.median(target[own] - slopes @ design[:, own] - sum(shifts))
+                effect.offsets[group] = offsets[at][code]
+        effects.append(effect)
     fitted = tuple(Term(*term) for term in numbers)
     return Formula(column, logged, float(slopes[0]), fitted, tuple(effects))
 

@@ -13,6 +13,9 @@ from rarebird.detectors.reasons.repair import Repair
 MAX_CLAUSES = 3
 _RARE_SHARE = 0.02
 _LEAST_SURPRISE, _PLAINLY_ODD = 4.0, 10.0
+_WILD_WIDTHS = 10
+# A category that has so many rows says less of a row than an extreme number does.
+_MANY_ROWS = 10
 
 
 def pruned(repairs: list[Repair], matrix: Floats, expectations: Expectations) -> list[Repair]:
@@ -29,6 +32,12 @@ def pruned(repairs: list[Repair], matrix: Floats, expectations: Expectations) ->
     return [repair for own in faults.values() for repair in pruner.causes(own)[:MAX_CLAUSES]]
 
 
+def is_wild(value: float, expected: float, low: float, high: float) -> bool:
+    """Tell whether a number is far beyond the usual range, in a row that gives no cause for it."""
+    is_far = max(low - value, value - high) > _WILD_WIDTHS * (high - low)
+    return bool(is_far and low <= expected <= high)
+
+
 class _Pruner:
     def __init__(self, matrix: Floats, expectations: Expectations) -> None:
         self.matrix, self.expectations, self.cells = (
@@ -42,7 +51,7 @@ class _Pruner:
         """Each of a row's `faults` is a repair, and those of the cells that had to follow it."""
         kept, changed = [], set[int]()
         for fault in faults:
-            cause = self._cause(fault)
+            cause = self._plainest(self._cause(fault))
             rule, row = cause.rule, cause.row
             best = self.expectations.by_column[rule.column][1:2]
             follows = any(
@@ -55,7 +64,38 @@ class _Pruner:
                 cells[rule.column] = expected[row] if rule.context else cause.cells[rule.column]
                 kept.append(cause._replace(cells=cells, gain=sum(each.gain for each in fault)))
             changed.update(each.rule.column for each in fault)
+        if all(map(self._is_merely_uncommon, kept)):
+            return self._oddest(faults[0][0]) or kept
         return kept
+
+    def _is_merely_uncommon(self, repair: Repair) -> bool:
+        rule, code = repair.rule, self.matrix[repair.row, repair.rule.column]
+        return isinstance(rule, RarityRule) and code >= 0 and rule.counts[int(code)] >= _MANY_ROWS
+
+    def _plainest(self, repair: Repair) -> Repair:
+        """A number that is wrong for any row needs no other cell to show it."""
+        rule = self.expectations.marginal[repair.rule.column]
+        if not isinstance(rule, RangeRule):
+            return repair
+        low, _, high = self.expectations.as_written(rule.column, np.array(rule.usual))
+        value, expected = self.matrix[repair.row, rule.column], repair.cells[rule.column]
+        return repair._replace(rule=rule) if is_wild(value, expected, low, high) else repair
+
+    def _oddest(self, repair: Repair) -> list[Repair]:
+        """Where no repair makes sense, name the row's most extreme number, if it has one."""
+        row, cells = repair.row, self.matrix[repair.row].copy()
+        odd = [
+            rule
+            for rule in self.expectations.marginal
+            if isinstance(rule, RangeRule)
+            and (surprise := self._judge(rule)[0][row]) > _LEAST_SURPRISE
+            and _is_odd(rule, cells[rule.column], surprise, self.expectations)
+        ]
+        if not odd:
+            return []
+        rule = max(odd, key=lambda rule: round(self._judge(rule)[0][row], 6))
+        cells[rule.column] = self._judge(rule)[1][row]
+        return [repair._replace(rule=rule, cells=cells)]
 
     def _cause(self, fault: list[Repair]) -> Repair:
         """Of cells that agree with each other, blame the first that is about as odd as any."""
@@ -88,7 +128,7 @@ def _is_odd(rule: Rule, value: float, surprise: float, expectations: Expectation
         return bool(surprise > 0)
     if isinstance(rule, RangeRule):
         low, _, high = expectations.as_written(rule.column, np.array(rule.usual))
-        return not low <= value <= high
+        return not low <= value <= high or surprise > _PLAINLY_ODD
     if isinstance(rule, RarityRule):
         count = rule.counts[int(value)]
         # Where most values are rare, none is worth a word.

@@ -3,10 +3,13 @@
 from rarebird.core.words import counted, listed
 from rarebird.detectors.cells.blame import Blame, Cause
 from rarebird.detectors.cells.model import CellModel
+from rarebird.detectors.reasons.pruning import is_wild
 from rarebird.detectors.reasons.texts import CellTexts, ReasonLine
 
 _MAX_CONTEXT = 4
 _RARE_SHARE = 0.02
+# With no row to fit, a slip is named only this many times beyond the usual range.
+_SLIPPED_RATIO = 3
 
 
 class SlipWriter:
@@ -25,11 +28,18 @@ class SlipWriter:
         alone = self._alone(blame, expected)
         # Any row would make a new category or a changed constant look unlikely.
         is_plain = alone and alone[0] in ("new", "changed")
+        is_plain = is_plain or (blame.cause is Cause.UNKNOWN and self._is_wild(blame))
         worded = self._by_row(blame, expected) if blame.context and not is_plain else None
         if not (worded := worded or alone):
             return None
         name = texts.encoder.features[column].column
         return ReasonLine(row, name, worded[0], value, expected, blame.evidence, worded[1])
+
+    def _is_wild(self, blame: Blame) -> bool:
+        marginal, value = self.marginals[blame.column], self.texts.matrix[blame.row, blame.column]
+        low, _, high = marginal.usual
+        is_open = marginal.scale is not None and not blame.support
+        return is_open and is_wild(value, blame.expected, low, high)
 
     def _by_row(self, blame: Blame, expected: str) -> tuple[str, str] | None:
         texts, row, column = self.texts, blame.row, blame.column
@@ -60,6 +70,7 @@ class SlipWriter:
     def _alone(self, blame: Blame, expected: str) -> tuple[str, str] | None:
         texts, row, column = self.texts, blame.row, blame.column
         marginal, value = self.marginals[column], texts.matrix[row, column : column + 1]
+        value = marginal.denoised(value)
         start, (low, _, high) = texts.stated(row, column), marginal.usual
         is_named = blame.cause in (Cause.DECIMAL, Cause.DIGITS)
         slip = f" ({blame.cause.value} in {expected}?)" if is_named else ""
@@ -74,8 +85,9 @@ class SlipWriter:
                 how_often = "always" if len(marginal.values) == 1 else "nearly always"
                 return "changed", f"{start}; it is otherwise {how_often} {span}{slip}"
             # Just past the range, a true value is as likely as any one slip.
-            is_near = value[0] < 2 * high - low if kind == "high" else value[0] > low - abs(low) / 2
-            slip = "" if is_named and is_near else slip
+            sizes = sorted((abs(value[0]), abs(high if kind == "high" else low)))
+            is_likely = sizes[1] > _SLIPPED_RATIO * sizes[0] and low <= blame.expected <= high
+            slip = "" if is_named and not is_likely else slip
             kind = "placeholder" if blame.cause is Cause.PLACEHOLDER else kind
             return kind, f"{start}; nearly all rows have {span}{slip}"
         if marginal.scale and not marginal.on_grid(value)[0]:

@@ -91,8 +91,11 @@ class ReasonWriter:
             self.texts.own(row, column),
             self.texts.spelled(column, repair.cells[column]),
         )
-        name = self.texts.encoder.features[column].column
-        return ReasonLine(row, name, kind, value, expected, repair.gain, reason)
+        feature = self.texts.encoder.features[column]
+        if feature.part and self.expectations.bounds is not None:
+            # An hour or a weekday is no value for a column of dates.
+            expected = ""
+        return ReasonLine(row, feature.column, kind, value, expected, repair.gain, reason)
 
     def _blank(self, column: int) -> tuple[str, str]:
         count, total = int(self.expectations.n_blanks[column]), self.expectations.n_rows

@@ -80,7 +80,7 @@ CHANGES = (
             "joint": "conditional",
             "seen": "training_hashes",
         },
-        add={"bounds": None},
+        add={"bounds": None, "scopes": []},
     ),
     Change(
         "auto",

@@ -1,0 +1,30 @@
+"""Times of day that are written as numbers, such as 2359, which no sum or ratio can follow."""
+
+import numpy as np
+
+from rarebird.core.arrays import Floats, Ints
+
+_SCREENED_ROWS = 2_000
+
+
+def is_clock(values: Floats) -> bool:
+    """Tell whether nearly all of many distinct numbers read as hours and minutes.
+
+    >>> times = np.array([100 * hour + minute for hour in range(24) for minute in range(0, 60, 5)])
+    >>> is_clock(times), is_clock(np.arange(2_400)), is_clock(np.arange(0, 2_400, 50))
+    (True, False, False)
+    """
+    values = values[:: len(values) // _SCREENED_ROWS + 1]
+    if np.count_nonzero((values >= 100) & (values <= 2_400)) <= 0.3 * len(values):
+        return False
+    distinct = np.unique(values[np.isfinite(values)])
+    hours, minutes = np.divmod(distinct, 100)
+    reads = (distinct >= 0) & (distinct <= 2_400) & (minutes < 60) & (minutes % 1 == 0)
+    is_varied = min(len(np.unique(part[reads])) for part in (hours, minutes)) >= 8
+    return bool(is_varied and len(distinct) >= 40 and reads.mean() > 0.95)
+
+
+def later_clocks(sample: Floats, n_categories: Ints) -> list[int]:
+    """Return every column of times but the first. Across midnight, near times look far apart."""
+    numeric = np.flatnonzero(n_categories == 0).tolist()
+    return [at for at in numeric if is_clock(sample[:, at])][1:]

@@ -1,0 +1,63 @@
+"""Relations that hold for one category alone, as two amounts agree only in the home currency."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.detectors.expectations.cells import ScaledCells
+from rarebird.detectors.expectations.regression import robust_spread
+from rarebird.detectors.expectations.relation import Formula, RelationRule, ResidualScale
+
+# One vendor among many whose totals are all wrong is a finding, so a category must fill its column.
+_LEAST_SHARE = 0.9
+# Outside it, so many rows and this share break the relation, and this many times as often.
+_LEAST_BROKEN, _BROKEN_SHARE, _BROKEN_RATIO = 4, 0.3, 30
+
+
+class Scope(NamedTuple):
+    """Other columns predict `column` only in rows where the column `category` has this `code`."""
+
+    column: int
+    category: int
+    code: int
+
+    def excludes(self, values: Floats) -> Bools:
+        """Mark the rows outside it, given (column, row). A blank category excuses nothing."""
+        return np.asarray(np.abs(values[self.category] - self.code) > 0)
+
+    def is_within(self, n_columns: int) -> bool:
+        return 0 <= self.column < n_columns and 0 <= self.category < n_columns
+
+
+def find_scopes(
+    cells: ScaledCells, relations: Sequence[RelationRule], counts: dict[int, Ints]
+) -> Iterator[Scope]:
+    """`counts` has those of each column of categories."""
+    usual = {
+        at: int(own.argmax())
+        for at, own in counts.items()
+        if _LEAST_SHARE * own.sum() <= own.max() <= own.sum() - _LEAST_BROKEN
+    }
+    for rule in relations if usual else ():
+        is_broken = _breaks(rule.formula, cells)
+        for category, code in usual.items() if is_broken.sum() >= _LEAST_BROKEN else ():
+            scope = Scope(rule.column, category, code)
+            is_outside = scope.excludes(cells.values)
+            outside, inside = is_broken[is_outside], is_broken[~is_outside]
+            if outside.sum() >= _LEAST_BROKEN and outside.mean() >= max(
+                _BROKEN_SHARE, _BROKEN_RATIO * inside.mean()
+            ):
+                yield scope
+                if (partner := rule.context[0]) not in counts:
+                    yield scope._replace(column=partner)
+
+
+def _breaks(formula: Formula, cells: ScaledCells) -> Bools:
+    """Judge by the table's usual error: a rule's own spreads stretch to suit these very rows."""
+    predictions = formula.predict(cells)[0]
+    errors = np.abs(cells.numbers(formula.column, formula.logged) - predictions)
+    spread = ResidualScale((), np.array([robust_spread(errors[~np.isnan(errors)])]))
+    cutoff = cells.scales.constants.biweight_cutoff
+    return np.asarray(errors > cutoff * formula.row_spreads(cells, spread, predictions))

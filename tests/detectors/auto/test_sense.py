@@ -1,0 +1,98 @@
+"""What a table's owner would call silly is neither flagged nor said."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+import rarebird as rb
+from rarebird.detectors.auto import AutoDetector
+from tests.detectors.auto.test_slips import orders, reasons
+from tests.support import shared, stored_and_restored
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def card_payments(column, others):
+    """The first 24 of 3,000 amounts are billed at another rate, and row 101 has a slip."""
+    rng = np.random.default_rng(0)
+    original = rng.lognormal(4, 0.8, 3_000).round(2)
+    billed = original.copy()
+    billed[:24] = (original[:24] * np.resize([0.88, 0.82], 24)).round(2)
+    billed[100] += 25
+    return pl.DataFrame({"original": original, "billed": billed, column: others})
+
+
+def test_foreign_amounts_need_not_equal_the_billed_ones():
+    frame = card_payments("currency", ["EUR", "USD"] * 12 + ["GBP"] * 2_976)
+    found = rb.detect(frame)
+    assert found.cells.filter(pl.col("column") != "currency")["row"].to_list() == [101]
+    restored = stored_and_restored(found.model.estimator, AutoDetector)
+    np.testing.assert_allclose(restored.anomaly_scores(frame), found.rows["anomaly_score"])
+
+
+def test_one_branch_among_many_is_not_excused():
+    frame = card_payments("branch", ["Hull"] * 24 + ["Leeds", "York", "Bath"] * 992)
+    flags = rb.detect(frame).rows["anomaly_flag"]
+    assert flags[:24].sum() >= 12
+
+
+def test_crossing_midnight_breaks_no_rule():
+    rng = np.random.default_rng(0)
+    due, delay = rng.integers(0, 1_440, 3_000), rng.integers(-15, 40, 3_000)
+    clocks = {
+        name: minutes % 1_440 // 60 * 100 + minutes % 60
+        for name, minutes in (("due", due), ("arrived", due + delay))
+    }
+    assert ((due + delay) // 1_440 != 0).sum() > 20
+    assert rb.detect(pl.DataFrame(clocks | {"delay": delay})).metrics["flagged"] <= 3
+
+
+@pytest.mark.parametrize("method", ["auto", "knn"])
+def test_an_hour_is_not_worked_out_from_a_measurement(method):
+    rng = np.random.default_rng(0)
+    hours = rng.integers(24, size=1_000)
+    load = (10 * hours + rng.normal(50, 4, 1_000)).round(1)
+    hours[0], load[0] = 22, 60
+    start = datetime(2024, 1, 1)
+    times = [start + timedelta(day // 9, hours=int(hour)) for day, hour in enumerate(hours)]
+    lines = reasons(pl.DataFrame({"Time": times, "load": load}), method)
+    assert lines["column"].to_list() == ["load"]
+
+
+def test_the_error_of_single_precision_is_no_swap_of_digits():
+    assert rb.detect(shared("data/real/geepack.dietox.csv")).cells.is_empty()
+
+
+def test_a_group_at_the_end_of_a_range_follows_its_rule():
+    rows = rb.detect(shared("data/real/nycflights13.airports.csv")).rows
+    assert not rows.filter(tzone="Pacific/Honolulu")["anomaly_flag"].any()
+
+
+def test_an_entity_without_history_expects_nothing():
+    cells = rb.detect(shared("data/real/dslabs.gapminder.csv")).cells
+    assert not cells["reason"].str.contains("Micronesia|Guinea|^year is").any()
+
+
+@pytest.mark.parametrize(("days", "suggestion"), [(4.0, None), (2.1, "21.0"), (211.0, "21.1")])
+def test_a_slipped_point_is_offered_only_well_past_the_range(days, suggestion):
+    values = np.random.default_rng(0).uniform(11, 45, 2_000).round(1)
+    values[0] = days
+    (cell,) = rb.detect(pl.DataFrame({"days": values})).cells.rows(named=True)
+    assert cell["suggestion"] == suggestion
+    assert ("decimal point" in cell["reason"]) == bool(suggestion)
+
+
+def test_a_halved_total_is_blamed_and_not_its_quantity():
+    assert reasons(orders(total=211.09))["column", "expected"].rows() == [("total", "422.18")]
+
+
+def test_nothing_is_expected_from_a_placeholder():
+    cells = rb.detect(shared("data/real/ggplot2.diamonds.csv")).cells
+    assert cells.filter(row=2_315)["column"].to_list() == ["z"]
+
+
+def test_a_wild_number_needs_no_context():
+    cells = rb.detect(shared("data/dirty/reported_heights.csv")).cells
+    assert set(cells.filter(pl.col("value").str.contains(r"^\d{6,}\."))["kind"]) == {"high"}
