@@ -122,7 +122,8 @@ class Blamer:
         """Return how far each number lies outside its column's usual range, in widths of it."""
         low, _, high = self._usual.T
         with np.errstate(over="ignore"):
-            return np.nan_to_num(np.maximum(low - matrix, matrix - high) / (high - low + 1e-300))
+            beyond = np.maximum(low - matrix, matrix - high) / (high - low + 1e-300)
+        return np.asarray(np.nan_to_num(beyond))
 
     @property
     def _usual(self) -> Floats:

@@ -14,7 +14,7 @@ Columns = tuple[int, ...]
 
 _ROUNDS = 4
 _LEAST_PENALTY = 1e-6
-_UNFITTED_LEVERAGE = 10.0
+UNFITTED_LEVERAGE = 10.0
 
 
 def robust_spread(errors: Floats) -> float:
@@ -67,7 +67,7 @@ def fit_formula(
         effect = GroupEffect(columns, table[0], 1 / (table[1] + penalties[at]))
         # A group whose rows all lost their weight has no offset, and would break the rule as one.
         for code, group in enumerate(np.flatnonzero(filled)):
-            if effect.leverages[group] > _UNFITTED_LEVERAGE:
+            if effect.leverages[group] > UNFITTED_LEVERAGE:
                 own = groups[at] == code
                 shifts = [offset[each[own]] for offset, each in zip(offsets, groups, strict=True)]
                 offsets[at][code] += np.median(target[own] - slopes @ design[:, own] - sum(shifts))

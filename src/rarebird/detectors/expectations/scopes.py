@@ -7,7 +7,7 @@ import numpy as np
 
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.detectors.expectations.cells import ScaledCells
-from rarebird.detectors.expectations.regression import robust_spread
+from rarebird.detectors.expectations.regression import UNFITTED_LEVERAGE, robust_spread
 from rarebird.detectors.expectations.relation import Formula, RelationRule, ResidualScale
 
 # One vendor among many whose totals are all wrong is a finding, so a category must fill its column.
@@ -42,16 +42,26 @@ def find_scopes(
     }
     for rule in relations if usual else ():
         is_broken = _breaks(rule.formula, cells)
-        for category, code in usual.items() if is_broken.sum() >= _LEAST_BROKEN else ():
+        for category, code in usual.items():
             scope = Scope(rule.column, category, code)
             is_outside = scope.excludes(cells.values)
-            outside, inside = is_broken[is_outside], is_broken[~is_outside]
+            outside = (is_broken | _is_unfitted(rule.formula, category, cells))[is_outside]
+            inside = is_broken[~is_outside]
             if outside.sum() >= _LEAST_BROKEN and outside.mean() >= max(
                 _BROKEN_SHARE, _BROKEN_RATIO * inside.mean()
             ):
                 yield scope
                 if (partner := rule.context[0]) not in counts:
                     yield scope._replace(column=partner)
+
+
+def _is_unfitted(formula: Formula, category: int, cells: ScaledCells) -> Bools:
+    """Mark the rows whose category was too far from the others for the fit to give it weight."""
+    marks = np.zeros(cells.n_rows, dtype=np.bool_)
+    for effect in formula.effects:
+        if formula.terms and effect.columns == (category,):
+            marks |= effect.leverages[cells.bins(category)] > UNFITTED_LEVERAGE
+    return marks
 
 
 def _breaks(formula: Formula, cells: ScaledCells) -> Bools:
