@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import MISSING, dataclass, fields
 from fractions import Fraction
+from functools import cache
 from inspect import Parameter, signature
 from numbers import Real
 from typing import Any, Literal, NamedTuple, Self, get_args
@@ -157,7 +158,8 @@ class Options:
         return value != default if isinstance(value, str | float | int) else value is not default
 
 
-def declared(kind: type[Options]) -> dict[str, Declared]:
+@cache
+def declared(kind: type[Options]) -> Mapping[str, Declared]:
     """Return a class's options by name: its own first, then those that it inherits."""
     by_name = {each.name: each for each in fields(kind)}
     found: dict[str, Declared] = {}

@@ -73,6 +73,15 @@ def parse_dates(text: pl.Series, order: DateOrder | None = None) -> pl.Series:
     return timestamps
 
 
+def may_hold_dates(text: pl.Series) -> bool:
+    """Tell whether any cell has the shape of a date in any order, more quickly than by parsing."""
+    if _parse_iso(text).count():
+        return True
+    cell, rewritten = pl.col("cell").str, pl.col("rewritten").str
+    shaped = rewritten.contains(_DATE) | cell.contains(ISO_WEEK) | cell.contains(_SERIAL)
+    return bool(_cleaned(text).select(shaped.any()).item())
+
+
 def are_buddhist(text: pl.Series) -> bool:
     """Tell whether distinct dates have Buddhist years. A lone 2500-01-01 is a placeholder."""
     start = text.head(200)
@@ -124,19 +133,24 @@ def _parse_iso(text: pl.Series) -> pl.Series:
     return text.to_frame().select(pl.when(timestamp.dt.year() >= 1000).then(timestamp)).to_series()
 
 
-def _parse_any(text: pl.Series, order: DateOrder | None) -> pl.Series:
+def _cleaned(text: pl.Series) -> pl.DataFrame:
+    """Return `cell` in lower case, and `rewritten` for `_DATE`."""
     cell = pl.col("cell")
     rewritten = cell.str.replace(_NOT_A_DATE, "")
     for pattern, replacement in (_DAY_FORMS | MONTH_FORMS).items():
         rewritten = rewritten.str.replace(pattern, replacement)
+    cells = text.str.normalize("NFKC").to_frame("cell")
+    return cells.select(cell.str.strip_chars().str.to_lowercase()).with_columns(rewritten=rewritten)
+
+
+def _parse_any(text: pl.Series, order: DateOrder | None) -> pl.Series:
+    cell = pl.col("cell")
     week = pl.when(cell.str.contains(ISO_WEEK)).then(cell.str.replace(ISO_WEEK, "${1}-${2}-1"))
     days = pl.when(cell.str.contains(_SERIAL)).then(cell.cast(pl.Float64, strict=False))
     stamp = pl.concat_str(_day(order), pl.lit(" "), _clock())
     return (
-        text.str.normalize("NFKC")
-        .to_frame("cell")
-        .select(cell.str.strip_chars().str.to_lowercase())
-        .with_columns(rewritten.str.extract_groups(_DATE).alias("fields"))
+        _cleaned(text)
+        .with_columns(pl.col("rewritten").str.extract_groups(_DATE).alias("fields"))
         .unnest("fields")
         .select(
             pl.coalesce(

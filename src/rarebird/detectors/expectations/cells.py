@@ -144,18 +144,19 @@ class ScaledCells:
         if column not in self._bins:
             values = codes = self.values[column]
             if column in self.scales.axes:
-                codes = np.zeros(self.n_rows, dtype=np.uint8)
+                edges = np.add(self.scales.axes[column].edges[:-1], self.scales.constants.epsilon)
                 # Counting the edges passed is several times faster than a binary search.
-                for edge in self.scales.axes[column].edges[:-1]:
-                    codes += (values > edge + self.scales.constants.epsilon).view(np.uint8)
+                codes = (values > edges[:, None]).view(np.uint8).sum(axis=0, dtype=np.uint8)
             binned = np.where(np.isnan(values), self.scales.n_bins(column), codes)
             self._bins[column] = binned.astype(np.int64)
         return self._bins[column]
 
     def groups(self, columns: tuple[int, ...]) -> Ints:
         """Number each combination of the columns' bins."""
-        codes = np.zeros(self.n_rows, dtype=np.int64)
-        for column in columns:
+        if not columns:
+            return np.zeros(self.n_rows, dtype=np.int64)
+        codes = self.bins(columns[0]).copy()
+        for column in columns[1:]:
             codes = codes * (self.scales.n_bins(column) + 1) + self.bins(column)
         return codes
 

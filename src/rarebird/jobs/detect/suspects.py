@@ -50,13 +50,15 @@ class Suspects:
         """
         structure = model.schema.structure
         # A model sees a blank where there is stray text, so this comes first.
-        lines = _extended(pl.DataFrame(schema=_SCHEMA), stray_cells(table, model.schema))
+        lines = _extended(_SCHEMA.to_frame(), stray_cells(table, model.schema))
         if model.estimator.judges_cells:
             lines = _extended(lines, model.suspect_cells(model.features(table), scores))
-        if not reasons.is_empty():
+        if not reasons.is_empty() and model.flags(scores).any():
             is_minor = pl.col("secondary") | (pl.col("kind") == WHOLE_ROW)
             adds_little = is_minor & pl.col("row").is_in(lines["row"].implode())
             lines = _extended(lines, _of_reasons(model, scores, reasons).filter(~adds_little))
+        if lines.is_empty():
+            return cls(_SCHEMA.to_frame(), 0, structure)
         lines = lines.filter(marks.gather(lines["row"]).fill_null(True))
         n_found, lines = lines.height, _strongest(lines)
         amounts = table.values.get_column(structure.amount or "", default=None)
@@ -121,6 +123,8 @@ def _of_reasons(model: DetectorModel, scores: Floats, reasons: pl.DataFrame) -> 
 
 def _extended(lines: pl.DataFrame, more: pl.DataFrame) -> pl.DataFrame:
     """Add the cells of `more` that have no line yet."""
+    if more.is_empty():
+        return lines
     joined = pl.concat([lines, more], how="diagonal_relaxed")
     return joined.unique(["row", "column"], keep="first", maintain_order=True)
 

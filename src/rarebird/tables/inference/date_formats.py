@@ -64,9 +64,9 @@ def _likely_dates(text: pl.Series) -> bool:
     if int(start.str.contains(_DATE_LIKE).sum()) < len(start) / 4:
         return False
     if len(text) <= _PROBE_CELLS:
-        return True
+        return dates.may_hold_dates(text)
     text = text.head(_PROBE_CELLS)
-    if text.str.contains(_SERIAL_NUMBER).all():
+    if text.str.contains(_SERIAL_NUMBER).all() or not dates.may_hold_dates(text):
         return False
     timestamps = dates.parse_dates(text, "dmy")
     for order in ("mdy", "ymd"):

@@ -42,7 +42,7 @@ def _form(name: str, cells: pl.Series, measured: bool) -> DurationForm:
         return ""
     filled = cells.drop_nulls()
     step = max(len(filled) // _PROBE_CELLS, 1)
-    if not any(_LIKELY.match(str(filled[at])) for at in range(0, len(filled), step)):
+    if not any(_LIKELY.match(str(cell)) for cell in filled[::step].to_list()):
         return ""
     text = as_text(strided_sample(filled, _SAMPLE_CELLS))
     text = text.filter(~spells_missing(text))
