@@ -39,6 +39,25 @@ def test_pandas_users_get_their_rows_back_with_their_index():
     assert list(filtered.to_pandas(filtered.findings).columns) == filtered.findings.columns
 
 
+def test_a_pandas_frame_that_is_changed_afterwards_keeps_its_own_scores():
+    frame = pd.read_csv(ORDERS, nrows=400, index_col="order_id")
+    found = rb.detect(frame, method="iforest")
+    before = found.to_pandas()
+    frame.index = frame.index[::-1]
+    frame["checked"] = True
+    pd.testing.assert_frame_equal(found.to_pandas(), before)
+
+
+def test_a_delta_table_is_not_read_with_its_stale_files(orders, model, tmp_path):
+    for folder in ("_delta_log", "year=2025"):
+        (tmp_path / folder).mkdir()
+    for name in ("replaced", "current"):
+        orders.write_parquet(tmp_path / "year=2025" / f"{name}.parquet")
+    for job in (rb.inspect, lambda path: rb.apply(model, path)):
+        with pytest.raises(rb.InputError, match="Delta Lake"):
+            job(tmp_path)
+
+
 def test_other_kinds_of_table_score_as_a_frame_does(orders, model):
     expected = rb.apply(model, orders).rows["anomaly_score"].to_list()
 

@@ -62,8 +62,9 @@ def run_job(
     result.notes[:] = [note.spelled(spelling) for note in result.notes]
     table = arguments[-1] if getattr(options, "test", None) is None else vars(options)["test"]
     if options.extends_rows and len(arguments) == len(options.arguments) and _is_pandas(table):
+        # The caller may go on to sort or cut their frame in place. A shallow copy keeps its order.
         vars(result)["as_given"] = partial(
-            _as_given, table, portable, getattr(result, "model", None)
+            _as_given, table.copy(deep=False), portable, getattr(result, "model", None)
         )
     if options.report is not None:
         from rarebird.reports.html import write_report

@@ -21,10 +21,19 @@ Partition = dict[str, str | None]
 
 _PANDAS_INDEX = "__index_level_0__"
 _NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
+# These are laid out as Hive's partitions, but only their logs say which files are current.
+_TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
 
 def partitioned_files(folder: Path) -> dict[Path, Partition]:
     """Return the Parquet files under folders such as year=2024, each with those folders' values."""
+    for log, kind in _TABLE_LOGS.items():
+        if (folder / log).is_dir():
+            raise InputError(
+                f"{folder.name} is a {kind} table, whose files may hold rows that were deleted or "
+                "replaced. Read it with a library for that format, and pass the frame or save it "
+                "as Parquet."
+            )
     files: dict[Path, Partition] = {}
     for path in sorted(folder.glob("*=*/**/[!._]*.parquet")):
         levels = [level.partition("=") for level in path.relative_to(folder).parent.parts]
