@@ -269,7 +269,7 @@ def test_faults_are_shown_beside_the_form_with_the_choices_kept(tab, tmp_path):
     )
     open_table(tab, path)
     expect(tab.get_by_role("alert").first).to_contain_text(
-        'no other row settles it. Pass "Date order: dmy" or "Date order: mdy".'
+        'no other row settles it. Choose "Date order: dmy" or "Date order: mdy".'
     )
     tab.get_by_label("Date order").select_option("dmy")
     tab.get_by_role("button", name="Read the file again").click()

@@ -82,6 +82,8 @@ def test_a_model_reads_its_own_sheet_or_asks_and_is_kept(tab, server, tmp_path):
     fitted = tab.url
     apply_to(tab, workbook(tmp_path / "june.xlsx", Sales=31, Returns=41))
     assert n_rows(tab, server) == 41
+    tab.get_by_role("link", name="Change settings").click()
+    expect(tab.locator(".summary")).to_contain_text("41 rows")
 
     tab.goto(fitted)
     apply_to(tab, workbook(tmp_path / "july.xlsx", Sales=32, Refunds=42))
@@ -152,6 +154,7 @@ def test_changing_settings_keeps_the_runs_roles_threshold_and_marks(tab, server,
     assert again["options"] == kept | {"where": ["shop!=S0"]}
     # The filter drops rows 1 and 4, so the fifth is now the third.
     assert again["verdicts"] == {"3": True}
+    expect(tab.locator(".heading .notice")).to_contain_text("could not be carried over")
 
 
 def test_back_keeps_a_methods_settings(tab, server, shops):

@@ -240,3 +240,13 @@ def test_findings_stay_text_and_fit_a_phone(tab, server, tmp_path):
     expect(tab.locator(f"{OPEN} th", has_text=markup)).to_be_visible()
     assert tab.locator(".injected").count() == 0
     assert tab.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_a_reason_cites_a_marked_row_by_its_line(tab, server, tmp_path):
+    numbers = np.random.default_rng(0).normal(size=(600, 4))
+    numbers[:12, :2] = numbers[:12, :2] / 5 + 2.5
+    pl.DataFrame(numbers.round(3), list("abcd")).write_csv(path := tmp_path / "a.csv")
+    run = server.finish("detect", server.upload(path))
+    server.post(f"{run}/verdicts", row=3, verdict="anomaly")
+    show(tab, server, run)
+    expect(tab.locator("#rows")).to_contain_text("resembles line 4, which was marked")

@@ -46,5 +46,11 @@ def spelled(template: str, spelling: Spelling = keyword) -> str:
     return _MENTION.sub(lambda match: spelling(_mention(match)), template)
 
 
+def as_choice(template: str) -> str:
+    """Where options are fields, one is chosen and not passed."""
+    verbs = {"Pass": "Choose", "pass": "choose"}
+    return re.sub(f"\\b[Pp]ass(?= {_START})", lambda match: verbs[match[0]], template)
+
+
 def _mention(match: re.Match[str]) -> Mention:
     return Mention(match[1], match[3], match[2] == _TEXT)

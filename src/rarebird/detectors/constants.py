@@ -79,6 +79,10 @@ class FeedbackConstants(ScoringConstants):
     max_inducing_points: int = 200
     max_verdicts: int = 5_000
     max_indicators: int = 64
+    # This share of the rows, those that score lowest, is ordinary: no verdict on another flags one.
+    ordinary_share: float = 0.9
+    # About the most unmarked rows that each confirmed anomaly gets flagged.
+    flags_per_anomaly: float = 10.0
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,8 @@ def with_verdicts(bench: Workbench, run: Run, earlier: Run) -> Run:
         return run
     path = bench.workspace.path(bench.workspace.get(Upload, run.file))
     stored = bench.workspace.results(earlier) / ROWS
-    return replace(run, verdicts=bench.workers.call(_moved, path, earlier, run, stored))
+    moved = bench.workers.call(_moved, path, earlier, run, stored)
+    return replace(run, verdicts=moved, n_left=len(earlier.verdicts) - len(moved))
 
 
 def _moved(path: Path, earlier: Run, run: Run, stored: Path, progress: Progress) -> dict[str, bool]:

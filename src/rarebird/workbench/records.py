@@ -48,7 +48,7 @@ class Run(Record):
     `choices` is the form as it was filled in. The job gets `options`, and the uploads that are
     `attached` under an option's name. Each change to `verdicts` or `threshold` is a new
     `revision`, and `shown` is the latest one that has its results. A failed run's `message`
-    may be a question, with `answers`.
+    may be a question, with `answers`. `n_left` counts an earlier run's verdicts that found no row.
     """
 
     collection = "runs"
@@ -63,6 +63,7 @@ class Run(Record):
     message: str = ""
     answers: list[str] = field(default_factory=list)
     verdicts: dict[str, bool] = field(default_factory=dict)
+    n_left: int = 0
     threshold: float | None = None
     revision: int = 0
     shown: int = 0

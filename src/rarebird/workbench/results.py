@@ -1,5 +1,6 @@
 """A run's results as files: written by a worker, and read back by the server."""
 
+import re
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable
@@ -21,12 +22,16 @@ from rarebird.model.file import load
 from rarebird.tables import schema
 from rarebird.tables.text import match_names
 from rarebird.workbench.format1 import migrate_result
+from rarebird.workbench.records import Run
 from rarebird.workbench.rows import Column, RowIndex, prepared
 from rarebird.workbench.workspace import VERSION, read_json, write_json
 
 _FACTS, ROWS, MODEL = "result.json", "rows.parquet", "model.rbm"
 SECTIONS, REPORT, BULLETIN = "sections.html", "report.html", "bulletin.html"
 
+# Where a stored reason or finding names other rows of its table, by their numbers from 1.
+_MARKED_ROW = re.compile(r"(?<=this row resembles )row ([\d,]+)(?=, which was marked)")
+_CREDIT_ROWS = re.compile(r"(; a credit reverses one|; credits reverse \d+ of them) \(row(.*)\)$")
 _NOTE_KEYS = ("notes", "model_notes")
 _MOST_CACHED = 3
 
@@ -171,6 +176,24 @@ class Results(StoredResults):
         name = f"{self.lines.name.capitalize()} {self.lines[row - 1]}"
         key = None if self.keys is None else self.keys[row - 1]
         return name if key is None else f"{name} ({key})"
+
+    def with_lines(self, text: str, run: Run) -> str:
+        """Name the other rows that a reason or a finding cites as the table of rows does."""
+        label = self.lines.name.lower()
+
+        def line(number: re.Match[str]) -> str:
+            return str(self.lines[int(number[0].replace(",", "")) - 1])
+
+        def marked(match: re.Match[str]) -> str:
+            if run.job == "apply":
+                return f"training {match[0]}"
+            return label + " " + re.sub(r"[\d,]+", line, match[1])
+
+        def credits(match: re.Match[str]) -> str:
+            rows = re.sub(r"\b\d+\b(?![\d,]* more)", line, match[2])
+            return f"{match[1]} ({label}{rows})"
+
+        return _CREDIT_ROWS.sub(credits, _MARKED_ROW.sub(marked, text))
 
 
 class ResultCache:

@@ -1,6 +1,7 @@
 import copy
 
 import numpy as np
+import polars as pl
 import pytest
 
 from rarebird.core.errors import InputError
@@ -87,3 +88,22 @@ def test_a_stored_detector_keeps_its_verdicts_and_takes_more(X, detector):
 def test_bad_verdicts(X, detector, verdicts):
     with pytest.raises(InputError, match="verdict"):
         detector.refine(X[:2], verdicts)
+
+
+def test_an_ordinary_row_is_flagged_without_its_look_alikes(X, detector):
+    before = detector.predict(X) == -1
+    central = np.argsort((X * X).sum(axis=1))[:2]
+    added = (detector.refine(X[central], [True, True]).predict(X) == -1) & ~before
+    assert np.flatnonzero(added).tolist() == sorted(central)
+
+
+def test_a_verdict_on_a_payment_leaves_the_same_amount_to_others_alone():
+    random = np.random.default_rng(0)
+    vendors = [f"V{number:03}" for number in random.integers(60, size=1_500)]
+    amounts = np.where(random.random(1_500) < 0.1, 50, random.lognormal(4, 1, 1_500).round(2))
+    ledger = pl.DataFrame({"vendor": vendors, "amount": amounts})
+    detector, row = AutoDetector(random_state=0).fit(ledger), int(np.argmax(amounts == 50))
+    before = detector.predict(ledger) == -1
+    added = (detector.refine(ledger[[row]], [True]).predict(ledger) == -1) & ~before
+    assert added[row]
+    assert added.sum() <= 15

@@ -173,10 +173,11 @@ class AutoDetector(Detector):
                 self._unrefined(marked),
             )
             n_numeric, tuned = len(self.components_.space.numeric), self.feedback_constants_
+            n_rows = self.slips_.cells.n_rows if self.slips_ else len(self.sample_.hashes)
             with one_blas_thread():
                 feedback = Feedback.fit(
                     self.sample_, marked, scores, verdicts, numbers, n_numeric, threshold, tuned
-                )
+                ).damped(self.sample_, self._unrefined(self.sample_), n_rows)
         self.feedback_ = feedback
         self._deferred = {"_training_components": scored, "expectations_": self.expectations_}
         return self

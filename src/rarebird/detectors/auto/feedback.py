@@ -4,7 +4,7 @@ The regression is sparse (subset of regressors), and its kernel has automatic re
 determination (ARD), with relevances set by a formula and not by the marginal likelihood.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -14,6 +14,9 @@ from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import require
 from rarebird.detectors.auto.components import Component, ComponentScores
 from rarebird.detectors.constants import FeedbackConstants
+
+# Keeps rounding from lifting the highest held row over the threshold.
+_MARGIN = 1 + 1e-6
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,7 @@ class Feedback:
 
     The marked rows, known by their sorted `hashes`, always fall on their own side of `threshold`.
     The confirmed anomalies lie at the points `examples`, and have the row `numbers`.
+    A row that was not flagged is divided by `damping`, so that ordinary rows stay unflagged.
     """
 
     kernel: ArdKernel
@@ -99,6 +103,7 @@ class Feedback:
     threshold: float
     examples: Floats
     numbers: Ints
+    damping: float = 1.0
 
     @classmethod
     def fit(
@@ -140,6 +145,23 @@ class Feedback:
         marks = hashes, is_anomaly[rows], threshold, points[verdicts], numbers[fitted][verdicts]
         return cls(kernel, inducing_points, dual_coefficients, *marks)
 
+    def damped(self, sample: ComponentScores, scores: Floats, n_rows: int) -> Self:
+        """Limit the new flags in a table of `n_rows`, going by a `sample` and its `scores`.
+
+        What is wrong with a duplicate is not in its cells, which thousands of rows may resemble.
+        They may rise in the ranking, but only a few are flagged, and no ordinary one.
+        """
+        tuned, is_marked = self.kernel.constants, find_hashes(self.hashes, sample.hashes)[1]
+        rows = np.flatnonzero(~is_marked & (scores <= self.threshold))
+        if not (len(rows) and self.threshold > 0):
+            return self
+        rows = rows[np.argsort(scores[rows], kind="stable")]
+        moved = self.corrected(scores[rows], sample.take(rows))
+        n_allowed = int(tuned.flags_per_anomaly * self.is_anomaly.sum() * len(scores) / n_rows)
+        held = moved[: int(tuned.ordinary_share * len(rows))], np.sort(moved)[::-1][n_allowed:]
+        highest = float(np.concatenate(held).max(initial=0))
+        return replace(self, damping=max(highest / self.threshold * _MARGIN, 1.0))
+
     def resemblances(self, scored: ComponentScores) -> tuple[Ints, Ints]:
         """Return the number of the confirmed anomaly nearest to each row, and what they most share.
 
@@ -157,7 +179,9 @@ class Feedback:
         corrections = self.kernel(points, self.inducing_points) @ self.dual_coefficients
         capped = np.minimum(scores, tuned.consensus_cap)
         kept = np.clip(tuned.cancel_rate * (1 + corrections / tuned.consensus_cap), 0, 1)
-        scores = capped + corrections + kept * (scores - capped)
+        moved = capped + corrections + kept * (scores - capped)
+        damped = np.minimum(moved, np.maximum(moved / self.damping, scores))
+        scores = np.where(scores > self.threshold, moved, damped)
         nearest, found = find_hashes(self.hashes, scored.hashes)
         own = np.flatnonzero(found)
         raised = np.maximum(scores[own], tuned.anomaly_factor * self.threshold)
@@ -171,6 +195,7 @@ class Feedback:
         require(coefficients.ndim == 1 and points.shape == shape, "the verdicts' rows")
         require(self.hashes.size and self.hashes.ndim == 1, "the verdicts")
         require(self.hashes.shape == self.is_anomaly.shape, "the verdicts")
+        require(1 <= self.damping < 1e30, "the verdicts' damping")
         examples, shape = self.examples, (self.numbers.size, shape[1])
         require(self.numbers.ndim == 1 and examples.shape == shape, "the confirmed anomalies")
         numbers = np.concatenate([points.ravel(), examples.ravel(), coefficients, [self.threshold]])

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from rarebird.compute.blas import one_blas_thread
+from rarebird.compute.hashing import row_hashes
 from rarebird.core.arrays import Floats
 from rarebird.core.checks import require
 from rarebird.core.threads import map_ranges
@@ -104,6 +105,9 @@ class SlipScorer:
             map_ranges(
                 judge, len(passed), int(np.clip(_CHUNK_CELLS // matrix.shape[1], *_CHUNK_ROWS))
             )
+        if matrix.shape[1] > self.cells.layout.n_measured:
+            # A verdict on a payment is not one on the same amount paid to someone else.
+            scored = scored._replace(hashes=row_hashes(matrix))
         return scored._replace(
             evidence=evidence if checked is None else np.logaddexp(evidence, checked)
         )

@@ -42,6 +42,8 @@ _FEEDBACK_CONSTANTS = {
     "max_inducing_points": 200,
     "max_verdicts": 5_000,
     "max_indicators": 64,
+    "ordinary_share": 1e-12,
+    "flags_per_anomaly": 1e6,
 }
 _TAIL_CONSTANTS = {
     "significance": 0.02,
@@ -118,6 +120,7 @@ CHANGES = (
             "pulls": "dual_coefficients",
             "prints": "hashes",
         },
+        add={"damping": 1.0},
         convert=_add_examples,
     ),
     Change(("iforest", "extended-iforest"), add={"flag_power": 0.0}),

@@ -69,7 +69,7 @@ def show_row(run: DoneRun, results: Detection, row: int) -> HTMLResponse:
         rank=added[RANK],
         score=added[SCORE],
         flagged=added[FLAG],
-        reasons=reasons["reason"].to_list(),
+        reasons=[results.with_lines(reason, run) for reason in reasons["reason"]],
         telling=telling and places(cells, population, telling, model.durations),
         others=others and places(cells, population, others[:_MOST_PLACES], model.durations),
     )

@@ -39,6 +39,7 @@ def _findings_values(run: Run, results: Results, query: TableQuery) -> dict[str,
     for each in shown:
         verdicts = set(map(marks.get, each["rows"]))
         each["mark"] = verdicts.pop() if len(verdicts) == 1 else None
+        each["text"] = results.with_lines(each["text"], run)
         each["where"] = _where(results, each["rows"])
     # When the open finding has gone, the one that took its place opens.
     ids = [each["id"] for each in shown]

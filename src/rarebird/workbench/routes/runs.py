@@ -7,6 +7,8 @@ from typing import Any
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
+from rarebird.tables.formats.workbook import sheet_names
+from rarebird.tables.text import match_names
 from rarebird.workbench import forms, readings
 from rarebird.workbench.answers import ANSWER, applied
 from rarebird.workbench.carried import with_verdicts
@@ -58,7 +60,13 @@ def apply_model(bench: Bench, run: DoneRun, choices: dict[str, str]) -> dict[str
     saved = bench.workspace.results(bench.runner.settle(run)) / MODEL
     model = bench.workspace.add_copy(saved, owner=upload.id)
     chosen = {"model": model.id}
-    bench.workspace.change(upload, lambda latest: replace(latest, suggested={"apply": chosen}))
+    # The file's page should show the sheet that the model reads.
+    sheet = bench.results(run).model.schema.layout.sheet
+    found = match_names([sheet], sheet_names(bench.workspace.path(upload))) if sheet else {}
+    reading = ({"sheet": found[sheet]} if sheet in found else {}) | upload.reading
+    bench.workspace.change(
+        upload, lambda latest: replace(latest, reading=reading, suggested={"apply": chosen})
+    )
     return start_run(bench, "apply", {"file": upload.id} | chosen)
 
 

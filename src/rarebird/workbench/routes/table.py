@@ -88,7 +88,9 @@ def table_values(run: Run, results: Results, query: TableQuery) -> dict[str, Any
     if results.is_ranked:
         order = [_RANK, _SCORE, *(index for index in order if index != _WHY)]
         flags = results.frame[FLAG].gather(page.positions).to_list()
-        reasons = _reasons(results, page.positions)
+        reasons = [
+            results.with_lines(each or "", run) for each in _reasons(results, page.positions)
+        ]
     return {
         "run": run,
         "results": results,
