@@ -8,11 +8,14 @@ from rarebird.reports.page import Grid
 from rarebird.tables.text import quoted
 
 
-def likeliest_grid(rows: pl.DataFrame, model: ClassifierModel, code: int, aside: str = "") -> Grid:
-    """Tabulate the rows from `Likeliest.explained`."""
+def likeliest_grid(
+    rows: pl.DataFrame, model: ClassifierModel, code: int, lines: pl.Series | None, aside: str = ""
+) -> Grid:
+    """Tabulate the rows from `Likeliest.explained`, named by the file's `lines` if known."""
     label, key = model.labels[code], model.schema.structure.key
     chances = rows.get_column(PROBABILITY.format(label)).alias("probability")
-    shown = [rows["row"], rows[PREDICTED], chances, rows[REASONS]]
+    places = rows["row"] if lines is None else lines.gather(rows["row"] - 1)
+    shown = [places, rows[PREDICTED], chances, rows[REASONS]]
     if key in rows.columns and key not in [cells.name for cells in shown]:
         shown.insert(1, rows.get_column(key))
     caption = "Reasons are the cells that most raise the probability, against typical values."

@@ -17,7 +17,7 @@ def brief(result: ApplyResult) -> list[Block]:
         blocks.append(judgement_figures(judged))
         if len(judged.class_names) <= _BRIEF_CLASSES:
             blocks.append(confusion_grid(judged.assessment.confusion, judged.class_names))
-    return [*blocks, likeliest_grid(result.likeliest, result.model, result.positive)]
+    return [*blocks, likeliest_grid(result.likeliest, result.model, result.positive, result.lines)]
 
 
 def judgement_figures(judged: Judgement) -> Figures:

@@ -25,7 +25,7 @@ def page(result: ApplyResult) -> Page:
         Figures({"Rows": f"{result.metrics['rows']:,}", "Method": result.model.method}),
         chart("Predicted classes", drawn, wide=True, height=30 * len(counts) + 50),
     ]
-    likeliest = likeliest_grid(result.likeliest, result.model, result.positive)
+    likeliest = likeliest_grid(result.likeliest, result.model, result.positive, result.lines)
     whole = Grid(result.likeliest.drop(REASONS), "The same rows in full", role="rows")
     sections = [Section("", [*findings_grid(result), *overview])]
     if judged := result.judgement:

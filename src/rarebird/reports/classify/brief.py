@@ -190,7 +190,9 @@ def reasons_grid(result: ClassifyResult, limit: int) -> Grid:
     aside = ""
     if result.metrics["evaluation"] != "test":
         aside = " They are the final model's; a tested row's probability is its fold's."
-    return likeliest_grid(result.likeliest.head(limit), result.model, result.model.positive, aside)
+    return likeliest_grid(
+        result.likeliest.head(limit), result.model, result.model.positive, result.lines, aside
+    )
 
 
 def _rounded(name: str, heading: str) -> pl.Expr:

@@ -15,3 +15,5 @@ function predict(event) {
 
 form.addEventListener("submit", predict);
 form.addEventListener("change", predict);
+// Cells may have been filled in while the charts were still loading.
+if ([...new FormData(form).values()].some(Boolean)) form.requestSubmit();

@@ -39,5 +39,10 @@ on(document, "click", ":is(#now, #map) .mark-shape path", (shape) => choose(shap
 horizon.addEventListener("change", drawMap);
 area.addEventListener("change", drawFan);
 on(map, "click", "[data-area]", (button) => choose(button.dataset.area));
-drawMap();
-drawFan();
+// The page comes with the first disease, but another may have been chosen while it loaded.
+if (part?.selectedIndex) {
+  part.dispatchEvent(new Event("change"));
+} else {
+  drawMap();
+  drawFan();
+}
