@@ -45,7 +45,7 @@ def pair_names(
         raise Missing
     owners: dict[str, str] = {}
     for position, area in enumerate(unmatched["areas"]):
-        if (shape := shapes.get(str(position))) not in unmatched["shapes"]:
+        if (shape := shapes.get(str(position), "")) not in unmatched["shapes"]:
             continue
         if owners.setdefault(shape, area) != area:
             one, other = (quoted(unmatched["areas"][each]) for each in (owners[shape], area))

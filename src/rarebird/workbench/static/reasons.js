@@ -1,11 +1,10 @@
 // The reasons for a classifier's prediction, opened beneath its row.
 
 import { get, on } from "./api.js";
-import { card } from "./table.js";
 
 const url = document.querySelector("[data-run]").dataset.run;
 
-on(card, "click", "[data-reasons]", (button) => {
+on(document, "click", "[data-reasons]", (button) => {
   const row = button.closest("tr");
   const wasOpen = button.ariaExpanded === "true";
   button.ariaExpanded = String(!wasOpen);
