@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.metrics import log_loss
+from threadpoolctl import threadpool_limits
 
 import rarebird as rb
 from rarebird.classifiers.logistic import AdditiveClassifier, LogisticClassifier
@@ -45,10 +46,11 @@ def test_it_repeats_scikit_learns_ridge_regression(n_classes, n_categories):
 def test_its_penalty_is_as_good_as_one_from_cross_validation(n_columns):
     X, y = make_classification(2200, n_columns, n_clusters_per_class=1, flip_y=0.2, random_state=0)
     peer = LogisticRegressionCV(cv=3, scoring="neg_log_loss")
-    loss, peer_loss = (
-        log_loss(y[200:], each.fit(X[:200], y[:200]).predict_proba(X[200:]))
-        for each in (LogisticClassifier(), peer)
-    )
+    with threadpool_limits(1):
+        loss, peer_loss = (
+            log_loss(y[200:], each.fit(X[:200], y[:200]).predict_proba(X[200:]))
+            for each in (LogisticClassifier(), peer)
+        )
     assert loss < 1.03 * peer_loss
 
 

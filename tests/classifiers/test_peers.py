@@ -11,6 +11,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from sklearn.metrics import log_loss
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
 
 from rarebird.classifiers.boosting import BoostingClassifier
 from rarebird.classifiers.forest import ForestClassifier, as_numbers, flatten
@@ -109,9 +110,11 @@ def test_boosting_is_as_accurate_as_scikit_learns(n_classes):
     for matrix in (X, fresh):
         matrix[np.random.default_rng(0).random(matrix.shape) < 0.1] = np.nan
     ours, peer = BoostingClassifier(random_state=0), HistGradientBoostingClassifier(max_iter=40)
-    loss, peer_loss = (
-        log_loss(truth, each.fit(X, y).predict_proba(fresh)) for each in (ours, peer)
-    )
+    # OpenMP's threads spin for many seconds when other tests hold the cores.
+    with threadpool_limits(1):
+        loss, peer_loss = (
+            log_loss(truth, each.fit(X, y).predict_proba(fresh)) for each in (ours, peer)
+        )
     assert loss < peer_loss * 1.08
 
 

@@ -58,3 +58,12 @@ def test_on_noise_the_companion_is_small_and_claims_no_more_than_it_has(seed):
     assert rules["rows"].sum() == pytest.approx(1500)
     assert (rare["confidence"] > (labels == "yes").mean()).all()
     assert rare.is_empty() == ("has no rule" in tree_caption(fitted))
+
+
+def test_the_companions_thresholds_are_short():
+    X = np.random.default_rng(0).normal(50, 10, size=(400, 2))
+    frame = pl.DataFrame(X).with_columns(y=X.sum(axis=1) > 105)
+    model = rb.classify(frame, target="y", method="logistic", folds=2).model
+    tree = model.tree.estimator.tree_
+    thresholds = tree.threshold[tree.n_children > 0]
+    assert len(thresholds) > 2 and (thresholds == thresholds.round(3)).all()

@@ -101,16 +101,43 @@ def test_a_value_that_most_rows_have_is_no_entity():
     assert schemes(classify(frame, "c45")) == ["rows"]
 
 
-def test_a_number_that_gives_away_an_unnamed_entity_is_warned_of():
+def test_a_number_that_gives_away_an_unnamed_entity_is_held_out():
     frame = (
         visits().with_columns(pl.col("height", "weight").first().over("patient")).drop("patient")
     )
     frame = frame.with_columns(shoe=pl.col("weight").sin(), dose=pl.int_range(pl.len()) % 7)
-    assert "possible-entity" in kinds(classify(frame, "c45"))
-    assert classify(frame, entity="height").metrics["roc_area"] < 0.65
+    result = classify(frame)
+    assert "hidden-entity" in kinds(result) and result.metrics["roc_area"] < 0.65
+    assert classify(frame, entity="none").metrics["roc_area"] > 0.95
     height = pl.col("height")
     by_size = frame.with_columns(weight=height * 2, shoe=height.exp(), y=height > 0)
-    assert "possible-entity" not in kinds(classify(by_size, "c45"))
+    assert schemes(classify(by_size, "c45")) == ["rows"]
+
+
+def test_a_whole_number_that_acts_as_a_name_is_held_out():
+    rng = np.random.default_rng(0)
+    site, luck = rng.integers(50, size=2_000), rng.random(2_000)
+    frame = pl.DataFrame({"q": site, "size": rng.normal(size=2_000)})
+    result = classify(frame.with_columns(y=luck < rng.beta(2, 5, 50)[site]), "c45", folds=3)
+    assert schemes(result) == ["entity"] and result.metrics["roc_area"] < 0.58
+    assert schemes(classify(frame.with_columns(y=luck < site / 60), "c45", folds=3)) == ["rows"]
+
+
+@pytest.mark.parametrize("method", ["auto", "c45", "vote"])
+def test_a_rising_rate_is_not_taken_for_skill(method):
+    rng, day = np.random.default_rng(1), np.arange(100).repeat(15)
+    frame = pl.DataFrame(rng.normal(size=(len(day), 2))).with_columns(
+        when=np.datetime64("2024-01-01") + day, y=rng.random(len(day)) < 0.6 * (day / 100) ** 3
+    )
+    params = {"methods": ("c45", "logistic")} if method == "vote" else None
+    result = rb.classify(frame, target="y", method=method, params=params)
+    assert schemes(result) == ["time"] and result.metrics["roc_area"] < 0.61
+    assert result.metrics["log_loss"] > 0.98 * result.metrics["baseline_log_loss"]
+    chances = result.rows.filter("out_of_fold")["probability_True"]
+    assert chances.tail(180).mean() == pytest.approx(chances.head(180).mean(), rel=0.35)
+    if method == "c45":
+        for rule, predicted in result.rows["rule", "predicted"].unique().iter_rows():
+            assert f"then {predicted}".lower() in rule.lower()
 
 
 def test_a_class_that_comes_in_bursts_is_warned_of():

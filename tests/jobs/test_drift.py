@@ -167,6 +167,13 @@ def test_a_classifier_is_judged_as_scikit_learn_would(classifier, tmp_path, stre
     assert (result.metrics["positive"], result.metrics["judged_rows"]) == ("y", 1_460)
 
 
+def test_a_classifier_is_judged_on_its_own_class_of_interest(classifier):
+    new = trips(1)
+    mostly_late = pl.concat([new.filter(late="y"), new.filter(late="n").head(5)])
+    assert rb.apply(classifier, mostly_late, label="late").metrics["positive"] == "y"
+    assert rb.apply(classifier, new, label="late", positive="n").metrics["positive"] == "n"
+
+
 def test_a_target_that_was_cut_is_judged_by_its_numbers():
     model = rb.classify(trips(0), target="wait", bins={"wait": [20]}, method="c45", folds=3).model
     result = rb.apply(model, trips(1), label="wait")

@@ -57,20 +57,25 @@ def run_sql(engine, sql, names, rows):
     return [row[len(names) + 1 :] for row in connection.execute(sql).fetchall()]
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_sql_repeats_the_model_on_the_raw_table(form, tmp_path, database):
+@pytest.fixture(scope="module", params=FORMS)
+def raw(request, tmp_path_factory):
+    form, tmp_path = request.param, tmp_path_factory.mktemp("raw")
     mapping = tmp_path / "cities.csv"
     pl.DataFrame({STREET: list(CITIES), "city": list(CITIES.values())}).write_csv(mapping)
     write_raw(tmp_path / "old.csv", form, seed=0)
     options = {"generalise": mapping, "bins": {AMOUNT: 7}, "cost": 4, "folds": 2}
     model = rb.classify(tmp_path / "old.csv", target="late", method="c45", **options).model
+    write_raw(tmp_path / "new.csv", form, seed=1)
+    return model, tmp_path / "new.csv", rb.apply(model, tmp_path / "new.csv").rows
+
+
+def test_sql_repeats_the_model_on_the_raw_table(raw, database):
+    model, path, expected = raw
     rules = rb.export(model).text
     assert all(words in rules for words in ("O'Leeds, UK", "Đường", AMOUNT, "weekday", "Ít"))
     assert "Briggate" not in rules
-    write_raw(tmp_path / "new.csv", form, seed=1)
-    expected = rb.apply(model, tmp_path / "new.csv").rows
     assert ((expected["probability_sí"] > 0.5) != (expected["predicted"] == "sí")).any()
-    database.load_csv('"raw data"', tmp_path / "new.csv")
+    database.load_csv('"raw data"', path)
     assert_repeats(database, model, expected, "raw data")
 
 
@@ -147,12 +152,18 @@ def test_decimal_commas_in_training_and_numbers_in_the_database(database, tmp_pa
     assert_repeats(database, model, rb.apply(model, frame).rows, "amounts")
 
 
-def test_a_table_wider_than_a_sum_may_be_long(database):
+@pytest.fixture(scope="module")
+def wide():
     X = np.random.default_rng(0).normal(size=(24, 1_100)).round(2)
     frame = pl.DataFrame(X).with_columns(y=np.where(X[:, 0] > 0, "a", "b"))
     model = rb.classify(frame, target="y", method="logistic", folds=2).model
-    database.load_frame("wide", frame[:2, :-1].cast(pl.String))
-    assert_repeats(database, model, rb.apply(model, frame[:2]).rows, "wide")
+    return model, frame[:2, :-1].cast(pl.String), rb.apply(model, frame[:2], top=1).rows
+
+
+def test_a_table_wider_than_a_sum_may_be_long(wide, database):
+    model, frame, expected = wide
+    database.load_frame("wide", frame)
+    assert_repeats(database, model, expected, "wide")
 
 
 def test_a_companion_is_labelled_in_every_format(tmp_path):

@@ -87,7 +87,8 @@ def prediction_result(
     metrics = {"method": model.method, "rows": n_rows, "predicted": counts}
     judgement = None
     if options.label is not None and summary.labelled and n_rows:
-        judgement = judge(model, summary.labelled, options.label, options.positive, n_rows, notes)
+        positive = summary.likeliest.code
+        judgement = judge(model, summary.labelled, options.label, positive, n_rows, notes)
         metrics |= judgement.metrics()
         sentence += f" {_verdict(judgement)}"
     return ApplyResult(

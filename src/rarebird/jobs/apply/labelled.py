@@ -114,13 +114,12 @@ def judge(
     model: ClassifierModel,
     rows: LabelledRows,
     label: str,
-    positive: object,
+    positive: int,
     n_rows: int,
     notes: list[Note],
 ) -> Judgement:
-    """Measure the predictions. Without `positive`, the rarest known class is of most interest."""
-    target = target_of(model, label)
-    names, probabilities = target.names, rows.probabilities
+    """Measure the predictions. `positive` is the code of the class of most interest."""
+    names, probabilities = target_of(model, label).names, rows.probabilities
     counts = np.bincount(rows.codes, minlength=len(names))[: len(names)]
     unknown = listed(list(map(quoted, sorted(rows.unknown))), 3)
     if not counts.any():
@@ -140,9 +139,5 @@ def judge(
     if len(rows.codes) < rows.n_labelled:
         text = f"Metrics are from a seeded sample of {len(rows.codes):,} of the labelled rows."
         notes.append(Note("metrics-estimated", text))
-    # Between equally rare classes the later wins, as for a detector's label.
-    rarest = len(counts) - 1 - int(np.argmin(counts[::-1]))
     assessment = ClassificationMetrics.of(rows.codes, rows.predicted, probabilities)
-    return Judgement(
-        label, names, rarest if positive is None else target.find(positive), assessment
-    )
+    return Judgement(label, names, positive, assessment)

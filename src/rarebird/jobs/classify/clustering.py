@@ -1,48 +1,68 @@
-"""Warnings of clusters of rows that the folds can't allow for."""
+"""Clusters of rows that the table's structure does not show: unnamed entities, and bursts."""
 
 import math
 
 import numpy as np
+import polars as pl
 
-from rarebird.classifiers.training_set import TrainingSet
 from rarebird.core.arrays import Bools, Floats, Ints
-from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import counted
-from rarebird.jobs.classify.dependence import intraclass_correlation
+from rarebird.jobs.classify.dependence import Dependence, intraclass_correlation
+from rarebird.tables.encode import Encoder
 from rarebird.tables.text import quoted
 
 _SCREENED_ROWS, _SCREENED_COLUMNS = 20_000, 100
 _MANY_VALUES, _CORRELATION, _SIGNIFICANT_Z = 30, 0.08, 4
+_WEAK_CORRELATION, _ROWS_PER_NAME = 0.02, 20
 # A class that depends on a number may change abruptly at a few of its values.
 _STEPS = 3
 _FEWEST_ATTRIBUTES = 2
 _FEWEST_PERIODS, _FEWEST_EVENTS, _BURST_SHARE = 10, 30, 0.15
 
 
-def hidden_entity_notes(training: TrainingSet, code: int) -> list[Note]:
-    """Warn of a number that the class follows as it would a name: by value, but not by size.
+def with_hidden_entity(
+    dependence: Dependence, features: pl.DataFrame, codes: Ints, notes: list[Note]
+) -> Dependence:
+    """Take for an entity a number that the class follows as it would a name: by value, not size.
 
-    Like a name, it must also determine other columns.
+    It may be a real quantity too, such as a household's income, so it is still learned from.
     """
-    rows = np.random.default_rng(0).permutation(len(training))[:_SCREENED_ROWS]
-    matrix, is_positive = training.matrix[rows, :_SCREENED_COLUMNS], training.codes[rows] == code
+    rows = np.random.default_rng(0).permutation(len(codes))
+    if dependence.groups is not None:
+        rows = rows[dependence.groups[rows] == rows]
+    rows = rows[:_SCREENED_ROWS]
+    names = [name for name in features.columns[:_SCREENED_COLUMNS] if name not in dependence.time]
+    if not names:
+        return dependence
+    sample, is_commonest = features[names][rows], codes[rows] == np.bincount(codes).argmax()
+    encoder = Encoder.fit(sample)
+    matrix = encoder.transform(sample)
     found = {
         feature.column: strength
-        for feature, values in zip(training.encoder.features, matrix.T, strict=False)
+        for feature, values in zip(encoder.features, matrix.T, strict=True)
         if feature.categories is None and not feature.part
-        if (strength := _name_like(values, is_positive)) >= _CORRELATION
-        if _n_determined(values, matrix) > _FEWEST_ATTRIBUTES
+        if _is_name(values, strength := _name_like(values, is_commonest), matrix)
     }
     if not found:
-        return []
+        return dependence
     name = max(found, key=found.__getitem__)
     text = (
         f"Rows with the same {quoted(name)} tend to share a class, though near values do not, so "
-        "it may give away who or what a row is about. The figures then hold only for known ones; "
-        f"{option('entity', name)} tests new ones."
+        "it may give away who or what a row is about. It was taken for an entity."
     )
-    return [Note("possible-entity", text, "warning")]
+    notes.append(Note("hidden-entity", text, options=["entity"]))
+    return dependence.with_entity(features[name])
+
+
+def _is_name(values: Floats, strength: float, matrix: Floats) -> bool:
+    """A name determines other columns, or is a whole number that many rows have."""
+    if strength < _WEAK_CORRELATION:
+        return False
+    distinct = np.unique(known := values[~np.isnan(values)])
+    if (distinct == np.rint(distinct)).all() and len(known) >= _ROWS_PER_NAME * len(distinct):
+        return True
+    return strength >= _CORRELATION and _n_determined(values, matrix) > _FEWEST_ATTRIBUTES
 
 
 def _name_like(values: Floats, is_positive: Bools) -> float:

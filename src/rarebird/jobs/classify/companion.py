@@ -4,6 +4,7 @@ It is grown on the model's out-of-fold predictions, because on its own training 
 repeats their labels. Its leaves then count the real labels, so that a rule's confidence is true.
 """
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -43,11 +44,12 @@ def grow_companion(
     said: Ints,
     positive: int,
     columns: list[str],
+    discretised: Container[int],
     rng: np.random.Generator,
 ) -> tuple[ModelTree, Agreement]:
     """Mimic a model that `said` these classes for the rows of `training` at `tested`.
 
-    The tree may test these `columns`.
+    The tree may test these `columns`, and the `discretised` features only at their edges.
     """
     mimicked = replace(training[tested], codes=said, weights=np.ones(len(said)))
     sample = mimicked.subsampled(_MOST_ROWS, rng)
@@ -55,7 +57,7 @@ def grow_companion(
     sample = sample.reweighted(1 / np.sqrt(mimicked.counts[sample.codes].astype(np.float64)))
     features = np.flatnonzero([each.column in columns for each in training.encoder.features])
     tree = recounted(
-        grow_small_tree(sample, features, MOST_LEAVES), training.matrix, training.codes
+        grow_small_tree(sample, features, MOST_LEAVES, discretised), training.matrix, training.codes
     )
     estimator = C45Classifier()
     estimator.encoder_, estimator.classes_ = training.encoder, training.classes

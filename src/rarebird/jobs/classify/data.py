@@ -13,6 +13,7 @@ from rarebird.core.errors import InputError
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import counted, listed
+from rarebird.jobs.classify.clustering import with_hidden_entity
 from rarebird.jobs.classify.dependence import (
     Dependence,
     dependence_notes,
@@ -90,6 +91,9 @@ def read_data(source: Source, options: ClassifyOptions) -> ClassifyData:
     dependence = replace(dependence, markers=markers)
     notes += dependence_notes(dependence)
     features = pl.DataFrame([cells for cells in features if cells.name not in markers])
+    if not (dependence.entities or options.entity):
+        known = features if len(labelled) == len(codes) else features[labelled]
+        dependence = with_hidden_entity(dependence, known, codes[labelled], notes)
     trained = evaluated = labelled
     held_out = {}
     if options.holdout is not None:

@@ -49,6 +49,13 @@ class Dependence:
         groups, periods = (None if a is None else a[rows] for a in (self.groups, self.periods))
         return replace(self, groups=groups, periods=periods)
 
+    def with_entity(self, cells: pl.Series) -> Self:
+        """Keep the rows of each value together. Copies are equal in `cells`, unless it is blank."""
+        groups = _first_rows(cells)
+        if self.groups is not None:
+            groups = linked_groups(groups, self.groups)
+        return replace(self, groups=groups, entities=(cells.name,))
+
     def design_effect(self, codes: Ints) -> float:
         """Return how many of these rows tell as much as one independent row (Kish 1965)."""
         if self.groups is None:

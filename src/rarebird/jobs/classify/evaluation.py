@@ -12,7 +12,12 @@ from rarebird.core.progress import Progress
 from rarebird.evaluation.classification import ClassificationMetrics
 from rarebird.jobs.classify.data import ClassifyData
 from rarebird.jobs.classify.schemes import Scheme
-from rarebird.jobs.classify.validation import CrossValidation, FoldPrediction, OutOfFold
+from rarebird.jobs.classify.validation import (
+    CrossValidation,
+    FoldPrediction,
+    OutOfFold,
+    level_shifts,
+)
 from rarebird.model.classifier import PREDICTED, PROBABILITY, ClassifierModel
 
 HELD_OUT, OUT_OF_FOLD = "held_out", "out_of_fold"
@@ -49,6 +54,11 @@ class Evaluation:
         ]
 
 
+def ease(assessment: ClassificationMetrics) -> float:
+    """Return the ROC area, by which schemes are ordered. One that has none goes last."""
+    return 1.0 if assessment.roc_area is None else assessment.roc_area
+
+
 def hardest_first(
     validations: list[CrossValidation], executor: Executor, progress: Progress
 ) -> list[CrossValidation]:
@@ -62,7 +72,7 @@ def hardest_first(
         )
         probe = replace(validation, settings=settings)
         raw = probe.gather(probe.run((_PROBE,), executor, progress)[_PROBE])
-        return ClassificationMetrics.of(probe.codes, raw.argmax(axis=1), raw).roc_area or 1
+        return ease(ClassificationMetrics.of(probe.codes, raw.argmax(axis=1), raw))
 
     return sorted(validations, key=area) if len(validations) > 1 else validations
 
@@ -88,7 +98,7 @@ def evaluate(
     if not data.held_out:
         return added, list(map(_cross_validated, trials))
     evaluations = [_assess(data, model, added, *each) for each in data.held_out.items()]
-    evaluations.sort(key=lambda each: each.assessment.roc_area or 1)
+    evaluations.sort(key=lambda each: ease(each.assessment))
     return added.with_columns(position.is_in(data.evaluated).alias(HELD_OUT)), evaluations
 
 
@@ -106,10 +116,13 @@ def _cross_validated(trial: Trial) -> Evaluation:
 
 def _fold_rules(trial: Trial) -> pl.Series:
     """Return the rule behind each out-of-fold prediction, from that fold's own tree."""
-    validation, parts = trial.validation, []
+    validation, shifts, parts = trial.validation, level_shifts(trial.predictions), []
     for block, decision in enumerate(trial.result.decisions):
         own = validation.decided_in == block
-        tree = trial.predictions[validation.folds[own][0]].tree
+        fold = validation.folds[own][0]
+        tree = trial.predictions[fold].tree
+        if shifts is not None:
+            decision = shifts[fold] if decision is None else (decision.T * shifts[fold]).T
         assert tree is not None and isinstance(tree.estimator, C45Classifier)
         matrix = tree.narrowed(validation.training.matrix[validation.splits.tested[own]])
         parts.append(tree.estimator.explain_encoded(matrix, decision).cast(pl.String))

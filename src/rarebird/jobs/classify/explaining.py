@@ -36,6 +36,7 @@ def explained(
         decide(lead.result.probabilities, model.decision),
         model.positive,
         shares.filter(pl.col("importance") > 0)["column"].head(MOST_LEAVES).to_list(),
+        fit.bins.steps,
         settings.rng(5),
     )
     return replace(model, companion=companion), Explanation(shares, agreement)

@@ -11,7 +11,7 @@ from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
 from rarebird.jobs.classify.blending import final_stack
 from rarebird.jobs.classify.data import ClassifyData, read_data
-from rarebird.jobs.classify.evaluation import Trial, evaluate, hardest_first
+from rarebird.jobs.classify.evaluation import Trial, ease, evaluate, hardest_first
 from rarebird.jobs.classify.explaining import explained
 from rarebird.jobs.classify.groups import typed_spellings
 from rarebird.jobs.classify.methods import (
@@ -76,7 +76,7 @@ def _learn(
         folds = selection.combined(other, other.run(selection.members, executor, progress))
         trials.append(Trial(other, folds, other.pool(chosen, folds)))
     fit = _fit_chosen(validation, selection, executor, progress)
-    trials.sort(key=lambda trial: trial.result.assessment.roc_area or 1)
+    trials.sort(key=lambda trial: ease(trial.result.assessment))
     model, explanation = explained(_model(data, chosen, fit, trials[0]), fit, trials[0])
     progress("Predicting", 0)
     added, evaluations = evaluate(data, model, trials)

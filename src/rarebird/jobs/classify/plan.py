@@ -13,7 +13,7 @@ from rarebird.core.arrays import Ints
 from rarebird.core.mentions import option
 from rarebird.core.notes import Note
 from rarebird.core.words import counted, listed
-from rarebird.jobs.classify.clustering import burst_notes, hidden_entity_notes
+from rarebird.jobs.classify.clustering import burst_notes
 from rarebird.jobs.classify.data import ClassifyData
 from rarebird.jobs.classify.methods import (
     balance_for,
@@ -60,8 +60,6 @@ def plan(data: ClassifyData, options: ClassifyOptions, notes: list[Note]) -> lis
     else:
         notes += [note for note in fold_notes if note.level == "warning"]
     positive, periods = objective.positive, data.dependence.periods
-    if not (data.dependence.entities or options.entity):
-        notes += hidden_entity_notes(data.independent_rows(), positive)
     if periods is not None:
         notes += burst_notes(periods, training.codes == positive, names[positive])
     return [

@@ -1,5 +1,6 @@
 """A tree of a few leaves, grown best first on binned columns, with C4.5's kinds of test."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,6 +17,7 @@ _N_BINS = 64
 # Each leaf that a test adds must remove this share of the root's impurity.
 _LEAST_GAIN = 0.004
 _FEWEST_ROWS = 5
+_READABLE_DIGITS = 7
 
 
 @dataclass
@@ -31,11 +33,16 @@ class _Node:
     children: list["_Node"] = field(default_factory=list)
 
 
-def grow_small_tree(training: TrainingSet, features: Ints, most_leaves: int) -> C45Tree:
-    """Grow a tree on these features by the Gini index. Its counts are left for `recounted`."""
+def grow_small_tree(
+    training: TrainingSet, features: Ints, most_leaves: int, exact: Container[int]
+) -> C45Tree:
+    """Grow a tree on these features by the Gini index. Its counts are left for `recounted`.
+
+    The `exact` features are cut only at values that they have.
+    """
     features = features[training.encoder.n_categories[features] <= _MOST_CATEGORIES]
     sizes, n_classes = training.encoder.n_categories[features], len(training.classes)
-    added, (edges, slots) = np.maximum(sizes - 1, 1), _binned(training, features)
+    added, (edges, slots) = np.maximum(sizes - 1, 1), _binned(training, features, exact)
     slots = slots * n_classes + training.codes[:, None]
 
     def node_of(rows: Ints, parts: Floats) -> _Node:
@@ -97,7 +104,9 @@ def with_tests(tree: C45Tree, is_test: Bools) -> C45Tree:
     )
 
 
-def _binned(training: TrainingSet, features: Ints) -> tuple[list[Floats], Ints]:
+def _binned(
+    training: TrainingSet, features: Ints, exact: Container[int]
+) -> tuple[list[Floats], Ints]:
     """Return each feature's edges, and each cell's bin, numbered on from feature to feature."""
     edges, slots = [], np.empty((len(training), len(features)), np.int64)
     # Half the edges follow the smaller classes, whose range would otherwise be one bin.
@@ -106,9 +115,25 @@ def _binned(training: TrainingSet, features: Ints) -> tuple[list[Floats], Ints]:
         values = training.matrix[:, feature]
         own = (find_edges(each, _N_BINS // 2) for each in (values, values[is_minor]))
         edges.append(np.union1d(*own))
+        if feature not in exact:
+            edges[-1] = _shortened(edges[-1], values)
         bins = values if training.encoder.n_categories[feature] else edges[-1].searchsorted(values)
         slots[:, place] = np.where(np.isnan(values), _N_BINS, bins) + place * (_N_BINS + 1)
     return edges, slots
+
+
+def _shortened(edges: Floats, values: Floats) -> Floats:
+    """Give an edge such as 43.51813826 the fewest digits that part the same rows."""
+    distinct = np.unique(np.append(values[~np.isnan(values)], np.inf))
+    above = distinct[distinct[:-1].searchsorted(edges, "right")]
+
+    def shortest(edge: float, limit: float) -> float:
+        if float(f"{edge:.{_READABLE_DIGITS}g}") == edge or limit == np.inf:
+            return edge
+        rounded = (float(f"{edge / 2 + limit / 2:.{digits}g}") for digits in range(1, 17))
+        return next((each for each in rounded if edge <= each < limit), edge)
+
+    return np.array(list(map(shortest, edges.tolist(), above.tolist())))
 
 
 def _gains(weights: Floats, n_rows: Floats, is_category: Bools) -> tuple[Floats, Ints]:

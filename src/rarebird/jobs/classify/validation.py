@@ -1,5 +1,6 @@
 """Cross-validation: every method on the same folds, with nothing learned from a fold's own rows."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,15 +20,20 @@ from rarebird.jobs.classify.training import FitSettings, FittedPipeline, fit_met
 from rarebird.model.vote import soft_vote
 
 _NO_FLOOR = 1e-14
+_LEVEL_ROWS = 2_000
 
 
 @dataclass(frozen=True)
 class FoldPrediction:
-    """One method on one fold: its probabilities for the fold's rows, before calibration."""
+    """One method on one fold: its probabilities for the fold's rows, before calibration.
+
+    Under validation by time, `level` is its mean for the same few of the latest rows.
+    """
 
     tested: Floats
     seconds: float
     tree: FittedPipeline | None = None
+    level: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -95,6 +101,9 @@ class CrossValidation:
         """Join the folds' probabilities, in the order of the tested rows."""
         joined = np.empty((len(self.splits.tested), len(self.training.classes)))
         joined[np.argsort(self.folds, kind="stable")] = np.vstack([p.tested for p in predictions])
+        if (shifts := level_shifts(predictions)) is not None:
+            joined *= shifts[self.folds]
+            joined /= joined.sum(axis=1, keepdims=True)
         return joined
 
     def pool(self, method: str, predictions: list[FoldPrediction]) -> OutOfFold:
@@ -143,15 +152,33 @@ def predict_fold(validation: CrossValidation, task: tuple[str, int]) -> FoldPred
     training, splits = validation.training, validation.splits
     fit = fit_method(method, training[splits.train(fold)], validation.settings)
     tested = fit.probabilities(training.matrix[splits.test(fold)])
-    return FoldPrediction(tested, fit.seconds, fit if is_tree(method) else None)
+    level = None
+    if splits.is_forward:
+        latest = np.flatnonzero(splits.test(splits.n_folds - 1))
+        latest = latest[:: math.ceil(len(latest) / _LEVEL_ROWS)]
+        level = fit.probabilities(training.matrix[latest]).mean(axis=0) + 0.5 / len(latest)
+    return FoldPrediction(tested, fit.seconds, fit if is_tree(method) else None, level)
+
+
+def level_shifts(predictions: list[FoldPrediction]) -> Floats | None:
+    """Return multipliers by [fold, class] that bring each fold's model to the level of the last.
+
+    Where a class grows commoner, each model is higher than the one before. Pooled as they are, they
+    would rank later rows above earlier ones, a skill that the one saved model does not have.
+    """
+    levels = np.array([each.level for each in predictions if each.level is not None])
+    return levels[-1] / levels if len(levels) else None
 
 
 def voted(members: list[list[FoldPrediction]]) -> list[FoldPrediction]:
     """Return the vote's predictions, from its members'."""
-    return [
-        FoldPrediction(
-            tested=soft_vote([prediction.tested for prediction in predictions]),
-            seconds=sum(prediction.seconds for prediction in predictions),
+
+    def joined(predictions: tuple[FoldPrediction, ...]) -> FoldPrediction:
+        levels = [each.level for each in predictions if each.level is not None]
+        return FoldPrediction(
+            tested=soft_vote([each.tested for each in predictions]),
+            seconds=sum(each.seconds for each in predictions),
+            level=np.mean(levels, axis=0) if levels else None,
         )
-        for predictions in zip(*members, strict=True)
-    ]
+
+    return list(map(joined, zip(*members, strict=True)))
