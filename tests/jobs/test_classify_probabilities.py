@@ -107,7 +107,7 @@ def test_forecast_classes_are_calibrated_and_still_favour_the_rare():
     forecaster = RegisteredLagClassifier(method="naive-bayes", balance="weights")
     found = forecaster.classify(frame.drop("y").to_numpy(), levels, fresh.drop("y").to_numpy())
     assert found[:, 1].mean() == pytest.approx(levels.mean(), rel=0.15)
-    assert (found * forecaster.preference(np.bincount(levels))).argmax(axis=1).mean() > 0.15
+    assert forecaster.choose(found, np.bincount(levels)).mean() > 0.15
 
 
 def test_alert_budgets_share_out_ties():

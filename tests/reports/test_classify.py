@@ -1,6 +1,7 @@
 import polars as pl
 
 import rarebird as rb
+from rarebird.reports.classify import charts
 from tests.support import ROOT
 
 MARKUP = "<img src=x>"
@@ -27,3 +28,11 @@ def test_the_report_draws_offline_and_keeps_text_as_text(page, tmp_path):
         f"{MARKUP} = low",
     )
     assert [words for words in wanted if words not in text] == []
+
+
+def test_methods_are_charted_by_the_figure_that_chose_one(monkeypatch):
+    result = rb.classify(ROOT / "examples" / "students.csv", target="outcome", folds=2)
+    drawn, bars = [], charts._bars
+    monkeypatch.setattr(charts, "_bars", lambda *a: drawn.append(a[1]) or bars(*a))
+    charts.comparison_chart(result)
+    assert drawn[0].to_list() == result.comparison["log_loss"].to_list()

@@ -74,8 +74,9 @@ def scheme_notes(evaluations: list[Evaluation], added: pl.DataFrame) -> list[Not
             notes.append(Note("validated-by-time", text))
     if OUT_OF_FOLD in added.columns:
         text = (
-            f"The earliest {counted(int((~added[OUT_OF_FOLD]).sum()), 'row')} could not be tested. "
-            f"Their predictions are the final model's, which saw them: {OUT_OF_FOLD} is false."
+            f"{counted(int((~added[OUT_OF_FOLD]).sum()), 'row')} could not be tested: the "
+            "earliest, and any with no time. Their predictions are the final model's, which saw "
+            f"them: {OUT_OF_FOLD} is false."
         )
         notes.append(Note("in-sample-rows", text))
     return notes

@@ -16,7 +16,7 @@ from rarebird.reports.charts import (
     precision_recall_chart,
     roc_chart,
 )
-from rarebird.reports.classify.brief import IMPORTANCE_CAPTION, IMPORTANCE_TITLE, short_of
+from rarebird.reports.classify.brief import IMPORTANCE_CAPTION, IMPORTANCE_TITLE
 from rarebird.reports.page import Chart
 from rarebird.tables.text import quoted
 
@@ -80,17 +80,12 @@ def reliability_chart(result: ClassifyResult) -> Chart:
 
 def comparison_chart(result: ClassifyResult) -> Chart:
     """Draw each method by the figure that they are ranked on."""
-    comparison, title, form = result.comparison, "Accuracy", ".1%"
-    figure = comparison["accuracy"]
+    comparison = result.comparison
+    figure, title, form = comparison["log_loss"], "Log loss", ".3g"
     if result.objective.costs is not None:
-        figure, title, form = comparison["cost_per_row"], "Cost per row", ".3g"
-    elif result.objective.focused:
-        figure = (comparison["f1"] + comparison["pr_area"]) / 2
-        title, form = "Mean of F1 and PR area", ".3f"
-    if result.objective.costs is None:
-        figure = figure.to_frame("v").select(short_of(pl.col("v"), 1, 3)).to_series()
+        figure, title = comparison["cost_per_row"], "Cost per row"
     bars = _bars(comparison["method"], figure, comparison["kept"], title, form)
-    caption = "In cross-validation. The blue method is the one that predicts."
+    caption = "In cross-validation; lower is better. The blue method is the one that predicts."
     return chart(
         "How the methods compare", bars, caption, wide=True, height=_height(len(comparison))
     )

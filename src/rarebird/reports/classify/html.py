@@ -1,7 +1,5 @@
 """The report of a classification."""
 
-from dataclasses import replace
-
 import polars as pl
 
 from rarebird.classifiers.backprop import BackpropClassifier
@@ -92,8 +90,7 @@ def _evaluation(result: ClassifyResult) -> list[Block]:
 
 
 def _probabilities(result: ClassifyResult) -> list[Block]:
-    budgets = [replace(grid, wide=False) for grid in budget_grids(result)]
-    return [agreement_figures(result), reliability_chart(result), *budgets]
+    return [agreement_figures(result), reliability_chart(result), *budget_grids(result)]
 
 
 def _how_measured(result: ClassifyResult) -> str:
