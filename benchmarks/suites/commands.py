@@ -2,7 +2,10 @@
 
 import pickle
 import warnings
+from functools import partial
 
+import numpy as np
+import polars as pl
 from sklearn.ensemble import IsolationForest
 
 import rarebird as rb
@@ -32,6 +35,14 @@ def run(bench: Bench) -> None:
         ratio = times_x(script.seconds / first.seconds)
         bench.row(feature, "3,000 x 10, first run ever", str(first), f"{SCRIPT}: {script}", ratio)
     _steps(bench)
+    _mostly_blank(bench)
+
+
+def _mostly_blank(bench: Bench) -> None:
+    full, rng = numbers(10_000, 150).drop("target"), np.random.default_rng(0)
+    blank = full.select(each.set(pl.Series(rng.random(len(each)) < 0.9), None) for each in full)
+    peers = {"the full table": partial(rb.detect, full)}
+    bench.compare("`rb.detect`, 90% blank", "10,000 x 150", partial(rb.detect, blank), peers)
 
 
 def _steps(bench: Bench) -> None:
@@ -47,12 +58,14 @@ def _steps(bench: Bench) -> None:
             "report": lambda found=found: rb.write_report(found, bench.scratch / "report.html"),
             "save the default model": lambda found=found: rb.save(found.model, model_path),
             "load it": lambda: rb.load(model_path),
-            "`rb.apply` on one row": lambda found=found, table=table: rb.apply(
-                found.model, table[0]
-            ),
         }
         for feature, step in steps.items():
             bench.row(feature, case, seconds(best_time(step, budget=0.3)))
+    row, forest = table[0], IsolationForest().fit(table.to_numpy())
+    peers = {"scikit-learn's forest": partial(forest.score_samples, row.to_numpy())}
+    bench.compare("`rb.apply` on one row", case, partial(rb.apply, found.model, row), peers)
+    score = partial(found.model.estimator.score_samples, row)
+    bench.compare("its score alone", case, score, peers)
     rb.detect(table, method="iforest", save=model_path)
     pickled = pickle.dumps(IsolationForest().fit(table.to_numpy()))
     peers = {"unpickle scikit-learn's": lambda: pickle.loads(pickled)}

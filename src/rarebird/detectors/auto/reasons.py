@@ -22,6 +22,8 @@ from rarebird.detectors.reasons.slips import SlipWriter
 from rarebird.detectors.reasons.texts import CellTexts, ReasonLine
 
 _BLOCK_CELLS = 1 << 17
+# Each block has a fixed cost for each column, so past this width blocks keep their rows.
+_BLOCK_COLUMNS, _MAX_BLOCK_CELLS = 128, 1 << 19
 # A verdict is given as a reason where it raises a score by this much.
 _LEAST_RISE = 2.0
 # A check's line is given as a reason from this strength, and a scarce slip from this evidence.
@@ -53,6 +55,8 @@ class SlipReasons:
 
     def suspects(self, positions: Ints) -> pl.DataFrame:
         """Return the cells that are likelier wrong than right, in rows that have `positions`."""
+        if not len(positions):
+            return _SCHEMA.to_frame()
         lines = []
         for row, cells in sorted(
             self._wrong_cells(0, self.scorer.line - LISTED_SHORT, of_aliens=False).items()
@@ -105,8 +109,10 @@ class SlipReasons:
         def block(start: int, stop: int) -> list[Blame]:
             return [b._replace(row=b.row + start) for b in blamer.blames(matrix[start:stop])]
 
+        width = matrix.shape[1]
+        step = min(_BLOCK_CELLS // min(width, _BLOCK_COLUMNS), _MAX_BLOCK_CELLS // width)
         with one_blas_thread():
-            blocks = map_ranges(block, len(matrix), max(_BLOCK_CELLS // matrix.shape[1], 32))
+            blocks = map_ranges(block, len(matrix), max(step, 32))
         return list(chain.from_iterable(blocks))
 
 

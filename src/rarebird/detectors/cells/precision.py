@@ -1,6 +1,7 @@
 """How finely a column's numbers are written, which says how wide a range each one stands for."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -54,12 +55,17 @@ class Precision:
         if self.by_digits[-1] > 0.99:
             return np.asarray(np.abs(values) * 10.0 ** (0.5 - _MAX_DIGITS) + _POWERS[0])
         first, last = _digit_places(values)
-        places = self.first_place + np.arange(len(self.by_place))
-        placed = np.append(0, np.cumsum(self.by_place * _POWERS[places + _OFFSET]))
-        counted = np.cumsum((self.by_digits / 10.0 ** np.arange(_MAX_DIGITS))[::-1])[::-1]
-        widths = placed[(last - self.first_place + 1).clip(0, len(places))]
+        placed, counted = self._summed_widths
+        widths = placed.take(last + (1 - self.first_place), mode="clip")
         widths += counted[first - last] * _POWERS[first + _OFFSET]
         return np.asarray(np.where(values == 0, placed[-1] + _POWERS[0], widths))
+
+    @cached_property
+    def _summed_widths(self) -> tuple[Floats, Floats]:
+        """Running totals over the ways to round: by place, and by significant digits."""
+        places = self.first_place + np.arange(len(self.by_place))
+        placed = np.append(0, np.cumsum(self.by_place * _POWERS[places + _OFFSET]))
+        return placed, np.cumsum((self.by_digits / 10.0 ** np.arange(_MAX_DIGITS))[::-1])[::-1]
 
     def check(self) -> None:
         require(self.by_place.ndim == 1 and self.by_digits.shape == (_MAX_DIGITS,), "a precision")

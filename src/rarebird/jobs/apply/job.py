@@ -93,7 +93,8 @@ def apply(
         check(total)
         total.add_notes(context.notes)
         key = context.schema.structure.key
-        findings = finished([*together, *_of_cells(model, total)], key, row_names(table, key))
+        found = [*together, *_of_cells(model, total)]
+        findings = finished(found, key, row_names(table, key)) if found else []
         if plain_out is not None:
             progress("Writing the rows", 0)
             total.add_notes(write_table(rows, plain_out))
