@@ -207,7 +207,7 @@ def test_classify_from_upload_to_download(tab):
     chance = predicted[f"probability_{predicted['predicted']}"]
     expect(tab.locator("#prediction")).to_contain_text(f"{chance:.1%}")
     assert pl.read_csv(download(tab, "Download results (CSV)"))["predicted"].count() == 164
-    assert download(tab, "SQL").read_text().strip() == rb.export(model, "sql").text
+    assert download(tab, re.compile("^SQL")).read_text().strip() == rb.export(model, "sql").text
 
     tab.get_by_role("link", name="rarebird").click()
     open_table(tab, students)
