@@ -58,6 +58,14 @@ def test_a_delta_table_is_not_read_with_its_stale_files(orders, model, tmp_path)
             job(tmp_path)
 
 
+def test_a_table_beside_partitions_is_not_passed_over(orders, model, tmp_path):
+    (tmp_path / "year=2025").mkdir()
+    orders.write_parquet(tmp_path / "year=2025" / "0.parquet")
+    orders.write_csv(tmp_path / "late.csv")
+    with pytest.raises(rb.InputError, match=r"late\.csv"):
+        rb.apply(model, tmp_path)
+
+
 def test_other_kinds_of_table_score_as_a_frame_does(orders, model):
     expected = rb.apply(model, orders).rows["anomaly_score"].to_list()
 
@@ -77,7 +85,8 @@ def test_other_kinds_of_table_score_as_a_frame_does(orders, model):
 def test_a_partitioned_folder_is_one_table(orders, model, tmp_path, stream):
     orders.write_csv(tmp_path / "o.csv")
     duckdb.sql(
-        f"copy (from '{tmp_path}/o.csv') to '{tmp_path}/hive' (format parquet, partition_by (region, product))"
+        f"copy (from '{tmp_path}/o.csv') to '{tmp_path}/hive' "
+        "(format parquet, partition_by (region, product))"
     )
     rows = rb.apply(model, tmp_path / "hive", stream=stream).rows.sort("order_id")
     assert rows["product"].equals(orders["product"])

@@ -13,7 +13,7 @@ from rarebird.core.limits import STREAM_BYTES, STREAM_PACKED_BYTES
 from rarebird.core.notes import Note
 from rarebird.core.words import counted
 from rarebird.tables.filter import NoMatchError
-from rarebird.tables.formats.parquet import partitioned_files
+from rarebird.tables.formats.parquet import IN_FOLDERS, partitioned_files
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.parts import Onlooker, Part, plan_parts, read_parts
 from rarebird.tables.read import Source
@@ -23,7 +23,6 @@ from rarebird.tables.table import Table
 # Reasons and summaries cost the same for any chunk, so a long file is taken in larger ones.
 _MANY_PARTS, _PARTS_PER_CHUNK = 12, 2
 _COMPRESSED = (".gz", ".parquet")
-_IN_FOLDERS = (*_COMPRESSED, ".csv", ".tsv", ".jsonl")
 _ALWAYS_IN_MEMORY = (".xlsx", ".xls", ".ods", ".arff")
 
 
@@ -60,9 +59,7 @@ def list_sources(sources: Sequence[Source]) -> list[Source]:
         if isinstance(source, list | tuple) and source and all(map(_is_path, source)):
             listed += list_sources(source)
         elif _is_path(source) and _is_folder(source) and not partitioned_files(Path(source)):
-            found = sorted(
-                p for p in Path(source).glob("[!._]*") if p.suffix.lower() in _IN_FOLDERS
-            )
+            found = sorted(p for p in Path(source).glob("[!._]*") if p.suffix.lower() in IN_FOLDERS)
             if not found:
                 raise InputError(f"{source} is a folder with no CSV or Parquet file in it.")
             listed += found

@@ -19,6 +19,7 @@ from rarebird.tables.table import FileFormat
 
 Partition = dict[str, str | None]
 
+IN_FOLDERS = (".gz", ".parquet", ".csv", ".tsv", ".jsonl")
 _PANDAS_INDEX = "__index_level_0__"
 _NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 # These are laid out as Hive's partitions, but only their logs say which files are current.
@@ -42,6 +43,12 @@ def partitioned_files(folder: Path) -> dict[Path, Partition]:
                 unquote(key): None if value in _NULL_PARTITIONS else unquote(value)
                 for key, _, value in levels
             }
+    beside = (path for path in folder.glob("[!._]*") if path.suffix.lower() in IN_FOLDERS)
+    if files and (stray := min(beside, default=None)):
+        raise InputError(
+            f"{folder.name} has both partitions and tables beside them, such as {stray.name}. "
+            "Move those out, or name the files to read."
+        )
     return files
 
 
