@@ -158,9 +158,14 @@ class Options:
         return value != default if isinstance(value, str | float | int) else value is not default
 
 
-@cache
 def declared(kind: type[Options]) -> Mapping[str, Declared]:
     """Return a class's options by name: its own first, then those that it inherits."""
+    plain: type = kind
+    return _declared(plain)
+
+
+@cache
+def _declared(kind: type) -> Mapping[str, Declared]:
     by_name = {each.name: each for each in fields(kind)}
     found: dict[str, Declared] = {}
     for parent in kind.__mro__:

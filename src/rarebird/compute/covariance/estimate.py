@@ -52,7 +52,7 @@ def _scatter(rows: Floats) -> tuple[Floats, Floats]:
 
     def products(start: int, stop: int) -> Floats:
         offsets = rows[start:stop] - centre
-        return offsets.T @ offsets
+        return np.asarray(offsets.T @ offsets)
 
     if len(rows) <= _LONG_ROWS or rows.shape[1] > _FEW_COLUMNS:
         return centre, products(0, len(rows)) / len(rows)
