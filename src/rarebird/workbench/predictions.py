@@ -16,7 +16,7 @@ from rarebird.workbench.results import StoredResults
 
 
 @dataclass(frozen=True)
-class Prediction:
+class RowPrediction:
     """The class `code` that a `model` names, and each class's probability."""
 
     model: ClassifierModel
@@ -40,7 +40,7 @@ class Prediction:
         pairs = zip(map(str, self.model.labels), self.probabilities.tolist(), strict=True)
         return sorted(pairs, key=lambda pair: -pair[1])
 
-    def is_like(self, other: "Prediction") -> bool:
+    def is_like(self, other: "RowPrediction") -> bool:
         return self.code == other.code and np.allclose(self.probabilities, other.probabilities)
 
     def why_not_likeliest(self, *, by_fold: bool) -> str:
@@ -69,16 +69,16 @@ class Explained:
     `reasons` are the saved model's for the class that is shown. `by_tree` follows from `rule`.
     """
 
-    shown: Prediction
-    final: Prediction
+    shown: RowPrediction
+    final: RowPrediction
     reasons: pl.DataFrame
     rule: str
     by_tree: str
 
     @classmethod
     def of(cls, model: ClassifierModel, row: Table, stored: pl.DataFrame | None = None) -> Self:
-        final = Prediction.of(model, model.score(row))
-        shown = final if stored is None else Prediction.of(model, stored)
+        final = RowPrediction.of(model, model.score(row))
+        shown = final if stored is None else RowPrediction.of(model, stored)
         ruled = as_its_tree(model).score(row)
         reasons = model.explain(row, shown.code)
         return cls(shown, final, reasons, ruled[RULE][0], str(ruled[PREDICTED][0]))

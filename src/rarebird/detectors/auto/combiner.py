@@ -25,6 +25,9 @@ _WEIGHTS = {
 _OVERRIDING = (Component.ISOLATION, Component.LOCAL_NEIGHBOURS)
 _LEAST_SPREAD = 0.1
 _LEAST_SCALE = 0.08
+# Isolation is a log density. Where nearly all rows have the same, as in a table of categories, a
+# region that is merely ten times thinner would otherwise seem impossible.
+_LEAST_ISOLATION_SPREAD = 4.0
 _OUTLIER_SHARE = 0.05
 # Surprise per squared distance from the median, in units of the 90th percentile's. A normal tail
 # has 0.82; this leaves room for the longer tails that tables of mixed groups have.
@@ -100,7 +103,9 @@ class ScoreCombiner:
         if clean or broken > outlier_budget(len(strongest), outlier_share):
             rules = SurpriseCurve.upper(strongest, outlier_share=0, least_scale=0.5)
         consensus = _consensus_curve(pool.totals(components), outlier_share)
-        curves = [_curve(components[at], pool.spreads[at], outlier_share) for at in _OVERRIDING]
+        spreads = pool.spreads.copy()
+        spreads[Component.ISOLATION] = max(spreads[Component.ISOLATION], _LEAST_ISOLATION_SPREAD)
+        curves = [_curve(components[at], spreads[at], outlier_share) for at in _OVERRIDING]
         bonferroni = math.log(n_rules) + float(np.clip(2 * math.log(n_rules / _MANY_RULES), 0, 4))
         sums = np.quantile(_summed_surprises(components), 0.8, axis=1)
         return cls(pool, consensus, tuple(curves), rules, bonferroni, math.log(n_rows), sums)
