@@ -250,3 +250,13 @@ def test_a_reason_cites_a_marked_row_by_its_line(tab, server, tmp_path):
     server.post(f"{run}/verdicts", row=3, verdict="anomaly")
     show(tab, server, run)
     expect(tab.locator("#rows")).to_contain_text("resembles line 4, which was marked")
+
+
+def test_long_headings_wrap_to_leave_room_for_data(tab, server, tmp_path):
+    names = [f"ORIGINAL GROSS AMT {number}" for number in range(6)]
+    numbers = np.random.default_rng(0).normal(size=(60, 6)).round(2)
+    pl.DataFrame(numbers, names).write_csv(path := tmp_path / "a.csv")
+    detect(tab, server, path, method="gaussian")
+    edge = tab.locator("#rows .scroll").evaluate("each => each.getBoundingClientRect().right")
+    fits = "(all, edge) => all.filter(each => each.getBoundingClientRect().right <= edge).length"
+    assert tab.locator("#rows th", has_text="GROSS").evaluate_all(fits, edge) >= 4
