@@ -4,8 +4,8 @@ from rarebird.jobs.result import Result
 from rarebird.reports.html import chart_script, render_template, report_style
 from rarebird.reports.page import Block, Chart, Page, Section, brief_for, page_for
 
-# The height of a chart's title, caption and margins, in pixels.
-_AROUND_CHART, _USUAL_HEIGHT = 130, 300
+# The height of a chart's title, legend, caption and margins, in pixels.
+_AROUND_CHART, _USUAL_HEIGHT = 180, 300
 
 
 def render_notebook(result: Result) -> str:

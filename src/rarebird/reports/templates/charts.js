@@ -20,4 +20,8 @@ for (const moment of ["beforeprint", "afterprint"]) {
 // A chart inside a closed <details> had no width to fill.
 addEventListener("toggle", () => dispatchEvent(new Event("resize")), true);
 
-drawCharts(document);
+// A notebook's frame may get its width only after its charts are drawn, and with no resize event.
+drawCharts(document).then(() => {
+  const redraw = () => dispatchEvent(new Event("resize"));
+  if (window !== window.top) new ResizeObserver(redraw).observe(document.documentElement);
+});
