@@ -50,7 +50,7 @@ def test_any_row_opens_its_reasons_and_a_rule_of_the_rules_table(
     tab, rows, model = opened(page, server, run), server.rows(run), model_of(server, run, tmp_path)
     for heading in ("How far to trust it", "Why it predicts so"):
         expect(tab.get_by_role("heading", name=heading)).to_be_visible()
-    likeliest = tab.locator("figure", has_text="Likeliest to be").locator("td").first
+    likeliest = tab.locator("figure", has_text="Reasons are the").locator("td").first
     expect(likeliest).to_have_text(str(rows["probability_late"].arg_max() + 2))
     expect(tab.locator("#rows")).not_to_contain_text("THEN")
     tab.locator("#rows").get_by_role("button", name="Next").click()
