@@ -96,3 +96,35 @@ def test_nothing_is_expected_from_a_placeholder():
 def test_a_wild_number_needs_no_context():
     cells = rb.detect(shared("data/dirty/reported_heights.csv")).cells
     assert set(cells.filter(pl.col("value").str.contains(r"^\d{6,}\."))["kind"]) == {"high"}
+
+
+@pytest.fixture(scope="module")
+def flights():
+    return rb.detect(shared("data/grouped/flights_2013_01.csv.gz"))
+
+
+def test_a_swap_must_plainly_mend_both_cells(flights):
+    for found in (flights, rb.detect(shared("data/real/plyr.baseball.csv"))):
+        assert "swapped" not in found.cells["kind"]
+
+
+def test_a_departure_after_midnight_is_no_slip(flights):
+    assert flights.cells.filter(column="dep_time").height <= 2
+
+
+def test_many_rows_that_agree_break_no_curve(flights):
+    assert flights.cells.filter(column="hour").is_empty()
+    hotels = rb.detect(shared("data/real/modeldata.hotel_rates.csv"))
+    assert hotels.cells.filter(column="arrival_date_num").is_empty()
+
+
+def test_a_far_destination_explains_its_distance(flights):
+    assert flights.rows.filter(dest="HNL")["anomaly_flag"].sum() <= 3
+
+
+def test_one_vendor_with_large_amounts_is_not_excused():
+    rng = np.random.default_rng(0)
+    amounts, vendors = rng.normal(100, 15, 10_000), rng.choice(list("ABCDEFGH"), 10_000)
+    amounts[:24], vendors[:24] = rng.normal(900, 15, 24), "Z"
+    found = rb.detect(pl.DataFrame({"vendor": vendors, "amount": amounts.round(2)}))
+    assert found.rows["anomaly_flag"][:24].all()

@@ -19,7 +19,7 @@ from rarebird.detectors.cells.slips import Slip, explanations
 _MAX_CELLS = 3
 _CANDIDATES = 3
 _FEW_CELLS, _PLAINLY_WRONG = 5, 50.0
-_SWAP_PRIOR, _SWAP_GAIN = 0.03, 1.5
+_SWAP_PRIOR, _SWAP_GAIN = 0.03, 3.0
 _EVIDENCE_WEIGHT, _NAMED_MERIT, _COMMONER_WEIGHT = 0.25, 1.5, 0.5
 _TOTAL_MERIT, _WILD_CONTEXT = 1.5, 5.0
 # A value is wild so many widths beyond its column's usual range.

@@ -32,6 +32,7 @@ _MAX_ENTITIES = 3
 # Trees can tell this many categories apart. A column with more is treated as an entity.
 _FEW_CATEGORIES = 16
 _MAX_HISTORY = 1_000_000
+_LATE_EVENING = 2_200
 
 
 class CellEvidence(NamedTuple):
@@ -119,6 +120,12 @@ class CellModel:
             judge = Judge(model, rows)
             found.given[at], found.alone[at] = masses = judge.own()
             found.ratios[at] = likelihood_ratios(judge, masses, self.priors)
+            if judge.marginal.is_clock:
+                # The small hours follow the late ones, however far apart their numbers are.
+                times = judge.values
+                is_early = (times >= 0) & (times < judge.marginal.usual[0]) & (times % 100 < 60)
+                is_early &= (times % 1 == 0) & (judge.marginal.usual[2] >= _LATE_EVENING)
+                found.ratios[at, is_early] = np.minimum(found.ratios[at, is_early], 1)
         found.ratios[list(self.date_parts)] = self.priors.borrowed
         for records in self.records:
             ratios = records.evidence(rows).ratios

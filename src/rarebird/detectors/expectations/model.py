@@ -13,6 +13,7 @@ from rarebird.core.checks import require
 from rarebird.core.sampling import shuffled_positions
 from rarebird.detectors.clocks import is_clock
 from rarebird.detectors.expectations.cells import ColumnScales, ScaledCells
+from rarebird.detectors.expectations.kinds import has_a_far_kind, misses_a_kind
 from rarebird.detectors.expectations.pairs import PairRule, find_pairings
 from rarebird.detectors.expectations.relation import RelationRule
 from rarebird.detectors.expectations.scopes import Scope, find_scopes
@@ -71,7 +72,7 @@ class Expectations:
         marginal = tuple(
             RarityRule(at, category_counts(matrix[:, at], size))
             if size
-            else RangeRule.fit(cells, at)
+            else _range_rule(cells, at)
             for at, size in enumerate(n_categories.tolist())
         )
         related = _related_columns(searched)
@@ -82,7 +83,8 @@ class Expectations:
             found
             for at in search.numeric
             for found in search.relations(at)
-            if at not in times or n_categories[list(found.context)].all()
+            if (at not in times or n_categories[list(found.context)].all())
+            and not misses_a_kind(found, cells)
         ]
         counts = {rule.column: rule.counts for rule in marginal if isinstance(rule, RarityRule)}
         scopes = tuple(dict.fromkeys(find_scopes(cells, relations, counts)))
@@ -151,6 +153,14 @@ class Expectations:
         rare = self.n_blanks <= max(tuned.rare_blank_share * self.n_rows, 1)
         surprises = np.log(self.n_rows / (self.n_blanks + tuned.blank_pseudocount))
         return np.where(rare, surprises, np.nan)
+
+
+def _range_rule(cells: ScaledCells, column: int) -> RangeRule:
+    rule = RangeRule.fit(cells, column)
+    categories = np.flatnonzero(cells.scales.n_categories)[:MAX_RELATED].tolist()
+    if categories and has_a_far_kind(rule, cells, categories):
+        return RangeRule.fit(cells, column, trims=False)
+    return rule
 
 
 def _related_columns(cells: ScaledCells) -> list[int]:

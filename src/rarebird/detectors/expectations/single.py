@@ -33,7 +33,8 @@ class RangeRule:
     usual: tuple[float, float, float]
 
     @classmethod
-    def fit(cls, cells: ScaledCells, column: int) -> Self:
+    def fit(cls, cells: ScaledCells, column: int, *, trims: bool = True) -> Self:
+        """If it `trims`, a few far values are left out, so that they can't widen the tails."""
         axis, values = cells.scales.axes[column], cells.values[column]
         ordered = np.sort(values[~np.isnan(values)])
         if not len(ordered):
@@ -44,7 +45,7 @@ class RangeRule:
         step = 0.0 if logged else axis.step
         ordered = axis.log(ordered) if logged else ordered
         least = _least_scale(ordered, step, constant=cells.scales.scaling.constant[column])
-        curve = SurpriseCurve.two_sided(ordered, _OUTLIER_SHARE, least)
+        curve = SurpriseCurve.two_sided(ordered, _OUTLIER_SHARE if trims else 0, least)
         return cls(column, logged, curve, (low, middle, high))
 
     def surprise(self, cells: ScaledCells) -> Floats:

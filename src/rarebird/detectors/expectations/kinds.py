@@ -1,0 +1,47 @@
+"""Many rows whose values another column fixes are a kind of row, and no rule is held against it."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from rarebird.detectors.expectations.cells import ScaledCells
+from rarebird.detectors.expectations.relation import RelationRule
+from rarebird.detectors.expectations.single import RangeRule
+
+_LEAST_ROWS = 20
+# About the surprise at which a rule flags a row.
+_BROKEN = 12.0
+# A category fixes a number if it leaves this share of the variance unexplained, or less.
+_UNEXPLAINED = 0.05
+
+
+def misses_a_kind(rule: RelationRule, cells: ScaledCells) -> bool:
+    """Tell whether a curve mostly fails where many rows with the same input all agree."""
+    if len(rule.context) != 1 or cells.scales.n_categories[rule.context[0]]:
+        return False
+    inputs, values = cells.values[rule.context[0]], cells.values[rule.column]
+    broken, counts = np.unique(inputs[rule.surprise(cells) > _BROKEN], return_counts=True)
+    if not len(broken) or 2 * counts.max() <= counts.sum():
+        return False
+    own = values[inputs == broken[counts.argmax()]]
+    return len(own) >= _LEAST_ROWS and bool((own == own[0]).all())
+
+
+def has_a_far_kind(rule: RangeRule, cells: ScaledCells, categories: Iterable[int]) -> bool:
+    """Tell whether most far values are one group's, in a column that fixes the other rows' too."""
+    values, is_far = cells.values[rule.column], rule.surprise(cells) > _BROKEN
+    if is_far.sum() < _LEAST_ROWS:
+        return False
+    is_known = ~np.isnan(values)
+    for category in categories:
+        codes = cells.bins(category)
+        is_own = is_known & (codes == np.bincount(codes[is_far]).argmax())
+        if (is_own & is_far).sum() < max(_LEAST_ROWS, is_far.sum() / 2, is_own.sum() / 2):
+            continue
+        groups, rest = (part[is_known & ~is_own & ~is_far] for part in (codes, values))
+        sizes = np.bincount(groups)
+        errors = rest - (np.bincount(groups, rest) / np.maximum(sizes, 1))[groups]
+        freedom = len(rest) - np.count_nonzero(sizes)
+        if freedom > 0 and errors @ errors / freedom < _UNEXPLAINED * rest.var():
+            return True
+    return False
