@@ -70,9 +70,7 @@ class Expectations:
         searched = ScaledCells(scales, sample[:n_searched])
         cells = ScaledCells(scales, sample, training_hashes=np.sort(searched.hashes))
         marginal = tuple(
-            RarityRule(at, category_counts(matrix[:, at], size))
-            if size
-            else _range_rule(cells, at)
+            RarityRule(at, category_counts(matrix[:, at], size)) if size else _range_rule(cells, at)
             for at, size in enumerate(n_categories.tolist())
         )
         related = _related_columns(searched)
