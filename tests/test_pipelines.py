@@ -94,6 +94,7 @@ def test_a_partitioned_folder_is_one_table(orders, model, tmp_path, stream):
     assert rb.inspect(tmp_path / "hive").rows.shape == orders.shape
 
 
+@pytest.mark.filterwarnings("ignore:.*counts as blank")
 def test_a_databases_uuids_json_and_infinite_dates_are_kept(tmp_path):
     duckdb.sql(
         f"""copy (select uuid() id, to_json({{'a': i}}) extra, sin(i) x,

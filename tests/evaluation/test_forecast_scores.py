@@ -33,7 +33,11 @@ def test_point_scores_match_scikit_learn():
 def test_level_scores_match_scikit_learn_when_a_class_is_never_predicted():
     rng, classes = np.random.default_rng(0), ("none", "low", "high")
     seen, said = rng.choice(classes, 60), rng.choice(classes[:2], 60)
-    rows = pl.DataFrame({"observed_level": seen, "level": said})
+    certain = {f"probability_{name}": 1.0 * (said == name) for name in classes}
+    rows = pl.DataFrame({"observed_level": seen, "level": said, **certain})
+    # A certain prediction that is wrong is out by 1 in two of the three classes.
+    mae = rows.select(scores.level_scores(classes))["mae"].item()
+    assert mae == pytest.approx(np.mean(seen != said) * 2 / 3)
     found = rows.select(scores.level_scores(classes)).select("precision", "recall", "f1").row(0)
     expected = metrics.precision_recall_fscore_support(seen, said, average="macro", zero_division=0)
     assert found == pytest.approx(expected[:3])

@@ -23,8 +23,9 @@ def test_a_released_model_scores_as_it_did(path):
     )
 
 
-def test_every_earlier_format_has_its_files():
-    assert all(any((RELEASED / str(version)).glob("*.rbm")) for version in range(1, VERSION))
+def test_every_format_has_its_files():
+    folders = (RELEASED / str(version + 1) for version in range(VERSION))
+    assert all(any(folder.glob("*.rbm")) for folder in folders)
 
 
 @pytest.mark.filterwarnings("ignore:.*holds rows of the training data")
