@@ -114,6 +114,12 @@ def test_a_databases_uuids_json_and_infinite_dates_are_kept(tmp_path):
     ]
 
 
+def test_a_parquet_file_with_intervals_is_not_called_damaged(tmp_path):
+    duckdb.sql(f"copy (select i, to_hours(i) wait from range(9) t(i)) to '{tmp_path}/t.parquet'")
+    with pytest.raises(rb.InputError, match="has a column of type INTERVAL"):
+        rb.read_table(tmp_path / "t.parquet")
+
+
 def test_a_default_one_hot_pipeline(orders):
     X, y = orders["region", "warehouse"].to_numpy(), orders["region"].to_numpy()
     assert make_pipeline(OneHotEncoder(), rb.C45Classifier()).fit(X, y).score(X, y) == 1

@@ -61,6 +61,11 @@ def _scanned(file: InputFile) -> Iterator[pl.LazyFrame]:
             yield pl.scan_parquet(file.content, glob=False, hive_partitioning=False)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             reason = str(error).partition("\n")[0]
+            if "month_day_millisecond_interval" in reason:
+                raise InputError(
+                    f"{file.name} has a column of type INTERVAL, which cannot be read. "
+                    "Export it as a number of seconds or as text."
+                ) from error
             raise InputError(f"{file.name} is a damaged Parquet file: {reason}") from error
 
 
