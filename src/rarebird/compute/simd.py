@@ -7,7 +7,7 @@ written as intrinsics over LLVM's portable vector types. Nothing here checks an 
 import math
 import re
 from collections.abc import Callable, Iterable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import numpy as np
@@ -128,6 +128,16 @@ def call(builder: Any, name: str, returns: Any, *arguments: Any, **flags: Any) -
     signature = ir.FunctionType(returns, [argument.type for argument in arguments])
     function = cgutils.get_or_insert_function(builder.module, signature, name)
     return builder.call(function, arguments, **flags)
+
+
+def _extreme(name: str, builder: Any, first: Any, second: Any) -> Any:
+    # Written as a comparison and a choice, a stored minimum becomes a masked store, which is slow.
+    kind = first.type
+    name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
+    return call(builder, name, kind, first, second, fastmath=("nnan", "nsz"))
+
+
+larger, smaller = partial(_extreme, "maxnum"), partial(_extreme, "minnum")
 
 
 def _unwrapped(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:

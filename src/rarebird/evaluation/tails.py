@@ -6,10 +6,12 @@ probability: a surprise of 7 is met about once in 1,100 rows.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from rarebird.compute.interpolation import PiecewiseLinear
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
 
@@ -141,7 +143,11 @@ class SurpriseCurve:
         return cls(np.hstack([low[:, low[0] < high[0, 0]], high]))
 
     def __call__(self, values: Floats) -> Floats:
-        return np.asarray(np.interp(values, self.knots[0], self.knots[1]))
+        return self._line(values)
+
+    @cached_property
+    def _line(self) -> PiecewiseLinear:
+        return PiecewiseLinear(self.knots[0], self.knots[1])
 
     def check(self) -> None:
         require(self.knots.ndim == 2 and len(self.knots) == 2 and self.knots.size, "a curve")

@@ -87,7 +87,7 @@ def _completed(rows: Floats) -> Floats:
 def _shrunk(rows: Floats, robust: bool) -> Covariance:
     """Fit too few rows for their columns, by averaging the eigenvalues that chance could give."""
     if robust:
-        sizes = np.linalg.norm(rows - np.median(rows, axis=0), axis=1)
+        sizes = np.linalg.norm(rows - _medians(rows), axis=1)
         middle = np.median(sizes)
         rows = rows[sizes <= middle + max(5 * np.median(np.abs(sizes - middle)), 0.2 * middle)]
     (n_rows, n_columns), (centre, scatter) = rows.shape, _scatter(rows)
@@ -151,17 +151,24 @@ def _mcd_support(rows: Floats) -> Bools:
 
 def _starts(rows: Floats) -> list[Floats]:
     """Return several rough measures of how far out each row is, each fooled by different data."""
-    offsets = rows - np.median(rows, axis=0)
+    offsets = rows - _medians(rows)
     lengths = np.linalg.norm(offsets, axis=1)
     signs = offsets / np.maximum(lengths, 1e-12)[:, None]
     starts = [lengths]
     # Outliers in a group stand out along an axis of a scatter that weighs far rows less, or more.
     for weighted in (signs, offsets * lengths[:, None], np.tanh(offsets)):
         rotated = offsets @ np.linalg.eigh(weighted.T @ weighted)[1]
-        rotated = np.abs(rotated - np.median(rotated, axis=0))
-        spreads = np.maximum(np.median(rotated, axis=0), _LEAST_SHARE)
+        rotated = np.abs(rotated - _medians(rotated))
+        spreads = np.maximum(_medians(rotated), _LEAST_SHARE)
         starts.append(np.linalg.norm(rotated / spreads, axis=1))
     return starts
+
+
+def _medians(rows: Floats) -> Floats:
+    """`np.median` of each column, by way of NumPy's sort, which is vectorised and much faster."""
+    ordered = np.array(rows.T, order="C")
+    ordered.sort()
+    return np.asarray((ordered[:, (len(rows) - 1) // 2] + ordered[:, len(rows) // 2]) / 2)
 
 
 def _c_steps(rows: Floats, distances: Floats, n_steps: int) -> Covariance:

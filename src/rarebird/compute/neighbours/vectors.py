@@ -1,7 +1,6 @@
 """The inner loops of the search, as vector operations that check no index."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -16,8 +15,10 @@ from rarebird.compute.simd import (
     I32,
     I64,
     ArrayPointer,
+    larger,
     operation,
     pick_lanes,
+    smaller,
     splat,
 )
 
@@ -28,16 +29,6 @@ WIDTH = 4
 
 _DOUBLES = ir.VectorType(F64, WIDTH)
 _FUSED = ("contract",)
-
-
-def _extreme(name: str, builder: Any, first: Any, second: Any) -> Any:
-    # Written as a comparison and a choice, a stored minimum becomes a masked store, which is slow.
-    kind = first.type
-    name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
-    return simd.call(builder, name, kind, first, second, fastmath=("nnan", "nsz"))
-
-
-_larger, _smaller = partial(_extreme, "maxnum"), partial(_extreme, "minnum")
 
 
 def _sum_of_squares(builder: Any, rows: ArrayPointer, term: Callable[[Any], Any]) -> Any:
@@ -75,8 +66,8 @@ def squared_gap(
 
     def gap(column: Any) -> Any:
         value = rows.load((row, column), _DOUBLES)
-        inside = _larger(builder, value, lows.load((box, column), _DOUBLES))
-        return builder.fsub(value, _smaller(builder, inside, highs.load((box, column), _DOUBLES)))
+        inside = larger(builder, value, lows.load((box, column), _DOUBLES))
+        return builder.fsub(value, smaller(builder, inside, highs.load((box, column), _DOUBLES)))
 
     return _sum_of_squares(builder, rows, gap)
 
@@ -95,7 +86,7 @@ def insert_sorted(
     with keys.columns(WIDTH) as (column, _):
         here = keys.load((row, column), _DOUBLES)
         shifted = pick_lanes(builder, builder.load(before), here, range(WIDTH - 1, 2 * WIDTH - 1))
-        keys.store((row, column), _smaller(builder, _larger(builder, shifted, key), here))
+        keys.store((row, column), smaller(builder, larger(builder, shifted, key), here))
         builder.store(here, before)
 
 
@@ -118,7 +109,7 @@ def near_masks(builder: Any, operands: Any, bounds: ArrayPointer, mutual: Any) -
         bound = splat(builder, bounds.load(query, F32), lanes)
         if mutual:
             theirs = bounds.load(builder.add(mutual[0], I64(offset)), squares.type)
-            bound = _larger(builder, bound, theirs)
+            bound = larger(builder, bound, theirs)
             mutual[1].store(which * LEAF_ROWS + offset, squares)
         near = builder.fcmp_ordered("<=", squares, bound)
         bits = builder.zext(builder.bitcast(near, ir.IntType(lanes)), I64)
@@ -131,7 +122,7 @@ def update_minima(builder: Any, operands: Any, minima: ArrayPointer, first_query
     """Lower `minima[query - first_query]` to two queries' rounded squared distances to a leaf."""
     for _, query, offset, squares in _rounded_squares(builder, *operands):
         line = builder.sub(query, first_query)
-        lowest = _smaller(builder, squares, minima.load((line, offset), squares.type))
+        lowest = smaller(builder, squares, minima.load((line, offset), squares.type))
         minima.store((line, offset), lowest)
 
 

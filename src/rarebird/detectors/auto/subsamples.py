@@ -3,19 +3,40 @@
 A little cluster of anomalies is seldom drawn, so its rows cannot mask each other.
 """
 
+import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
 
+from rarebird.compute.simd import (
+    F32,
+    F64,
+    I64,
+    REGISTER_BYTES,
+    ArrayPointer,
+    aligned_full,
+    call,
+    larger,
+    operation,
+    padded,
+    smaller,
+    splat,
+)
 from rarebird.core.arrays import Floats, Floats32
 from rarebird.core.checks import require
-from rarebird.core.kernels import kernel_with
+from rarebird.core.kernels import entry
 from rarebird.core.sampling import random_positions
 
 # Coordinates stay within this, so that sums of their squares are finite in float32.
 LIMIT = 1e15
-_BLOCK_ROWS = 128
+# Four registers of rows by two points make eight sums, which leaves registers for the operands.
+_BLOCK_ROWS = REGISTER_BYTES
+_ROWS = ir.VectorType(F32, _BLOCK_ROWS)
+_FUSED = ("contract",)
 
 
 @dataclass(frozen=True)
@@ -48,13 +69,12 @@ class Subsamples:
     def distances(self, columns: Floats32) -> Floats:
         """Return each row's mean distance to its nearest in a subsample, one copy aside."""
         n_columns, n_rows = columns.shape
-        totals = np.zeros(n_rows)
-        block = np.zeros((n_columns, _BLOCK_ROWS), dtype=np.float32)
-        lines = np.zeros((4, _BLOCK_ROWS), dtype=np.float32)
+        totals = np.zeros(padded(n_rows, _BLOCK_ROWS))
+        block = aligned_full((n_columns, _BLOCK_ROWS), 0, np.float32)
         columns, n_numeric = np.ascontiguousarray(columns), n_columns - self.n_categorical
         points, weights = np.ascontiguousarray(self.points), np.ascontiguousarray(self.weights)
-        _add_distances(columns, n_numeric, points, weights, block, lines, totals)
-        return totals / len(points)
+        _add_distances(columns, n_numeric, points, weights, block, totals)
+        return totals[:n_rows] / len(points)
 
     def check_against(self, n_columns: int, n_categorical: int) -> None:
         shape = self.points.shape
@@ -65,53 +85,83 @@ class Subsamples:
         require(max(np.abs(self.points).max(), 1) <= 2 * LIMIT >= self.weights.max(), "a subsample")
 
 
-@kernel_with(fastmath={"contract", "nnan", "nsz"})
+@entry
 def _add_distances(
     columns: Floats32,
     n_numeric: int,
     points: Floats32,
     weights: Floats32,
     block: Floats32,
-    lines: Floats32,
     totals: Floats,
 ) -> None:
-    """Add each subsample's distance to `totals`. `block` and the four zeroed `lines` are scratch.
+    """Add each subsample's distance to `totals`, which is padded to whole blocks.
 
-    Inner loops run across a whole block of rows, so they vectorise, and every row meets the same
-    instructions wherever it stands.
+    Every row meets the same instructions wherever it stands. `block` is scratch.
     """
     n_columns, n_rows = columns.shape
-    squares, nearest, second, weight = lines[0], lines[1], lines[2], lines[3]
-    n_fours = n_numeric - n_numeric % 4
     for start in range(0, n_rows, _BLOCK_ROWS):
-        size = min(_BLOCK_ROWS, n_rows - start)
         for column in range(n_columns):
-            for row in range(size):
-                block[column, row] = columns[column, start + row]
-        for sample in range(len(points)):
-            for row in range(_BLOCK_ROWS):
-                nearest[row] = second[row] = np.inf
-            for point in range(points.shape[1]):
-                # Four columns to a pass spare three quarters of the loads and stores of `squares`.
-                for at in range(0, n_fours, 4):
-                    w, x = points[sample, point, at], points[sample, point, at + 1]
-                    y, z = points[sample, point, at + 2], points[sample, point, at + 3]
-                    for row in range(_BLOCK_ROWS):
-                        a, b = block[at, row] - w, block[at + 1, row] - x
-                        c, d = block[at + 2, row] - y, block[at + 3, row] - z
-                        squares[row] = squares[row] + a * a + b * b + c * c + d * d
-                for at in range(n_fours, n_columns):
-                    # Any two categories are 1 apart.
-                    w, cap = points[sample, point, at], np.float32(np.inf if at < n_numeric else 1)
-                    for row in range(_BLOCK_ROWS):
-                        a = block[at, row] - w
-                        squares[row] += min(a * a, cap)
-                own = weights[sample, point]
-                for row in range(_BLOCK_ROWS):
-                    square, least = squares[row], nearest[row]
-                    weight[row] = own if square < least else weight[row]
-                    second[row] = min(second[row], max(square, least))
-                    nearest[row], squares[row] = min(square, least), 0
-            for row in range(size):
-                square = nearest[row] if nearest[row] > 0 else second[row]
-                totals[start + row] += np.sqrt(square) * weight[row]
+            line = columns[column, start:]
+            for row in range(min(_BLOCK_ROWS, n_rows - start)):
+                block[column, row] = line[row]
+        for sample in range(len(weights)):
+            _add_nearest(block, (n_numeric, n_columns), points, weights, sample, totals, start)
+
+
+@operation(types.void)
+def _add_nearest(
+    builder: Any,
+    block: ArrayPointer,
+    ends: Any,
+    points: ArrayPointer,
+    weights: ArrayPointer,
+    sample: Any,
+    totals: ArrayPointer,
+    start: Any,
+) -> None:
+    """Add the block's weighted distances from one subsample to `totals`, from `start` on."""
+    nearest, second, weight = (
+        cgutils.alloca_once_value(builder, _ROWS(value)) for value in (math.inf, math.inf, 0.0)
+    )
+    first = builder.mul(sample, weights.width)
+    last = builder.add(first, builder.sub(weights.width, I64(1)))
+    with weights.columns(2) as (offset, _):
+        point = builder.add(first, offset)
+        has_next = builder.icmp_signed("<", point, last)
+        pair = point, builder.select(has_next, builder.add(point, I64(1)), point)
+        squares = _squared_distances(builder, block, ends, points, pair)
+        squares[1] = builder.select(has_next, squares[1], _ROWS(math.inf))
+        for point, square in zip(pair, squares, strict=True):
+            least, own = (
+                builder.load(nearest),
+                splat(builder, weights.load(point, F32), _BLOCK_ROWS),
+            )
+            is_nearer = builder.fcmp_ordered("<", square, least)
+            builder.store(builder.select(is_nearer, own, builder.load(weight)), weight)
+            further = larger(builder, square, least)
+            builder.store(smaller(builder, builder.load(second), further), second)
+            builder.store(smaller(builder, square, least), nearest)
+    is_copy = builder.fcmp_ordered("==", builder.load(nearest), _ROWS(0.0))
+    square = builder.select(is_copy, builder.load(second), builder.load(nearest))
+    distance = call(builder, f"llvm.sqrt.v{_BLOCK_ROWS}f32", _ROWS, square)
+    doubles = ir.VectorType(F64, _BLOCK_ROWS)
+    distance = builder.fpext(builder.fmul(distance, builder.load(weight)), doubles)
+    totals.store(start, builder.fadd(totals.load(start, doubles), distance))
+
+
+def _squared_distances(
+    builder: Any, block: ArrayPointer, ends: Any, points: ArrayPointer, pair: Any
+) -> list[Any]:
+    """Measure the block against a `pair` of points. `ends` are those of numbers and categories."""
+    sums = [cgutils.alloca_once_value(builder, _ROWS(0.0)) for _ in pair]
+    for are_codes, bounds in ((False, (I64(0), ends[0])), (True, ends)):
+        with cgutils.for_range_slice(builder, *bounds, I64(1)) as (column, _):
+            cells = block.load((column, 0), _ROWS)
+            for point, total in zip(pair, sums, strict=True):
+                value = splat(builder, points.load((point, column), F32), _BLOCK_ROWS)
+                gap = builder.fsub(cells, value)
+                square = builder.fmul(gap, gap, flags=_FUSED)
+                # Any two categories are 1 apart.
+                square = smaller(builder, square, _ROWS(1.0)) if are_codes else square
+                builder.store(builder.fadd(builder.load(total), square, flags=_FUSED), total)
+    return [builder.load(total) for total in sums]
