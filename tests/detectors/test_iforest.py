@@ -154,6 +154,16 @@ def test_anomalies_that_shade_into_the_rest_are_flagged(forest, rng):
 
 
 @both
+def test_a_large_second_population_is_flagged_and_correlated_noise_is_not(forest, rng):
+    X = rng.normal(size=(2_000, 3)) @ rng.normal(size=(3, 12)) + rng.normal(size=(2_000, 12)) / 2
+    for noise in (X, np.exp(X / 3), np.where(rng.random(X.shape) < 0.1, np.nan, X.round())):
+        assert np.mean(forest(random_state=0).fit_predict(noise) == -1) <= 0.002
+    X[:160] = rng.normal(size=(160, 12)) * 2 * X.std(axis=0)
+    flagged = forest(random_state=0).fit_predict(X) == -1
+    assert flagged[:160].sum() > 40 and flagged[:160].sum() > flagged[160:].sum()
+
+
+@both
 def test_categories_count_by_rarity_and_not_by_spelling(forest, rng):
     names = rng.choice(list("abcdefgh"), 2_000)
     names[:4] = "z"

@@ -1,12 +1,11 @@
 """Power transforms (log, square root, Yeo and Johnson 2000) that bring a column close to normal."""
 
 from dataclasses import dataclass
-from functools import cache
-from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
 
+from rarebird.compute.quantiles import normal_quantiles
 from rarebird.compute.standard import standard_scaling
 from rarebird.core.arrays import Floats
 from rarebird.core.checks import require
@@ -98,9 +97,4 @@ def _yeo_johnson(values: Floats, power: float) -> Floats:
 
 def _misfit(quantiles: Floats) -> float:
     """Return the share of variance that a straight normal quantile plot leaves unexplained."""
-    return float(1 - np.corrcoef(quantiles, _normal_quantiles(len(quantiles)))[0, 1] ** 2)
-
-
-@cache
-def _normal_quantiles(count: int) -> Floats:
-    return np.array([NormalDist().inv_cdf((rank + 0.5) / count) for rank in range(count)])
+    return float(1 - np.corrcoef(quantiles, normal_quantiles(len(quantiles)))[0, 1] ** 2)

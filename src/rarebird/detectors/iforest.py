@@ -17,6 +17,7 @@ from rarebird.core.errors import InputError
 from rarebird.core.method import Seed, deferred, make_rng
 from rarebird.core.sampling import strided_sample
 from rarebird.detectors.base import Detector, check_threads
+from rarebird.detectors.copula import copula_threshold
 from rarebird.evaluation.thresholds import body_threshold
 
 _DEFAULT_SAMPLES = 256
@@ -27,6 +28,7 @@ MAX_SAMPLED_ROWS = 100_000_000
 _CORRELATED_ROWS, _CORRELATED_COLUMNS, _MOST_POWER = 500, 100, 4.0
 # A share of the median path. Even the strangest row of a wide table of noise has a longer one.
 _LONGEST_FLAGGED = 0.6
+_COPULA_ROWS = 2_501
 
 
 class IsolationForest(Detector):
@@ -113,7 +115,14 @@ class IsolationForest(Detector):
             lengths = np.maximum(-np.log2(scores), _ROUNDING)
             limit = body_threshold(lengths**-power) ** (-1 / power)
             found = min(found, float(2 ** -min(limit, _LONGEST_FLAGGED * np.median(lengths))))
+            found = min(found, self.flag_ceiling_)
         return found
+
+    @deferred
+    def flag_ceiling_(self) -> float:
+        """Flags start at this score at the latest, since noise can't explain the rows above it."""
+        rows = np.ascontiguousarray(strided_sample(self._sample, _COPULA_ROWS))
+        return min(copula_threshold(rows, self._score(rows)), 1.0)
 
     @deferred
     def flag_power_(self) -> float:
@@ -129,6 +138,7 @@ class IsolationForest(Detector):
         self._check_parameters()
         require(2 <= self.max_samples_ <= MAX_SAMPLED_ROWS, "the sample size")
         require(self.flag_power_ == 0 or 0.5 <= self.flag_power_ <= 20, "the scale of flags")
+        require(0 < self.flag_ceiling_ <= 1, "the highest threshold")
         self.forest_.check_columns(len(self.encoder_.features))
 
     def _check_parameters(self) -> None:

@@ -123,7 +123,7 @@ CHANGES = (
         add={"damping": 1.0},
         convert=_add_examples,
     ),
-    Change(("iforest", "extended-iforest"), add={"flag_power": 0.0}),
+    Change(("iforest", "extended-iforest"), add={"flag_power": 0.0, "flag_ceiling": 1.0}),
     Change("NormalColumns", rename={"wild": "outlier_cutoffs"}),
     Change(("lof", "knn"), rename={"crowd": "distinct"}),
     Change("Space", add={"rounder": 98_304.0}),
