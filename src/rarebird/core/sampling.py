@@ -3,6 +3,8 @@
 The hashed ones depend only on the seed and on rows' positions, so every mode draws the same.
 """
 
+from __future__ import annotations
+
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -17,7 +19,8 @@ Sliceable = TypeVar("Sliceable", bound=Any)
 def strided_sample(rows: Sliceable, size: int, *, at_least: bool = False) -> Sliceable:
     """Return every n-th row of an array or series: at most `size` of them, or at least."""
     step = max(len(rows) // size, 1) if at_least else len(rows) // size + 1
-    sample: Sliceable = rows[::step]
+    # Polars slices with a step several times more slowly.
+    sample: Sliceable = rows.gather_every(step) if hasattr(rows, "gather_every") else rows[::step]
     return sample
 
 

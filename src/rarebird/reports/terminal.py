@@ -2,18 +2,22 @@
 
 import json
 import math
+from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Any
 
-from rich import box
+from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
+from rich.segment import Segment, Segments
+from rich.style import Style
 from rich.text import Text as Plain
 
 from rarebird.core.printable import CONTROL, printable
 from rarebird.jobs.result import Result
 from rarebird.reports.page import Block, Figures, Grid, Text, brief_for
 
-_PIPE_WIDTH = 200
+_PIPE_WIDTH, _NARROWEST = 200, 4
+_GAP, _BOLD = "   ", Style(bold=True)
 
 
 def print_result(result: Result) -> None:
@@ -63,20 +67,48 @@ def _print_block(console: Console, block: Block) -> None:
     elif isinstance(block, Grid):
         if block.title:
             console.print(Plain(printable(block.title), style="bold"))
-        console.print(_table(block))
+        console.print(Segments(_table(console, block)), crop=False)
         if block.caption:
             console.print(Plain(printable(block.caption), style="dim"), soft_wrap=True)
 
 
-def _table(grid: Grid) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for name, dtype in grid.frame.schema.items():
-        header = Plain(printable(name))
-        if dtype.is_numeric() or name in grid.figures:
-            table.add_column(header, justify="right", no_wrap=True)
-        else:
-            table.add_column(header, overflow="fold")
-    for position, row in enumerate(grid.texts()):
-        cells = (Plain(printable(cell)) for cell in row)
-        table.add_row(*cells, style="bold" if position in grid.marked else None)
-    return table
+def _table(console: Console, grid: Grid) -> Iterator[Segment]:
+    """Lay out a grid. Rich's own table takes a tenth of a second for every 400 rows."""
+    names, dtypes = grid.frame.columns, grid.frame.dtypes
+    numeric = [t.is_numeric() or n in grid.figures for n, t in zip(names, dtypes, strict=True)]
+    rows = [[printable(cell).expandtabs() for cell in row] for row in (names, *grid.texts())]
+    wanted = [max(map(cell_len, "\n".join(cells).split("\n"))) for cells in zip(*rows, strict=True)]
+    gaps = len(_GAP) * (len(names) - 1)
+    widths = _fitted(wanted, numeric, console.width - gaps)
+    for position, row in enumerate(rows, -1):
+        cells = [_wrapped(console, cell, width) for cell, width in zip(row, widths, strict=True)]
+        if is_header := position < 0:
+            height = max(map(len, cells))
+            cells = [[""] * (height - len(lines)) + lines for lines in cells]
+        style = _BOLD if is_header or position in grid.marked else None
+        for line in zip_longest(*cells, fillvalue=""):
+            yield Segment(_GAP.join(map(_padded, line, widths, numeric)).rstrip(), style)
+            yield Segment.line()
+        if is_header:
+            yield Segment("─" * (sum(widths) + gaps) + "\n")
+
+
+def _fitted(wanted: list[int], numeric: list[bool], room: int) -> list[int]:
+    """Narrow the widest columns of text until all fit. Numbers are never cut."""
+
+    def capped(cap: int) -> list[int]:
+        return [w if kept else min(w, cap) for w, kept in zip(wanted, numeric, strict=True)]
+
+    caps = range(min(max(wanted), room), _NARROWEST, -1)
+    return capped(next((cap for cap in caps if sum(capped(cap)) <= room), _NARROWEST))
+
+
+def _wrapped(console: Console, cell: str, width: int) -> list[str]:
+    if "\n" not in cell and cell_len(cell) <= width:
+        return [cell]
+    return [line.plain.rstrip() for line in Plain(cell).wrap(console, width, overflow="fold")]
+
+
+def _padded(text: str, width: int, is_right: bool) -> str:
+    padding = " " * (width - cell_len(text))
+    return padding + text if is_right else text + padding

@@ -9,7 +9,7 @@ import polars as pl
 from rarebird.core.arrays import Floats
 from rarebird.core.checks import require
 from rarebird.core.sampling import lowest_hashed
-from rarebird.tables.text import as_text
+from rarebird.tables.text import as_text, without_nulls
 
 SAMPLE_ROWS = 20_000
 # The middles of a hundred equal shares of the rows, so that neither extreme is kept.
@@ -32,7 +32,7 @@ class ColumnBaseline:
 
     @classmethod
     def of(cls, cells: pl.Series) -> Self:
-        filled = cells.alias("value").drop_nulls()
+        filled = without_nulls(cells.alias("value"))
         if filled.dtype.is_numeric():
             numbers = filled.cast(pl.Float64).to_numpy()
             numbers = np.sort(numbers[np.isfinite(numbers)])

@@ -49,8 +49,11 @@ def parse_numbers(
     numbers = (with_points(text) if decimal == "," else text).cast(pl.Float64, strict=False)
     if numbers.null_count() > text.null_count():
         unread = (numbers.is_null() & text.is_not_null()).arg_true()
-        stripped = strip_affixes(text.gather(unread), unit, minus)
-        numbers = numbers.scatter(unread, _parse_stripped(stripped, decimal))
+        cells = text.gather(unread)
+        distinct = cells.unique(maintain_order=True)
+        parsed = _parse_stripped(strip_affixes(distinct, unit, minus), decimal)
+        if parsed.count():
+            numbers = numbers.scatter(unread, cells.replace_strict(distinct, parsed))
     return without_nan(numbers)
 
 

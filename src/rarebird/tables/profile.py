@@ -1,21 +1,25 @@
 """What one column holds: its blanks, its range or commonest values, and a histogram."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.words import percent
 from rarebird.tables.categories import ranked_counts
 from rarebird.tables.durations import quantity_text
+from rarebird.tables.numbers import EXACT_FLOAT
 from rarebird.tables.schema import Column, DurationForm, Role
-from rarebird.tables.text import as_text
+from rarebird.tables.text import as_text, without_nulls
 
 _BINS, _CATEGORIES_DRAWN, _VALUES_NAMED = 24, 10, 3
 _EXAMPLE_LENGTH = 28
+# Halving keeps the distance between the largest floats finite.
+_LARGEST = np.finfo(np.float64).max / 2
 
 
 class ClassCodes(NamedTuple):
@@ -24,9 +28,11 @@ class ClassCodes(NamedTuple):
     names: tuple[str, ...]
     codes: Ints
 
-    def count_by_bin(self, bins: Ints, n_bins: int) -> Ints:
-        flat = np.bincount(self.codes * n_bins + bins, minlength=len(self.names) * n_bins)
-        return flat.reshape(-1, n_bins)
+    def split(self, cells: NDArray[Any]) -> list[NDArray[Any]]:
+        """Return each class's cells."""
+        if len(self.names) == 1:
+            return [cells]
+        return [cells[self.codes == code] for code in range(len(self.names))]
 
 
 @dataclass(frozen=True)
@@ -59,27 +65,19 @@ class ColumnProfile:
 
 def profile_column(column: Column, cells: pl.Series, classes: ClassCodes) -> ColumnProfile:
     """Describe a column of a table's `values`."""
-    cells = cells.alias("") if column.role in (Role.NUMBER, Role.DATE) else as_text(cells)
-    filled = cells.drop_nulls()
-    if len(classes.names) == 1 and filled.dtype in (pl.Float64, pl.Int64):
-        # One quick sort makes the distinct count, the quantiles and the bins cheap.
-        filled = pl.Series(np.sort(filled.to_numpy())).set_sorted()
-    profile = ColumnProfile(
-        column.name, column.role, column.ignored, cells.null_count(), filled.n_unique()
-    )
+    is_quantity = column.role in (Role.NUMBER, Role.DATE)
+    cells = cells.alias("") if is_quantity else as_text(cells)
+    filled = without_nulls(cells)
+    profile = partial(ColumnProfile, column.name, column.role, column.ignored, cells.null_count())
     if filled.is_empty():
-        return profile
-    if column.role not in (Role.NUMBER, Role.DATE, Role.CATEGORY, Role.CODE):
-        return replace(profile, values=f"such as {_short(filled[0])}")
-    if profile.blanks:
+        return profile(0)
+    if not is_quantity and column.role not in (Role.CATEGORY, Role.CODE):
+        return profile(filled.n_unique(), f"such as {_short(filled[0])}")
+    if cells.has_nulls() and len(classes.names) > 1:
         classes = classes._replace(codes=classes.codes[cells.is_not_null().to_numpy()])
-    describe = (
-        partial(_quantities, column.duration)
-        if column.role in (Role.NUMBER, Role.DATE)
-        else _categories
-    )
-    values, histogram = describe(filled, classes)
-    return replace(profile, values=values, histogram=histogram)
+    if is_quantity:
+        return profile(*_quantities(column.duration, filled, classes))
+    return profile(*_categories(filled, classes))
 
 
 def _short(text: str) -> str:
@@ -87,7 +85,7 @@ def _short(text: str) -> str:
     return text if len(text) <= _EXAMPLE_LENGTH else text[: _EXAMPLE_LENGTH - 3] + "..."
 
 
-def _categories(text: pl.Series, classes: ClassCodes) -> tuple[str, Histogram]:
+def _categories(text: pl.Series, classes: ClassCodes) -> tuple[int, str, Histogram]:
     ranked = list(ranked_counts(text).items())
     named = [f"{_short(name)} {_percent(n / len(text))}" for name, n in ranked[:_VALUES_NAMED]]
     drawn = [name for name, _ in ranked[:_CATEGORIES_DRAWN]]
@@ -95,7 +93,8 @@ def _categories(text: pl.Series, classes: ClassCodes) -> tuple[str, Histogram]:
     n_others = len(ranked) - len(drawn)
     labels = (*drawn, f"({n_others:,} more)") if n_others else tuple(drawn)
     words = ", ".join(named) + (", ..." if len(ranked) > _VALUES_NAMED else "")
-    return words, Histogram(classes.count_by_bin(bins.astype(np.int64), len(labels)), labels)
+    counts = [np.bincount(each, minlength=len(labels)) for each in classes.split(bins)]
+    return len(ranked), words, Histogram(np.array(counts), labels)
 
 
 def _percent(share: float) -> str:
@@ -104,35 +103,49 @@ def _percent(share: float) -> str:
 
 def _quantities(
     form: DurationForm, filled: pl.Series, classes: ClassCodes
-) -> tuple[str, Histogram | None]:
+) -> tuple[int, str, Histogram | None]:
     words = f"{quantity_text(filled.min(), form)} to {quantity_text(filled.max(), form)}"
     dated = filled.dtype in (pl.Date, pl.Datetime)
     if filled.dtype.is_numeric():
-        words += f", median {quantity_text(filled.median(), form)}"
         numbers = filled.cast(pl.Float64).to_numpy()
     elif dated:
         numbers = filled.dt.epoch("ms").to_numpy().astype(np.float64)
     else:
         numbers = filled.to_physical().to_numpy() / 3.6e12
-    # Halving keeps the distance between the largest floats finite.
-    drawable = numbers[np.abs(numbers) < np.finfo(np.float64).max / 2]
+    # One quick sort makes the distinct count, the quantiles and the bins cheap.
+    ordered = np.sort(numbers)
+    if filled.dtype.is_numeric():
+        low, high = ordered[[(len(ordered) - 1) // 2, len(ordered) // 2]].tolist()
+        words += f", median {quantity_text(low if low == high else low + (high - low) / 2, form)}"
+    is_exact = filled.dtype.is_numeric() and max(-ordered[0], ordered[-1]) < EXACT_FLOAT
+    n_steps = int(np.count_nonzero(ordered[1:] != ordered[:-1]))
+    n_distinct = 1 + n_steps if is_exact else filled.n_unique()
+    drawable = ordered[ordered.searchsorted(-_LARGEST, "right") : ordered.searchsorted(_LARGEST)]
     if not len(drawable):
-        return words, None
+        return n_distinct, words, None
     edges = _edges(drawable, 86_400_000 if filled.dtype == pl.Date else 1)
-    bins = np.clip(np.searchsorted(edges, numbers, side="right") - 1, 0, len(edges) - 2)
-    beyond = int(np.count_nonzero((numbers < edges[0]) | (numbers > edges[-1])))
-    return words, Histogram(classes.count_by_bin(bins, len(edges) - 1), (), edges, beyond, dated)
+    groups = [ordered] if len(classes.names) == 1 else map(np.sort, classes.split(numbers))
+    below = np.array([[0, *each.searchsorted(edges[1:-1]).tolist(), len(each)] for each in groups])
+    within = ordered.searchsorted(edges[-1], "right") - ordered.searchsorted(edges[0])
+    beyond = len(ordered) - int(within)
+    return n_distinct, words, Histogram(np.diff(below), (), edges, beyond, dated)
 
 
 def _edges(numbers: Floats, unit: int) -> Floats:
-    low, inner_low, inner_high, high = np.quantile(numbers, [0, 0.01, 0.99, 1], method="nearest")
+    """Choose bins for sorted numbers."""
+    places = [round(share * (len(numbers) - 1)) for share in (0, 0.01, 0.99, 1)]
+    low, inner_low, inner_high, high = numbers[places]
     if reach := inner_high - inner_low:
         low = low if inner_low - low < reach / 2 else inner_low
         high = high if high - inner_high < reach / 2 else inner_high
-    if low != high and ((numbers[:100] % unit).any() or (numbers % unit).any()):
+    if low != high and not (_are_multiples(numbers[-100:], unit) and _are_multiples(numbers, unit)):
         return np.linspace(low, high, _BINS + 1)
     # Each bin spans as many whole numbers as the next, or the bars would show false peaks.
     n_values = (high - low) / unit + 1
     step = np.ceil(n_values / _BINS)
     edges: Floats = low + unit * (np.arange(np.ceil(n_values / step) + 1) * step - 0.5)
     return edges
+
+
+def _are_multiples(numbers: Floats, unit: int) -> bool:
+    return bool((np.floor(numbers / unit) * unit == numbers).all())

@@ -22,6 +22,10 @@ MISSING_QUANTITY = frozenset(
 _STROKED = str.maketrans({"đ": "d\u0335", "Đ": "D\u0335", "ł": "l\u0335", "Ł": "L\u0335"})
 _STROKED |= str.maketrans({"ð": "d\u0335", "Ð": "D\u0335", "ø": "o\u0335", "Ø": "O\u0335"})
 _IGNORED_SUFFIX = re.compile(r"(-?\d+)\.0+|(.*[^\W\d]{2})\.")
+# Latin, Greek, Cyrillic, punctuation, currencies, Chinese and Korean that NFC never changes.
+NFC_STABLE = (
+    r"\x00-\u02ff\u0388-\u0482\u048a-\u052f\u1e00-\u1eff\u2002-\u20cf\u4e00-\u9fff\uac00-\ud7a3"
+)
 # Up to this many cells, Python is quicker than the fixed cost of a Polars query.
 FEW_CELLS = 300
 
@@ -121,6 +125,11 @@ def as_text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String)
 
 
+def without_nulls(cells: pl.Series) -> pl.Series:
+    """Like `drop_nulls`, which costs a query even where there are none: much, over many columns."""
+    return cells.drop_nulls() if cells.has_nulls() else cells
+
+
 def distinct_values(text: pl.Series) -> list[str]:
     """List the distinct cells of nameless text, in no particular order."""
     cells = text if len(text) <= FEW_CELLS else text.unique()
@@ -128,10 +137,8 @@ def distinct_values(text: pl.Series) -> list[str]:
 
 
 def in_nfc(text: pl.Series) -> pl.Series:
-    """Normalise nameless text. Finding that it is all ASCII or Latin letters is much quicker."""
-    if text.str.len_bytes().equals(text.str.len_chars()):
-        return text
-    return text.str.normalize("NFC") if text.str.contains(r"[^\x00-\u02ff]").any() else text
+    """Normalise nameless text. Finding that it has nothing to change is much quicker."""
+    return text.str.normalize("NFC") if text.str.contains(f"[^{NFC_STABLE}]").any() else text
 
 
 def recode(text: pl.Series, change: Callable[[str], Any], dtype: type[pl.DataType]) -> pl.Series:
@@ -147,7 +154,8 @@ def recode(text: pl.Series, change: Callable[[str], Any], dtype: type[pl.DataTyp
 
 def spells_missing(text: pl.Series) -> pl.Series:
     """Tell which cells of a column of numbers or dates are words for a missing value."""
-    return text.str.strip_chars().str.to_lowercase().is_in(list(MISSING_QUANTITY))
+    start = text.str.strip_chars().str.head(1 + max(map(len, MISSING_QUANTITY)))
+    return start.str.to_lowercase().is_in(list(MISSING_QUANTITY))
 
 
 def quoted(value: object) -> str:

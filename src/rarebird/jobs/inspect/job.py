@@ -9,6 +9,7 @@ import polars as pl
 from rarebird.core.errors import InputError
 from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
+from rarebird.core.threads import map_threads
 from rarebird.core.words import cell_text, counted, listed
 from rarebird.jobs.inspect.options import InspectOptions
 from rarebird.jobs.result import Result
@@ -23,6 +24,7 @@ from rarebird.tables.write import check_format, write_table
 
 _MOST_CLASSES, _CLASSES_DRAWN = 50, 6
 _ROWS_SHOWN, _COLUMNS_SHOWN = 5, 40
+_LONG_COLUMN = 20_000
 _ROLE_NOUNS = {
     Role.NUMBER: ("number", "numbers"),
     Role.CATEGORY: ("category", "categories"),
@@ -80,10 +82,13 @@ def inspect(
     table = load_table(source, options.reading, required=[] if label is None else [label])
     label = None if label is None else table.find(label)
     classes = _classes(table, label)
-    profiles = []
-    for position, column in enumerate(table.schema.columns):
-        progress("Describing the columns", position / table.values.width)
-        profiles.append(profile_column(column, table.values.to_series(position), classes))
+    progress("Describing the columns", 0)
+    profiles = map_threads(
+        lambda pair: profile_column(*pair, classes),
+        zip(table.schema.columns, table.values, strict=True),
+        # On short columns, threads would only wait for one another.
+        n_jobs=None if table.values.height >= _LONG_COLUMN else 1,
+    )
     structure = table.schema.structure
     notes = [*table.notes, *(write_table(table.rows, out) if out is not None else [])]
     return Inspection(

@@ -85,7 +85,7 @@ class CsvDialect:
             return None
         n_line_ends = tail[len(tail.rstrip(b"\r\n")) :].count(b"\n")
         frame = frame.head(frame.height - max(n_line_ends - 1, 0))
-        if not _is_row_per_line(frame, utf8, is_quoted):
+        if not is_row_per_line(frame, utf8, is_quoted):
             return None
         return without_footer(RawBatch(frame, head.n_rows, first_line + np.arange(frame.height)))
 
@@ -180,7 +180,7 @@ class CsvDialect:
         return [] if short is None else [Note("short-rows", text, "warning")]
 
 
-def _is_row_per_line(frame: pl.DataFrame, utf8: bool, is_quoted: bool) -> bool:
+def is_row_per_line(frame: pl.DataFrame, utf8: bool, is_quoted: bool) -> bool:
     """Rule out blank and short rows, odd quoting, and text whose encoding is yet to be guessed."""
     columns = [cells.alias("") for cells in frame.get_columns()]
     last = columns[-1]

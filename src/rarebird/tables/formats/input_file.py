@@ -16,6 +16,7 @@ from rarebird.core.errors import InputError
 from rarebird.tables.limits import RECORD_BYTES
 
 GZIP_START = b"\x1f\x8b"
+WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SEARCH_BYTES = 1 << 18
 
 

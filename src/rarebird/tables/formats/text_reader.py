@@ -19,7 +19,7 @@ from rarebird.core.notes import Note
 from rarebird.tables.formats.arff import ARFF_START, read_arff
 from rarebird.tables.formats.base import MemoryReader, RawBatch, Reader, Span
 from rarebird.tables.formats.decoding import Charset, Decoder
-from rarebird.tables.formats.delimited import CsvDialect, find_dialect
+from rarebird.tables.formats.delimited import CsvDialect, find_dialect, is_row_per_line
 from rarebird.tables.formats.input_file import InputFile, read_lines
 from rarebird.tables.formats.jsonl import JsonLines, lines_from_array
 from rarebird.tables.formats.records import RecordBlock, RecordSplitter
@@ -117,7 +117,9 @@ class TextReader(Reader):
 
     @cached_property
     def _head(self) -> RawBatch:
-        return self.dialect.parse(self._head_block, None)
+        # Inference works on each column many times, and pays for each chunk every time.
+        head = self.dialect.parse(self._head_block, None)
+        return replace(head, frame=head.frame.rechunk())
 
     def _later_blocks(self) -> Iterator[RecordBlock]:
         if not self._head_block.last:
@@ -175,7 +177,7 @@ class TextReader(Reader):
         head, path = self._head_block, self.text.file.content
         if head.last or not (isinstance(self.dialect, CsvDialect) and isinstance(path, Path)):
             return None
-        promising = head.is_simple and not self._head.frame.to_series(-1).has_nulls()
+        promising = head.is_simple and is_row_per_line(self._head.frame, True, b'"' in head.data)
         if not (promising and self.text.is_seekable):
             return None
         is_utf8 = self.text.charset.name is not None

@@ -22,7 +22,7 @@ from rarebird.core.words import listed
 from rarebird.tables.formats.base import MemoryReader, RawBatch, Reader
 from rarebird.tables.formats.footer import without_footer
 from rarebird.tables.formats.header import Header, find_header
-from rarebird.tables.formats.input_file import InputFile
+from rarebird.tables.formats.input_file import WORKBOOK_STARTS, InputFile
 from rarebird.tables.formats.preamble import top_rows
 from rarebird.tables.formats.sheets.markup import column_number
 from rarebird.tables.formats.sheets.merges import unmerged
@@ -47,7 +47,6 @@ from rarebird.tables.text import match_names, quoted
 if TYPE_CHECKING:
     from fastexcel import ExcelReader, ExcelSheet
 
-WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 _CellType = Literal["string", "float", "boolean", "duration"]
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="([A-Z]+)(\d+):([A-Z]+)(\d+)"')

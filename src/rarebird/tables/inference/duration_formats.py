@@ -8,7 +8,7 @@ from rarebird.core.sampling import strided_sample
 from rarebird.tables.durations import duration_fields, seconds_of
 from rarebird.tables.inference.context import InferenceContext
 from rarebird.tables.schema import Column, DurationForm, Role
-from rarebird.tables.text import as_text, spells_missing
+from rarebird.tables.text import as_text, spells_missing, without_nulls
 from rarebird.tables.vocabulary import CLOCK_TIME, DURATION, HOURS, is_named
 
 _PROBE_CELLS, _SAMPLE_CELLS = 11, 5_000
@@ -40,9 +40,9 @@ def _form(name: str, cells: pl.Series, measured: bool) -> DurationForm:
         return "h:mm:ss"
     if cells.dtype not in (pl.String, pl.Time):
         return ""
-    filled = cells.drop_nulls()
-    step = max(len(filled) // _PROBE_CELLS, 1)
-    if not any(_LIKELY.match(str(cell)) for cell in filled[::step].to_list()):
+    filled = without_nulls(cells)
+    probes = range(0, len(filled), max(len(filled) // _PROBE_CELLS, 1))
+    if not any(_LIKELY.match(str(filled[at])) for at in probes):
         return ""
     text = as_text(strided_sample(filled, _SAMPLE_CELLS))
     text = text.filter(~spells_missing(text))

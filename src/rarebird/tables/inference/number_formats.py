@@ -26,6 +26,9 @@ _TICKED = re.compile(r"[0-9]{1,2}(?:(?:[,;|] ?| )[0-9]{1,2})*")
 _PREFIXED_CODE = r"^[A-Z]+(?:-[0-9]+|-[A-Z]+| ?0[0-9]+)$"
 # The codes that share a column with numbers: V45, 85123A.
 _LETTERED = r"^[A-Z]{1,3}-?[0-9.]+$|^[0-9]+-?[A-Z]{1,2}$"
+# No sign or unit makes a number of a cell with no digit, with two numbers, or with three words.
+_NO_NUMBER = r"^[ -/:-~]*$|[0-9](?:[-/:]| ?[A-Za-z]+ )[0-9]|[a-z] [a-z]+ [a-z]"
+_VALUES_PER_STRAY, _SELDOM = 4, 0.15
 
 
 class NumericText:
@@ -80,6 +83,8 @@ def are_numbers(cells: NumericText) -> bool:
         return False
     if cells.plain:
         return True
+    if _are_too_wordy(sample):
+        return False
     if minus := numbers.ledger_minus(sample):
         sample = numbers.with_signs(sample, minus)
     unit = numbers.common_unit(sample)
@@ -91,11 +96,21 @@ def are_numbers(cells: NumericText) -> bool:
         return True
     # A few spellings among many numbers, such as "<5" in counts, but not "5more" after 2, 3 and 4.
     n_values = values.drop_nulls().n_unique()
-    if n_values >= 4 * strays.n_unique() and (n_values >= 20 or len(strays) <= len(sample) / 2):
+    if n_values >= _VALUES_PER_STRAY * strays.n_unique() and (
+        n_values >= 20 or len(strays) <= len(sample) / 2
+    ):
         return True
     # What people typed into a box for a number goes wrong in many ways, but seldom.
-    is_seldom = len(strays) <= 0.15 * len(sample) and n_values >= 10
+    is_seldom = len(strays) <= _SELDOM * len(sample) and n_values >= 10
     return is_seldom and int(strays.str.contains(_LETTERED).sum()) <= len(strays) / 2
+
+
+def _are_too_wordy(text: pl.Series) -> bool:
+    """Rule out, far more quickly than by parsing, text that is sure to have too many strays."""
+    is_stray = text.str.contains(_NO_NUMBER) & ~text.str.contains("[Ii][Nn][Ff]")
+    strays, others = text.filter(is_stray), text.filter(~is_stray)
+    are_many = len(strays) > max(_SELDOM * len(text), 2)
+    return are_many and others.n_unique() < _VALUES_PER_STRAY * strays.n_unique()
 
 
 def _may_be_tick_lists(text: pl.Series) -> bool:

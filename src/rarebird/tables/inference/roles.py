@@ -14,7 +14,7 @@ from rarebird.tables.inference.number_formats import NumericText, are_numbers, n
 from rarebird.tables.inference.numeric_dates import numeric_dates
 from rarebird.tables.inference.text_roles import category_column, infer_text_role, name_column
 from rarebird.tables.schema import Column, Kind, Role
-from rarebird.tables.text import as_text, distinct_values, words
+from rarebird.tables.text import as_text, distinct_values, without_nulls, words
 from rarebird.tables.vocabulary import TEMPORAL_WORDS
 
 _DIGIT = re.compile(r"\d")
@@ -24,9 +24,9 @@ _LONG_NUMBER = 10**14
 
 def infer_column(name: str, cells: pl.Series, context: InferenceContext) -> Column:
     """Work out a column's role and format from its nameless cells. May raise `AmbiguousCell`."""
-    dtype, filled = cells.dtype, cells.drop_nulls()
+    dtype, filled = cells.dtype, without_nulls(cells)
     if dtype.is_float():
-        filled = numbers.without_nan(filled).drop_nulls()
+        filled = without_nulls(numbers.without_nan(filled))
     if filled.is_empty():
         return Column(name, Role.EMPTY)
     if dtype == pl.String:
@@ -48,7 +48,7 @@ def _from_text(name: str, text: pl.Series, context: InferenceContext) -> Column:
     given = NumericText(text)
     if not given.plain:
         distinct = distinct_values(text.head(_FIRST_CELLS))
-        if text.n_unique() == len(distinct) and not _DIGIT.search("".join(distinct)):
+        if not any(map(_DIGIT.search, distinct)) and text.n_unique() == len(distinct):
             return infer_text_role(name, text, context)
     cells = given.without_blanks()
     if cells.text.is_empty():
@@ -65,7 +65,7 @@ def infer_format(known: Column, raw: pl.Series, context: InferenceContext) -> Co
     typed = is_temporal(raw.dtype) if known.role == Role.DATE else raw.dtype != pl.String
     if typed or known.role not in (Role.NUMBER, Role.DATE):
         return known
-    given = NumericText(as_text(raw).drop_nulls())
+    given = NumericText(without_nulls(as_text(raw)))
     cells = given.without_blanks()
     if cells.text.is_empty():
         context.provisional = True

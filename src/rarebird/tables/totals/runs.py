@@ -20,6 +20,8 @@ _LEVELS, _CHAINED_COLUMNS = 8, 3
 _LONG_RUN = 8
 # The evidence, in nats, for a total in a table whose other rows have none.
 _ALONE = 14.0
+# The share of a family for which a column must add up.
+_ADDITIVE = 0.6
 
 
 class Mark(Enum):
@@ -106,7 +108,7 @@ def _outsized(column: Amounts) -> Ints:
 
 def _chain(column: Amounts) -> Ints:
     """Walk down from the top, to each row that is the sum of those since the last such row."""
-    before, links, start = running(column.values), list[int](), 0
+    before, links, start = column.before, list[int](), 0
     while start < len(column.values) - 1:
         # Totals of a higher level may stand between one total and the next run.
         for skip in range(4):
@@ -143,17 +145,13 @@ def _judge(columns: Sequence[Amounts], mark: Mark, members: Ints) -> tuple[float
     # A member right below another is of a higher level, and waits for the next round.
     ends, starts = members[members > starts], starts[members > starts]
     rejected = (0.0, ends[:0], ends)
-    if not len(ends):
+    if not any(column.may_add_up(starts, ends, _ADDITIVE) for column in columns):
         return rejected
     is_part = np.ones(len(columns[0].values), bool)
     is_part[members] = False
     matches, weights, filled = [], [], []
     for column in columns:
-        totals, sums, counts = (
-            column.values[ends],
-            running(column.values),
-            running(column.values != 0),
-        )
+        totals, sums, counts = column.values[ends], column.before, running(column.values != 0)
         n_parts = counts[ends] - counts[starts]
         match, weight = column.compare(totals, sums[ends] - sums[starts], n_parts)
         if match.any():
@@ -175,7 +173,7 @@ def _judge(columns: Sequence[Amounts], mark: Mark, members: Ints) -> tuple[float
         filled.append(column.filled[ends] & ((totals != 0) | ~match))
     # Only columns that add up for most of the family count: the others are years, rates or prices.
     match, weight, tested = np.array(matches), np.array(weights), np.array(filled)
-    additive = match.sum(axis=1) >= np.maximum(0.6 * tested.sum(axis=1), 1)
+    additive = match.sum(axis=1) >= np.maximum(_ADDITIVE * tested.sum(axis=1), 1)
     if not additive.any():
         return rejected
     n_matched, n_tested = match[additive].sum(axis=0), tested[additive].sum(axis=0)

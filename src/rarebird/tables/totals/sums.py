@@ -1,6 +1,7 @@
 """Whether numbers are the sums of others, rounding aside, and how unlikely that is by chance."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,6 +10,7 @@ import polars as pl
 from rarebird.core.arrays import Bools, Floats, Ints
 
 _DECIMALS = 6
+_MOST_ROUNDING = 0.03
 # No one sum counts for more than this, in nats: real amounts repeat more than random ones do.
 _MOST_EVIDENCE = 10.0
 
@@ -31,6 +33,18 @@ class Amounts:
     def __getitem__(self, rows: Ints | slice) -> Self:
         return type(self)(self.values[rows], self.filled[rows], self.step)
 
+    @cached_property
+    def before(self) -> Floats:
+        """The sum of the values before each position, and then the sum of them all."""
+        return running(self.values)
+
+    def may_add_up(self, starts: Ints, ends: Ints, share: float) -> bool:
+        """Tell, more quickly than `compare`, whether this share of `ends` may total their runs."""
+        totals = self.values[ends]
+        error = np.abs(self.before[ends] - self.before[starts] - totals)
+        near = (error <= 2 * _MOST_ROUNDING * np.abs(totals) + 1e-9) & (totals != 0)
+        return bool(np.count_nonzero(near) >= max(share * np.count_nonzero(totals), 1))
+
     def slack(self, totals: Floats, n_parts: Floats | Ints) -> Floats:
         """Return how far rounding may put each total from the sum of its rounded parts."""
         # Three standard deviations of the errors, or their worst case where that is less.
@@ -38,7 +52,8 @@ class Amounts:
         rounding = step * np.minimum(0.87 * np.sqrt(n_parts + 1), (n_parts + 1) / 2 + 0.01)
         # A total may be rounded to a whole number though its parts are not.
         rounding = rounding + 0.5 * ((step < 1) & (totals == np.round(totals)))
-        slack: Floats = np.minimum(rounding, 0.03 * np.abs(totals)) + 1e-7 * np.abs(totals) + 1e-9
+        sizes = np.abs(totals)
+        slack: Floats = np.minimum(rounding, _MOST_ROUNDING * sizes) + 1e-7 * sizes + 1e-9
         return slack
 
     def compare(self, totals: Floats, sums: Floats, n_parts: Floats | Ints) -> tuple[Bools, Floats]:
