@@ -25,7 +25,7 @@ def test_wordy_text_is_ruled_out_only_if_parsing_would(form, monkeypatch):
     others = ["inf", "no", "3 of 4", "2024-01-02", "not at all", "1:30", "n.k."]
     columns = [
         number_formats.NumericText(pl.Series([*map(form.format, range(n)), *others[:k] * 4]))
-        for n, k in ((3, 7), (3, 1), (8, 2), (27, 7), (28, 7), (200, 7))
+        for n, k in ((3, 7), (3, 1), (8, 2), (27, 7), (28, 7), (200, 7), (400, 7))
     ]
     quick = [number_formats.are_numbers(cells) for cells in columns]
     monkeypatch.setattr(number_formats, "_are_too_wordy", lambda _: False)
