@@ -28,7 +28,9 @@ from rarebird.core.kernels import entry, inlined
 from rarebird.core.threads import map_ranges, thread_count
 
 # The calling thread grows trees on about this many sampled rows while the others start up.
-_HEAD_START = 4_000
+_HEAD_START = 500
+# Fewer sampled rows are not worth another thread.
+_TASK_ROWS = 8_000
 
 
 class GrownTrees(NamedTuple):
@@ -65,14 +67,18 @@ def grow_trees(
 ) -> GrownTrees:
     """Grow a tree per seed, each on `n_samples` rows drawn without replacement."""
     data, counts = as_strided(matrix), np.empty(len(seeds), np.int64)
+    # Per sampled row there is room for a split and two nodes. Once freed, glibc keeps one block
+    # for the next fit, where several would be handed back, and fetched again page by page.
+    room = np.empty((len(seeds), 8 * n_samples), np.int64)
 
     def grow(start: int, stop: int) -> tuple[Ints, Ints32, Ints32, Floats]:
-        own, most = slice(start, stop), (stop - start) * n_samples
+        own = slice(start, stop)
+        parts = room[own].reshape(8, -1)
         trees = GrowingTree(
-            np.empty((most, 4), np.int64),
-            np.empty(2 * most, np.int32),
-            np.empty(2 * most, np.int32),
-            np.empty(2 * most),
+            parts[:4].reshape(-1, 4),
+            parts[4].view(np.int32),
+            parts[5].view(np.int32),
+            parts[6:].view(np.float64).ravel(),
             np.empty(2 * n_samples * RECORD, np.int64),
         )
         rows, record_of, keys, pending = np.empty((4, n_samples), np.int64)
@@ -83,7 +89,7 @@ def grow_trees(
         nodes = slice(2 * n_splits + stop - start)
         return trees.splits[:n_splits], trees.size[nodes], trees.depth[nodes], trees.volume[nodes]
 
-    step = max(len(seeds) // thread_count(n_jobs), 2 * _HEAD_START // n_samples)
+    step = max(len(seeds) // thread_count(n_jobs), _TASK_ROWS // n_samples)
     step += _HEAD_START // n_samples + 1
     parts = map_ranges(grow, len(seeds), step, n_jobs)
     splits, size, depth, volume = map(np.concatenate, zip(*parts, strict=True))

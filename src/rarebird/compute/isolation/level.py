@@ -99,9 +99,8 @@ def move_rows(
     for row in range(len(keys)):
         record = record_of[row]
         above = keys[row] > records[np.uint64(record + _CUT)]
-        record_of[row] = records[np.uint64(record + _LEFT)] + above * RECORD
-    for row in range(len(keys)):
-        records[np.uint64(record_of[row] + _COUNT + row % _COPIES)] += 1
+        child = record_of[row] = records[np.uint64(record + _LEFT)] + above * RECORD
+        records[np.uint64(child + _COUNT + row % _COPIES)] += 1
     for row in range(len(keys) if n_blank else 0):
         records[record_of[row] + _BLANKS] += keys[row] == BLANK
     for split in range(first_split, n_splits):
