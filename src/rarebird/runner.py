@@ -1,5 +1,6 @@
 """Running a job the same way from every interface: outputs checked first, the report last."""
 
+from collections import UserDict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
@@ -15,27 +16,24 @@ from rarebird.core.forks import refuse_if_forked
 from rarebird.core.mentions import Spelling, keyword
 from rarebird.core.options import Kind, declared
 from rarebird.core.progress import silent
-from rarebird.jobs.apply.options import ApplyOptions
-from rarebird.jobs.classify.options import ClassifyOptions
-from rarebird.jobs.detect.options import DetectOptions
-from rarebird.jobs.export.options import ExportOptions
-from rarebird.jobs.forecast.options import ForecastOptions
-from rarebird.jobs.inspect.options import InspectOptions
 from rarebird.jobs.options import JobOptions
-from rarebird.jobs.sweep.options import SweepOptions
 
 Returned = TypeVar("Returned")
 
-_DECLARED: tuple[type[JobOptions[Any]], ...] = (
-    InspectOptions,
-    DetectOptions,
-    SweepOptions,
-    ClassifyOptions,
-    ForecastOptions,
-    ApplyOptions,
-    ExportOptions,
-)
-JOBS = {kind.job: kind for kind in _DECLARED}
+
+class _Jobs(UserDict[str, Any]):
+    """Each job's options by its name. They are imported when asked for: a command needs one."""
+
+    def __getitem__(self, name: str) -> type[JobOptions[Any]]:
+        if self.data[name] is None:
+            module = import_module(f"rarebird.jobs.{name}.options")
+            self.data[name] = getattr(module, f"{name.title()}Options")
+        kind: type[JobOptions[Any]] = self.data[name]
+        return kind
+
+
+_NAMES = ("inspect", "detect", "sweep", "classify", "forecast", "apply", "export")
+JOBS = _Jobs(dict.fromkeys(_NAMES))
 
 
 def run_job(

@@ -90,6 +90,7 @@ def test_any_letters_are_printed_in_an_ascii_locale(tmp_path):
     [
         (["--help"], {"numpy", "polars", "numba", "sklearn"}),
         (["detect", str(ORDERS)], {"sklearn", "scipy.stats", "pandas", "altair"}),
+        (["inspect", str(ORDERS)], {"numba", "pydantic", "chardet", "rarebird.jobs.sweep"}),
     ],
 )
 def test_commands_import_only_what_they_use(arguments, unwanted):

@@ -9,7 +9,6 @@ from functools import partial
 
 import typer
 
-from rarebird.cli import demo, ui
 from rarebird.cli.commands import JobCommand, command_for
 from rarebird.core.errors import InputError
 from rarebird.core.flags import as_flag
@@ -18,24 +17,28 @@ from rarebird.core.options import declared
 from rarebird.core.printable import printable
 from rarebird.runner import JOBS
 
-app = typer.Typer(
-    help="Find, explain and forecast rare events in tables.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
 
+def _dispatch(command: str) -> None:
+    """Run a job as a program of its own, so that no time goes on declaring the others."""
+    app = typer.Typer(
+        help=None if command in JOBS else "Find, explain and forecast rare events in tables.",
+        add_completion=False,
+        no_args_is_help=command not in JOBS,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name in [command] if command in JOBS else JOBS:
+        app.command(name, cls=JobCommand)(command_for(JOBS[name]))
+    if command in JOBS:
+        # On Windows, Typer expands wildcards only in arguments that it takes from here itself.
+        del sys.argv[1]
+        app(prog_name=f"rarebird {command}")
+    else:
+        from rarebird.cli import demo, ui
 
-@app.callback()
-def _group() -> None:
-    pass
-
-
-for _name, _kind in JOBS.items():
-    app.command(_name, cls=JobCommand)(command_for(_kind))
-app.command("demo")(demo.command)
-app.command("ui")(ui.command)
+        app.command("demo")(demo.command)
+        app.command("ui")(ui.command)
+        app()
 
 
 def main() -> None:
@@ -48,10 +51,11 @@ def main() -> None:
     # Importing and compiling make many objects and little garbage, and at exit none needs finding.
     gc.set_threshold(200_000, 50)
     atexit.register(gc.freeze)
+    command = "".join(sys.argv[1:2])
     try:
-        app()
+        _dispatch(command)
     except InputError as error:
-        known = declared(JOBS[sys.argv[1]]) if sys.argv[1] in JOBS else {}
+        known = declared(JOBS[command]) if command in JOBS else {}
         message = spelled(error.template, partial(as_flag, known))
         print(f"Error: {printable(message)}", file=sys.stderr)
         sys.exit(2)

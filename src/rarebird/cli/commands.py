@@ -16,10 +16,14 @@ from rarebird.jobs.options import JobOptions
 from rarebird.runner import JOBS
 
 _JSON = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+_TYPED = (str, bool, list, tuple)
 
 
 class JobCommand(TyperCommand):
-    """Lets an option with a `bare` value stand alone, which Typer's options cannot."""
+    """Lets an option with a `bare` value stand alone, which Typer's options cannot.
+
+    Values stay text, so Typer's conversion, which takes 40 ms to import Pydantic, is left out.
+    """
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         known = declared(JOBS[str(self.name)]).values()
@@ -30,7 +34,17 @@ class JobCommand(TyperCommand):
             else word
             for word, following in zip(args, [*args[1:], "--"], strict=False)
         ]
-        return super().parse_args(ctx, completed)
+        given, extra, _ = self.make_parser(ctx).parse_args(list(completed))
+        given = {
+            name: value
+            for name, value in given.items()
+            if isinstance(value, _TYPED) and value != ()
+        }
+        if extra or "help" in given or any(p.required and p.name not in given for p in self.params):
+            # Typer prints the help, or says what is wrong.
+            return super().parse_args(ctx, completed)
+        ctx.params.update({each.name: given.get(each.name) for each in self.params})
+        return []
 
 
 def _is_alone(spec: Option, following: str) -> bool:
@@ -44,11 +58,11 @@ def command_for(kind: type[JobOptions[Any]]) -> Callable[..., None]:
     known = declared(kind)
 
     def command(as_json: bool, **given: Any) -> None:
-        arguments = [given.pop(each.name) for each in kind.arguments]
+        arguments = [(list if a.many else str)(given.pop(a.name)) for a in kind.arguments]
         for name, value in given.items():
             if known[name].option.kind == "settings":
                 given[name] = _settings(value or [])
-        run(kind(**given), arguments, as_json=as_json)
+        run(kind(**given), arguments, as_json=bool(as_json))
 
     parameters = [
         _parameter(name, list[str] if many else str, typer.Argument(metavar=metavar, help=help))

@@ -75,8 +75,10 @@ from rarebird.model.registry import FORECASTERS
 FORECASTERS["constant"] = "plugin:Constant"
 from rarebird.workbench.fields import FORMS
 assert "constant" in repr(FORMS["forecast"])
-from rarebird.cli import app
-app(["forecast", "--help"])
+import sys
+from rarebird.cli import main
+sys.argv = ["rarebird", "forecast", "--help"]
+main()
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "constant" in done.stdout, done.stderr

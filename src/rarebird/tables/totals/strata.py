@@ -25,8 +25,12 @@ def total_stratum(
     columns = [*labels, *dates, *numbers]
     if not labels:
         return None
-    rows = np.sort(np.random.default_rng(0).integers(len(labels[0]), size=_SAMPLE_ROWS))
-    samples = [label.gather(rows) for label in labels] if len(labels[0]) > 4 * len(rows) else None
+    samples = None
+    if len(labels[0]) > 4 * _SAMPLE_ROWS:
+        rows = pl.Series(
+            np.sort(np.random.default_rng(0).integers(len(labels[0]), size=_SAMPLE_ROWS))
+        )
+        samples = [label.gather(rows) for label in labels]
     for measure in numbers:
         if (top := measure.arg_max()) is None or not 0 < measure[top] < np.inf:
             continue
