@@ -13,6 +13,7 @@ from rarebird.core.errors import FindingsError
 from rarebird.core.executor import LOCAL
 from rarebird.core.files import PathLike, check_outputs
 from rarebird.core.forks import refuse_if_forked
+from rarebird.core.kernel_plans import compiling_ahead
 from rarebird.core.mentions import Spelling, keyword
 from rarebird.core.options import Kind, declared
 from rarebird.core.progress import silent
@@ -55,7 +56,10 @@ def run_job(
     # Options travel to a cluster's workers, which callbacks and connections cannot.
     portable = replace(options, progress=silent, client=None, executor=None)
     local = nullcontext(options.executor or LOCAL)
-    with on_cluster(options.scheduler, options.client) if is_remote else local as executor:
+    with (
+        compiling_ahead(options.job, getattr(options, "method", None)),
+        on_cluster(options.scheduler, options.client) if is_remote else local as executor,
+    ):
         result = job(*arguments, options=portable, progress=options.progress, executor=executor)
     result.notes[:] = [note.spelled(spelling) for note in result.notes]
     table = arguments[-1] if getattr(options, "test", None) is None else vars(options)["test"]

@@ -2,6 +2,7 @@ import gc
 import os
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pytest
@@ -104,11 +105,11 @@ def test_parts_serve_kernels_for_each_type_and_refuse_python():
 
 
 def test_a_cache_that_cannot_be_written_costs_no_result(tmp_path, monkeypatch):
-    def fail(_):
+    def fail(*_):
         raise OSError("No space left on device")
 
     monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(os, "fsync", fail)
+    monkeypatch.setattr(os, "replace", fail)
     assert entry(lambda value: value + 1)(1) == 2
     assert not list(tmp_path.rglob("*.nbc"))
 
@@ -134,6 +135,34 @@ def test_a_damaged_kernel_is_compiled_again_and_replaced(damage, tmp_path, monke
     for n_hits in (0, 1):
         compiled = entry(triple)
         assert (compiled(2), compiled.stats.cache_hits.total()) == (6, n_hits)
+
+
+@pytest.mark.parametrize("suffix", ["nbc", "nbi"])
+@pytest.mark.parametrize("kept", [0, -99])
+def test_numbas_own_cache_is_replaced_if_it_is_cut_short(suffix, kept, tmp_path, monkeypatch):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr("rarebird.core.kernels._IS_TRIED", False)
+
+    def tripler():
+        return entry(lambda value: 3 * value)
+
+    tripler()(1)
+    [path] = tmp_path.rglob(f"*.{suffix}")
+    path.write_bytes(path.read_bytes()[:kept])
+    for n_hits in (0, 1):
+        compiled = tripler()
+        assert (compiled(2), compiled.stats.cache_hits.total()) == (6, n_hits)
+
+
+def test_min_and_max_are_pythons(tmp_path, monkeypatch):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+
+    def extremes(first, second, whole):
+        return min(first, second), max(first, second), min(first, whole, second), max(whole, 2)
+
+    compiled = entry(extremes)
+    for numbers in product([np.nan, -1.5, np.inf], [np.nan, 0.5], [-3, 7]):
+        np.testing.assert_equal(compiled(*numbers), extremes(*numbers))
 
 
 @pytest.mark.parametrize("is_tried", [True, False])

@@ -12,7 +12,7 @@ from numba.core.caching import FunctionCache, NullCache
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
-from rarebird.core import kernel_compiler
+from rarebird.core import kernel_compiler, kernel_plans
 from rarebird.core.errors import InputError
 from rarebird.core.files import atomic_write
 from rarebird.core.kernel_stamp import digest, source_stamp
@@ -40,10 +40,16 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         # Numba would first import all that it can compile, half a second that loading can spare.
         rtsys.initialize(target_context)
+        compiled = self._load(signature, target_context)
+        if compiled is None:
+            _announce_compiling("Later runs skip this wait.")
+        if kernel_plans.take(self._py_func, is_cached=compiled is not None):
+            return self._load(signature, target_context)
+        return compiled
+
+    def _load(self, signature: Any, target_context: Any) -> Any:
         with suppress(OSError):
-            if (compiled := self._load_overload(signature, target_context)) is not None:
-                return compiled
-        _announce_compiling("Later runs skip this wait.")
+            return self._load_overload(signature, target_context)
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -72,7 +78,7 @@ class _KernelFiles:
 
     def save(self, key: Any, compiled: Any) -> None:
         content = dumps((key, compiled))
-        with atomic_write(self._path(key)) as temporary:
+        with atomic_write(self._path(key), durable=False) as temporary:
             temporary.write_bytes(digest(content).encode() + b"\n" + content)
         # After the dash comes the kernel's line number, which edits change.
         for path in self._folder.glob(f"{self._name.rpartition('-')[0]}-*.nb[ci]"):

@@ -1,6 +1,8 @@
 """The decorators that turn Python functions into kernels."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit, version_info
@@ -45,12 +47,25 @@ def _tuned(function: Callable[..., Any], **options: Any) -> Any:
 
 def _stock(function: Callable[..., Any], **options: Any) -> Any:
     # Numba names its cache files after the function.
-    function.__qualname__ += f"_{source_stamp(function.__module__)}"
+    stamp = source_stamp(function.__module__)
+    function.__qualname__ += f"_{stamp}"
     try:
-        return njit(cache=True, **options)(function)
+        compiled = njit(cache=True, **options)(function)
     except RuntimeError:
         # It found no folder that it can write to.
         return njit(**options)(function)
+
+    def compile_past_damage(signature: Any) -> Any:
+        # A damaged file can make unpickling raise anything. Other errors will come again.
+        with suppress(Exception):
+            return type(compiled).compile(compiled, signature)
+        for path in Path(compiled.stats.cache_path).glob(f"*{stamp}-*.nb[ci]"):
+            with suppress(OSError):
+                path.unlink()
+        return type(compiled).compile(compiled, signature)
+
+    compiled.compile = compile_past_damage
+    return compiled
 
 
 def entry(function: Function) -> Function:
