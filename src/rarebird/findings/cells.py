@@ -45,6 +45,7 @@ _SOME_ROWS, _MANY_ROWS = 5, 30
 # A wrong postcode puts less of a row's money in doubt than a wrong amount does.
 _SHARE_IN_DOUBT = 0.1
 _EVEN_ODDS_STRENGTH = 2.0
+_OF_ITS_ROW = ("pair", "group", "relation")
 _FAULTS = {
     "high": "are unusually high",
     "low": "are unusually low",
@@ -93,6 +94,7 @@ def cell_findings(suspects: pl.DataFrame, structure: Structure) -> list[Finding]
         .agg(
             pl.col("reason").first(),
             rows=pl.col("row").unique(maintain_order=True),
+            n_reasons=pl.col("reason").n_unique(),
             n_values=pl.col("value").n_unique(),
             entity=pl.when(pl.col("entity").n_unique() == 1).then(pl.col("entity").first()),
             strength=pl.col("strength").max(),
@@ -117,7 +119,9 @@ def _finding(group: dict[str, Any], structure: Structure) -> Finding:
         summary = "unusual as a whole, though no one cell stands out"
     elif len(rows) == 1:
         summary = f"{whose.lstrip()}, {reason}" if whose else reason
-    elif group["n_values"] == 1:
+    elif kind == "combination":
+        summary = f"{len(rows):,} rows{whose} mix uncommon values. In the first, {reason}"
+    elif group["n_values"] == 1 and (kind not in _OF_ITS_ROW or group["n_reasons"] == 1):
         summary = f"{reason}. The same value in {len(rows):,} rows{whose}"
     else:
         fault = _FAULTS.get(kind, "don't fit the rest of their rows")

@@ -31,8 +31,8 @@ from rarebird.tables.schema import Role
 from rarebird.tables.table import Table
 from rarebird.tables.text import as_text, quoted
 
-# With no money to tell them apart, more groups than this are one finding.
-_FEW = 10
+# Unless they are payments, more groups than this are one finding, or they would bury the rest.
+_FEW, _FEW_PAYMENTS = 3, 10
 # With more surplus rows than this share, the file was loaded twice, and no payment made twice.
 _WHOLESALE = 0.3
 _CERTAIN = 12.0
@@ -150,7 +150,10 @@ def _findings(groups: pl.DataFrame, context: Context) -> Iterator[Finding]:
     structure, document = context.schema.structure, _document(context)
     copies = groups.filter(how="copy")
     n_surplus = int(copies["row"].list.len().sum()) - copies.height
-    if copies.height > _FEW and (not structure.amount or n_surplus > _WHOLESALE * context.n_rows):
+    # A price with nobody to pay it to, and no date or number, is only a column.
+    are_payments = structure.amount and (structure.entities or structure.time or structure.key)
+    is_wholesale = copies.height > _FEW_PAYMENTS and n_surplus > _WHOLESALE * context.n_rows
+    if is_wholesale or (copies.height > _FEW and not are_payments):
         apart = f", apart from {structure.key}" * bool((copies["n_keys"] > 1).any())
         verb = f"{counted(n_surplus, 'row')} repeat an earlier row"
         yield _together(copies, (), f"{verb} in every column{apart}")

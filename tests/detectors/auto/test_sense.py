@@ -95,7 +95,7 @@ def test_nothing_is_expected_from_a_placeholder():
 
 def test_a_wild_number_needs_no_context():
     cells = rb.detect(shared("data/dirty/reported_heights.csv")).cells
-    assert set(cells.filter(pl.col("value").str.contains(r"^\d{6,}\."))["kind"]) == {"high"}
+    assert set(cells.filter(pl.col("value").str.contains(r"^\d{6,}"))["kind"]) == {"high"}
 
 
 @pytest.fixture(scope="module")

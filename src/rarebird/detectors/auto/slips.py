@@ -79,10 +79,13 @@ class SlipScorer:
 
     @property
     def least_threshold(self) -> float:
-        """Among many slips, scores rise so slowly that a lower line would flag ordinary rows."""
-        return (
-            self.flag_line - self.constants.slope / 2 - self.constants.scarce_slope * self.scarcity
-        )
+        """Among many slips, scores rise so slowly that a lower line would flag ordinary rows.
+
+        Nor may it fall to where the consensus stops, for rows whose cells don't bear it out.
+        """
+        highest = self.flag_line - self.constants.slope / 2
+        unsupported = math.log(self.cells.n_rows) + self.constants.unsupported_margin
+        return max(highest - self.constants.scarce_slope * self.scarcity, min(unsupported, highest))
 
     def added_to(
         self, scored: ComponentScores, matrix: Floats, checked: Floats | None

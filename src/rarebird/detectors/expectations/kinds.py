@@ -4,19 +4,26 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from rarebird.compute.hashing import row_hashes
+from rarebird.core.arrays import Floats, Ints
 from rarebird.detectors.expectations.cells import ScaledCells
 from rarebird.detectors.expectations.relation import RelationRule
 from rarebird.detectors.expectations.single import RangeRule
 
 _LEAST_ROWS = 20
+_LEAST_GROUP, _AGREED = 4, 0.9
 # About the surprise at which a rule flags a row.
 _BROKEN = 12.0
+# About that of a cell which a reason would name.
+_STRAINED = 5.0
 # A category fixes a number if it leaves this share of the variance unexplained, or less.
 _UNEXPLAINED = 0.05
 
 
 def misses_a_kind(rule: RelationRule, cells: ScaledCells) -> bool:
     """Tell whether a curve mostly fails where many rows with the same input all agree."""
+    if _misses_groups(rule, cells):
+        return True
     if len(rule.context) != 1 or cells.scales.n_categories[rule.context[0]]:
         return False
     inputs, values = cells.values[rule.context[0]], cells.values[rule.column]
@@ -25,6 +32,29 @@ def misses_a_kind(rule: RelationRule, cells: ScaledCells) -> bool:
         return False
     own = values[inputs == broken[counts.argmax()]]
     return len(own) >= _LEAST_ROWS and bool((own == own[0]).all())
+
+
+def _misses_groups(rule: RelationRule, cells: ScaledCells) -> bool:
+    """Tell whether a relation is between facts of whole groups, and mostly fails for some of them.
+
+    A school's figures stand in each pupil's row. They are one observation, and far too few such
+    to make a rule of.
+    """
+    is_broken = rule.surprise(cells) > _STRAINED
+    if is_broken.sum() < _LEAST_GROUP:
+        return False
+    inputs, both = (
+        _copies(cells.values[list(columns)])
+        for columns in (rule.context, (*rule.context, rule.column))
+    )
+    is_agreed = (both >= _LEAST_GROUP) & (both >= _AGREED * inputs)
+    return bool(min(is_agreed.mean(), is_agreed[is_broken].mean()) > 0.5)
+
+
+def _copies(columns: Floats) -> Ints:
+    hashes = row_hashes(np.ascontiguousarray(columns.T))
+    _, places, counts = np.unique(hashes, return_inverse=True, return_counts=True)
+    return np.asarray(counts[places])
 
 
 def has_a_far_kind(rule: RangeRule, cells: ScaledCells, categories: Iterable[int]) -> bool:

@@ -40,7 +40,7 @@ class Expectations:
     too. `decimals` is how many a column is written with, or -1. `training_hashes` identifies the
     rows that fitted a relation or sit in a rare group, so that each can be left out of its own
     evidence. The `n_rows` that were counted are `sampled` if the table had more. `bounds` holds
-    each column's least and greatest values, by which reasons are pruned. Format 1 models have none.
+    each column's least and greatest values, by which reasons are pruned.
     A column's relations apply only within its `scopes`.
     """
 
@@ -51,7 +51,7 @@ class Expectations:
     n_blanks: Ints
     decimals: Ints
     training_hashes: Ints
-    bounds: Floats | None
+    bounds: Floats
     scopes: tuple[Scope, ...]
     sampled: bool = False
 
@@ -119,6 +119,9 @@ class Expectations:
         surprises = rule.surprise(cells)
         if not rule.context:
             surprises[np.isnan(cells.values[rule.column])] = self._blanks[rule.column]
+            for scope in self.scopes:
+                if scope.column == rule.column and scope.in_other_units:
+                    surprises[scope.excludes(cells.values)] = 0
         elif isinstance(rule, RelationRule):
             for scope in self.scopes:
                 if scope.column == rule.column:
@@ -140,7 +143,7 @@ class Expectations:
         require(0 < self.n_rows < 1e15, "the number of rows")
         require(self.decimals.max() <= _MAX_DECIMALS, "the decimals")
         require(self.training_hashes.ndim == 1 and self.training_hashes.size, "the hashes")
-        require(self.bounds is None or self.bounds.shape == (n_columns, 2), "the bounds")
+        require(self.bounds.shape == (n_columns, 2), "the bounds")
         require(all(scope.is_within(n_columns) for scope in self.scopes), "a relation's scope")
         for rule in self.rules:
             rule.check_against(self.scales)

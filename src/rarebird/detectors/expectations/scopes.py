@@ -17,11 +17,15 @@ _LEAST_BROKEN, _BROKEN_SHARE, _BROKEN_RATIO = 4, 0.3, 30
 
 
 class Scope(NamedTuple):
-    """Other columns predict `column` only in rows where the column `category` has this `code`."""
+    """Other columns predict `column` only in rows where the column `category` has this `code`.
+
+    In the other rows it may be `in_other_units`, and then its own range says nothing either.
+    """
 
     column: int
     category: int
     code: int
+    in_other_units: bool = False
 
     def excludes(self, values: Floats) -> Bools:
         """Mark the rows outside it, given (column, row). A blank category excuses nothing."""
@@ -50,9 +54,18 @@ def find_scopes(
             if outside.sum() >= _LEAST_BROKEN and outside.mean() >= max(
                 _BROKEN_SHARE, _BROKEN_RATIO * inside.mean()
             ):
-                yield scope
-                if (partner := rule.context[0]) not in counts:
-                    yield scope._replace(column=partner)
+                pair = [at for at in (rule.column, rule.context[0]) if at not in counts]
+                foreign = _in_other_units(pair, is_outside, cells)
+                yield from (Scope(at, category, code, at == foreign) for at in pair)
+
+
+def _in_other_units(pair: list[int], is_outside: Bools, cells: ScaledCells) -> int | None:
+    """Of two columns that are equal inside a scope, choose the one that goes further outside it."""
+    scaling = cells.scales.scaling
+    values = cells.values[pair] * scaling.spread[pair, None] + scaling.centre[pair, None]
+    if len(pair) < 2 or np.isclose(*values[:, ~is_outside]).mean() < _LEAST_SHARE:
+        return None
+    return pair[int(np.nan_to_num(np.abs(values[:, is_outside])).max(axis=1).argmax())]
 
 
 def _is_unfitted(formula: Formula, category: int, cells: ScaledCells) -> Bools:

@@ -4,14 +4,14 @@ from collections import defaultdict
 
 import numpy as np
 
-from rarebird.core.arrays import Floats
+from rarebird.core.arrays import Floats, Ints
 from rarebird.detectors.expectations import Expectations, Rule
 from rarebird.detectors.expectations.relation import RelationRule
 from rarebird.detectors.expectations.single import RangeRule, RarityRule
 from rarebird.detectors.reasons.repair import Repair
 
 MAX_CLAUSES = 3
-_RARE_SHARE = 0.02
+_RARE_SHARE, _MANY_SINGLES = 0.02, 10
 _LEAST_SURPRISE, _PLAINLY_ODD = 4.0, 10.0
 _WILD_WIDTHS = 10
 # A category that has so many rows says less of a row than an extreme number does.
@@ -20,8 +20,6 @@ _MANY_ROWS = 10
 
 def pruned(repairs: list[Repair], matrix: Floats, expectations: Expectations) -> list[Repair]:
     """Keep one repair for each fault, and none of a cell that is ordinary."""
-    if expectations.bounds is None:
-        return repairs
     pruner, faults = _Pruner(matrix, expectations), defaultdict[int, list[list[Repair]]](list)
     for repair in repairs:
         context, own = list(repair.rule.context), faults[repair.row]
@@ -30,6 +28,13 @@ def pruned(repairs: list[Repair], matrix: Floats, expectations: Expectations) ->
         else:
             own.append([repair])
     return [repair for own in faults.values() for repair in pruner.causes(own)[:MAX_CLAUSES]]
+
+
+def is_rare(count: int, counts: Ints) -> bool:
+    """Tell whether a value with this count is worth a word. Where many are as rare, none is."""
+    rarer = counts[(counts > 0) & (counts <= max(count, 1))]
+    is_one_of_many = count > 0 and np.count_nonzero(rarer == 1) >= _MANY_SINGLES
+    return bool(rarer.sum() <= _RARE_SHARE * counts.sum() + 1 and not is_one_of_many)
 
 
 def is_wild(value: float, expected: float, low: float, high: float) -> bool:
@@ -73,13 +78,22 @@ class _Pruner:
         return isinstance(rule, RarityRule) and code >= 0 and rule.counts[int(code)] >= _MANY_ROWS
 
     def _plainest(self, repair: Repair) -> Repair:
-        """A number that is wrong for any row needs no other cell to show it."""
-        rule = self.expectations.marginal[repair.rule.column]
+        """A number that is wrong for any row needs no other cell to show it.
+
+        Nor is an extreme one put down to a lesser relation, where its best one bears it out.
+        """
+        rule, *given = self.expectations.by_column[repair.rule.column]
         if not isinstance(rule, RangeRule):
             return repair
         low, _, high = self.expectations.as_written(rule.column, np.array(rule.usual))
         value, expected = self.matrix[repair.row, rule.column], repair.cells[rule.column]
-        return repair._replace(rule=rule) if is_wild(value, expected, low, high) else repair
+        is_plain = is_wild(value, expected, low, high)
+        if given and isinstance(given[0], RelationRule) and not low <= value <= high:
+            best = self._judge(given[0])[0][repair.row]
+            is_plain |= (
+                best < _LEAST_SURPRISE and self._judge(rule)[0][repair.row] > _LEAST_SURPRISE
+            )
+        return repair._replace(rule=rule) if is_plain else repair
 
     def _oddest(self, repair: Repair) -> list[Repair]:
         """Where no repair makes sense, name the row's most extreme number, if it has one."""
@@ -116,7 +130,7 @@ class _Pruner:
         if id(rule) not in self._judged:
             expectations = self.expectations
             expected = expectations.as_written(rule.column, rule.expected(self.cells))
-            if isinstance(rule, RelationRule) and expectations.bounds is not None:
+            if isinstance(rule, RelationRule):
                 low, high = expectations.bounds[rule.column]
                 expected = np.where((low <= expected) & (expected <= high), expected, np.nan)
             self._judged[id(rule)] = expectations.surprise(rule, self.cells), expected
@@ -130,8 +144,5 @@ def _is_odd(rule: Rule, value: float, surprise: float, expectations: Expectation
         low, _, high = expectations.as_written(rule.column, np.array(rule.usual))
         return not low <= value <= high or surprise > _PLAINLY_ODD
     if isinstance(rule, RarityRule):
-        count = rule.counts[int(value)]
-        # Where most values are rare, none is worth a word.
-        rarer = rule.counts[rule.counts <= max(count, 1)].sum()
-        return bool(rarer <= max(_RARE_SHARE * rule.counts.sum(), 1))
+        return is_rare(int(rule.counts[int(value)]), rule.counts)
     return bool(surprise > _LEAST_SURPRISE)

@@ -1,21 +1,26 @@
 """The cell model's blames as sentences. Each quotes only the row's cells and possible values."""
 
+import numpy as np
+
 from rarebird.core.words import counted, listed
 from rarebird.detectors.cells.blame import Blame, Cause
 from rarebird.detectors.cells.model import CellModel
-from rarebird.detectors.reasons.pruning import is_wild
+from rarebird.detectors.reasons.pruning import is_rare, is_wild
 from rarebird.detectors.reasons.texts import CellTexts, ReasonLine
 
 _MAX_CONTEXT = 4
-_RARE_SHARE = 0.02
-# With no row to fit, a slip is named only this many times beyond the usual range.
-_SLIPPED_RATIO = 3
+# A slip is named this many times beyond the usual range, or from this much evidence in its row.
+_SLIPPED_RATIO, _SURE = 3, 8.0
+# With this share of its key's other rows, a value is said to be theirs.
+_NEARLY_ALL = 0.98
+_TAIL_VALUES = 2
+_NAMED = (Cause.DECIMAL, Cause.DIGITS)
 
 
 class SlipWriter:
     def __init__(self, texts: CellTexts, model: CellModel) -> None:
         self.texts, self.marginals = texts, model.layout.marginals
-        self._spans: dict[int, str] = {}
+        self._spans: dict[int, tuple[float, float]] = {}
 
     def line(self, blame: Blame) -> ReasonLine | None:
         """Return nothing where the evidence can't be put in words that the table bears out."""
@@ -23,7 +28,7 @@ class SlipWriter:
         value, expected = texts.own(row, column), texts.spelled(column, blame.expected)
         if blame.cause in (Cause.DECIMAL, Cause.DIGITS, Cause.SWAP):
             expected = texts.exact(column, blame.expected)
-        if expected == value:
+        if expected == value or (blame.cause in _NAMED and not self._shows_slip(blame)):
             blame = blame._replace(is_likely=False, cause=Cause.UNKNOWN)
         alone = self._alone(blame, expected)
         # Any row would make a new category or a changed constant look unlikely.
@@ -34,6 +39,35 @@ class SlipWriter:
             return None
         name = texts.encoder.features[column].column
         return ReasonLine(row, name, worded[0], value, expected, blame.evidence, worded[1])
+
+    def _shows_slip(self, blame: Blame) -> bool:
+        """Tell a slip from a true value, of which some tenth or other is always ordinary."""
+        marginal = self.marginals[blame.column]
+        value = marginal.denoised(self.texts.matrix[blame.row, blame.column : blame.column + 1])
+        return self._is_far(blame) or blame.evidence >= _SURE or not marginal.on_grid(value)[0]
+
+    def _is_far(self, blame: Blame) -> bool:
+        """Just past the range, a true value is as likely as any one slip."""
+        marginal, value = self.marginals[blame.column], self.texts.matrix[blame.row, blame.column]
+        low, _, high = marginal.usual
+        if low <= value <= high or not low <= blame.expected <= high:
+            return False
+        least, most = sorted((abs(value), abs(high if value > high else low)))
+        return bool(most > _SLIPPED_RATIO * least)
+
+    def _ends_a_tail(self, column: int, value: float) -> bool:
+        """Tell whether several values lead up to this one, within each of two halvings."""
+        values = self.marginals[column].values
+        counts = [np.sum((values < value / k) & (values >= value / k / 2)) for k in (1, 2)]
+        return value > self.marginals[column].usual[2] and bool(min(counts) >= _TAIL_VALUES)
+
+    def _is_split(self, blame: Blame) -> bool:
+        """Tell whether the rows of the key that expects a value have others too."""
+        if not blame.support:
+            return False
+        key, cell = self.marginals[blame.context[0]], self.texts.matrix[blame.row, blame.context[0]]
+        n_rows = key.padded_counts[key.codes(key.denoised(np.array([cell])))[0]]
+        return bool(blame.support < _NEARLY_ALL * (n_rows - 1))
 
     def _is_wild(self, blame: Blame) -> bool:
         marginal, value = self.marginals[blame.column], self.texts.matrix[blame.row, blame.column]
@@ -55,13 +89,19 @@ class SlipWriter:
         if blame.cause is Cause.RECORD:
             others = f"the {blame.support:,} other rows with {given}"
             return kind, f"{start}; {others} have at most {expected}"
-        if not blame.is_likely:
-            return kind, f"{texts.cell(row, column)} is unusual for {given}"
+        marginal, is_split = self.marginals[column], self._is_split(blame)
+        # That most rows have the commonest number, such as 0, is no reason for this one to.
+        is_idle = is_split and marginal.scale and blame.expected == marginal.usual[1]
+        if not blame.is_likely or (is_idle and blame.cause is Cause.UNKNOWN):
+            how = "unusual"
+            if marginal.scale and not marginal.is_clock and expected != texts.own(row, column):
+                how = "high" if texts.matrix[row, column] > blame.expected else "low"
+            return kind, f"{texts.cell(row, column)} is {how} for {given}"
         if blame.cause is not Cause.UNKNOWN:
             return kind, f"{start}; {expected} would fit {given} ({blame.cause.value}?)"
         if blame.support:
-            have = "has" if blame.support == 1 else "have"
-            others = counted(blame.support, "other row")
+            have = "has" if blame.support == 1 and not is_split else "have"
+            others = "most rows" if is_split else counted(blame.support, "other row")
             return kind, f"{start}; {others} with {given} {have} {expected}"
         if kind == "pair":
             return kind, f"{start}; {expected} would fit {given}"
@@ -72,22 +112,23 @@ class SlipWriter:
         marginal, value = self.marginals[column], texts.matrix[row, column : column + 1]
         value = marginal.denoised(value)
         start, (low, _, high) = texts.stated(row, column), marginal.usual
-        is_named = blame.cause in (Cause.DECIMAL, Cause.DIGITS)
+        is_named = blame.cause in _NAMED
         slip = f" ({blame.cause.value} in {expected}?)" if is_named else ""
         if blame.cause is Cause.PLACEHOLDER:
             slip = " (a placeholder?)"
         if marginal.scale and not low <= value[0] <= high:
             if column not in self._spans:
-                ends = dict.fromkeys(texts.spelled(column, end) for end in (low, high))
-                self._spans[column] = " to ".join(ends)
-            kind, span = "high" if value[0] > high else "low", self._spans[column]
+                self._spans[column] = texts.usual_range(column)
+            # The rules' range is from another sample, and one result should quote one range.
+            ends = self._spans[column]
+            ends = (low, high) if low == high or ends[0] <= value[0] <= ends[1] else ends
+            span = " to ".join(dict.fromkeys(texts.spelled(column, end) for end in ends))
+            kind = "high" if value[0] > high else "low"
             if low == high:
                 how_often = "always" if len(marginal.values) == 1 else "nearly always"
                 return "changed", f"{start}; it is otherwise {how_often} {span}{slip}"
-            # Just past the range, a true value is as likely as any one slip.
-            sizes = sorted((abs(value[0]), abs(high if kind == "high" else low)))
-            is_likely = sizes[1] > _SLIPPED_RATIO * sizes[0] and low <= blame.expected <= high
-            slip = "" if is_named and not is_likely else slip
+            if is_named and (not self._is_far(blame) or self._ends_a_tail(column, value[0])):
+                slip = ""
             kind = "placeholder" if blame.cause is Cause.PLACEHOLDER else kind
             return kind, f"{start}; nearly all rows have {span}{slip}"
         if marginal.scale and not marginal.on_grid(value)[0]:
@@ -97,12 +138,11 @@ class SlipWriter:
             return "format", f"{start}; nearly all rows have {usual}{slip}"
         counts, total = marginal.padded_counts, marginal.n_known
         count = int(counts[marginal.codes(value)[0]])
-        if (
-            not len(marginal.values)
-            or counts[counts <= max(count, 1)].sum() > _RARE_SHARE * total + 1
-        ):
-            if is_named:
-                return "rare", f"{start}; {expected} would be more usual ({blame.cause.value}?)"
+        if not len(marginal.values) or not is_rare(count, marginal.counts):
+            n_meant = int(counts[marginal.codes(np.array([blame.expected]))[0]])
+            if is_named and n_meant > count:
+                others = f"{counted(n_meant, 'row')} {'has' if n_meant == 1 else 'have'}"
+                return "rare", f"{start}; {others} {expected} ({blame.cause.value}?)"
             return None
         cell = texts.cell(row, column)
         if count > 1:

@@ -8,11 +8,15 @@ import numpy as np
 import polars as pl
 
 from rarebird.detectors.expectations import Expectations
+from rarebird.detectors.expectations.single import RangeRule
 from rarebird.tables.durations import duration_text
 from rarebird.tables.encode import Encoder
 from rarebird.tables.frames import Rows, as_frame
 from rarebird.tables.schema import DurationForm
 from rarebird.tables.text import as_text, match_names, quoted
+
+# Money keeps its trailing zeros. Longer numbers are easier to read without them.
+_PADDED_DECIMALS = 2
 
 
 class ReasonLine(NamedTuple):
@@ -73,6 +77,13 @@ class CellTexts:
         exact = self.expectations.decimals[column] >= 0 or scaling.constant[column]
         return f"{value:.12g}" if exact else text
 
+    def usual_range(self, column: int) -> tuple[float, float]:
+        """Return a column's 1st and 99th percentiles, as every reason quotes them."""
+        rule = self.expectations.marginal[column]
+        assert isinstance(rule, RangeRule)
+        low, _, high = self.expectations.as_written(column, np.array(rule.usual)).tolist()
+        return low, high
+
     def _new_category(self, row: int, name: str) -> str:
         if name not in self._texts:
             frame, names = as_frame(self.rows), self.encoder.columns
@@ -91,4 +102,7 @@ class CellTexts:
             is_rounded = self.expectations.decimals[column] >= 0
             return duration_text(round(value, decimals) if is_rounded else value, form)
         plain = decimals < 10 and abs(value) < 1e16
-        return f"{value + 0.0:.{decimals}f}" if plain else f"{value:.5g}"
+        if not plain:
+            return f"{value:.5g}"
+        text = f"{value + 0.0:.{decimals}f}"
+        return text.rstrip("0").rstrip(".") if decimals > _PADDED_DECIMALS else text

@@ -3,25 +3,27 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
 import polars as pl
 
 from rarebird.compute.blas import one_blas_thread
-from rarebird.core.arrays import Ints
+from rarebird.core.arrays import Floats, Ints
 from rarebird.core.threads import map_ranges
 from rarebird.core.words import counted, listed
 from rarebird.detectors.expectations.pairs import PairRule
 from rarebird.detectors.expectations.relation import RelationRule
 from rarebird.detectors.expectations.single import RangeRule, RarityRule
-from rarebird.detectors.reasons.pruning import pruned
+from rarebird.detectors.reasons.pruning import MAX_CLAUSES, pruned
 from rarebird.detectors.reasons.repair import Repair, Repairer, Scorer, UsualScores
 from rarebird.detectors.reasons.texts import CellTexts, ReasonLine
 
 _MAX_CONTEXT = 4
 _RARE_SHARE = 0.05
+# The surprise of a value that about one row in seven matches or passes.
+_UNCOMMON = 2.0
 # Each row is tried in about ten forms at once.
 _BLOCK_CELLS = 24_000
 _BLOCK_ROWS = 32
@@ -43,8 +45,11 @@ def repair_reasons(
     writer, found = ReasonWriter(texts), defaultdict(list)
     for repair in pruned(list(chain.from_iterable(blocks)), matrix, expectations):
         line = writer.line(repair._replace(row=int(rows[repair.row])))
-        if line.value != line.expected or expectations.bounds is None:
+        if line.value != line.expected:
             found[line.row].append(line)
+    if len(silent := np.flatnonzero(~np.isin(rows, list(found)))):
+        for row in rows[silent[score(matrix[silent]) > usual.ordinary]].tolist():
+            found[row] = writer.combination(row)
     return {row: _weighed(own) for row, own in found.items()}
 
 
@@ -92,10 +97,29 @@ class ReasonWriter:
             self.texts.spelled(column, repair.cells[column]),
         )
         feature = self.texts.encoder.features[column]
-        if feature.part and self.expectations.bounds is not None:
+        if feature.part:
             # An hour or a weekday is no value for a column of dates.
             expected = ""
         return ReasonLine(row, feature.column, kind, value, expected, repair.gain, reason)
+
+    def combination(self, row: int) -> list[ReasonLine]:
+        """Name the least common cells of a row that is unusual, though no one of them is."""
+        texts, surprises = self.texts, self._surprises[:, row]
+        ranked = np.argsort(-surprises, kind="stable")[:MAX_CLAUSES].tolist()
+        if not (columns := [at for at in ranked if surprises[at] > _UNCOMMON]):
+            return []
+        first, cells = columns[0], [texts.cell(row, at) for at in columns]
+        reason = f"{cells[0]} is the least common of this row's values"
+        if len(cells) > 1:
+            reason = f"{listed(cells)} are each uncommon, and together make the row unusual"
+        name, value = texts.encoder.features[first].column, texts.own(row, first)
+        return [ReasonLine(row, name, "combination", value, "", 0.0, reason)]
+
+    @cached_property
+    def _surprises(self) -> Floats:
+        """(column, row): how surprising each cell is alone, or 0 for a blank."""
+        surprises = [self.expectations.surprise(r, self.cells) for r in self.expectations.marginal]
+        return np.where(np.isnan(self.matrix.T), 0, surprises).round(6)
 
     def _blank(self, column: int) -> tuple[str, str]:
         count, total = int(self.expectations.n_blanks[column]), self.expectations.n_rows
@@ -131,8 +155,6 @@ class ReasonWriter:
 
     def _pairing(self, rule: PairRule, repair: Repair) -> tuple[str, str]:
         row, partner, scales = repair.row, rule.partner, self.expectations.scales
-        if repair.cells[partner] != self.matrix[row, partner]:
-            return self._follower(rule, repair)
         own_bin, other_bin = self.cells.bins(rule.column)[row], self.cells.bins(partner)[row]
         count, total = int(rule.counts[own_bin, other_bin]), int(rule.counts[:, other_bin].sum())
         own = int(count > 0 and self.cells.in_training[row])
@@ -146,34 +168,14 @@ class ReasonWriter:
 
     def _relation(self, rule: RelationRule, repair: Repair) -> tuple[str, str]:
         row, context = repair.row, list(rule.context)
-        if (repair.cells[context] != self.matrix[row, context]).any():
-            return self._follower(rule, repair)
         kind = "group" if all(map(self.expectations.scales.is_discrete, context)) else "relation"
         given = listed([self.texts.cell(row, at) for at in context], _MAX_CONTEXT)
         expected = self.texts.spelled(rule.column, repair.cells[rule.column])
         # Hours go round the clock, which a straight line can't follow.
-        is_hour = (
-            self.texts.encoder.features[rule.column].part and self.expectations.bounds is not None
-        )
-        if is_hour or not expected:
+        if self.texts.encoder.features[rule.column].part or not expected:
             return kind, f"{self.texts.cell(row, rule.column)} is unusual for {given}"
         start = f"{self.texts.name(rule.column)} is {self.texts.own(row, rule.column)}"
         return kind, f"{start}; about {expected} expected for {given}"
-
-    def _follower(self, rule: RelationRule | PairRule, repair: Repair) -> tuple[str, str]:
-        """Word a cell that must change because an earlier repair changed what it depends on."""
-        column, cells = rule.column, repair.cells
-        shown = {
-            at: self.texts.quoted(at, self.texts.spelled(at, cells[at]))
-            for at in (column, *rule.context)
-        }
-        given, expected = (
-            [f"{self.texts.name(at)} {shown[at]}" for at in rule.context],
-            shown[column],
-        )
-        about = "about " if isinstance(rule, RelationRule) else ""
-        start = self.texts.stated(repair.row, column)
-        return "follows", f"{start}; {about}{expected} would go with {listed(given, _MAX_CONTEXT)}"
 
     def _rows(self, count: int, adjective: str = "") -> str:
         words = [adjective, "sampled" if self.expectations.sampled else "", "row"]

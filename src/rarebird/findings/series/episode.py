@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.words import cell_text, listed
@@ -18,6 +19,7 @@ _FEWEST_VALUES, _FEWEST_BESIDE = 50, 10
 # Of a piece's series, for all columns together, and at least for each.
 _MOST_SERIES, _FEWEST_SERIES = 100, 10
 _LARGEST, _METER_ROWS = 1e30, 20_000
+_LEAST_MEMORY, _LEAST_RUN = 0.2, 3
 
 
 def piece_episodes(piece: Piece, columns: Sequence[str]) -> Iterator[Finding]:
@@ -103,6 +105,9 @@ def _series_episodes(
     found = episodes(values, pattern, n_series)
     # An episode is told against the rows beside it, so there must be some.
     found = [each for each in found if max(each.start, len(values) - each.stop) >= _FEWEST_BESIDE]
+    if found and not piece.is_regular[series] and not _has_memory(values):
+        # Answers to a survey have times too. There, a wild value or two is no event.
+        found = [each for each in found if _is_a_run(each)]
     if not found:
         return
     times, whose = plotted(ticks, clock), piece.whose(series)
@@ -124,6 +129,18 @@ def _series_episodes(
             entity=piece.entity(series),
             detail=Timeline(name, whose, clock.name, clock.is_calendar, span, whole, close_up),
         )
+
+
+def _has_memory(values: Floats) -> bool:
+    """Tell whether each reading is like the one before, by their rank correlation."""
+    ranks = pl.Series(values[:_METER_ROWS]).rank().to_numpy()
+    ranks = ranks - ranks.mean()
+    return bool(ranks[1:] @ ranks[:-1] > _LEAST_MEMORY * (ranks @ ranks))
+
+
+def _is_a_run(episode: Episode) -> bool:
+    lead = episode.lead
+    return "spread" not in lead.shape and lead.stop - lead.start >= _LEAST_RUN
 
 
 def _is_meter(values: Floats) -> bool:

@@ -102,7 +102,7 @@ class Suspects:
 
 
 def _of_reasons(model: DetectorModel, scores: Floats, reasons: pl.DataFrame) -> pl.DataFrame:
-    """Take the cells that flagged rows' reasons blame, but not those that merely follow them."""
+    """Take the cells that flagged rows' reasons blame."""
     explained, median = scores[reasons["row"].to_numpy()], model.estimator.usual_scores_.median
     with np.errstate(over="ignore"):
         lead = (explained - median) / max(model.threshold - median, 1e-12)
@@ -117,7 +117,6 @@ def _of_reasons(model: DetectorModel, scores: Floats, reasons: pl.DataFrame) -> 
         # That a row was marked is nothing to look into.
         (pl.col("kind") != "verdict") | (pl.col("column") != ""),
         pl.Series(model.flags(explained)),
-        ~pl.col("secondary") | (pl.col("kind") != "follows"),
     )
 
 

@@ -63,6 +63,10 @@ def _add_evidence(fields: Fields) -> None:
     fields["evidence"] = np.zeros(np.shape(fields["hashes"]))
 
 
+def _add_bounds(fields: Fields) -> None:
+    fields["bounds"] = np.tile([-np.inf, np.inf], (np.size(fields["decimals"]), 1))
+
+
 def _add_examples(fields: Fields) -> None:
     fields["examples"] = np.zeros((0, *np.shape(fields["inducing_points"])[1:]))
     fields["numbers"] = np.zeros(0, dtype=np.int64)
@@ -82,7 +86,8 @@ CHANGES = (
             "joint": "conditional",
             "seen": "training_hashes",
         },
-        add={"bounds": None, "scopes": []},
+        add={"scopes": []},
+        convert=_add_bounds,
     ),
     Change(
         "auto",
