@@ -85,10 +85,14 @@ def best_time(task: Task, budget: float = 1.0) -> float:
     while (len(times) < 2 and sum(times) < 10) or (
         sum(times[1:]) < budget and 1 < len(times) < 200
     ):
-        start = time.perf_counter()
-        task()
-        times.append(time.perf_counter() - start)
+        times.append(one_time(task))
     return min(times)
+
+
+def one_time(task: Task) -> float:
+    start = time.perf_counter()
+    task()
+    return time.perf_counter() - start
 
 
 def run_process(*arguments: object, env: Mapping[str, str] | None = None) -> float:

@@ -49,6 +49,60 @@ def blank_heavy(n_rows: int) -> pl.DataFrame:
     )
 
 
+def payments(n_rows: int, seed: int = 0) -> pl.DataFrame:
+    """A ledger as it is exported, with duplicates and splits. A later `seed` has higher prices."""
+    rng, n_vendors = np.random.default_rng(seed), n_rows // 40
+    vendor = rng.zipf(1.3, n_rows) % n_vendors
+    day = pl.Series(19_700 + 365 * seed + np.sort(rng.integers(365, size=n_rows))).cast(pl.Date)
+    usual = np.random.default_rng(0).normal(5 + 0.3 * seed, 1, n_vendors)
+    amount = rng.lognormal(usual[vendor], 0.6)
+    amount[::700] = rng.uniform(4_800, 5_000, len(amount[::700]))
+    frame = pl.DataFrame(
+        {
+            "date": day.dt.strftime("%d/%m/%Y"),
+            "vendor": "Société " + pl.Series(vendor).cast(pl.String),
+            "invoice": "INV-" + _ids(rng, n_rows),
+            "department": np.array(["Roads", "Parks", "Water", "Schools"])[vendor % 4],
+            "account": 4_000 + 10 * (vendor % 23),
+            "approver": "clerk " + pl.Series(rng.integers(30, size=n_rows)).cast(pl.String),
+            "amount": [f"£{each:,.2f}" for each in amount],
+            "tax": (amount / 6).round(2),
+        }
+    )
+    rows = np.arange(n_rows)
+    rows[1::350] -= 1
+    return frame[rows].with_columns(id="P" + _ids(rng, n_rows))
+
+
+def sensor_log(n_rows: int) -> pl.DataFrame:
+    """Ten sensors read every five minutes, with a daily cycle, stuck readings and an outage."""
+    rng, (tick, sensor) = np.random.default_rng(3), np.divmod(np.arange(n_rows), 10)
+    load = np.sin(2 * np.pi * tick / 288) + sensor / 5 + rng.normal(0, 0.2, n_rows)
+    is_faulty = (tick // 40 + 7 * sensor) % 97 == 0
+    return pl.DataFrame(
+        {
+            "time": np.datetime64("2025-03-01", "ms") + (tick + 30 * (tick > 300)) * 300_000,
+            "sensor": "pump " + pl.Series(sensor).cast(pl.String),
+            "temperature": 60 + 5 * load + 12 * is_faulty + rng.normal(size=n_rows),
+            "pressure": np.where(is_faulty, 4.0, 4 + load / 3 + rng.normal(0, 0.1, n_rows)),
+            "vibration": rng.lognormal(load / 4, 0.3),
+            "target": is_faulty.astype(np.int64),
+        }
+    )
+
+
+def visits(n_rows: int) -> pl.DataFrame:
+    """A panel: about five visits by each patient, of which a twentieth end in a rare outcome."""
+    rng = np.random.default_rng(4)
+    patient = rng.integers(n_rows // 5, size=n_rows)
+    return numbers(n_rows, 8).with_columns(
+        patient_id="P" + pl.Series(patient).cast(pl.String),
+        visit_date=np.datetime64("2023-01-01") + rng.integers(700, size=n_rows),
+        age=18 + patient % 70,
+        ward="ward " + pl.Series(rng.integers(12, size=n_rows)).cast(pl.String),
+    )
+
+
 def _ids(rng: np.random.Generator, n_rows: int) -> pl.Series:
     return pl.Series(rng.permutation(n_rows) + 10**6).cast(pl.String)
 

@@ -1,6 +1,5 @@
 """Each job through each way in, on each shape of table, and again at ten times the rows."""
 
-import time
 import warnings
 from collections.abc import Callable
 from functools import cache, partial
@@ -12,7 +11,7 @@ import httpx
 import polars as pl
 
 import rarebird as rb
-from benchmarks.harness import Bench, measure_process, seconds, times_x
+from benchmarks.harness import Bench, measure_process, one_time, seconds, times_x
 from benchmarks.shapes import COMMAND, FOREST_SCRIPT, SHAPES
 from benchmarks.suites.workbench import finished_run, upload, workbench
 
@@ -65,15 +64,18 @@ def run(bench: Bench) -> None:
                 if not bench.ratios[name]:
                     for task in ways.values():
                         task()
-                times = [f"{way} {seconds(_once(task))}" for way, task in ways.items()]
-                flags = [
-                    word for item in feature.options.items() for word in (f"--{item[0]}", item[1])
-                ]
-                own = measure_process(*COMMAND, feature.job, path, *flags)
+                times = [f"{way} {seconds(one_time(task))}" for way, task in ways.items()]
+                own = measure_process(*COMMAND, feature.job, path, *as_flags(feature.options))
                 other = baseline(feature.baseline)
                 bench.ratios[name].append(ratio := other.seconds / own.seconds)
                 ours = "; ".join([*times, f"command {own}"])
                 bench.row(name, case, ours, f"{feature.baseline_name}: {other}", times_x(ratio))
+
+
+def as_flags(options: dict) -> list[object]:
+    return [
+        word for key, value in options.items() for word in (f"--{key.replace('_', '-')}", value)
+    ]
 
 
 def _ways_in(
@@ -88,12 +90,6 @@ def _ways_in(
         "job": job,
         "workbench": lambda: finished_run(client, feature.job, form),
     }
-
-
-def _once(task: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    task()
-    return time.perf_counter() - start
 
 
 def _fit_and_score(name: str, table: pl.DataFrame) -> None:
