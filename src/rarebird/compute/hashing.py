@@ -1,5 +1,7 @@
 """Hashes of rows' values. Stored models and seeded results depend on every bit of them."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,7 +20,7 @@ def row_hashes(matrix: Floats) -> Ints:
     >>> first == second != third
     True
     """
-    multipliers = np.random.PCG64(0).random_raw(matrix.shape[1]) | np.uint64(1)
+    multipliers = _multipliers(matrix.shape[1])
     hashes, step = np.empty(len(matrix), np.uint64), rows_in_cache(matrix)
     for start in range(0, len(matrix), step):
         values = matrix[start : start + step] + 0.0
@@ -27,6 +29,11 @@ def row_hashes(matrix: Floats) -> Ints:
         bits ^= bits >> np.uint64(29)
         hashes[start : start + step] = np.einsum("ij,j->i", bits, multipliers)
     return hashes.view(np.int64)
+
+
+@lru_cache(maxsize=8)
+def _multipliers(n_columns: int) -> NDArray[np.uint64]:
+    return np.random.PCG64(0).random_raw(n_columns) | np.uint64(1)
 
 
 def find_hashes(known: Ints, hashes: Ints) -> tuple[Ints, Bools]:

@@ -109,7 +109,7 @@ def with_added_columns(rows: pl.DataFrame, added: pl.DataFrame, notes: list[Note
             renamed[name] = new_name
             text = f'The input\'s own column "{name}" is kept as "{new_name}".'
             notes.append(Note("column-renamed", text))
-    return rows.rename(renamed).hstack(added)
+    return (rows.rename(renamed) if renamed else rows).hstack(added)
 
 
 def detached(rows: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """A fitted detector, with its threshold and the scores that give ranks their meaning."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,6 +12,7 @@ from rarebird.core.checks import require
 from rarebird.detectors.base import Detector
 from rarebird.model.base import Model
 from rarebird.model.ranks import Ranks
+from rarebird.tables.frames import all_null
 from rarebird.tables.schema import DurationForm
 from rarebird.tables.table import Table
 
@@ -68,16 +70,16 @@ class DetectorModel(Model):
         if not len(explained):
             return pl.DataFrame()
         lines = self.explain(features[explained])
-        return lines.with_columns(row=explained[lines["row"].to_numpy()])
+        return lines.replace_column(0, pl.Series("row", explained[lines["row"].to_numpy()]))
 
     def describe(self, scores: Floats, flags: Bools, lines: pl.DataFrame) -> pl.DataFrame:
         """Return the added columns for scored rows, given the `lines` of their `reasons`."""
-        reasons = pl.repeat(None, len(scores), dtype=pl.String, eager=True)
+        reasons, clauses = all_null(len(scores), pl.String), defaultdict(list)
         if not lines.is_empty():
-            joined = lines.group_by("row", maintain_order=True).agg(
-                pl.col("reason").str.join(REASON_BREAK)
-            )
-            reasons = reasons.scatter(joined["row"], joined["reason"])
+            for row, clause in zip(lines["row"].to_list(), lines["reason"].to_list(), strict=True):
+                clauses[row].append(clause)
+            rows = sorted(clauses)
+            reasons = reasons.scatter(rows, [REASON_BREAK.join(clauses[row]) for row in rows])
         added = {SCORE: scores, RANK: self.ranks.place(scores), FLAG: flags, REASONS: reasons}
         if self.held_out is not None:
             added[P_VALUE] = self.held_out.p_values(scores)

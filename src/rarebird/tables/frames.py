@@ -88,7 +88,7 @@ def _from_bytes(cells: pl.Series) -> pl.Series:
 
 
 def _within_calendar(cells: pl.Series) -> pl.Series:
-    dtype, ticks = cells.dtype, cells.to_physical()
+    dtype = cells.dtype
     if dtype not in (pl.Date, pl.Datetime):
         return cells
     per_day = 86_400 * _PER_SECOND[dtype.time_unit] if isinstance(dtype, pl.Datetime) else 1
@@ -97,9 +97,11 @@ def _within_calendar(cells: pl.Series) -> pl.Series:
         max(_FIRST_DAY * per_day, 2 - 2**63),
         min((_LAST_DAY + 1) * per_day - 1, 2**63 - 2),
     )
-    is_early, is_late = (ticks < first).fill_null(False), (ticks > last).fill_null(False)
-    if not (is_early | is_late).any():
+    ticks = cells.cast(pl.Int64)
+    is_early, is_late = ticks < first, ticks > last
+    if not (is_early.any() or is_late.any()):
         return cells
+    is_early, is_late = is_early.fill_null(False), is_late.fill_null(False)
     text = ticks.set(is_early | is_late, None).cast(dtype).cast(pl.String)
     return text.set(is_early, "-infinity").set(is_late, "infinity")
 
@@ -114,6 +116,11 @@ def array_names(width: int) -> tuple[str, ...]:
 
 def frame_of(names: Iterable[str], columns: Iterable[pl.Series]) -> pl.DataFrame:
     return pl.DataFrame(dict(zip(names, columns, strict=True)))
+
+
+def all_null(n_rows: int, dtype: type[pl.DataType]) -> pl.Series:
+    """Unlike `pl.repeat`, this runs no query, which takes longer than a few rows do."""
+    return pl.Series([None], dtype=dtype).new_from_index(0, n_rows)
 
 
 def _as_array(X: Any) -> NDArray[Any]:

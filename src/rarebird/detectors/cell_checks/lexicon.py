@@ -67,6 +67,15 @@ class Lexicon:
     def places(self) -> dict[str, int]:
         return {value: place for place, value in enumerate(self.values)}
 
+    @cached_property
+    def enum(self) -> pl.Enum:
+        return pl.Enum(self.values)
+
+    @property
+    def most_misspelt(self) -> float:
+        """The most rows that a value can have and be taken for a misspelling."""
+        return max(self.counts[0] / self.constants.min_ratio, self.floor) if self.n_targets else 0
+
     def count(self, value: str) -> int:
         place = self.places.get(value)
         return self.floor if place is None else int(self.counts[place])
@@ -75,8 +84,7 @@ class Lexicon:
         """Return the likeliest source of each of `values` that is near a far commoner one."""
         if not self.n_targets:
             return {}
-        tuned = self.constants
-        most = max(self.counts[0] / tuned.min_ratio, self.floor)
+        tuned, most = self.constants, self.most_misspelt
         found: dict[str, Match] = {}
         for value, target, closeness in self._near([v for v in values if self.count(v) <= most]):
             ours, theirs = self.count(value), self.counts[target]

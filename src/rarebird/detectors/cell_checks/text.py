@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -34,9 +35,11 @@ class CodedText:
 
     @classmethod
     def of(cls, text: pl.Series, lexicon: Lexicon) -> Self:
-        places = text.cast(pl.Enum(lexicon.values), strict=False).to_physical().cast(pl.Int64)
-        codes = places.fill_null(RARE).to_numpy()
-        return cls(text, np.where(text.is_null().to_numpy(), BLANK, codes))
+        places = text.cast(lexicon.enum, strict=False).to_physical().to_numpy()
+        codes = np.where(np.isnan(places), RARE, places).astype(np.int64)
+        if text.has_nulls():
+            codes[text.is_null().to_numpy()] = BLANK
+        return cls(text, codes)
 
 
 @dataclass(frozen=True)
@@ -67,18 +70,20 @@ class TextCheck:
     def suspects(self, coded: Mapping[str, CodedText]) -> Iterator[Suspect]:
         """Yield what each check says of this column, given the table's other columns."""
         cells = coded[self.column]
-        # The commonest value is never a suspect, and often fills most of the column.
-        rows = np.flatnonzero((cells.codes != 0) & (cells.codes != BLANK))
-        text = cells.text.gather(rows)
-        distinct = text.unique()
         keys = [(key, coded[key.key]) for key in self.keys if key.key in coded]
+        against_keys = (each for key in keys for each in self._against_key(cells, *key))
+        is_tried = (cells.codes >= self._n_common) | (cells.codes == RARE)
+        if not is_tried.any():
+            yield from against_keys
+            return
+        rows, text = np.flatnonzero(is_tried), cells.text.filter(pl.Series(is_tried))
+        distinct = text.unique() if len(text) > 1 else text
         listed = distinct.to_list() if self.lexicon.n_targets or self.words else []
         matches = self.lexicon.matches(listed)
         for row, value in _rows_with(matches, text, rows):
             if not self._is_established(value):
                 yield self._near_spelling(row, value, matches[value], keys)
-        for key, key_cells in keys:
-            yield from self._against_key(cells, key, key_cells)
+        yield from against_keys
         alone = self._misspelt_words(listed)
         alone |= self._odd_formats(distinct, alone) | self._placeholders(distinct)
         for row, value in _rows_with(alone, text, rows):
@@ -91,6 +96,12 @@ class TextCheck:
     @property
     def _tuned(self) -> SpellingConstants:
         return self.lexicon.constants
+
+    @cached_property
+    def _n_common(self) -> int:
+        """Count the leading values, which have too many rows to be suspect but against a key."""
+        most = max(self.most_repeats, self.lexicon.most_misspelt)
+        return max(int(np.count_nonzero(self.lexicon.counts > most)), 1)
 
     def _suspect(
         self, row: int, kind: str, value: str, meant: str | None, why: str, strength: float
@@ -186,15 +197,16 @@ class TextCheck:
         }
 
     def _placeholders(self, distinct: pl.Series) -> dict[str, Suspect]:
-        short = distinct.filter(distinct.str.len_bytes() < 20)
-        found = short.filter(short.str.contains(NO_NAME if self.has_names else FILLER))
+        found = distinct.filter(distinct.str.contains(NO_NAME if self.has_names else FILLER))
         why = ", which looks like a placeholder"
         return {
             value: self._suspect(
                 0, "placeholder", value, None, why, self._tuned.placeholder_strength
             )
             for value in found
-            if self.lexicon.count(value) <= self.most_repeats and not self._is_serial(value)
+            if len(value.encode()) < 20
+            and self.lexicon.count(value) <= self.most_repeats
+            and not self._is_serial(value)
         }
 
     def _is_serial(self, value: str) -> bool:

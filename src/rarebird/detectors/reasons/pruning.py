@@ -1,10 +1,11 @@
 """Keeping, of the repairs that lower a row's score, those that make sense as reasons."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 import numpy as np
 
-from rarebird.core.arrays import Floats, Ints
+from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.detectors.expectations import Expectations, Rule
 from rarebird.detectors.expectations.relation import RelationRule
 from rarebird.detectors.expectations.single import RangeRule, RarityRule
@@ -16,18 +17,6 @@ _LEAST_SURPRISE, _PLAINLY_ODD = 4.0, 10.0
 _WILD_WIDTHS = 10
 # A category that has so many rows says less of a row than an extreme number does.
 _MANY_ROWS = 10
-
-
-def pruned(repairs: list[Repair], matrix: Floats, expectations: Expectations) -> list[Repair]:
-    """Keep one repair for each fault, and none of a cell that is ordinary."""
-    pruner, faults = _Pruner(matrix, expectations), defaultdict[int, list[list[Repair]]](list)
-    for repair in repairs:
-        context, own = list(repair.rule.context), faults[repair.row]
-        if own and not np.array_equal(repair.cells[context], matrix[repair.row, context], True):
-            own[-1].append(repair)
-        else:
-            own.append([repair])
-    return [repair for own in faults.values() for repair in pruner.causes(own)[:MAX_CLAUSES]]
 
 
 def is_rare(count: int, counts: Ints) -> bool:
@@ -43,16 +32,51 @@ def is_wild(value: float, expected: float, low: float, high: float) -> bool:
     return bool(is_far and low <= expected <= high)
 
 
-class _Pruner:
+class Pruner:
     def __init__(self, matrix: Floats, expectations: Expectations) -> None:
         self.matrix, self.expectations, self.cells = (
             matrix,
             expectations,
             expectations.cells(matrix),
         )
-        self._judged: dict[int, tuple[Floats, Floats]] = {}
+        self._surprises = {
+            id(rule): expectations.surprise(rule, self.cells) for rule in expectations.rules
+        }
+        self._is_odd = {id(rule): self._odd_cells(rule) for rule in expectations.rules}
+        self._expected: dict[int, Floats] = {}
 
-    def causes(self, faults: list[list[Repair]]) -> list[Repair]:
+    @property
+    def has_odd_cell(self) -> Bools:
+        """Mark the rows of which some repair may be kept."""
+        return np.asarray(np.any(list(self._is_odd.values()), axis=0))
+
+    def pruned(self, repairs: Iterable[Repair]) -> list[Repair]:
+        """Keep one repair for each fault, and none of a cell that is ordinary."""
+        faults = defaultdict[int, list[list[Repair]]](list)
+        for repair in repairs:
+            context, own = list(repair.rule.context), faults[repair.row]
+            cells = repair.cells[context]
+            if own and not np.array_equal(cells, self.matrix[repair.row, context], True):
+                own[-1].append(repair)
+            else:
+                own.append([repair])
+        return [repair for own in faults.values() for repair in self._causes(own)[:MAX_CLAUSES]]
+
+    def _odd_cells(self, rule: Rule) -> Bools:
+        values, surprises = self.matrix[:, rule.column], self._surprises[id(rule)]
+        is_blank = np.isnan(values)
+        if isinstance(rule, RangeRule):
+            low, _, high = self.expectations.as_written(rule.column, np.array(rule.usual))
+            is_odd = (values < low) | (values > high) | (surprises > _PLAINLY_ODD)
+        elif isinstance(rule, RarityRule):
+            counts = rule.counts[np.where(is_blank, 0, values).astype(np.int64)].tolist()
+            rare = {count for count in set(counts) if is_rare(count, rule.counts)}
+            is_odd = np.array([count in rare for count in counts])
+        else:
+            is_odd = surprises > _LEAST_SURPRISE
+        return np.where(is_blank, surprises > 0, is_odd)
+
+    def _causes(self, faults: list[list[Repair]]) -> list[Repair]:
         """Each of a row's `faults` is a repair, and those of the cells that had to follow it."""
         kept, changed = [], set[int]()
         for fault in faults:
@@ -60,13 +84,15 @@ class _Pruner:
             rule, row = cause.rule, cause.row
             best = self.expectations.by_column[rule.column][1:2]
             follows = any(
-                changed.intersection(each.context) and self._judge(each)[0][row] < _LEAST_SURPRISE
+                changed.intersection(each.context)
+                and self._surprises[id(each)][row] < _LEAST_SURPRISE
                 for each in best
             )
-            surprises, expected = self._judge(rule)
-            value, cells = self.matrix[row, rule.column], self.matrix[row].copy()
-            if not follows and _is_odd(rule, value, surprises[row], self.expectations):
-                cells[rule.column] = expected[row] if rule.context else cause.cells[rule.column]
+            if not follows and self._is_odd[id(rule)][row]:
+                cells = self.matrix[row].copy()
+                cells[rule.column] = (
+                    self._possible(rule)[row] if rule.context else cause.cells[rule.column]
+                )
                 kept.append(cause._replace(cells=cells, gain=sum(each.gain for each in fault)))
             changed.update(each.rule.column for each in fault)
         if all(map(self._is_merely_uncommon, kept)):
@@ -89,9 +115,9 @@ class _Pruner:
         value, expected = self.matrix[repair.row, rule.column], repair.cells[rule.column]
         is_plain = is_wild(value, expected, low, high)
         if given and isinstance(given[0], RelationRule) and not low <= value <= high:
-            best = self._judge(given[0])[0][repair.row]
+            best = self._surprises[id(given[0])][repair.row]
             is_plain |= (
-                best < _LEAST_SURPRISE and self._judge(rule)[0][repair.row] > _LEAST_SURPRISE
+                best < _LEAST_SURPRISE and self._surprises[id(rule)][repair.row] > _LEAST_SURPRISE
             )
         return repair._replace(rule=rule) if is_plain else repair
 
@@ -102,13 +128,13 @@ class _Pruner:
             rule
             for rule in self.expectations.marginal
             if isinstance(rule, RangeRule)
-            and (surprise := self._judge(rule)[0][row]) > _LEAST_SURPRISE
-            and _is_odd(rule, cells[rule.column], surprise, self.expectations)
+            and self._surprises[id(rule)][row] > _LEAST_SURPRISE
+            and self._is_odd[id(rule)][row]
         ]
         if not odd:
             return []
-        rule = max(odd, key=lambda rule: round(self._judge(rule)[0][row], 6))
-        cells[rule.column] = self._judge(rule)[1][row]
+        rule = max(odd, key=lambda rule: round(self._surprises[id(rule)][row], 6))
+        cells[rule.column] = self._possible(rule)[row]
         return [repair._replace(rule=rule, cells=cells)]
 
     def _cause(self, fault: list[Repair]) -> Repair:
@@ -117,32 +143,21 @@ class _Pruner:
         if len(fault) == 1:
             return fault[0]
         options = [
-            (float(self._judge(rule)[0][row]), repair._replace(rule=rule))
+            (float(self._surprises[id(rule)][row]), repair._replace(rule=rule))
             for repair in sorted(fault, key=lambda repair: repair.rule.column)
             for rule in self.expectations.by_column[repair.rule.column]
-            if columns.isdisjoint(rule.context) and self._judge(rule)[0][row] > _LEAST_SURPRISE
+            if columns.isdisjoint(rule.context) and self._surprises[id(rule)][row] > _LEAST_SURPRISE
         ]
         least = min(max((surprise for surprise, _ in options), default=0) / 2, _PLAINLY_ODD)
         return next((repair for surprise, repair in options if surprise >= least), fault[0])
 
-    def _judge(self, rule: Rule) -> tuple[Floats, Floats]:
-        """Return each row's surprise, and what is expected of it, if that is a possible value."""
-        if id(rule) not in self._judged:
+    def _possible(self, rule: Rule) -> Floats:
+        """Return what is expected of each row, if that is a possible value."""
+        if id(rule) not in self._expected:
             expectations = self.expectations
             expected = expectations.as_written(rule.column, rule.expected(self.cells))
             if isinstance(rule, RelationRule):
                 low, high = expectations.bounds[rule.column]
                 expected = np.where((low <= expected) & (expected <= high), expected, np.nan)
-            self._judged[id(rule)] = expectations.surprise(rule, self.cells), expected
-        return self._judged[id(rule)]
-
-
-def _is_odd(rule: Rule, value: float, surprise: float, expectations: Expectations) -> bool:
-    if np.isnan(value):
-        return bool(surprise > 0)
-    if isinstance(rule, RangeRule):
-        low, _, high = expectations.as_written(rule.column, np.array(rule.usual))
-        return not low <= value <= high or surprise > _PLAINLY_ODD
-    if isinstance(rule, RarityRule):
-        return is_rare(int(rule.counts[int(value)]), rule.counts)
-    return bool(surprise > _LEAST_SURPRISE)
+            self._expected[id(rule)] = expected
+        return self._expected[id(rule)]

@@ -86,9 +86,9 @@ class Repairer:
     score: Scorer
     usual: UsualScores
 
-    def repairs(self, table: Floats, start: int, stop: int) -> list[Repair]:
-        """Return the repairs of a range of rows, in the order made. A row may have none."""
-        matrix, scores = table[start:stop].copy(), np.array(self.score(table[start:stop]))
+    def repairs(self, table: Floats, scored: Floats, at: Ints) -> list[Repair]:
+        """Return the repairs of the rows `at`, in the order made. A row may have none."""
+        matrix, scores = table[at], scored[at]
         rules, changed = self.expectations.rules, np.zeros(matrix.shape, dtype=np.bool_)
         active, repairs = np.arange(len(matrix)), []
         for step in range(_MAX_REPAIRS):
@@ -106,11 +106,11 @@ class Repairer:
             best, rows, gains = best[helps], rows[helps], gains[helps].clip(0)
             scores[rows] = outcomes[best]
             for row, trial, gain in zip(rows.tolist(), best, gains.tolist(), strict=True):
-                used = [rules[at] for at in trials.rules[trial] if at >= 0]
+                used = [rules[place] for place in trials.rules[trial] if place >= 0]
                 for rule in used:
                     cell = row, rule.column
                     matrix[cell], changed[cell] = trials.matrix[trial, rule.column], True
-                    repairs.append(Repair(start + row, rule, matrix[row].copy(), gain / len(used)))
+                    repairs.append(Repair(int(at[row]), rule, matrix[row].copy(), gain / len(used)))
             unfinished = scores[rows] > self.usual.ordinary
             active = rows[unfinished & (changed[rows].sum(axis=1) < _MAX_REPAIRS)]
             if not len(active):

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -16,7 +16,7 @@ from rarebird.core.words import counted, listed
 from rarebird.detectors.expectations.pairs import PairRule
 from rarebird.detectors.expectations.relation import RelationRule
 from rarebird.detectors.expectations.single import RangeRule, RarityRule
-from rarebird.detectors.reasons.pruning import MAX_CLAUSES, pruned
+from rarebird.detectors.reasons.pruning import MAX_CLAUSES, Pruner
 from rarebird.detectors.reasons.repair import Repair, Repairer, Scorer, UsualScores
 from rarebird.detectors.reasons.texts import CellTexts, ReasonLine
 
@@ -37,18 +37,21 @@ def repair_reasons(
     matrix = np.ascontiguousarray(texts.matrix[rows, : len(expectations.marginal)])
     if not len(matrix):
         return {}
-    repair_block = partial(Repairer(expectations, score, usual).repairs, matrix)
+    repairer, pruner = Repairer(expectations, score, usual), Pruner(matrix, expectations)
+    odd, step = (
+        np.flatnonzero(pruner.has_odd_cell),
+        max(_BLOCK_CELLS // matrix.shape[1], _BLOCK_ROWS),
+    )
     with one_blas_thread():
-        blocks = map_ranges(
-            repair_block, len(rows), max(_BLOCK_CELLS // matrix.shape[1], _BLOCK_ROWS)
-        )
+        scores = np.concatenate(map_ranges(lambda a, b: score(matrix[a:b]), len(rows), step))
+        blocks = map_ranges(lambda a, b: repairer.repairs(matrix, scores, odd[a:b]), len(odd), step)
     writer, found = ReasonWriter(texts), defaultdict(list)
-    for repair in pruned(list(chain.from_iterable(blocks)), matrix, expectations):
+    for repair in pruner.pruned(chain.from_iterable(blocks)):
         line = writer.line(repair._replace(row=int(rows[repair.row])))
         if line.value != line.expected:
             found[line.row].append(line)
-    if len(silent := np.flatnonzero(~np.isin(rows, list(found)))):
-        for row in rows[silent[score(matrix[silent]) > usual.ordinary]].tolist():
+    for row in rows[scores > usual.ordinary].tolist():
+        if row not in found:
             found[row] = writer.combination(row)
     return {row: _weighed(own) for row, own in found.items()}
 

@@ -116,15 +116,14 @@ def apply(
         result = detect_result(
             name, model, total.summary, total.notes, rows, options.top, findings, plan=plan
         )
-        suspects = total.summary.suspects.cells
     else:
         assert isinstance(model, ClassifierModel)
         result = prediction_result(name, model, options, total.summary, total.notes, rows, findings)
-        suspects = NO_CELLS
     if lines is not None:
         result = replace(result, lines=lines)
     if out is not None and plain_out is None:
         progress("Writing the rows", 0)
+        suspects = total.summary.suspects.cells if isinstance(model, DetectorModel) else NO_CELLS
         result.notes.extend(write_marked_rows(result, suspects, out))
     if options.findings_out is not None:
         result.notes.extend(write_findings(result, options.findings_out))

@@ -24,6 +24,7 @@ _PER_DOUBLING = 9.0
 # What is expected of these is only the column's median or mode, which is no likely value.
 _MERELY_ODD = ["high", "low", "rare", "new", "blank"]
 _SCHEMA = pl.Schema(SUSPECT_TYPES)
+_NO_LINES = _SCHEMA.to_frame()
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Suspects:
         """
         structure = model.schema.structure
         # A model sees a blank where there is stray text, so this comes first.
-        lines = _extended(_SCHEMA.to_frame(), stray_cells(table, model.schema))
+        lines = _extended(_NO_LINES, stray_cells(table, model.schema))
         if model.estimator.judges_cells:
             lines = _extended(lines, model.suspect_cells(model.features(table), scores))
         if not reasons.is_empty() and model.flags(scores).any():
@@ -58,7 +59,7 @@ class Suspects:
             adds_little = is_minor & pl.col("row").is_in(lines["row"].implode())
             lines = _extended(lines, _of_reasons(model, scores, reasons).filter(~adds_little))
         if lines.is_empty():
-            return cls(_SCHEMA.to_frame(), 0, structure)
+            return cls(_NO_LINES, 0, structure)
         lines = lines.filter(marks.gather(lines["row"]).fill_null(True))
         n_found, lines = lines.height, _strongest(lines)
         amounts = table.values.get_column(structure.amount or "", default=None)

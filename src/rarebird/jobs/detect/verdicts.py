@@ -16,6 +16,7 @@ from rarebird.core.words import counted, listed
 from rarebird.detectors.base import Detector
 from rarebird.findings.finding import Finding
 from rarebird.model.detector import VERDICT
+from rarebird.tables.frames import all_null
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.read import load_table
 from rarebird.tables.schema import Role, Schema
@@ -166,15 +167,14 @@ def verdicts_table(
 
 def marks_at(verdicts: Mapping[int, bool], positions: Ints) -> pl.Series:
     """Return whether each row, by its position from 0, is marked as an anomaly, or else null."""
-    numbers = pl.Series(positions + 1)
     if not verdicts:
-        return pl.repeat(None, len(numbers), dtype=pl.Boolean, eager=True)
-    return numbers.replace_strict(verdicts, default=None, return_dtype=pl.Boolean)
+        return all_null(len(positions), pl.Boolean)
+    return pl.Series(positions + 1).replace_strict(verdicts, default=None, return_dtype=pl.Boolean)
 
 
 def overruled(flags: Bools, marks: pl.Series) -> Bools:
     """A verdict decides its row's flag, whatever the score and the threshold."""
-    return marks.fill_null(pl.Series(flags)).to_numpy()
+    return marks.fill_null(pl.Series(flags)).to_numpy() if marks.count() else flags
 
 
 def verdict_column(marks: pl.Series) -> pl.Series:
