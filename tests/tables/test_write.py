@@ -1,15 +1,22 @@
 import csv
 import subprocess
 import sys
-from datetime import date, datetime
+from datetime import date, datetime, time
 
+import numpy as np
 import openpyxl
 import polars as pl
 import pytest
 
 from rarebird import InputError
 from rarebird.core.errors import Cancelled
-from rarebird.tables.write import FORMULA_NOTE, check_format, write_frames, write_table
+from rarebird.tables.write import (
+    FORMULA_NOTE,
+    check_format,
+    write_frames,
+    write_table,
+    write_workbook,
+)
 
 RISKY = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", "\t1", " =1"]
 HARMLESS = ["-5", "+1.5", "-", "a=b", "<r>&</r>", "007", "http://example.org"]
@@ -87,3 +94,23 @@ def test_a_full_disk_is_an_input_error(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stdout.count("Cannot write t.")) == (0, 6), done.stderr
     assert list(tmp_path.iterdir()) == []
+
+
+def test_another_reader_finds_each_kind_of_cell_in_a_workbook(tmp_path):
+    columns = {
+        "a <&> b": [" x\n", "<r>=1</r>", None],
+        "float": [1e-7, 0.1 + 0.2, None],
+        "whole": [10**14, None, -3],
+        "flag": [True, None, False],
+        "when": [datetime(2024, 2, 29, 13, 5, 59, 250_000), None, datetime(1950, 1, 1)],
+        "time": [time(0), time(23, 59, 59), None],
+    }
+    frame = pl.DataFrame(columns).with_columns(far=pl.Series([np.inf, -np.inf, np.nan]))
+    marks = pl.DataFrame({"row": [1, 1], "column": "whole", "comment": ["first", "second"]})
+    write_workbook({"Rows": frame, "None": frame.clear()}, tmp_path / "a.xlsx", marks)
+    sheet, empty = openpyxl.load_workbook(tmp_path / "a.xlsx")
+    found = {name: cells for name, *cells in sheet.iter_cols(values_only=True)}
+    assert found == columns | {"far": ["inf", "-inf", None]}
+    assert [c.coordinate for row in sheet for c in row if c.fill.fill_type] == ["C3"]
+    assert sheet["C3"].comment.text == "first" and sheet["A1"].font.b
+    assert list(empty.values) == [tuple(frame.columns)]
