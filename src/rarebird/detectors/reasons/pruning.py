@@ -32,7 +32,7 @@ def is_wild(value: float, expected: float, low: float, high: float) -> bool:
     return bool(is_far and low <= expected <= high)
 
 
-class Pruner:
+class RepairPruner:
     def __init__(self, matrix: Floats, expectations: Expectations) -> None:
         self.matrix, self.expectations, self.cells = (
             matrix,

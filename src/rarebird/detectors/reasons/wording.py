@@ -16,7 +16,7 @@ from rarebird.core.words import counted, listed
 from rarebird.detectors.expectations.pairs import PairRule
 from rarebird.detectors.expectations.relation import RelationRule
 from rarebird.detectors.expectations.single import RangeRule, RarityRule
-from rarebird.detectors.reasons.pruning import MAX_CLAUSES, Pruner
+from rarebird.detectors.reasons.pruning import MAX_CLAUSES, RepairPruner
 from rarebird.detectors.reasons.repair import Repair, Repairer, Scorer, UsualScores
 from rarebird.detectors.reasons.texts import CellTexts, ReasonLine
 
@@ -37,7 +37,7 @@ def repair_reasons(
     matrix = np.ascontiguousarray(texts.matrix[rows, : len(expectations.marginal)])
     if not len(matrix):
         return {}
-    repairer, pruner = Repairer(expectations, score, usual), Pruner(matrix, expectations)
+    repairer, pruner = Repairer(expectations, score, usual), RepairPruner(matrix, expectations)
     odd, step = (
         np.flatnonzero(pruner.has_odd_cell),
         max(_BLOCK_CELLS // matrix.shape[1], _BLOCK_ROWS),
