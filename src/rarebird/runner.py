@@ -52,7 +52,6 @@ def run_job(
         _flattened([*arguments, *files_named(options, "file").values()]),
         dataset=outputs.get("out") if is_remote and options.writes_parts else None,
     )
-    job = getattr(import_module(f"rarebird.jobs.{options.job}.job"), options.job)
     # Options travel to a cluster's workers, which callbacks and connections cannot.
     portable = replace(options, progress=silent, client=None, executor=None)
     local = nullcontext(options.executor or LOCAL)
@@ -60,6 +59,7 @@ def run_job(
         compiling_ahead(options.job, getattr(options, "method", None)),
         on_cluster(options.scheduler, options.client) if is_remote else local as executor,
     ):
+        job = getattr(import_module(f"rarebird.jobs.{options.job}.job"), options.job)
         result = job(*arguments, options=portable, progress=options.progress, executor=executor)
     result.notes[:] = [note.spelled(spelling) for note in result.notes]
     table = arguments[-1] if getattr(options, "test", None) is None else vars(options)["test"]

@@ -51,8 +51,17 @@ def shop(workers, tmp_path, monkeypatch):
     del sys.modules[name]
 
 
-def test_a_worker_compiles_the_rest_of_a_plan_and_then_ends(shop, workers):
+def test_on_a_first_run_a_worker_starts_before_any_kernel_is_called(shop, workers):
     with kernel_plans.compiling_ahead("sell", "auto"):
+        assert workers[0].wait(60) == 0
+        assert shop.first(1) == 2
+    assert (len(workers), shop.first.stats.cache_hits.total()) == (1, 1)
+
+
+def test_a_worker_compiles_the_rest_of_a_plan_and_then_ends(shop, workers):
+    assert shop.first(0.5) == 1.5
+    with kernel_plans.compiling_ahead("sell", "auto"):
+        assert not workers
         assert shop.first(1) == 2
         [worker] = workers
         assert worker.wait(60) == 0

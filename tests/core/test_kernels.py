@@ -141,7 +141,7 @@ def test_a_damaged_kernel_is_compiled_again_and_replaced(damage, tmp_path, monke
 @pytest.mark.parametrize("kept", [0, -99])
 def test_numbas_own_cache_is_replaced_if_it_is_cut_short(suffix, kept, tmp_path, monkeypatch):
     monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr("rarebird.core.kernels._IS_TRIED", False)
+    monkeypatch.setattr("rarebird.core.kernels.IS_TRIED", False)
 
     def tripler():
         return entry(lambda value: 3 * value)
@@ -171,5 +171,5 @@ def test_with_no_folder_to_write_to_kernels_are_compiled_each_time(is_tried, mon
         raise PermissionError("Read-only file system")
 
     monkeypatch.setattr(os, "makedirs", refuse)
-    monkeypatch.setattr("rarebird.core.kernels._IS_TRIED", is_tried)
+    monkeypatch.setattr("rarebird.core.kernels.IS_TRIED", is_tried)
     assert entry(lambda value: value + 1)(1) == 2

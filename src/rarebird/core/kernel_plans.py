@@ -38,6 +38,7 @@ def compiling_ahead(job: str, method: object) -> Iterator[None]:
     plan = _Plan(dict(_plans().get(f"{job} {method}", {})))
     _active.append(plan)
     try:
+        plan.start_if_first_run()
         yield
     finally:
         _active.remove(plan)
@@ -60,6 +61,18 @@ def _plans() -> dict[str, dict[str, Any]]:
     return plans
 
 
+def _may_be_cached(name: str) -> bool:
+    """Guess without importing Numba, which takes as long as starting a worker."""
+    *packages, module = name.partition(":")[0].split(".")
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        folder, pattern = Path(chosen), f"*/{module}.*.nbc"
+    else:
+        folder, pattern = PLANS.parents[2].joinpath(*packages), f"__pycache__/{module}.*.nbc"
+    # In place of a folder that it can't write to, Numba uses one of the user's.
+    is_writable = os.access(folder if folder.exists() else folder.parent, os.W_OK)
+    return not is_writable or any(folder.glob(pattern))
+
+
 class _Plan:
     def __init__(self, pending: dict[str, Any]) -> None:
         self._pending = pending
@@ -67,6 +80,12 @@ class _Plan:
         self._begun: dict[str, threading.Event] = {}
         self._workers: list[tuple[Popen[bytes], threading.Thread]] = []
         self._lock = threading.Lock()
+
+    def start_if_first_run(self) -> None:
+        """Start the workers while the job is still importing Numba and reading its table."""
+        with self._lock, suppress(OSError):
+            if self._pending and not any(map(_may_be_cached, self._pending)):
+                self._start_workers()
 
     def take(self, name: str, is_cached: bool) -> bool:
         with self._lock:

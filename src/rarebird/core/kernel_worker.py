@@ -11,12 +11,17 @@ from typing import Any
 import numpy as np
 from numba import from_dtype, types
 
-from rarebird.core.kernel_compiler import prepare
+from rarebird.core.kernels import IS_TRIED
 
 
 def work() -> None:
     """Compile each kernel that standard input names. That closes even if the parent is killed."""
     gc.disable()
+    if not IS_TRIED:
+        # Numba's own cache is not safe from two writers.
+        return
+    from rarebird.core.kernel_compiler import prepare
+
     # Numba sets itself up on its first kernel, which should not hold up one that is awaited.
     prepare()
     print(flush=True)

@@ -16,8 +16,8 @@ _COMMON = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _INNER: dict[str, Any] = {"no_cpython_wrapper": True, "_nrt": False, **_COMMON}
 
 # Our compiler and cache only shorten the start, so any other release of Numba gets its own.
-_IS_TRIED = (0, 62) <= version_info.short <= (0, 68)
-if _IS_TRIED:
+IS_TRIED = (0, 62) <= version_info.short <= (0, 68)
+if IS_TRIED:
     from rarebird.core.kernel_cache import cache_for
     from rarebird.core.kernel_compiler import InnerCompiler, KernelCompiler
 
@@ -33,7 +33,7 @@ def kernel_with(**options: Any) -> Callable[[Function], Function]:
     """Like `kernel`, with further Numba options such as `fastmath` or `inline`."""
 
     def decorate(function: Function) -> Function:
-        build = _tuned if _IS_TRIED else _stock
+        build = _tuned if IS_TRIED else _stock
         return cast(Function, build(function, nogil=True, **_COMMON, **options))
 
     return decorate
