@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rarebird.core.sampling import lowest_hashed
-from rarebird.core.threads import map_ranges, map_threads
+from rarebird.core.threads import map_ranges, map_threads, meanwhile, thread_limit
 
 
 def nested_sums():
@@ -36,3 +36,11 @@ def test_a_hashed_sample_is_uniform_and_can_be_drawn_in_parts():
     for groups in (whole // 10_000, whole % 10):
         assert np.abs(np.bincount(groups) - 500).max() < 90
     assert len(np.intersect1d(whole, lowest_hashed(positions, 5_000, seed=4))) < 350
+
+
+@pytest.mark.parametrize("limit", [1, 2])
+def test_work_done_meanwhile_may_use_the_pool_and_raises_where_it_is_awaited(limit):
+    with thread_limit(limit), meanwhile(lambda: map_threads(abs, [-1, -2])) as sizes:
+        assert map_threads(abs, [-3, -4]) + sizes() == [3, 4, 1, 2]
+    with thread_limit(limit), meanwhile(lambda: 1 / 0) as ratio, pytest.raises(ZeroDivisionError):
+        ratio()

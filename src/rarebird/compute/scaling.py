@@ -8,11 +8,14 @@ import numpy as np
 from rarebird.core.arrays import Bools, Floats
 from rarebird.core.checks import require
 from rarebird.core.sampling import random_positions
+from rarebird.core.threads import map_ranges
 
 # Far beyond any real value, yet its square, summed over columns, is finite in float32.
 SCALED_LIMIT = 1e15
 
 _SAMPLE_ROWS = 20_000
+# Columns are measured a block at a time, which stays in cache.
+_BLOCK_CELLS, _BLOCK_COLUMNS = 1 << 17, 8
 _NORMAL_MAD = 0.6744897501960817
 _FLOAT = np.finfo(np.float64)
 
@@ -67,6 +70,13 @@ class Scaling:
 
 def _measure(matrix: Floats) -> tuple[Floats, Floats]:
     """Return each column's centre and spread; the spread of a constant column is zero."""
+    step = max(_BLOCK_CELLS // max(len(matrix), 1), _BLOCK_COLUMNS)
+    blocks = map_ranges(lambda a, b: _measure_block(matrix[:, a:b]), max(matrix.shape[1], 1), step)
+    centre, spread = np.hstack(blocks)
+    return centre, spread
+
+
+def _measure_block(matrix: Floats) -> tuple[Floats, Floats]:
     values = np.array(matrix.T, dtype=np.float64, order="C")
     values[np.isinf(values)] = np.nan
     centre, n_finite = _medians(values)

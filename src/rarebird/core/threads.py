@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
@@ -81,6 +81,33 @@ def map_ranges(
     """Call `function(start, stop)` in parallel on consecutive ranges of `step` items."""
     starts = range(0, length, step)
     return map_threads(lambda start: function(start, min(start + step, length)), starts, n_jobs)
+
+
+@contextmanager
+def meanwhile(task: Callable[[], Value]) -> Iterator[Callable[[], Value]]:
+    """Run `task` on a spare thread during the block, which gets a function that awaits its value.
+
+    That function runs the task itself if no thread has taken it. Call it once at most.
+
+    >>> with meanwhile(lambda: sum(range(5))) as total:
+    ...     1 + total()
+    11
+    """
+    limit = thread_count()
+    if limit == 1:
+        yield task
+        return
+
+    def limited() -> Value:
+        with thread_limit(limit):
+            return task()
+
+    future = _pool().submit(limited)
+    try:
+        yield lambda: task() if future.cancel() else future.result()
+    finally:
+        if not future.cancel():
+            wait([future])
 
 
 @cache

@@ -105,8 +105,7 @@ class Detector(Method):
         self.encoder_ = encoder
         self._deferred: dict[str, Any] = {}
         # The threshold and the reasons are worked out from this sample, if they are asked for.
-        size = int(np.clip(_SAMPLE_CELLS // matrix.shape[1], *_SAMPLE_ROWS))
-        self._sample = jittered_sample(matrix, size)
+        self._sample = jittered_sample(matrix, self._sample_size(matrix.shape[1]))
         self._is_sampled = len(self._sample) < len(matrix)
         self._fit(matrix)
         if self.contamination == 0 and self._is_sampled and self.known_scores() is None:
@@ -208,6 +207,9 @@ class Detector(Method):
     def _n_measured(self) -> int:
         """Count the features that are not codes, which come last."""
         return len(self.encoder_.features)
+
+    def _sample_size(self, n_columns: int) -> int:
+        return int(np.clip(_SAMPLE_CELLS // n_columns, *_SAMPLE_ROWS))
 
     def _training_rows(self, X: Any) -> Rows:
         rows = as_rows(self._check_input(X, fitting=True))

@@ -1,25 +1,33 @@
 """The component scores that the default detector combines. In each, higher is stranger."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.random import Generator
 
+from rarebird.compute.blas import one_blas_thread
 from rarebird.compute.isolation.axes import plain_axes
 from rarebird.compute.isolation.forest import Forest
 from rarebird.compute.isolation.grow import grow_trees
 from rarebird.compute.isolation.projections import fit_projections
 from rarebird.core.arrays import Floats, Floats32, Ints
 from rarebird.core.checks import require
+from rarebird.core.threads import map_ranges
 from rarebird.detectors.auto.space import DistanceSpace, ScaledPoints
 from rarebird.detectors.auto.subsamples import Subsamples
+from rarebird.detectors.auto.table import leading_columns
 from rarebird.detectors.clocks import later_clocks
 from rarebird.detectors.constants import ComponentConstants
 from rarebird.detectors.expectations import Expectations
 from rarebird.detectors.expectations.cells import ScaledCells
 
+Value = TypeVar("Value")
+
+_CHUNK_CELLS = 1 << 18
+_CHUNK_ROWS = (2_048, 16_384)
 # Neighbours are drawn from this share of the rows: those that a first pass finds most ordinary.
 _CORE_SHARE = 0.8
 # How many subsamples, and of how many rows.
@@ -78,9 +86,15 @@ class ComponentModels:
 
     @classmethod
     def fit(
-        cls, forest: Forest, sample: Floats, cells: ScaledCells, rng: Generator, *, clean: bool
+        cls,
+        forest: Forest,
+        space: DistanceSpace,
+        sample: Floats,
+        cells: ScaledCells,
+        rng: Generator,
+        *,
+        clean: bool,
     ) -> Self:
-        space = DistanceSpace.fit(sample, cells, rng)
         points, n_categorical = space.points(sample, cells), len(space.categorical)
         # In a short table, a little cluster would be in most subsamples of the full size.
         small = _LOCAL_SHAPE[0], int(np.clip(len(sample) // 20, 8, _LOCAL_SHAPE[1]))
@@ -95,9 +109,24 @@ class ComponentModels:
         return cls(forest, space, compressed, ranged, local.made_local())
 
     def transform(self, matrix: Floats, expectations: Expectations) -> ComponentScores:
-        cells = expectations.cells(matrix)
+        """Score rows, but for any columns of codes at their end. No slips are judged."""
+        n_rows, n_measured = len(matrix), len(expectations.marginal)
+        scored = ComponentScores(
+            np.empty((len(Component), n_rows)),
+            np.empty((self.space.n_columns, n_rows), np.float32),
+            np.empty(n_rows, np.int64),
+            np.zeros(n_rows),
+        )
+
+        def fill(at: slice) -> None:
+            self._fill(scored.take(at), leading_columns(matrix[at], n_measured), expectations)
+
+        in_chunks(fill, n_rows, n_measured)
+        return scored
+
+    def _fill(self, scored: ComponentScores, matrix: Floats, expectations: Expectations) -> None:
+        cells, components = expectations.cells(matrix), scored.values
         points = self.space.points(matrix, cells)
-        components = np.empty((len(Component), len(matrix)))
         components[Component.ISOLATION] = -self.forest.mean_values(matrix)[0]
         squares = points.squared_distances + self.constants.mahalanobis_offset
         components[Component.MAHALANOBIS] = np.log(squares)
@@ -107,7 +136,7 @@ class ComponentModels:
         neighbours = components[Component.COMPRESSED_NEIGHBOURS : Component.LOCAL_NEIGHBOURS + 1]
         np.log(neighbours + self.constants.neighbour_offset, out=neighbours)
         components[Component.TAILS :] = self._surprises(expectations, cells)
-        return ComponentScores(components, points.compressed, cells.hashes, np.zeros(len(matrix)))
+        scored.compressed[:], scored.hashes[:] = points.compressed, cells.hashes
 
     def _surprises(self, expectations: Expectations, cells: ScaledCells) -> tuple[Floats, ...]:
         """Sum the cells' surprises alone, and given their rows; and find the strongest of all."""
@@ -129,6 +158,13 @@ class ComponentModels:
         self.space.check_against(n_columns)
         for subsamples in (self.compressed, self.ranged, self.local):
             subsamples.check_against(self.space.n_columns, len(self.space.categorical))
+
+
+def in_chunks(function: Callable[[slice], Value], n_rows: int, n_columns: int) -> list[Value]:
+    """Call `function` in parallel on slices of the rows."""
+    step = int(np.clip(_CHUNK_CELLS // n_columns, *_CHUNK_ROWS))
+    with one_blas_thread():
+        return map_ranges(lambda start, stop: function(slice(start, stop)), n_rows, step)
 
 
 def density_forest(

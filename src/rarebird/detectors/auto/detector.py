@@ -1,7 +1,7 @@
 """The default detector: an ensemble of several scores on one scale."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, Self, TypeVar
+from collections.abc import Mapping
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -14,18 +14,21 @@ from rarebird.core.errors import InputError
 from rarebird.core.method import Seed, deferred, make_rng
 from rarebird.core.notes import Note
 from rarebird.core.sampling import jittered_sample
-from rarebird.core.threads import map_ranges
 from rarebird.detectors.auto.combiner import ScoreCombiner
-from rarebird.detectors.auto.components import ComponentModels, ComponentScores, density_forest
+from rarebird.detectors.auto.components import (
+    Component,
+    ComponentModels,
+    ComponentScores,
+    in_chunks,
+)
 from rarebird.detectors.auto.feedback import Feedback
+from rarebird.detectors.auto.fitting import FittedParts
 from rarebird.detectors.auto.reasons import SlipReasons, verdict_reasons, with_verdict
 from rarebird.detectors.auto.slips import SlipScorer
 from rarebird.detectors.auto.table import TrainingTable
 from rarebird.detectors.base import Detector
-from rarebird.detectors.cells.model import CellModel
 from rarebird.detectors.constants import FeedbackConstants
-from rarebird.detectors.expectations import Expectations
-from rarebird.detectors.expectations.model import MAX_RELATED
+from rarebird.detectors.expectations.related import MAX_RELATED
 from rarebird.detectors.reasons.repair import UsualScores
 from rarebird.detectors.reasons.texts import CellTexts, ReasonLine
 from rarebird.detectors.reasons.wording import repair_reasons
@@ -34,10 +37,7 @@ from rarebird.evaluation.thresholds import surprise_threshold
 from rarebird.tables.frames import Rows
 from rarebird.tables.schema import DurationForm, Schema
 
-Value = TypeVar("Value")
-
-_CHUNK_CELLS = 1 << 18
-_CHUNK_ROWS = (2_048, 16_384)
+_SAMPLE_CELLS, _LEAST_SAMPLE = 1_000_000, 2_000
 _MAX_SAMPLES = 4_096
 _ENCODED_CELLS = 1 << 22
 
@@ -194,6 +194,12 @@ class AutoDetector(Detector):
             raise InputError("A model from rarebird 0.1 has no cell model. Fit it again.")
         scores = self.anomaly_scores(rows) if scores is None else scores
         is_suspect = scores > self.slips_.least_listed
+        if self.slips_.screen and is_suspect.any():
+            matrix = self.encoder_.transform(rows[np.flatnonzero(is_suspect)])
+            strongest = self.components_.transform(matrix, self.expectations_).values[
+                Component.STRONGEST_RULE
+            ]
+            is_suspect[is_suspect] = strongest >= self.slips_.screen
         if (checked := self._checked(rows)) is not None:
             is_suspect |= checked > self.slips_.constants.even_check
         at = np.flatnonzero(is_suspect)
@@ -203,7 +209,8 @@ class AutoDetector(Detector):
     def notes(self) -> list[Note]:
         if self._n_measured <= MAX_RELATED:
             return []
-        note = f"Relations between columns were sought among the {MAX_RELATED} most correlated."
+        n_related = len(self.slips_.cells.layout.related) if self.slips_ else MAX_RELATED
+        note = f"Relations between columns were sought among the {n_related} most correlated."
         space = self.components_.space
         if (n_read := len(space.covariance.centre)) < len(space.numeric):
             note += f" The robust distance reads {n_read} columns, drawn at random."
@@ -228,6 +235,9 @@ class AutoDetector(Detector):
     def _n_measured(self) -> int:
         return self.slips_.cells.layout.n_measured if self.slips_ else len(self.encoder_.features)
 
+    def _sample_size(self, n_columns: int) -> int:
+        return min(super()._sample_size(n_columns), max(_SAMPLE_CELLS // n_columns, _LEAST_SAMPLE))
+
     def _fit_rows(self, rows: Rows, schema: Schema | None) -> Self:
         self._table = TrainingTable.of(rows, schema)
         try:
@@ -241,31 +251,20 @@ class AutoDetector(Detector):
         if self.clean not in (True, False):
             raise InputError(f"clean must be True or False, not {self.clean!r}.")
         table = self._table or TrainingTable(matrix, self.encoder_)
-        rng, clean, sizes = (
-            make_rng(self.random_state),
-            bool(self.clean),
-            self.encoder_.n_categories,
-        )
+        rng, clean = make_rng(self.random_state), bool(self.clean)
         self.feedback_, self.feedback_constants_ = None, FeedbackConstants()
-        self.tail_constants_, n_measured = TailConstants(), len(sizes) - table.n_codes
-        measured, sample = (_leading(rows, n_measured) for rows in (matrix, self._sample))
-        with one_blas_thread():
-            times = [*table.date_parts, *table.periods]
-            expectations = Expectations.fit(measured, sizes[:n_measured], rng, times)
-            self.expectations_ = expectations
-            shape = self.n_estimators, min(self.max_samples, len(matrix))
-            forest = density_forest(measured, sizes[:n_measured], *shape, rng)
-            cells = expectations.cells(sample)
-            self.components_ = ComponentModels.fit(forest, sample, cells, rng, clean=clean)
-            model = CellModel.fit(
-                matrix, sizes, rng, table.entities, table.n_codes, table.date_parts
-            ).within(expectations.scopes)
-        self.slips_ = SlipScorer.of(model, table.checks, len(expectations.rules), clean=clean)
-        checked = self._checked(table.rows)
-        self._training = (matrix.copy(), checked) if self._is_sampled else None
+        self.tail_constants_ = TailConstants()
+        shape = self.n_estimators, min(self.max_samples, len(matrix))
+        parts = FittedParts.fit(table, self._sample, shape, rng, clean=clean)
+        self.expectations_, self.components_, self.slips_, checked = parts
+        # A matrix that was not made from a frame may be the caller's own, to change.
+        self._training = None
+        if self._is_sampled:
+            self._training = matrix.copy() if table.rows is None else matrix, checked
         if checked is not None:
             checked = jittered_sample(checked[:, None], len(self._sample))[:, 0]
-        self.sample_, n_rules = self._transform(self._sample, checked), len(expectations.rules)
+        self.sample_ = self._transform(self._sample, checked)
+        n_rules = len(parts.expectations.rules)
         self.slips_ = self.slips_.calibrated(self.sample_)
         self.combiner_ = ScoreCombiner.fit(self.sample_.values, n_rules, len(matrix), clean=clean)
 
@@ -306,16 +305,11 @@ class AutoDetector(Detector):
         return self._combined(self._transform(matrix, checked))
 
     def _transform(self, matrix: Floats, checked: Floats | None) -> ComponentScores:
-        def components(at: slice) -> ComponentScores:
-            measured = _leading(matrix[at], self._n_measured)
-            return self.components_.transform(measured, self.expectations_)
-
-        parts = self._in_chunks(components, len(matrix))
-        scored = ComponentScores(*map(np.hstack, zip(*parts, strict=True)))
+        scored = self.components_.transform(matrix, self.expectations_)
         return self.slips_.added_to(scored, matrix, checked) if self.slips_ else scored
 
     def _combined(self, scored: ComponentScores) -> Floats:
-        parts = self._in_chunks(lambda at: self._combine(scored.take(at)), len(scored.hashes))
+        parts = in_chunks(lambda at: self._combine(scored.take(at)), *scored.compressed.T.shape)
         return np.concatenate(parts)
 
     def _unrefined(self, scored: ComponentScores) -> Floats:
@@ -325,12 +319,3 @@ class AutoDetector(Detector):
     def _combine(self, scored: ComponentScores) -> Floats:
         scores = self._unrefined(scored)
         return self.feedback_.corrected(scores, scored) if self.feedback_ else scores
-
-    def _in_chunks(self, function: Callable[[slice], Value], n_rows: int) -> list[Value]:
-        step = int(np.clip(_CHUNK_CELLS // len(self.encoder_.features), *_CHUNK_ROWS))
-        with one_blas_thread():
-            return map_ranges(lambda start, stop: function(slice(start, stop)), n_rows, step)
-
-
-def _leading(matrix: Floats, n_columns: int) -> Floats:
-    return np.ascontiguousarray(matrix[:, :n_columns])

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rarebird.compute.covariance import Covariance, fit_covariance
+from rarebird.compute.rarity import category_counts
 from rarebird.compute.scaling import Scaling
 from rarebird.compute.standard import standard_scaling
 from rarebird.core.arrays import Floats, Floats32, Ints
@@ -49,22 +50,22 @@ class DistanceSpace:
     covariance: Covariance
 
     @classmethod
-    def fit(cls, sample: Floats, cells: ScaledCells, rng: np.random.Generator) -> Self:
-        is_categorical = cells.scales.n_categories > 0
+    def fit(cls, sample: Floats, n_categories: Ints, rng: np.random.Generator) -> Self:
+        is_categorical = n_categories > 0
         # A column that the sample finds constant would make any other value infinitely far.
-        varied = np.fmax.reduce(cells.values, axis=1) > np.fmin.reduce(cells.values, axis=1)
-        varied[later_clocks(sample, cells.scales.n_categories)] = False
+        varied = np.fmax.reduce(sample) > np.fmin.reduce(sample)
+        varied[later_clocks(sample, n_categories)] = False
         numeric = np.flatnonzero(varied & ~is_categorical)
         categorical = np.flatnonzero(is_categorical)
         if len(numeric) > _MAX_COVARIANCE_COLUMNS:
             numeric = numeric[shuffled_positions(len(numeric), _MAX_COLUMNS, rng)]
         elif not len(numeric):
             numeric = np.zeros(1, dtype=np.int64)
-        sizes = {at: cells.scales.n_bins(at) for at in categorical.tolist()}
-        counts = [np.bincount(cells.bins(at))[:size] for at, size in sizes.items()]
+        counts = [category_counts(sample[:, at], n_categories[at])[:-1] for at in categorical]
         modes = np.array([each.argmax() for each in counts], dtype=np.float64)
-        scaling, outlier_cutoffs = standard_scaling(sample[:, numeric])
-        standard = scaling.transform(sample[:, numeric])
+        numbers = sample[:, numeric]
+        scaling, outlier_cutoffs = standard_scaling(numbers)
+        standard = scaling.transform(numbers)
         inliers = np.where(np.abs(standard) < outlier_cutoffs, standard, 0)
         ranges = np.maximum(np.ptp(inliers, axis=0), 1) / _RANGE_UNITS
         leading = slice(_MAX_COVARIANCE_COLUMNS)

@@ -1,8 +1,9 @@
 """Training rows, with what the account of their table says of them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import polars as pl
 
 from rarebird.core.arrays import Floats
@@ -24,7 +25,7 @@ class TrainingTable:
     matrix: Floats
     encoder: Encoder
     rows: pl.DataFrame | None = None
-    checks: CellChecks = field(default_factory=CellChecks)
+    schema: Schema | None = None
     n_codes: int = 0
     entities: tuple[int, ...] = ()
     periods: tuple[int, ...] = ()
@@ -49,5 +50,11 @@ class TrainingTable:
         entities = tuple(at for at, f in enumerate(encoder.features) if f.column in named)
         time = schema.structure.time if schema else ()
         periods = tuple(at for at, f in enumerate(encoder.features) if f.column in time)
-        checks = CellChecks.fit(rows, schema)
-        return cls(encoder.transform(rows), encoder, rows, checks, n_codes, entities, periods)
+        return cls(encoder.transform(rows), encoder, rows, schema, n_codes, entities, periods)
+
+    def checks(self) -> CellChecks:
+        return CellChecks() if self.rows is None else CellChecks.fit(self.rows, self.schema)
+
+
+def leading_columns(matrix: Floats, n_columns: int) -> Floats:
+    return np.ascontiguousarray(matrix[:, :n_columns])

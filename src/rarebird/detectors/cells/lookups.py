@@ -16,6 +16,8 @@ _MAX_LOOKUPS = 2
 _TRIED = 4
 # The log likelihood that a lookup must add: in all, and for each row.
 _LEAST_GAIN, _LEAST_MEAN_GAIN = 10.0, 0.002
+# A key is no use if, of so many pairs of rows that share it, less than this share agree.
+_MANY_PAIRS, _LEAST_AGREEING = 1_000, 0.005
 _SHIFT = 32
 
 
@@ -95,9 +97,13 @@ class LookupSearch:
             return ()
         masses, partners = masses[known], self.partners[:, known]
         hits = np.log(0.8 + 0.2 / masses)
-        promise = np.where(codes[partners] == codes[known], hits, np.log(0.8)) * (partners >= 0)
-        ranked = [self.keys[at] for at in np.argsort(-promise.sum(axis=1), kind="stable")]
-        tried = [key for key in ranked if key != column][:_TRIED]
+        paired, agree = partners >= 0, codes[partners] == codes[known]
+        promise = np.where(agree, hits, np.log(0.8)) * paired
+        order = np.argsort(-promise.sum(axis=1), kind="stable")
+        n_pairs, n_agreeing = paired.sum(axis=1), (paired & agree).sum(axis=1)
+        is_useless = (n_pairs >= _MANY_PAIRS) & (n_agreeing < _LEAST_AGREEING * n_pairs)
+        ranked = [at for at in order if self.keys[at] != column][:_TRIED]
+        tried = [self.keys[at] for at in ranked if not is_useless[at]]
         counted = {key: Lookup.count(self.table, key, column) for key in tried}
         tallies = {
             k: c.tallies(self.sample, column, known, codes[known]) for k, c in counted.items()

@@ -230,7 +230,10 @@ def _denoised(values: Floats, decimals: int, noise: float) -> Floats:
 def _on_grid(values: Floats, decimals: int) -> Bools:
     if decimals < 0:
         return np.ones(len(values), dtype=np.bool_)
-    steps = values * 10.0**decimals
+    return is_whole(values * 10.0**decimals)
+
+
+def is_whole(steps: Floats) -> Bools:
     return np.asarray(np.abs(steps - np.rint(steps)) <= 1e-11 * np.abs(steps))
 
 

@@ -19,14 +19,14 @@ from rarebird.detectors.cells.lookups import LookupSearch
 from rarebird.detectors.cells.marginal import LIMIT, Marginal
 from rarebird.detectors.cells.records import Records
 from rarebird.detectors.cells.rows import CellRows, Entity, Layout
+from rarebird.detectors.cells.screening import CellScreen
 from rarebird.detectors.cells.slips import SlipPriors, likelihood_ratios
+from rarebird.detectors.expectations.related import MAX_RELATED
 from rarebird.detectors.expectations.scopes import Scope
 
-# Columns predict each other among this many, chosen from this many.
-MAX_RELATED = 64
-_MAX_SCREENED = 2_000
 _SAMPLE_CELLS = 120_000
 _SAMPLE_ROWS = (2_000, 10_000)
+_LONG_ROWS = 50_000
 _FORMULA_ROWS = 1_500
 _MAX_ENTITIES = 3
 # Trees can tell this many categories apart. A column with more is treated as an entity.
@@ -36,7 +36,10 @@ _LATE_EVENING = 2_200
 
 
 class CellEvidence(NamedTuple):
-    """(column, row): a slip's likelihood ratio, and the value's mass given its row and alone."""
+    """(column, row): a slip's likelihood ratio, and the value's mass given its row and alone.
+
+    A cell that the screen finds plain has masses of 1.
+    """
 
     ratios: Floats
     given: Floats
@@ -50,6 +53,7 @@ class CellModel:
     records: tuple[Records, ...]
     date_parts: tuple[int, ...]
     n_rows: int
+    screen: CellScreen
     priors: SlipPriors = field(default_factory=SlipPriors)
 
     @classmethod
@@ -58,12 +62,14 @@ class CellModel:
         matrix: Floats,
         n_categories: Ints,
         rng: np.random.Generator,
+        candidates: Ints,
         entities: Sequence[int] = (),
         n_codes: int = 0,
         date_parts: Sequence[int] = (),
     ) -> Self:
         """Count values and histories in all rows, and learn the rest from a sample.
 
+        Only the columns `candidates` and `entities` predict each other.
         The columns `entities` come first among those whose values get a history each. The last
         `n_codes` columns hold codes. Nobody types the `date_parts`, so they are not judged; and
         weekdays and months predict nothing, as next month would break their ties to days.
@@ -76,14 +82,18 @@ class CellModel:
             column, sample = (rows[:, at].clip(-LIMIT, LIMIT) for rows in (matrix, drawn))
             return Marginal.fit(column, sample, int(n_categories[at]))
 
-        marginals = tuple(map_threads(marginal, range(matrix.shape[1])))
+        # Threads would only contend for the GIL over short columns.
+        n_jobs = None if len(matrix) > _LONG_ROWS else 1
+        marginals = tuple(map_threads(marginal, range(matrix.shape[1]), n_jobs))
         # Only counts and histories hold a row's own values against it.
         counted = matrix if any(len(each.values) for each in marginals) else drawn
         hashes, n_measured = np.sort(row_hashes(counted)), len(marginals) - n_codes
-        layout = Layout(marginals, np.empty(0, np.int64), (), hashes, n_measured)
         unrelated = [at for at in date_parts if n_categories[at]]
-        layout = replace(
-            layout, related=_related_columns(CellRows(layout, drawn[:1_000]), unrelated)
+        varied = [
+            at for at in np.union1d(candidates, entities).astype(np.int64) if _varies(marginals[at])
+        ]
+        layout = Layout(
+            marginals, np.setdiff1d(varied, unrelated).astype(np.int64), (), hashes, n_measured
         )
         table = CellRows(layout, counted)
         chosen = _entity_columns(CellRows(layout, drawn), entities)
@@ -104,7 +114,8 @@ class CellModel:
         records = (
             Records.fit(table, at, key) for at in skewed for key in chosen if key in entities
         )
-        return cls(layout, columns, tuple(filter(None, records)), tuple(date_parts), len(matrix))
+        kept, screen = tuple(filter(None, records)), CellScreen.of(layout, columns)
+        return cls(layout, columns, kept, tuple(date_parts), len(matrix), screen)
 
     def within(self, scopes: Sequence[Scope]) -> Self:
         """Return a model that judges a column alone in the rows outside its `scopes`."""
@@ -116,8 +127,9 @@ class CellModel:
 
     def evidence(self, rows: CellRows) -> CellEvidence:
         found = CellEvidence(*np.empty((3, len(self.columns), rows.n_rows)))
-        for at, model in enumerate(self.columns):
-            judge = Judge(model, rows)
+        plain = self.screen.plain(rows.values)
+        for at in np.flatnonzero(~plain.all(axis=1)).tolist():
+            judge = Judge(self.columns[at], rows)
             found.given[at], found.alone[at] = masses = judge.own()
             found.ratios[at] = likelihood_ratios(judge, masses, self.priors)
             if judge.marginal.is_clock:
@@ -126,6 +138,9 @@ class CellModel:
                 is_early = (times >= 0) & (times < judge.marginal.usual[0]) & (times % 100 < 60)
                 is_early &= (times % 1 == 0) & (judge.marginal.usual[2] >= _LATE_EVENING)
                 found.ratios[at, is_early] = np.minimum(found.ratios[at, is_early], 1)
+        if plain.any():
+            np.copyto(found.ratios, self.priors.borrowed * ~np.isnan(rows.values), where=plain)
+            found.given[plain] = found.alone[plain] = 1
         found.ratios[list(self.date_parts)] = self.priors.borrowed
         for records in self.records:
             ratios = records.evidence(rows).ratios
@@ -160,6 +175,7 @@ class CellModel:
         require(places == list(range(len(self.layout.marginals))), "the columns' models")
         require(0 < self.n_rows < 1e15, "the number of rows")
         require(set(self.date_parts) <= set(places), "the parts of dates")
+        self.screen.check_against(len(places))
         for model in self.columns:
             model.check_against(self.layout)
         for records in self.records:
@@ -183,20 +199,8 @@ def _distinct(matrix: Floats) -> Floats:
     return matrix[np.sort(np.unique(row_hashes(matrix), return_index=True)[1])]
 
 
-def _related_columns(rows: CellRows, unrelated: Sequence[int]) -> Ints:
-    """Return the columns that vary; in a wide table, the categories and the most correlated."""
-    marginals = rows.layout.marginals
-    varies = [m.n_known >= 3 and np.count_nonzero(m.counts) != 1 for m in marginals]
-    varied = np.setdiff1d(np.flatnonzero(varies), unrelated)[:_MAX_SCREENED]
-    if len(varied) <= MAX_RELATED:
-        return varied
-    rows.layout = replace(rows.layout, related=varied)
-    lines = rows.design[1:] - rows.design[1:].mean(axis=1, keepdims=True)
-    lines = (lines / (np.linalg.norm(lines, axis=1, keepdims=True) + 1e-15)).astype(np.float32)
-    closeness = np.abs(lines @ lines.T)
-    np.fill_diagonal(closeness, 0)
-    ranks = closeness.max(axis=1).round(4) + [not marginals[at].scale for at in varied]
-    return np.sort(varied[np.argsort(-ranks, kind="stable")[:MAX_RELATED]])
+def _varies(marginal: Marginal) -> bool:
+    return marginal.n_known >= 3 and np.count_nonzero(marginal.counts) != 1
 
 
 def _entity_columns(sample: CellRows, named: Sequence[int]) -> list[int]:

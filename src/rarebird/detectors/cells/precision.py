@@ -40,7 +40,7 @@ class Precision:
         places = np.arange(last.min(), last.max() + 1)
         grids = np.vstack([places[:, None] + 0 * first, first - np.arange(_MAX_DIGITS)[:, None]])
         # A way that could have given the value does so the more often, the coarser it is.
-        chances = np.where(grids <= last, 10.0 ** np.minimum(grids - last, 0), 0)
+        chances = np.where(grids <= last, _POWERS.take(grids - last + _OFFSET, mode="clip"), 0)
         weights = np.full(len(grids), 1 / len(grids))
         for _ in range(20):
             weights *= chances @ (1 / (weights @ chances)) / len(first)

@@ -15,17 +15,14 @@ from rarebird.detectors.clocks import is_clock
 from rarebird.detectors.expectations.cells import ColumnScales, ScaledCells
 from rarebird.detectors.expectations.kinds import has_a_far_kind, misses_a_kind
 from rarebird.detectors.expectations.pairs import PairRule, find_pairings
+from rarebird.detectors.expectations.related import MAX_RELATED, related_columns
 from rarebird.detectors.expectations.relation import RelationRule
 from rarebird.detectors.expectations.scopes import Scope, find_scopes
-from rarebird.detectors.expectations.screening import winsorise
 from rarebird.detectors.expectations.search import RelationSearch
 from rarebird.detectors.expectations.single import RangeRule, RarityRule
 
 Rule = RangeRule | RarityRule | RelationRule | PairRule
 
-# Relations and pairs are sought among this many columns, chosen from this many.
-MAX_RELATED = 64
-_MAX_SCREENED = 2_000
 _RANGE_ROWS = 20_000
 _SEARCH_ROWS = (2_000, 4_000)
 _SEARCH_CELLS = 60_000
@@ -57,12 +54,18 @@ class Expectations:
 
     @classmethod
     def fit(
-        cls, matrix: Floats, n_categories: Ints, rng: np.random.Generator, times: Sequence[int] = ()
+        cls,
+        matrix: Floats,
+        n_categories: Ints,
+        rng: np.random.Generator,
+        times: Sequence[int] = (),
+        candidates: Ints | None = None,
     ) -> Self:
         """Count categories in all rows, and learn the rest from a sample.
 
         The columns `times` say when a row happened. That may be odd for its group, such as a night
-        hour for a day worker, but is never worked out from its measurements.
+        hour for a day worker, but is never worked out from its measurements. Relations and pairs
+        are sought among the `candidates`, which are what `related_columns` gives.
         """
         sample = matrix[shuffled_positions(len(matrix), _RANGE_ROWS, rng)]
         scales = ColumnScales.fit(matrix, sample, n_categories)
@@ -73,7 +76,11 @@ class Expectations:
             RarityRule(at, category_counts(matrix[:, at], size)) if size else _range_rule(cells, at)
             for at, size in enumerate(n_categories.tolist())
         )
-        related = _related_columns(searched)
+        if candidates is None:
+            candidates = related_columns(sample, n_categories)
+        n_known = np.count_nonzero(~np.isnan(searched.values), axis=1)
+        varies = np.flatnonzero((n_known >= 3) & ~scales.scaling.constant)
+        related = np.intersect1d(candidates, varies).tolist()
         varied = ScaledCells(scales, sample[_limit_duplicates(searched.hashes)])
         linear = [at for at in related if n_categories[at] or not is_clock(sample[:, at])]
         search = RelationSearch(varied, linear, calibration=cells)
@@ -162,20 +169,6 @@ def _range_rule(cells: ScaledCells, column: int) -> RangeRule:
     if categories and has_a_far_kind(rule, cells, categories):
         return RangeRule.fit(cells, column, trims=False)
     return rule
-
-
-def _related_columns(cells: ScaledCells) -> list[int]:
-    """Return the columns that vary; in a wide table, the categories and the most correlated."""
-    known = np.count_nonzero(~np.isnan(cells.values), axis=1) >= 3
-    varied = np.flatnonzero(known & ~cells.scales.scaling.constant)[:_MAX_SCREENED]
-    if len(varied) > MAX_RELATED:
-        lines = winsorise(cells.values[varied, :1_000])[0].astype(np.float32)
-        lines /= np.linalg.norm(lines, axis=1, keepdims=True) + 1e-15
-        closeness = np.abs(lines @ lines.T)
-        np.fill_diagonal(closeness, 0)
-        ranks = closeness.max(axis=1).round(4) + (cells.scales.n_categories[varied] > 0)
-        varied = np.sort(varied[np.argsort(-ranks, kind="stable")[:MAX_RELATED]])
-    return [int(column) for column in varied]
 
 
 def _limit_duplicates(hashes: Ints) -> Ints:

@@ -3,12 +3,14 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from rarebird.core.arrays import Floats
 from rarebird.core.errors import InputError
 from rarebird.core.limits import FIT_ROWS
 from rarebird.core.notes import Note
 from rarebird.core.progress import Progress, silent
+from rarebird.core.threads import meanwhile
 from rarebird.jobs.detect.fitting import (
     DetectorFit,
     fit_detector,
@@ -82,8 +84,11 @@ def _prepare(
         fitted = copy.deepcopy(stored.estimator).refine(features.clear(), [])
     sample, marked = sampler.join([sampler.draw(table.values)], notes)
     progress("Comparing rows with each other", 0)
-    together = find_in_table(table, sampler.context(notes))
-    fit = fit_detector(sample, options, notes, progress, fitted)
+    context, n_earlier = sampler.context([]), len(notes)
+    with meanwhile(partial(find_in_table, table, context)) as found:
+        fit = fit_detector(sample, options, notes, progress, fitted)
+        together = found()
+    fit.notes[n_earlier:n_earlier] = context.notes
     label = sample.label and mark_label(table.values[sample.label.column], sample.label.positive)
     if label and sample.label and fit.split.test is not None:
         # The weight is the sample's, as it is when the file is streamed.
