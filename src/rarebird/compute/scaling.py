@@ -1,7 +1,7 @@
 """A robust centre and spread for each column."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -36,11 +36,11 @@ class Scaling:
     constant: Bools
 
     @classmethod
-    def fit(cls, matrix: Floats) -> Self:
+    def fit(cls, matrix: Floats, n_sampled: int = _SAMPLE_ROWS) -> Self:
         """Measure a matrix of any layout; a long one is measured on a fixed sample of its rows."""
         sample = matrix
-        if len(matrix) > _SAMPLE_ROWS:
-            sample = matrix[np.sort(random_positions(len(matrix), _SAMPLE_ROWS))]
+        if len(matrix) > n_sampled:
+            sample = matrix[np.sort(random_positions(len(matrix), n_sampled))]
         centre, spread = _measure(sample)
         if sample is not matrix:
             # The sample can miss the few values that differ.
@@ -51,15 +51,20 @@ class Scaling:
         spread[constant] = np.where(centre == 0, 1.0, np.abs(centre))[constant]
         return cls(centre, spread, constant)
 
-    def transform(self, matrix: Floats, limit: float = SCALED_LIMIT) -> Floats:
-        """Return (value - centre) / spread in a new C-ordered matrix, clipped to ±`limit`.
+    def transform(
+        self, matrix: Floats, limit: float = SCALED_LIMIT, order: Literal["C", "F"] = "C"
+    ) -> Floats:
+        """Return (value - centre) / spread in a new matrix, clipped to ±`limit`.
 
         Blanks stay NaN, and infinities become ±`limit`.
         """
         with np.errstate(over="ignore"):
-            scaled: Floats = np.subtract(matrix, self.centre, order="C")
+            scaled: Floats = np.subtract(matrix, self.centre, order=order)
             scaled /= self.spread
         return np.clip(scaled, -limit, limit, out=scaled)
+
+    def of_columns(self, columns: slice) -> "Scaling":
+        return Scaling(self.centre[columns], self.spread[columns], self.constant[columns])
 
     def check(self) -> None:
         shapes = {self.centre.shape, self.spread.shape, self.constant.shape}

@@ -20,6 +20,8 @@ MOST_SHAPE = 0.7
 _LIMIT = 1e290
 # Where a curve has knots beyond the start of its tail, in units of the tail's scale.
 _REACH = np.concatenate([2.0 ** np.arange(10), 1e3 * 30.0 ** np.arange(1, 18)])
+# And before it, by the share of values that lie beyond.
+_BODY_SHARES = 0.6 ** np.arange(2, 10)
 
 
 class TailConstants(NamedTuple):
@@ -75,11 +77,11 @@ def fit_tail(
     for a group of each size.
     """
     n_values = len(ordered)
-    size = int(np.clip(tuned.tail_share * n_values, tuned.min_rows, tuned.max_rows))
+    size = int(min(max(tuned.tail_share * n_values, tuned.min_rows), tuned.max_rows))
     size = max(min(size, n_values // 2), 1)
     n_left_out = np.arange(max(min(max_outliers, n_values - size - 1), 0) + 1)
     middle = ordered[(n_values - 1) // 2]
-    top = np.clip(ordered[-len(n_left_out) - size :], -_LIMIT, _LIMIT) - middle
+    top = ordered[-len(n_left_out) - size :].clip(-_LIMIT, _LIMIT) - middle
     top = np.concatenate([np.zeros(len(n_left_out) + size - len(top)), top])
     sums = np.concatenate([[0], np.cumsum(top)])
     ends = len(top) - n_left_out
@@ -137,7 +139,7 @@ class SurpriseCurve:
     @classmethod
     def two_sided(cls, values: Floats, outlier_share: float, least_scale: float) -> Self:
         """Learn how surprising both high and low values are."""
-        ordered = np.sort(values)
+        ordered = values if (values[:-1] <= values[1:]).all() else np.sort(values)
         high = _upper_knots(ordered, outlier_share, least_scale)
         low = _upper_knots(-ordered[::-1], outlier_share, least_scale)[:, ::-1] * [[-1], [1]]
         return cls(np.hstack([low[:, low[0] < high[0, 0]], high]))
@@ -161,12 +163,12 @@ def _upper_knots(ordered: Floats, outlier_share: float, least_scale: float) -> F
     budget = outlier_budget(n_values, outlier_share)
     tail = fit_tail(ordered, max_outliers=budget, least_scale=least_scale)
     middle = ordered[(n_values - 1) // 2]
-    ranks = n_values - 1 - (n_values * 0.6 ** np.arange(2, 10)).astype(np.int64)
-    body = np.unique(np.clip([middle, *ordered[ranks], tail.start], middle, tail.start))
+    ranks = n_values - 1 - (n_values * _BODY_SHARES).astype(np.int64)
+    body = np.array(sorted({middle, *np.minimum(ordered[ranks], tail.start).tolist(), tail.start}))
     surprises = np.log(n_values / (n_values - np.searchsorted(ordered, body - 1e-12 * abs(body))))
     surprises -= surprises[0]
     # Even a light tail is bent a little, which keeps the wildest values finite and in order.
     shape = max(tail.shape, 0.01)
     far = surprises[-1] + np.log1p(shape * _REACH) / shape
-    knots = np.array([[*body, *(tail.start + tail.scale * _REACH)], [*surprises, *far]])
-    return knots[:, np.concatenate([[True], np.diff(knots[0]) > 1e-50])]
+    knots = np.concatenate([body, tail.start + tail.scale * _REACH, surprises, far]).reshape(2, -1)
+    return knots[:, np.concatenate([[True], knots[0, 1:] - knots[0, :-1] > 1e-50])]

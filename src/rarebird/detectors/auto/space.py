@@ -98,7 +98,7 @@ class DistanceSpace:
             shift = np.clip((self.scaling.centre - centres) / spreads, -1e3, 1e3)
         numbers *= stretch[:, None].astype(np.float32)
         numbers += shift[:, None].astype(np.float32)
-        compressed[:n_numeric] = _arcsinh(numbers)
+        _arcsinh(numbers, compressed[:n_numeric])
         codes = matrix[:, self.categorical]
         compressed[n_numeric:] = ranged[n_numeric:] = np.where(np.isnan(codes), self.modes, codes).T
         return ScaledPoints(compressed, ranged, squares)
@@ -114,7 +114,10 @@ class DistanceSpace:
         require(0 < len(self.covariance.centre) <= len(self.numeric), "the covariance")
 
 
-def _arcsinh(values: Floats32) -> Floats32:
+def _arcsinh(values: Floats32, out: Floats32) -> None:
     """Several times faster than NumPy's own, which is not vectorised on every CPU."""
-    logs = np.log(np.abs(values) + np.sqrt(values * values + 1))
-    return np.asarray(np.copysign(logs, values, out=logs))
+    np.multiply(values, values, out=out)
+    out += 1
+    np.sqrt(out, out=out)
+    out += np.abs(values)
+    np.copysign(np.log(out, out=out), values, out=out)

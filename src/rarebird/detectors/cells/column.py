@@ -1,12 +1,12 @@
 """The probability of any value in one column, alone and given the rest of its row."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.core.cached import cached
 from rarebird.core.checks import require
 from rarebird.detectors.cells.boosting import BinnedRows
 from rarebird.detectors.cells.conditional import ClassModel, Forecast, NumberModel
@@ -163,15 +163,15 @@ class Judge:
         self.class_of = np.full(len(marginal.values) + 1, len(counts), dtype=np.uint8)
         self.class_of[model.common] = np.arange(len(counts))
 
-    @cached_property
+    @cached
     def chances(self) -> Floats | None:
         return self.model.classes.chances(self.rows) if self.model.classes else None
 
-    @cached_property
+    @cached
     def forecast(self) -> Forecast | None:
         return self.model.numbers.forecast(self.rows) if self.model.numbers else None
 
-    @cached_property
+    @cached
     def unpredictable(self) -> Bools | None:
         """Mark the rows that lack a needed cell or history, if any is needed."""
         model, rows = self.model, self.rows

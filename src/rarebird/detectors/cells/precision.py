@@ -37,16 +37,20 @@ class Precision:
         if not len(distinct):
             return cls(0, np.ones(1), np.zeros(_MAX_DIGITS))
         first, last = _digit_places(distinct[:: len(distinct) // _FIT_ROWS + 1])
-        places = np.arange(last.min(), last.max() + 1)
+        n_values, places = len(first), np.arange(last.min(), last.max() + 1)
+        counts = np.bincount((last - places[0]) * _MAX_DIGITS + first - last)
+        forms = np.flatnonzero(counts)
+        shares, last = counts[forms] / n_values, forms // _MAX_DIGITS + places[0]
+        first = last + forms % _MAX_DIGITS
         grids = np.vstack([places[:, None] + 0 * first, first - np.arange(_MAX_DIGITS)[:, None]])
         # A way that could have given the value does so the more often, the coarser it is.
         chances = np.where(grids <= last, _POWERS.take(grids - last + _OFFSET, mode="clip"), 0)
         weights = np.full(len(grids), 1 / len(grids))
         for _ in range(20):
-            weights *= chances @ (1 / (weights @ chances)) / len(first)
+            weights *= chances.dot(shares / weights.dot(chances))
         # A few slips must not make their own precision ordinary.
-        weights *= weights / (weights + 2 / len(first))
-        weights[len(places) :] += 0.02 / len(first)
+        weights *= weights / (weights + 2 / n_values)
+        weights[len(places) :] += 0.02 / n_values
         weights /= weights.sum()
         return cls(int(places[0]), weights[: len(places)], weights[len(places) :])
 

@@ -1,7 +1,6 @@
 """Rows in the forms that columns are predicted from: codes, bins, scores and histories."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from rarebird.compute.hashing import find_hashes, row_hashes
 from rarebird.compute.oblivious import N_BINS, Bins
 from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.core.cached import cached
 from rarebird.core.checks import require
 from rarebird.detectors.cells.boosting import N_FOLDS
 from rarebird.detectors.cells.marginal import LIMIT, Marginal
@@ -102,13 +102,7 @@ class CellRows:
 
     def __init__(self, layout: Layout, matrix: Floats, origin: "CellRows | None" = None) -> None:
         self.layout, self.n_rows, self._origin = layout, len(matrix), origin
-        self.values: Floats = np.clip(matrix.T, -LIMIT, LIMIT, order="C")
-        for at, marginal in enumerate(layout.marginals):
-            if marginal.noise:
-                self.values[at] = marginal.denoised(self.values[at])
-        self.hashes: Ints = origin.hashes if origin else row_hashes(matrix)
-        # The hash is a weighted sum, whose highest bits are the best mixed.
-        self.folds: Bins = ((self.hashes >> 56) % N_FOLDS).astype(np.uint8)
+        self._matrix = matrix
         # Threads that share the rows must copy `bins` before filling its last lines.
         self.is_shared = False
         self._codes: dict[int, Ints] = {}
@@ -118,13 +112,36 @@ class CellRows:
     def origin(self) -> "CellRows":
         return self._origin or self
 
-    @cached_property
+    @cached
+    def values(self) -> Floats:
+        values = np.clip(self._matrix.T, -LIMIT, LIMIT, order="C")
+        for at, marginal in enumerate(self.layout.marginals):
+            if marginal.noise:
+                values[at] = marginal.denoised(values[at])
+        return np.asarray(values)
+
+    @cached
+    def hashes(self) -> Ints:
+        return self._origin.hashes if self._origin else row_hashes(self._matrix)
+
+    @cached
+    def folds(self) -> Bins:
+        # The hash is a weighted sum, whose highest bits are the best mixed.
+        return ((self.hashes >> 56) % N_FOLDS).astype(np.uint8)
+
+    @cached
     def in_training(self) -> Bools:
         return find_hashes(self.layout.hashes, self.hashes)[1]
 
     def codes(self, column: int) -> Ints:
         if column not in self._codes:
-            self._codes[column] = self.layout.marginals[column].codes(self.values[column])
+            marginal = self.layout.marginals[column]
+            if "values" in vars(self):
+                values = self.values[column]
+            else:
+                # Counting one column of a long table should not copy all the others.
+                values = marginal.denoised(self._matrix[:, column].clip(-LIMIT, LIMIT))
+            self._codes[column] = marginal.codes(values)
         return self._codes[column]
 
     def scores(self, column: int) -> tuple[Floats, Floats]:
@@ -135,14 +152,14 @@ class CellRows:
             self._scores[column] = scale(self.values[column])
         return self._scores[column]
 
-    @cached_property
+    @cached
     def bins(self) -> Bins:
         bins = np.zeros((self.layout.n_lines, self.n_rows), dtype=np.uint8)
         for line, at in enumerate(self.layout.related.tolist()):
             bins[line] = self.layout.marginals[at].bins(self.values[at], self.codes(at))
         return bins
 
-    @cached_property
+    @cached
     def lines(self) -> Floats:
         """The related columns as numbers: clipped scores, or 1 for the commonest category."""
         lines = np.empty((len(self.layout.related), self.n_rows))
@@ -155,23 +172,23 @@ class CellRows:
         limit = self.layout.constants.max_own_score
         return lines.clip(-limit, limit, out=lines)
 
-    @cached_property
+    @cached
     def blanks(self) -> Floats | None:
         """1 for each blank in `lines`, if there are any."""
         blanks = np.isnan(self.lines)
         return blanks.astype(np.float64) if blanks.any() else None
 
-    @cached_property
+    @cached
     def powers(self) -> Floats:
         known = ~np.isnan(self.lines)
         lines = np.where(known, self.lines, 0)
         return np.array([known, lines, lines * lines])
 
-    @cached_property
+    @cached
     def histories(self) -> list[EntityHistory]:
         return [entity.history(self) for entity in self.layout.entities]
 
-    @cached_property
+    @cached
     def design(self) -> Floats:
         """A constant, the `lines`, and each entity's means of them (Mundlak 1978)."""
         means = [history.means for history in self.histories]

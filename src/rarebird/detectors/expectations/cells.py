@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from rarebird.compute.binning import sorted_quantile_edges
 from rarebird.compute.hashing import find_hashes, row_hashes
 from rarebird.compute.scaling import Scaling
 from rarebird.core.arrays import Bools, Floats, Ints
+from rarebird.core.cached import cached
 from rarebird.core.checks import require
 from rarebird.detectors.constants import RuleConstants
 
@@ -22,6 +22,7 @@ _MAX_BINS = 32
 _ROWS_PER_BIN = 100
 # Further from zero than this many spreads, a column's log is as good as a straight line.
 _FLAT_LOG = 1e4
+_SCALING_CELLS, _SCALING_ROWS = 1_000_000, (2_000, 20_000)
 
 
 class NumericScale(NamedTuple):
@@ -39,16 +40,14 @@ class NumericScale(NamedTuple):
     discrete: bool
 
     @classmethod
-    def fit(cls, values: Floats, zero: float) -> Self:
-        """Measure a column, in which the number 0 has become `zero`."""
-        ordered = np.sort(values[~np.isnan(values)])
+    def fit(cls, ordered: Floats, zero: float) -> Self:
+        """Measure a column's sorted numbers, among which 0 has become `zero`."""
         if not len(ordered):
             return cls(0.0, 0.0, 0.0, (0.0,), True)
-        gaps = np.diff(ordered)
-        distinct = ordered[np.append(gaps > EPSILON, True)]
-        step = float(np.diff(distinct).min()) if len(distinct) > 1 else 0.0
+        distinct = ordered[np.append(ordered[1:] - ordered[:-1] > EPSILON, True)]
+        step = float((distinct[1:] - distinct[:-1]).min()) if len(distinct) > 1 else 0.0
         discrete = len(distinct) <= _FEW_VALUES
-        n_bins = int(np.clip(len(ordered) // _ROWS_PER_BIN, 4, _MAX_BINS))
+        n_bins = min(max(len(ordered) // _ROWS_PER_BIN, 4), _MAX_BINS)
         edges = distinct if discrete else sorted_quantile_edges(ordered, n_bins)
         origin, floor = _log_origin(ordered, zero) if len(distinct) > 2 else (0.0, 0.0)
         return cls(step, origin, floor, tuple(edges.tolist()), discrete)
@@ -71,7 +70,7 @@ class NumericScale(NamedTuple):
 def _log_origin(ordered: Floats, zero: float) -> tuple[float, float]:
     """Return where a log starts and its floor. A stray negative value does not rule a log out."""
     low = ordered[len(ordered) // 100]
-    positive = ordered[ordered > zero + EPSILON]
+    positive = ordered[ordered.searchsorted(zero + EPSILON, "right") :]
     if low < zero - EPSILON or not len(positive) or -zero > _FLAT_LOG:
         return 0.0, 0.0
     least = max(float(positive[0] - zero), EPSILON)
@@ -89,13 +88,16 @@ class ColumnScales:
 
     @classmethod
     def fit(cls, matrix: Floats, sample: Floats, n_categories: Ints) -> Self:
-        fitted, coded = Scaling.fit(matrix), n_categories > 0
+        n_sampled = int(np.clip(_SCALING_CELLS // matrix.shape[1], *_SCALING_ROWS))
+        fitted, coded = Scaling.fit(matrix, n_sampled), n_categories > 0
         centre, spread = np.where(coded, 0, fitted.centre), np.where(coded, 1, fitted.spread)
         scaling = Scaling(centre, spread, fitted.constant)
-        values = scaling.transform(sample).T
         zeros = scaling.transform(np.zeros((1, len(coded))))[0]
-        numeric = np.flatnonzero(~coded).tolist()
-        axes = {at: NumericScale.fit(values[at], float(zeros[at])) for at in numeric}
+        axes = {}
+        for at in np.flatnonzero(~coded).tolist():
+            axes[at] = NumericScale.fit(
+                sorted_numbers(_line(scaling, sample, at)), float(zeros[at])
+            )
         return cls(n_categories, scaling, axes)
 
     def n_bins(self, column: int) -> int:
@@ -121,16 +123,22 @@ class ColumnScales:
 
 
 class ScaledCells:
-    """Some rows, held a column at a time. `training_hashes` must be sorted."""
+    """Some rows, held a column at a time. `training_hashes` must be sorted.
+
+    Each form is worked out when first asked for, so `matrix` must not change.
+    """
 
     def __init__(self, scales: ColumnScales, matrix: Floats, training_hashes: Ints | None = None):
         self.scales = scales
         self.n_rows = len(matrix)
-        self._scaled = scales.scaling.transform(matrix)
-        self.values: Floats = np.ascontiguousarray(self._scaled.T)
+        self._matrix = matrix
         self._training_hashes = training_hashes
         self._logs: dict[int, Floats] = {}
         self._bins: dict[int, Ints] = {}
+
+    @cached
+    def values(self) -> Floats:
+        return self.scales.scaling.transform(self._matrix, order="F").T
 
     def numbers(self, column: int, logged: bool) -> Floats:
         """Return a column, on the log scale if that is asked for and it has one."""
@@ -142,7 +150,10 @@ class ScaledCells:
 
     def bins(self, column: int) -> Ints:
         if column not in self._bins:
-            values = codes = self.values[column]
+            # Counting one column of a long table should not scale all the others.
+            is_scaled, scaling = "values" in vars(self), self.scales.scaling
+            values = self.values[column] if is_scaled else _line(scaling, self._matrix, column)
+            codes = values
             if column in self.scales.axes:
                 edges = np.add(self.scales.axes[column].edges[:-1], self.scales.constants.epsilon)
                 # Counting the edges passed is several times faster than a binary search.
@@ -155,7 +166,7 @@ class ScaledCells:
         """Number each combination of the columns' bins."""
         if not columns:
             return np.zeros(self.n_rows, dtype=np.int64)
-        codes = self.bins(columns[0]).copy()
+        codes = self.bins(columns[0])
         for column in columns[1:]:
             codes = codes * (self.scales.n_bins(column) + 1) + self.bins(column)
         return codes
@@ -169,13 +180,31 @@ class ScaledCells:
         """Mark blanks and new categories."""
         return np.asarray(self.bins(column) == self.scales.n_bins(column))
 
-    @cached_property
-    def hashes(self) -> Ints:
-        return row_hashes(self._scaled)
+    def hashes_of(self, rows: Bools) -> Ints:
+        return ScaledCells(self.scales, self._matrix[rows]).hashes
 
-    @cached_property
+    @cached
+    def hashes(self) -> Ints:
+        return row_hashes(self.values.T)
+
+    @cached
     def in_training(self) -> Bools:
         """Mark the rows that the rules were learned from: all of them, if no hashes were given."""
         if self._training_hashes is None:
             return np.ones(self.n_rows, dtype=np.bool_)
         return find_hashes(self._training_hashes, self.hashes)[1]
+
+    @cached
+    def training_rows(self) -> Ints:
+        return np.flatnonzero(self.in_training)
+
+
+def sorted_numbers(values: Floats) -> Floats:
+    """Sort, and drop blanks."""
+    ordered = np.sort(values)
+    return ordered[: ordered.searchsorted(np.nan)]
+
+
+def _line(scaling: Scaling, matrix: Floats, column: int) -> Floats:
+    one = slice(column, column + 1)
+    return scaling.of_columns(one).transform(matrix[:, one])[:, 0]

@@ -52,7 +52,9 @@ class Formula:
         for term in self.terms:
             offsets = cells.product(term.columns, self.logged) - term.centre
             predictions += term.slope * offsets
-            leverages += term.leverage * offsets * offsets
+            offsets *= offsets
+            offsets *= term.leverage
+            leverages += offsets
         for effect in self.effects:
             groups = cells.groups(effect.columns)
             predictions += effect.offsets[groups]
@@ -68,7 +70,8 @@ class Formula:
         least: Floats | float = axis.step * steps
         if self.logged:
             least = least / np.maximum(axis.exp(predictions) - axis.origin, axis.floor)
-        return np.maximum(spread.sizes[cells.groups(spread.columns)], least + tuned.min_scale)
+        sizes = spread.sizes[cells.groups(spread.columns)] if spread.columns else spread.sizes
+        return np.broadcast_to(np.maximum(sizes, least + tuned.min_scale), cells.n_rows)
 
     def errors(self, cells: ScaledCells, spread: ResidualScale) -> Floats:
         """Return studentised residuals, so that a training row's leverage cannot hide it."""
@@ -76,9 +79,12 @@ class Formula:
         errors = cells.numbers(self.column, self.logged) - predictions
         errors /= self.row_spreads(cells, spread, predictions)
         tuned = cells.scales.constants
-        fitted = cells.in_training & (np.abs(errors) < tuned.biweight_cutoff)
-        leverages = np.where(fitted, -np.minimum(leverages, tuned.max_leverage), leverages)
-        return np.asarray(errors / np.sqrt(1 + leverages))
+        seen = cells.training_rows
+        fitted = seen[np.abs(errors[seen]) < tuned.biweight_cutoff]
+        leverages[fitted] = -np.minimum(leverages[fitted], tuned.max_leverage)
+        leverages += 1
+        errors /= np.sqrt(leverages, out=leverages)
+        return errors
 
 
 @stored("relation")

@@ -10,7 +10,7 @@ from rarebird.compute.rarity import tail_surprises
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
 from rarebird.core.stored import stored
-from rarebird.detectors.expectations.cells import EPSILON, ColumnScales, ScaledCells
+from rarebird.detectors.expectations.cells import EPSILON, ColumnScales, ScaledCells, sorted_numbers
 from rarebird.evaluation.tails import SurpriseCurve
 
 # A larger group of far values is a second population, as in a column that mixes two units.
@@ -35,8 +35,7 @@ class RangeRule:
     @classmethod
     def fit(cls, cells: ScaledCells, column: int, *, trims: bool = True) -> Self:
         """If it `trims`, a few far values are left out, so that they can't widen the tails."""
-        axis, values = cells.scales.axes[column], cells.values[column]
-        ordered = np.sort(values[~np.isnan(values)])
+        axis, ordered = cells.scales.axes[column], sorted_numbers(cells.values[column])
         if not len(ordered):
             return cls(column, False, SurpriseCurve(np.zeros((2, 1))), (0.0, 0.0, 0.0))
         margin = max(len(ordered) // 100, min(len(ordered) // 3, 1))

@@ -85,7 +85,11 @@ def _prepare(
     sample, marked = sampler.join([sampler.draw(table.values)], notes)
     progress("Comparing rows with each other", 0)
     context, n_earlier = sampler.context([]), len(notes)
-    with meanwhile(partial(find_in_table, table, context)) as found:
+    # The baseline is kept by the sample, for the model.
+    with (
+        meanwhile(partial(find_in_table, table, context)) as found,
+        meanwhile(lambda: sample.baseline),
+    ):
         fit = fit_detector(sample, options, notes, progress, fitted)
         together = found()
     fit.notes[n_earlier:n_earlier] = context.notes
