@@ -4,7 +4,6 @@ import codecs
 import io
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -18,7 +17,6 @@ _ENCODINGS = (
     *("cp874", "cp932", "cp949", "gb18030", "big5"),
 )
 _SAMPLE_BYTES, _SAMPLE_LINES = 32_768, 1_000
-_BINARY = re.compile(rb"[\0-\x08\x0e-\x1f]")
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
 
 
@@ -40,12 +38,16 @@ class Charset:
         return self.name is None or codecs.lookup(self.name).name in ("utf-8", "utf-8-sig")
 
     def guess(self, piece: bytes, source: str) -> str:
+        import chardet
+
         sample = piece[:_SAMPLE_BYTES]
         if b"\0" not in sample[:4] and not piece.startswith((b"\xff\xfe", b"\xfe\xff")):
             # Only the lines beyond ASCII tell encodings apart, and they may be few and far down.
             lines = (line for line in io.BytesIO(piece) if not line.isascii())
             sample = b"".join(islice(lines, _SAMPLE_LINES))
-        found = _encoding_of(sample)
+        found = chardet.detect(
+            sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS, compat_names=False
+        )["encoding"]
         if found is None:
             raise InputError(
                 f"{source} is not a table in a format that rarebird reads: CSV or other text, "
@@ -62,19 +64,6 @@ class Charset:
             return []
         advice = f"If letters look wrong, pass {option('encoding')}."
         return [Note("encoding-guessed", f"{source} is read as {self.name} text. {advice}")]
-
-
-def _encoding_of(sample: bytes) -> str | None:
-    # Other encodings hardly ever spell valid UTF-8, and chardet takes long to load its models.
-    if not _BINARY.search(sample):
-        with suppress(UnicodeError):
-            sample.decode()
-            return "utf-8-sig" if sample.startswith(codecs.BOM_UTF8) else "utf-8"
-    import chardet
-
-    return chardet.detect(
-        sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS, compat_names=False
-    )["encoding"]
 
 
 class Decoder:
