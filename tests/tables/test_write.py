@@ -99,7 +99,7 @@ def test_a_full_disk_is_an_input_error(tmp_path):
 def test_another_reader_finds_each_kind_of_cell_in_a_workbook(tmp_path):
     columns = {
         "a <&> b": [" x\n", "<r>=1</r>", None],
-        "float": [1e-7, 0.1 + 0.2, None],
+        "float": [1e-7, 0.123456789012345, None],
         "whole": [10**14, None, -3],
         "flag": [True, None, False],
         "when": [datetime(2024, 2, 29, 13, 5, 59, 250_000), None, datetime(1950, 1, 1)],

@@ -1,17 +1,11 @@
-"""Writing a workbook in which text stays text and long numbers stay exact.
+"""Writing a workbook in which text stays text and long numbers stay exact."""
 
-XlsxWriter makes the workbook, with its styles, widths and comments, and `sheet_xml` fills in rows.
-"""
-
-import io
-import re
 import statistics
 import tempfile
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
-from zipfile import ZIP_DEFLATED, ZipFile
 
 import polars as pl
 
@@ -35,12 +29,10 @@ _COMMENT_BOX = {"author": "rarebird", "width": 340, "height": 100, "font_size": 
 _SENTENCE_LENGTH = 50
 _TINT = {"bg_color": "#FBDCC4"}
 
-_SAMPLE_CELL = re.compile(rb'<c r="[A-Z]+[0-9]+"(?: s="([0-9]+)")?')
-# At zlib's default level, compressing would take most of the time.
-_COMPRESSION = 2
-
-# Rows of the sheet, from 1, by the position of their column.
-_Tinted = dict[int, list[int]]
+# By row of the sheet, and then by column.
+_Comments = dict[int, dict[int, str]]
+_NO_COMMENTS: dict[int, str] = {}
+_CellWriter = Callable[[int, int, Any], object]
 
 
 def check_sheet_size(path: PathLike, n_rows: int, n_columns: int = 0) -> None:
@@ -70,24 +62,16 @@ def write_xlsx(
         name: frame_of(frame.columns, [_storable(cells, path) for cells in frame.get_columns()])
         for name, frame in sheets.items()
     }
-    empty, parts = io.BytesIO(), {}
-    with xlsxwriter.Workbook(empty, {"in_memory": True}) as book:
-        for number, (name, frame) in enumerate(stored.items(), 1):
-            sheet = _add_sheet(book, name, frame)
-            tinted = _add_comments(sheet, marks, frame.columns) if number == 1 else {}
-            parts[f"xl/worksheets/sheet{number}.xml"] = frame, tinted
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        ZipFile(empty) as source,
-        ZipFile(target, "w", ZIP_DEFLATED, compresslevel=_COMPRESSION) as archive,
-    ):
-        for name in source.namelist():
-            if name in parts:
-                # Knowing its size beforehand, the archive uses ZIP64 only where it must.
-                _fill_sheet(filled := Path(scratch, "sheet"), source.read(name), *parts[name])
-                archive.write(filled, name)
-            else:
-                archive.writestr(name, source.read(name))
+    with tempfile.TemporaryDirectory() as scratch:
+        options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
+        book = xlsxwriter.Workbook(target, options)
+        for number, (name, frame) in enumerate(stored.items()):
+            comments = {} if number or marks is None else _comments(marks, frame.columns)
+            _write_sheet(book, book.add_worksheet(name), frame, comments)
+        try:
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None
     return [
         Note("written-as-text", f"{quoted(old.name)} {_AS_TEXT}")
         for name, frame in sheets.items()
@@ -96,54 +80,37 @@ def write_xlsx(
     ]
 
 
-def _add_sheet(book: Any, name: str, frame: pl.DataFrame) -> Any:
-    """Add a sheet whose three rows show each column's styles: heading, plain and tinted."""
-    sheet = book.add_worksheet(name)
+def _comments(marks: pl.DataFrame, names: list[str]) -> _Comments:
+    positions = {name: position for position, name in enumerate(names)}
+    comments: _Comments = {}
+    for count, (row, name, comment) in enumerate(marks["row", "column", "comment"].iter_rows()):
+        if name in positions:
+            own = comments.setdefault(row + 1, {})
+            own.setdefault(positions[name], comment if count < MAX_COMMENTS else "")
+    return comments
+
+
+def _write_sheet(book: Any, sheet: Any, frame: pl.DataFrame, comments: _Comments) -> None:
     sheet.freeze_panes(1, 0)
+    sheet.set_row(0, None, book.add_format({"bold": True}))
+    writers = [_cell_writer(book, sheet, dtype, {}) for dtype in frame.dtypes]
+    tinted = {dtype: _cell_writer(book, sheet, dtype, _TINT) for dtype in set(frame.dtypes)}
+    dtypes, tint = frame.dtypes, book.add_format(_TINT)
     for position, cells in enumerate(frame.get_columns()):
         sheet.set_column(position, position, _width(cells))
-        # Without a format, a whole number of twelve digits would be shown as 1.23457E+11.
-        shape = "0" if cells.dtype.is_integer() else _DATE_FORMATS.get(type(cells.dtype))
-        plain = {"num_format": shape} if shape else {}
-        for row, look in enumerate(({"bold": True}, plain, plain | _TINT)):
-            sheet.write_number(row, position, 0, book.add_format(look))
-    return sheet
-
-
-def _add_comments(sheet: Any, marks: pl.DataFrame | None, names: list[str]) -> _Tinted:
-    positions = {name: position for position, name in enumerate(names)}
-    tinted: _Tinted = defaultdict(list)
-    lines = () if marks is None else marks["row", "column", "comment"].iter_rows()
-    for count, (row, name, comment) in enumerate(lines):
-        if name in positions:
-            rows = tinted[positions[name]]
-            if comment and count < MAX_COMMENTS and row + 2 not in rows:
-                sheet.write_comment(
-                    row + 1, positions[name], comment[:_COMMENT_LENGTH], _COMMENT_BOX
-                )
-            rows.append(row + 2)
-    return tinted
-
-
-def _fill_sheet(target: Path, markup: bytes, frame: pl.DataFrame, tinted: _Tinted) -> None:
-    """Write the `markup` of a sheet from `_add_sheet`, with the frame in place of its rows."""
-    from xlsxwriter.utility import xl_range
-
-    from rarebird.tables.sheet_xml import ColumnStyle, write_rows
-
-    top, samples, bottom = re.split(rb"<sheetData(?:/>|>(.*)</sheetData>)", markup)
-    found, width = [int(style or 0) for style in _SAMPLE_CELL.findall(samples or b"")], frame.width
-    styles = [
-        ColumnStyle(found[width + at], found[2 * width + at], tinted.get(at, ()))
-        for at in range(width)
-    ]
-    used = xl_range(0, 0, frame.height, max(width - 1, 0))
-    headings = frame_of(frame.columns, (pl.Series([name]) for name in frame.columns))
-    with target.open("wb") as stream:
-        stream.write(re.sub(rb'(?<=<dimension ref=")[^"]*', used.encode(), top) + b"<sheetData>")
-        write_rows(stream, headings, list(map(ColumnStyle, found[:width])), 1)
-        write_rows(stream, frame, styles, 2)
-        stream.write(b"</sheetData>" + bottom)
+        _write_text(sheet, None, 0, position, cells.name)
+    for row, values in enumerate(frame.iter_rows(), 1):
+        for position, value in enumerate(values):
+            if value is not None:
+                writers[position](row, position, value)
+        # Until the next row is begun, a cell can be written over.
+        for position, comment in comments.get(row, _NO_COMMENTS).items():
+            if values[position] is None:
+                sheet.write_blank(row, position, None, tint)
+            else:
+                tinted[dtypes[position]](row, position, values[position])
+            if comment:
+                sheet.write_comment(row, position, comment[:_COMMENT_LENGTH], _COMMENT_BOX)
 
 
 def _width(cells: pl.Series) -> int:
@@ -171,3 +138,29 @@ def _storable(cells: pl.Series, path: PathLike) -> pl.Series:
             f"{SHEET_CELL_LENGTH:,} characters. Write .csv or .parquet instead."
         )
     return text
+
+
+def _cell_writer(book: Any, sheet: Any, dtype: pl.DataType, look: Mapping[str, str]) -> _CellWriter:
+    def write_number(row: int, column: int, value: float) -> None:
+        if abs(value) == float("inf"):
+            sheet.write_string(row, column, str(value), style)
+        else:
+            sheet.write_number(row, column, value, style)
+
+    # Without a format, a whole number of twelve digits would be shown as 1.23457E+11.
+    shape = "0" if dtype.is_integer() else _DATE_FORMATS.get(type(dtype))
+    properties = {**look, **({"num_format": shape} if shape else {})}
+    style = book.add_format(properties) if properties else None
+    if dtype == pl.Boolean:
+        return partial(sheet.write_boolean, cell_format=style)
+    if dtype == pl.String:
+        return partial(_write_text, sheet, style)
+    return write_number if dtype.is_numeric() else partial(sheet.write_datetime, cell_format=style)
+
+
+def _write_text(sheet: Any, style: Any, row: int, column: int, text: str) -> None:
+    if text.startswith("<r>") and text.endswith("</r>"):
+        # XlsxWriter would take this for its own markup, and write it unescaped.
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:], *filter(None, [style]))
+    else:
+        sheet.write_string(row, column, text, style)
