@@ -12,7 +12,7 @@ from rarebird.core.checks import require
 from rarebird.detectors.base import Detector
 from rarebird.model.base import Model
 from rarebird.model.ranks import Ranks
-from rarebird.tables.frames import all_null
+from rarebird.tables.frames import all_null, take_rows
 from rarebird.tables.schema import DurationForm
 from rarebird.tables.table import Table
 
@@ -69,7 +69,7 @@ class DetectorModel(Model):
         explained = np.union1d(np.flatnonzero(flags), leading[leading >= 0])
         if not len(explained):
             return pl.DataFrame()
-        lines = self.explain(features[explained])
+        lines = self.explain(take_rows(features, explained))
         return lines.replace_column(0, pl.Series("row", explained[lines["row"].to_numpy()]))
 
     def describe(self, scores: Floats, flags: Bools, lines: pl.DataFrame) -> pl.DataFrame:

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from rarebird.core.arrays import Ints
 from rarebird.core.errors import InputError
 from rarebird.tables.limits import DENSE_CELLS
 from rarebird.tables.text import distinct_names
@@ -116,6 +117,11 @@ def array_names(width: int) -> tuple[str, ...]:
 
 def frame_of(names: Iterable[str], columns: Iterable[pl.Series]) -> pl.DataFrame:
     return pl.DataFrame(dict(zip(names, columns, strict=True)))
+
+
+def take_rows(frame: pl.DataFrame, rows: Ints) -> pl.DataFrame:
+    """Return the rows at distinct, rising positions, without a copy if that is all of them."""
+    return frame if len(rows) == frame.height else frame[rows]
 
 
 def all_null(n_rows: int, dtype: type[pl.DataType]) -> pl.Series:

@@ -116,6 +116,10 @@ class AutoDetector(Detector):
         return UsualScores.of(self._combine(self.sample_), -self.offset_)
 
     @deferred
+    def _usual_strangeness(self) -> UsualScores:
+        return UsualScores.of(self.combiner_.scores(self.sample_.values), np.inf)
+
+    @deferred
     def _training_components(self) -> ComponentScores:
         return self.sample_ if self._training is None else self._transform(*self._training)
 
@@ -146,8 +150,10 @@ class AutoDetector(Detector):
     def anomaly_scores(self, X: Any) -> Floats:
         rows = self._rows(X)
         step = max(_ENCODED_CELLS // rows.shape[1], 1)
-        chunks = (rows[start : start + step] for start in range(0, len(rows), step))
-        scores = [self._score(self.encoder_.transform(c), self._checked(c)) for c in chunks]
+        starts = range(0, len(rows), step)
+        chunks = (rows if len(starts) == 1 else rows[start : start + step] for start in starts)
+        with one_blas_thread():
+            scores = [self._score(self.encoder_.transform(c), self._checked(c)) for c in chunks]
         return np.concatenate([np.empty(0), *scores])
 
     def refine(self, X: Any, is_anomaly: Any, row_numbers: Any = None) -> Self:
@@ -203,7 +209,8 @@ class AutoDetector(Detector):
         if (checked := self._checked(rows)) is not None:
             is_suspect |= checked > self.slips_.constants.even_check
         at = np.flatnonzero(is_suspect)
-        texts = CellTexts(rows[at], self.encoder_, self.expectations_, durations or {})
+        suspects = rows if is_suspect.all() else rows[at]
+        texts = CellTexts(suspects, self.encoder_, self.expectations_, durations or {})
         return SlipReasons(self.slips_, texts).suspects(at)
 
     def notes(self) -> list[Note]:
@@ -278,8 +285,8 @@ class AutoDetector(Detector):
         if not self.slips_:
             return super()._reasons(texts)
         found = SlipReasons(self.slips_, texts).reasons()
-        others = np.setdiff1d(np.arange(len(texts.matrix)), list(found))
-        usual = UsualScores.of(self.combiner_.scores(self.sample_.values), -self.offset_)
+        others = np.delete(np.arange(len(texts.matrix)), list(found))
+        usual = self._usual_strangeness.below(-self.offset_)
         found |= repair_reasons(texts, others, self._strangeness, usual)
         if self.feedback_ and self.feedback_.numbers.size and len(texts.matrix):
             scored = self._transform(texts.matrix, self._checked(texts.rows))

@@ -41,7 +41,10 @@ class UsualScores(NamedTuple):
     @classmethod
     def of(cls, scores: Floats, threshold: float) -> Self:
         median, high = np.quantile(scores, [0.5, 0.95], method="lower").tolist()
-        return cls(median, max(min(high, threshold), median))
+        return cls(median, high).below(threshold)
+
+    def below(self, threshold: float) -> Self:
+        return self._replace(ordinary=max(min(self.ordinary, threshold), self.median))
 
     def check(self) -> None:
         require(-np.inf < self.median <= self.ordinary < np.inf, "the usual scores")

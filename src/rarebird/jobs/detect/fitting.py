@@ -13,12 +13,13 @@ from rarebird.core.progress import Progress
 from rarebird.core.sampling import lowest_hashed
 from rarebird.detectors.base import Detector
 from rarebird.jobs.detect.options import DetectOptions
-from rarebird.jobs.detect.sampling import TrainingSample, take_rows
+from rarebird.jobs.detect.sampling import TrainingSample
 from rarebird.jobs.detect.splits import DetectorSplit, split_rows
 from rarebird.jobs.detect.verdicts import Verdicts, refined
 from rarebird.model.detector import DetectorModel
 from rarebird.model.ranks import Ranks
 from rarebird.model.registry import DETECTORS, make_method, method_class
+from rarebird.tables.frames import take_rows
 
 _BATCH_ROWS = 100_000
 _ABOVE_ANY_SCORE = np.finfo(np.float64).max

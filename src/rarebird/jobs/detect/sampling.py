@@ -20,6 +20,7 @@ from rarebird.jobs.labels import Label, LabelCounts, choose_positive, count_labe
 from rarebird.model.detector import FLAG, P_VALUE, RANK, REASONS, SCORE, VERDICT, DetectorModel
 from rarebird.model.registry import method_class
 from rarebird.tables.baseline import Baseline
+from rarebird.tables.frames import take_rows
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.read import load_table
 from rarebird.tables.schema import Role, Schema
@@ -158,11 +159,6 @@ def _naming_columns(table: Table, label: str | None) -> list[str]:
     roles = (Role.CODE, Role.IDENTIFIER, Role.TEXT)
     names = [c.name for c in table.schema.columns if c.role in roles and not c.ignored]
     return [name for name in names if name in table.values.columns and name not in (label, REASONS)]
-
-
-def take_rows(frame: pl.DataFrame, rows: Ints) -> pl.DataFrame:
-    """Return the rows at distinct, rising positions, without a copy if that is all of them."""
-    return frame if len(rows) == frame.height else frame[rows]
 
 
 def _natural_order(name: str) -> str:

@@ -71,14 +71,15 @@ class DetectorScorer:
         An unflagged row is explained only if it can reach the top, given earlier `top_scores`.
         """
         model, rows, features = self.model, table.rows, self.model.features(table)
-        judged = scores
+        judged, blamed = scores, features
         if self.drifts:
             table = excused(table, self.drifts)
-            judged = np.minimum(scores, model.estimator.anomaly_scores(model.features(table)))
+            blamed = model.features(table)
+            judged = np.minimum(scores, model.estimator.anomaly_scores(blamed))
         positions = np.arange(first_row, first_row + len(scores))
         marks = marks_at(self.verdicts, positions)
         flags = overruled(model.flags(judged), marks)
-        reasons = model.reasons(model.features(table), scores, flags, self.top, top_scores)
+        reasons = model.reasons(blamed, scores, flags, self.top, top_scores)
         if self.drifts and not reasons.is_empty():
             reasons = self._despite_drift(reasons, features, flags)
         added = model.describe(scores, flags, reasons)
@@ -93,7 +94,7 @@ class DetectorScorer:
             k=k,
             evaluation=LabelEvaluation.of(added, label, exact=self.in_memory) if label else None,
             in_memory=self.in_memory,
-            suspects=Suspects.of(model, table, judged, reasons, first_row, marks),
+            suspects=Suspects.of(model, table, blamed, judged, reasons, first_row, marks),
             line_label=line_label(table),
         )
 

@@ -40,6 +40,7 @@ class Suspects:
         cls,
         model: DetectorModel,
         table: Table,
+        features: pl.DataFrame,
         scores: Floats,
         reasons: pl.DataFrame,
         first_row: int,
@@ -53,7 +54,7 @@ class Suspects:
         # A model sees a blank where there is stray text, so this comes first.
         lines = _extended(_NO_LINES, stray_cells(table, model.schema))
         if model.estimator.judges_cells:
-            lines = _extended(lines, model.suspect_cells(model.features(table), scores))
+            lines = _extended(lines, model.suspect_cells(features, scores))
         if not reasons.is_empty() and model.flags(scores).any():
             is_minor = pl.col("secondary") | (pl.col("kind") == WHOLE_ROW)
             adds_little = is_minor & pl.col("row").is_in(lines["row"].implode())

@@ -13,11 +13,11 @@ from rarebird.core.sampling import lowest_hashed
 from rarebird.core.words import counted
 from rarebird.detectors.base import MIN_ROWS, Detector
 from rarebird.evaluation.ranking import Tally
-from rarebird.jobs.detect.sampling import take_rows
 from rarebird.jobs.labels import Label
 from rarebird.jobs.sweep.options import SweepOptions
 from rarebird.model.registry import DETECTORS, make_method
 from rarebird.tables.encode import Encoder
+from rarebird.tables.frames import take_rows
 
 
 class Study(NamedTuple):
