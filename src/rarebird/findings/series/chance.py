@@ -25,6 +25,7 @@ _LN10 = math.log(10)
 # Minus log10 of the allowance for trying several widths and directions.
 _TRIES = 0.5
 _FEWEST_EVENTS, _TAIL_EVENTS, _UNUSUAL_EVENT = 5, 14, 2.0
+_MANY_EVENTS, _MOST_UNUSUAL = 20, 5
 _PERSISTENT, _BURSTY, _COMMON = 0.5, 0.1, 0.3
 
 
@@ -70,26 +71,40 @@ def stuck_evidence(stretch: Stretch, values: Floats) -> float:
     return -n_repeats * math.log10(share) - math.log10(len(values) * (1 - share))
 
 
-def is_intermittent_noise(values: Floats) -> bool:
-    """Tell a series that mostly rests at one value, and leaves it at random, never unusually far.
+def newsworthy_rows(values: Floats) -> Bools | None:
+    """Mark the unusual events of a series that mostly rests at one value. None for other series.
 
-    Such events stand out from the rest, so they must be judged against each other.
+    Every event stands out from the rest, so they must be judged against each other.
     """
     rest = np.median(values[:: len(values) // 20_000 + 1])
     is_away = values != rest
     if (share := float(is_away.mean())) > 0.5:
-        return False
-    starts, _ = runs(is_away)
-    # Too few runs mean that the events cluster (Wald and Wolfowitz, 1940).
+        return None
+    starts, stops = runs(is_away)
+    # Too few runs mean that the events cluster (Wald and Wolfowitz, 1940). Seasons bring many
+    # such, but a few may all be one fault.
     expected = len(values) * share * (1 - share)
-    if len(starts) < max(_FEWEST_EVENTS, expected * (1 - 3 / math.sqrt(len(values))) - 1):
-        return False
-    sizes = np.sort(np.add.reduceat(np.abs(values - rest), starts))
-    # The largest is judged by an exponential tail through the next few.
-    *others, largest = sizes[-_TAIL_EVENTS:] - sizes[-_TAIL_EVENTS:][0]
-    n_tail = len(others) - 1
-    ratio = largest / max(sum(others), sizes[-_TAIL_EVENTS:][0])
-    return n_tail * math.log10(1 + ratio) - math.log10(n_tail) < _UNUSUAL_EVENT
+    clusters = len(starts) < expected * (1 - 3 / math.sqrt(len(values))) - 1
+    if len(starts) < (_MANY_EVENTS if clusters else _FEWEST_EVENTS):
+        return None
+    away, marks = np.abs(values - rest), np.zeros(len(values), np.bool_)
+    sums, peaks = np.add.reduceat(away, starts), np.maximum.reduceat(away, starts)
+    # A wet season's spells run together, which gives their sums a power law.
+    for sizes in (peaks, np.log(sums / sums.min())) if clusters else (sums,):
+        for at in _beyond_the_others(sizes):
+            marks[starts[at] : stops[at]] = True
+    return marks
+
+
+def _beyond_the_others(sizes: Floats) -> list[int]:
+    """Return the few largest, down to the last beyond an exponential tail through the next ones."""
+    order, n_beyond = np.argsort(-sizes, kind="stable"), 0
+    for at in range(min(_MOST_UNUSUAL, len(sizes) // _TAIL_EVENTS + 1)):
+        largest, *others, least = sizes[order[at : at + _TAIL_EVENTS]]
+        ratio = (largest - least) / max(sum(others) - least * len(others), least, 1e-300)
+        chance = len(others) * math.log10(1 + ratio) - math.log10(len(others))
+        n_beyond = at + 1 if chance >= _UNUSUAL_EVENT else n_beyond
+    return [int(at) for at in order[:n_beyond]]
 
 
 def is_bursty(noise: Floats, resolution: float, n_series: int) -> bool:

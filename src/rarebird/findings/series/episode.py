@@ -11,7 +11,7 @@ from rarebird.core.arrays import Floats, Ints
 from rarebird.core.words import cell_text, listed
 from rarebird.findings.finding import Finding
 from rarebird.findings.series.judge import Episode, episodes
-from rarebird.findings.series.logs import SECOND, Clock, Piece
+from rarebird.findings.series.logs import DAY, SECOND, Clock, Piece
 from rarebird.findings.series.pattern import Pattern, pattern_of
 from rarebird.findings.series.timeline import Timeline, outline, plotted, surroundings
 
@@ -19,6 +19,7 @@ _FEWEST_VALUES, _FEWEST_BESIDE = 50, 10
 # Of a piece's series, for all columns together, and at least for each.
 _MOST_SERIES, _FEWEST_SERIES = 100, 10
 _LARGEST, _METER_ROWS = 1e30, 20_000
+_YEAR, _SHORTEST_SEASON = 365 * DAY, 14 * DAY
 _LEAST_MEMORY, _LEAST_RUN = 0.2, 3
 
 
@@ -108,6 +109,8 @@ def _series_episodes(
     if found and not piece.is_regular[series] and not _has_memory(values):
         # Answers to a survey have times too. There, a wild value or two is no event.
         found = [each for each in found if _is_a_run(each)]
+    if clock.is_calendar and pattern.cycle != "year":
+        found = [each for each in found if not _is_a_season(each, values, ticks)]
     if not found:
         return
     times, whose = plotted(ticks, clock), piece.whose(series)
@@ -141,6 +144,21 @@ def _has_memory(values: Floats) -> bool:
 def _is_a_run(episode: Episode) -> bool:
     lead = episode.lead
     return "spread" not in lead.shape and lead.stop - lead.start >= _LEAST_RUN
+
+
+def _is_a_season(episode: Episode, values: Floats, ticks: Ints) -> bool:
+    """Tell whether the level moved half as far at the same time of the years on either side."""
+    lead = episode.lead
+    marks = ticks[[max(lead.start - 3 * (lead.stop - lead.start), 0), lead.start, lead.stop - 1]]
+    if lead.shape not in ("level", "shift") or marks[2] - marks[1] < _SHORTEST_SEASON:
+        return False
+    moves = []
+    for years in (0, -1, 1):
+        before, start, last = ticks.searchsorted(marks + years * _YEAR).tolist()
+        if before < start and 2 * (last - start) >= lead.stop - 1 - lead.start > 0:
+            move = np.median(values[start : last + 1]) - np.median(values[before:start])
+            moves.append(lead.sign * move)
+    return len(moves) > 1 and bool(min(moves[1:]) >= moves[0] / 2 > 0)
 
 
 def _is_meter(values: Floats) -> bool:

@@ -9,7 +9,7 @@ from rarebird.core.arrays import Bools, Floats
 from rarebird.findings.series.chance import (
     evidence,
     is_bursty,
-    is_intermittent_noise,
+    newsworthy_rows,
     stuck_evidence,
 )
 from rarebird.findings.series.pattern import Pattern
@@ -45,7 +45,9 @@ def episodes(values: Floats, pattern: Pattern, n_series: int = 1) -> list[Episod
         for each in found
         if each.shape != "stuck" or stuck_evidence(each, values) >= _EVIDENCE + tries
     ]
-    if not found or is_intermittent_noise(values):
+    if found and (is_news := newsworthy_rows(values)) is not None:
+        found = [each for each in found if is_news[each.start : each.stop].any()]
+    if not found:
         return []
     noise = (residuals - np.median(residuals[:: len(values) // 20_000 + 1])) / pattern.spreads
     groups = _groups(found, min(_NEAR_ROWS, _NEAR_SHARE * len(values)))
