@@ -119,6 +119,33 @@ def test_ordinary_rain_is_no_episode_but_a_flood_is():
     assert 301 in found(log(changed(years[0], 300, 301, lambda v: 40)))[0].rows
 
 
+def days(values):
+    dates = np.datetime64("2020-01-01") + np.arange(len(values))
+    return pl.DataFrame({"date": dates, "value": values})
+
+
+def test_a_wet_season_is_no_episode_but_a_flood_in_it_is():
+    rng = np.random.default_rng(0)
+    season = (1 + np.cos(np.arange(1_000) / 365 * 2 * np.pi)) / 2
+    rain = ((rng.random(1_000) < 0.8 * season**4) * rng.gamma(0.6, 0.3 + season)).round(2)
+    assert found(days(rain)) == []
+    (flood,) = found(days(changed(rain, 380, 381, lambda v: 60)))
+    assert 381 in flood.rows
+
+
+def test_a_level_that_returns_each_year_is_a_season():
+    day = np.arange(730)
+    is_monsoon = (day % 365 > 160) & (day % 365 < 200)
+    assert found(days(noise(730) + 40 * is_monsoon)) == []
+    assert len(found(days(noise(730) + 40 * is_monsoon * (day > 365)))) == 1
+
+
+def test_a_wild_answer_to_a_survey_is_no_episode():
+    seconds = 1_700_000_000 + np.random.default_rng(0).integers(1, 90_000, N).cumsum()
+    heights = changed(noise(), 900, 901, lambda v: 11_111)
+    assert found(pl.DataFrame({"timestamp": seconds, "height": heights})) == []
+
+
 def test_a_run_of_blanks_is_a_gap_unless_it_is_a_habit():
     (gap,) = found(log(changed(noise(), 700, 740, lambda v: np.nan)))
     assert (gap.kind, gap.rows) == ("gap", list(range(701, 741)))

@@ -9,6 +9,7 @@ import pytest
 import rarebird as rb
 from rarebird.detectors.auto import AutoDetector
 from tests.detectors.auto.test_slips import orders, reasons
+from tests.detectors.test_cell_checks import providers
 from tests.support import shared, stored_and_restored
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -128,3 +129,37 @@ def test_one_vendor_with_large_amounts_is_not_excused():
     amounts[:24], vendors[:24] = rng.normal(900, 15, 24), "Z"
     found = rb.detect(pl.DataFrame({"vendor": vendors, "amount": amounts.round(2)}))
     assert found.rows["anomaly_flag"][:24].all()
+
+
+def test_a_long_delay_that_another_cell_bears_out_is_no_slip(flights):
+    (cell,) = flights.cells.filter(row=8_240).rows(named=True)
+    assert (cell["kind"], cell["suggestion"]) == ("high", None)
+    assert "dep_delay 1126" in cell["reason"]
+
+
+def test_a_tenth_that_happens_to_fit_is_not_offered():
+    cells = rb.detect(shared("data/real/plyr.baseball.csv")).cells
+    assert cells.filter(row=293)["suggestion"].drop_nulls().is_empty()
+
+
+def test_one_provider_in_a_state_of_its_own_is_not_flagged():
+    paid = np.random.default_rng(0).uniform(10, 500, 600).round(2)
+    assert rb.detect(providers().with_columns(paid=paid)).metrics["flagged"] == 0
+
+
+@pytest.mark.parametrize("method", ["auto", "knn", "iforest"])
+def test_a_row_that_is_a_little_odd_everywhere_has_a_reason(method):
+    X = np.random.default_rng(0).normal(size=(2_000, 40)).round(2)
+    X[0] = np.resize([2.1, -2.1], 40)
+    found = rb.detect(pl.DataFrame(X), method=method, contamination=0.001)
+    assert found.rows["anomaly_flag"][0]
+    assert "are each uncommon" in found.rows["anomaly_reasons"][0]
+
+
+def test_a_class_whose_teacher_differs_breaks_no_rule():
+    assert rb.detect(shared("data/real/Ecdat.Star.csv")).findings.is_empty()
+
+
+def test_copies_that_are_no_payments_are_one_finding():
+    findings = rb.detect(shared("data/real/ggplot2.diamonds.csv")).findings
+    assert findings.filter(kind="duplicate").height == 1

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from rarebird.core.checks import require
+from rarebird.core.words import counted
 
 _SCREENED = 2_000
 _LEAST_DISTINCT, _MOST_PATTERNS = 10, 4
@@ -82,8 +83,8 @@ class Format:
             return "are digits alone"
         if len(self.patterns) == 1 and set(self.patterns[0]) == {"0"}:
             return f"are {len(self.patterns[0])} digits"
-        shown = (re.sub("[09]", "9", pattern).replace("a", "A") for pattern in self.patterns)
-        return "have the pattern " + " or ".join(f'"{pattern}"' for pattern in shown)
+        simplest = re.sub("a|9|0+", _run_in_words, min(self.patterns, key=len))
+        return f"have {'the form' if len(self.patterns) == 1 else 'a form such as'} {simplest}"
 
     def check(self) -> None:
         require(0 < len(self.patterns) <= _MOST_PATTERNS, "a format")
@@ -94,6 +95,11 @@ class Format:
 def most_repeats(n_rows: int) -> int:
     """Return how many rows may share an odd value before it counts as a convention."""
     return 2 + int(math.sqrt(n_rows) / 10)
+
+
+def _run_in_words(run: re.Match[str]) -> str:
+    words = {"a": "letters", "9": "digits"}.get(run[0]) or counted(len(run[0]), "digit")
+    return f"<{words}>"
 
 
 def _usual(tally: pl.DataFrame, pattern: pl.Expr) -> tuple[str, ...]:

@@ -159,7 +159,9 @@ class Blamer:
         gains = np.where(changed, np.log(after.given / found.given[:, owners]), 0)
         is_swap = changed.sum(axis=0) > 1
         # A swap must mend both cells, and leave neither suspect.
-        mends = ((gains >= _SWAP_GAIN) | ~changed).all(axis=0)
+        # Columns far apart are seldom swapped, and have many more chances to seem so.
+        is_apart = np.array([abs(option[0].column - option[-1].column) > 2 for option in options])
+        mends = ((gains >= _SWAP_GAIN * (1 + is_apart)) | ~changed).all(axis=0)
         mends &= (after.ratios * changed).max(axis=0) < _NAMED_RATIO
         swapped = gains.sum(axis=0) + np.log(_SWAP_PRIOR / matrix.shape[1])
         merits[is_swap] = np.where(mends, swapped, -np.inf)[is_swap]

@@ -11,7 +11,9 @@ from rarebird.detectors.expectations.relation import RelationRule
 from rarebird.detectors.expectations.single import RangeRule
 
 _LEAST_ROWS = 20
-_LEAST_GROUP, _AGREED = 4, 0.9
+# A group has so many rows with one value, and this share of all that have its inputs.
+_LEAST_GROUP, _AGREED = 3, 0.25
+_PLAIN_INPUTS = 2
 # About the surprise at which a rule flags a row.
 _BROKEN = 12.0
 # About that of a cell which a reason would name.
@@ -40,15 +42,18 @@ def _misses_groups(rule: RelationRule, cells: ScaledCells) -> bool:
     A school's figures stand in each pupil's row. They are one observation, and far too few such
     to make a rule of.
     """
-    is_broken = rule.surprise(cells) > _STRAINED
-    if is_broken.sum() < _LEAST_GROUP:
+    surprises = rule.surprise(cells)
+    # A plain sum or product is a law, however often its inputs repeat.
+    is_plain = not rule.formula.effects and len(rule.context) <= _PLAIN_INPUTS
+    if is_plain or np.count_nonzero(surprises > _STRAINED) < _LEAST_GROUP:
         return False
     inputs, both = (
         _copies(cells.values[list(columns)])
         for columns in (rule.context, (*rule.context, rule.column))
     )
     is_agreed = (both >= _LEAST_GROUP) & (both >= _AGREED * inputs)
-    return bool(min(is_agreed.mean(), is_agreed[is_broken].mean()) > 0.5)
+    failures = (is_agreed[surprises > least] for least in (_STRAINED, _BROKEN))
+    return bool(is_agreed.mean() > 0.5 and any(2 * each.sum() > len(each) for each in failures))
 
 
 def _copies(columns: Floats) -> Ints:

@@ -13,13 +13,16 @@ _MAX_CONTEXT = 4
 _SLIPPED_RATIO, _SURE = 3, 8.0
 # With this share of its key's other rows, a value is said to be theirs.
 _NEARLY_ALL = 0.98
-_TAIL_VALUES = 2
+_TAIL_VALUES, _FAR_WIDTHS = 2, 1.0
+# Longer numbers were worked out, and are cut to significant digits rather than to decimals.
+_TYPED_DECIMALS = 4
 _NAMED = (Cause.DECIMAL, Cause.DIGITS)
 
 
 class SlipWriter:
     def __init__(self, texts: CellTexts, model: CellModel) -> None:
         self.texts, self.marginals = texts, model.layout.marginals
+        self.linked = model.linked
         self._spans: dict[int, tuple[float, float]] = {}
 
     def line(self, blame: Blame) -> ReasonLine | None:
@@ -34,6 +37,8 @@ class SlipWriter:
         # Any row would make a new category or a changed constant look unlikely.
         is_plain = alone and alone[0] in ("new", "changed")
         is_plain = is_plain or (blame.cause is Cause.UNKNOWN and self._is_wild(blame))
+        if alone and blame.cause is Cause.UNKNOWN and (witness := self._witness(blame)) is not None:
+            alone, is_plain = (alone[0], f"{alone[1]}, and {witness} is as far out"), True
         worded = self._by_row(blame, expected) if blame.context and not is_plain else None
         if not (worded := worded or alone):
             return None
@@ -42,9 +47,12 @@ class SlipWriter:
 
     def _shows_slip(self, blame: Blame) -> bool:
         """Tell a slip from a true value, of which some tenth or other is always ordinary."""
+        return self._is_far(blame) or blame.evidence >= _SURE or self._has_undue_decimals(blame)
+
+    def _has_undue_decimals(self, blame: Blame) -> bool:
         marginal = self.marginals[blame.column]
         value = marginal.denoised(self.texts.matrix[blame.row, blame.column : blame.column + 1])
-        return self._is_far(blame) or blame.evidence >= _SURE or not marginal.on_grid(value)[0]
+        return marginal.decimals <= _TYPED_DECIMALS and not marginal.on_grid(value)[0]
 
     def _is_far(self, blame: Blame) -> bool:
         """Just past the range, a true value is as likely as any one slip."""
@@ -69,6 +77,20 @@ class SlipWriter:
         n_rows = key.padded_counts[key.codes(key.denoised(np.array([cell])))[0]]
         return bool(blame.support < _NEARLY_ALL * (n_rows - 1))
 
+    def _witness(self, blame: Blame) -> str | None:
+        """Name a related cell that is about as extreme, and so bears this one out."""
+        row, own = blame.row, self._beyond(blame.row, blame.column)
+        others = np.flatnonzero(self.linked[blame.column]).tolist() if own > _FAR_WIDTHS else []
+        for at in others:
+            if at != blame.column and own / 2 <= self._beyond(row, at) <= 2 * own:
+                return self.texts.cell(row, at)
+        return None
+
+    def _beyond(self, row: int, column: int) -> float:
+        """Return how far a number lies outside its usual range, in widths of it."""
+        (low, _, high), value = self.marginals[column].usual, float(self.texts.matrix[row, column])
+        return max(low - value, value - high) / (high - low) if high > low else 0.0
+
     def _is_wild(self, blame: Blame) -> bool:
         marginal, value = self.marginals[blame.column], self.texts.matrix[blame.row, blame.column]
         low, _, high = marginal.usual
@@ -90,8 +112,8 @@ class SlipWriter:
             others = f"the {blame.support:,} other rows with {given}"
             return kind, f"{start}; {others} have at most {expected}"
         marginal, is_split = self.marginals[column], self._is_split(blame)
-        # That most rows have the commonest number, such as 0, is no reason for this one to.
-        is_idle = is_split and marginal.scale and blame.expected == marginal.usual[1]
+        # That most rows have 0 is no reason for this one to.
+        is_idle = is_split and marginal.scale and blame.expected == 0
         if not blame.is_likely or (is_idle and blame.cause is Cause.UNKNOWN):
             how = "unusual"
             if marginal.scale and not marginal.is_clock and expected != texts.own(row, column):
@@ -131,7 +153,7 @@ class SlipWriter:
                 slip = ""
             kind = "placeholder" if blame.cause is Cause.PLACEHOLDER else kind
             return kind, f"{start}; nearly all rows have {span}{slip}"
-        if marginal.scale and not marginal.on_grid(value)[0]:
+        if marginal.scale and self._has_undue_decimals(blame):
             usual = (
                 "no decimals" if not marginal.decimals else counted(marginal.decimals, "decimal")
             )
