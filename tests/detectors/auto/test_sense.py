@@ -163,3 +163,21 @@ def test_a_class_whose_teacher_differs_breaks_no_rule():
 def test_copies_that_are_no_payments_are_one_finding():
     findings = rb.detect(shared("data/real/ggplot2.diamonds.csv")).findings
     assert findings.filter(kind="duplicate").height == 1
+
+
+def test_the_end_of_a_long_tail_is_no_slipped_point():
+    nights = np.random.default_rng(0).geometric(0.35, 3_000)
+    nights[0] = 50
+    reason = rb.detect(pl.DataFrame({"nights": nights})).rows["anomaly_reasons"][0]
+    assert reason.startswith("nights is 50") and "decimal point" not in reason
+
+
+def test_the_commonest_scores_are_no_duplicates():
+    findings = rb.detect(shared("data/thesis/breast_cancer_wisconsin.csv")).findings
+    copies = findings.filter(~pl.col("summary").str.contains("differ"))
+    assert 155 not in copies["rows"].explode()
+
+
+def test_a_common_word_near_a_commoner_is_no_typo():
+    found = rb.detect(shared("data/mixed/student-por.csv"))
+    assert not found.rows["anomaly_reasons"].str.contains("typo").any()

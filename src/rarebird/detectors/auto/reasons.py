@@ -16,7 +16,7 @@ from rarebird.detectors.auto.feedback import Feedback
 from rarebird.detectors.auto.slips import LISTED_SHORT, SlipScorer
 from rarebird.detectors.auto.space import DistanceSpace
 from rarebird.detectors.cell_checks.suspect import SUSPECT_CELLS
-from rarebird.detectors.cells.blame import Blame, Blamer, Cause
+from rarebird.detectors.cells.blame import Blame, Blamer
 from rarebird.detectors.reasons.pruning import MAX_CLAUSES
 from rarebird.detectors.reasons.slips import SlipWriter
 from rarebird.detectors.reasons.texts import CellTexts, ReasonLine
@@ -83,7 +83,7 @@ class SlipReasons:
                 line = ReasonLine(row, name, kind, value, suggestion or "", weight, reason)
                 found[row].append(WrongCell(line, suggestion, strength, None))
         checked = {row: {cell.line.column for cell in cells} for row, cells in found.items()}
-        writer = SlipWriter(texts, scorer.cells)
+        writer = SlipWriter(texts, scorer.cells, scorer.line)
         for blame in self._blames(
             Blamer(scorer.cells, least, max(least, scorer.line), of_aliens), matrix
         ):
@@ -91,17 +91,9 @@ class SlipReasons:
             if blame.row in checked and (involved & checked[blame.row] or blame.evidence < even):
                 continue
             if worded := writer.line(blame):
-                is_known = blame.is_likely and (blame.context or blame.cause is not Cause.UNKNOWN)
-                is_known = is_known and worded.expected != worded.value
-                # A reason leaves out a value or a slip that it can't stand by.
-                is_known = is_known and worded.expected in worded.reason.partition(worded.value)[2]
-                suggests = is_known and blame.cause is not Cause.PLACEHOLDER
                 cause = blame.cause.value or ", ".join(texts.name(at) for at in blame.context[:1])
                 strength = max(blame.evidence - even, 0.01)
-                cell = WrongCell(
-                    worded, worded.expected if suggests else None, strength, cause or None
-                )
-                found[blame.row].append(cell)
+                found[blame.row].append(WrongCell(*worded, strength, cause or None))
         return {row: sorted(own, key=lambda cell: -cell.line.weight) for row, own in found.items()}
 
     @staticmethod

@@ -82,7 +82,10 @@ class TextCheck:
         matches = self.lexicon.matches(listed)
         for row, value in _rows_with(matches, text, rows):
             if not self._is_established(value):
-                yield self._near_spelling(row, value, matches[value], keys)
+                suspect = self._near_spelling(row, value, matches[value], keys)
+                # A word that many rows have is a word of its own, unless the odds are against it.
+                if suspect.strength > 0 or self.lexicon.count(value) <= self.most_repeats:
+                    yield suspect
         yield from against_keys
         alone = self._misspelt_words(listed)
         alone |= self._odd_formats(distinct, alone) | self._placeholders(distinct)

@@ -13,7 +13,7 @@ from rarebird.detectors.expectations.single import RangeRule
 _LEAST_ROWS = 20
 # A group has so many rows with one value, and this share of all that have its inputs.
 _LEAST_GROUP, _AGREED = 3, 0.25
-_PLAIN_INPUTS = 2
+_PLAIN_INPUTS, _FINER = 2, 5
 # About the surprise at which a rule flags a row.
 _BROKEN = 12.0
 # About that of a cell which a reason would name.
@@ -47,13 +47,16 @@ def _misses_groups(rule: RelationRule, cells: ScaledCells) -> bool:
     is_plain = not rule.formula.effects and len(rule.context) <= _PLAIN_INPUTS
     if is_plain or np.count_nonzero(surprises > _STRAINED) < _LEAST_GROUP:
         return False
-    inputs, both = (
-        _copies(cells.values[list(columns)])
-        for columns in (rule.context, (*rule.context, rule.column))
-    )
-    is_agreed = (both >= _LEAST_GROUP) & (both >= _AGREED * inputs)
-    failures = (is_agreed[surprises > least] for least in (_STRAINED, _BROKEN))
-    return bool(is_agreed.mean() > 0.5 and any(2 * each.sum() > len(each) for each in failures))
+    # A day's rate among a month's figures would part each group into days.
+    sizes = {at: len(np.unique(cells.values[at])) for at in (*rule.context, rule.column)}
+    coarse = tuple(at for at in rule.context if sizes[at] <= _FINER * sizes[rule.column])
+    for keys in filter(None, {rule.context, coarse}):
+        inputs, both = (_copies(cells.values[list(each)]) for each in (keys, (*keys, rule.column)))
+        is_agreed = (both >= _LEAST_GROUP) & (both >= _AGREED * inputs)
+        failures = (is_agreed[surprises > least] for least in (_STRAINED, _BROKEN))
+        if is_agreed.mean() > 0.5 and any(2 * each.sum() > len(each) for each in failures):
+            return True
+    return False
 
 
 def _copies(columns: Floats) -> Ints:

@@ -7,6 +7,7 @@ import numpy as np
 
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.detectors.expectations import Expectations, Rule
+from rarebird.detectors.expectations.pairs import PairRule
 from rarebird.detectors.expectations.relation import RelationRule
 from rarebird.detectors.expectations.single import RangeRule, RarityRule
 from rarebird.detectors.reasons.repair import Repair
@@ -74,6 +75,11 @@ class RepairPruner:
             is_odd = np.array([count in rare for count in counts])
         else:
             is_odd = surprises > _LEAST_SURPRISE
+        if isinstance(rule, PairRule):
+            # Two values that many rows have together are no reason, however many were expected.
+            own, other = (self.cells.bins(at) for at in (rule.column, rule.partner))
+            most = np.maximum(_RARE_SHARE * rule.counts.sum(axis=0), _MANY_ROWS)
+            is_odd &= rule.counts[own, other] <= most[other]
         return np.where(is_blank, surprises > 0, is_odd)
 
     def _causes(self, faults: list[list[Repair]]) -> list[Repair]:

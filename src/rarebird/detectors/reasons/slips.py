@@ -1,5 +1,7 @@
 """The cell model's blames as sentences. Each quotes only the row's cells and possible values."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from rarebird.core.words import counted, listed
@@ -13,20 +15,29 @@ _MAX_CONTEXT = 4
 _SLIPPED_RATIO, _SURE = 3, 8.0
 # With this share of its key's other rows, a value is said to be theirs.
 _NEARLY_ALL = 0.98
-_TAIL_VALUES, _FAR_WIDTHS = 2, 1.0
+_SKEWED, _FAR_WIDTHS = 2, 1.0
 # Longer numbers were worked out, and are cut to significant digits rather than to decimals.
 _TYPED_DECIMALS = 4
 _NAMED = (Cause.DECIMAL, Cause.DIGITS)
 
 
+class _Words(NamedTuple):
+    """A reason `suggests` the expected value if it offers it as the cell's true one."""
+
+    kind: str
+    reason: str
+    suggests: bool = False
+
+
 class SlipWriter:
-    def __init__(self, texts: CellTexts, model: CellModel) -> None:
+    def __init__(self, texts: CellTexts, model: CellModel, flagged: float) -> None:
+        """A blame with the evidence `flagged` always gets a line, as it flags its row."""
         self.texts, self.marginals = texts, model.layout.marginals
-        self.linked = model.linked
+        self.linked, self.flagged = model.linked, flagged
         self._spans: dict[int, tuple[float, float]] = {}
 
-    def line(self, blame: Blame) -> ReasonLine | None:
-        """Return nothing where the evidence can't be put in words that the table bears out."""
+    def line(self, blame: Blame) -> tuple[ReasonLine, str | None] | None:
+        """Return a line and its suggestion, or nothing if the table bears out no words for it."""
         texts, row, column = self.texts, blame.row, blame.column
         value, expected = texts.own(row, column), texts.spelled(column, blame.expected)
         if blame.cause in (Cause.DECIMAL, Cause.DIGITS, Cause.SWAP):
@@ -35,15 +46,26 @@ class SlipWriter:
             blame = blame._replace(is_likely=False, cause=Cause.UNKNOWN)
         alone = self._alone(blame, expected)
         # Any row would make a new category or a changed constant look unlikely.
-        is_plain = alone and alone[0] in ("new", "changed")
+        is_plain = alone and alone.kind in ("new", "changed")
         is_plain = is_plain or (blame.cause is Cause.UNKNOWN and self._is_wild(blame))
         if alone and blame.cause is Cause.UNKNOWN and (witness := self._witness(blame)) is not None:
-            alone, is_plain = (alone[0], f"{alone[1]}, and {witness} is as far out"), True
+            alone, is_plain = (
+                _Words(alone.kind, f"{alone.reason}, and {witness} is as far out"),
+                True,
+            )
         worded = self._by_row(blame, expected) if blame.context and not is_plain else None
         if not (worded := worded or alone):
-            return None
+            if blame.evidence < self.flagged:
+                return None
+            worded = _Words(
+                "rare", f"{texts.cell(row, column)} is unlike the column's other values"
+            )
         name = texts.encoder.features[column].column
-        return ReasonLine(row, name, worded[0], value, expected, blame.evidence, worded[1])
+        suggestion = expected if worded.suggests else None
+        if worded.kind in ("relation", "group", "pair") and blame.cause is not Cause.RECORD:
+            expected = suggestion or ""
+        line = ReasonLine(row, name, worded.kind, value, expected, blame.evidence, worded.reason)
+        return line, suggestion
 
     def _shows_slip(self, blame: Blame) -> bool:
         """Tell a slip from a true value, of which some tenth or other is always ordinary."""
@@ -64,10 +86,9 @@ class SlipWriter:
         return bool(most > _SLIPPED_RATIO * least)
 
     def _ends_a_tail(self, column: int, value: float) -> bool:
-        """Tell whether several values lead up to this one, within each of two halvings."""
-        values = self.marginals[column].values
-        counts = [np.sum((values < value / k) & (values >= value / k / 2)) for k in (1, 2)]
-        return value > self.marginals[column].usual[2] and bool(min(counts) >= _TAIL_VALUES)
+        """In a column with a long tail, a true value may be ten times the usual range."""
+        low, middle, high = self.marginals[column].usual
+        return bool(high - middle > _SKEWED * (middle - low) and high < value <= 10 * high)
 
     def _is_split(self, blame: Blame) -> bool:
         """Tell whether the rows of the key that expects a value have others too."""
@@ -97,12 +118,12 @@ class SlipWriter:
         is_open = marginal.scale is not None and not blame.support
         return is_open and is_wild(value, blame.expected, low, high)
 
-    def _by_row(self, blame: Blame, expected: str) -> tuple[str, str] | None:
+    def _by_row(self, blame: Blame, expected: str) -> _Words | None:
         texts, row, column = self.texts, blame.row, blame.column
         start, expected = texts.stated(row, column), texts.quoted(column, expected)
         if blame.cause is Cause.SWAP:
             other = texts.name(blame.context[0])
-            return "swapped", f"{start}; {expected} would fit (swapped with {other}?)"
+            return _Words("swapped", f"{start}; {expected} would fit (swapped with {other}?)", True)
         if blame.cause is Cause.PLACEHOLDER:
             return None
         given = listed([texts.cell(row, at) for at in blame.context], _MAX_CONTEXT)
@@ -110,7 +131,7 @@ class SlipWriter:
         kind = "pair" if not self.marginals[column].scale else "relation" if by_number else "group"
         if blame.cause is Cause.RECORD:
             others = f"the {blame.support:,} other rows with {given}"
-            return kind, f"{start}; {others} have at most {expected}"
+            return _Words(kind, f"{start}; {others} have at most {expected}")
         marginal, is_split = self.marginals[column], self._is_split(blame)
         # That most rows have 0 is no reason for this one to.
         is_idle = is_split and marginal.scale and blame.expected == 0
@@ -118,18 +139,20 @@ class SlipWriter:
             how = "unusual"
             if marginal.scale and not marginal.is_clock and expected != texts.own(row, column):
                 how = "high" if texts.matrix[row, column] > blame.expected else "low"
-            return kind, f"{texts.cell(row, column)} is {how} for {given}"
+            return _Words(kind, f"{texts.cell(row, column)} is {how} for {given}")
         if blame.cause is not Cause.UNKNOWN:
-            return kind, f"{start}; {expected} would fit {given} ({blame.cause.value}?)"
+            return _Words(
+                kind, f"{start}; {expected} would fit {given} ({blame.cause.value}?)", True
+            )
         if blame.support:
             have = "has" if blame.support == 1 and not is_split else "have"
             others = "most rows" if is_split else counted(blame.support, "other row")
-            return kind, f"{start}; {others} with {given} {have} {expected}"
+            return _Words(kind, f"{start}; {others} with {given} {have} {expected}", True)
         if kind == "pair":
-            return kind, f"{start}; {expected} would fit {given}"
-        return kind, f"{start}; about {expected} expected for {given}"
+            return _Words(kind, f"{start}; {expected} would fit {given}", True)
+        return _Words(kind, f"{start}; about {expected} expected for {given}", True)
 
-    def _alone(self, blame: Blame, expected: str) -> tuple[str, str] | None:
+    def _alone(self, blame: Blame, expected: str) -> _Words | None:
         texts, row, column = self.texts, blame.row, blame.column
         marginal, value = self.marginals[column], texts.matrix[row, column : column + 1]
         value = marginal.denoised(value)
@@ -148,26 +171,32 @@ class SlipWriter:
             kind = "high" if value[0] > high else "low"
             if low == high:
                 how_often = "always" if len(marginal.values) == 1 else "nearly always"
-                return "changed", f"{start}; it is otherwise {how_often} {span}{slip}"
+                return _Words(
+                    "changed", f"{start}; it is otherwise {how_often} {span}{slip}", is_named
+                )
             if is_named and (not self._is_far(blame) or self._ends_a_tail(column, value[0])):
-                slip = ""
+                is_named, slip = False, ""
             kind = "placeholder" if blame.cause is Cause.PLACEHOLDER else kind
-            return kind, f"{start}; nearly all rows have {span}{slip}"
+            return _Words(kind, f"{start}; nearly all rows have {span}{slip}", is_named)
         if marginal.scale and self._has_undue_decimals(blame):
             usual = (
                 "no decimals" if not marginal.decimals else counted(marginal.decimals, "decimal")
             )
-            return "format", f"{start}; nearly all rows have {usual}{slip}"
+            return _Words("format", f"{start}; nearly all rows have {usual}{slip}", is_named)
         counts, total = marginal.padded_counts, marginal.n_known
         count = int(counts[marginal.codes(value)[0]])
         if not len(marginal.values) or not is_rare(count, marginal.counts):
             n_meant = int(counts[marginal.codes(np.array([blame.expected]))[0]])
             if is_named and n_meant > count:
                 others = f"{counted(n_meant, 'row')} {'has' if n_meant == 1 else 'have'}"
-                return "rare", f"{start}; {others} {expected} ({blame.cause.value}?)"
+                return _Words("rare", f"{start}; {others} {expected} ({blame.cause.value}?)", True)
             return None
         cell = texts.cell(row, column)
         if count > 1:
-            return "rare", f"{cell} occurs in only {count:,} of {total:,} rows{slip}"
+            return _Words(
+                "rare", f"{cell} occurs in only {count:,} of {total:,} rows{slip}", is_named
+            )
         others = counted(total - count, "other row")
-        return "rare" if count else "new", f"{cell} never occurs in {others}{slip}"
+        return _Words(
+            "rare" if count else "new", f"{cell} never occurs in {others}{slip}", is_named
+        )

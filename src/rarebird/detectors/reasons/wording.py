@@ -24,6 +24,7 @@ _MAX_CONTEXT = 4
 _RARE_SHARE = 0.05
 # The surprise of a value that about one row in seven matches or passes.
 _UNCOMMON = 2.0
+_PLAINLY_BROKEN = 10.0
 # Each row is tried in about ten forms at once.
 _BLOCK_CELLS = 24_000
 _BLOCK_ROWS = 32
@@ -52,7 +53,7 @@ def repair_reasons(
             found[line.row].append(line)
     for row in rows[scores > usual.ordinary].tolist():
         if row not in found:
-            found[row] = writer.combination(row)
+            found[row] = writer.broken_rule(row) or writer.combination(row)
     return {row: _weighed(own) for row, own in found.items()}
 
 
@@ -104,6 +105,25 @@ class ReasonWriter:
             # An hour or a weekday is no value for a column of dates.
             expected = ""
         return ReasonLine(row, feature.column, kind, value, expected, repair.gain, reason)
+
+    def broken_rule(self, row: int) -> list[ReasonLine]:
+        """Name a relation that the row plainly breaks, where no possible value would mend it."""
+        if not self._relations:
+            return []
+        rule, surprises = max(self._relations, key=lambda each: each[1][row])
+        if surprises[row] < _PLAINLY_BROKEN:
+            return []
+        cells = self.matrix[row].copy()
+        cells[rule.column] = np.nan
+        return [self.line(Repair(row, rule, cells, 0.0))]
+
+    @cached_property
+    def _relations(self) -> list[tuple[RelationRule, Floats]]:
+        return [
+            (rule, np.nan_to_num(self.expectations.surprise(rule, self.cells)).round(6))
+            for rule in self.expectations.conditional
+            if isinstance(rule, RelationRule)
+        ]
 
     def combination(self, row: int) -> list[ReasonLine]:
         """Name the least common cells of a row that is unusual, though no one of them is."""
