@@ -23,8 +23,8 @@ _MOST_PARTS = 8
 _SAMPLE_ROWS = 10_000
 # Where repeats are the rule, the few that look unlikely are more often a flaw in that judgement.
 _AMONG_COINCIDENCES = 0.02
-# Where most repeats are coincidences, a row with more copies is just a common kind of row.
-_MOST_ENTRIES = 3
+# Among so many coincidences, a row with more copies is just a common kind of row.
+_MANY_COINCIDENCES, _MOST_ENTRIES = 10, 3
 _PARTS = pl.selectors.starts_with("part_")
 
 
@@ -63,7 +63,7 @@ def find_copies(rows: pl.LazyFrame, context: Context, *, trusts_key: bool) -> pl
     strengths = strengths_of_matches(rates[: groups.height], rates[groups.height :], 1 / share)
     if np.count_nonzero(strengths) < _AMONG_COINCIDENCES * groups.height:
         strengths[:] = 0
-    elif not context.schema.structure.amount and np.count_nonzero(strengths) < groups.height / 2:
+    elif not context.schema.structure.amount and np.sum(strengths == 0) >= _MANY_COINCIDENCES:
         strengths[groups["copies"].to_numpy() > _MOST_ENTRIES] = 0
     if trusts_key:
         strengths = np.where(groups["same_key"], np.inf, strengths)

@@ -78,8 +78,9 @@ class RepairPruner:
         if isinstance(rule, PairRule):
             # Two values that many rows have together are no reason, however many were expected.
             own, other = (self.cells.bins(at) for at in (rule.column, rule.partner))
-            most = np.maximum(_RARE_SHARE * rule.counts.sum(axis=0), _MANY_ROWS)
-            is_odd &= rule.counts[own, other] <= most[other]
+            table = np.pad(rule.counts, (0, 1))
+            most = np.maximum(_RARE_SHARE * table.sum(axis=0), _MANY_ROWS)
+            is_odd &= table[own, other] <= most[other]
         return np.where(is_blank, surprises > 0, is_odd)
 
     def _causes(self, faults: list[list[Repair]]) -> list[Repair]:
