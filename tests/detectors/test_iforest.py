@@ -187,3 +187,12 @@ def test_a_stored_forest_scores_the_same_and_is_checked(forest, rng):
     fitted.forest_.projections.column[-1] = 2
     with pytest.raises(DamagedState):
         stored_and_restored(fitted, forest)
+
+
+def test_a_reason_quotes_the_range_of_the_whole_table(rng):
+    X = rng.uniform(0, 100, size=(2_000, 3)).round()
+    X[0, 0] = 900
+    reason = IsolationForest(random_state=0).fit(X).explain(X[:1])["reason"][0]
+    assert reason.endswith(
+        "nearly all rows have {:.0f} to {:.0f}".format(*np.sort(X[:, 0])[[20, -21]])
+    )

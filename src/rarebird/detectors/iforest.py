@@ -81,7 +81,7 @@ class IsolationForest(Detector):
 
     def _fit(self, matrix: Floats) -> None:
         self._check_parameters()
-        self.max_samples_ = n_samples = self._sample_size(len(matrix))
+        self.max_samples_ = n_samples = self._rows_per_tree(len(matrix))
         rng = make_rng(self.random_state)
         projections = fit_projections(matrix, self.encoder_.n_categories, rng, self.n_jobs)
         axes = self._axes(matrix, projections, rng)
@@ -145,7 +145,7 @@ class IsolationForest(Detector):
         check_number("n_estimators", self.n_estimators, 1, MAX_TREES, whole=True)
         check_threads(self.n_jobs)
 
-    def _sample_size(self, n_rows: int) -> int:
+    def _rows_per_tree(self, n_rows: int) -> int:
         wanted: Any = _DEFAULT_SAMPLES if self.max_samples == "auto" else self.max_samples
         if isinstance(wanted, Real) and not isinstance(wanted, Integral) and 0 < float(wanted) <= 1:
             wanted = max(int(float(wanted) * n_rows), 2)
