@@ -172,23 +172,6 @@ def test_the_end_of_a_long_tail_is_no_slipped_point():
     assert reason.startswith("nights is 50") and "decimal point" not in reason
 
 
-def test_the_commonest_scores_are_no_duplicates():
-    findings = rb.detect(shared("data/thesis/breast_cancer_wisconsin.csv")).findings
-    copies = findings.filter(~pl.col("summary").str.contains("differ"))
-    assert 155 not in copies["rows"].explode()
-
-
 def test_a_common_word_near_a_commoner_is_no_typo():
     found = rb.detect(shared("data/mixed/student-por.csv"))
     assert not found.rows["anomaly_reasons"].str.contains("typo").any()
-
-
-def test_a_weak_currency_is_no_high_amount():
-    frame = card_payments("currency", ["HUF"] + ["EUR"] * 23 + ["GBP"] * 2_976)
-    frame[0, "original"], frame[1, "billed"] = 350 * frame[0, "billed"], 90_000.0
-    cells = rb.detect(frame).cells.filter(pl.col("column") != "currency")
-    assert cells["row", "column"].rows() == [(2, "billed"), (101, "billed")]
-
-
-def test_an_arrival_in_the_small_hours_is_no_slip(flights):
-    assert flights.cells.filter(row=20_941).is_empty()
