@@ -36,6 +36,7 @@ class TreeFormatter:
         self.classes = [str(label).translate(_CONTROLS) for label in classes]
         self.predicted = decide(tree.probabilities, costs)
         self._bounds: dict[int, _Bounds] = {0: {}}
+        self._ranges: dict[tuple[int, int], str] = {}
 
     def tested(self, node: int) -> str:
         """Return the name of the column that a node tests."""
@@ -153,9 +154,11 @@ class TreeFormatter:
         return " AND ".join(self._range(*ends) for ends in self._bounds_of(node).values())
 
     def _range(self, low: int, high: int) -> str:
-        if low and high:
-            return f"{self._threshold_above(low)} < {self.test(high)}"
-        return self.test(low or high)
+        # The leaves below a node share its tests.
+        if (low, high) not in self._ranges:
+            start = f"{self._threshold_above(low)} < " if low and high else ""
+            self._ranges[low, high] = start + self.test(high or low)
+        return self._ranges[low, high]
 
     def _bounds_of(self, node: int) -> _Bounds:
         path = [node]

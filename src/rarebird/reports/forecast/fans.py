@@ -61,7 +61,7 @@ def fan_chart(
         *_counts_and_fan(past, ahead, x),
         alt.Chart(data(excess)).mark_circle(color=ORANGE, size=36, opacity=1).encode(x, _Y),
     ]
-    drawn = _capped(alt.layer(*layers), past["count"], tops["count"], ahead=ahead)
+    drawn = _capped(layers, past["count"], tops["count"], ahead=ahead)
     return chart(title or str(area), drawn, _caption(past, ahead), wide=wide, height=height)
 
 
@@ -78,21 +78,21 @@ def total_chart(result: Outlook) -> Chart:
     x = period_axis(pl.concat([past["period"], result.total["period"]]))
     partial = past.filter("partial").drop_nulls()
     hollow = alt.Chart(data(partial)).mark_point(color=INK, fill="white", size=22, opacity=1)
-    drawn = alt.layer(*_counts_and_fan(past, result.total, x), hollow.encode(x, _Y))
-    drawn = _capped(drawn, past["count"], ahead=result.total)
+    layers = [*_counts_and_fan(past, result.total, x), hollow.encode(x, _Y)]
+    drawn = _capped(layers, past["count"], ahead=result.total)
     caption = "Blue: the forecast and its 50%, 80% and 95% ranges." * has_quantiles(result)
     caption += " Hollow: not every area reported." * bool(len(partial))
     return chart("Cases in all areas", drawn, caption.strip(), height=190)
 
 
-def _capped(drawn: Any, *series: pl.Series, ahead: pl.DataFrame) -> Any:
+def _capped(layers: list[Any], *series: pl.Series, ahead: pl.DataFrame) -> Any:
     """Let the widest ranges run off the top, where they would flatten all else."""
     needed = max(float(each.fill_null(0).to_numpy().max()) for each in (*series, ahead["q0.75"]))
     top = min(max(needed, ahead["q0.975"].fill_null(0).to_numpy().max()), 1.3 * needed)
     scale = alt.Scale(domain=[0, max(float(top), 3)], nice=True)
     # Layers share the scale, so one that draws nothing can set it.
     frame = alt.Chart({"values": []}).mark_point().encode(_Y.scale(scale))
-    return drawn + frame
+    return alt.layer(*layers, frame)
 
 
 def _recent(past: pl.DataFrame, ahead: pl.DataFrame) -> pl.DataFrame:

@@ -102,4 +102,6 @@ def _binned(
     ticks = alt.Axis(tickCount=6, grid=False, labelOverlap=True)
     x = alt.X("start:T" if histogram.dated else "start:Q", title=None, scale=scale, axis=ticks)
     drawn = alt.Chart(data(bars)).mark_rect()
-    return drawn.encode(x, alt.Y("height:Q", **axis), x2="end:Q", y2="zero:Q", tooltip=["rows:Q"])
+    # Altair takes milliseconds to look up the class of an `x2` or `y2` that is given as text.
+    ends = alt.X2("end:Q"), alt.Y2("zero:Q")
+    return drawn.encode(x, alt.Y("height:Q", **axis), *ends, tooltip=["rows:Q"])
