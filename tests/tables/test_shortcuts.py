@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import rarebird as rb
+from rarebird.tables import dates
 from rarebird.tables.inference import number_formats
 from rarebird.tables.text import NFC_STABLE
 
@@ -44,3 +45,15 @@ def test_a_profile_counts_as_numpy_does():
     assert profile.histogram.beyond == np.sum((filled < edges[0]) | (filled > edges[-1])) > 0
     assert profile.distinct == len(set(filled))
     assert profile.values.endswith(f"median {np.median(filled):g}")
+
+
+@pytest.mark.parametrize("first", ["2024-03-04T05:06:07.123Z", "2024-03-04 05:06:07+02:00"])
+def test_iso_timestamps_are_read_as_any_others_are(first):
+    days = ["2024-03-04T", "2024-02-30 ", "9999-12-31T", "3/4/24 ", "13.04.2024, ", "1.2.10 ", ""]
+    days += ["Mon, 5th Feb 2024 ", "5 févr. 2024 ", "Jan 5 ", "2024年1月5日 ", "20240105 "]
+    clocks = ["", "24:00", "1:05 PM", "05:06:07.1234567Z", "05:06:07Z", "23:59:60Z", "25:00"]
+    clocks += ["05:06:07+02:00", "05:06:07.5-03:00", "12:00:00 2024", "10h30", "9:30 cet", "2 pm"]
+    text = pl.Series([first, None, *(day + clock for day in days for clock in clocks)])
+    (whole,) = dates.parse_in_orders(text, "dmy")
+    assert dates.parse_dates(text, "dmy").to_list() == whole.to_list()
+    assert whole.count() > 50

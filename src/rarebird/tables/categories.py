@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 import polars as pl
 
-from rarebird.tables.text import FEW_CELLS, MISSING, distinct_values, fold, recode, tidy
+from rarebird.tables.text import FEW_CELLS, MISSING, distinct_values, fold, tidy
 
 _SHORT_CODE = re.compile(r"[A-Z]{2,5}")
 _ANSWERS = {"YES", "NO", "OK", "TRUE", "FALSE", "ON", "OFF"}
@@ -65,4 +65,6 @@ def canonicalised(text: pl.Series, known: Collection[str]) -> pl.Series:
     """Give each category in nameless text one spelling, and turn missing words into null."""
     if set(known).issuperset(distinct_values(text)):
         return text
-    return recode(text, canonical_spellings(ranked_counts(text), known).__getitem__, pl.String)
+    meanings = canonical_spellings(ranked_counts(text), known)
+    changed = {old: new for old, new in meanings.items() if new != old}
+    return text.replace(changed) if changed else text

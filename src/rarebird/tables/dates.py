@@ -51,6 +51,7 @@ _NOT_A_DATE = r"^(?:[0-9]\.[0-9]{1,2}|[0-9]{2}\.[0-9])\.[0-9]{1,2}$|^[0-9]+ [0-9
 _MONTH_DIGITS = {name: str(number) for name, number in MONTH_NUMBERS.items()}
 _BUDDHIST = rf"\b(?<year>{BUDDHIST_YEAR})\b"
 _ISO_SHAPES = {10: "%Y-%m-%d", 19: "%Y-%m-%d %H:%M:%S"}
+_ISO_LONGER = re.compile(r"[-0-9]{10}([ T])[0-9:]{8}(?:\.[0-9]+)?(Z|[-+][0-9]{2}:?[0-9]{2}|)")
 
 
 def is_temporal(dtype: pl.DataType) -> bool:
@@ -67,7 +68,7 @@ def parse_dates(text: pl.Series, order: DateOrder | None = None) -> pl.Series:
     timestamps = _parse_iso(text)
     if timestamps.null_count() > text.null_count():
         unread = text.filter(timestamps.is_null()).drop_nulls().unique()
-        parsed = _parse_any(unread, order)
+        parsed = parse_in_orders(unread, order)[0]
         others = text.replace_strict(unread, parsed, default=None, return_dtype=pl.Datetime("us"))
         return timestamps.fill_null(others)
     return timestamps
@@ -110,7 +111,9 @@ def has_time(timestamps: pl.Series) -> bool:
 def are_times(text: pl.Series) -> bool:
     """Tell whether nearly all of nameless text gives a time of day."""
     is_likely = _TIME_LIKE.search(text[len(text) // 2]) is not None
-    return is_likely and parse_times(text).null_count() <= len(text) // 10
+    # Dates with times are ruled out by their first tenth.
+    most = len(text) // 10
+    return is_likely and all(parse_times(t).null_count() <= most for t in (text[: most + 1], text))
 
 
 def loses_detail(text: pl.Series) -> bool:
@@ -121,47 +124,55 @@ def loses_detail(text: pl.Series) -> bool:
 
 def _parse_iso(text: pl.Series) -> pl.Series:
     """Read the commonest forms at Polars' own speed."""
-    first = text.drop_nulls().first()
-    shape = _ISO_SHAPES.get(len(first)) if isinstance(first, str) and first[4:5] == "-" else None
-    if shape is None:
+    first, cell = str(text.drop_nulls().first()), pl.first()
+    if first[4:5] == "-" and len(first) in _ISO_SHAPES:
+        shape, last_year = _ISO_SHAPES[len(first)].replace(" ", first[10:11]), 2**31 - 1
+    elif longer := _ISO_LONGER.fullmatch(first):
+        shape, last_year = f"%Y-%m-%d{longer[1]}%H:%M:%S%.f{longer[2]}", 2999
+    else:
         return pl.Series(dtype=pl.Datetime("us")).extend_constant(None, len(text))
-    cell = pl.first()
-    timestamp = cell.str.to_datetime(
-        shape.replace(" ", str(first)[10:11]), time_unit="us", strict=False
-    )
+    timestamp = cell.str.to_datetime(shape, time_unit="us", strict=False)
     # Polars would take 03-04-05 for a day in the year 3.
-    return text.to_frame().select(pl.when(timestamp.dt.year() >= 1000).then(timestamp)).to_series()
+    is_read = timestamp.dt.year().is_between(1000, last_year)
+    return text.to_frame().select(pl.when(is_read).then(timestamp)).to_series()
 
 
 def _cleaned(text: pl.Series) -> pl.DataFrame:
     """Return `cell` in lower case, and `rewritten` for `_DATE`."""
-    cell = pl.col("cell")
-    rewritten = cell.str.replace(_NOT_A_DATE, "")
-    for pattern, replacement in (_DAY_FORMS | MONTH_FORMS).items():
-        rewritten = rewritten.str.replace(pattern, replacement)
-    cells = text.str.normalize("NFKC").to_frame("cell")
-    return cells.select(cell.str.strip_chars().str.to_lowercase()).with_columns(rewritten=rewritten)
+    cells = text.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+    forms, rewritten = {_NOT_A_DATE: "", **_DAY_FORMS, **MONTH_FORMS}, cells.clone()
+    # One search for all the forms is many times quicker than trying each on every cell.
+    if len(places := cells.str.contains("|".join(forms)).arg_true()):
+        cell = pl.first()
+        for pattern, replacement in forms.items():
+            cell = cell.str.replace(pattern, replacement)
+        rewritten.scatter(places, cells.gather(places).to_frame().select(cell).to_series())
+    return pl.DataFrame({"cell": cells, "rewritten": rewritten})
 
 
-def _parse_any(text: pl.Series, order: DateOrder | None) -> pl.Series:
+def parse_in_orders(text: pl.Series, *orders: DateOrder | None) -> list[pl.Series]:
+    """Read dates of any form, once for each of the `orders`."""
     cell = pl.col("cell")
     week = pl.when(cell.str.contains(ISO_WEEK)).then(cell.str.replace(ISO_WEEK, "${1}-${2}-1"))
     days = pl.when(cell.str.contains(_SERIAL)).then(cell.cast(pl.Float64, strict=False))
-    stamp = pl.concat_str(_day(order), pl.lit(" "), _clock())
-    return (
+    others = pl.coalesce(
+        week.str.to_date("%G-%V-%u", strict=False).cast(pl.Datetime("us")),
+        _SERIAL_ZERO + pl.duration(seconds=(days * 86_400).round().cast(pl.Int64)),
+    )
+    fields = (
         _cleaned(text)
         .with_columns(pl.col("rewritten").str.extract_groups(_DATE).alias("fields"))
         .unnest("fields")
-        .select(
-            pl.coalesce(
-                stamp.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
-                + pl.duration(days=_ends_day().cast(pl.Int32)),
-                week.str.to_date("%G-%V-%u", strict=False).cast(pl.Datetime("us")),
-                _SERIAL_ZERO + pl.duration(seconds=(days * 86_400).round().cast(pl.Int64)),
-            ).alias("")
-        )
-        .to_series()
+        .select("a", "b", "c", clock=_clock(), ends_day=_ends_day().cast(pl.Int32), others=others)
     )
+
+    def timestamps(order: DateOrder | None) -> pl.Series:
+        stamp = pl.concat_str(_day(order), pl.lit(" "), "clock").str
+        read = stamp.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
+        read += pl.duration(days="ends_day")
+        return fields.select(pl.coalesce(read, "others").alias("")).to_series()
+
+    return list(map(timestamps, orders))
 
 
 def _day(order: DateOrder | None) -> pl.Expr:

@@ -1,6 +1,7 @@
 """The values that recur in a column, and the rare spellings that lie near them."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,6 +21,7 @@ _MOST_VALUES, _MOST_TARGETS, _PROBES = 5_000, 500, 200
 _LEAST_COUNT = 3
 _LONGEST = 300
 _BLOCK = 4_096
+_NUMBER = re.compile(r"\d+")
 
 
 class Match(NamedTuple):
@@ -104,15 +106,20 @@ class Lexicon:
         """Yield each value with its nearest few targets, and its closeness to each."""
         targets = [target.lower() for target in self.values[: self.n_targets]]
         tuned, longest = self.constants, 2 * max(map(len, targets))
+        series: dict[str, int] = {}
+        theirs = np.array([series.setdefault(_NUMBER.sub("0", t), len(series)) for t in targets])
         for start in range(0, len(values), _BLOCK):
             block = values[start : start + _BLOCK]
             lowered = [value[:longest].lower() for value in block]
             apart = cdist(
                 lowered, targets, scorer=OSA.normalized_distance, score_cutoff=tuned.max_edited
             )
-            for at in np.flatnonzero(apart.min(axis=1) < 1).tolist():
+            # Values that differ only in their numbers are variants, and may be thousands.
+            own = np.array([series.get(_NUMBER.sub("0", value.lower()), -1) for value in block])
+            is_open = (apart > 0) & (apart < 1) & (own[:, None] != theirs)
+            for at in np.flatnonzero(is_open.any(axis=1)).tolist():
                 for target in np.argsort(apart[at], kind="stable")[: tuned.n_candidates].tolist():
-                    if 0 < apart[at, target] < 1:
+                    if is_open[at, target]:
                         closeness = difference(block[at], targets[target]).closeness(tuned)
                         if closeness > -math.inf:
                             yield block[at], target, closeness

@@ -56,7 +56,10 @@ def _drawn(line: Timeline, points: pl.DataFrame, spans: dict[str, tuple[float, f
     shade = bands.mark_rect(color=ORANGE, stroke=ORANGE, strokeWidth=4, opacity=0.25)
     labels = bands.mark_text(color=ORANGE, fontWeight=600, dy=-9)
     curve = alt.Chart(data(points))
-    layers = [shade.encode(x, x2=alt.X2("end:Q")), labels.encode(x, y=alt.YValue(0), text="label:N")]
+    layers = [
+        shade.encode(x, x2=alt.X2("end:Q")),
+        labels.encode(x, y=alt.value(0), text="label:N"),
+    ]
     if points["expected"].count():
         usual = curve.mark_line(color=GREY, strokeDash=[4, 3], strokeWidth=1.5)
         layers.append(usual.encode(x, alt.Y("expected:Q", title=line.column)))

@@ -96,7 +96,7 @@ def _infer_order(
 ) -> DateOrder | None:
     """Choose the order of day and month for the `cells` that can't be read without one."""
     remembered = known.date_order if known else None
-    day, month, year = (dates.parse_dates(cells, order) for order in ("dmy", "mdy", "ymd"))
+    day, month, year = dates.parse_in_orders(cells, "dmy", "mdy", "ymd")
     either = day.fill_null(month)
     if year.count() and (
         year.count() > either.count() or (remembered == "ymd" and year.count() == either.count())
