@@ -14,6 +14,7 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 _local = threading.local()
+_LONG_COLUMN = 20_000
 
 
 def thread_count(n_jobs: int | None = None) -> int:
@@ -73,6 +74,13 @@ def map_threads(
             if not helper.cancel():
                 helper.result()
     return [values[position] for position in range(count)]
+
+
+def map_columns(
+    function: Callable[[Item], Value], items: Iterable[Item], n_rows: int
+) -> list[Value]:
+    """Work on each column, in threads unless they are so short that threads would only wait."""
+    return map_threads(function, items, None if n_rows >= _LONG_COLUMN else 1)
 
 
 def map_ranges(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import polars as pl
 
 from rarebird.core.errors import InputError
+from rarebird.core.threads import map_columns
 from rarebird.tables import dates, numbers
 from rarebird.tables.categories import canonicalised
 from rarebird.tables.durations import parse_durations
@@ -29,15 +30,18 @@ def convert_batch(batch: RawBatch, spec: ParseSpec) -> Table:
     output, values = [], []
     notes = list(batch.notes)
     raw = {series.name: series.alias("") for series in batch.frame.get_columns()}
-    for name, column in spec.columns.items():
-        place = column_place(spec.name, name)
-        _check_length(raw[name], place, batch)
-        typed = convert_cells(raw[name], column)
+    for name in spec.columns:
+        _check_length(raw[name], column_place(spec.name, name), batch)
+    converted = map_columns(
+        lambda name: convert_cells(raw[name], spec.columns[name]), spec.columns, batch.n_rows
+    )
+    for (name, column), typed in zip(spec.columns.items(), converted, strict=True):
         output.append(typed.output)
         values.append(typed.values)
         if typed.strays is not None and not column.ignored:
             first = typed.strays.head(EXAMPLES_SHOWN)
             examples = [f"{quoted(raw[name][at])} in {batch.where(at)}" for at in first]
+            place = column_place(spec.name, name)
             notes.append(StrayNote(place, column.role, len(typed.strays), examples))
     return Table(
         spec.name,

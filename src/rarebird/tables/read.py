@@ -11,6 +11,7 @@ import polars as pl
 
 from rarebird.core.errors import InputError
 from rarebird.core.options import keywords_of
+from rarebird.core.threads import map_columns
 from rarebird.tables.categories import canonicalised
 from rarebird.tables.convert import column_place, convert_batch
 from rarebird.tables.filter import RowFilter
@@ -132,11 +133,14 @@ def stack_tables(parts: Sequence[Table], spec: ParseSpec) -> Table:
     if len(parts) == 1:
         return parts[0]
     values = stacked([part.values for part in parts])
-    # A category that first appears late in a file may be spelled differently in two parts.
-    canonical = (
-        canonicalised(cells.alias(""), column.categories) if column.is_spelled else cells
-        for cells, column in zip(values.get_columns(), spec.columns.values(), strict=True)
-    )
+
+    def respelled(pair: tuple[pl.Series, Column]) -> pl.Series:
+        """A category that first appears late in a file may be spelled differently in two parts."""
+        cells, column = pair
+        return canonicalised(cells.alias(""), column.categories) if column.is_spelled else cells
+
+    pairs = zip(values.get_columns(), spec.columns.values(), strict=True)
+    canonical = map_columns(respelled, pairs, values.height)
     return replace(
         parts[0],
         rows=stacked([part.rows for part in parts]),

@@ -18,6 +18,7 @@ MISSING = frozenset(
 MISSING_QUANTITY = frozenset(
     {word.lower() for word in MISSING} | {"nat", "missing", "-", "--", "–", "—", ".", "..", "..."}
 )
+_NO_QUANTITY = rf"^\s*(?i-u:{'|'.join(map(re.escape, sorted(MISSING_QUANTITY)))})\s*$"
 
 _STROKED = str.maketrans({"đ": "d\u0335", "Đ": "D\u0335", "ł": "l\u0335", "Ł": "L\u0335"})
 _STROKED |= str.maketrans({"ð": "d\u0335", "Ð": "D\u0335", "ø": "o\u0335", "Ø": "O\u0335"})
@@ -154,8 +155,7 @@ def recode(text: pl.Series, change: Callable[[str], Any], dtype: type[pl.DataTyp
 
 def spells_missing(text: pl.Series) -> pl.Series:
     """Tell which cells of a column of numbers or dates are words for a missing value."""
-    start = text.str.strip_chars().str.head(1 + max(map(len, MISSING_QUANTITY)))
-    return start.str.to_lowercase().is_in(list(MISSING_QUANTITY))
+    return text.str.contains(_NO_QUANTITY)
 
 
 def quoted(value: object) -> str:

@@ -9,7 +9,7 @@ import polars as pl
 from rarebird.core.errors import InputError
 from rarebird.core.executor import Executor
 from rarebird.core.progress import Progress
-from rarebird.core.threads import map_threads
+from rarebird.core.threads import map_columns
 from rarebird.core.words import cell_text, counted, listed
 from rarebird.jobs.inspect.options import InspectOptions
 from rarebird.jobs.result import Result
@@ -24,7 +24,6 @@ from rarebird.tables.write import check_format, write_table
 
 _MOST_CLASSES, _CLASSES_DRAWN = 50, 6
 _ROWS_SHOWN, _COLUMNS_SHOWN = 5, 40
-_LONG_COLUMN = 20_000
 _ROLE_NOUNS = {
     Role.NUMBER: ("number", "numbers"),
     Role.CATEGORY: ("category", "categories"),
@@ -83,11 +82,10 @@ def inspect(
     label = None if label is None else table.find(label)
     classes = _classes(table, label)
     progress("Describing the columns", 0)
-    profiles = map_threads(
+    profiles = map_columns(
         lambda pair: profile_column(*pair, classes),
         zip(table.schema.columns, table.values, strict=True),
-        # On short columns, threads would only wait for one another.
-        n_jobs=None if table.values.height >= _LONG_COLUMN else 1,
+        table.values.height,
     )
     structure = table.schema.structure
     notes = [*table.notes, *(write_table(table.rows, out) if out is not None else [])]
