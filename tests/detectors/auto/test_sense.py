@@ -175,3 +175,14 @@ def test_the_end_of_a_long_tail_is_no_slipped_point():
 def test_a_common_word_near_a_commoner_is_no_typo():
     found = rb.detect(shared("data/mixed/student-por.csv"))
     assert not found.rows["anomaly_reasons"].str.contains("typo").any()
+
+
+def test_a_weak_currency_is_no_high_amount():
+    frame = card_payments("currency", ["HUF"] + ["EUR"] * 23 + ["GBP"] * 2_976)
+    frame[0, "original"] = 350 * frame[0, "billed"]
+    cells = rb.detect(frame).cells.filter(pl.col("column") != "currency")
+    assert cells["row", "column"].rows() == [(101, "billed")]
+
+
+def test_an_arrival_in_the_small_hours_is_no_slip(flights):
+    assert flights.cells.filter(row=20_941).is_empty()

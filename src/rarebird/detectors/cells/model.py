@@ -32,7 +32,7 @@ _MAX_ENTITIES = 3
 # Trees can tell this many categories apart. A column with more is treated as an entity.
 _FEW_CATEGORIES = 16
 _MAX_HISTORY = 1_000_000
-_LATE_EVENING = 2_200
+_LATE_EVENING, _DAWN = 2_200, 500
 
 
 class CellEvidence(NamedTuple):
@@ -132,10 +132,13 @@ class CellModel:
             judge = Judge(self.columns[at], rows)
             found.given[at], found.alone[at] = masses = judge.own()
             found.ratios[at] = likelihood_ratios(judge, masses, self.priors)
+            for scope in judge.model.scopes:
+                if scope.in_other_units:
+                    found.ratios[at, scope.excludes(rows.values)] = self.priors.borrowed
             if judge.marginal.is_clock:
                 # The small hours follow the late ones, however far apart their numbers are.
                 times = judge.values
-                is_early = (times >= 0) & (times < judge.marginal.usual[0]) & (times % 100 < 60)
+                is_early = (times >= 0) & (times < _DAWN) & (times % 100 < 60)
                 is_early &= (times % 1 == 0) & (judge.marginal.usual[2] >= _LATE_EVENING)
                 found.ratios[at, is_early] = np.minimum(found.ratios[at, is_early], 1)
         if plain.any():
