@@ -17,7 +17,7 @@ def expectations(matrix, n_categories=None):
 
 
 def formula_of(matrix, n_categories, terms, groups, rows):
-    cells = ScaledCells(ColumnScales.fit(matrix, matrix, np.array(n_categories)), matrix)
+    cells = ScaledCells(ColumnScales.fit(matrix, matrix, np.array(n_categories))[0], matrix)
     return cells, fit_formula(cells, 0, False, terms, groups, rows)
 
 

@@ -1,7 +1,7 @@
 """A robust centre and spread for each column."""
 
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from rarebird.core.threads import map_ranges
 SCALED_LIMIT = 1e15
 
 _SAMPLE_ROWS = 20_000
-# Columns are measured a block at a time, which stays in cache.
-_BLOCK_CELLS, _BLOCK_COLUMNS = 1 << 17, 8
+# A matrix is transposed a block at a time, which stays in cache.
+_BLOCK_CELLS, _LEAST_BLOCK = 1 << 17, 8
 _NORMAL_MAD = 0.6744897501960817
 _FLOAT = np.finfo(np.float64)
 
@@ -51,17 +51,22 @@ class Scaling:
         spread[constant] = np.where(centre == 0, 1.0, np.abs(centre))[constant]
         return cls(centre, spread, constant)
 
-    def transform(
-        self, matrix: Floats, limit: float = SCALED_LIMIT, order: Literal["C", "F"] = "C"
-    ) -> Floats:
+    def transform(self, matrix: Floats, limit: float = SCALED_LIMIT) -> Floats:
         """Return (value - centre) / spread in a new matrix, clipped to ±`limit`.
 
         Blanks stay NaN, and infinities become ±`limit`.
         """
         with np.errstate(over="ignore"):
-            scaled: Floats = np.subtract(matrix, self.centre, order=order)
+            scaled: Floats = np.subtract(matrix, self.centre, order="C")
             scaled /= self.spread
         return np.clip(scaled, -limit, limit, out=scaled)
+
+    def lines(self, matrix: Floats) -> Floats:
+        """Like `transform`, with a line for each column."""
+        lines, step = np.empty(matrix.shape[::-1]), _block_length(matrix.shape[1])
+        for start in range(0, len(matrix), step):
+            lines[:, start : start + step] = self.transform(matrix[start : start + step]).T
+        return lines
 
     def of_columns(self, columns: slice) -> "Scaling":
         return Scaling(self.centre[columns], self.spread[columns], self.constant[columns])
@@ -73,9 +78,13 @@ class Scaling:
         require(finite and (self.spread > 0).all(), "the scaling's values")
 
 
+def _block_length(width: int) -> int:
+    return max(_BLOCK_CELLS // max(width, 1), _LEAST_BLOCK)
+
+
 def _measure(matrix: Floats) -> tuple[Floats, Floats]:
     """Return each column's centre and spread; the spread of a constant column is zero."""
-    step = max(_BLOCK_CELLS // max(len(matrix), 1), _BLOCK_COLUMNS)
+    step = _block_length(len(matrix))
     blocks = map_ranges(lambda a, b: _measure_block(matrix[:, a:b]), max(matrix.shape[1], 1), step)
     centre, spread = np.hstack(blocks)
     return centre, spread

@@ -149,7 +149,7 @@ class SurpriseCurve:
 
     @cached_property
     def _line(self) -> PiecewiseLinear:
-        return PiecewiseLinear(self.knots[0], self.knots[1])
+        return PiecewiseLinear([self.knots])
 
     def check(self) -> None:
         require(self.knots.ndim == 2 and len(self.knots) == 2 and self.knots.size, "a curve")

@@ -140,18 +140,19 @@ class ComponentModels:
 
     def _surprises(self, expectations: Expectations, cells: ScaledCells) -> tuple[Floats, ...]:
         """Sum the cells' surprises alone, and given their rows; and find the strongest of all."""
-        tails, conditional, strongest = np.zeros((3, cells.n_rows))
-        cap = self.constants.max_cell_surprise
-        for rules in expectations.by_column:
-            alone, *given = (expectations.surprise(rule, cells) for rule in rules)
-            for surprises in (alone, *given):
-                np.fmax(strongest, surprises, out=strongest)
-            alone = np.minimum(alone, cap)
-            alone[np.isnan(cells.values[rules[0].column])] = self.constants.blank_surprise
-            tails += alone
-            best = np.minimum(given[0], cap) if given else alone
-            conditional += np.where(np.isnan(best), alone, best)
-        return tails, np.log1p(conditional), strongest
+        surprises, cap = expectations.marginal_surprises(cells), self.constants.max_cell_surprise
+        strongest = np.fmax.reduce(surprises, initial=0)
+        np.minimum(surprises, cap, out=surprises)
+        if cells.is_blank.any():
+            surprises = np.where(cells.is_blank, self.constants.blank_surprise, surprises)
+        tails = surprises.sum(axis=0)
+        for rule in expectations.conditional:
+            given = expectations.surprise(rule, cells)
+            np.fmax(strongest, given, out=strongest)
+            if rule is expectations.by_column[rule.column][1]:
+                own = surprises[rule.column]
+                own[:] = np.where(np.isnan(given), own, np.minimum(given, cap))
+        return tails, np.log1p(surprises.sum(axis=0)), strongest
 
     def check_against(self, n_columns: int) -> None:
         self.forest.check_columns(n_columns)

@@ -1,6 +1,7 @@
 """A table's cells on the three scales that rules use: standardised, logged and binned."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -53,10 +54,7 @@ class NumericScale(NamedTuple):
         return cls(step, origin, floor, tuple(edges.tolist()), discrete)
 
     def log(self, values: Floats) -> Floats:
-        distances = values - self.origin
-        logs: Floats = np.log(np.maximum(distances, self.floor))
-        logs += np.minimum(distances - self.floor, 0) / self.floor
-        return logs
+        return _log(values, self.origin, self.floor)
 
     def exp(self, logs: Floats) -> Floats:
         return np.exp(np.minimum(logs, 40)) + self.origin
@@ -65,6 +63,13 @@ class NumericScale(NamedTuple):
         numbers = np.array([self.step, self.origin, self.floor, *self.edges])
         require(self.edges and np.abs(numbers).max() < 1e30, "a column's scales")
         require(self.floor == 0 or self.floor >= 1e-12, "a column's log")
+
+
+def _log(values: Floats, origin: Floats | float, floor: Floats | float) -> Floats:
+    distances = values - origin
+    logs: Floats = np.log(np.maximum(distances, floor))
+    logs += np.minimum(distances - floor, 0) / floor
+    return logs
 
 
 def _log_origin(ordered: Floats, zero: float) -> tuple[float, float]:
@@ -87,18 +92,23 @@ class ColumnScales:
     constants: RuleConstants = field(default_factory=RuleConstants)
 
     @classmethod
-    def fit(cls, matrix: Floats, sample: Floats, n_categories: Ints) -> Self:
+    def fit(cls, matrix: Floats, sample: Floats, n_categories: Ints) -> tuple[Self, list[Floats]]:
+        """Also return each column of the sample: scaled, sorted and without its blanks."""
         n_sampled = int(np.clip(_SCALING_CELLS // matrix.shape[1], *_SCALING_ROWS))
         fitted, coded = Scaling.fit(matrix, n_sampled), n_categories > 0
         centre, spread = np.where(coded, 0, fitted.centre), np.where(coded, 1, fitted.spread)
         scaling = Scaling(centre, spread, fitted.constant)
-        zeros = scaling.transform(np.zeros((1, len(coded))))[0]
-        axes = {}
-        for at in np.flatnonzero(~coded).tolist():
-            axes[at] = NumericScale.fit(
-                sorted_numbers(_line(scaling, sample, at)), float(zeros[at])
-            )
-        return cls(n_categories, scaling, axes)
+        zeros, lines = scaling.transform(np.zeros((1, len(coded))))[0], scaling.lines(sample)
+        lines.sort()
+        ordered = [line[: line.searchsorted(np.nan)] for line in lines]
+        numeric = np.flatnonzero(~coded).tolist()
+        axes = {at: NumericScale.fit(ordered[at], float(zeros[at])) for at in numeric}
+        return cls(n_categories, scaling, axes), ordered
+
+    def logs(self, values: Floats, columns: list[int]) -> Floats:
+        """Return the logs of some `columns` of `values`, which must all have one."""
+        starts = [(self.axes[at].origin, self.axes[at].floor) for at in columns]
+        return _log(values[columns], *np.reshape(starts, (-1, 2)).T[:, :, None])
 
     def n_bins(self, column: int) -> int:
         """Count a column's bins. Blanks and new categories share one more, after these."""
@@ -133,20 +143,36 @@ class ScaledCells:
         self.n_rows = len(matrix)
         self._matrix = matrix
         self._training_hashes = training_hashes
-        self._logs: dict[int, Floats] = {}
+        self._logged: set[int] = set()
         self._bins: dict[int, Ints] = {}
+        # Kept here by `Expectations.surprise`.
+        self.surprises_alone: Floats | None = None
 
     @cached
     def values(self) -> Floats:
-        return self.scales.scaling.transform(self._matrix, order="F").T
+        return self.scales.scaling.lines(self._matrix)
+
+    @cached
+    def is_blank(self) -> Bools:
+        return np.asarray(np.isnan(self.values))
 
     def numbers(self, column: int, logged: bool) -> Floats:
         """Return a column, on the log scale if that is asked for and it has one."""
-        if not (logged and self.scales.has_log(column)):
-            return np.asarray(self.values[column])
-        if column not in self._logs:
-            self._logs[column] = self.scales.axes[column].log(self.values[column])
-        return self._logs[column]
+        return np.asarray(self.lines([column], logged)[column])
+
+    def lines(self, columns: Iterable[int], logged: bool) -> Floats:
+        """Return a matrix like `values`, in which `columns` at least hold their `numbers`."""
+        if not logged:
+            return self.values
+        for at in set(columns) - self._logged:
+            has_log, line = self.scales.has_log(at), self.values[at]
+            self._logs[at] = self.scales.axes[at].log(line) if has_log else line
+            self._logged.add(at)
+        return self._logs
+
+    @cached
+    def _logs(self) -> Floats:
+        return np.empty_like(self.values)
 
     def bins(self, column: int) -> Ints:
         if column not in self._bins:
@@ -197,12 +223,6 @@ class ScaledCells:
     @cached
     def training_rows(self) -> Ints:
         return np.flatnonzero(self.in_training)
-
-
-def sorted_numbers(values: Floats) -> Floats:
-    """Sort, and drop blanks."""
-    ordered = np.sort(values)
-    return ordered[: ordered.searchsorted(np.nan)]
 
 
 def _line(scaling: Scaling, matrix: Floats, column: int) -> Floats:

@@ -42,10 +42,13 @@ def _misses_groups(rule: RelationRule, cells: ScaledCells) -> bool:
     A school's figures stand in each pupil's row. They are one observation, and far too few such
     to make a rule of.
     """
-    surprises = rule.surprise(cells)
     # A plain sum or product is a law, however often its inputs repeat.
     is_plain = not rule.formula.effects and len(rule.context) <= _PLAIN_INPUTS
-    if is_plain or np.count_nonzero(surprises > _STRAINED) < _LEAST_GROUP:
+    # Rows that agree hold one value, which most of a measurement's don't.
+    if is_plain or np.mean(_copies(cells.values[[rule.column]]) >= _LEAST_GROUP) <= 0.5:
+        return False
+    surprises = rule.surprise(cells)
+    if np.count_nonzero(surprises > _STRAINED) < _LEAST_GROUP:
         return False
     # A day's rate among a month's figures would part each group into days.
     sizes = {at: len(np.unique(cells.values[at])) for at in (*rule.context, rule.column)}

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from rarebird.compute.interpolation import PiecewiseLinear
 from rarebird.compute.rarity import category_counts
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
@@ -68,12 +69,14 @@ class Expectations:
         are sought among the `candidates`, which are what `related_columns` gives.
         """
         sample = matrix[shuffled_positions(len(matrix), _RANGE_ROWS, rng)]
-        scales = ColumnScales.fit(matrix, sample, n_categories)
+        scales, ordered = ColumnScales.fit(matrix, sample, n_categories)
         n_searched = np.clip(_SEARCH_CELLS // matrix.shape[1], *_SEARCH_ROWS)
         searched = ScaledCells(scales, sample[:n_searched])
         cells = ScaledCells(scales, sample, training_hashes=np.sort(searched.hashes))
         marginal = tuple(
-            RarityRule(at, category_counts(matrix[:, at], size)) if size else _range_rule(cells, at)
+            RarityRule(at, category_counts(matrix[:, at], size))
+            if size
+            else _range_rule(cells, at, ordered[at])
             for at, size in enumerate(n_categories.tolist())
         )
         if candidates is None:
@@ -122,18 +125,37 @@ class Expectations:
         return rules
 
     def surprise(self, rule: Rule, cells: ScaledCells) -> Floats:
-        """Return a rule's surprise at each row. A blank surprises only where blanks are rare."""
-        surprises = rule.surprise(cells)
+        """Return a rule's surprise at each row."""
         if not rule.context:
-            surprises[np.isnan(cells.values[rule.column])] = self._blanks[rule.column]
-            for scope in self.scopes:
-                if scope.column == rule.column and scope.in_other_units:
-                    surprises[scope.excludes(cells.values)] = 0
-        elif isinstance(rule, RelationRule):
-            for scope in self.scopes:
-                if scope.column == rule.column:
-                    surprises[scope.excludes(cells.values)] = np.nan
+            if cells.surprises_alone is None:
+                cells.surprises_alone = self.marginal_surprises(cells)
+            return np.array(cells.surprises_alone[rule.column])
+        surprises = rule.surprise(cells)
+        for scope in self.scopes if isinstance(rule, RelationRule) else ():
+            if scope.column == rule.column:
+                surprises[scope.excludes(cells.values)] = np.nan
         return surprises
+
+    def marginal_surprises(self, cells: ScaledCells) -> Floats:
+        """Judge each cell of (column, row) alone. A blank surprises only where blanks are rare."""
+        curves, logged, rarities = self._marginal_plan
+        surprises = cells.values.copy()
+        surprises[logged] = self.scales.logs(cells.values, logged)
+        curves.in_place(surprises)
+        for rule in rarities:
+            surprises[rule.column] = rule.surprise(cells)
+        if cells.is_blank.any():
+            surprises = np.where(cells.is_blank, self._blanks[:, None], surprises)
+        for scope in self.scopes:
+            if scope.in_other_units:
+                surprises[scope.column, scope.excludes(cells.values)] = 0
+        return surprises
+
+    @cached_property
+    def marginal_expected(self) -> Floats:
+        """What each column's own rule expects, as it is written."""
+        row = self.cells(np.zeros((1, len(self.marginal))))
+        return np.concatenate([self.as_written(r.column, r.expected(row)) for r in self.marginal])
 
     def as_written(self, column: int, values: Floats) -> Floats:
         """Turn what a rule expects into the column's own units and decimals."""
@@ -156,6 +178,15 @@ class Expectations:
             rule.check_against(self.scales)
 
     @cached_property
+    def _marginal_plan(self) -> tuple[PiecewiseLinear, list[int], list[RarityRule]]:
+        """A curve for every column, the columns whose curves read logs, and the categories."""
+        ranges = {rule.column: rule for rule in self.marginal if isinstance(rule, RangeRule)}
+        flat, columns = np.zeros((2, 1)), range(len(self.marginal))
+        curves = PiecewiseLinear([ranges[c].curve.knots if c in ranges else flat for c in columns])
+        logged = [at for at, rule in ranges.items() if rule.logged and self.scales.has_log(at)]
+        return curves, logged, [rule for rule in self.marginal if isinstance(rule, RarityRule)]
+
+    @cached_property
     def _blanks(self) -> Floats:
         tuned = self.scales.constants
         rare = self.n_blanks <= max(tuned.rare_blank_share * self.n_rows, 1)
@@ -163,11 +194,11 @@ class Expectations:
         return np.where(rare, surprises, np.nan)
 
 
-def _range_rule(cells: ScaledCells, column: int) -> RangeRule:
-    rule = RangeRule.fit(cells, column)
+def _range_rule(cells: ScaledCells, column: int, ordered: Floats) -> RangeRule:
+    rule = RangeRule.fit(cells.scales, column, ordered)
     categories = np.flatnonzero(cells.scales.n_categories)[:MAX_RELATED].tolist()
     if categories and has_a_far_kind(rule, cells, categories):
-        return RangeRule.fit(cells, column, trims=False)
+        return RangeRule.fit(cells.scales, column, ordered, trims=False)
     return rule
 
 

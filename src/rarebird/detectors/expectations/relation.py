@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarebird.core.arrays import Floats
+from rarebird.core.arrays import Floats, Ints
+from rarebird.core.cached import cached
 from rarebird.core.checks import require
+from rarebird.core.kernels import entry
 from rarebird.core.stored import stored
 from rarebird.detectors.expectations.cells import ColumnScales, ScaledCells
 from rarebird.evaluation.tails import SurpriseCurve
@@ -49,12 +51,8 @@ class Formula:
     def predict(self, cells: ScaledCells) -> tuple[Floats, Floats]:
         """Return each row's prediction, NaN if a cell that it needs is blank, and its leverage."""
         predictions, leverages = np.full(cells.n_rows, self.intercept), np.zeros(cells.n_rows)
-        for term in self.terms:
-            offsets = cells.product(term.columns, self.logged) - term.centre
-            predictions += term.slope * offsets
-            offsets *= offsets
-            offsets *= term.leverage
-            leverages += offsets
+        columns, factors, numbers = self._packed_terms
+        _add_terms(cells.lines(columns, self.logged), factors, numbers, predictions, leverages)
         for effect in self.effects:
             groups = cells.groups(effect.columns)
             predictions += effect.offsets[groups]
@@ -85,6 +83,28 @@ class Formula:
         leverages += 1
         errors /= np.sqrt(leverages, out=leverages)
         return errors
+
+    @cached
+    def _packed_terms(self) -> tuple[set[int], Ints, Floats]:
+        factors = np.array([(*term.columns, -1)[:2] for term in self.terms], dtype=np.int64)
+        numbers = np.array([term[1:] for term in self.terms], dtype=np.float64)
+        columns = {at for term in self.terms for at in term.columns}
+        return columns, factors.reshape(-1, 2), numbers.reshape(-1, 3)
+
+
+@entry
+def _add_terms(
+    lines: Floats, factors: Ints, numbers: Floats, predictions: Floats, leverages: Floats
+) -> None:
+    """A term has two `factors`, of which the second may be -1, and the `numbers` of a `Term`."""
+    for term in range(len(factors)):
+        first, second = lines[factors[term, 0]], lines[factors[term, 1]]
+        is_product = factors[term, 1] >= 0
+        centre, slope, leverage = numbers[term, 0], numbers[term, 1], numbers[term, 2]
+        for row in range(len(predictions)):
+            offset = (first[row] * second[row] if is_product else first[row]) - centre
+            predictions[row] += slope * offset
+            leverages[row] += offset * offset * leverage
 
 
 @stored("relation")

@@ -10,7 +10,7 @@ from rarebird.compute.rarity import tail_surprises
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
 from rarebird.core.stored import stored
-from rarebird.detectors.expectations.cells import EPSILON, ColumnScales, ScaledCells, sorted_numbers
+from rarebird.detectors.expectations.cells import EPSILON, ColumnScales, ScaledCells
 from rarebird.evaluation.tails import SurpriseCurve
 
 # A larger group of far values is a second population, as in a column that mixes two units.
@@ -33,9 +33,9 @@ class RangeRule:
     usual: tuple[float, float, float]
 
     @classmethod
-    def fit(cls, cells: ScaledCells, column: int, *, trims: bool = True) -> Self:
+    def fit(cls, scales: ColumnScales, column: int, ordered: Floats, *, trims: bool = True) -> Self:
         """If it `trims`, a few far values are left out, so that they can't widen the tails."""
-        axis, ordered = cells.scales.axes[column], sorted_numbers(cells.values[column])
+        axis = scales.axes[column]
         if not len(ordered):
             return cls(column, False, SurpriseCurve(np.zeros((2, 1))), (0.0, 0.0, 0.0))
         margin = max(len(ordered) // 100, min(len(ordered) // 3, 1))
@@ -43,7 +43,7 @@ class RangeRule:
         logged = axis.floor > 0 and not axis.discrete and high - middle >= _SKEWED * (middle - low)
         step = 0.0 if logged else axis.step
         ordered = axis.log(ordered) if logged else ordered
-        least = _least_scale(ordered, step, constant=cells.scales.scaling.constant[column])
+        least = _least_scale(ordered, step, constant=scales.scaling.constant[column])
         curve = SurpriseCurve.two_sided(ordered, _OUTLIER_SHARE if trims else 0, least)
         return cls(column, logged, curve, (low, middle, high))
 

@@ -122,7 +122,7 @@ class Repairer:
 
     def _trials(self, matrix: Floats, changed: Bools, *, first: bool) -> _Trials:
         """Try each of the most surprising cells: alone, and with the cells that depend on it."""
-        found = self._cell_surprises(matrix, changed, 0)
+        found = self._cell_surprises(matrix, changed)
         n_tried = _CANDIDATES if first else _LATER_CANDIDATES
         ranked = np.argsort(-found.surprises, axis=1, kind="stable")[:, :n_tried]
         greatest = np.take_along_axis(found.surprises, ranked, axis=1)
@@ -174,10 +174,10 @@ class Repairer:
 
     def _mend(self, matrix: Floats, columns: Ints, suspects: Bools) -> tuple[Ints, Floats]:
         """Return the conditional rule (or -1) and the value that mend one cell of each row."""
-        cells, n_marginal = (np.arange(len(matrix)), columns), len(self.expectations.marginal)
+        cells = np.arange(len(matrix)), columns
         others = columns[:, None] != np.arange(matrix.shape[1])
         # A value worked out from a cell that is still wrong would be wrong too.
-        found = self._cell_surprises(matrix, others, n_marginal, suspects)
+        found = self._cell_surprises(matrix, others, suspects)
         used, values = found.rules[cells], found.expected[cells]
         if suspects[stuck := used < 0].any():
             trusting = np.zeros_like(suspects[stuck])
@@ -193,14 +193,21 @@ class Repairer:
         return broken.T
 
     def _cell_surprises(
-        self, matrix: Floats, changed: Bools, first_rule: int, suspects: Bools | None = None
+        self, matrix: Floats, changed: Bools, suspects: Bools | None = None
     ) -> _CellSurprises:
-        """Judge unchanged cells by the rules from `first_rule` on that read no `suspects`."""
+        """Judge unchanged cells by every rule, or by conditional ones that read no `suspects`."""
         expectations, shape = self.expectations, matrix.T.shape
         cells, filled = expectations.cells(matrix), np.zeros(shape, dtype=np.bool_)
         surprises, deciders = np.full(shape, -1.0), np.full(shape, -1)
         expected, own = np.zeros((2, *shape))
-        for at, rule in enumerate(expectations.rules[first_rule:], first_rule):
+        if suspects is None:
+            alone, usual = expectations.marginal_surprises(cells), expectations.marginal_expected
+            usable = (np.isfinite(usual) & ~changed).T
+            decides = usable & (alone > surprises) & (usual != matrix).T
+            surprises[decides], deciders[decides] = alone[decides], decides.nonzero()[0]
+            np.copyto(expected, usual[:, None], where=decides | usable & cells.is_blank)
+            np.fmax(own, alone, out=own)
+        for at, rule in enumerate(expectations.conditional, len(expectations.marginal)):
             column = rule.column
             if changed[:, column].all():
                 continue
@@ -214,7 +221,7 @@ class Repairer:
             # A blank is filled by the column's best relation that can tell, which comes first.
             fills = usable & np.isnan(matrix[:, column]) & ~filled[column]
             expected[column, decides | fills] = values[decides | fills]
-            filled[column] |= fills & bool(rule.context)
+            filled[column] |= fills
             if all(map(expectations.scales.is_discrete, rule.context)):
                 np.fmax(own[column], surprise, out=own[column])
         return _CellSurprises(surprises.T, deciders.T, expected.T, own.T)
