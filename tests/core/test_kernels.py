@@ -1,12 +1,15 @@
 import gc
 import os
+import signal
 import subprocess
 import sys
+import threading
 from itertools import product
 
 import numpy as np
 import pytest
 
+from rarebird.core.kernel_compiler import KernelCompiler
 from rarebird.core.kernels import entry, inlined, inner
 
 SOURCES = {
@@ -112,6 +115,32 @@ def test_a_cache_that_cannot_be_written_costs_no_result(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "replace", fail)
     assert entry(lambda value: value + 1)(1) == 2
     assert not list(tmp_path.rglob("*.nbc"))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it can't signal a thread")
+def test_ctrl_c_ends_the_wait_for_a_kernel_and_leaves_numba_to_finish(tmp_path, monkeypatch):
+    define, passed, caught = KernelCompiler.define_pipelines, [], threading.Event()
+
+    def interrupt(compiler):
+        passed.append(compiler)
+        while not caught.wait(0.05):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return define(compiler)
+
+    def raise_once(*_):
+        if not caught.is_set():
+            caught.set()
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(KernelCompiler, "define_pipelines", interrupt)
+    compiled, handler = entry(lambda value: value + 1), signal.signal(signal.SIGINT, raise_once)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            compiled(1)
+        assert (compiled(1), len(passed)) == (2, 1)
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def flip_a_byte_of_machine_code(content):

@@ -1,7 +1,10 @@
 """The decorators that turn Python functions into kernels."""
 
+import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -42,7 +45,22 @@ def kernel_with(**options: Any) -> Callable[[Function], Function]:
 def _tuned(function: Callable[..., Any], **options: Any) -> Any:
     compiled = njit(pipeline_class=KernelCompiler, **options)(function)
     compiled._cache = cache_for(function)
+    compiled._compile_for_args = partial(_beyond_interrupts, compiled._compile_for_args)
     return compiled
+
+
+def _beyond_interrupts(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call on another thread, so that Ctrl-C ends only the wait.
+
+    Numba, if interrupted while it sets itself up, can compile nothing until Python is restarted.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        return function(*arguments)
+    pool = ThreadPoolExecutor(1, "rarebird-compiler")
+    try:
+        return pool.submit(function, *arguments).result()
+    finally:
+        pool.shutdown(wait=False)
 
 
 def _stock(function: Callable[..., Any], **options: Any) -> Any:
