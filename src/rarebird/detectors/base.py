@@ -1,8 +1,8 @@
 """The interface that every detector shares."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -20,7 +20,7 @@ from rarebird.detectors.reasons.texts import CellTexts, ReasonLine
 from rarebird.detectors.reasons.wording import reasons_frame, repair_reasons
 from rarebird.evaluation.thresholds import share_threshold, tail_threshold
 from rarebird.tables.encode import Encoder
-from rarebird.tables.frames import Rows, as_rows
+from rarebird.tables.frames import Rows, as_rows, take_rows
 from rarebird.tables.schema import DurationForm, Schema
 
 MIN_ROWS = 3
@@ -28,6 +28,17 @@ _CHUNK_CELLS = 1 << 20
 _SAMPLE_CELLS = 300_000
 _SAMPLE_ROWS = (5_000, 10_000)
 _USUAL_ROWS = 2_000
+
+
+class Judgement(NamedTuple):
+    """Some rows' anomaly scores, and what else a job asks about the same rows.
+
+    `explain` takes distinct, rising positions, and `suspect_cells` the scores to go by.
+    """
+
+    scores: Floats
+    explain: Callable[[Ints], pl.DataFrame]
+    suspect_cells: Callable[[Floats], pl.DataFrame]
 
 
 class Detector(Method):
@@ -194,6 +205,16 @@ class Detector(Method):
         and `secondary`. The rows' anomaly `scores`, if known, save working them out again.
         """
         raise InputError(f"Only {option('method', 'auto')} judges the cells of every row.")
+
+    def judge(
+        self, rows: pl.DataFrame, scores: Floats | None, durations: Mapping[str, DurationForm]
+    ) -> Judgement:
+        """Score a job's rows, unless their `scores` are known. Its answers may share their work."""
+        return Judgement(
+            self.anomaly_scores(rows) if scores is None else scores,
+            lambda at: self.explain(take_rows(rows, at), durations=durations),
+            lambda scores: self.suspect_cells(rows, scores, durations=durations),
+        )
 
     def _reasons(self, texts: CellTexts) -> dict[int, list[ReasonLine]]:
         return repair_reasons(texts, np.arange(len(texts.matrix)), self._score, self.usual_scores_)

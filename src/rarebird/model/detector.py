@@ -9,10 +9,10 @@ import polars as pl
 
 from rarebird.core.arrays import NO_SCORES, Bools, Floats, Ints
 from rarebird.core.checks import require
-from rarebird.detectors.base import Detector
+from rarebird.detectors.base import Detector, Judgement
 from rarebird.model.base import Model
 from rarebird.model.ranks import Ranks
-from rarebird.tables.frames import all_null, take_rows
+from rarebird.tables.frames import all_null
 from rarebird.tables.schema import DurationForm
 from rarebird.tables.table import Table
 
@@ -41,10 +41,12 @@ class DetectorModel(Model):
         return self.estimator.encoder_.columns
 
     def score(self, table: Table, top: int = EXPLAINED_ROWS) -> pl.DataFrame:
-        features = self.features(table)
-        scores = self.estimator.anomaly_scores(features)
-        flags = self.flags(scores)
-        return self.describe(scores, flags, self.reasons(features, scores, flags, top))
+        judgement = self.judge(self.features(table))
+        flags = self.flags(scores := judgement.scores)
+        return self.describe(scores, flags, top_reasons(judgement, scores, flags, top))
+
+    def judge(self, features: pl.DataFrame, scores: Floats | None = None) -> Judgement:
+        return self.estimator.judge(features, scores, self.durations)
 
     def features(self, table: Table) -> pl.DataFrame:
         """Return the columns of `table` that the detector reads."""
@@ -53,27 +55,8 @@ class DetectorModel(Model):
             [*self.columns, *filter(present.__contains__, self.estimator.optional_columns)]
         ]
 
-    def reasons(
-        self,
-        features: pl.DataFrame,
-        scores: Floats,
-        flags: Bools,
-        top: int,
-        rivals: Floats = NO_SCORES,
-    ) -> pl.DataFrame:
-        """Return the lines of `explain`, in which `row` is a position in `features`.
-
-        They are for the flagged rows, and those in the `top` once earlier `rivals` are counted.
-        """
-        leading = highest(np.append(rivals, scores), max(top, EXPLAINED_ROWS)) - len(rivals)
-        explained = np.union1d(np.flatnonzero(flags), leading[leading >= 0])
-        if not len(explained):
-            return pl.DataFrame()
-        lines = self.explain(take_rows(features, explained))
-        return lines.replace_column(0, pl.Series("row", explained[lines["row"].to_numpy()]))
-
     def describe(self, scores: Floats, flags: Bools, lines: pl.DataFrame) -> pl.DataFrame:
-        """Return the added columns for scored rows, given the `lines` of their `reasons`."""
+        """Return the added columns for scored rows, given the `lines` of their `top_reasons`."""
         reasons, clauses = all_null(len(scores), pl.String), defaultdict(list)
         if not lines.is_empty():
             for row, clause in zip(lines["row"].to_list(), lines["reason"].to_list(), strict=True):
@@ -89,10 +72,6 @@ class DetectorModel(Model):
         """Return the detector's reasons, with durations written as the table writes them."""
         return self.estimator.explain(features, durations=self.durations)
 
-    def suspect_cells(self, features: pl.DataFrame, scores: Floats) -> pl.DataFrame:
-        """Return the cells that the detector finds wrong, whether or not their rows are flagged."""
-        return self.estimator.suspect_cells(features, scores, durations=self.durations)
-
     @property
     def durations(self) -> dict[str, DurationForm]:
         return {column.name: column.duration for column in self.schema.columns if column.duration}
@@ -106,6 +85,18 @@ class DetectorModel(Model):
     def check(self) -> None:
         require(not math.isnan(self.threshold), "the threshold")
         require(set(self.columns) <= {column.name for column in self.schema.columns}, "the columns")
+
+
+def top_reasons(
+    judgement: Judgement, scores: Floats, flags: Bools, top: int, rivals: Floats = NO_SCORES
+) -> pl.DataFrame:
+    """Explain the flagged rows, and those in the `top` once earlier `rivals` are counted."""
+    leading = highest(np.append(rivals, scores), max(top, EXPLAINED_ROWS)) - len(rivals)
+    explained = np.union1d(np.flatnonzero(flags), leading[leading >= 0])
+    if not len(explained):
+        return pl.DataFrame()
+    lines = judgement.explain(explained)
+    return lines.replace_column(0, pl.Series("row", explained[lines["row"].to_numpy()]))
 
 
 def highest(scores: Floats, count: int) -> Ints:

@@ -8,7 +8,7 @@ import polars as pl
 
 from rarebird.compute.blas import one_blas_thread
 from rarebird.compute.isolation.forest import MAX_TREES
-from rarebird.core.arrays import Floats
+from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import check_number, require
 from rarebird.core.errors import InputError
 from rarebird.core.method import Seed, deferred, make_rng
@@ -23,15 +23,15 @@ from rarebird.detectors.auto.components import (
 )
 from rarebird.detectors.auto.feedback import Feedback
 from rarebird.detectors.auto.fitting import FittedParts
-from rarebird.detectors.auto.reasons import SlipReasons, verdict_reasons, with_verdict
+from rarebird.detectors.auto.reasons import NO_SUSPECTS, SlipReasons, verdict_reasons, with_verdict
 from rarebird.detectors.auto.slips import SlipScorer
 from rarebird.detectors.auto.table import TrainingTable
-from rarebird.detectors.base import Detector
+from rarebird.detectors.base import Detector, Judgement
 from rarebird.detectors.constants import FeedbackConstants
 from rarebird.detectors.expectations.related import MAX_RELATED
 from rarebird.detectors.reasons.repair import UsualScores
 from rarebird.detectors.reasons.texts import CellTexts, ReasonLine
-from rarebird.detectors.reasons.wording import repair_reasons
+from rarebird.detectors.reasons.wording import reasons_frame, repair_reasons
 from rarebird.evaluation.tails import TailConstants
 from rarebird.evaluation.thresholds import surprise_threshold
 from rarebird.tables.frames import Rows
@@ -195,23 +195,39 @@ class AutoDetector(Detector):
         *,
         durations: Mapping[str, DurationForm] | None = None,
     ) -> pl.DataFrame:
-        rows = self._rows(X)
+        self._check_fitted()
         if not self.slips_:
             raise InputError("A model from rarebird 0.1 has no cell model. Fit it again.")
+        judgement = self.judge(X, scores, durations or {})
+        return judgement.suspect_cells(judgement.scores)
+
+    def judge(
+        self, rows: Any, scores: Floats | None, durations: Mapping[str, DurationForm]
+    ) -> Judgement:
+        if not self.slips_:
+            return super().judge(rows, scores, durations)
+        rows = self._rows(rows)
+        slips, scored = SlipReasons(self.slips_, rows), None
+        if scores is None and 0 < len(rows) * rows.shape[1] <= _ENCODED_CELLS:
+            matrix = self.encoder_.transform(rows)
+            with one_blas_thread():
+                scored = self._transform(matrix, slips.checked)
+                scores = self._combined(scored)
+
+        def texts(at: Ints) -> CellTexts:
+            own = rows if len(at) == len(rows) else rows[at]
+            return CellTexts(own, self.encoder_, self.expectations_, durations)
+
+        def explain(at: Ints) -> pl.DataFrame:
+            found = self._explained(slips, texts(at), at, scored and scored.take(at))
+            return reasons_frame(found, len(at))
+
+        def suspect_cells(scores: Floats) -> pl.DataFrame:
+            at = self._suspect_rows(slips, scores, scored)
+            return slips.suspects(texts(at), at) if len(at) else NO_SUSPECTS.clone()
+
         scores = self.anomaly_scores(rows) if scores is None else scores
-        is_suspect = scores > self.slips_.least_listed
-        if self.slips_.screen and is_suspect.any():
-            matrix = self.encoder_.transform(rows[np.flatnonzero(is_suspect)])
-            strongest = self.components_.transform(matrix, self.expectations_).values[
-                Component.STRONGEST_RULE
-            ]
-            is_suspect[is_suspect] = strongest >= self.slips_.screen
-        if (checked := self._checked(rows)) is not None:
-            is_suspect |= checked > self.slips_.constants.even_check
-        at = np.flatnonzero(is_suspect)
-        suspects = rows if is_suspect.all() else rows[at]
-        texts = CellTexts(suspects, self.encoder_, self.expectations_, durations or {})
-        return SlipReasons(self.slips_, texts).suspects(at)
+        return Judgement(scores, explain, suspect_cells)
 
     def notes(self) -> list[Note]:
         if self._n_measured <= MAX_RELATED:
@@ -284,16 +300,38 @@ class AutoDetector(Detector):
     def _reasons(self, texts: CellTexts) -> dict[int, list[ReasonLine]]:
         if not self.slips_:
             return super()._reasons(texts)
-        found = SlipReasons(self.slips_, texts).reasons()
-        others = np.delete(np.arange(len(texts.matrix)), list(found))
+        slips = SlipReasons(self.slips_, texts.rows)
+        return self._explained(slips, texts, np.arange(len(texts.matrix)), None)
+
+    def _explained(
+        self, slips: SlipReasons, texts: CellTexts, at: Ints, scored: ComponentScores | None
+    ) -> dict[int, list[ReasonLine]]:
+        """Explain the rows `at` of `slips`. `texts` holds just those, as does `scored` if known."""
+        found = slips.reasons(texts, at, scored)
+        others = np.delete(np.arange(len(at)), list(found))
         usual = self._usual_strangeness.below(-self.offset_)
         found |= repair_reasons(texts, others, self._strangeness, usual)
-        if self.feedback_ and self.feedback_.numbers.size and len(texts.matrix):
-            scored = self._transform(texts.matrix, self._checked(texts.rows))
+        if self.feedback_ and self.feedback_.numbers.size and len(at):
+            scored = scored or self._transform(texts.matrix, self._checked(texts.rows))
             space, before = self.components_.space, self._unrefined(scored)
             for line in verdict_reasons(texts, self.feedback_, scored, before, space):
                 found[line.row] = with_verdict(line, found.get(line.row, []))
         return found
+
+    def _suspect_rows(
+        self, slips: SlipReasons, scores: Floats, scored: ComponentScores | None
+    ) -> Ints:
+        scorer, is_suspect = slips.scorer, scores > slips.scorer.least_listed
+        if scorer.screen and len(at := np.flatnonzero(is_suspect)):
+            if scored:
+                values = scored.values[:, at]
+            else:
+                matrix = self.encoder_.transform(slips.rows[at])
+                values = self.components_.transform(matrix, self.expectations_).values
+            is_suspect[at] = values[Component.STRONGEST_RULE] >= scorer.screen
+        if slips.checked is not None:
+            is_suspect |= slips.checked > scorer.constants.even_check
+        return np.flatnonzero(is_suspect)
 
     def _strangeness(self, measured: Floats) -> Floats:
         """Score rows by the components alone, as if their codes were blank."""
@@ -305,8 +343,8 @@ class AutoDetector(Detector):
             scored = self.slips_.added_to(scored, matrix, None)
         return self.combiner_.scores(scored.values)
 
-    def _checked(self, rows: Rows | None) -> Floats | None:
-        return self.slips_.checked(rows) if self.slips_ and isinstance(rows, pl.DataFrame) else None
+    def _checked(self, rows: Rows) -> Floats | None:
+        return SlipReasons(self.slips_, rows).checked if self.slips_ else None
 
     def _score(self, matrix: Floats, checked: Floats | None = None) -> Floats:
         return self._combined(self._transform(matrix, checked))

@@ -1,7 +1,6 @@
 """Why `auto` scored a row as it did: a check, a slip, a verdict, or else what makes it strange."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
@@ -10,16 +9,18 @@ import polars as pl
 
 from rarebird.compute.blas import one_blas_thread
 from rarebird.core.arrays import Floats, Ints
+from rarebird.core.cached import cached
 from rarebird.core.threads import map_ranges
-from rarebird.detectors.auto.components import ComponentScores
+from rarebird.detectors.auto.components import Component, ComponentScores
 from rarebird.detectors.auto.feedback import Feedback
 from rarebird.detectors.auto.slips import LISTED_SHORT, SlipScorer
 from rarebird.detectors.auto.space import DistanceSpace
-from rarebird.detectors.cell_checks.suspect import SUSPECT_CELLS
+from rarebird.detectors.cell_checks.suspect import NO_CELLS, SUSPECT_CELLS
 from rarebird.detectors.cells.blame import Blame, Blamer
 from rarebird.detectors.reasons.pruning import MAX_CLAUSES
 from rarebird.detectors.reasons.slips import SlipWriter
 from rarebird.detectors.reasons.texts import CellTexts, ReasonLine
+from rarebird.tables.frames import Rows
 
 _BLOCK_CELLS = 1 << 17
 # Each block has a fixed cost for each column, so past this width blocks keep their rows.
@@ -29,6 +30,7 @@ _LEAST_RISE = 2.0
 # A check's line is given as a reason from this strength, and a scarce slip from this evidence.
 _LEAST_STRENGTH, _LEAST_EVIDENCE = -1.5, 1.5
 _SCHEMA = pl.Schema({**SUSPECT_CELLS, "cause": pl.String(), "secondary": pl.Boolean()})
+NO_SUSPECTS = _SCHEMA.to_frame()
 
 
 class WrongCell(NamedTuple):
@@ -40,72 +42,106 @@ class WrongCell(NamedTuple):
     cause: str | None
 
 
-@dataclass(frozen=True)
 class SlipReasons:
-    """Finds the wrong cells of the rows that `texts` holds."""
+    """Finds the wrong cells among `rows`. No row is checked or blamed twice.
 
-    scorer: SlipScorer
-    texts: CellTexts
+    Its methods take distinct, rising positions `at`, and the `texts` of just those rows.
+    """
 
-    def reasons(self) -> dict[int, list[ReasonLine]]:
-        """Return the lines of each row that has a wrong cell, strongest first."""
-        least = _LEAST_EVIDENCE * self.scorer.scarcity
-        found = self._wrong_cells(_LEAST_STRENGTH, least, of_aliens=True)
+    def __init__(self, scorer: SlipScorer, rows: Rows) -> None:
+        self.scorer, self.rows = scorer, rows
+        self._blamed: dict[int, list[Blame]] = {}
+
+    @cached
+    def checked(self) -> Floats | None:
+        """Each row's evidence from the checks of its text and dates, if there are any."""
+        return self.scorer.checked(self.rows) if isinstance(self.rows, pl.DataFrame) else None
+
+    def reasons(
+        self, texts: CellTexts, at: Ints, scored: ComponentScores | None
+    ) -> dict[int, list[ReasonLine]]:
+        """Return the lines of each row that has a wrong cell, by its place in `at`.
+
+        The rows' components, if they are `scored` already, tell which need no second look.
+        """
+        scorer, tried = self.scorer, np.arange(len(at))
+        least = min(_LEAST_EVIDENCE * scorer.scarcity, scorer.line - LISTED_SHORT)
+        blamer = Blamer(scorer.cells, least, scorer.line, of_aliens=True)
+        if scored:
+            is_screened_out = scored.values[Component.STRONGEST_RULE] < scorer.screen
+            tried = np.flatnonzero(is_screened_out | blamer.may_blame(scored.evidence))
+        blames = _blames(blamer, texts.matrix, tried)
+        self._blamed |= {position: [] for position in at.tolist()}
+        for blame in blames:
+            self._blamed[at[blame.row]].append(blame)
+        found = self._wrong_cells(texts, at, _LEAST_STRENGTH, blames)
         return {row: [cell.line for cell in cells[:MAX_CLAUSES]] for row, cells in found.items()}
 
-    def suspects(self, positions: Ints) -> pl.DataFrame:
-        """Return the cells that are likelier wrong than right, in rows that have `positions`."""
-        if not len(positions):
-            return _SCHEMA.to_frame()
+    def suspects(self, texts: CellTexts, at: Ints) -> pl.DataFrame:
+        """Return the cells that are likelier wrong than right."""
+        scorer, even = self.scorer, self.scorer.line - LISTED_SHORT
+        known = [self._blamed.get(position) for position in at.tolist()]
+        blames = [
+            blame._replace(row=row)
+            for row, own in enumerate(known)
+            for blame in own or ()
+            if blame.row_evidence > even
+        ]
+        tried = np.flatnonzero([own is None for own in known])
+        blamer = Blamer(scorer.cells, even, scorer.line, of_aliens=False)
+        blames += _blames(blamer, texts.matrix, tried)
         lines = []
-        for row, cells in sorted(
-            self._wrong_cells(0, self.scorer.line - LISTED_SHORT, of_aliens=False).items()
-        ):
+        for row, cells in sorted(self._wrong_cells(texts, at, 0, blames).items()):
             for place, (line, suggestion, strength, cause) in enumerate(cells):
                 # The two cells of a swap are one finding.
                 is_second = line.kind == "swapped" == cells[place - 1].line.kind and place > 0
-                start = int(positions[row]), line.column, line.kind, line.value
+                start = int(at[row]), line.column, line.kind, line.value
                 lines.append((*start, suggestion, line.reason, strength, cause, is_second))
         return pl.DataFrame(lines, _SCHEMA, orient="row")
 
+    @cached
+    def _checks(self) -> pl.DataFrame:
+        rows = self.rows
+        return self.scorer.checks.suspects(rows) if isinstance(rows, pl.DataFrame) else NO_CELLS
+
     def _wrong_cells(
-        self, least_strength: float, least: float, *, of_aliens: bool
+        self, texts: CellTexts, at: Ints, least_strength: float, blames: list[Blame]
     ) -> dict[int, list[WrongCell]]:
         found: dict[int, list[WrongCell]] = defaultdict(list)
-        scorer, texts, matrix = self.scorer, self.texts, self.texts.matrix
+        scorer, lines = self.scorer, self._checks
         features, even = texts.encoder.features, scorer.line - LISTED_SHORT
-        if isinstance(texts.rows, pl.DataFrame):
-            lines = scorer.checks.suspects(texts.rows).filter(pl.col("strength") > least_strength)
-            for row, name, kind, value, suggestion, reason, strength in lines[
-                SUSPECT_CELLS.names()
-            ].rows():
+        if not lines.is_empty():
+            lines = lines.filter(np.isin(lines["row"].to_numpy(), at))
+        for position, name, kind, value, suggestion, reason, strength in lines.iter_rows():
+            if strength > least_strength:
+                row = int(at.searchsorted(position))
                 weight = strength + max(strength, 0) + scorer.constants.even_check
                 line = ReasonLine(row, name, kind, value, suggestion or "", weight, reason)
                 found[row].append(WrongCell(line, suggestion, strength, None))
         checked = {row: {cell.line.column for cell in cells} for row, cells in found.items()}
         writer = SlipWriter(texts, scorer.cells, scorer.line)
-        for blame in self._blames(
-            Blamer(scorer.cells, least, max(least, scorer.line), of_aliens), matrix
-        ):
-            involved = {features[at].column for at in (blame.column, *blame.context)}
+        for blame in blames:
+            involved = {features[each].column for each in (blame.column, *blame.context)}
             if blame.row in checked and (involved & checked[blame.row] or blame.evidence < even):
                 continue
             if worded := writer.line(blame):
-                cause = blame.cause.value or ", ".join(texts.name(at) for at in blame.context[:1])
+                cause = blame.cause.value or ", ".join(map(texts.name, blame.context[:1]))
                 strength = max(blame.evidence - even, 0.01)
                 found[blame.row].append(WrongCell(*worded, strength, cause or None))
         return {row: sorted(own, key=lambda cell: -cell.line.weight) for row, own in found.items()}
 
-    @staticmethod
-    def _blames(blamer: Blamer, matrix: Floats) -> list[Blame]:
-        def block(start: int, stop: int) -> list[Blame]:
-            return [b._replace(row=b.row + start) for b in blamer.blames(matrix[start:stop])]
 
-        width = matrix.shape[1]
-        step = min(_BLOCK_CELLS // min(width, _BLOCK_COLUMNS), _MAX_BLOCK_CELLS // width)
-        with one_blas_thread():
-            blocks = map_ranges(block, len(matrix), max(step, 32))
-        return list(chain.from_iterable(blocks))
+def _blames(blamer: Blamer, matrix: Floats, rows: Ints) -> list[Blame]:
+    def block(start: int, stop: int) -> list[Blame]:
+        at = rows[start:stop]
+        return [blame._replace(row=int(at[blame.row])) for blame in blamer.blames(matrix[at])]
+
+    if not len(rows):
+        return []
+    width = matrix.shape[1]
+    step = min(_BLOCK_CELLS // min(width, _BLOCK_COLUMNS), _MAX_BLOCK_CELLS // width)
+    with one_blas_thread():
+        return list(chain.from_iterable(map_ranges(block, len(rows), max(step, 32))))
 
 
 def verdict_reasons(

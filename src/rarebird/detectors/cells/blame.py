@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarebird.core.arrays import Floats, Ints
+from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.detectors.cells.column import Judge, Masses
 from rarebird.detectors.cells.model import CellEvidence, CellModel
 from rarebird.detectors.cells.rows import CellRows
@@ -48,7 +48,8 @@ class Blame(NamedTuple):
 
     `context` has the columns that expect that value: none if the cell is odd in any row, and the
     other column after a swap. If one of them is a key, `support` other rows agree on the value.
-    `is_likely` says that the value is more than a best guess among many.
+    `is_likely` says that the value is more than a best guess among many. `row_evidence` is
+    that of a slip anywhere in the row, which an alien lacks.
     """
 
     row: int
@@ -59,6 +60,7 @@ class Blame(NamedTuple):
     context: tuple[int, ...]
     support: int = 0
     is_likely: bool = True
+    row_evidence: float = -np.inf
 
 
 @dataclass(frozen=True)
@@ -73,11 +75,17 @@ class Blamer:
     further: float
     of_aliens: bool
 
+    def may_blame(self, row_evidence: Floats) -> Bools:
+        """Mark the rows that may have a blame, given the log of their cells' mean ratio."""
+        of_an_alien = np.log(_FEW_CELLS * _PLAINLY_WRONG / len(self.model.columns))
+        return np.asarray(row_evidence > min(self.least, of_an_alien) - 1e-6)
+
     def blames(self, matrix: Floats) -> list[Blame]:
         """Return each row's blames, the strongest first."""
         model, n_columns = self.model, matrix.shape[1]
         found = model.evidence(CellRows(model.layout, matrix))
         ceilings, repaired = found.ratios / n_columns, matrix.copy()
+        totals = np.log(ceilings.sum(axis=0) + 1e-300).tolist()
         is_alien = np.count_nonzero(found.ratios > _PLAINLY_WRONG, axis=0) > _FEW_CELLS
         # One wrong key is at odds with every cell that goes with it.
         is_alien &= not model.has_keys
@@ -94,7 +102,7 @@ class Blamer:
             chosen, found = self._choose(repaired[active], matrix[active], found, ratios[:, kept])
             for blame in chosen:
                 row = int(active[blame.row])
-                blames.append(blame._replace(row=row))
+                blames.append(blame._replace(row=row, row_evidence=totals[row]))
                 repaired[row, blame.column] = blame.expected
                 # What a wrong cell predicts, or is predicted by, can no longer be judged.
                 ceilings[model.linked[blame.column], row] = ceilings[list(blame.context), row] = 0

@@ -15,7 +15,7 @@ from rarebird.jobs.detect.suspects import Suspects
 from rarebird.jobs.detect.verdicts import marks_at, overruled, verdict_column
 from rarebird.jobs.findings import displaced_lines, line_label
 from rarebird.jobs.labels import Label, choose_positive, count_labels, mark_label
-from rarebird.model.detector import FLAG, DetectorModel
+from rarebird.model.detector import FLAG, DetectorModel, top_reasons
 from rarebird.tables.table import Table
 
 ESTIMATED_METRICS = Note(
@@ -52,8 +52,7 @@ class DetectorScorer:
             if self.in_memory:
                 positive = choose_positive(counts, values.name, positive, [])
             label = mark_label(values, str(positive))
-        scores = self.model.estimator.anomaly_scores(self.model.features(table))
-        added, summary = self.summarise(table, scores, label, first_row, top_scores)
+        added, summary = self.summarise(table, None, label, first_row, top_scores)
         if summary.evaluation:
             summary = replace(summary, evaluation=replace(summary.evaluation, counts=counts))
         return added, summary
@@ -61,25 +60,26 @@ class DetectorScorer:
     def summarise(
         self,
         table: Table,
-        scores: Floats,
+        scores: Floats | None,
         label: Label | None,
         first_row: int = 0,
         top_scores: Floats = NO_SCORES,
     ) -> tuple[pl.DataFrame, ScoreSummary]:
-        """Return the added columns and the summary of rows whose scores are known.
+        """Return the added columns and the summary of rows, whose `scores` may be known.
 
         An unflagged row is explained only if it can reach the top, given earlier `top_scores`.
         """
         model, rows, features = self.model, table.rows, self.model.features(table)
-        judged, blamed = scores, features
+        judgement = model.judge(features, scores)
+        judged = scores = judgement.scores
         if self.drifts:
             table = excused(table, self.drifts)
-            blamed = model.features(table)
-            judged = np.minimum(scores, model.estimator.anomaly_scores(blamed))
+            judgement = model.judge(model.features(table))
+            judged = np.minimum(scores, judgement.scores)
         positions = np.arange(first_row, first_row + len(scores))
         marks = marks_at(self.verdicts, positions)
         flags = overruled(model.flags(judged), marks)
-        reasons = model.reasons(blamed, scores, flags, self.top, top_scores)
+        reasons = top_reasons(judgement, scores, flags, self.top, top_scores)
         if self.drifts and not reasons.is_empty():
             reasons = self._despite_drift(reasons, features, flags)
         added = model.describe(scores, flags, reasons)
@@ -94,7 +94,7 @@ class DetectorScorer:
             k=k,
             evaluation=LabelEvaluation.of(added, label, exact=self.in_memory) if label else None,
             in_memory=self.in_memory,
-            suspects=Suspects.of(model, table, blamed, judged, reasons, first_row, marks),
+            suspects=Suspects.of(model, table, judgement, judged, reasons, first_row, marks),
             line_label=line_label(table),
         )
 
