@@ -34,10 +34,10 @@ def solve(
     point = np.column_stack([np.zeros((len(likelihood.prior), len(penalties))), likelihood.prior])
     likelihood.evaluate(point, penalties)
     for _ in range(_PENALTY_UPDATES if penalty is None and len(penalties) else 0):
-        hessian = _Hessian(design, likelihood.curvatures(), penalties)
+        hessian = _Hessian(design, likelihood, penalties)
         point = minimise(likelihood.objective(penalties), point, hessian.solve, _ROUGH)
         penalties = _updated(design.penalty_groups, point[:, :-1], hessian.determined())
-    hessian = _Hessian(design, likelihood.curvatures(), penalties)
+    hessian = _Hessian(design, likelihood, penalties)
     point = minimise(likelihood.objective(penalties), point, hessian.solve, _FINE)
     return point[:, :-1], point[:, -1]
 
@@ -84,12 +84,19 @@ class _Likelihood:
         """Return the loss's second derivative in each score, at the last point evaluated."""
         return (self._fitted * (1 - self._fitted) + 1e-9) * self._weights
 
+    def coupling(self) -> Floats:
+        """Return the second derivatives in each pair of outputs, summed over the rows."""
+        pairs: Floats = -(self._fitted * self._weights) @ self._fitted.T
+        np.fill_diagonal(pairs, self.curvatures().sum(axis=1))
+        return pairs
+
 
 class _Hessian:
-    """An approximation in which the outputs share one covariance of the inputs, up to a factor."""
+    """A Kronecker approximation: the coupling of the outputs times a covariance of the inputs."""
 
-    def __init__(self, design: Design, curvatures: Floats, penalties: Floats) -> None:
-        self._totals, self._root = curvatures.sum(axis=1, keepdims=True), np.sqrt(penalties)
+    def __init__(self, design: Design, likelihood: _Likelihood, penalties: Floats) -> None:
+        curvatures = likelihood.curvatures()
+        totals, self._root = curvatures.sum(axis=1, keepdims=True), np.sqrt(penalties)
         self._axes, self._centre = None, np.zeros(len(penalties))
         shares = curvatures.sum(axis=0) / curvatures.sum()
         if len(penalties) <= _FULL_HESSIAN_INPUTS:
@@ -107,17 +114,27 @@ class _Hessian:
         else:
             spectrum = design.variances() / penalties
             self._most = len(shares) / 2 * len(curvatures)
-        self._shrinkage = 1 / (1 + self._totals * np.maximum(spectrum, 0))
+        self._shrinkage = 1 / (1 + totals * np.maximum(spectrum, 0))
+        # Classes that are mistaken for one another move together, so steps go along contrasts.
+        strengths, self._contrasts = np.linalg.eigh(likelihood.coupling())
+        if len(strengths) > 1:
+            # Raising all classes alike changes nothing, so any gradient there is rounding error.
+            strengths[0] = strengths[1]
+        self._strengths = np.maximum(strengths, 1e-9)[:, None]
+        self._damping = 1 / (1 + self._strengths * np.maximum(spectrum, 0))
 
     def solve(self, gradient: Floats) -> Floats:
         """Return the Newton step for `gradient`."""
+        gradient = self._contrasts.T @ gradient
         step = (gradient[:, :-1] - gradient[:, -1:] * self._centre) / self._root
         if self._axes is None:
-            step *= self._shrinkage
+            step *= self._damping
         else:
-            step = (step @ self._axes * self._shrinkage) @ self._axes.T
+            step = (step @ self._axes * self._damping) @ self._axes.T
         step /= self._root
-        return np.column_stack([step, gradient[:, -1] / self._totals[:, 0] - step @ self._centre])
+        intercepts = gradient[:, -1] / self._strengths[:, 0] - step @ self._centre
+        whole: Floats = self._contrasts @ np.column_stack([step, intercepts])
+        return whole
 
     def determined(self) -> Floats:
         """Return, for each input, how many of its coefficients the data decide, not the penalty."""

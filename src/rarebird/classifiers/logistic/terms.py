@@ -128,8 +128,10 @@ class Design:
     def times(self, coef: Floats) -> Floats:
         """Return scores [output, row] for `coef` [output, input], the inputs being centred."""
         of_ramps, of_indicators = coef[:, : len(self._mean)], coef[:, len(self._mean) :]
-        scores: Floats = of_ramps @ self.dense.T + (self.indicators @ of_indicators.T).T
-        scores -= (of_indicators @ self._frequency)[:, None]
+        scores: Floats = of_ramps @ self.dense.T
+        if of_indicators.size:
+            scores += of_indicators @ self._transposed
+            scores -= (of_indicators @ self._frequency)[:, None]
         return scores
 
     def summed(self, residuals: Floats) -> Floats:
