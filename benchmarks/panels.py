@@ -70,6 +70,47 @@ def generated(n_areas: int, n_weeks: int, seed: int = 0) -> tuple[pl.DataFrame, 
     return pl.DataFrame(panel), pl.concat(pairs)
 
 
+def weekly_cases(n_rows: int) -> pl.DataFrame:
+    """Six years of as many areas as make `n_rows`."""
+    return generated(n_rows // 312, 312, seed=5)[0]
+
+
+def running_totals(n_rows: int) -> pl.DataFrame:
+    """Three diseases in one table, each as its total so far."""
+    cases, so_far = weekly_cases(n_rows // 3), pl.col("cases").cum_sum().over("area")
+    return pl.concat(
+        cases.select("period", "area", cases=so_far * size, disease=pl.lit(name))
+        for size, name in enumerate(("measles", "dengue", "influenza"), 1)
+    )
+
+
+def versions(n_rows: int) -> pl.DataFrame:
+    """Each count as it was reported in three successive weeks."""
+    cases = weekly_cases(n_rows // 3).select("period", "area", "cases")
+    return pl.concat(
+        cases.with_columns(
+            (pl.col("cases") * share).round().cast(pl.Int64),
+            as_of=pl.col("period") + pl.duration(weeks=delay),
+        )
+        for delay, share in enumerate((0.7, 0.9, 1), 1)
+    ).filter(pl.col("as_of") <= pl.col("period").max() + pl.duration(weeks=1))
+
+
+def line_list(n_rows: int) -> pl.DataFrame:
+    """A row for each patient, over two years, with the days of onset and of the report."""
+    rng = np.random.default_rng(6)
+    onset = np.datetime64("2022-01-03") + (730 * rng.beta(2, 1.5, n_rows)).astype(int)
+    district = pl.Series(rng.integers(n_rows // 1_000, size=n_rows)).cast(pl.String)
+    return pl.DataFrame(
+        {
+            "onset_date": onset,
+            "report_date": onset + rng.poisson(4, n_rows),
+            "district": "district " + district,
+            "age": rng.integers(90, size=n_rows),
+        }
+    )
+
+
 def tidy_panels(data: Path | None) -> Iterator[tuple[str, pl.DataFrame, pl.DataFrame]]:
     """Yield each panel's name, its table and its neighbours."""
     if data is None:

@@ -74,6 +74,22 @@ def payments(n_rows: int, seed: int = 0) -> pl.DataFrame:
     return frame[rows].with_columns(id="P" + _ids(rng, n_rows))
 
 
+def subtotalled(n_rows: int) -> pl.DataFrame:
+    """Branches' sales with a subtotal after each branch, and -999 for an unknown stock."""
+    rng = np.random.default_rng(5)
+    frame = pl.DataFrame(
+        {
+            "branch": "branch " + pl.Series(np.arange(n_rows) // 40).cast(pl.String),
+            "item": "item " + pl.Series(rng.integers(300, size=n_rows)).cast(pl.String),
+            "units": rng.poisson(9, n_rows),
+            "sales": rng.lognormal(4, 1, n_rows).round(2),
+            "stock": np.where(rng.random(n_rows) < 0.05, -999, rng.poisson(50, n_rows)),
+        }
+    )
+    sums = frame.group_by("branch").agg(pl.col("units", "sales").sum(), item=pl.lit("Subtotal"))
+    return pl.concat([frame, sums], how="diagonal").sort("branch", maintain_order=True)
+
+
 def sensor_log(n_rows: int) -> pl.DataFrame:
     """Ten sensors read every five minutes, with a daily cycle, stuck readings and an outage."""
     rng, (tick, sensor) = np.random.default_rng(3), np.divmod(np.arange(n_rows), 10)
@@ -101,6 +117,12 @@ def visits(n_rows: int) -> pl.DataFrame:
         age=18 + patient % 70,
         ward="ward " + pl.Series(rng.integers(12, size=n_rows)).cast(pl.String),
     )
+
+
+def grades(n_rows: int) -> pl.DataFrame:
+    """Twenty classes of unequal sizes, which a column that is left out partly decides."""
+    grade = (pl.sum_horizontal("v1", "v2", "v4") * 1.5).round().clip(-10, 9).cast(pl.Int64)
+    return numbers(n_rows, 13).with_columns(target=pl.format("grade {}", grade + 10)).drop("v4")
 
 
 def _ids(rng: np.random.Generator, n_rows: int) -> pl.Series:

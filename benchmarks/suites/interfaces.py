@@ -73,9 +73,8 @@ def run(bench: Bench) -> None:
 
 
 def as_flags(options: dict) -> list[object]:
-    return [
-        word for key, value in options.items() for word in (f"--{key.replace('_', '-')}", value)
-    ]
+    pairs = ((f"--{key.replace('_', '-')}", value) for key, value in options.items())
+    return [word for pair in pairs for word in pair if word is not True]
 
 
 def _ways_in(

@@ -15,8 +15,8 @@ import polars as pl
 
 import rarebird as rb
 from benchmarks.harness import Bench, measure_process, one_time, seconds
-from benchmarks.panels import generated
-from benchmarks.shapes import COMMAND, payments, sensor_log, visits
+from benchmarks.panels import line_list, running_totals, versions, weekly_cases
+from benchmarks.shapes import COMMAND, grades, payments, sensor_log, subtotalled, visits
 from benchmarks.suites.interfaces import as_flags
 from benchmarks.suites.workbench import finished_run, upload, workbench
 
@@ -30,15 +30,18 @@ class Task(NamedTuple):
     options: dict
     outputs: dict[str, str] | None = None
     model: Callable[[int], object] | None = None
+    suffix: str = "csv"
 
 
-def _cases(n_rows: int) -> pl.DataFrame:
-    return generated(n_rows // 312, 312, seed=5)[0]
+def _classifier(n_rows: int) -> object:
+    return rb.classify(visits(n_rows // 10), target="target", method="boosting").model
 
 
 REPORT = {"report": "report.html"}
 TASKS = {
     "inspect part of a ledger": Task("inspect", payments, 20_000, {"where": "amount>100"}),
+    "skip subtotals and placeholders": Task("inspect", subtotalled, 20_000, {}),
+    "inspect a workbook": Task("inspect", payments, 10_000, {}, suffix="xlsx"),
     "check a ledger": Task("detect", payments, 10_000, {"limit": 5_000}),
     "check a ledger, to Excel": Task(
         "detect", payments, 10_000, {"limit": 5_000}, {"out": "results.xlsx"}
@@ -46,6 +49,7 @@ TASKS = {
     "episodes and gaps, with a report": Task(
         "detect", sensor_log, 10_000, {"label": "target"}, REPORT
     ),
+    "tune on labels": Task("detect", visits, 10_000, {"label": "target", "tune": True}),
     "apply with drift": Task(
         "apply", partial(payments, seed=1), 10_000, {}, model=lambda n: rb.detect(payments(n)).model
     ),
@@ -55,7 +59,22 @@ TASKS = {
     "classify in time, c45": Task(
         "classify", visits, 10_000, {"target": "target", "method": "c45", "time": "visit_date"}
     ),
-    "alarms and the bulletin": Task("forecast", _cases, 6_240, {"alarm": "farrington"}, REPORT),
+    "logistic regression": Task(
+        "classify", visits, 10_000, {"target": "target", "method": "logistic"}
+    ),
+    "classify twenty classes": Task("classify", grades, 2_000, {"target": "target"}),
+    "judge a saved classifier": Task(
+        "apply", visits, 10_000, {"label": "target"}, model=_classifier
+    ),
+    "alarms and the bulletin": Task(
+        "forecast", weekly_cases, 6_240, {"alarm": "farrington"}, REPORT
+    ),
+    "running totals of three diseases": Task("forecast", running_totals, 9_360, {"by": "disease"}),
+    "late reports": Task("forecast", versions, 18_720, {"as_of": "as_of"}),
+    "a line list by day": Task("forecast", line_list, 10_000, {"period": "day", "alarm": "ears"}),
+    "lag regression, selected": Task(
+        "forecast", weekly_cases, 6_240, {"method": "linear", "select": 0.05}
+    ),
     "sweep": Task("sweep", sensor_log, 3_000, {"label": "target"}),
 }
 
@@ -84,8 +103,9 @@ def _report(
 
 def _ways_in(task: Task, n_rows: int, scratch: Path, client: httpx.Client) -> list[Callable]:
     """Write the task's files, and return calls to Python, the workbench and the command."""
-    files = {"file": scratch / "table.csv"}
-    task.make(n_rows).write_csv(files["file"], float_precision=4)
+    files, table = {"file": scratch / f"table.{task.suffix}"}, task.make(n_rows)
+    write = table.write_csv if task.suffix == "csv" else table.write_excel
+    write(files["file"], float_precision=4)
     if task.model:
         files = {"model": scratch / "saved.rarebird"} | files
         rb.save(task.model(n_rows), files["model"])
@@ -95,8 +115,10 @@ def _ways_in(task: Task, n_rows: int, scratch: Path, client: httpx.Client) -> li
 
     def page() -> None:
         if task.job == "inspect":
-            client.post(f"/files/{form['file']}/reading", json=task.options).raise_for_status()
-            address = f"/files/{form['file']}"
+            # A file's page is kept once it is made, so each call brings the file again.
+            address = f"/files/{upload(client, files['file'])}"
+            if task.options:
+                client.post(f"{address}/reading", json=task.options).raise_for_status()
         else:
             address = finished_run(client, task.job, form)
         for rest in ("", *(f"/download/{name}" for name in (task.outputs or {}).values())):
