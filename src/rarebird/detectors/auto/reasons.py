@@ -55,7 +55,9 @@ class SlipReasons:
     @cached
     def checked(self) -> Floats | None:
         """Each row's evidence from the checks of its text and dates, if there are any."""
-        return self.scorer.checked(self.rows) if isinstance(self.rows, pl.DataFrame) else None
+        if not (self.scorer.checks.columns and isinstance(self.rows, pl.DataFrame)):
+            return None
+        return self.scorer.check_evidence(self._checks, len(self.rows))
 
     def reasons(
         self, texts: CellTexts, at: Ints, scored: ComponentScores | None

@@ -119,7 +119,10 @@ class SlipScorer:
         """Return each row's evidence from the checks of its text and dates, if there are any."""
         if not self.checks.columns:
             return None
-        evidence, lines = np.full(len(rows), -np.inf), self.checks.suspects(rows)
+        return self.check_evidence(self.checks.suspects(rows), len(rows))
+
+    def check_evidence(self, lines: pl.DataFrame, n_rows: int) -> Floats:
+        evidence = np.full(n_rows, -np.inf)
         np.maximum.at(evidence, lines["row"].to_numpy(), lines["strength"].to_numpy())
         return np.asarray(evidence + np.maximum(evidence, 0) + self.constants.even_check)
 

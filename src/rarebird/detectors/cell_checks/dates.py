@@ -96,7 +96,8 @@ class DateRange:
         days, margin = np.floor(dates.days), self.constants.placeholder_margin
         is_beyond = (days < self.first - margin) | (days > self.last + margin)
         outside = (days < self.earliest) | (days > self.latest)
-        outside[is_beyond] |= np.isin(days[is_beyond], _PLACEHOLDERS)
+        if is_beyond.any():
+            outside[is_beyond] |= np.isin(days[is_beyond], _PLACEHOLDERS)
         return np.asarray(outside)
 
     def suspects(self, dates: Dates) -> Iterator[Suspect]:
