@@ -63,7 +63,10 @@ def _steps(bench: Bench) -> None:
             bench.row(feature, case, seconds(best_time(step, budget=0.3)))
     row, forest = table[0], IsolationForest().fit(table.to_numpy())
     peers = {"scikit-learn's forest": partial(forest.score_samples, row.to_numpy())}
-    bench.compare("`rb.apply` on one row", case, partial(rb.apply, found.model, row), peers)
+    scores = found.rows["anomaly_score"].arg_sort()
+    for kind, at in (("the median", scores[n_rows // 2]), ("the strangest", scores[-1])):
+        applied = partial(rb.apply, found.model, table[at])
+        bench.compare(f"`rb.apply` on {kind} row alone", case, applied, peers)
     score = partial(found.model.estimator.score_samples, row)
     bench.compare("its score alone", case, score, peers)
     rb.detect(table, method="iforest", save=model_path)
