@@ -58,6 +58,15 @@ def test_on_a_first_run_a_worker_starts_before_any_kernel_is_called(shop, worker
     assert (len(workers), shop.first.stats.cache_hits.total()) == (1, 1)
 
 
+def test_a_folder_that_only_seems_writable_is_no_sign_of_a_first_run(
+    shop, workers, tmp_path, monkeypatch
+):
+    (tmp_path / "taken").touch()
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "taken"))
+    with kernel_plans.compiling_ahead("sell", "auto"):
+        assert not workers
+
+
 def test_a_worker_compiles_the_rest_of_a_plan_and_then_ends(shop, workers):
     assert shop.first(0.5) == 1.5
     with kernel_plans.compiling_ahead("sell", "auto"):

@@ -15,6 +15,8 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rarebird.core.errors import InputError
+from rarebird.core.files import check_outputs
 from rarebird.core.threads import thread_count
 
 if TYPE_CHECKING:
@@ -67,10 +69,15 @@ def _may_be_cached(name: str) -> bool:
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
         folder, pattern = Path(chosen), f"*/{module}.*.nbc"
     else:
-        folder, pattern = PLANS.parents[2].joinpath(*packages), f"__pycache__/{module}.*.nbc"
-    # In place of a folder that it can't write to, Numba uses one of the user's.
-    is_writable = os.access(folder if folder.exists() else folder.parent, os.W_OK)
-    return not is_writable or any(folder.glob(pattern))
+        folder, pattern = PLANS.parents[2].joinpath(*packages, "__pycache__"), f"{module}.*.nbc"
+    with suppress(OSError, InputError):
+        if not any(folder.glob(pattern)):
+            # In place of a folder that it can't write to, Numba uses one of the user's. On Windows
+            # only trying tells.
+            folder.mkdir(exist_ok=True)
+            check_outputs([folder / module])
+            return False
+    return True
 
 
 class _Plan:
@@ -83,7 +90,7 @@ class _Plan:
 
     def start_if_first_run(self) -> None:
         """Start the workers while the job is still importing Numba and reading its table."""
-        with self._lock, suppress(OSError):
+        with self._lock:
             if self._pending and not any(map(_may_be_cached, self._pending)):
                 self._start_workers()
 
