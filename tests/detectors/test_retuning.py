@@ -30,7 +30,7 @@ def retune(monkeypatch):
     tail = tails.TailConstants(*map(retuned, tails.DEFAULT_TAIL))
     monkeypatch.setattr(tails.TailConstants.__new__, "__defaults__", tuple(tail))
     monkeypatch.setattr(thresholds.surprise_threshold, "__defaults__", (tail,))
-    monkeypatch.setitem(tails.fit_tail.__kwdefaults__, "tuned", tail)
+    monkeypatch.setitem(tails.fit_tails.__kwdefaults__, "tuned", tail)
     for module in [module for name, module in sys.modules.items() if name.startswith(prefixes)]:
         for name, value in list(vars(module).items()):
             if name.isupper() and name not in NOT_TUNING:

@@ -80,3 +80,13 @@ def test_a_straggler_does_not_follow_sure_rows_in():
 def test_a_heavy_tail_is_not_taken_for_a_group(method, noise, shape, seed):
     X = NOISES[noise](np.random.default_rng([*shape, seed]), shape)
     assert (make_method(method, DETECTORS, 0).fit_predict(X) == -1).mean() <= 0.002
+
+
+def test_curves_fitted_together_are_those_fitted_alone():
+    rng = np.random.default_rng(0)
+    sets = [np.sort(rng.standard_t(3, size).round(1)) for size in [400] * 40 + [1, 7, 90, 7]]
+    scales = rng.uniform(0.01, 2, len(sets)).tolist()
+    together = SurpriseCurve.two_sided(sets, 0.01, scales)
+    for values, scale, curve in zip(sets, scales, together, strict=True):
+        (alone,) = SurpriseCurve.two_sided([values], 0.01, [scale])
+        np.testing.assert_allclose(curve.knots, alone.knots, rtol=1e-12)

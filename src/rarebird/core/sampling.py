@@ -38,11 +38,16 @@ def jittered_sample(matrix: Floats, size: int) -> Floats:
     """Copy one random row from each of `size` equal stretches: far quicker than a free sample."""
     if len(matrix) <= size:
         return matrix.copy()
-    bounds = np.arange(size + 1) * len(matrix) // size
-    picked = bounds[:-1] + (_jitter(size) * np.diff(bounds)).astype(np.int64)
+    picked = jittered_positions(len(matrix), size)
     if matrix.flags.c_contiguous:
         return np.asarray(matrix.take(picked, axis=0))
     return np.ascontiguousarray(matrix[picked])
+
+
+def jittered_positions(n_rows: int, size: int) -> Ints:
+    """Return the positions of the rows that `jittered_sample` takes, where `size` <= `n_rows`."""
+    bounds = np.arange(size + 1) * n_rows // size
+    return np.asarray(bounds[:-1] + (_jitter(size) * np.diff(bounds)).astype(np.int64))
 
 
 @lru_cache(maxsize=4)

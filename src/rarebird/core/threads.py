@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -116,6 +117,36 @@ def meanwhile(task: Callable[[], Value]) -> Iterator[Callable[[], Value]]:
     finally:
         if not future.cancel():
             wait([future])
+
+
+@contextmanager
+def map_meanwhile(function: Callable[[Item], object], items: Iterable[Item]) -> Iterator[None]:
+    """Call `function` on items on a spare thread during the block, and then on every thread.
+
+    >>> squares = {}
+    >>> with map_meanwhile(lambda n: squares.update({n: n * n}), range(4)):
+    ...     pass
+    >>> sorted(squares.values())
+    [0, 1, 4, 9]
+    """
+    queue = deque(items)
+
+    def drain(_: object = None) -> None:
+        with thread_limit(1):
+            while True:
+                try:
+                    item = queue.popleft()
+                except IndexError:
+                    return
+                function(item)
+
+    with meanwhile(drain) as finish:
+        try:
+            yield
+            map_threads(drain, range(min(thread_count(), len(queue))))
+            finish()
+        finally:
+            queue.clear()
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rarebird.core.arrays import Floats, Ints
+from rarebird.core.arrays import Bools, Floats, Ints
 
 _SCREENED_ROWS = 2_000
 
@@ -14,8 +14,8 @@ def is_clock(values: Floats) -> bool:
     >>> is_clock(times), is_clock(np.arange(2_400)), is_clock(np.arange(0, 2_400, 50))
     (True, False, False)
     """
-    values = values[:: len(values) // _SCREENED_ROWS + 1]
-    if np.count_nonzero((values >= 100) & (values <= 2_400)) <= 0.3 * len(values):
+    values = _screened(values)
+    if not _mostly_in_a_day(values):
         return False
     distinct = np.unique(values[np.isfinite(values)])
     hours, minutes = np.divmod(distinct, 100)
@@ -26,5 +26,13 @@ def is_clock(values: Floats) -> bool:
 
 def later_clocks(sample: Floats, n_categories: Ints) -> list[int]:
     """Return every column of times but the first. Across midnight, near times look far apart."""
-    numeric = np.flatnonzero(n_categories == 0).tolist()
-    return [at for at in numeric if is_clock(sample[:, at])][1:]
+    likely = np.flatnonzero((n_categories == 0) & _mostly_in_a_day(_screened(sample))).tolist()
+    return [at for at in likely if is_clock(sample[:, at])][1:]
+
+
+def _screened(rows: Floats) -> Floats:
+    return rows[:: len(rows) // _SCREENED_ROWS + 1]
+
+
+def _mostly_in_a_day(rows: Floats) -> Bools:
+    return np.asarray(np.count_nonzero((rows >= 100) & (rows <= 2_400), axis=0) > 0.3 * len(rows))

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from rarebird.core.arrays import Floats
-from rarebird.evaluation.tails import DEFAULT_TAIL, MOST_SHAPE, TailConstants, fit_tail
+from rarebird.evaluation.tails import DEFAULT_TAIL, MOST_SHAPE, TailConstants, fit_tails
 
 # From this many rows, even a heavy tail has under 0.1% of them beyond an exponential one's limit.
 _LONG_TABLE = 4_000
@@ -30,12 +30,12 @@ def tail_threshold(scores: Floats) -> float:
         ordered = np.sort(scores) / unit
     most_shape = MOST_SHAPE * max(1 - len(scores) / _LONG_TABLE, 0)
     few = max(_FEW * len(scores), 1)
-    limit = fit_tail(
-        ordered,
+    limit: float = fit_tails(
+        ordered[None],
         max_outliers=max(int(DEFAULT_TAIL.max_flagged * len(scores)), 1),
         most_shape=most_shape,
         odds=lambda counts: np.where(counts > few, _GROUP_ODDS, 1),
-    ).limit
+    ).limit.item()
     return (limit + _ROUNDING * abs(limit)) * unit
 
 
@@ -68,9 +68,9 @@ def share_threshold(scores: Floats, share: float) -> float:
 def surprise_threshold(scores: Floats, tuned: TailConstants = DEFAULT_TAIL) -> float:
     """Return the `tail_threshold` of surprises, whose tail is known to be exponential."""
     ordered, budget = np.sort(scores), max(int(tuned.max_flagged * len(scores)), 1)
-    fit = partial(fit_tail, max_outliers=budget, most_shape=0, tuned=tuned)
+    fit = partial(fit_tails, max_outliers=budget, most_shape=0, tuned=tuned)
     fit = partial(fit, least_scale=tuned.min_surprise_scale, most_scale=tuned.max_surprise_scale)
-    limit = fit(ordered).limit
+    limit: float = fit(ordered[None]).limit.item()
     # Leave out rows that are already flagged, or one extreme row would lower the next threshold.
-    group = fit(ordered[ordered <= limit], odds=lambda sizes: sizes.clip(1, tuned.max_simes_group))
-    return min(limit, group.limit, tuned.rare_enough)
+    group = fit(ordered[None, ordered <= limit], odds=lambda n: n.clip(1, tuned.max_simes_group))
+    return min(limit, float(group.limit[0]), tuned.rare_enough)

@@ -9,12 +9,14 @@ import polars as pl
 from rarebird.core.arrays import Floats
 from rarebird.core.checks import require
 from rarebird.core.sampling import lowest_hashed
+from rarebird.tables.frames import take_rows
 from rarebird.tables.text import as_text, without_nulls
 
 SAMPLE_ROWS = 20_000
 # The middles of a hundred equal shares of the rows, so that neither extreme is kept.
 LEVELS = (np.arange(100) + 0.5) / 100
 _MOST_CATEGORIES = 1_000
+_BLOCK_COLUMNS = 32
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,9 @@ class ColumnBaseline:
 
     @classmethod
     def of(cls, cells: pl.Series) -> Self:
+        if cells.dtype.is_numeric():
+            return cls.of_numbers(cells.to_frame())[0]
         filled = without_nulls(cells.alias("value"))
-        if filled.dtype.is_numeric():
-            numbers = filled.cast(pl.Float64).to_numpy()
-            numbers = np.sort(numbers[np.isfinite(numbers)])
-            at = (LEVELS * len(numbers)).astype(np.int64)
-            return cls(len(cells), len(numbers), numbers[at] if len(numbers) else numbers, {})
         if filled.is_empty() or filled.dtype.is_temporal():
             return cls(len(cells), len(filled), np.empty(0), {})
         counts = as_text(filled).alias("value").value_counts()
@@ -45,6 +44,19 @@ class ColumnBaseline:
         shares = {value: count / len(filled) for value, count in counts.iter_rows()}
         recurring = counts["count"].filter(counts["count"] > 1).sum()
         return cls(len(cells), len(filled), np.empty(0), shares, 1 - int(recurring) / len(filled))
+
+    @classmethod
+    def of_numbers(cls, frame: pl.DataFrame) -> list[Self]:
+        """Summarise several columns in one sort, which frees the GIL for long."""
+        floats = frame if set(frame.dtypes) == {pl.Float64} else frame.cast(pl.Float64)
+        lines = floats.to_numpy(writable=True).T
+        is_finite = np.isfinite(lines)
+        lines[~is_finite] = np.nan
+        lines.sort()
+        return [
+            cls(frame.height, n, line[(LEVELS * n).astype(np.int64)] if n else np.empty(0), {})
+            for line, n in zip(lines, np.count_nonzero(is_finite, axis=1).tolist(), strict=True)
+        ]
 
     @property
     def blank_share(self) -> float:
@@ -66,15 +78,20 @@ class Baseline:
 
     @classmethod
     def of(cls, features: pl.DataFrame) -> Self:
-        sample = features[lowest_hashed(np.arange(features.height), SAMPLE_ROWS, 0)]
-        columns = {cells.name: ColumnBaseline.of(cells) for cells in sample}
+        sample = take_rows(features, lowest_hashed(np.arange(features.height), SAMPLE_ROWS, 0))
+        numeric = [cells for cells in sample if cells.dtype.is_numeric()]
+        known: dict[str, ColumnBaseline] = {}
+        for start in range(0, len(numeric), _BLOCK_COLUMNS):
+            block = pl.DataFrame(numeric[start : start + _BLOCK_COLUMNS])
+            known.update(zip(block.columns, ColumnBaseline.of_numbers(block), strict=True))
+        columns = {c.name: known.get(c.name) or ColumnBaseline.of(c) for c in sample}
         return cls(columns, sample.height, 1 - row_hashes(sample).n_unique() / sample.height)
 
 
 def row_hashes(features: pl.DataFrame) -> pl.Series:
     """Hash each row alike in every chunk, though one may hold as floats what another has whole."""
     columns = {
-        str(position): cells.cast(pl.Float64) if cells.dtype.is_numeric() else cells
-        for position, cells in enumerate(features)
+        str(at): c.cast(pl.Float64) if c.dtype != pl.Float64 and c.dtype.is_numeric() else c
+        for at, c in enumerate(features)
     }
     return pl.DataFrame(columns).hash_rows()

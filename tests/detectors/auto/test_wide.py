@@ -1,9 +1,11 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 
-from rarebird.detectors.auto import AutoDetector
+import rarebird as rb
+from rarebird.detectors.auto import AutoDetector, components
 from rarebird.detectors.cells.rows import CellRows
 from rarebird.detectors.cells.screening import CellScreen
 from rarebird.detectors.expectations.related import related_columns
@@ -70,3 +72,14 @@ def test_a_row_scores_alike_alone(table, detector):
     rows[0, LONE] *= 10
     alone = [detector.score_samples(row[None])[0] for row in rows]
     np.testing.assert_allclose(alone, detector.score_samples(rows), atol=1e-9)
+
+
+def test_a_job_scores_its_rows_while_fitting_as_it_would_afterwards(table, monkeypatch):
+    monkeypatch.setattr(AutoDetector, "_sample_size", lambda *_: 250)
+    monkeypatch.setattr(components, "_CHUNK_ROWS", (64, 64))
+    frame = pl.DataFrame(table[:, :4])
+    found = rb.detect(frame)
+    detector = found.model.estimator
+    assert len(detector.sample_.hashes) == 250
+    afresh = detector.anomaly_scores(frame)
+    np.testing.assert_allclose(found.rows["anomaly_score"], afresh, atol=1e-9)

@@ -175,10 +175,10 @@ def _c_steps(rows: Floats, distances: Floats, n_steps: int) -> Covariance:
     """Fit the nearest half of the rows, and repeat; each step lowers the determinant."""
     size = (len(rows) + rows.shape[1] + 1) // 2
     previous = math.inf
-    for _ in range(n_steps):
+    for remaining in reversed(range(n_steps)):
         centre, scatter = _scatter(rows[np.argpartition(distances, size - 1)[:size]])
         normal = Covariance.of(centre, scatter, _LEAST_SHARE)
-        if normal.log_determinant > previous - 1e-4:
+        if not remaining or normal.log_determinant > previous - 1e-4:
             break
         previous, distances = normal.log_determinant, normal.squared_distances(rows)
     return normal

@@ -1,9 +1,10 @@
 """The component scores that the default detector combines. In each, higher is stranger."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -15,7 +16,7 @@ from rarebird.compute.isolation.grow import grow_trees
 from rarebird.compute.isolation.projections import fit_projections
 from rarebird.core.arrays import Floats, Floats32, Ints
 from rarebird.core.checks import require
-from rarebird.core.threads import map_ranges
+from rarebird.core.threads import map_meanwhile, map_threads
 from rarebird.detectors.auto.space import DistanceSpace, ScaledPoints
 from rarebird.detectors.auto.subsamples import Subsamples
 from rarebird.detectors.auto.table import leading_columns
@@ -26,8 +27,8 @@ from rarebird.detectors.expectations.cells import ScaledCells
 
 Value = TypeVar("Value")
 
-_CHUNK_CELLS = 1 << 18
-_CHUNK_ROWS = (2_048, 16_384)
+_CHUNK_CELLS = 1 << 19
+_CHUNK_ROWS = (1_024, 16_384)
 # Neighbours are drawn from this share of the rows: those that a first pass finds most ordinary.
 _CORE_SHARE = 0.8
 # How many subsamples, and of how many rows.
@@ -60,7 +61,11 @@ class ComponentScores(NamedTuple):
     evidence: Floats
 
     def take(self, rows: slice | Ints) -> "ComponentScores":
-        return ComponentScores(*(part[..., rows] for part in self))  # type: ignore[arg-type]
+        """Return a view of a slice, or else a contiguous copy."""
+        parts: list[Any] = [
+            part[..., rows] if isinstance(rows, slice) else part.take(rows, -1) for part in self
+        ]
+        return ComponentScores(*parts)
 
     def check(self) -> None:
         n_rows = self.hashes.size
@@ -110,6 +115,22 @@ class ComponentModels:
 
     def transform(self, matrix: Floats, expectations: Expectations) -> ComponentScores:
         """Score rows, but for any columns of codes at their end. No slips are judged."""
+        scored, fill = self._unfilled(matrix, expectations)
+        in_chunks(fill, len(matrix), len(expectations.marginal))
+        return scored
+
+    @contextmanager
+    def transforming(self, matrix: Floats, expectations: Expectations) -> Iterator[ComponentScores]:
+        """Run `transform` beside the block. The scores are complete once it ends."""
+        scored, fill = self._unfilled(matrix, expectations)
+        chunks = _chunks(len(matrix), len(expectations.marginal))
+        with one_blas_thread(), map_meanwhile(fill, chunks):
+            yield scored
+
+    def _unfilled(
+        self, matrix: Floats, expectations: Expectations
+    ) -> tuple[ComponentScores, Callable[[slice], None]]:
+        """Return room for the scores, and a function that fills in some rows."""
         n_rows, n_measured = len(matrix), len(expectations.marginal)
         scored = ComponentScores(
             np.empty((len(Component), n_rows)),
@@ -121,8 +142,7 @@ class ComponentModels:
         def fill(at: slice) -> None:
             self._fill(scored.take(at), leading_columns(matrix[at], n_measured), expectations)
 
-        in_chunks(fill, n_rows, n_measured)
-        return scored
+        return scored, fill
 
     def _fill(self, scored: ComponentScores, matrix: Floats, expectations: Expectations) -> None:
         cells, components = expectations.cells(matrix), scored.values
@@ -163,9 +183,13 @@ class ComponentModels:
 
 def in_chunks(function: Callable[[slice], Value], n_rows: int, n_columns: int) -> list[Value]:
     """Call `function` in parallel on slices of the rows."""
-    step = int(np.clip(_CHUNK_CELLS // n_columns, *_CHUNK_ROWS))
     with one_blas_thread():
-        return map_ranges(lambda start, stop: function(slice(start, stop)), n_rows, step)
+        return map_threads(function, _chunks(n_rows, n_columns))
+
+
+def _chunks(n_rows: int, n_columns: int) -> list[slice]:
+    step = int(np.clip(_CHUNK_CELLS // n_columns, *_CHUNK_ROWS))
+    return [slice(start, start + step) for start in range(0, n_rows, step)]
 
 
 def density_forest(

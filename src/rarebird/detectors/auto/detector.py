@@ -13,7 +13,7 @@ from rarebird.core.checks import check_number, require
 from rarebird.core.errors import InputError
 from rarebird.core.method import Seed, deferred, make_rng
 from rarebird.core.notes import Note
-from rarebird.core.sampling import jittered_sample
+from rarebird.core.sampling import jittered_positions
 from rarebird.detectors.auto.combiner import ScoreCombiner
 from rarebird.detectors.auto.components import (
     Component,
@@ -87,7 +87,7 @@ class AutoDetector(Detector):
     feedback_constants_: FeedbackConstants
     tail_constants_: TailConstants
 
-    # All training rows, where they outnumber the sample. A model file holds the sample alone.
+    # Training rows that are yet to be scored. A model file holds the sample alone.
     _training: tuple[Floats, Floats | None] | None = None
     _table: TrainingTable | None = None
 
@@ -278,15 +278,19 @@ class AutoDetector(Detector):
         self.feedback_, self.feedback_constants_ = None, FeedbackConstants()
         self.tail_constants_ = TailConstants()
         shape = self.n_estimators, min(self.max_samples, len(matrix))
-        parts = FittedParts.fit(table, self._sample, shape, rng, clean=clean)
-        self.expectations_, self.components_, self.slips_, checked = parts
-        # A matrix that was not made from a frame may be the caller's own, to change.
-        self._training = None
-        if self._is_sampled:
+        # A job goes on to score its training rows, which is best done beside the fitting.
+        is_deferred = self._is_sampled and table.schema is None
+        rows = self._sample if is_deferred else matrix
+        parts = FittedParts.fit(table, self._sample, rows, shape, rng, clean=clean)
+        self.expectations_, self.components_, self.slips_, checked, scored = parts
+        self._training, sampled = None, jittered_positions(len(matrix), len(self._sample))
+        if is_deferred:
+            # A matrix that was not made from a frame may be the caller's own, to change.
             self._training = matrix.copy() if table.rows is None else matrix, checked
-        if checked is not None:
-            checked = jittered_sample(checked[:, None], len(self._sample))[:, 0]
-        self.sample_ = self._transform(self._sample, checked)
+            checked = None if checked is None else checked[sampled]
+        self.sample_ = scored = self.slips_.added_to(scored, rows, checked)
+        if len(rows) > len(sampled):
+            self._training_components, self.sample_ = scored, scored.take(sampled)
         n_rules = len(parts.expectations.rules)
         self.slips_ = self.slips_.calibrated(self.sample_)
         self.combiner_ = ScoreCombiner.fit(self.sample_.values, n_rules, len(matrix), clean=clean)

@@ -24,7 +24,7 @@ from rarebird.detectors.expectations.single import RangeRule, RarityRule
 
 Rule = RangeRule | RarityRule | RelationRule | PairRule
 
-_RANGE_ROWS = 20_000
+_RANGE_CELLS, _RANGE_ROWS = 2_000_000, (4_000, 20_000)
 _SEARCH_ROWS = (2_000, 4_000)
 _SEARCH_CELLS = 60_000
 _MAX_DECIMALS = 6
@@ -68,23 +68,24 @@ class Expectations:
         hour for a day worker, but is never worked out from its measurements. Relations and pairs
         are sought among the `candidates`, which are what `related_columns` gives.
         """
-        sample = matrix[shuffled_positions(len(matrix), _RANGE_ROWS, rng)]
+        size = int(np.clip(_RANGE_CELLS // matrix.shape[1], *_RANGE_ROWS))
+        sample = matrix[shuffled_positions(len(matrix), size, rng)]
         scales, ordered = ColumnScales.fit(matrix, sample, n_categories)
         n_searched = np.clip(_SEARCH_CELLS // matrix.shape[1], *_SEARCH_ROWS)
         searched = ScaledCells(scales, sample[:n_searched])
         cells = ScaledCells(scales, sample, training_hashes=np.sort(searched.hashes))
+        ranges = _range_rules(cells, ordered)
         marginal = tuple(
-            RarityRule(at, category_counts(matrix[:, at], size))
-            if size
-            else _range_rule(cells, at, ordered[at])
+            RarityRule(at, category_counts(matrix[:, at], size)) if size else ranges[at]
             for at, size in enumerate(n_categories.tolist())
         )
         if candidates is None:
             candidates = related_columns(sample, n_categories)
-        n_known = np.count_nonzero(~np.isnan(searched.values), axis=1)
+        n_known = np.count_nonzero(~searched.is_blank, axis=1)
         varies = np.flatnonzero((n_known >= 3) & ~scales.scaling.constant)
         related = np.intersect1d(candidates, varies).tolist()
-        varied = ScaledCells(scales, sample[_limit_duplicates(searched.hashes)])
+        kept = _limit_duplicates(searched.hashes)
+        varied = searched if len(kept) == searched.n_rows else ScaledCells(scales, sample[kept])
         linear = [at for at in related if n_categories[at] or not is_clock(sample[:, at])]
         search = RelationSearch(varied, linear, calibration=cells)
         relations = [
@@ -103,7 +104,7 @@ class Expectations:
             searched.hashes, _rare_rows(everything, (*marginal, *pairings))
         )
         n_blanks = np.count_nonzero(np.isnan(matrix), axis=0).astype(np.int64)
-        decimals = np.array([_decimals(values) for values in sample[:1_000].T])
+        decimals = _decimals(sample[:1_000])
         conditional: tuple[RelationRule | PairRule, ...] = (*relations, *pairings)
         bounds = np.array([np.fmin.reduce(sample), np.fmax.reduce(sample)]).T
         facts = len(matrix), n_blanks, decimals, training_hashes, bounds, scopes
@@ -194,12 +195,11 @@ class Expectations:
         return np.where(rare, surprises, np.nan)
 
 
-def _range_rule(cells: ScaledCells, column: int, ordered: Floats) -> RangeRule:
-    rule = RangeRule.fit(cells.scales, column, ordered)
+def _range_rules(cells: ScaledCells, ordered: list[Floats]) -> dict[int, RangeRule]:
+    rules = RangeRule.fit_each(cells.scales, {at: ordered[at] for at in cells.scales.axes})
     categories = np.flatnonzero(cells.scales.n_categories)[:MAX_RELATED].tolist()
-    if categories and has_a_far_kind(rule, cells, categories):
-        return RangeRule.fit(cells.scales, column, ordered, trims=False)
-    return rule
+    whole = [at for at in rules if categories and has_a_far_kind(rules[at], cells, categories)]
+    return rules | RangeRule.fit_each(cells.scales, {at: ordered[at] for at in whole}, trims=False)
 
 
 def _limit_duplicates(hashes: Ints) -> Ints:
@@ -219,10 +219,14 @@ def _rare_rows(cells: ScaledCells, rules: tuple[Rule, ...]) -> Ints:
     return cells.hashes[rare] if rare.any() else np.empty(0, dtype=np.int64)
 
 
-def _decimals(values: Floats) -> int:
-    values = values[np.abs(values) < 1e15]
+def _decimals(rows: Floats) -> Ints:
+    """Return the fewest decimals that nearly all of each column's numbers have, or -1."""
+    is_counted = np.abs(rows) < 1e15
+    rows, allowed = np.where(is_counted, rows, 0), np.count_nonzero(is_counted, axis=0) // 50
+    found, errors = np.full(rows.shape[1], -1), 1e-12 * np.abs(rows)
     for decimals in range(_MAX_DECIMALS + 1):
-        changed = np.abs(values.round(decimals) - values) > 1e-12 * np.abs(values)
-        if np.count_nonzero(changed) <= len(values) // 50:
-            return decimals
-    return -1
+        n_changed = np.count_nonzero(np.abs(rows.round(decimals) - rows) > errors, axis=0)
+        found[(found < 0) & (n_changed <= allowed)] = decimals
+        if found.min() >= 0:
+            break
+    return found

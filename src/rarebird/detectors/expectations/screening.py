@@ -21,13 +21,17 @@ _MAX_CODES = 2_000
 def winsorise(numbers: Floats) -> tuple[Floats, Bools]:
     """Clip outliers, centre each line and set blanks to zero. Also mark the unclipped cells."""
     ordered = np.sort(numbers, axis=1)
-    counts = np.count_nonzero(~np.isnan(numbers), axis=1)[:, None]
+    is_blank = np.isnan(numbers)
+    counts = numbers.shape[1] - np.count_nonzero(is_blank, axis=1)[:, None]
     margins = np.minimum(np.maximum(counts // 100, 2), counts // 3)
     low = np.take_along_axis(ordered, margins, axis=1)
     high = np.take_along_axis(ordered, np.maximum(counts - 1 - margins, 0), axis=1)
-    clipped = np.clip(numbers, low - (high - low) / 2, high + (high - low) / 2)
-    centres = np.nansum(clipped, axis=1, keepdims=True) / np.maximum(counts, 1)
-    return np.nan_to_num(clipped - centres), clipped == numbers
+    clipped = np.clip(numbers, low - (high - low) / 2, high + (high - low) / 2, out=ordered)
+    is_kept = clipped == numbers
+    clipped[is_blank] = 0
+    clipped -= clipped.sum(axis=1, keepdims=True) / np.maximum(counts, 1)
+    clipped[is_blank] = 0
+    return clipped, is_kept
 
 
 def select_terms(

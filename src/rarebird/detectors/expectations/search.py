@@ -82,7 +82,8 @@ class RelationSearch:
             return None
         formula, spread, _ = min(found, key=lambda candidate: candidate[2])
         errors = formula.errors(self.calibration, spread)
-        curve = SurpriseCurve.two_sided(errors[~np.isnan(errors)], _OUTLIER_SHARE, _LEAST_SCALE)
+        ordered = np.sort(errors[~np.isnan(errors)])
+        (curve,) = SurpriseCurve.two_sided([ordered], _OUTLIER_SHARE, [_LEAST_SCALE])
         return RelationRule(formula, spread, curve, self._context(formula))
 
     def _grow(self, column: int, logged: bool, banned: set[int]) -> _Candidate | None:

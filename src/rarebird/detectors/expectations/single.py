@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -33,19 +33,21 @@ class RangeRule:
     usual: tuple[float, float, float]
 
     @classmethod
-    def fit(cls, scales: ColumnScales, column: int, ordered: Floats, *, trims: bool = True) -> Self:
-        """If it `trims`, a few far values are left out, so that they can't widen the tails."""
-        axis = scales.axes[column]
-        if not len(ordered):
-            return cls(column, False, SurpriseCurve(np.zeros((2, 1))), (0.0, 0.0, 0.0))
-        margin = max(len(ordered) // 100, min(len(ordered) // 3, 1))
-        low, middle, high = ordered[[margin, (len(ordered) - 1) // 2, -1 - margin]].tolist()
-        logged = axis.floor > 0 and not axis.discrete and high - middle >= _SKEWED * (middle - low)
-        step = 0.0 if logged else axis.step
-        ordered = axis.log(ordered) if logged else ordered
-        least = _least_scale(ordered, step, constant=scales.scaling.constant[column])
-        curve = SurpriseCurve.two_sided(ordered, _OUTLIER_SHARE if trims else 0, least)
-        return cls(column, logged, curve, (low, middle, high))
+    def fit_each(
+        cls, scales: ColumnScales, ordered: dict[int, Floats], *, trims: bool = True
+    ) -> dict[int, Self]:
+        """Fit columns by their sorted numbers.
+
+        If it `trims`, a few far values are left out, so that they can't widen the tails.
+        """
+        rules = {at: cls(at, False, SurpriseCurve(np.zeros((2, 1))), (0.0,) * 3) for at in ordered}
+        filled = [at for at, values in ordered.items() if len(values)]
+        spans = [_Span.of(scales, at, ordered[at]) for at in filled]
+        lines, least = [span.ordered for span in spans], [span.least_scale for span in spans]
+        curves = SurpriseCurve.two_sided(lines, _OUTLIER_SHARE if trims else 0, least)
+        for at, span, curve in zip(filled, spans, curves, strict=True):
+            rules[at] = cls(at, span.logged, curve, span.usual)
+        return rules
 
     def surprise(self, cells: ScaledCells) -> Floats:
         return self.curve(cells.numbers(self.column, self.logged))
@@ -55,6 +57,25 @@ class RangeRule:
 
     def check_against(self, scales: ColumnScales) -> None:
         require(self.column in scales.axes and np.isfinite(self.usual).all(), "a column's range")
+
+
+class _Span(NamedTuple):
+    """A column's sorted numbers, on the scale that its tails are fitted on."""
+
+    ordered: Floats
+    logged: bool
+    usual: tuple[float, float, float]
+    least_scale: float
+
+    @classmethod
+    def of(cls, scales: ColumnScales, column: int, ordered: Floats) -> Self:
+        axis, margin = scales.axes[column], max(len(ordered) // 100, min(len(ordered) // 3, 1))
+        low, middle, high = ordered[[margin, (len(ordered) - 1) // 2, -1 - margin]].tolist()
+        logged = axis.floor > 0 and not axis.discrete and high - middle >= _SKEWED * (middle - low)
+        step = 0.0 if logged else axis.step
+        ordered = axis.log(ordered) if logged else ordered
+        least = _least_scale(ordered, step, constant=scales.scaling.constant[column])
+        return cls(ordered, logged, (low, middle, high), least)
 
 
 def _least_scale(ordered: Floats, step: float, *, constant: bool) -> float:
