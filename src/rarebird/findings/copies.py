@@ -23,8 +23,6 @@ _MOST_PARTS = 8
 _SAMPLE_ROWS = 10_000
 # Where repeats are the rule, the few that look unlikely are more often a flaw in that judgement.
 _AMONG_COINCIDENCES = 0.02
-# Among so many coincidences, a row with more copies is just a common kind of row.
-_MANY_COINCIDENCES, _MOST_ENTRIES = 10, 3
 _PARTS = pl.selectors.starts_with("part_")
 
 
@@ -53,9 +51,7 @@ def find_copies(rows: pl.LazyFrame, context: Context, *, trusts_key: bool) -> pl
     copies = rows_with(rows, repeated)
     if copies.is_empty():
         return copies.with_columns(strength=0.0)
-    groups = copies.group_by("content", maintain_order=True).agg(
-        _PARTS.first(), copies=pl.len(), same_key=pl.col("key").drop_nulls().is_duplicated().any()
-    )
+    groups = copies.group_by("content", maintain_order=True).agg(_PARTS.first())
     share = min(_SAMPLE_ROWS / context.n_rows, 1)
     drawn = rows.filter(pl.col("row").hash() / 2.0**64 <= share).select("content", _PARTS)
     sample = drawn.collect(engine="streaming")
@@ -63,13 +59,14 @@ def find_copies(rows: pl.LazyFrame, context: Context, *, trusts_key: bool) -> pl
     strengths = strengths_of_matches(rates[: groups.height], rates[groups.height :], 1 / share)
     if np.count_nonzero(strengths) < _AMONG_COINCIDENCES * groups.height:
         strengths[:] = 0
-    elif not context.schema.structure.amount and np.sum(strengths == 0) >= _MANY_COINCIDENCES:
-        strengths[groups["copies"].to_numpy() > _MOST_ENTRIES] = 0
-    if trusts_key:
-        strengths = np.where(groups["same_key"], np.inf, strengths)
-    return copies.join(
+    copies = copies.join(
         groups.select("content", strength=strengths), "content", maintain_order="left"
     )
+    if not trusts_key:
+        return copies
+    # Two rows with one key say nothing of the others that happen to be like them.
+    same_key = pl.col("key").is_not_null() & (pl.len().over("content", "key") > 1)
+    return copies.with_columns(strength=pl.when(same_key).then(np.inf).otherwise("strength"))
 
 
 def repeated_values(rows: pl.LazyFrame, name: str, context: Context) -> pl.DataFrame:

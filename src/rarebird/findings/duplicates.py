@@ -123,7 +123,7 @@ def _grouped(matches: pl.DataFrame) -> pl.DataFrame:
     groups = matches.group_by("how", "group", maintain_order=True).agg(
         "row",
         pl.col("party", "amount", "who").first(),
-        pl.col("strength").first().clip(upper_bound=_CERTAIN),
+        pl.col("strength").max().clip(upper_bound=_CERTAIN),
         documents=pl.col("document").unique(maintain_order=True),
         n_keys=pl.col("key").n_unique(),
         days=pl.col("day").floor().max() - pl.col("day").floor().min(),

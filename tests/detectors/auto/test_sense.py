@@ -137,9 +137,9 @@ def test_a_long_delay_that_another_cell_bears_out_is_no_slip(flights):
     assert "dep_delay 1126" in cell["reason"]
 
 
-def test_a_tenth_that_happens_to_fit_is_not_offered():
+def test_a_tenth_that_happens_to_fit_does_not_hide_a_broken_rule():
     cells = rb.detect(shared("data/real/plyr.baseball.csv")).cells
-    assert cells.filter(row=293)["suggestion"].drop_nulls().is_empty()
+    assert cells.filter(row=293)["column"].to_list() == ["rbi"]
 
 
 def test_one_provider_in_a_state_of_its_own_is_not_flagged():
@@ -186,3 +186,46 @@ def test_a_weak_currency_is_no_high_amount():
 
 def test_an_arrival_in_the_small_hours_is_no_slip(flights):
     assert flights.cells.filter(row=20_941).is_empty()
+
+
+def test_the_commonest_scores_are_no_duplicates():
+    findings = rb.detect(shared("data/thesis/breast_cancer_wisconsin.csv")).findings
+    copies = findings.filter(~pl.col("summary").str.contains("differ"))
+    ids = pl.read_csv(shared("data/thesis/breast_cancer_wisconsin.csv"))["id"]
+    assert ids.gather(copies["rows"].explode() - 1).is_duplicated().all()
+
+
+def test_a_lone_carrier_is_rare_and_no_other_carrier(flights):
+    assert flights.cells.filter(value="OO")["kind", "suggestion"].rows() == [("rare", None)]
+
+
+def test_a_group_that_is_like_any_other_is_not_quoted():
+    cells = rb.detect(shared("data/thesis/pima_diabetes.csv")).cells
+    assert set(cells.filter(column="glucose")["kind"]) == {"low"}
+
+
+@pytest.mark.parametrize("method", ["auto", "knn"])
+def test_a_far_value_that_many_rows_share_is_set_against_the_others(method):
+    bmi = np.random.default_rng(0).uniform(20, 40, 700).round()
+    bmi[:10] = 0
+    reason = reasons(pl.DataFrame({"bmi": bmi}), method)["reason"][0]
+    low, high = map(int, reason.removeprefix("bmi is 0; most rows have ").split(" to "))
+    assert low >= 20 and np.mean((low <= bmi) & (bmi <= high)) > 0.85
+
+
+def test_nobody_mistypes_a_computed_number():
+    X = np.random.default_rng(0).normal(size=(3_000, 2))
+    X[0, 0] = 12.3456789
+    (cell,) = rb.detect(pl.DataFrame(X)).cells.rows(named=True)
+    assert (cell["kind"], cell["suggestion"]) == ("high", None)
+
+
+def test_a_pair_counts_its_own_row():
+    frame = pl.DataFrame({"town": ["Hull", "Bath"] * 500, "zone": ["N", "S"] * 500})
+    frame[[0, 2], "zone"] = "S"
+    assert "occurs in only 2 of the 50" in reasons(frame, "knn")["reason"][0]
+
+
+def test_a_monsoon_is_no_episode():
+    findings = rb.detect(shared("data/real/mosaicData.Weather.csv")).findings
+    assert not findings["summary"].str.starts_with('avg_wind of city "Mumbai"').any()

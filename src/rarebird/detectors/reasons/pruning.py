@@ -16,6 +16,9 @@ MAX_CLAUSES = 3
 _RARE_SHARE, _MANY_SINGLES = 0.02, 10
 _LEAST_SURPRISE, _PLAINLY_ODD = 4.0, 10.0
 _WILD_WIDTHS = 10
+# A relation adds little if a number has this share of its surprise in any row.
+_AS_ODD = 0.8
+_IDLE_SHARE = 0.25
 # A category that has so many rows says less of a row than an extreme number does.
 _MANY_ROWS = 10
 
@@ -31,6 +34,11 @@ def is_wild(value: float, expected: float, low: float, high: float) -> bool:
     """Tell whether a number is far beyond the usual range, in a row that gives no cause for it."""
     is_far = max(low - value, value - high) > _WILD_WIDTHS * (high - low)
     return bool(is_far and low <= expected <= high)
+
+
+def says_little(value: float, expected: float, middle: float) -> bool:
+    """Tell whether a row expects about what any row would, beside how far off its number is."""
+    return bool(abs(expected - middle) < _IDLE_SHARE * abs(value - middle))
 
 
 class RepairPruner:
@@ -118,14 +126,18 @@ class RepairPruner:
         rule, *given = self.expectations.by_column[repair.rule.column]
         if not isinstance(rule, RangeRule):
             return repair
-        low, _, high = self.expectations.as_written(rule.column, np.array(rule.usual))
+        low, middle, high = self.expectations.as_written(rule.column, np.array(rule.usual))
         value, expected = self.matrix[repair.row, rule.column], repair.cells[rule.column]
+        alone, broken = (self._surprises[id(each)][repair.row] for each in (rule, repair.rule))
         is_plain = is_wild(value, expected, low, high)
+        is_odd = alone > _LEAST_SURPRISE and self._is_odd[id(rule)][repair.row]
+        if is_odd and isinstance(repair.rule, RelationRule):
+            # A sum or a product is worth quoting more often than a group is.
+            signs = says_little(value, expected, middle), alone > _AS_ODD * broken
+            is_plain |= all(signs) if repair.rule.formula.terms else any(signs)
         if given and isinstance(given[0], RelationRule) and not low <= value <= high:
             best = self._surprises[id(given[0])][repair.row]
-            is_plain |= (
-                best < _LEAST_SURPRISE and self._surprises[id(rule)][repair.row] > _LEAST_SURPRISE
-            )
+            is_plain |= best < _LEAST_SURPRISE and alone > max(_LEAST_SURPRISE, broken / 2)
         return repair._replace(rule=rule) if is_plain else repair
 
     def _oddest(self, repair: Repair) -> list[Repair]:

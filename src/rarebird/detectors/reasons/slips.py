@@ -1,23 +1,30 @@
 """The cell model's blames as sentences. Each quotes only the row's cells and possible values."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from rarebird.core.arrays import Bools, Floats
 from rarebird.core.words import counted, listed
 from rarebird.detectors.cells.blame import Blame, Cause
 from rarebird.detectors.cells.model import CellModel
-from rarebird.detectors.reasons.pruning import is_rare, is_wild
+from rarebird.detectors.expectations.cells import ScaledCells
+from rarebird.detectors.reasons.pruning import is_rare, is_wild, says_little
 from rarebird.detectors.reasons.texts import CellTexts, ReasonLine
 
 _MAX_CONTEXT = 4
 # A slip is named this many times beyond the usual range, or from this much evidence in its row.
-_SLIPPED_RATIO, _SURE = 3, 8.0
+_SLIPPED_RATIO, _OTHER_ORDER, _SURE = 3, 10, 8.0
 # With this share of its key's other rows, a value is said to be theirs.
 _NEARLY_ALL = 0.98
 _SKEWED, _FAR_WIDTHS = 2, 1.0
 # Longer numbers were worked out, and are cut to significant digits rather than to decimals.
 _TYPED_DECIMALS = 4
+# A rule is plainly broken from this surprise. It says more than a slip this far short of a flag.
+_BROKEN, _FAINT = 12.0, 3.0
+# So many other rows of a key make as good a reason as any rule.
+_WELL_SUPPORTED = 5
 _NAMED = (Cause.DECIMAL, Cause.DIGITS)
 
 
@@ -33,7 +40,8 @@ class SlipWriter:
     def __init__(self, texts: CellTexts, model: CellModel, flagged: float) -> None:
         """A blame with the evidence `flagged` always gets a line, as it flags its row."""
         self.texts, self.marginals = texts, model.layout.marginals
-        self.linked, self.flagged = model.linked, flagged
+        self.model, self.linked, self.flagged = model, model.linked, flagged
+        self._far: dict[int, Bools] = {}
         self._spans: dict[int, tuple[float, float]] = {}
 
     def line(self, blame: Blame) -> tuple[ReasonLine, str | None] | None:
@@ -44,15 +52,13 @@ class SlipWriter:
             expected = texts.exact(column, blame.expected)
         if expected == value or (blame.cause in _NAMED and not self._shows_slip(blame)):
             blame = blame._replace(is_likely=False, cause=Cause.UNKNOWN)
+        if self._is_overruled(blame):
+            return None
         alone = self._alone(blame, expected)
-        # Any row would make a new category or a changed constant look unlikely.
-        is_plain = alone and alone.kind in ("new", "changed")
-        is_plain = is_plain or (blame.cause is Cause.UNKNOWN and self._is_wild(blame))
+        is_plain = alone and self._needs_no_context(blame, alone.kind)
         if alone and blame.cause is Cause.UNKNOWN and (witness := self._witness(blame)) is not None:
-            alone, is_plain = (
-                _Words(alone.kind, f"{alone.reason}, and {witness} is as far out"),
-                True,
-            )
+            reason = f"{alone.reason}, and {witness} is just as extreme"
+            alone, is_plain = _Words(alone.kind, reason), True
         worded = self._by_row(blame, expected) if blame.context and not is_plain else None
         if not (worded := worded or alone):
             if blame.evidence < self.flagged:
@@ -67,8 +73,60 @@ class SlipWriter:
         line = ReasonLine(row, name, worded.kind, value, expected, blame.evidence, worded.reason)
         return line, suggestion
 
+    def _is_overruled(self, blame: Blame) -> bool:
+        """Tell whether a faint slip would stand in for a broken rule, which flags the row."""
+        if blame.evidence > self.flagged - _FAINT or blame.cause is not Cause.UNKNOWN:
+            return False
+        if blame.context and (blame.support >= _WELL_SUPPORTED or self._is_exact(blame.column)):
+            return False
+        return bool(self._strongest_rules[blame.row] > _BROKEN)
+
+    def _is_exact(self, column: int) -> bool:
+        numbers = self.model.columns[column].numbers
+        return bool(numbers and numbers.weights[2] > 0.5)
+
+    @cached_property
+    def _cells(self) -> ScaledCells:
+        expectations = self.texts.expectations
+        return expectations.cells(self.texts.matrix[:, : len(expectations.marginal)])
+
+    @cached_property
+    def _strongest_rules(self) -> Floats:
+        """Each row's greatest surprise by a rule that reads other cells."""
+        expectations, strongest = self.texts.expectations, np.zeros(len(self.texts.matrix))
+        for rule in expectations.conditional:
+            np.fmax(strongest, expectations.surprise(rule, self._cells), out=strongest)
+        return strongest
+
+    def _is_out_of_range(self, blame: Blame) -> bool:
+        """Tell a far value, even one that so many rows share that it is a percentile."""
+        if blame.column not in self._far:
+            expectations = self.texts.expectations
+            rule = expectations.marginal[blame.column]
+            self._far[blame.column] = expectations.surprise(rule, self._cells) > _BROKEN
+        return bool(self._far[blame.column][blame.row])
+
+    def _needs_no_context(self, blame: Blame, kind: str) -> bool:
+        """Tell whether the value would look as wrong in any other row."""
+        marginal = self.marginals[blame.column]
+        if kind in ("new", "changed") or blame.cause is not Cause.UNKNOWN:
+            return kind in ("new", "changed")
+        if not marginal.scale:
+            return not blame.support
+        value, middle = self.texts.matrix[blame.row, blame.column], marginal.usual[1]
+        is_idle = kind in ("high", "low") and says_little(value, blame.expected, middle)
+        if blame.support:
+            return is_idle and blame.expected == 0
+        is_own = any(entity.column in blame.context for entity in self.model.layout.entities)
+        is_idle = is_idle and not (is_own or self._is_exact(blame.column))
+        return is_idle or is_wild(value, blame.expected, *marginal.usual[::2])
+
     def _shows_slip(self, blame: Blame) -> bool:
         """Tell a slip from a true value, of which some tenth or other is always ordinary."""
+        marginal = self.marginals[blame.column]
+        # Nobody typed such a number, or its column is mostly 0 and has no usual size.
+        if not 0 <= marginal.decimals <= _TYPED_DECIMALS or marginal.usual[:2] == (0, 0):
+            return self._is_exact(blame.column) or self._is_far(blame, _OTHER_ORDER)
         return self._is_far(blame) or blame.evidence >= _SURE or self._has_undue_decimals(blame)
 
     def _has_undue_decimals(self, blame: Blame) -> bool:
@@ -76,14 +134,14 @@ class SlipWriter:
         value = marginal.denoised(self.texts.matrix[blame.row, blame.column : blame.column + 1])
         return marginal.decimals <= _TYPED_DECIMALS and not marginal.on_grid(value)[0]
 
-    def _is_far(self, blame: Blame) -> bool:
+    def _is_far(self, blame: Blame, ratio: float = _SLIPPED_RATIO) -> bool:
         """Just past the range, a true value is as likely as any one slip."""
         marginal, value = self.marginals[blame.column], self.texts.matrix[blame.row, blame.column]
         low, _, high = marginal.usual
         if low <= value <= high or not low <= blame.expected <= high:
             return False
         least, most = sorted((abs(value), abs(high if value > high else low)))
-        return bool(most > _SLIPPED_RATIO * least)
+        return bool(most > ratio * least)
 
     def _ends_a_tail(self, column: int, value: float) -> bool:
         """In a column with a long tail, a true value may be ten times the usual range."""
@@ -111,12 +169,6 @@ class SlipWriter:
         """Return how far a number lies outside its usual range, in widths of it."""
         (low, _, high), value = self.marginals[column].usual, float(self.texts.matrix[row, column])
         return max(low - value, value - high) / (high - low) if high > low else 0.0
-
-    def _is_wild(self, blame: Blame) -> bool:
-        marginal, value = self.marginals[blame.column], self.texts.matrix[blame.row, blame.column]
-        low, _, high = marginal.usual
-        is_open = marginal.scale is not None and not blame.support
-        return is_open and is_wild(value, blame.expected, low, high)
 
     def _by_row(self, blame: Blame, expected: str) -> _Words | None:
         texts, row, column = self.texts, blame.row, blame.column
@@ -167,17 +219,21 @@ class SlipWriter:
             # The rules' range is from another sample, and one result should quote one range.
             ends = self._spans[column]
             ends = (low, high) if low == high or ends[0] <= value[0] <= ends[1] else ends
-            span = " to ".join(dict.fromkeys(texts.spelled(column, end) for end in ends))
+            span = texts.span(column, *ends)
             kind = "high" if value[0] > high else "low"
             if low == high:
                 how_often = "always" if len(marginal.values) == 1 else "nearly always"
                 return _Words(
                     "changed", f"{start}; it is otherwise {how_often} {span}{slip}", is_named
                 )
-            if is_named and (not self._is_far(blame) or self._ends_a_tail(column, value[0])):
+            is_shown = self._is_far(blame) and blame.evidence > self.flagged - _FAINT
+            if is_named and (not is_shown or self._ends_a_tail(column, value[0])):
                 is_named, slip = False, ""
             kind = "placeholder" if blame.cause is Cause.PLACEHOLDER else kind
             return _Words(kind, f"{start}; nearly all rows have {span}{slip}", is_named)
+        if marginal.scale and self._is_out_of_range(blame):
+            kind = "high" if value[0] > marginal.usual[1] else "low"
+            return _Words(kind, f"{start}; {texts.most_rows(column)}")
         if marginal.scale and self._has_undue_decimals(blame):
             usual = (
                 "no decimals" if not marginal.decimals else counted(marginal.decimals, "decimal")

@@ -17,6 +17,8 @@ from rarebird.tables.text import as_text, match_names, quoted
 
 # Money keeps its trailing zeros. Longer numbers are easier to read without them.
 _PADDED_DECIMALS = 2
+# The surprise of a value that about one row in ten passes, at either end.
+_ONE_IN_TEN = 2.5
 
 
 class ReasonLine(NamedTuple):
@@ -83,6 +85,19 @@ class CellTexts:
         assert isinstance(rule, RangeRule)
         low, _, high = self.expectations.as_written(column, np.array(rule.usual)).tolist()
         return low, high
+
+    def most_rows(self, column: int) -> str:
+        """Give the range of nine rows in ten, for a far value that over one in 100 share."""
+        rule = self.expectations.marginal[column]
+        assert isinstance(rule, RangeRule)
+        values, surprises = rule.curve.knots
+        ends = values[surprises <= _ONE_IN_TEN][[0, -1]]
+        ends = self.expectations.scales.axes[column].exp(ends) if rule.logged else ends
+        ends = self.expectations.as_written(column, ends.clip(*rule.usual[::2]))
+        return f"most rows have {self.span(column, *ends)}"
+
+    def span(self, column: int, *ends: float) -> str:
+        return " to ".join(dict.fromkeys(self.spelled(column, end) for end in ends))
 
     def _new_category(self, row: int, name: str) -> str:
         if name not in self._texts:

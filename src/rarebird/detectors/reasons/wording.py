@@ -162,9 +162,8 @@ class ReasonWriter:
             )
         kind = "high" if value > middle else "low"
         if low <= value <= high:
-            return kind, f"{start}; about {self.texts.spelled(column, middle)} is typical"
-        span = f"{self.texts.spelled(column, low)} to {self.texts.spelled(column, high)}"
-        return kind, f"{start}; nearly all rows have {span}"
+            return kind, f"{start}; {self.texts.most_rows(column)}"
+        return kind, f"{start}; nearly all rows have {self.texts.span(column, low, high)}"
 
     def _rarity(self, rule: RarityRule, row: int) -> tuple[str, str]:
         code, total = int(self.matrix[row, rule.column]), int(rule.counts.sum())
@@ -184,10 +183,9 @@ class ReasonWriter:
         cell, other = self.texts.cell(row, rule.column), self.texts.cell(row, partner)
         if not scales.is_discrete(partner):
             other = f"{self.texts.name(partner)} near {self.texts.own(row, partner)}"
-        others = self._rows(total - own, "other")
         if count == own:
-            return "pair", f"{cell} never occurs with {other} in {others}"
-        return "pair", f"{cell} occurs with {other} in only {count - own:,} of {others}"
+            return "pair", f"{cell} never occurs with {other} in {self._rows(total - own, 'other')}"
+        return "pair", f"{cell} occurs in only {count:,} of the {self._rows(total)} with {other}"
 
     def _relation(self, rule: RelationRule, repair: Repair) -> tuple[str, str]:
         row, context = repair.row, list(rule.context)

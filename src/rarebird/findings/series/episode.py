@@ -149,13 +149,14 @@ def _is_a_run(episode: Episode) -> bool:
 def _is_a_season(episode: Episode, values: Floats, ticks: Ints) -> bool:
     """Tell whether the level moved half as far at the same time of the years on either side."""
     lead = episode.lead
-    marks = ticks[[max(lead.start - 3 * (lead.stop - lead.start), 0), lead.start, lead.stop - 1]]
+    n_rows = episode.stop - episode.start
+    marks = ticks[[max(episode.start - 3 * n_rows, 0), episode.start, episode.stop - 1]]
     if lead.shape not in ("level", "shift") or marks[2] - marks[1] < _SHORTEST_SEASON:
         return False
     moves = []
     for years in (0, -1, 1):
         before, start, last = ticks.searchsorted(marks + years * _YEAR).tolist()
-        if before < start and 2 * (last - start) >= lead.stop - 1 - lead.start > 0:
+        if before < start and 2 * (last - start) >= n_rows - 1 > 0:
             move = np.median(values[start : last + 1]) - np.median(values[before:start])
             moves.append(lead.sign * move)
     return len(moves) > 1 and bool(min(moves[1:]) >= moves[0] / 2 > 0)
