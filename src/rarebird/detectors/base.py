@@ -30,7 +30,7 @@ _SAMPLE_ROWS = (5_000, 10_000)
 _USUAL_ROWS = 2_000
 
 
-class Judgement(NamedTuple):
+class Assessment(NamedTuple):
     """Some rows' anomaly scores, and what else a job asks about the same rows.
 
     `explain` takes distinct, rising positions, and `suspect_cells` the scores to go by.
@@ -206,11 +206,11 @@ class Detector(Method):
         """
         raise InputError(f"Only {option('method', 'auto')} judges the cells of every row.")
 
-    def judge(
+    def assess(
         self, rows: pl.DataFrame, scores: Floats | None, durations: Mapping[str, DurationForm]
-    ) -> Judgement:
+    ) -> Assessment:
         """Score a job's rows, unless their `scores` are known. Its answers may share their work."""
-        return Judgement(
+        return Assessment(
             self.anomaly_scores(rows) if scores is None else scores,
             lambda at: self.explain(take_rows(rows, at), durations=durations),
             lambda scores: self.suspect_cells(rows, scores, durations=durations),

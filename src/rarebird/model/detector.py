@@ -9,7 +9,7 @@ import polars as pl
 
 from rarebird.core.arrays import NO_SCORES, Bools, Floats, Ints
 from rarebird.core.checks import require
-from rarebird.detectors.base import Detector, Judgement
+from rarebird.detectors.base import Assessment, Detector
 from rarebird.model.base import Model
 from rarebird.model.ranks import Ranks
 from rarebird.tables.frames import all_null
@@ -41,12 +41,12 @@ class DetectorModel(Model):
         return self.estimator.encoder_.columns
 
     def score(self, table: Table, top: int = EXPLAINED_ROWS) -> pl.DataFrame:
-        judgement = self.judge(self.features(table))
-        flags = self.flags(scores := judgement.scores)
-        return self.describe(scores, flags, top_reasons(judgement, scores, flags, top))
+        assessment = self.assess(self.features(table))
+        flags = self.flags(scores := assessment.scores)
+        return self.describe(scores, flags, top_reasons(assessment, scores, flags, top))
 
-    def judge(self, features: pl.DataFrame, scores: Floats | None = None) -> Judgement:
-        return self.estimator.judge(features, scores, self.durations)
+    def assess(self, features: pl.DataFrame, scores: Floats | None = None) -> Assessment:
+        return self.estimator.assess(features, scores, self.durations)
 
     def features(self, table: Table) -> pl.DataFrame:
         """Return the columns of `table` that the detector reads."""
@@ -88,14 +88,14 @@ class DetectorModel(Model):
 
 
 def top_reasons(
-    judgement: Judgement, scores: Floats, flags: Bools, top: int, rivals: Floats = NO_SCORES
+    assessment: Assessment, scores: Floats, flags: Bools, top: int, rivals: Floats = NO_SCORES
 ) -> pl.DataFrame:
     """Explain the flagged rows, and those in the `top` once earlier `rivals` are counted."""
     leading = highest(np.append(rivals, scores), max(top, EXPLAINED_ROWS)) - len(rivals)
     explained = np.union1d(np.flatnonzero(flags), leading[leading >= 0])
     if not len(explained):
         return pl.DataFrame()
-    lines = judgement.explain(explained)
+    lines = assessment.explain(explained)
     return lines.replace_column(0, pl.Series("row", explained[lines["row"].to_numpy()]))
 
 

@@ -26,7 +26,7 @@ from rarebird.detectors.auto.fitting import FittedParts
 from rarebird.detectors.auto.reasons import NO_SUSPECTS, SlipReasons, verdict_reasons, with_verdict
 from rarebird.detectors.auto.slips import SlipScorer
 from rarebird.detectors.auto.table import TrainingTable
-from rarebird.detectors.base import Detector, Judgement
+from rarebird.detectors.base import Assessment, Detector
 from rarebird.detectors.constants import FeedbackConstants
 from rarebird.detectors.expectations.related import MAX_RELATED
 from rarebird.detectors.reasons.repair import UsualScores
@@ -198,16 +198,16 @@ class AutoDetector(Detector):
         self._check_fitted()
         if not self.slips_:
             raise InputError("A model from rarebird 0.1 has no cell model. Fit it again.")
-        judgement = self.judge(X, scores, durations or {})
-        return judgement.suspect_cells(judgement.scores)
+        assessment = self.assess(X, scores, durations or {})
+        return assessment.suspect_cells(assessment.scores)
 
-    def judge(
+    def assess(
         self, rows: Any, scores: Floats | None, durations: Mapping[str, DurationForm]
-    ) -> Judgement:
+    ) -> Assessment:
         if not self.slips_:
-            return super().judge(rows, scores, durations)
+            return super().assess(rows, scores, durations)
         rows = self._rows(rows)
-        slips, scored = SlipReasons(self.slips_, rows), None
+        slips, matrix, scored = SlipReasons(self.slips_, rows), None, None
         if scores is None and 0 < len(rows) * rows.shape[1] <= _ENCODED_CELLS:
             matrix = self.encoder_.transform(rows)
             with one_blas_thread():
@@ -216,7 +216,8 @@ class AutoDetector(Detector):
 
         def texts(at: Ints) -> CellTexts:
             own = rows if len(at) == len(rows) else rows[at]
-            return CellTexts(own, self.encoder_, self.expectations_, durations)
+            encoded = None if matrix is None else matrix[at]
+            return CellTexts(own, self.encoder_, self.expectations_, durations, encoded)
 
         def explain(at: Ints) -> pl.DataFrame:
             found = self._explained(slips, texts(at), at, scored and scored.take(at))
@@ -227,7 +228,7 @@ class AutoDetector(Detector):
             return slips.suspects(texts(at), at) if len(at) else NO_SUSPECTS.clone()
 
         scores = self.anomaly_scores(rows) if scores is None else scores
-        return Judgement(scores, explain, suspect_cells)
+        return Assessment(scores, explain, suspect_cells)
 
     def notes(self) -> list[Note]:
         if self._n_measured <= MAX_RELATED:
@@ -312,9 +313,11 @@ class AutoDetector(Detector):
     ) -> dict[int, list[ReasonLine]]:
         """Explain the rows `at` of `slips`. `texts` holds just those, as does `scored` if known."""
         found = slips.reasons(texts, at, scored)
-        others = np.delete(np.arange(len(at)), list(found))
+        others, strangeness = np.delete(np.arange(len(at)), list(found)), None
+        if scored and not slips.scorer.joins_consensus:
+            strangeness = self.combiner_.scores(scored.values[:, others])
         usual = self._usual_strangeness.below(-self.offset_)
-        found |= repair_reasons(texts, others, self._strangeness, usual)
+        found |= repair_reasons(texts, others, self._strangeness, usual, strangeness)
         if self.feedback_ and self.feedback_.numbers.size and len(at):
             scored = scored or self._transform(texts.matrix, self._checked(texts.rows))
             space, before = self.components_.space, self._unrefined(scored)

@@ -83,7 +83,7 @@ class RepairPruner:
             is_odd = np.array([count in rare for count in counts])
         else:
             is_odd = surprises > _LEAST_SURPRISE
-        if isinstance(rule, PairRule):
+        if isinstance(rule, PairRule) and is_odd.any():
             # Two values that many rows have together are no reason, however many were expected.
             own, other = (self.cells.bins(at) for at in (rule.column, rule.partner))
             table = np.pad(rule.counts, (0, 1))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from rarebird.core.arrays import Floats
 from rarebird.detectors.expectations import Expectations
 from rarebird.detectors.expectations.single import RangeRule
 from rarebird.tables.durations import duration_text
@@ -42,10 +43,11 @@ class CellTexts:
         encoder: Encoder,
         expectations: Expectations,
         durations: Mapping[str, DurationForm],
+        matrix: Floats | None = None,
     ) -> None:
         self.durations = [durations.get(feature.column, "") for feature in encoder.features]
         self.rows, self.encoder, self.expectations = rows, encoder, expectations
-        self.matrix = encoder.transform(rows)
+        self.matrix = encoder.transform(rows) if matrix is None else matrix
         # Without decimals of its own, a column gets enough to show four digits of its spread.
         enough = np.maximum(3 - np.floor(np.log10(expectations.scales.scaling.spread)), 0)
         decimals = np.where(expectations.decimals < 0, enough, expectations.decimals)

@@ -31,9 +31,12 @@ _BLOCK_ROWS = 32
 
 
 def repair_reasons(
-    texts: CellTexts, rows: Ints, score: Scorer, usual: UsualScores
+    texts: CellTexts, rows: Ints, score: Scorer, usual: UsualScores, scores: Floats | None = None
 ) -> dict[int, list[ReasonLine]]:
-    """Return the lines of those of the `rows` that have any, strongest first."""
+    """Return the lines of those of the `rows` that have any, strongest first.
+
+    Their `scores`, if known, save working them out again.
+    """
     expectations = texts.expectations
     matrix = np.ascontiguousarray(texts.matrix[rows, : len(expectations.marginal)])
     if not len(matrix):
@@ -44,7 +47,8 @@ def repair_reasons(
         max(_BLOCK_CELLS // matrix.shape[1], _BLOCK_ROWS),
     )
     with one_blas_thread():
-        scores = np.concatenate(map_ranges(lambda a, b: score(matrix[a:b]), len(rows), step))
+        if scores is None:
+            scores = np.concatenate(map_ranges(lambda a, b: score(matrix[a:b]), len(rows), step))
         blocks = map_ranges(lambda a, b: repairer.repairs(matrix, scores, odd[a:b]), len(odd), step)
     writer, found = ReasonWriter(texts), defaultdict(list)
     for repair in pruner.pruned(chain.from_iterable(blocks)):

@@ -70,16 +70,16 @@ class DetectorScorer:
         An unflagged row is explained only if it can reach the top, given earlier `top_scores`.
         """
         model, rows, features = self.model, table.rows, self.model.features(table)
-        judgement = model.judge(features, scores)
-        judged = scores = judgement.scores
+        assessment = model.assess(features, scores)
+        judged = scores = assessment.scores
         if self.drifts:
             table = excused(table, self.drifts)
-            judgement = model.judge(model.features(table))
-            judged = np.minimum(scores, judgement.scores)
+            assessment = model.assess(model.features(table))
+            judged = np.minimum(scores, assessment.scores)
         positions = np.arange(first_row, first_row + len(scores))
         marks = marks_at(self.verdicts, positions)
         flags = overruled(model.flags(judged), marks)
-        reasons = top_reasons(judgement, scores, flags, self.top, top_scores)
+        reasons = top_reasons(assessment, scores, flags, self.top, top_scores)
         if self.drifts and not reasons.is_empty():
             reasons = self._despite_drift(reasons, features, flags)
         added = model.describe(scores, flags, reasons)
@@ -94,7 +94,7 @@ class DetectorScorer:
             k=k,
             evaluation=LabelEvaluation.of(added, label, exact=self.in_memory) if label else None,
             in_memory=self.in_memory,
-            suspects=Suspects.of(model, table, judgement, judged, reasons, first_row, marks),
+            suspects=Suspects.of(model, table, assessment, judged, reasons, first_row, marks),
             line_label=line_label(table),
         )
 

@@ -9,7 +9,7 @@ import polars as pl
 from rarebird.core.arrays import Floats
 from rarebird.core.limits import MAX_SUSPECT_CELLS
 from rarebird.core.notes import Note
-from rarebird.detectors.base import Judgement
+from rarebird.detectors.base import Assessment
 from rarebird.detectors.cell_checks.strays import stray_cells
 from rarebird.findings.cells import CELL_TYPES, SUSPECT_TYPES, WHOLE_ROW, cell_findings
 from rarebird.findings.finding import Finding
@@ -41,7 +41,7 @@ class Suspects:
         cls,
         model: DetectorModel,
         table: Table,
-        judgement: Judgement,
+        assessment: Assessment,
         scores: Floats,
         reasons: pl.DataFrame,
         first_row: int,
@@ -55,7 +55,7 @@ class Suspects:
         # A model sees a blank where there is stray text, so this comes first.
         lines = _extended(_NO_LINES, stray_cells(table, model.schema))
         if model.estimator.judges_cells:
-            lines = _extended(lines, judgement.suspect_cells(scores))
+            lines = _extended(lines, assessment.suspect_cells(scores))
         if not reasons.is_empty() and model.flags(scores).any():
             is_minor = pl.col("secondary") | (pl.col("kind") == WHOLE_ROW)
             adds_little = is_minor & pl.col("row").is_in(lines["row"].implode())

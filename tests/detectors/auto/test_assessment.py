@@ -29,13 +29,13 @@ def fitted():
 @pytest.mark.parametrize(
     "changes", [{}, {"scarcity": 0.0}, {"screen": 30.0}, {"joins_consensus": True}]
 )
-def test_a_judgement_answers_as_separate_calls_do(changes, fitted):
+def test_an_assessment_answers_as_separate_calls_do(changes, fitted):
     detector, rows = copy(fitted[0]), fitted[1]
     detector.slips_ = replace(detector.slips_, **changes)
     scores, at = detector.anomaly_scores(rows), np.flatnonzero(np.arange(60) % 3)
     cells = detector.suspect_cells(rows, scores)
     assert 41 in cells["row"] and (cells.height > 5 or "screen" in changes)
-    judgement = detector.judge(rows, None, {})
-    np.testing.assert_array_equal(judgement.scores, scores)
-    assert_frame_equal(judgement.explain(at), detector.explain(rows[at]))
-    assert_frame_equal(judgement.suspect_cells(scores), cells)
+    assessment = detector.assess(rows, None, {})
+    np.testing.assert_array_equal(assessment.scores, scores)
+    assert_frame_equal(assessment.explain(at), detector.explain(rows[at]))
+    assert_frame_equal(assessment.suspect_cells(scores), cells)
