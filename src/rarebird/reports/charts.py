@@ -1,6 +1,6 @@
 """The look that all charts share, and the charts that several reports use."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import altair as alt
@@ -44,7 +44,17 @@ def data(frame: pl.DataFrame) -> dict[str, Any]:
         for i, dtype in enumerate(frame.dtypes)
     ]
     plain = frame.select(finite).with_columns(pl.selectors.temporal().cast(pl.String))
-    return {"values": plain.to_dicts()}
+    return inline(plain.to_dicts())
+
+
+def inline(records: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    """Wrap records in a tuple: Altair would copy all of a list at each step of a chart."""
+    return {"values": tuple(records)}
+
+
+def either(channel: Any, test: str, value: object, otherwise: object) -> Any:
+    """Do what `alt.condition` does, without its search for the class of the `channel`."""
+    return channel(otherwise, condition={"test": test, "value": value})
 
 
 def chart(
@@ -52,6 +62,8 @@ def chart(
 ) -> Chart:
     """Turn an Altair chart into a block. A single or layered chart fills the width it is given."""
     spec = drawn.to_dict(validate=False)
+    if "datasets" in spec:
+        spec["datasets"] = {name: list(records) for name, records in spec["datasets"].items()}
     if "mark" in spec or "layer" in spec:
         spec = {"width": "container", "height": height} | spec
     return Chart(title, spec | {"config": _CONFIG}, caption, wide)

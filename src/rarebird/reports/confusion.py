@@ -19,7 +19,7 @@ def confusion_chart(counts: Ints, labels: Sequence[str]) -> Chart:
     # The terminal uses this module too, and must not wait for Altair.
     import altair as alt
 
-    from rarebird.reports.charts import BLUE, chart, data
+    from rarebird.reports.charts import BLUE, chart, data, either
 
     cells = pl.DataFrame(
         {"actual": actual, "predicted": predicted, "rows": count, "share": count / (sum(line) or 1)}
@@ -37,7 +37,7 @@ def confusion_chart(counts: Ints, labels: Sequence[str]) -> Chart:
     tiles = base.mark_rect(stroke="white").encode(alt.Color("share:Q", scale=shade, legend=None))
     numbers = base.mark_text(fontSize=15 if len(labels) <= 8 else 10).encode(
         alt.Text("rows:Q", format=","),
-        color=alt.condition("datum.share > 0.6", alt.value("white"), alt.value("#1f2933")),
+        color=either(alt.ColorValue, "datum.share > 0.6", "white", "#1f2933"),
     )
     caption = "Counts of rows. Darker cells hold more of their actual class."
     height = max(220, 24 * len(labels) + 120)

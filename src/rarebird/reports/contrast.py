@@ -25,9 +25,9 @@ def contrast_blocks(contrast: pl.DataFrame, k: int) -> list[Block]:
         "variable:N", title=None, scale=alt.Scale(domain=[top, bottom], range=[ORANGE, BLUE])
     )
     dots = alt.Chart(data(points)).mark_circle(size=90, opacity=1)
-    drawn = links.encode(y, alt.X("top_shift:Q", title=x_title), x2="bottom_shift:Q") + dots.encode(
-        y, alt.X("value:Q", title=x_title), colour
-    )
+    drawn = links.encode(
+        y, alt.X("top_shift:Q", title=x_title), alt.X2("bottom_shift:Q")
+    ) + dots.encode(y, alt.X("value:Q", title=x_title), colour)
     means = named.select(
         pl.col("name").alias("Column"), pl.col("top").alias(top), pl.col("bottom").alias(bottom)
     )

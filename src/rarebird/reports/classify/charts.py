@@ -13,6 +13,7 @@ from rarebird.reports.charts import (
     PALETTE,
     chart,
     data,
+    either,
     precision_recall_chart,
     roc_chart,
 )
@@ -68,7 +69,7 @@ def reliability_chart(result: ClassifyResult) -> Chart:
     tips = [alt.Tooltip(f"{name}:Q", format=".2%") for name in ("predicted", "observed")]
     drawn = (
         diagonal.mark_line(color=GREY, strokeDash=[4, 4]).encode(x, y("predicted"))
-        + base.mark_rule(opacity=0.5).encode(y("low"), y2="high:Q")
+        + base.mark_rule(opacity=0.5).encode(y("low"), alt.Y2("high:Q"))
         + base.mark_circle(size=50, opacity=1).encode(y("observed"), tooltip=[*tips, "rows:Q"])
     )
     caption = (
@@ -109,7 +110,7 @@ def _bars(names: pl.Series, values: pl.Series, lit: pl.Series, title: str, form:
         ),
         alt.Y("name:N", title=None, sort=None, axis=axis),
     )
-    colour = alt.condition("datum.lit", alt.value(BLUE), alt.value(GREY))
+    colour = either(alt.ColorValue, "datum.lit", BLUE, GREY)
     labels = base.mark_text(align="left", dx=4, color="#52606d").encode(
         alt.Text("value:Q", format=form)
     )

@@ -9,7 +9,7 @@ import polars as pl
 from rarebird.core.arrays import Floats
 from rarebird.jobs.detect.result import DetectResult
 from rarebird.model.detector import FLAG
-from rarebird.reports.charts import BLUE, GREY, ORANGE, chart, data
+from rarebird.reports.charts import BLUE, GREY, ORANGE, chart, data, either
 from rarebird.reports.page import Chart
 
 _BINS = 50
@@ -89,10 +89,10 @@ def scatter_chart(result: DetectResult, x_column: str, y_column: str | None) -> 
         alt.Chart(data(points))
         .mark_point(filled=True)
         .encode(
-            shape=alt.condition("datum.edge", alt.value("triangle"), alt.value("circle")),
+            shape=either(alt.ShapeValue, "datum.edge", "triangle", "circle"),
             color=_colour({kind: colour for kind, colour in colours.items() if kind in kinds}),
-            size=alt.condition(ordinary, alt.value(14), alt.value(55)),
-            opacity=alt.condition(ordinary, alt.value(0.45), alt.value(0.85)),
+            size=either(alt.SizeValue, ordinary, 14, 55),
+            opacity=either(alt.OpacityValue, ordinary, 0.45, 0.85),
             tooltip=["row:Q"],
             **channels,
         )

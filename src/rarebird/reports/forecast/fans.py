@@ -16,7 +16,8 @@ from rarebird.reports.page import Chart
 INK = "#1f2933"
 _BANDS = (("q0.025", "q0.975", 0.14), ("q0.1", "q0.9", 0.2), ("q0.25", "q0.75", 0.28))
 _WHEN = alt.Tooltip("period:T", title="Period", format="%d %b %Y", formatType="utc")
-_Y = alt.Y("count:Q", title="Cases", axis=alt.Axis(tickMinStep=1, tickCount=4, format=",d"))
+# Axes are plain dicts here: an `alt.Axis` has some eighty fields, copied for each of many layers.
+_Y = alt.Y("count:Q", title="Cases", axis={"tickMinStep": 1, "tickCount": 4, "format": ",d"})
 
 
 def period_axis(periods: pl.Series) -> alt.X:
@@ -31,7 +32,8 @@ def period_axis(periods: pl.Series) -> alt.X:
     else:
         shown, ticks = "%-d %b", {"interval": "week" if span > 20 else "day", "step": 1}
     axis = alt.Axis(format=shown, grid=False, tickCount=ticks, labelOverlap=True, labelSeparation=6)
-    return alt.X("period:T", title=None, scale=alt.Scale(type="utc"), axis=axis)
+    plain = axis.to_dict(validate=False)
+    return alt.X("period:T", title=None, scale={"type": "utc"}, axis=plain)
 
 
 def fan_chart(

@@ -12,7 +12,7 @@ from rarebird.core.words import listed
 from rarebird.forecasting.panel import Panel
 from rarebird.jobs.forecast.excess import SILENT
 from rarebird.jobs.forecast.result import Outlook, by_risk
-from rarebird.reports.charts import chart, data
+from rarebird.reports.charts import chart, data, either, inline
 from rarebird.reports.forecast.fans import INK
 from rarebird.reports.forecast.outlines import GRID, Outlines, outlines_of
 from rarebird.reports.forecast.tables import chance, period_text
@@ -138,15 +138,15 @@ def _shaded(
     is_top = "isValid(datum.rank)"
     tips = {"label:N": "Area"} | tips
     layers = [
-        alt.Chart({"values": outlines.context}).mark_geoshape(
+        alt.Chart(inline(outlines.context)).mark_geoshape(
             fill="#eef1f4", stroke="white", strokeWidth=0.5
         ),
-        alt.Chart({"values": features})
+        alt.Chart(inline(features))
         .mark_geoshape(strokeJoin="round")
         .encode(
             color=colour,
-            stroke=alt.condition(is_top, alt.value(INK), alt.value("#9aa5b1")),
-            strokeWidth=alt.condition(is_top, alt.value(1.1), alt.value(min(0.6, 60 / len(facts)))),
+            stroke=either(alt.StrokeValue, is_top, INK, "#9aa5b1"),
+            strokeWidth=either(alt.StrokeWidthValue, is_top, 1.1, min(0.6, 60 / len(facts))),
             tooltip=[alt.Tooltip(field, title=title) for field, title in tips.items()],
         ),
         *_names(facts, outlines.inner_points),
@@ -181,7 +181,7 @@ def risk_grid(result: Outlook, most: int = 15) -> Chart:
     fill = base.mark_rect(stroke="white").encode(
         alt.Color("chance:Q", scale=_risk_scale(), legend=None)
     )
-    ink = alt.condition("datum.chance >= 50", alt.value("white"), alt.value(INK))
+    ink = either(alt.ColorValue, "datum.chance >= 50", "white", INK)
     drawn = fill + base.mark_text().encode(text="chance:Q", color=ink)
     wide = result.map is None or result.horizon % 2 == 0
     height = (24 if wide else 30) * len(areas)
@@ -200,7 +200,7 @@ def _names(facts: list[dict[str, Any]], points: Floats) -> list[Any]:
         clear = all(abs(x - n["x"]) > GRID / 5 or abs(y - n["y"]) > GRID / 25 for n in named)
         if clear and len(named) < _MOST_NAMED:
             named.append({"area": fact["area"], "label": fact["label"], "x": x, "y": y})
-    base = alt.Chart({"values": named}).encode(longitude="x:Q", latitude="y:Q", text="label:N")
+    base = alt.Chart(inline(named)).encode(longitude="x:Q", latitude="y:Q", text="label:N")
     style: dict[str, Any] = {"fontSize": 11, "fontWeight": 600, "limit": 110}
     halo = base.mark_text(stroke="white", strokeWidth=3, strokeJoin="round", **style)
     return [halo, base.mark_text(color=INK, **style)] if named else []

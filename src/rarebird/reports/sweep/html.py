@@ -62,7 +62,7 @@ def trees_chart(study: StudyResult) -> Chart:
     base = alt.Chart(data(points)).encode(alt.X("trees:Q", title="Trees"), colour)
     scale = alt.Scale(zero=False)
     bands = base.mark_area(opacity=0.1).encode(
-        alt.Y("low:Q", title="AUC", scale=scale), y2="high:Q"
+        alt.Y("low:Q", title="AUC", scale=scale), alt.Y2("high:Q")
     )
     lines = base.mark_line(point=True).encode(alt.Y("auc:Q", title="AUC"), tooltip=_tooltip())
     caption = "Lines are means over the runs, and bands one standard deviation."
