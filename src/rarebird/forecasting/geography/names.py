@@ -123,7 +123,9 @@ def is_code(name: str) -> bool:
 
 def as_names(cells: pl.Series) -> pl.Series:
     """Return a column of names or codes as trimmed text, in which 12.0 is "12"."""
-    text = cells.alias("").cast(pl.String).str.strip_chars().replace("", None)
+    text = cells.alias("").cast(pl.String).str.strip_chars()
+    if (is_blank := text == "").any():
+        text = text.set(is_blank, None)
     return text.str.strip_suffix(".0") if cells.dtype.is_float() else text
 
 

@@ -272,7 +272,7 @@ def _are_words(column: pl.Series, n_areas: int) -> bool:
 
 def _labels(table: Table, layout: CaseColumns, cells: PanelIndex) -> list[str]:
     """Return the areas' names, if `area` holds codes and another column has one name for each."""
-    if layout.area is None or 2 * sum(map(is_code, cells.names)) <= len(cells.names):
+    if layout.area is None or 2 * sum(map(is_code, cells.names)) <= cells.shape[1]:
         return []
     terms, others = ("name", *vocabulary.AREA), usable_columns(table, layout.taken)
     for name in sorted(others, key=lambda name: not vocabulary.is_named(name, terms)):

@@ -9,6 +9,7 @@ import numpy as np
 
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.errors import InputError
+from rarebird.core.threads import map_threads
 from rarebird.forecasting.calendar import Dates
 from rarebird.forecasting.geography.names import as_names
 from rarebird.forecasting.panel import Panel
@@ -77,12 +78,17 @@ def _until(panel: Panel, origin: int) -> Panel:
 
 @dataclass(frozen=True)
 class _Reports:
-    """A line list's rows: the cell of the panel, the number of patients, and the day reported."""
+    """A line list's rows: the cell of the panel, the number of patients, and the day reported.
+
+    They are in order of cell. `latest` is the last day up to each, and `totals` counts them all.
+    """
 
     panel: Panel
     cells: Ints
     patients: Floats
     days: Dates
+    latest: Dates
+    totals: Floats
 
     @classmethod
     def of(cls, cases: CaseTable, panel: Panel) -> "_Reports":
@@ -95,14 +101,21 @@ class _Reports:
         days, periods = np.fmax(cases.dates.since, onset), panel.calendar.locate(onset)
         areas = np.array([panel.names.index(name) for name in index.names])
         cells = periods * panel.n_areas + areas[index.flat % len(areas)]
-        kept = (index.flat >= 0) & (periods >= 0)
-        return cls(panel, cells[kept], patients[kept], days[kept])
+        kept = np.flatnonzero((index.flat >= 0) & (periods >= 0))
+        kept = kept[np.argsort(cells[kept], kind="stable")]
+        cells, patients, days = cells[kept], patients[kept], days[kept]
+        totals = np.bincount(cells, patients, panel.counts.size).astype(np.float64)
+        return cls(panel, cells, patients, days, np.maximum.accumulate(days), totals)
 
     def known(self, wait: np.timedelta64, origin: int) -> Panel:
         then = _until(self.panel, origin)
-        day, shape = then.calendar.last_days()[origin] + wait, then.counts.shape
-        seen = (self.days <= day) & (self.cells < then.counts.size)
-        sums = np.bincount(self.cells[seen], self.patients[seen], then.counts.size).reshape(shape)
+        day, size = then.calendar.last_days()[origin] + wait, then.counts.size
+        # Only the newest rows can still be unreported, so the rest are not counted again.
+        recent = slice(self.latest.searchsorted(day, "right"), self.cells.searchsorted(size))
+        late = np.bincount(
+            self.cells[recent], self.patients[recent] * (self.days[recent] > day), size
+        )
+        sums = (self.totals[:size] - late).reshape(then.counts.shape)
         unlisted = ~np.logical_or.accumulate(sums > 0)
         counts = np.where(unlisted | np.isnan(then.counts), np.nan, sums)
         return replace(then, counts=counts, unlisted=unlisted)
@@ -120,17 +133,21 @@ def _versions(every: CaseTable, panel: Panel, periods: range) -> dict[int, Panel
     ends = panel.calendar.last_days()
     reached = every.periods.calendar.last_days()[np.maximum.accumulate(reach)]
     origins = np.searchsorted(ends, reached, side="right") - 1
-    wait, panels = days[-1] - ends[panel.n_periods - 1], {}
-    for origin in periods[:-1]:
+    wait, dates = days[-1] - ends[panel.n_periods - 1], every.dates
+
+    def read_at(origin: int) -> Panel | None:
         if len(own := days[origins == origin]):
             day = own[own <= ends[origin] + wait].max(initial=own[0])
-            version = every.only(every.dates.current(day))
+            version = every.only(dates.current(day))
             rules = replace(version.rules, n_periods=0, keep_totals=True)
             # An early version may be too short to read.
             with suppress(InputError):
                 read = read_cases(version.table, version.layout, version.periods, rules, [])
-                panels[origin] = _aligned(read.panel, _until(panel, origin))
-    return panels | {periods[-1]: panel}
+                return _aligned(read.panel, _until(panel, origin))
+        return None
+
+    panels = zip(periods, [*map_threads(read_at, periods[:-1]), panel], strict=True)
+    return {origin: then for origin, then in panels if then is not None}
 
 
 def _aligned(version: Panel, frame: Panel) -> Panel:
