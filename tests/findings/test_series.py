@@ -146,6 +146,13 @@ def test_a_wild_answer_to_a_survey_is_no_episode():
     assert found(pl.DataFrame({"timestamp": seconds, "height": heights})) == []
 
 
+def test_columns_that_go_blank_together_are_one_gap():
+    runs = {"a": (700, 740), "b": (701, 740), "c": (900, 940)}
+    columns = {name: changed(noise(), *run, lambda v: np.nan) for name, run in runs.items()}
+    gaps = found(pl.DataFrame({"timestamp": times(), **columns}))
+    assert [(gap.columns, gap.rows[0]) for gap in gaps] == [(("a", "b"), 701), (("c",), 901)]
+
+
 def test_a_run_of_blanks_is_a_gap_unless_it_is_a_habit():
     (gap,) = found(log(changed(noise(), 700, 740, lambda v: np.nan)))
     assert (gap.kind, gap.rows) == ("gap", list(range(701, 741)))

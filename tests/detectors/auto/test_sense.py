@@ -229,3 +229,19 @@ def test_a_pair_counts_its_own_row():
 def test_a_monsoon_is_no_episode():
     findings = rb.detect(shared("data/real/mosaicData.Weather.csv")).findings
     assert not findings["summary"].str.starts_with('avg_wind of city "Mumbai"').any()
+
+
+def test_a_range_is_not_rounded_until_it_holds_the_value():
+    ages = np.random.default_rng(0).integers(1, 90, 5_000).astype(float)
+    ages[:75], ages[0] = 0.25, 0.003
+    assert "nearly all rows have 0.25 to 89" in reasons(pl.DataFrame({"age": ages}))["reason"][0]
+
+
+def test_a_small_place_is_not_put_down_to_its_districts_largest():
+    cells = rb.detect(shared("data/outbreak/linelists/ebola_sierra_leone_2014.csv")).cells
+    assert cells.filter(column="chiefdom")["suggestion"].drop_nulls().is_empty()
+
+
+def test_a_station_is_where_its_other_rows_are():
+    cells = rb.detect(shared("data/outbreak/daily_stations/queensland_2020.csv")).cells
+    assert not {"latitude", "longitude"} & set(cells["column"])

@@ -64,7 +64,10 @@ def fit_formula(
     for at, (columns, filled) in enumerate(zip(groupings, occupied, strict=True)):
         table = np.zeros((2, len(filled)))
         table[:, filled] = offsets[at], np.bincount(groups[at], weights)
-        effect = GroupEffect(columns, table[0], 1 / (table[1] + penalties[at]))
+        # A group that the fit never saw may be as far off as any, however exact the others are.
+        unseen = max(penalties[at] - _LEAST_PENALTY, _LEAST_PENALTY**3)
+        precisions = np.where(filled, table[1] + penalties[at], unseen)
+        effect = GroupEffect(columns, table[0], 1 / precisions)
         # A group whose rows all lost their weight has no offset, and would break the rule as one.
         for code, group in enumerate(np.flatnonzero(filled)):
             if effect.leverages[group] > UNFITTED_LEVERAGE:

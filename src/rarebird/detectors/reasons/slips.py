@@ -112,9 +112,10 @@ class SlipWriter:
         if kind in ("new", "changed") or blame.cause is not Cause.UNKNOWN:
             return kind in ("new", "changed")
         if not marginal.scale:
-            return not blame.support
+            return not blame.support or self._is_split(blame)
         value, middle = self.texts.matrix[blame.row, blame.column], marginal.usual[1]
-        is_idle = kind in ("high", "low") and says_little(value, blame.expected, middle)
+        is_idle = not blame.is_likely or says_little(value, blame.expected, middle)
+        is_idle = is_idle and kind in ("high", "low")
         if blame.support:
             return is_idle and blame.expected == 0
         is_own = any(entity.column in blame.context for entity in self.model.layout.entities)
@@ -123,9 +124,8 @@ class SlipWriter:
 
     def _shows_slip(self, blame: Blame) -> bool:
         """Tell a slip from a true value, of which some tenth or other is always ordinary."""
-        marginal = self.marginals[blame.column]
-        # Nobody typed such a number, or its column is mostly 0 and has no usual size.
-        if not 0 <= marginal.decimals <= _TYPED_DECIMALS or marginal.usual[:2] == (0, 0):
+        # A column that is mostly 0 has no usual size.
+        if not self._is_typed(blame.column) or self.marginals[blame.column].usual[:2] == (0, 0):
             return self._is_exact(blame.column) or self._is_far(blame, _OTHER_ORDER)
         return self._is_far(blame) or blame.evidence >= _SURE or self._has_undue_decimals(blame)
 
@@ -146,11 +146,15 @@ class SlipWriter:
     def _ends_a_tail(self, column: int, value: float) -> bool:
         """In a column with a long tail, a true value may be ten times the usual range."""
         low, middle, high = self.marginals[column].usual
-        return bool(high - middle > _SKEWED * (middle - low) and high < value <= 10 * high)
+        is_near = value <= _OTHER_ORDER * high or not self._is_typed(column)
+        return bool(high - middle > _SKEWED * (middle - low) and high < value and is_near)
+
+    def _is_typed(self, column: int) -> bool:
+        return 0 <= self.marginals[column].decimals <= _TYPED_DECIMALS
 
     def _is_split(self, blame: Blame) -> bool:
         """Tell whether the rows of the key that expects a value have others too."""
-        if not blame.support:
+        if not (blame.support and blame.context):
             return False
         key, cell = self.marginals[blame.context[0]], self.texts.matrix[blame.row, blame.context[0]]
         n_rows = key.padded_counts[key.codes(key.denoised(np.array([cell])))[0]]
@@ -218,8 +222,9 @@ class SlipWriter:
                 self._spans[column] = texts.usual_range(column)
             # The rules' range is from another sample, and one result should quote one range.
             ends = self._spans[column]
-            ends = (low, high) if low == high or ends[0] <= value[0] <= ends[1] else ends
             span = texts.span(column, *ends)
+            if low == high or ends[0] <= value[0] <= ends[1]:
+                span = " to ".join(dict.fromkeys(texts.exact(column, end) for end in (low, high)))
             kind = "high" if value[0] > high else "low"
             if low == high:
                 how_often = "always" if len(marginal.values) == 1 else "nearly always"

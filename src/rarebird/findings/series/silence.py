@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from rarebird.core.words import listed
 from rarebird.findings.finding import Finding
 from rarebird.findings.series.gap import Gap
 from rarebird.findings.series.logs import FEWEST_ROWS, Piece
@@ -14,10 +16,18 @@ _SHORTEST, _LONGER, _FEW = 8, 4, 3
 _MOST_SERIES = 200
 # The share of series that must last to the end, for one that doesn't to be news.
 _MOST_LAST = 0.6
+# Columns whose runs of blanks share so much of their rows went blank for one cause.
+_SAME_RUN, _MOST_NAMED = 0.8, 4
+
+
+class _Outage(NamedTuple):
+    rows: slice
+    columns: list[str]
 
 
 def piece_blanks(piece: Piece, columns: Sequence[str]) -> Iterator[Gap]:
     """Find runs of blanks far longer than a series' others, once it has begun to have values."""
+    outages: dict[int, list[_Outage]] = {}
     for at, column in enumerate(columns if piece.is_log.any() else ()):
         if not piece.has_blanks(at):
             continue
@@ -35,9 +45,23 @@ def piece_blanks(piece: Piece, columns: Sequence[str]) -> Iterator[Gap]:
             usual = np.sort(lengths)[:-_FEW].max(initial=_SHORTEST // _LONGER)
             for run in np.flatnonzero((lengths >= _LONGER * usual) & (starts > 0)):
                 own = slice(part.start + starts[run], part.start + stops[run])
-                when = piece.clock.when(piece.ticks[own][0], piece.ticks[own][-1])
-                text = f"{column} is blank in all {lengths[run]:,} rows {when}"
-                yield _gap(piece, series, column, own, text, int(lengths[run]))
+                known = outages.setdefault(series, [])
+                if same := next((each for each in known if _coincide(each.rows, own)), None):
+                    same.columns.append(column)
+                else:
+                    known.append(_Outage(own, [column]))
+    for series, known in outages.items():
+        for own, names in known:
+            when = piece.clock.when(piece.ticks[own][0], piece.ticks[own][-1])
+            text = f"{names[0]} is blank in all {own.stop - own.start:,} rows {when}"
+            if others := names[1:]:
+                text += f"; {listed(others, _MOST_NAMED)} went blank then too"
+            yield _gap(piece, series, names, own, text, int(own.stop - own.start))
+
+
+def _coincide(one: slice, other: slice) -> bool:
+    shared = min(one.stop, other.stop) - max(one.start, other.start)
+    return bool(shared >= _SAME_RUN * (max(one.stop, other.stop) - min(one.start, other.start)))
 
 
 def piece_stops(piece: Piece) -> Iterator[Gap]:
@@ -57,13 +81,15 @@ def piece_stops(piece: Piece) -> Iterator[Gap]:
                 f"there is no row after {piece.clock.text(piece.ticks[stop - 1])}, though most "
                 f"series go on to {piece.clock.text(end)}"
             )
-            yield _gap(piece, series, piece.clock.name, slice(stop - 1, stop), text, int(count))
+            yield _gap(piece, series, [piece.clock.name], slice(stop - 1, stop), text, int(count))
 
 
-def _gap(piece: Piece, series: int, column: str, own: slice, text: str, n_missing: int) -> Gap:
+def _gap(
+    piece: Piece, series: int, columns: list[str], own: slice, text: str, n_missing: int
+) -> Gap:
     finding = Finding(
         kind="gap",
-        columns=(column,),
+        columns=tuple(columns),
         rows=piece.rows[own].tolist(),
         summary=text,
         strength=round(2 + math.log2(1 + n_missing) / 2, 6),
