@@ -26,7 +26,8 @@ _SCREENED_CELLS, _PASSED = 2_000_000, 0.02
 # Tables where this share of the rows have sure slips are taken to be full of less sure ones.
 _FULL_SHARE = 0.001
 _SURE = 10.0
-_CHUNK_CELLS = 1 << 18
+# Each column has a fixed cost in each chunk, and threads gain nothing on short ones.
+_CHUNK_CELLS = 1 << 21
 _CHUNK_ROWS = (1_024, 32_768)
 
 
@@ -104,10 +105,10 @@ class SlipScorer:
                 total = scored.values[Component.TAILS, at] + tuned.consensus_weight * total
                 scored.values[Component.CONDITIONAL, at] = np.log1p(total)
 
+        most = int(np.clip(_CHUNK_CELLS // matrix.shape[1], *_CHUNK_ROWS))
+        n_chunks = max(math.ceil(len(passed) / most), 1)
         with one_blas_thread():
-            map_ranges(
-                judge, len(passed), int(np.clip(_CHUNK_CELLS // matrix.shape[1], *_CHUNK_ROWS))
-            )
+            map_ranges(judge, len(passed), len(passed) // n_chunks + 1)
         if matrix.shape[1] > self.cells.layout.n_measured:
             # A verdict on a payment is not one on the same amount paid to someone else.
             scored = scored._replace(hashes=row_hashes(matrix))
