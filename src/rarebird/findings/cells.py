@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from rarebird.core.words import counted
 from rarebird.findings.finding import Finding
 from rarebird.findings.ranking import importance
 from rarebird.tables.schema import Structure
@@ -36,6 +37,7 @@ NO_CELLS = pl.DataFrame(schema=CELL_TYPES | {"strength": pl.Float64})
 # The kind of a flagged row in which no one cell stands out. Its column is "".
 WHOLE_ROW = "row"
 
+_SEVERAL = "several"
 _POOL = ("column", "kind")
 # So few values are each a finding. Of more, those are that hold a share of the rows or the money.
 _FEW_VALUES, _LARGE_SHARE = 3, 0.2
@@ -45,7 +47,7 @@ _SOME_ROWS, _MANY_ROWS = 5, 30
 # A wrong postcode puts less of a row's money in doubt than a wrong amount does.
 _SHARE_IN_DOUBT = 0.1
 _EVEN_ODDS_STRENGTH = 2.0
-_OF_ITS_ROW = ("pair", "group", "relation")
+_OF_ITS_ROW = ("pair", "group", "relation", "order")
 _FAULTS = {
     "high": "are unusually high",
     "low": "are unusually low",
@@ -84,8 +86,7 @@ def cell_findings(suspects: pl.DataFrame, structure: Structure) -> list[Finding]
     is_common_cause = pl.len().over(*_POOL, "alone", "whose", "cause") >= many
     is_pooled = pl.col("alone").is_null() & pl.col("whose").is_null()
     groups = (
-        suspects.lazy()
-        .filter(~pl.col("secondary"))
+        _leading_cells(suspects.lazy(), is_money)
         .with_columns(alone=pl.when(stands_alone).then(pl.col("value").fill_null("")))
         .with_columns(whose=pl.when(pl.col("alone").is_null() & is_common_entity).then("entity"))
         .with_columns(why=pl.when(is_pooled & is_common_cause).then("cause"))
@@ -108,6 +109,29 @@ def cell_findings(suspects: pl.DataFrame, structure: Structure) -> list[Finding]
     return _merged(sorted(findings, key=lambda each: -importance(each, usual)))
 
 
+def _leading_cells(suspects: pl.LazyFrame, is_money: pl.Expr) -> pl.LazyFrame:
+    """Drop secondary cells, and pool rows that are extreme in several columns, as whole rows.
+
+    Which of those columns comes first is chance, and would scatter one group over many findings.
+    """
+    is_extreme = pl.col("kind").is_in(["high", "low"]) & ~is_money
+    is_far = is_extreme.all().over("row") & (pl.len().over("row") > 1)
+    leads = pl.col("column").filter(pl.col("far") & ~pl.col("secondary"))
+    is_scattered = (leads.n_unique() > _FEW_VALUES) & (leads.len() >= _SOME_ROWS)
+    pooled = {
+        "column": pl.lit(""),
+        "kind": pl.lit(WHOLE_ROW),
+        "value": pl.lit(_SEVERAL),
+        "reason": pl.col("reason").str.join(" | ").over("row"),
+    }
+    return (
+        suspects.with_columns(far=is_far)
+        .with_columns(far=pl.col("far") & is_scattered)
+        .with_columns(pl.when("far").then(new).otherwise(n).alias(n) for n, new in pooled.items())
+        .filter(~pl.col("secondary") & (~pl.col("far") | pl.col("row").is_first_distinct()))
+    )
+
+
 def _finding(group: dict[str, Any], structure: Structure) -> Finding:
     column, kind, rows, reason = (group[name] for name in ("column", "kind", "rows", "reason"))
     whose = ""
@@ -115,7 +139,10 @@ def _finding(group: dict[str, Any], structure: Structure) -> Finding:
     matters = len(rows) >= _SOME_ROWS or (column == structure.amount and not structure.key)
     if group["entity"] and matters and structure.entities[0] not in reason:
         whose = f" for {structure.entities[0]} {quoted(group['entity'])}"
-    if kind == WHOLE_ROW:
+    if kind == WHOLE_ROW and group["alone"] == _SEVERAL:
+        start = f"{counted(len(rows), 'row')}{whose} with several extreme values"
+        summary = f"{start}. In the first, {reason}"
+    elif kind == WHOLE_ROW:
         summary = "unusual as a whole, though no one cell stands out"
     elif len(rows) == 1:
         summary = f"{whose.lstrip()}, {reason}" if whose else reason

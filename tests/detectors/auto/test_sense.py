@@ -245,3 +245,15 @@ def test_a_small_place_is_not_put_down_to_its_districts_largest():
 def test_a_station_is_where_its_other_rows_are():
     cells = rb.detect(shared("data/outbreak/daily_stations/queensland_2020.csv")).cells
     assert not {"latitude", "longitude"} & set(cells["column"])
+
+
+def test_rows_that_are_extreme_in_many_columns_are_one_finding():
+    X = np.random.default_rng(0).normal(size=(2_000, 40))
+    X[:60] += np.resize([1.8, -1.8], 40)
+    findings = rb.detect(pl.DataFrame(X.round(2))).findings
+    assert findings.height <= 3 and findings["rows"].list.len().max() >= 58
+
+
+def test_a_reason_names_the_column_that_decides_what_is_expected():
+    cells = rb.detect(shared("data/real/Ecdat.DoctorContacts.csv")).cells
+    assert cells.filter(column="fmde", kind="group").is_empty()

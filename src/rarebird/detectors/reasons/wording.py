@@ -192,7 +192,9 @@ class ReasonWriter:
         return "pair", f"{cell} occurs in only {count:,} of the {self._rows(total)} with {other}"
 
     def _relation(self, rule: RelationRule, repair: Repair) -> tuple[str, str]:
-        row, context = repair.row, list(rule.context)
+        # A factor that is idle in most rows decides what is expected in the rest.
+        factors = [at for term in rule.formula.terms if term.columns[1:] for at in term.columns]
+        row, context = repair.row, list(dict.fromkeys([*rule.context, *factors]))
         kind = "group" if all(map(self.expectations.scales.is_discrete, context)) else "relation"
         given = listed([self.texts.cell(row, at) for at in context], _MAX_CONTEXT)
         expected = self.texts.spelled(rule.column, repair.cells[rule.column])
