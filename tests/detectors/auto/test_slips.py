@@ -178,3 +178,25 @@ def test_the_best_split_matches_its_formula(unordered, low):
     parts = [gradients[rows].sum() ** 2 / (rows.sum() + 1) for rows in (is_low, ~is_low, ones > 0)]
     assert gains[0] == pytest.approx(parts[0] + parts[1] - parts[2])
     assert [at for at in range(6) if masks[0] >> at & 1] == low
+
+
+def slip_evidence(frame):
+    return AutoDetector(random_state=0, n_estimators=20).fit(frame).sample_.evidence
+
+
+def test_a_swap_counts_for_more_between_neighbouring_columns():
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame(rng.normal([50, 62, 9], 4, (1_000, 3)).round(), ["a", "b", "c"])
+    frame[0, "a"], frame[0, "b"] = 61, 51
+    assert slip_evidence(frame)[0] > slip_evidence(frame["a", "c", "b"])[0] + 3
+
+
+def test_a_fraction_among_counts_is_sure_though_it_has_one_digit():
+    visits = np.random.default_rng(0).geometric(0.2, 2_000) - 1.0
+    visits[0] = 0.8
+    assert slip_evidence(pl.DataFrame({"visits": visits}))[0] > 7
+
+
+def test_a_new_weekly_mean_is_no_slip_for_being_a_tenth_of_a_common_one():
+    means = np.random.default_rng(0).geometric(0.01, 2_000) / 7
+    assert slip_evidence(pl.DataFrame({"rain": means})).max() < 8

@@ -53,7 +53,14 @@ class FittedParts(NamedTuple):
             components = ComponentModels.fit(forest, space(), drawn, cells, rng, clean=clean)
             with components.transforming(to_score, expectations) as scored:
                 model = CellModel.fit(
-                    matrix, sizes, rng, related, table.entities, table.n_codes, table.date_parts
+                    matrix,
+                    sizes,
+                    rng,
+                    related,
+                    table.entities,
+                    table.n_codes,
+                    table.date_parts,
+                    ordered=not clean,
                 ).within(expectations.scopes)
             slips = SlipScorer.of(model, checks(), len(expectations.rules), clean=clean)
         checked = None if table.rows is None else slips.checked(table.rows)

@@ -38,6 +38,8 @@ class Cause(Enum):
     SWAP = "swapped columns"
     # Then `expected` is the largest value among the `support` other rows of the entity.
     RECORD = "far above the rest"
+    # Then another row has the same cell and the same `context`, which together are a key.
+    REPEAT = "a repeated key"
 
 
 _CAUSES = np.array([Cause.UNKNOWN] * 2 + [Cause.PLACEHOLDER, Cause.DIGITS, Cause.DECIMAL])
@@ -49,7 +51,8 @@ class Blame(NamedTuple):
     `context` has the columns that expect that value: none if the cell is odd in any row, and the
     other column after a swap. If one of them is a key, `support` other rows agree on the value.
     `is_likely` says that the value is more than a best guess among many. `row_evidence` is
-    that of a slip anywhere in the row, which an alien lacks.
+    that of a slip anywhere in the row, which an alien lacks. `sides` has the values above and
+    below the cell, if they say more against it than its row does.
     """
 
     row: int
@@ -61,6 +64,7 @@ class Blame(NamedTuple):
     support: int = 0
     is_likely: bool = True
     row_evidence: float = -np.inf
+    sides: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -249,12 +253,44 @@ class Blamer:
         blames = [
             Blame(row, judge.column, *rest) for row, *rest in zip(at.tolist(), *parts, strict=True)
         ]
+        self._name_repeats(judge, at, blames)
+        _name_sides(judge, at, np.log(mended.given / own.given), blames)
         for records in self.model.records:
             if records.column == judge.column:
                 ratios, counts, largest = (part[at] for part in records.evidence(judge.rows))
                 for place in np.flatnonzero(2 * ratios > np.exp(logs) * len(judge.rows.values)):
-                    record = blames[place]._replace(expected=largest[place], cause=Cause.RECORD)
+                    record = blames[place]._replace(
+                        expected=largest[place], cause=Cause.RECORD, sides=()
+                    )
                     blames[place] = record._replace(
                         context=(records.entity,), support=int(counts[place]), is_likely=False
                     )
         return blames
+
+    def _name_repeats(self, judge: Judge, at: Ints, blames: list[Blame]) -> None:
+        """Put the blames down to a repeated key, where that is most of their evidence."""
+        for repeats in self.model.repeats:
+            if judge.column not in repeats.columns:
+                continue
+            key = tuple(each for each in repeats.columns if each != judge.column)
+            for row, factor in zip(*repeats.evidence(judge.rows), strict=True):
+                for place in np.flatnonzero(at == row):
+                    if blames[place].evidence < np.log(factor):
+                        blames[place] = blames[place]._replace(
+                            cause=Cause.REPEAT, context=key, support=0, is_likely=False
+                        )
+
+
+def _name_sides(judge: Judge, at: Ints, gains: Floats, blames: list[Blame]) -> None:
+    """Quote the neighbours, where they give most of the log likelihood that a repair `gains`."""
+    if not (succession := judge.model.succession):
+        return
+    values = np.append([blame.expected for blame in blames], judge.values[at])
+    mended, own = judge.without_order().tried(np.tile(at, 2), values).given.reshape(2, -1)
+    by_row, sides = np.log(mended / own), succession.sides(judge.rows.positions[at])
+    by_order = (gains - by_row).round(6) > np.maximum(by_row, np.log(_ROW_MATTERS))
+    for place in np.flatnonzero(by_order):
+        if blames[place].cause not in (Cause.PLACEHOLDER, Cause.REPEAT):
+            blames[place] = blames[place]._replace(
+                context=(), sides=tuple(sides[:, place].tolist())
+            )

@@ -1,5 +1,6 @@
 """The probability of any value in one column, alone and given the rest of its row."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -14,6 +15,7 @@ from rarebird.detectors.cells.formulas import MIN_ROWS, FormulaSearch
 from rarebird.detectors.cells.lookups import Lookup, LookupSearch
 from rarebird.detectors.cells.marginal import Marginal, normal_density
 from rarebird.detectors.cells.rows import CellRows, Layout
+from rarebird.detectors.cells.succession import PlacedCells, Succession, seems_ordered
 from rarebird.detectors.expectations.scopes import Scope
 
 _MAX_CATEGORIES, _MAX_NUMBERS = 16, 8
@@ -40,9 +42,10 @@ class ColumnModel:
     """A column's `common` values, by their codes, are classes. Its other numbers have a density.
 
     A Dirichlet process around that density, of the given `concentration`, favours values that have
-    been seen. `lookups` then favour those seen with the row's keys. `context` has the columns that
-    say most about this one, strongest first. Those `needed` were too seldom blank to learn what
-    to expect without them, and so were the `needed_histories`, by their places among the entities.
+    been seen. `lookups` then favour those seen with the row's keys, and a `succession` those near
+    the next rows'. `context` has the columns that say most about this one, strongest first.
+    Those `needed` were too seldom blank to learn what to expect without them, and so were the
+    `needed_histories`, by their places among the entities.
     """
 
     column: int
@@ -55,6 +58,7 @@ class ColumnModel:
     needed: tuple[int, ...] = ()
     needed_histories: tuple[int, ...] = ()
     scopes: tuple[Scope, ...] = ()
+    succession: Succession | None = None
 
     @classmethod
     def alone(cls, sample: CellRows, column: int) -> Self:
@@ -99,7 +103,13 @@ class ColumnModel:
                 weights = (1 - _PAST_MIDNIGHT) * numbers.weights + [0, _PAST_MIDNIGHT, 0]
                 numbers = replace(numbers, weights=weights)
             model = replace(model, numbers=numbers)
-        lookups = keys.lookups(self.column, Judge(model, sample).own().given)
+        judge = Judge(model, sample)
+        # The judge's forecasts are kept, as they don't depend on the lookups.
+        judge.model = model = replace(model, lookups=keys.lookups(self.column, *judge.own()))
+        if seems_ordered(keys.table, sample, self.column):
+            cells = judge.placed(slice(None), judge.values, judge.own(), judge.own_scores)
+            in_order = keys.table.values[self.column]
+            model = replace(model, succession=Succession.fit(in_order, judge.marginal, cells))
         context = _strongest(gains, sample, self.column)
         blanks = np.isnan(sample.values[list(context)]).mean(axis=1)
         needed = tuple(at for at, share in zip(context, blanks, strict=True) if share < _SELDOM)
@@ -109,9 +119,7 @@ class ColumnModel:
             if entity.column in context
             and np.mean(sample.histories[at].counts[line, known] < 1) < _SELDOM
         )
-        return replace(
-            model, lookups=lookups, context=context, needed=needed, needed_histories=histories
-        )
+        return replace(model, context=context, needed=needed, needed_histories=histories)
 
     @property
     def predictors(self) -> list[int]:
@@ -147,6 +155,8 @@ class ColumnModel:
             self.numbers.check_against(layout)
         for lookup in self.lookups:
             lookup.check_against(sizes, self.column)
+        if self.succession:
+            self.succession.check_against(layout.positions)
 
 
 class Judge:
@@ -181,10 +191,14 @@ class Judge:
             marks += [rows.histories[at].counts[line] < 1 for at in model.needed_histories]
         return np.asarray(np.any(marks, axis=0)) if marks else None
 
+    @property
+    def own_scores(self) -> tuple[Floats, Floats] | None:
+        return self.rows.scores(self.column) if self.marginal.scale else None
+
     def own(self) -> Masses:
         """Judge the values that the rows hold."""
-        scored = self.rows.scores(self.column) if self.marginal.scale else None
-        masses = self._masses(slice(None), self.values, self.rows.codes(self.column), scored)
+        codes = self.rows.codes(self.column)
+        masses = self._masses(slice(None), self.values, codes, self.own_scores)
         masses.given[self.blank] = masses.alone[self.blank] = np.nan
         return masses
 
@@ -211,6 +225,15 @@ class Judge:
                 is_possible = (low <= forecast.exact) & (forecast.exact <= high)
                 median = np.where(is_possible, forecast.exact, median)
             median = marginal.rounded(median)
+        if model.succession:
+            sides = model.succession.sides(self.rows.positions[at])
+            sides = np.where(np.isnan(sides), median, sides)
+            options += list(sides)
+            if model.numbers:
+                both = np.array([median, marginal.rounded(sides.mean(axis=0))])
+                given, alone = self.tried(np.tile(at, 2), both.ravel())
+                lifts = (given / alone).reshape(2, -1).round(6)
+                median = np.where(lifts[1] > lifts[0], both[1], median)
         if not options:
             return median.astype(np.float64)
         tried = np.array(options)
@@ -231,13 +254,18 @@ class Judge:
         contexts = [tuple(c for c in model.context if known[c, place]) for place in range(len(at))]
         supports, codes = [0] * len(at), self.marginal.codes(values)
         for lookup in reversed(model.lookups):
-            same, total = lookup.tallies(self.rows, self.column, at, codes)
+            same, total, _ = lookup.tallies(self.rows, self.column, at, codes)
             for place in np.flatnonzero(same > np.maximum(0.6 * (total + lookup.concentration), 1)):
                 contexts[place], supports[place] = (lookup.key,), int(same[place])
         if formula and self.forecast:
             for place in np.flatnonzero(~np.isnan(self.forecast.exact[at])):
                 contexts[place], supports[place] = formula.context, 0
         return contexts, supports
+
+    def without_order(self) -> "Judge":
+        judge = copy(self)
+        judge.model = replace(self.model, succession=None)
+        return judge
 
     def others_with(self, at: Ints | slice, codes: Ints) -> Floats:
         """Count the other rows that hold each of `codes`."""
@@ -249,6 +277,17 @@ class Judge:
         assert self.marginal.scale is not None
         factor = self.marginal.scale.share / self.shares[-1]
         return np.asarray(normal_density(scored[0]) * scored[1] * factor + TINY)
+
+    def placed(
+        self, at: Ints | slice, values: Floats, masses: Masses, scored: tuple[Floats, Floats] | None
+    ) -> PlacedCells:
+        """Give `values` the places that the rows `at` had in the training table."""
+        places = widths = np.zeros(len(values))
+        if scored and self.marginal.scale:
+            is_rest = self.class_of[self.marginal.codes(values)] == len(self.model.common)
+            places, slopes = self.marginal.scale.places(values)
+            widths = is_rest * masses.alone / (self.smooth(scored) * self.shares[-1]) * slopes
+        return PlacedCells(self.rows.positions[at], values, *masses, places, widths)
 
     def _masses(
         self, at: Ints | slice, values: Floats, codes: Ints, scored: tuple[Floats, Floats] | None
@@ -271,7 +310,13 @@ class Judge:
         if self.unpredictable is not None:
             given = np.where(self.unpredictable[at], alone, given)
         for lookup in model.lookups:
-            given = lookup.updated(given, lookup.tallies(self.rows, self.column, at, codes))
+            tallies = lookup.tallies(self.rows, self.column, at, codes)
+            if scored:
+                tallies[0] *= self._natural_copies(at, values, codes) > 0
+            given = lookup.updated(given, tallies)
+        if model.succession:
+            cells = self.placed(at, values, Masses(given, alone), scored)
+            given = model.succession.updated(self.marginal, cells)
         for scope in model.scopes:
             given = np.where(scope.excludes(self.rows.values)[at], alone, given)
         return Masses(given.clip(TINY, 1), alone.clip(TINY, 1))
@@ -286,14 +331,18 @@ class Judge:
             given = numbers.density(self.forecast.take(at), values, scored, alone, step)
         widths = marginal.widths(values)
         if len(marginal.values):
-            # A wild value is no more natural for having been entered twice.
-            low, middle, high = marginal.usual
-            tuned = self.rows.layout.constants
-            is_near = np.abs(values - middle) < tuned.wild_ranges * (high - low + step)
-            counts, weight = self.others_with(at, codes), self.model.concentration
-            counts *= is_near | (counts > tuned.wild_copies)
+            counts, weight = self._natural_copies(at, values, codes), self.model.concentration
+            # Among many values, some repair or other will happen to match one.
+            counts *= (counts > 1) | (values == self.values[at])
             widths = (counts / alone + weight * widths) / (self.n_rest + weight)
         return Masses(given * widths, alone * widths)
+
+    def _natural_copies(self, at: Ints | slice, values: Floats, codes: Ints) -> Floats:
+        """A wild value is no more natural for having been entered twice."""
+        (low, middle, high), tuned = self.marginal.usual, self.rows.layout.constants
+        is_near = np.abs(values - middle) < tuned.wild_ranges * (high - low + self.marginal.step)
+        counts = self.others_with(at, codes)
+        return np.asarray(counts * (is_near | (counts > tuned.wild_copies)))
 
 
 def _common_codes(marginal: Marginal) -> Ints:

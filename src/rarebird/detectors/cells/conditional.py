@@ -19,7 +19,7 @@ _SPREAD_SCHEDULE = BoostingSchedule(8, 0.6, 25.0)
 _DEGREES = (3.0, 5.0, 9.0, 21.0)
 _LEAST_SPREAD = 0.004
 # A part of a mixture that far fewer rows than this share need is taken to be slips.
-_SLIP_SHARE = 0.01
+SLIP_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ class NumberModel:
                     float(np.mean((degrees + 1) * squares / (degrees + squares / factor))) + 1e-9
                 )
             spreads = np.hypot(forecast.spreads * math.sqrt(factor), 0.3 * step * slopes)
-            regression = _student(errors, spreads, degrees)
+            regression = student_density(errors, spreads, degrees)
             fit = np.log(regression + 1e-3 * marginal).sum()
             trials.append((fit, degrees, self.spread * math.sqrt(factor), regression))
         _, degrees, spread, regression = max(trials, key=lambda trial: trial[0])
@@ -200,7 +200,7 @@ class NumberModel:
         """Return the density at `values`, given their `marginal` one, their scores and slopes."""
         scores, slopes = scored
         spreads = np.sqrt(forecast.spreads**2 + np.minimum(0.3 * step * slopes, 1e3) ** 2)
-        regression = _student(scores - forecast.means, spreads, self.degrees) * slopes
+        regression = student_density(scores - forecast.means, spreads, self.degrees) * slopes
         density = self.weights[0] * regression + self.weights[1] * marginal
         if self.formula:
             by_formula = _formula_density(values - forecast.exact, forecast.errors, step)
@@ -220,7 +220,7 @@ class NumberModel:
             self.formula.check_against(len(layout.marginals))
 
 
-def _student(errors: Floats, spreads: Floats, degrees: float) -> Floats:
+def student_density(errors: Floats, spreads: Floats, degrees: float) -> Floats:
     constant = math.exp(math.lgamma((degrees + 1) / 2) - math.lgamma(degrees / 2))
     with np.errstate(over="ignore"):
         base = 1 / (1 + (errors / spreads) ** 2 / degrees)
@@ -232,7 +232,7 @@ def _student(errors: Floats, spreads: Floats, degrees: float) -> Floats:
 
 
 def _formula_density(errors: Floats, sizes: Floats, step: float) -> Floats:
-    return _student(errors, np.maximum(sizes, 0.4 * step), 3)
+    return student_density(errors, np.maximum(sizes, 0.4 * step), 3)
 
 
 def _mixture(densities: Floats) -> tuple[Floats, float]:
@@ -243,7 +243,7 @@ def _mixture(densities: Floats) -> tuple[Floats, float]:
     for _ in range(12):
         weights *= densities @ (1 / (weights @ densities)) / densities.shape[1]
     fit = float(np.log(weights @ densities).mean())
-    weights *= (weights / (weights + _SLIP_SHARE)) ** 2
+    weights *= (weights / (weights + SLIP_SHARE)) ** 2
     return weights / weights.sum(), fit
 
 

@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
 from rarebird.compute.hashing import find_hashes
 from rarebird.core.arrays import Floats, Ints
 from rarebird.core.checks import require
+from rarebird.detectors.cells.marginal import SLIP_RATE
 from rarebird.detectors.cells.rows import CellRows
 
 _CONCENTRATIONS = 10.0 ** np.arange(-3, 3.1, 0.5)
+_DISCOUNTS = (0.0, 0.2, 0.5, 0.8)
 _MAX_LOOKUPS = 2
 _TRIED = 4
 # The log likelihood that a lookup must add: in all, and for each row.
@@ -23,39 +25,43 @@ _SHIFT = 32
 
 @dataclass(frozen=True)
 class Lookup:
-    """A Dirichlet process for each value of `key`, around the probabilities found without it.
+    """A Pitman-Yor process for each value of `key`, around the probabilities found without it.
 
     `pairs` holds the key's code in its high half and the value's in its low half, in order. The
-    less the `concentration`, the nearer this is to a functional dependency.
+    less the `concentration`, the nearer this is to a functional dependency. The greater the
+    `discount`, the more a key that has many values already is expected to have others.
     """
 
     key: int
     pairs: Ints
     counts: Ints
-    concentration: float
+    concentration: float = 1.0
+    discount: float = 0.0
 
     @classmethod
-    def count(cls, rows: CellRows, key: int, column: int, concentration: float = 1.0) -> Self:
+    def count(cls, rows: CellRows, key: int, column: int) -> Self:
         keys, codes, marginals = rows.codes(key), rows.codes(column), rows.layout.marginals
         known = (keys < len(marginals[key].values)) & (codes < len(marginals[column].values))
         # A last pair that matches nothing keeps the arrays from being empty.
         pairs = np.append((keys << _SHIFT | codes)[known], 1 << 62)
-        return cls(key, *np.unique(pairs, return_counts=True), concentration)
+        return cls(key, *np.unique(pairs, return_counts=True))
 
     def tallies(self, rows: CellRows, column: int, at: Ints | slice, codes: Ints) -> Floats:
-        """Count the other rows with the key of each row `at`: those with these `codes`, and all."""
+        """Count the other rows with the key of each row `at`: those with these `codes`, and all.
+
+        Last comes the number of different values that they have.
+        """
         keys, origin = rows.codes(self.key)[at], rows.origin
         places, found = find_hashes(self.pairs, keys << _SHIFT | codes)
-        totals = self._totals[np.minimum(keys, len(self._totals) - 1)]
+        totals, kinds = self._totals.take(keys, axis=1, mode="clip")
         own_codes = origin.codes(column)[at]
         own = rows.in_training[at] & (keys == origin.codes(self.key)[at])
         own &= own_codes < len(rows.layout.marginals[column].values)
-        same = self.counts[places] * found - (own & (codes == own_codes))
-        return np.maximum([same, totals - own], 0.0)
+        counts, is_own = self.counts[places] * found, own & (codes == own_codes)
+        return np.maximum([counts - is_own, totals - own, kinds - (is_own & (counts == 1))], 0.0)
 
     def updated(self, masses: Floats, tallies: Floats) -> Floats:
-        same, total = tallies
-        return np.asarray((same + self.concentration * masses) / (total + self.concentration))
+        return _updated(masses, tallies, self.concentration, self.discount)
 
     def commonest(self, keys: Ints) -> Ints:
         """Return the code that goes most often with each key, or any code for an unknown key."""
@@ -65,10 +71,13 @@ class Lookup:
 
     @cached_property
     def _totals(self) -> Floats:
-        return np.append(np.bincount(self.pairs[:-1] >> _SHIFT, self.counts[:-1]), 0.0)
+        keys = self.pairs[:-1] >> _SHIFT
+        totals = np.array([np.bincount(keys, self.counts[:-1]), np.bincount(keys)], np.float64)
+        return np.pad(totals, ((0, 0), (0, 1)))
 
     def check_against(self, sizes: list[int], column: int) -> None:
         require(0 <= self.key < len(sizes) and 1e-9 < self.concentration < 1e9, "a lookup")
+        require(0 <= self.discount < 1, "a lookup's discount")
         require(self.pairs.ndim == 1 and self.pairs.shape == self.counts.shape, "a lookup's size")
         require(self.pairs.size and self.pairs[-1] == 1 << 62, "a lookup's end")
         keys, codes = np.divmod(self.pairs[:-1], 1 << _SHIFT)
@@ -90,12 +99,12 @@ class LookupSearch:
             paired = (codes[order] == codes[following]) & ~np.isnan(sample.values[key, order])
             self.partners[line, order] = np.where(paired, following, -1)
 
-    def lookups(self, column: int, masses: Floats) -> tuple[Lookup, ...]:
+    def lookups(self, column: int, masses: Floats, alone: Floats) -> tuple[Lookup, ...]:
         """Add the keys that most raise `masses`: the probabilities of the sample's own values."""
         codes, known = self.sample.codes(column), np.flatnonzero(~np.isnan(masses))
         if column not in self.keys or not len(known):
             return ()
-        masses, partners = masses[known], self.partners[:, known]
+        masses, slips, partners = masses[known], SLIP_RATE * alone[known], self.partners[:, known]
         hits = np.log(0.8 + 0.2 / masses)
         paired, agree = partners >= 0, codes[partners] == codes[known]
         promise = np.where(agree, hits, np.log(0.8)) * paired
@@ -110,21 +119,35 @@ class LookupSearch:
         }
         chosen: list[Lookup] = []
         while tallies and len(chosen) < _MAX_LOOKUPS:
-            gain, concentration, key = max((*_fit(masses, t), key) for key, t in tallies.items())
+            gain, *best, key = max((*_fit(masses, slips, t), key) for key, t in tallies.items())
             if gain < max(_LEAST_GAIN, _LEAST_MEAN_GAIN * len(known)):
                 break
-            chosen.append(Lookup(key, counted[key].pairs, counted[key].counts, concentration))
+            chosen.append(Lookup(key, counted[key].pairs, counted[key].counts, *best))
             masses = chosen[-1].updated(masses, tallies.pop(key))
         return tuple(chosen)
 
 
-def _fit(masses: Floats, tallies: Floats) -> tuple[float, float]:
-    """Return the best gain in leave-one-out log likelihood, and the concentration that gives it."""
-    same, total = (
-        np.minimum(tallies[0] / masses, 1e30).astype(np.float32),
-        tallies[1].astype(np.float32),
+def _updated(
+    masses: Floats | float, tallies: Floats, concentration: Floats | float, discount: float
+) -> Floats:
+    same, total, kinds = tallies
+    seen = np.maximum(same - discount, 0)
+    return np.asarray(
+        (seen + (concentration + discount * kinds) * masses) / (total + concentration)
     )
-    grid = _CONCENTRATIONS[:, None].astype(np.float32)
-    # Slips are what is sought, so the few rows that break a rule must not loosen it.
-    gains = np.log(np.maximum((same + grid) / (total + grid), 1e-3)).sum(axis=1, dtype=np.float64)
-    return float(gains.max()), float(_CONCENTRATIONS[gains.argmax()])
+
+
+def _fit(masses: Floats, slips: Floats, tallies: Floats) -> tuple[float, float, float]:
+    """Return the best gain in leave-one-out log likelihood, and its concentration and discount."""
+    # Single precision is twice as quick, and enough to choose by.
+    parts = masses, slips + 1e-35, tallies, _CONCENTRATIONS[:, None]
+    masses, slips, tallies, grid = (cast("Floats", part.astype(np.float32)) for part in parts)
+    before = masses + slips
+    best = (-np.inf, 1.0, 0.0)
+    for discount in _DISCOUNTS:
+        after = _updated(masses, tallies, grid, discount) + slips
+        gains = np.log(after / before).sum(axis=1, dtype=np.float64)
+        if gains.max() <= max(best[0], 0):
+            break
+        best = float(gains.max()), float(_CONCENTRATIONS[gains.argmax()]), discount
+    return best

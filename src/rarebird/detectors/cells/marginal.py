@@ -17,6 +17,8 @@ from rarebird.detectors.clocks import is_clock
 # Numbers are clipped to this, so that their products and squares are finite.
 LIMIT = 1e100
 MAX_DECIMALS = 6
+# Fits allow for this share of values from other rows, so that slips do not loosen a rule.
+SLIP_RATE = 0.003
 _LOG_ROOT_TAU = 0.5 * math.log(math.tau)
 # Fewer values than this at either end may all be slips, and have no part in the scale.
 _TAIL_SHARE, _TAIL_ROWS = 0.003, 6
@@ -76,6 +78,10 @@ class NormalScores:
             slopes[beyond] = ends / stretch
         return scores, slopes / (roots * self.unit)
 
+    def places(self, values: Floats) -> tuple[Floats, Floats]:
+        """Return the numbers on the knots' scale, and that map's slope at each."""
+        return np.arcsinh(values / self.unit), 1 / np.hypot(values, self.unit)
+
     def values(self, scores: Floats) -> Floats:
         """Return the numbers that have these scores."""
         beyond = scores - scores.clip(self.scores[0], self.scores[-1])
@@ -109,7 +115,8 @@ class Marginal:
     `n_known` cells are not blank. Numbers have a `scale`, a `precision`, and nearly always so many
     `decimals` (or -1). Their 1st, 50th and 99th percentiles are `usual`, their least
     and greatest `bounds`, and their bins end at `edges`. Categories' bins go by frequency.
-    A number that misses those decimals by less than `noise` is read as if it didn't.
+    A number that misses those decimals by less than `noise` is read as if it didn't. A share
+    `off_grid` of the numbers have more.
     """
 
     values: Floats
@@ -123,6 +130,7 @@ class Marginal:
     edges: Floats
     noise: float = 0.0
     is_clock: bool = False
+    off_grid: float = 1.0
 
     @classmethod
     def fit(cls, column: Floats, sample: Floats, n_categories: int) -> Self:
@@ -152,7 +160,8 @@ class Marginal:
         scale = NormalScores.fit(rest, len(rest) / len(sample))
         bounds = float(sample[0]), float(sample[-1])
         facts = Precision.fit(distinct), decimals, (low, middle, high), bounds, edges
-        return cls(values, counts, len(column), scale, *facts, noise, is_clock(sample))
+        off_grid = (np.count_nonzero(~_on_grid(sample, decimals)) + 0.5) / (len(sample) + 1)
+        return cls(values, counts, len(column), scale, *facts, noise, is_clock(sample), off_grid)
 
     def denoised(self, values: Floats) -> Floats:
         return _denoised(values, self.decimals, self.noise)
@@ -179,8 +188,19 @@ class Marginal:
         """Return the width of the range of numbers that each written value stands for."""
         assert self.precision is not None
         widths = self.precision.widths(values)
+        if self.decimals >= 0 and self.precision.by_digits[3:].sum() < 0.5:
+            # 0.8 has as few digits as 8, yet few numbers in a column of counts are fractions.
+            finest = self.step / 10 * self.off_grid
+            widths = np.where(self.on_grid(values), widths, np.minimum(widths, finest))
+        if len(self.values) and not 0 <= self.decimals <= 4:
+            # Among computed values that repeat, as weekly means do, a new one is no surprise.
+            widths = np.maximum(widths, (self.usual[2] - self.usual[0]) / (3 * len(self.values)))
         # Counts that seldom pass 9 would make any second digit look like undue precision.
         return np.maximum(widths, (values == np.floor(values)) / 2) if not self.decimals else widths
+
+    def rare_count(self, share: float) -> float:
+        """Return a count so low that at most a `share` of the rows have values that are rarer."""
+        return max(float(np.searchsorted(self._rows_up_to, share * self.n_known)) - 1.5, 0.05)
 
     def rounded(self, values: Floats) -> Floats:
         return values if self.decimals < 0 else values.round(self.decimals)
@@ -198,6 +218,13 @@ class Marginal:
         return np.append(self.counts, 0.0)
 
     @cached_property
+    def _rows_up_to(self) -> Ints:
+        """The rows whose values occur at most 0 times, once, and so on up to 12 times."""
+        return np.cumsum(np.bincount(np.minimum(self.counts, 13), self.counts)[:13]).astype(
+            np.int64
+        )
+
+    @cached_property
     def _ranks(self) -> Ints:
         ranks = np.argsort(np.argsort(-self.padded_counts, kind="stable"))
         return np.minimum(ranks, N_BINS - 2)
@@ -209,6 +236,7 @@ class Marginal:
         require(self.counts.min(initial=0) >= 0 and 0 <= self.n_known < 1e15, "a column's counts")
         require(self.edges.ndim == 1 and len(self.edges) < N_BINS - 1, "a column's bins")
         require(-1 <= self.decimals <= MAX_DECIMALS and 0 <= self.noise < 1, "the decimals")
+        require(0 < self.off_grid <= 1, "the decimals")
         require((self.scale is None) == (self.precision is None), "a column's precision")
         numbers = np.concatenate([self.values, self.edges, self.usual, self.bounds])
         require(np.abs(numbers).max() <= LIMIT and (self.scale or len(self.values)), "a column")
@@ -224,6 +252,9 @@ def _denoised(values: Floats, decimals: int, noise: float) -> Floats:
     if not noise:
         return values
     rounded = values.round(decimals)
+    # The few numbers that have more decimals have the same error.
+    finer = values.round(decimals + 2)
+    values = np.where(np.abs(values - finer) < noise / 100, finer, values)
     return np.where(np.abs(values - rounded) < noise, rounded, values)
 
 

@@ -18,9 +18,11 @@ from rarebird.detectors.cells.formulas import FormulaSearch
 from rarebird.detectors.cells.lookups import LookupSearch
 from rarebird.detectors.cells.marginal import LIMIT, Marginal
 from rarebird.detectors.cells.records import Records
+from rarebird.detectors.cells.repeats import Repeats
 from rarebird.detectors.cells.rows import CellRows, Entity, Layout
 from rarebird.detectors.cells.screening import CellScreen
 from rarebird.detectors.cells.slips import SlipPriors, likelihood_ratios
+from rarebird.detectors.cells.swaps import swap_ratios
 from rarebird.detectors.expectations.related import MAX_RELATED
 from rarebird.detectors.expectations.scopes import Scope
 
@@ -32,6 +34,7 @@ _MAX_ENTITIES = 3
 # Trees can tell this many categories apart. A column with more is treated as an entity.
 _FEW_CATEGORIES = 16
 _MAX_HISTORY = 1_000_000
+_NONE = np.empty(0, dtype=np.int64)
 _LATE_EVENING, _DAWN = 2_200, 500
 
 
@@ -54,6 +57,7 @@ class CellModel:
     date_parts: tuple[int, ...]
     n_rows: int
     screen: CellScreen
+    repeats: tuple[Repeats, ...] = ()
     priors: SlipPriors = field(default_factory=SlipPriors)
 
     @classmethod
@@ -66,6 +70,8 @@ class CellModel:
         entities: Sequence[int] = (),
         n_codes: int = 0,
         date_parts: Sequence[int] = (),
+        *,
+        ordered: bool = True,
     ) -> Self:
         """Count values and histories in all rows, and learn the rest from a sample.
 
@@ -73,6 +79,7 @@ class CellModel:
         The columns `entities` come first among those whose values get a history each. The last
         `n_codes` columns hold codes. Nobody types the `date_parts`, so they are not judged; and
         weekdays and months predict nothing, as next month would break their ties to days.
+        If the rows are `ordered`, each is judged by its neighbours, and by any that has its key.
         """
         width = min(matrix.shape[1], MAX_RELATED)
         size = int(np.clip(_SAMPLE_CELLS // width, *_SAMPLE_ROWS))
@@ -85,15 +92,22 @@ class CellModel:
         # Threads would only contend for the GIL over short columns.
         n_jobs = None if len(matrix) > _LONG_ROWS else 1
         marginals = tuple(map_threads(marginal, range(matrix.shape[1]), n_jobs))
-        # Only counts and histories hold a row's own values against it.
-        counted = matrix if any(len(each.values) for each in marginals) else drawn
-        hashes, n_measured = np.sort(row_hashes(counted)), len(marginals) - n_codes
+        in_order = ordered and len(matrix) <= _LONG_ROWS
+        # Only counts, histories and the order hold a row's own values against it.
+        counted = matrix if in_order or any(len(each.values) for each in marginals) else drawn
+        hashes, positions = _placed(counted) if in_order else (np.sort(row_hashes(counted)), _NONE)
+        n_measured = len(marginals) - n_codes
         unrelated = [at for at in date_parts if n_categories[at]]
         varied = [
             at for at in np.union1d(candidates, entities).astype(np.int64) if _varies(marginals[at])
         ]
         layout = Layout(
-            marginals, np.setdiff1d(varied, unrelated).astype(np.int64), (), hashes, n_measured
+            marginals,
+            np.setdiff1d(varied, unrelated).astype(np.int64),
+            (),
+            hashes,
+            n_measured,
+            positions,
         )
         table = CellRows(layout, counted)
         chosen = _entity_columns(CellRows(layout, drawn), entities)
@@ -110,12 +124,20 @@ class CellModel:
             return model.given_others(sample, formulas, keys) if at in judged else model
 
         columns = tuple(map_threads(column_model, range(len(marginals))))
+        if not any(model.succession for model in columns):
+            layout = replace(layout, positions=_NONE)
         skewed = [at for at in numeric if marginals[at].usual[2] > 10 * marginals[at].usual[1] > 0]
         records = (
             Records.fit(table, at, key) for at in skewed for key in chosen if key in entities
         )
         kept, screen = tuple(filter(None, records)), CellScreen.of(layout, columns)
-        return cls(layout, columns, kept, tuple(date_parts), len(matrix), screen)
+        model = cls(layout, columns, kept, tuple(date_parts), len(matrix), screen)
+        repeats = Repeats.find(
+            table,
+            [at for at in keys.keys if at in judged and in_order],
+            lambda at: model.evidence(CellRows(layout, counted[at])).ratios,
+        )
+        return replace(model, repeats=repeats)
 
     def within(self, scopes: Sequence[Scope]) -> Self:
         """Return a model that judges a column alone in the rows outside its `scopes`."""
@@ -127,7 +149,8 @@ class CellModel:
 
     def evidence(self, rows: CellRows) -> CellEvidence:
         found = CellEvidence(*np.empty((3, len(self.columns), rows.n_rows)))
-        plain = self.screen.plain(rows.values)
+        plain, previous = self.screen.plain(rows.values), None
+        swaps: list[tuple[int, Ints, Floats]] = []
         for at in np.flatnonzero(~plain.all(axis=1)).tolist():
             judge = Judge(self.columns[at], rows)
             found.given[at], found.alone[at] = masses = judge.own()
@@ -141,6 +164,18 @@ class CellModel:
                 is_early = (times >= 0) & (times < _DAWN) & (times % 100 < 60)
                 is_early &= (times % 1 == 0) & (judge.marginal.usual[2] >= _LATE_EVENING)
                 found.ratios[at, is_early] = np.minimum(found.ratios[at, is_early], 1)
+            if previous and previous.column == at - 1 and at in self._swappable:
+                pair = slice(at - 1, at + 1)
+                is_odd = found.ratios[pair].max(axis=0) > self.priors.odd_pair
+                far = np.fmax(np.abs(rows.scores(at - 1)[0]), np.abs(rows.scores(at)[0]))
+                if len(odd := np.flatnonzero(is_odd | (far > self.priors.far_pair))):
+                    given, promising = found.given[pair, odd], self.priors.promising_swap
+                    swaps.append((at, odd, swap_ratios(previous, judge, odd, given, promising)))
+            previous = judge
+        for at, odd, ratios in swaps:
+            # Two models' errors multiply, and no table shows odds far beyond its rows.
+            most = self.priors.surest_swap * self.n_rows
+            found.ratios[at - 1 : at + 1, odd] += self.priors.swap * np.minimum(ratios, most)
         if plain.any():
             np.copyto(found.ratios, self.priors.borrowed * ~np.isnan(rows.values), where=plain)
             found.given[plain] = found.alone[plain] = 1
@@ -150,7 +185,23 @@ class CellModel:
             for scope in self.columns[records.column].scopes:
                 ratios[scope.excludes(rows.values)] = 0
             found.ratios[records.column] += ratios
+        if self.repeats:
+            # Two keys may be one by different names, so only the strongest counts.
+            factors = np.ones_like(found.ratios)
+            for repeats in self.repeats:
+                shared, ratios = repeats.evidence(rows)
+                cells = np.ix_(np.array(repeats.columns), shared)
+                factors[cells] = np.maximum(factors[cells], ratios)
+            found.ratios[:] *= factors
         return found
+
+    @cached_property
+    def _swappable(self) -> set[int]:
+        """The columns of numbers that follow another."""
+        marginals = self.layout.marginals
+        typed = set(self.layout.related.tolist()).difference(self.date_parts)
+        numbers = {at for at in typed if marginals[at].scale and not marginals[at].is_clock}
+        return {at for at in numbers if at - 1 in numbers}
 
     @property
     def has_keys(self) -> bool:
@@ -181,8 +232,16 @@ class CellModel:
         self.screen.check_against(len(places))
         for model in self.columns:
             model.check_against(self.layout)
+        for repeats in self.repeats:
+            repeats.check_against(len(places))
         for records in self.records:
             records.check_against([len(marginal.values) for marginal in self.layout.marginals])
+
+
+def _placed(matrix: Floats) -> tuple[Ints, Ints]:
+    """Return the rows' distinct hashes, in order, and their `Layout.positions`."""
+    hashes, first, copies = np.unique(row_hashes(matrix), return_index=True, return_counts=True)
+    return hashes, (first + 1) * (copies == 1)
 
 
 def _training_context(layout: Layout, matrix: Floats) -> CellRows:

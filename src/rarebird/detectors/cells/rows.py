@@ -61,7 +61,8 @@ class Layout:
     """Every column's marginal, the `related` ones that predict each other, and the entities.
 
     The sorted `hashes` identify the rows that were counted, so each can leave itself out. Columns
-    after the first `n_measured` hold codes, of which a new one is no surprise.
+    after the first `n_measured` hold codes, of which a new one is no surprise. Where the order
+    matters, each hash's row is at `positions`, from 1; or at 0, if it has copies.
     """
 
     marginals: tuple[Marginal, ...]
@@ -69,6 +70,7 @@ class Layout:
     entities: tuple[Entity, ...]
     hashes: Ints
     n_measured: int
+    positions: Ints
     constants: CellConstants = field(default_factory=CellConstants)
 
     @property
@@ -87,6 +89,8 @@ class Layout:
         require(
             self.related.ndim == self.hashes.ndim == 1 and self.hashes.size, "the cells' layout"
         )
+        is_placed = self.positions.shape in ((0,), self.hashes.shape)
+        require(is_placed and self.positions.min(initial=0) >= 0, "the rows' positions")
         for entity in self.entities:
             shape = 3, len(self.related), len(self.marginals[entity.column].values) + 1
             require(entity.moments.shape == shape, "an entity's history")
@@ -129,9 +133,23 @@ class CellRows:
         # The hash is a weighted sum, whose highest bits are the best mixed.
         return ((self.hashes >> 56) % N_FOLDS).astype(np.uint8)
 
+    def altered(self, at: Ints, matrix: Floats) -> "CellRows":
+        """Return the rows `at`, with the values in `matrix` instead."""
+        origin = CellRows(self.layout, self.origin.values[:, at].T)
+        origin.hashes = self.hashes[at]
+        return CellRows(self.layout, matrix, origin)
+
     @cached
     def in_training(self) -> Bools:
         return find_hashes(self.layout.hashes, self.hashes)[1]
+
+    @cached
+    def positions(self) -> Ints:
+        """Each row's place in the training table, from 1; or 0 if it has none, or several."""
+        if not self.layout.positions.size:
+            return np.zeros(self.n_rows, dtype=np.int64)
+        places, found = find_hashes(self.layout.hashes, self.hashes)
+        return np.asarray(self.layout.positions[places] * found)
 
     def codes(self, column: int) -> Ints:
         if column not in self._codes:

@@ -30,18 +30,30 @@ class SlipPriors(ScoringConstants):
     """The chance of each kind of slip, in a cell that is wrong."""
 
     borrowed: float = 0.3
+    # A category has fewer other ways to be wrong.
+    other_category: float = 0.6
     wild: float = 0.1
     # For one run of nines; and for 0 or -1.
     placeholder: float = 0.05
     lesser_placeholder: float = 0.005
-    digits: float = 0.15
+    digits: float = 0.3
     # For each way that the point can move one place, and the factor for each further place.
-    decimal: float = 0.1
+    decimal: float = 0.12
     further_place: float = 0.2
     new_category: float = 0.1
+    # For each of two neighbouring columns. It is tried where either has this ratio or this score.
+    swap: float = 0.15
+    odd_pair: float = 1.2
+    far_pair: float = 2.0
+    # And only if the swap would be this much likelier, were the two columns independent.
+    promising_swap: float = 5.0
+    # A swap's greatest likelihood ratio, for each training row.
+    surest_swap: float = 2.0
     # Named slips are tried only on a number this far out, or this much less likely for its row.
     far_score: float = 2.3
     unlikely: float = 4.0
+    # Or on the rarest of its column's values, which this share of the rows have.
+    rare_share: float = 0.06
 
 
 class Explanations(NamedTuple):
@@ -57,7 +69,7 @@ def likelihood_ratios(judge: Judge, masses: Masses, priors: SlipPriors) -> Float
     if not marginal.scale:
         is_new = judge.others_with(slice(None), judge.rows.codes(judge.column)) == 0
         is_new &= judge.column < judge.rows.layout.n_measured
-        ratios = priors.borrowed * ratios + is_new * priors.new_category / masses.given
+        ratios = priors.other_category * ratios + is_new * priors.new_category / masses.given
         return np.asarray(np.where(judge.blank, 0, ratios))
     odd = (ratios > priors.unlikely) | (
         np.abs(judge.rows.scores(judge.column)[0]) > priors.far_score
@@ -65,7 +77,7 @@ def likelihood_ratios(judge: Judge, masses: Masses, priors: SlipPriors) -> Float
     if marginal.decimals >= 0:
         odd |= ~marginal.on_grid(judge.values)
     if len(marginal.values):
-        odd |= masses.alone * marginal.n_known < 0.05
+        odd |= masses.alone * marginal.n_known < marginal.rare_count(priors.rare_share)
     ratios *= priors.borrowed
     if len(at := np.flatnonzero(odd & ~judge.blank)):
         own = Masses(masses.given[at], masses.alone[at])

@@ -60,6 +60,8 @@ class SlipWriter:
             reason = f"{alone.reason}, and {witness} is just as extreme"
             alone, is_plain = _Words(alone.kind, reason), True
         worded = self._by_row(blame, expected) if blame.context and not is_plain else None
+        if blame.sides and not (alone and self._needs_no_context(blame, alone.kind)):
+            worded = self._by_order(blame, expected)
         if not (worded := worded or alone):
             if blame.evidence < self.flagged:
                 return None
@@ -68,7 +70,10 @@ class SlipWriter:
             )
         name = texts.encoder.features[column].column
         suggestion = expected if worded.suggests else None
-        if worded.kind in ("relation", "group", "pair") and blame.cause is not Cause.RECORD:
+        if (
+            worded.kind in ("relation", "group", "pair", "order")
+            and blame.cause is not Cause.RECORD
+        ):
             expected = suggestion or ""
         line = ReasonLine(row, name, worded.kind, value, expected, blame.evidence, worded.reason)
         return line, suggestion
@@ -174,6 +179,14 @@ class SlipWriter:
         (low, _, high), value = self.marginals[column].usual, float(self.texts.matrix[row, column])
         return max(low - value, value - high) / (high - low) if high > low else 0.0
 
+    def _by_order(self, blame: Blame, expected: str) -> _Words:
+        texts, column, is_named = self.texts, blame.column, blame.cause in _NAMED
+        sides = dict.fromkeys(texts.quoted(column, texts.spelled(column, v)) for v in blame.sides)
+        slip = f" ({blame.cause.value} in {expected}?)" if is_named else ""
+        others = f"the rows above and below have {' and '.join(sides)}{slip}"
+        suggests = is_named or blame.sides == (blame.expected,) * 2
+        return _Words("order", f"{texts.stated(blame.row, column)}; {others}", suggests)
+
     def _by_row(self, blame: Blame, expected: str) -> _Words | None:
         texts, row, column = self.texts, blame.row, blame.column
         start, expected = texts.stated(row, column), texts.quoted(column, expected)
@@ -185,6 +198,8 @@ class SlipWriter:
         given = listed([texts.cell(row, at) for at in blame.context], _MAX_CONTEXT)
         by_number = any(self.marginals[at].scale for at in blame.context)
         kind = "pair" if not self.marginals[column].scale else "relation" if by_number else "group"
+        if blame.cause is Cause.REPEAT:
+            return _Words("pair", f"{start}, as in another row with {given} (a repeated key?)")
         if blame.cause is Cause.RECORD:
             others = f"the {blame.support:,} other rows with {given}"
             return _Words(kind, f"{start}; {others} have at most {expected}")
