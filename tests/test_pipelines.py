@@ -66,6 +66,29 @@ def test_a_table_beside_partitions_is_not_passed_over(orders, model, tmp_path):
         rb.apply(model, tmp_path)
 
 
+@pytest.mark.parametrize("name", ["000000_0", "0.PARQUET", "late/0.parq", "link=1/0.parquet"])
+def test_no_file_of_a_partition_is_passed_over(orders, tmp_path, name):
+    first, second = (tmp_path / "hive" / f"year={year}" for year in (2024, 2025))
+    for folder in (first, second / "_temporary", tmp_path / "elsewhere"):
+        folder.mkdir(parents=True)
+    if name.startswith("link"):
+        first = first / "link=0"
+        (second / "link=1").symlink_to(tmp_path / "elsewhere")
+    orders[:100].write_parquet(first / "0.parquet", mkdir=True)
+    orders[100:].write_parquet(second / name, mkdir=True)
+    orders.write_parquet(second / "_temporary/0.parquet")
+    (second / "_SUCCESS").touch()
+    assert rb.read_table(tmp_path / "hive")["order_id"].equals(orders["order_id"])
+    orders.write_csv(second / "more.csv")
+    with pytest.raises(rb.InputError, match=r"more\.csv is not a Parquet file"):
+        rb.read_table(tmp_path / "hive")
+
+
+def test_a_column_that_is_labelled_by_a_number_can_be_named_by_it():
+    frame = pd.DataFrame({1: range(40), 0: ["low"] * 20 + ["high"] * 20})
+    assert rb.inspect(frame, label=0).metrics == rb.inspect(frame, label="0").metrics
+
+
 def test_other_kinds_of_table_score_as_a_frame_does(orders, model):
     expected = rb.apply(model, orders).rows["anomaly_score"].to_list()
 

@@ -103,6 +103,8 @@ class Declared(NamedTuple):
             return self.read(spec.bare if value else None)
         if spec.many:
             return self._read_many(value)
+        if spec.kind == "column" and isinstance(value, Real):
+            return str(value)
         if self.is_switch:
             # In pandas `header=0` names a row, the opposite of False.
             is_number = isinstance(value, Real) and not isinstance(value, bool)

@@ -12,7 +12,7 @@ from rarebird.core.arrays import Ints
 from rarebird.core.errors import InputError
 from rarebird.tables.formats.base import SAMPLE_ROWS, RawBatch, Reader, Span, part_rows, row_ranges
 from rarebird.tables.formats.header import clean_names
-from rarebird.tables.formats.input_file import InputFile
+from rarebird.tables.formats.input_file import InputFile, read_errors
 from rarebird.tables.frames import frame_of, readable
 from rarebird.tables.schema import ParseSpec
 from rarebird.tables.table import FileFormat
@@ -27,7 +27,7 @@ _TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
 
 def partitioned_files(folder: Path) -> dict[Path, Partition]:
-    """Return the Parquet files under folders such as year=2024, each with those folders' values."""
+    """Return the files under folders such as year=2024, each with those folders' values."""
     for log, kind in _TABLE_LOGS.items():
         if (folder / log).is_dir():
             raise InputError(
@@ -36,12 +36,13 @@ def partitioned_files(folder: Path) -> dict[Path, Partition]:
                 "as Parquet."
             )
     files: dict[Path, Partition] = {}
-    for path in sorted(folder.glob("*=*/**/[!._]*.parquet")):
-        levels = [level.partition("=") for level in path.relative_to(folder).parent.parts]
-        if all(equals for _, equals, _ in levels) and path.is_file():
+    for top in sorted(folder.glob("[!.]*=*")):
+        for path in _files_under(top) if top.is_dir() else ():
+            levels = [level.partition("=") for level in path.relative_to(folder).parent.parts]
             files[path] = {
                 unquote(key): None if value in _NULL_PARTITIONS else unquote(value)
-                for key, _, value in levels
+                for key, equals, value in levels
+                if equals
             }
     beside = (path for path in folder.glob("[!._]*") if path.suffix.lower() in IN_FOLDERS)
     if files and (stray := min(beside, default=None)):
@@ -50,6 +51,18 @@ def partitioned_files(folder: Path) -> dict[Path, Partition]:
             "Move those out, or name the files to read."
         )
     return files
+
+
+def _files_under(folder: Path) -> Iterator[Path]:
+    """Yield all but hidden files, whatever their names: Hive and Athena give them no suffix."""
+    # `glob` would pass over links to folders, and folders that it may not read.
+    with read_errors(str(folder)):
+        paths = sorted(folder.iterdir())
+    for path in paths:
+        if path.is_dir() and (path.name[0] not in "._" or "=" in path.name):
+            yield from _files_under(path)
+        elif path.name[0] not in "._":
+            yield path
 
 
 @contextmanager
@@ -97,6 +110,11 @@ class ParquetReader(Reader):
     def __init__(self, name: str, files: Mapping[InputFile, Partition]) -> None:
         self.name, self._files, headings = name, [], set()
         for file, partition in files.items():
+            if partition and file.start(4) != b"PAR1":
+                raise InputError(
+                    f"{file.content!s} is not a Parquet file, as all in a partition must be. "
+                    "Move it out, or name the files to read."
+                )
             with _scanned(file) as scan:
                 stored = scan.collect_schema().names()
                 n_rows: int = scan.select(pl.len()).collect().item()
