@@ -1,11 +1,15 @@
+import gc
 import re
+import weakref
+from dataclasses import replace
 
 import polars as pl
 import pytest
 
 import rarebird as rb
+from rarebird.reports.forecast.bulletin import bulletin
 from rarebird.reports.forecast.fans import fan_chart
-from rarebird.reports.forecast.maps import excess_map
+from rarebird.reports.forecast.maps import choropleths, excess_map
 from rarebird.reports.forecast.watch import what_to_watch
 from rarebird.reports.page import Grid, brief_for, page_for
 from tests.outbreaks import geojson, months, panel, read, square, weeks
@@ -43,6 +47,15 @@ def test_the_bulletin_prints_to_two_pages_and_no_table_is_cut_off(outlook, page,
     assert "WIS" not in text
     for paper in ("A4", "Letter"):
         assert len(re.findall(rb"/Type /Page\b", page.pdf(format=paper))) == 2
+
+
+def test_a_result_is_drawn_once_and_is_not_kept_alive_by_its_drawings(outlook):
+    result = replace(outlook)
+    assert bulletin(result) is bulletin(result) and choropleths(result) is choropleths(result)
+    held = weakref.ref(result)
+    del result
+    gc.collect()
+    assert held() is None
 
 
 def test_what_to_watch_names_new_and_silent_areas(outlook):

@@ -1,8 +1,11 @@
-"""A cached property for objects that threads work on side by side."""
+"""Values that are worked out once for an object, and last as long as it does."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, Generic, Self, TypeVar, overload
+from weakref import WeakKeyDictionary
 
+Owner = TypeVar("Owner")
 Value = TypeVar("Value")
 
 
@@ -25,3 +28,16 @@ class cached(Generic[Value]):
             return self
         value: Value = vars(instance).setdefault(self.compute.__name__, self.compute(instance))
         return value
+
+
+def once_each(compute: Callable[[Owner], Value]) -> Callable[[Owner], Value]:
+    """Like `functools.cache`, without keeping the argument alive. The value must not hold it."""
+    known: WeakKeyDictionary[Owner, Value] = WeakKeyDictionary()
+
+    @wraps(compute)
+    def recalled(owner: Owner) -> Value:
+        if owner not in known:
+            known[owner] = compute(owner)
+        return known[owner]
+
+    return recalled

@@ -6,6 +6,7 @@ from html import escape
 import numpy as np
 import polars as pl
 
+from rarebird.core.cached import once_each
 from rarebird.core.words import counted, listed
 from rarebird.jobs.forecast.excess import SILENT
 from rarebird.jobs.forecast.result import Outlook, by_risk
@@ -21,6 +22,7 @@ _RECENT = 4
 CHARTED = 4
 
 
+@once_each
 def bulletin(result: Outlook) -> list[Section]:
     front: list[Block] = [now.headline_figures(result)]
     total = [now.total_table(result)] if tables.has_quantiles(result) else []

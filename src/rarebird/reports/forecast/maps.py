@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from rarebird.core.arrays import Floats
+from rarebird.core.cached import once_each
 from rarebird.core.words import listed
 from rarebird.forecasting.panel import Panel
 from rarebird.jobs.forecast.excess import SILENT
@@ -34,6 +35,7 @@ _HEIGHT = 420
 _MOST_NAMED = 5
 
 
+@once_each
 def choropleths(result: Outlook) -> list[Chart]:
     """Map each horizon, if the forecast has a map. Each shape's datum has its `area`, as text."""
     if result.map is None:
