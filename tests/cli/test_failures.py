@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 import rarebird as rb
+from rarebird.reports import html
 from tests.support import run_cli
 
 STEERING = "\x1b[2J\x9b\u202e\u2066\u200f"
@@ -19,10 +20,13 @@ import polars as pl
 
 def job():
     import rarebird as rb
-    try:
-        print(rb.inspect(pl.DataFrame({{"x": range(50)}})).job)
-    except rb.InputError as error:
-        print(error)
+    from rarebird.tables.frames import as_rows
+    for call in (rb.inspect, rb.read_table, as_rows):
+        try:
+            call(pl.DataFrame({{"x": range(50)}}))
+            print("worked")
+        except rb.InputError as error:
+            print(error)
 
 child = multiprocessing.get_context("fork").Process(target=job, daemon=True)
 child.start()
@@ -63,6 +67,22 @@ def test_no_cell_steers_the_terminal(command, table):
     assert not steers(finished.out + finished.err)
 
 
+def test_a_result_printed_in_python_does_not_steer_the_terminal(table):
+    assert not steers(repr(rb.inspect(table)))
+
+
+@pytest.mark.parametrize("kept", [0, 12])
+def test_a_damaged_copy_of_the_chart_library_is_made_again(kept, tmp_path, monkeypatch):
+    made = []
+    monkeypatch.setattr(html, "user_cache_path", lambda _: tmp_path)
+    monkeypatch.setattr("vl_convert.javascript_bundle", lambda code: made.append(code) or code)
+    whole = html._vega_bundle()
+    assert html._vega_bundle() == whole and len(made) == 1
+    [cached] = tmp_path.iterdir()
+    cached.write_bytes(cached.read_bytes()[:kept])
+    assert html._vega_bundle() == whole
+
+
 def test_programs_still_get_cells_exactly(table):
     assert STEERING in run_cli("export", table.with_suffix(".rbm"), "--to", "sql").out
     rows = json.loads(run_cli("inspect", table, "--json").out)["rows"]
@@ -88,8 +108,9 @@ def test_a_full_standard_output_is_one_line(is_piped, table):
 @on_linux
 @pytest.mark.parametrize(
     ("prelude", "expected"),
-    [(f"import rarebird; {QUERY}", '"spawn"'), (QUERY, '"spawn"'), ("import rarebird", "inspect")],
+    [(f"import rarebird; {QUERY}", '"spawn"'), (QUERY, '"spawn"'), ("import rarebird", "worked")],
 )
 def test_a_forked_child_is_refused_only_if_it_would_hang(prelude, expected):
     command = [sys.executable, "-c", FORKING.format(prelude=prelude)]
-    assert expected in subprocess.check_output(command, text=True)
+    lines = subprocess.check_output(command, text=True).splitlines()
+    assert [expected in line for line in lines] == [True] * 3

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 import polars as pl
 
 from rarebird.core.notes import Note, by_level
+from rarebird.core.printable import printable
 
 if TYPE_CHECKING:
     from rarebird.tables.table import Table
@@ -78,7 +79,7 @@ class Result:
         warnings = (f"Warning: {note}" for note in self.warnings)
         with pl.Config(fmt_str_lengths=300, tbl_width_chars=160):
             preview = str(self.preview())
-        return "\n".join([self.summary, *warnings, *self.leading_lines(), preview])
+        return printable("\n".join([self.summary, *warnings, *self.leading_lines(), preview]))
 
     def _repr_html_(self) -> str:
         # Reports are a layer above, so this one is only called by name.

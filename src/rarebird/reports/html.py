@@ -1,5 +1,6 @@
 """A page as HTML: one self-contained file, or a fragment for the workbench."""
 
+import zlib
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
@@ -49,16 +50,17 @@ def chart_script() -> str:
 
 def _vega_bundle() -> str:
     """Bundle Vega, which takes over a second, once per user rather than once per report."""
-    cached = user_cache_path("rarebird") / f"vega-{version('vl-convert-python')}.js"
-    with suppress(OSError):
-        return cached.read_text(encoding="utf-8")
+    cached = user_cache_path("rarebird") / f"vega-{version('vl-convert-python')}.zz"
+    # It is compressed for the checksum: a damaged script would leave every report without charts.
+    with suppress(OSError, zlib.error):
+        return zlib.decompress(cached.read_bytes()).decode()
     import vl_convert
 
     bundle = vl_convert.javascript_bundle(_EXPORTS).replace("</script", r"<\/script")
     with suppress(OSError, InputError):
         cached.parent.mkdir(parents=True, exist_ok=True)
         with atomic_write(cached) as temporary:
-            temporary.write_text(bundle, encoding="utf-8")
+            temporary.write_bytes(zlib.compress(bundle.encode(), 1))
     return bundle
 
 

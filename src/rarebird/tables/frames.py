@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from rarebird.core.arrays import Ints
 from rarebird.core.errors import InputError
+from rarebird.core.forks import refuse_if_forked
 from rarebird.tables.limits import DENSE_CELLS
 from rarebird.tables.text import distinct_names
 
@@ -28,6 +29,8 @@ _PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 
 def as_rows(X: Any) -> Rows:
     """Return a numeric array as it is, without a copy, and anything else as a frame."""
+    if hasattr(type(X), "columns"):
+        refuse_if_forked()
     if isinstance(X, pl.DataFrame) or (
         type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f"
     ):

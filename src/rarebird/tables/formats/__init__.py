@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from rarebird.core.errors import InputError
+from rarebird.core.forks import refuse_if_forked
 from rarebird.tables.formats.base import MemoryReader, RawBatch, Reader
 from rarebird.tables.formats.input_file import WORKBOOK_STARTS, InputFile
 from rarebird.tables.formats.text_reader import open_text
@@ -23,6 +24,7 @@ from rarebird.tables.table import FileFormat
 
 def open_reader(source: Any, options: ReadOptions, schema: Schema | None) -> Reader:
     """Return the reader for a path, "-", a frame or an array."""
+    refuse_if_forked()
     if not isinstance(source, str | os.PathLike):
         frame = as_frame(source)
         reader: Reader = MemoryReader("the table", FileFormat.IN_MEMORY, RawBatch(frame))
