@@ -70,7 +70,8 @@ def _peers(planted: Planted, path) -> Iterator[tuple[str, float]]:
             frame.with_columns(cs.numeric().cast(pl.Float64)).to_dict(as_series=False)
         )
         cells = cells.astype(dict.fromkeys(frame.drop(cs.numeric()).columns, "category"))
-        scores = IsolationForest(ntrees=200, sample_size=256).fit(cells).predict(cells)
+        # Its defaults grow trees on all rows. Trees of 256 rows seldom see a slip, and find few.
+        scores = IsolationForest(nthreads=1).fit(cells).predict(cells)
         yield "average precision, isotree", average_precision_score(truth, scores)
 
 

@@ -72,8 +72,9 @@ class Lookup:
     @cached_property
     def _totals(self) -> Floats:
         keys = self.pairs[:-1] >> _SHIFT
-        totals = np.array([np.bincount(keys, self.counts[:-1]), np.bincount(keys)], np.float64)
-        return np.pad(totals, ((0, 0), (0, 1)))
+        size = int(keys.max(initial=0)) + 2
+        sums = np.bincount(keys, self.counts[:-1], size), np.bincount(keys, minlength=size)
+        return np.array(sums, np.float64)
 
     def check_against(self, sizes: list[int], column: int) -> None:
         require(0 <= self.key < len(sizes) and 1e-9 < self.concentration < 1e9, "a lookup")

@@ -22,7 +22,7 @@ from rarebird.detectors.cells.repeats import Repeats
 from rarebird.detectors.cells.rows import CellRows, Entity, Layout
 from rarebird.detectors.cells.screening import CellScreen
 from rarebird.detectors.cells.slips import SlipPriors, likelihood_ratios
-from rarebird.detectors.cells.swaps import swap_ratios
+from rarebird.detectors.cells.swaps import SwapTrial, swap_logs
 from rarebird.detectors.expectations.related import MAX_RELATED
 from rarebird.detectors.expectations.scopes import Scope
 
@@ -150,7 +150,7 @@ class CellModel:
     def evidence(self, rows: CellRows) -> CellEvidence:
         found = CellEvidence(*np.empty((3, len(self.columns), rows.n_rows)))
         plain, previous = self.screen.plain(rows.values), None
-        swaps: list[tuple[int, Ints, Floats]] = []
+        swaps: list[SwapTrial | None] = []
         for at in np.flatnonzero(~plain.all(axis=1)).tolist():
             judge = Judge(self.columns[at], rows)
             found.given[at], found.alone[at] = masses = judge.own()
@@ -165,17 +165,12 @@ class CellModel:
                 is_early &= (times % 1 == 0) & (judge.marginal.usual[2] >= _LATE_EVENING)
                 found.ratios[at, is_early] = np.minimum(found.ratios[at, is_early], 1)
             if previous and previous.column == at - 1 and at in self._swappable:
-                pair = slice(at - 1, at + 1)
-                is_odd = found.ratios[pair].max(axis=0) > self.priors.odd_pair
-                far = np.fmax(np.abs(rows.scores(at - 1)[0]), np.abs(rows.scores(at)[0]))
-                if len(odd := np.flatnonzero(is_odd | (far > self.priors.far_pair))):
-                    given, promising = found.given[pair, odd], self.priors.promising_swap
-                    swaps.append((at, odd, swap_ratios(previous, judge, odd, given, promising)))
+                swaps.append(self._swap_trial(previous, judge, found))
             previous = judge
-        for at, odd, ratios in swaps:
+        for trial, logs in swap_logs(rows, [trial for trial in swaps if trial]):
             # Two models' errors multiply, and no table shows odds far beyond its rows.
-            most = self.priors.surest_swap * self.n_rows
-            found.ratios[at - 1 : at + 1, odd] += self.priors.swap * np.minimum(ratios, most)
+            most = np.log(self.priors.surest_swap * self.n_rows)
+            found.ratios[trial.cells] += self.priors.swap * np.exp(np.minimum(logs, most))
         if plain.any():
             np.copyto(found.ratios, self.priors.borrowed * ~np.isnan(rows.values), where=plain)
             found.given[plain] = found.alone[plain] = 1
@@ -194,6 +189,13 @@ class CellModel:
                 factors[cells] = np.maximum(factors[cells], ratios)
             found.ratios[:] *= factors
         return found
+
+    def _swap_trial(self, left: Judge, right: Judge, found: CellEvidence) -> SwapTrial | None:
+        pair, rows, priors = slice(left.column, right.column + 1), left.rows, self.priors
+        scores = np.fmax(*(np.abs(rows.scores(judge.column)[0]) for judge in (left, right)))
+        is_odd = (found.ratios[pair].max(axis=0) > priors.odd_pair) | (scores > priors.far_pair)
+        at = np.flatnonzero(is_odd)
+        return SwapTrial.of(left, right, at, found.given[pair, at], priors.promising_swap)
 
     @cached_property
     def _swappable(self) -> set[int]:

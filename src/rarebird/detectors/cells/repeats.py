@@ -18,7 +18,7 @@ from rarebird.detectors.cells.rows import CellRows
 
 _MAX_COLUMNS, _MAX_KEYS = 24, 3
 # The search sorts about this many codes at most.
-_BUDGET = 500_000
+_BUDGET = 200_000
 # If a key's columns were independent, a row would share it with between so many others.
 _SHARERS = (0.1, 2.5)
 # Chance must give this many rows that share a key, and under this share of them may do so.

@@ -46,7 +46,7 @@ class SlipPriors(ScoringConstants):
     odd_pair: float = 1.2
     far_pair: float = 2.0
     # And only if the swap would be this much likelier, were the two columns independent.
-    promising_swap: float = 5.0
+    promising_swap: float = 20.0
     # A swap's greatest likelihood ratio, for each training row.
     surest_swap: float = 2.0
     # Named slips are tried only on a number this far out, or this much less likely for its row.

@@ -1,33 +1,66 @@
 """Two neighbouring numbers, each entered in the other's column."""
 
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from rarebird.core.arrays import Floats, Ints
-from rarebird.detectors.cells.column import Judge
+from rarebird.detectors.cells.column import ColumnModel, Judge
+from rarebird.detectors.cells.rows import CellRows
 
 
-def swap_ratios(left: Judge, right: Judge, at: Ints, given: Floats, promising: float) -> Floats:
-    """Return how much likelier each of the rows `at` is with its two cells exchanged.
+class SwapTrial(NamedTuple):
+    """The rows `at`, and the log likelihood that a swap gains, were the `models` unlinked."""
 
-    `given` is (left or right, row): the masses of those cells. Each column may predict the other,
-    so the cells are changed one at a time (Brook's lemma), and the two orders are averaged.
-    The ratio is taken as 0 unless it would be `promising` for independent columns.
+    models: tuple[ColumnModel, ColumnModel]
+    at: Ints
+    logs: Floats
+
+    @classmethod
+    def of(cls, left: Judge, right: Judge, at: Ints, given: Floats, least: float) -> Self | None:
+        """Keep the rows that a swap makes `least` times likelier. `given` has their two masses."""
+        a, b = left.values[at], right.values[at]
+        (low, high), (bottom, top) = left.marginal.bounds, right.marginal.bounds
+        fits = (a != b) & (low <= b) & (b <= high) & (bottom <= a) & (a <= top)
+        if not fits.any():
+            return None
+        tried = [left.tried(at[fits], b[fits]).given, right.tried(at[fits], a[fits]).given]
+        logs = np.log(tried / given[:, fits]).sum(axis=0)
+        kept = logs > np.log(least)
+        return cls((left.model, right.model), at[fits][kept], logs[kept]) if kept.any() else None
+
+    @property
+    def cells(self) -> tuple[Ints, Ints]:
+        """Index the two cells of each row in (column, row)."""
+        return np.array([[model.column] for model in self.models]), self.at
+
+    @property
+    def is_linked(self) -> bool:
+        left, right = self.models
+        return left.column in right.predictors or right.column in left.predictors
+
+
+def swap_logs(rows: CellRows, trials: list[SwapTrial]) -> Iterator[tuple[SwapTrial, Floats]]:
+    """Yield each trial with the log likelihood that its rows gain by the swap.
+
+    Where one column predicts the other, the cells are changed one at a time (Brook's lemma), and
+    the two orders are averaged.
     """
-    a, b, ratios = left.values[at], right.values[at], np.zeros(len(at))
-    (low, high), (least, most) = left.marginal.bounds, right.marginal.bounds
-    kept = np.flatnonzero((a != b) & (low <= b) & (b <= high) & (least <= a) & (a <= most))
-    if not len(kept):
-        return ratios
-    tried = [left.tried(at[kept], b[kept]).given, right.tried(at[kept], a[kept]).given]
-    logs = np.log(tried / given[:, kept]).sum(axis=0)
-    kept, logs = (part[logs > np.log(promising)] for part in (kept, logs))
-    if not len(kept):
-        return ratios
-    matrix = left.rows.values[:, at[kept]].T.copy()
-    matrix[:, left.column], matrix[:, right.column] = b[kept], a[kept]
-    swapped, each = left.rows.altered(at[kept], matrix), np.arange(len(kept))
-    for judge, written in ((left, a), (right, b)):
-        after = Judge(judge.model, swapped)
-        logs += np.log(after.own().given / after.tried(each, written[kept]).given)
-    ratios[kept] = np.exp(np.minimum(logs / 2, 400))
-    return ratios
+    yield from ((trial, trial.logs) for trial in trials if not trial.is_linked)
+    if not (linked := [trial for trial in trials if trial.is_linked]):
+        return
+    at = np.concatenate([trial.at for trial in linked])
+    places = np.split(np.arange(len(at)), np.cumsum([len(trial.at) for trial in linked])[:-1])
+    values = rows.values[:, at]
+    for trial, own in zip(linked, places, strict=True):
+        values[trial.cells[0], own] = rows.values[trial.cells][::-1]
+    swapped = rows.altered(at, values.T)
+    for trial, own in zip(linked, places, strict=True):
+        logs, written = trial.logs, rows.values[trial.cells]
+        for model, both in zip(trial.models, (written, written[::-1]), strict=True):
+            before, after = (
+                Judge(model, swapped).tried(np.tile(own, 2), both.ravel()).given.reshape(2, -1)
+            )
+            logs = logs + np.log(after / before)
+        yield trial, logs / 2
