@@ -43,7 +43,7 @@ class JobCommand(TyperCommand):
         if extra or "help" in given or any(p.required and p.name not in given for p in self.params):
             # Typer prints the help, or says what is wrong.
             return super().parse_args(ctx, completed)
-        ctx.params.update({each.name: given.get(each.name) for each in self.params})
+        ctx.params.update({p.name: () if p.multiple else None for p in self.params} | given)
         return []
 
 
