@@ -84,6 +84,14 @@ def test_no_file_of_a_partition_is_passed_over(orders, tmp_path, name):
         rb.read_table(tmp_path / "hive")
 
 
+def test_a_workbook_in_a_folder_is_not_passed_over(orders, model, tmp_path):
+    orders[:100].write_csv(tmp_path / "1.csv")
+    orders[100:].write_excel(tmp_path / "2.xlsx")
+    (tmp_path / "~$2.xlsx").write_text("open in Excel")
+    scores = rb.apply(model, tmp_path).rows["anomaly_score"]
+    assert scores.equals(rb.apply(model, orders).rows["anomaly_score"])
+
+
 def test_a_column_that_is_labelled_by_a_number_can_be_named_by_it():
     frame = pd.DataFrame({1: range(40), 0: ["low"] * 20 + ["high"] * 20})
     assert rb.inspect(frame, label=0).metrics == rb.inspect(frame, label="0").metrics

@@ -13,7 +13,7 @@ from rarebird.core.limits import STREAM_BYTES, STREAM_PACKED_BYTES
 from rarebird.core.notes import Note
 from rarebird.core.words import counted
 from rarebird.tables.filter import NoMatchError
-from rarebird.tables.formats.parquet import IN_FOLDERS, partitioned_files
+from rarebird.tables.formats.parquet import partitioned_files, tables_in
 from rarebird.tables.options import ReadOptions
 from rarebird.tables.parts import Onlooker, Part, plan_parts, read_parts
 from rarebird.tables.read import Source
@@ -59,9 +59,8 @@ def list_sources(sources: Sequence[Source]) -> list[Source]:
         if isinstance(source, list | tuple) and source and all(map(_is_path, source)):
             listed += list_sources(source)
         elif _is_path(source) and _is_folder(source) and not partitioned_files(Path(source)):
-            found = sorted(p for p in Path(source).glob("[!._]*") if p.suffix.lower() in IN_FOLDERS)
-            if not found:
-                raise InputError(f"{source} is a folder with no CSV or Parquet file in it.")
+            if not (found := tables_in(Path(source))):
+                raise InputError(f"{source} is a folder with no CSV, Excel or Parquet file in it.")
             listed += found
         else:
             listed.append(source)

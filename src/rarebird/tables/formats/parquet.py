@@ -19,11 +19,16 @@ from rarebird.tables.table import FileFormat
 
 Partition = dict[str, str | None]
 
-IN_FOLDERS = (".gz", ".parquet", ".csv", ".tsv", ".jsonl")
+_TABLES = (".gz", ".parquet", ".csv", ".tsv", ".jsonl", ".xlsx", ".xls", ".ods", ".arff")
 _PANDAS_INDEX = "__index_level_0__"
 _NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 # These are laid out as Hive's partitions, but only their logs say which files are current.
 _TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
+
+
+def tables_in(folder: Path) -> list[Path]:
+    """List a folder's own tables by name. Excel marks an open workbook with a file that has "~"."""
+    return sorted(path for path in folder.glob("[!._~]*") if path.suffix.lower() in _TABLES)
 
 
 def partitioned_files(folder: Path) -> dict[Path, Partition]:
@@ -44,8 +49,7 @@ def partitioned_files(folder: Path) -> dict[Path, Partition]:
                 for key, equals, value in levels
                 if equals
             }
-    beside = (path for path in folder.glob("[!._]*") if path.suffix.lower() in IN_FOLDERS)
-    if files and (stray := min(beside, default=None)):
+    if files and (stray := min(tables_in(folder), default=None)):
         raise InputError(
             f"{folder.name} has both partitions and tables beside them, such as {stray.name}. "
             "Move those out, or name the files to read."
