@@ -206,9 +206,6 @@ class ScaledCells:
         """Mark blanks and new categories."""
         return np.asarray(self.bins(column) == self.scales.n_bins(column))
 
-    def hashes_of(self, rows: Bools) -> Ints:
-        return ScaledCells(self.scales, self._matrix[rows]).hashes
-
     @cached
     def hashes(self) -> Ints:
         return row_hashes(self.values.T)
