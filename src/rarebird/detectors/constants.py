@@ -104,9 +104,9 @@ class SlipConstants(ScoringConstants):
     # The surprise lost for each unit of evidence short of that; and, below 0, `fade_rate` more.
     slope: float = 0.5
     scarce_slope: float = 3.0
-    fade_rate: float = 4.0
+    fade_rate: float = 2.0
     # Evidence gained for each unit by which the other components' surprise exceeds `neutral`.
-    support: float = 0.15
+    support: float = 0.1
     neutral: float = 8.0
     # In the consensus, the weight of the cells' summed evidence beside their tails; and one's most.
     consensus_weight: float = 6.0
@@ -120,6 +120,6 @@ class SlipConstants(ScoringConstants):
     # Past the flags' line, evidence grows as a log of this scale.
     sure_scale: float = 4.0
     # Past the flags' line, the other components' surprise grows as a log of this scale.
-    compress_scale: float = 0.3
+    compress_scale: float = 0.1
     scarce_scale: float = 10.0
     compress_above: float = 25.0
