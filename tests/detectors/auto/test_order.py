@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+import rarebird as rb
 from rarebird.detectors.auto import AutoDetector
-from tests.support import stored_and_restored
+from tests.support import shared, stored_and_restored
 
 pytestmark = pytest.mark.filterwarnings("error")
 ROW = 310
@@ -67,3 +68,9 @@ def test_the_two_rows_that_share_a_key_are_first():
     detector = fitted(frame)
     assert sorted(detector.sample_.evidence.argsort()[-2:]) == pair.tolist()
     assert detector.explain(frame[[ROW]])["reason"][0].endswith("(a repeated key?)")
+
+
+def test_a_year_that_keeps_its_place_is_not_blamed():
+    cells = rb.detect(shared("data/real/stevedata.wbd_example.csv")).cells
+    assert "lifeexp" in cells["column"]
+    assert "year" not in cells["column"]

@@ -50,7 +50,7 @@ class AutoDetector(Detector):
     subsamples and rules between columns find rows that are strange in other ways. Their consensus
     ranks most rows, and a row that only one finds very strange still reaches the top. Minus
     `score_samples` is a surprise: about 0 for the median row, and 2.3 more for each tenfold rarer.
-    Order and time are not modelled, so a value that is only odd for its moment is missed.
+    Training rows are also judged by the rows above and below them; new rows by their cells alone.
 
     Parameters
     ----------

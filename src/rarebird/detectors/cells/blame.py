@@ -152,7 +152,8 @@ class Blamer:
         # Copies of a wild value weaken the evidence against it, yet it must be tried.
         claims = logs + _WILD_CONTEXT * ((self._beyond(matrix).T > _WILD) & (logs > 0))
         ranked = np.argsort(-claims, axis=0, kind="stable")[:_CANDIDATES]
-        places, owners = np.nonzero(claims[ranked, each] > logs.max(axis=0) / 3 - 3)
+        least = np.minimum(logs.max(axis=0) / 3 - 2, logs.max(axis=0) - 1)
+        places, owners = np.nonzero(claims[ranked, each] > least)
         columns, rows = ranked[places, owners], CellRows(layout, matrix, CellRows(layout, original))
         options: list[tuple[Blame, ...]] = []
         for column in np.unique(columns).tolist():
@@ -182,7 +183,8 @@ class Blamer:
         # that becomes commoner.
         is_named = np.array([option[0].cause is not Cause.UNKNOWN for option in options])
         merits = _EVIDENCE_WEIGHT * merits + _NAMED_MERIT * is_named
-        merits -= np.log1p(after.ratios * ~changed / len(changed)).sum(axis=0)
+        # That includes the new value, which may be out of place itself.
+        merits -= np.log1p(after.ratios / len(changed)).sum(axis=0)
         commoner = np.where(changed, np.log(after.alone / found.alone[:, owners]), 0).sum(axis=0)
         merits += _COMMONER_WEIGHT * commoner.clip(-20, 4)
         merits += self._plausibility(matrix, options)

@@ -42,30 +42,33 @@ class Succession:
     """A column's `values` in training order, after two blanks and before one.
 
     A cell's mass is a mixture: its mass without the order; a copy of a neighbour; a number near
-    their midpoint, closely or give or take `spread`; and one near either, as at a series' end.
-    `weights` is (whether the neighbours are equal, part). The other fields set the parts' widths.
+    their midpoint, closely or give or take `spread`; and one about a `stride` from either, as at a
+    series' end. `weights` is (whether the neighbours are equal, part). The order is `strict` if the
+    first weight is under that. The midpoint's parts widen by `close` and `loose` times the gap.
     """
 
     values: Floats
-    spread: float
     weights: Floats
+    spread: float = 0.0
+    stride: float = 0.0
     close: float = 0.15
     loose: float = 0.3
-    one_sided: float = 2.0
     degrees: float = 9.0
+    strict: float = SLIP_SHARE
 
     @classmethod
     def fit(cls, column: Floats, marginal: Marginal, cells: PlacedCells) -> Self | None:
         """Weigh the parts by expectation maximisation on `cells`, if the order says enough."""
-        model = cls(np.pad(column, (2, 1), constant_values=np.nan), 0.0, np.tile(_START, (2, 1)))
+        model = cls(np.pad(column, (2, 1), constant_values=np.nan), np.tile(_START, (2, 1)))
         sides = model.sides(cells.positions)
         known = ~np.isnan(sides + cells.values).any(axis=0)
         if not known.any():
             return None
         cells, sides = PlacedCells(*(part[known] for part in cells)), sides[:, known]  # type: ignore[arg-type]
         if marginal.scale:
-            middles = marginal.scale.places(sides)[0].mean(axis=0)
-            model = replace(model, spread=float(np.median(np.abs(cells.places - middles))))
+            errors = cells.places - marginal.scale.places(sides)[0]
+            spread, stride = (float(np.median(np.abs(e))) for e in (errors.mean(axis=0), errors))
+            model = replace(model, spread=spread, stride=1.5 * stride)
         parts, gain = model._parts(marginal, cells, sides), 0.0
         for weights, are_equal in zip(model.weights, (False, True), strict=True):
             used = (sides[0] == sides[1]) == are_equal
@@ -75,8 +78,8 @@ class Succession:
                 # Half a row's worth of prior says that the order may be broken.
                 weights[0] += 0.5
                 weights /= weights.sum()
-            # Between two groups, a category may well have a single row.
-            if are_equal or marginal.scale:
+            # A number's rare jumps are slips, but a category's runs are often merely loose.
+            if marginal.scale:
                 weights[0] *= (weights[0] / (weights[0] + SLIP_SHARE)) ** 2
             gain += np.log((weights @ own + slips) / (own[0] + slips)).sum()
         return model if gain > max(_LEAST_GAIN, _LEAST_MEAN_GAIN * len(cells.values)) else None
@@ -89,9 +92,12 @@ class Succession:
         """Return the cells' masses, given their neighbours too."""
         sides = self.sides(cells.positions)
         parts = self._parts(marginal, cells, sides)
-        # Neighbours cannot vouch for a value that the rest of its row speaks against.
-        parts[1:] *= np.minimum(cells.given / (cells.alone + 1e-300), 1)
-        mixed = (self.weights[(sides[0] == sides[1]).astype(np.int64)].T * parts).sum(axis=0)
+        weights = self.weights[(sides[0] == sides[1]).astype(np.int64)].T
+        # Only a close fit to a strict order vouches for a value that its row speaks against.
+        doubts = np.minimum(cells.given / (cells.alone + 1e-300), 1)
+        parts[1:3] *= np.where(weights[0] < self.strict, 1, doubts)
+        parts[3:] *= doubts
+        mixed = (weights * parts).sum(axis=0)
         return np.where(np.isnan(sides).any(axis=0), cells.given, mixed)
 
     def _parts(self, marginal: Marginal, cells: PlacedCells, sides: Floats) -> Floats:
@@ -105,7 +111,7 @@ class Succession:
             parts[2:4] = student_density(
                 errors.mean(axis=0), np.hypot(spreads, least), self.degrees
             )
-            spreads = np.hypot(self.one_sided * self.spread, least)
+            spreads = np.hypot(self.stride, least)
             parts[4] = student_density(errors, spreads, self.degrees).mean(axis=0)
             parts[2:] = np.minimum(parts[2:] * cells.widths, 1)
         return parts
@@ -114,7 +120,9 @@ class Succession:
         require(self.values.ndim == 1 and positions.size, "a column's order")
         require(positions.max() + 2 < len(self.values), "a column's order")
         require(self.weights.shape == (2, len(_START)), "the weights of a column's order")
-        sizes = np.append(self.weights, [self.spread, self.close, self.loose, self.one_sided])
+        sizes = np.append(
+            self.weights, [self.spread, self.close, self.loose, self.stride, self.strict]
+        )
         require(((sizes >= 0) & (sizes < 1e3)).all() and 1 < self.degrees < 1e3, "a succession")
 
 
