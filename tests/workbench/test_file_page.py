@@ -44,7 +44,8 @@ def visit(tab, server, path):
 
 def press(tab, name):
     """Click a button, and wait for the page that it leads to."""
-    with tab.expect_navigation():
+    # Saving a draft in the tab's history counts as a navigation, but loads nothing.
+    with tab.expect_event("load"):
         tab.get_by_role("button", name=name).click()
     tab.wait_for_selector("#rows, #reading", state="attached")
     tab.wait_for_load_state()
@@ -74,7 +75,7 @@ def n_rows(tab, server):
 def test_a_model_reads_its_own_sheet_or_asks_and_is_kept(tab, server, tmp_path):
     visit(tab, server, workbook(tmp_path / "may.xlsx", Sales=30, Returns=40))
     choose_method(tab, "Detect", "gaussian")
-    with tab.expect_navigation():
+    with tab.expect_event("load"):
         tab.get_by_label("Sheet", exact=True).select_option("Returns")
     expect(tab.locator(".summary")).to_contain_text("40 rows")
     press(tab, "Run detect")
@@ -90,7 +91,7 @@ def test_a_model_reads_its_own_sheet_or_asks_and_is_kept(tab, server, tmp_path):
     press(tab, "Sheet: Refunds")
     assert n_rows(tab, server) == 42
     tab.get_by_role("link", name="Change settings").click()
-    with tab.expect_navigation():
+    with tab.expect_event("load"):
         tab.get_by_label("Sheet", exact=True).select_option("Sales")
     press(tab, "Run apply")
     assert n_rows(tab, server) == 32
