@@ -106,6 +106,14 @@ def test_a_full_standard_output_is_one_line(is_piped, table):
 
 
 @on_linux
+def test_a_closed_standard_output_is_one_line():
+    closing = ["sh", "-c", '"$0" -m rarebird detect --help >&-', sys.executable]
+    finished = subprocess.run(closing, stderr=subprocess.PIPE, text=True)
+    assert finished.returncode == 2
+    assert finished.stderr == "Error: Cannot write to standard output: it is closed.\n"
+
+
+@on_linux
 @pytest.mark.parametrize(
     ("prelude", "expected"),
     [(f"import rarebird; {QUERY}", '"spawn"'), (QUERY, '"spawn"'), ("import rarebird", "worked")],

@@ -9,6 +9,7 @@ from typer.core import TyperCommand
 
 from rarebird.cli.run import run
 from rarebird.core.errors import InputError
+from rarebird.core.files import writing_stdout
 from rarebird.core.flags import flags_of
 from rarebird.core.options import Declared, Option, declared, read_number
 from rarebird.core.params import parse_value
@@ -42,7 +43,8 @@ class JobCommand(TyperCommand):
         }
         if extra or "help" in given or any(p.required and p.name not in given for p in self.params):
             # Typer prints the help, or says what is wrong.
-            return super().parse_args(ctx, completed)
+            with writing_stdout():
+                return super().parse_args(ctx, completed)
         ctx.params.update({p.name: () if p.multiple else None for p in self.params} | given)
         return []
 
@@ -62,6 +64,9 @@ def command_for(kind: type[JobOptions[Any]]) -> Callable[..., None]:
         for name, value in given.items():
             if known[name].option.kind == "settings":
                 given[name] = _settings(value or [])
+            elif known[name].option.many:
+                # Typer wants a sequence for a repeatable option, even for one that was left out.
+                given[name] = value or None
         run(kind(**given), arguments, as_json=bool(as_json))
 
     parameters = [

@@ -166,6 +166,8 @@ def _create_beside(target: Path) -> Path:
 @contextmanager
 def writing_stdout() -> Iterator[None]:
     """Flush what the block prints, and name a failure such as a full disk."""
+    if not sys.stdout:
+        raise InputError("Cannot write to standard output: it is closed.")
     try:
         yield
         sys.stdout.flush()
