@@ -184,11 +184,14 @@ def slip_evidence(frame):
     return AutoDetector(random_state=0, n_estimators=20).fit(frame).sample_.evidence
 
 
-def test_a_swap_counts_for_more_between_neighbouring_columns():
+@pytest.mark.parametrize("names", ["abcd", "adbc"])
+def test_a_swap_counts_for_more_than_its_cells_whatever_the_columns_are_called(names):
     rng = np.random.default_rng(0)
-    frame = pl.DataFrame(rng.normal([50, 62, 9], 4, (1_000, 3)).round(), ["a", "b", "c"])
-    frame[0, "a"], frame[0, "b"] = 61, 51
-    assert slip_evidence(frame)[0] > slip_evidence(frame["a", "c", "b"])[0] + 3
+    frame = pl.DataFrame(rng.normal([50, 62, 9, 90], 4, (1_000, 4)).round(), list(names))
+    frame[0, names[0]], frame[0, names[1]] = 62, 50
+    frame[1, names[0]], frame[1, names[1]] = 38, 74
+    swapped, as_far = slip_evidence(frame[sorted(names)])[:2]
+    assert swapped > as_far + 3
 
 
 def test_a_fraction_among_counts_is_sure_though_it_has_one_digit():

@@ -1,13 +1,30 @@
-"""Two neighbouring numbers, each entered in the other's column."""
+"""Two numbers, each entered in the other's column."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import combinations
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from rarebird.core.arrays import Floats, Ints
 from rarebird.detectors.cells.column import ColumnModel, Judge
+from rarebird.detectors.cells.marginal import Marginal
 from rarebird.detectors.cells.rows import CellRows
+
+_PAIRS_PER_COLUMN, _MAX_PAIRS = 3, 32
+
+
+def alike_pairs(marginals: Sequence[Marginal], columns: list[int]) -> Ints:
+    """Return the pairs of `columns` whose usual ranges overlap most.
+
+    Any other swap leaves a cell that is odd alone. A column's place in the file must not matter.
+    """
+    pairs = np.array(list(combinations(columns, 2)), np.int64).reshape(-1, 2)
+    usual = np.array([each.usual for each in marginals])
+    lows, highs = usual[pairs, 0], usual[pairs, 2]
+    shared, spanned = highs.min(axis=1) - lows.max(axis=1), highs.max(axis=1) - lows.min(axis=1)
+    ranked = np.argsort(-shared / (spanned + 1e-300), kind="stable")
+    return pairs[ranked[shared[ranked] > 0][: min(_PAIRS_PER_COLUMN * len(columns), _MAX_PAIRS)]]
 
 
 class SwapTrial(NamedTuple):
