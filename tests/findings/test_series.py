@@ -351,3 +351,13 @@ def test_odd_cells_within_an_episode_are_not_told_again():
 def test_the_measure_joins_near_rows_and_refuses_long_episodes():
     rows = [10, 60, 111, *range(400, 600)]
     assert judged(rows, [(55, 58), (450, 460)], 1_000).tolist() == [1, 3, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("value", "kind", "words"),
+    [(-9999, "placeholder", "a placeholder?"), (901.23, "episode", "decimal point in 90.123?")],
+)
+def test_a_wrong_cell_in_a_log_is_one_finding_that_names_its_slip(value, kind, words):
+    findings = rb.detect(log(changed(noise(), 700, 701, lambda _: value))).findings
+    assert findings["kind", "rows"].rows() == [(kind, [701])]
+    assert words in findings["summary"][0]

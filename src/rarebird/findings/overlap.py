@@ -1,26 +1,50 @@
 """Findings that another already tells."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from rarebird.findings.cells import WHOLE_ROW
 from rarebird.findings.finding import Finding
 
 # These may blame another column, such as the time, for what the episode's column did.
 _OF_SEVERAL_CELLS = (WHOLE_ROW, "relation")
-_OF_ONE_CELL = ("high", "low", "rare", "changed")
+_OF_ONE_CELL = ("high", "low", "rare", "changed", "order")
+# Such a cell holds no reading of its column, so nothing rose or fell.
+_NO_READING = ("placeholder", "swapped")
+# A reason that names a slip ends with that question.
+_SLIP_END = "?)"
 
 
-def outside_episodes(findings: Sequence[Finding]) -> list[Finding]:
-    """Drop findings of odd numbers that lie wholly within episodes. Their cells stay suspect."""
-    covered: dict[str, set[int]] = defaultdict(set)
+def told_once(findings: Sequence[Finding]) -> list[Finding]:
+    """Tell each odd number either by an episode or by its cell, which stays suspect in any case."""
+    unread = _rows_by_column(each for each in findings if each.kind in _NO_READING)
+    episodes = [
+        each
+        for each in findings
+        if each.kind == "episode" and not unread[each.columns[0]].issuperset(each.rows)
+    ]
+    covered = _rows_by_column(episodes)
+    covered[WHOLE_ROW] = set().union(*covered.values())
+    places = {(each.columns, frozenset(each.rows)): at for at, each in enumerate(episodes)}
+    others = []
+    for each in (each for each in findings if each.kind != "episode"):
+        column = WHOLE_ROW if each.kind in _OF_SEVERAL_CELLS else "".join(each.columns[:1])
+        is_odd_number = each.kind in _OF_SEVERAL_CELLS + _OF_ONE_CELL
+        if not (is_odd_number and covered[column].issuperset(each.rows)):
+            others.append(each)
+        elif each.summary.endswith(_SLIP_END):
+            if (at := places.get((each.columns, frozenset(each.rows)))) is None:
+                others.append(each)
+            else:
+                summary = f"{episodes[at].summary} | {each.summary}"
+                episodes[at] = replace(episodes[at], summary=summary)
+    return others + episodes
+
+
+def _rows_by_column(findings: Iterable[Finding]) -> dict[str, set[int]]:
+    rows: dict[str, set[int]] = defaultdict(set)
     for each in findings:
-        for column in (*each.columns, WHOLE_ROW) if each.kind == "episode" else ():
-            covered[column].update(each.rows)
-
-    def is_told(each: Finding) -> bool:
-        if each.kind in _OF_SEVERAL_CELLS:
-            return covered[WHOLE_ROW].issuperset(each.rows)
-        return each.kind in _OF_ONE_CELL and covered[each.columns[0]].issuperset(each.rows)
-
-    return [each for each in findings if not (covered and is_told(each))]
+        for column in each.columns:
+            rows[column].update(each.rows)
+    return rows

@@ -12,7 +12,7 @@ from rarebird.core.words import counted
 from rarebird.findings.finders import Context, find_all, select_all
 from rarebird.findings.finding import Finding, findings_frame
 from rarebird.findings.naming import RowName, named, rows_to_name
-from rarebird.findings.overlap import outside_episodes
+from rarebird.findings.overlap import told_once
 from rarebird.findings.ranking import LEADING_FINDINGS, ranked
 from rarebird.jobs.result import Result
 from rarebird.tables.table import Table
@@ -88,7 +88,7 @@ def row_names(table: Table, key: str | None, first_row: int = 0) -> pl.LazyFrame
 
 def finished(findings: Sequence[Finding], key: str | None, names: pl.LazyFrame) -> list[Finding]:
     """Put findings in order, and name their rows from `row_names`."""
-    findings = outside_episodes(findings)
+    findings = told_once(findings)
     known: dict[int, RowName] = {}
     if wanted := rows_to_name(findings):
         lines = names.filter(pl.col("row").is_in(wanted)).select("row", *RowName._fields)

@@ -24,7 +24,8 @@ def alike_pairs(marginals: Sequence[Marginal], columns: list[int]) -> Ints:
     lows, highs = usual[pairs, 0], usual[pairs, 2]
     shared, spanned = highs.min(axis=1) - lows.max(axis=1), highs.max(axis=1) - lows.min(axis=1)
     ranked = np.argsort(-shared / (spanned + 1e-300), kind="stable")
-    return pairs[ranked[shared[ranked] > 0][: min(_PAIRS_PER_COLUMN * len(columns), _MAX_PAIRS)]]
+    most = min(_PAIRS_PER_COLUMN * len(columns), _MAX_PAIRS)
+    return np.asarray(pairs[ranked[shared[ranked] > 0][:most]])
 
 
 class SwapTrial(NamedTuple):
