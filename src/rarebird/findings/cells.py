@@ -149,7 +149,8 @@ def _finding(group: dict[str, Any], structure: Structure) -> Finding:
     elif kind == "combination":
         summary = f"{len(rows):,} rows{whose} mix uncommon values. In the first, {reason}"
     elif group["n_values"] == 1 and (kind not in _OF_ITS_ROW or group["n_reasons"] == 1):
-        summary = f"{reason}. The same value in {len(rows):,} rows{whose}"
+        is_counted = not whose and f" occurs in only {len(rows):,} of " in reason
+        summary = reason if is_counted else f"{reason}. The same value in {len(rows):,} rows{whose}"
     else:
         fault = _FAULTS.get(kind, "don't fit the rest of their rows")
         summary = f"{len(rows):,} values of {column}{whose} {fault}. In the first, {reason}"

@@ -8,6 +8,10 @@ import pytest
 
 import rarebird as rb
 from rarebird.detectors.auto import AutoDetector
+from rarebird.detectors.expectations import Expectations
+from rarebird.detectors.expectations.relation import RelationRule
+from rarebird.findings.cells import SUSPECT_TYPES, cell_findings
+from rarebird.tables.schema import Structure
 from tests.detectors.auto.test_slips import orders, reasons
 from tests.detectors.test_cell_checks import providers
 from tests.support import shared, stored_and_restored
@@ -257,3 +261,70 @@ def test_rows_that_are_extreme_in_many_columns_are_one_finding():
 def test_a_reason_names_the_column_that_decides_what_is_expected():
     cells = rb.detect(shared("data/real/Ecdat.DoctorContacts.csv")).cells
     assert cells.filter(column="fmde", kind="group").is_empty()
+
+
+def test_a_group_that_a_fit_never_saw_expects_nothing():
+    rng = np.random.default_rng(0)
+    kinds = rng.integers(6, size=4_000)
+    mass = 10.0 * kinds + rng.normal(0, 0.5, 4_000)
+    matrix = np.column_stack([kinds, mass])
+    # Each of these has a kind of its own, and most lie outside the sample that relations fit.
+    matrix = np.vstack(
+        [matrix] * 3 + [np.column_stack([np.arange(6, 46), np.linspace(20, 30, 40)])]
+    )
+    rules = Expectations.fit(matrix, np.array([46, 0]), rng)
+    (relation,) = (rule for rule in rules.conditional if isinstance(rule, RelationRule))
+    cells = rules.cells(matrix[-40:])
+    is_unseen = relation.formula.predict(cells)[1] > 1
+    assert is_unseen.any() and relation.surprise(cells)[is_unseen].max() < 4
+
+
+def test_two_dates_weekdays_make_no_pair():
+    rng = np.random.default_rng(0)
+    starts = [datetime(2024, 1, 1) + timedelta(int(day)) for day in rng.integers(200, size=1_500)]
+    ends = [start + timedelta(int(row % 150 == 0)) for row, start in enumerate(starts)]
+    frame = pl.DataFrame({"begun": starts, "done": ends, "size": rng.normal(size=1_500).round(2)})
+    assert rb.detect(frame).cells.is_empty()
+
+
+def test_week_52_may_begin_in_january():
+    days = pl.date_range(datetime(1990, 1, 1), datetime(2015, 1, 1), "3d", eager=True)
+    rain = np.random.default_rng(0).normal(50, 5, len(days)).round(1)
+    frame = pl.DataFrame({"day": days, "week": days.dt.week(), "rain": rain})
+    shuffled = frame.sample(fraction=1, shuffle=True, seed=0)
+    assert rb.detect(shuffled).cells.filter(column="week").is_empty()
+
+
+def test_a_column_of_zeros_has_the_decimals_of_its_other_numbers():
+    shares = np.zeros(3_000)
+    shares[::60] = np.random.default_rng(0).uniform(0.1, 2, 50).round(2)
+    detector = AutoDetector(random_state=0).fit(pl.DataFrame({"share": shares}))
+    assert detector.slips_.cells.layout.marginals[0].decimals == 2
+    assert detector.expectations_.decimals.tolist() == [2]
+
+
+@pytest.mark.parametrize("method", ["auto", "knn"])
+def test_an_estimate_has_no_idle_digits(method):
+    rng = np.random.default_rng(0)
+    dose = rng.uniform(2, 9, 1_500)
+    level = dose + rng.normal(0, 0.1, 1_500)
+    dose[0], level[0] = 3.123456, 7.654321
+    (line,) = reasons(pl.DataFrame({"dose": dose.round(6), "level": level.round(6)}), method).rows(
+        named=True
+    )
+    assert len(line["expected"]) <= 4 and f"about {line['expected']} expected" in line["reason"]
+
+
+def test_a_value_that_suits_its_row_is_blamed_only_for_its_decimals():
+    rng = np.random.default_rng(0)
+    grade = rng.integers(1, 11, 2_000)
+    level = (grade + rng.normal(0, 0.2, 2_000)).round(2)
+    level[0] = grade[0] - 0.377519379845
+    assert reasons(pl.DataFrame({"grade": grade, "level": level}))["kind"].to_list() == ["format"]
+
+
+def test_a_pair_is_counted_once_in_its_finding():
+    reason = 'zone "S" occurs in only 2 of the 500 rows with town "Hull"'
+    cell = {"column": "zone", "kind": "pair", "value": "S", "reason": reason, "strength": 3.0}
+    cells = pl.DataFrame([cell | {"row": row, "secondary": False} for row in (1, 3)], SUSPECT_TYPES)
+    assert [each.summary for each in cell_findings(cells, Structure())] == [reason]

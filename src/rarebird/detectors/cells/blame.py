@@ -28,6 +28,8 @@ _WILD = 1.0
 _NAMED_SHARE, _NAMED_RATIO = 0.5, 5.0
 # The rest of the row is quoted if it makes the value this many times less likely.
 _ROW_MATTERS = 4.0
+# From this much evidence, a slip that mends a cell is named in any column.
+SURE = 8.0
 
 
 class Cause(Enum):
@@ -211,6 +213,9 @@ class Blamer:
         # Just past midnight, a time looks like any small number.
         margins[[each.is_clock for each in self.model.layout.marginals]] = np.nan
         lows, highs, first = usual[:, 0] - margins, usual[:, 2] + margins, ranked[0]
+        # Among many computed columns, some two of a strange row's would fit by chance.
+        is_typed = np.array([each.is_typed for each in self.model.layout.marginals])
+        is_credible = is_typed[first] | (logs.max(axis=0) >= SURE)
         for second in ranked[1:]:
             a, b = np.take_along_axis(matrix.T, np.array([first, second]), axis=0)
             fits = (
@@ -219,7 +224,7 @@ class Blamer:
                 & (lows[second] <= a)
                 & (a <= highs[second])
             )
-            for row in np.flatnonzero(fits & (a != b)).tolist():
+            for row in np.flatnonzero(fits & (a != b) & (is_credible | is_typed[second])).tolist():
                 i, j, evidence = int(first[row]), int(second[row]), float(logs[first[row], row])
                 ends = (i, b[row], j), (j, a[row], i)
                 swaps.append(
@@ -284,13 +289,19 @@ class Blamer:
 
 
 def _name_sides(judge: Judge, at: Ints, gains: Floats, blames: list[Blame]) -> None:
-    """Quote the neighbours, where they give most of the log likelihood that a repair `gains`."""
+    """Quote the neighbours, where they give most of the log likelihood that a repair `gains`.
+
+    Any real part of it is enough if the expected value is theirs, and not the row's.
+    """
     if not (succession := judge.model.succession):
         return
-    values = np.append([blame.expected for blame in blames], judge.values[at])
-    mended, own = judge.without_order().tried(np.tile(at, 2), values).given.reshape(2, -1)
+    unordered, expected = judge.without_order(), np.array([blame.expected for blame in blames])
+    values = np.append(expected, judge.values[at])
+    mended, own = unordered.tried(np.tile(at, 2), values).given.reshape(2, -1)
+    is_guess = np.array([blame.cause is Cause.UNKNOWN and not blame.support for blame in blames])
+    is_theirs = is_guess & (expected != unordered.likeliest(at))
     by_row, sides = np.log(mended / own), succession.sides(judge.rows.positions[at])
-    by_order = (gains - by_row).round(6) > np.maximum(by_row, np.log(_ROW_MATTERS))
+    by_order = (gains - by_row).round(6) > np.maximum(by_row * ~is_theirs, np.log(_ROW_MATTERS))
     for place in np.flatnonzero(by_order):
         if blames[place].cause not in (Cause.PLACEHOLDER, Cause.REPEAT):
             blames[place] = blames[place]._replace(

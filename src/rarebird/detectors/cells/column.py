@@ -45,7 +45,7 @@ class ColumnModel:
     been seen. `lookups` then favour those seen with the row's keys, and a `succession` those near
     the next rows'. `context` has the columns that say most about this one, strongest first.
     Those `needed` were too seldom blank to learn what to expect without them, and so were the
-    `needed_histories`, by their places among the entities.
+    `needed_histories`, by their places among the entities, unless nothing says more than they do.
     """
 
     column: int
@@ -116,8 +116,11 @@ class ColumnModel:
         histories = tuple(
             at
             for at, entity in enumerate(layout.entities if model.numbers else ())
-            if entity.column in context
-            and np.mean(sample.histories[at].counts[line, known] < 1) < _SELDOM
+            if entity.column in context[:1]
+            or (
+                entity.column in context
+                and np.mean(sample.histories[at].counts[line, known] < 1) < _SELDOM
+            )
         )
         return replace(model, context=context, needed=needed, needed_histories=histories)
 
@@ -247,7 +250,13 @@ class Judge:
 
         Where that is one key, also return how many other rows with that key agree; otherwise 0.
         """
-        model, known = self.model, ~np.isnan(self.rows.values[:, at])
+        model, rows, known = self.model, self.rows, ~np.isnan(self.rows.values[:, at])
+        for column in model.context:
+            marginal = rows.layout.marginals[column]
+            if not marginal.scale:
+                # A category that no other row has expects nothing.
+                counts = marginal.padded_counts[rows.codes(column)[at]]
+                known[column] &= counts > rows.in_training[at]
         formula = (
             model.numbers.formula if model.numbers and model.numbers.weights[2] > 0.5 else None
         )

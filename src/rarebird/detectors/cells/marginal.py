@@ -17,6 +17,8 @@ from rarebird.detectors.clocks import is_clock
 # Numbers are clipped to this, so that their products and squares are finite.
 LIMIT = 1e100
 MAX_DECIMALS = 6
+# Longer numbers were worked out, and are cut to significant digits rather than to decimals.
+TYPED_DECIMALS = 4
 # Fits allow for this share of values from other rows, so that slips do not loosen a rule.
 SLIP_RATE = 0.003
 _LOG_ROOT_TAU = 0.5 * math.log(math.tau)
@@ -192,7 +194,7 @@ class Marginal:
             # 0.8 has as few digits as 8, yet few numbers in a column of counts are fractions.
             finest = self.step / 10 * self.off_grid
             widths = np.where(self.on_grid(values), widths, np.minimum(widths, finest))
-        if len(self.values) and not 0 <= self.decimals <= 4:
+        if len(self.values) and not self.is_typed:
             # Among computed values that repeat, as weekly means do, a new one is no surprise.
             widths = np.maximum(widths, (self.usual[2] - self.usual[0]) / (3 * len(self.values)))
         # Counts that seldom pass 9 would make any second digit look like undue precision.
@@ -204,6 +206,10 @@ class Marginal:
 
     def rounded(self, values: Floats) -> Floats:
         return values if self.decimals < 0 else values.round(self.decimals)
+
+    @property
+    def is_typed(self) -> bool:
+        return 0 <= self.decimals <= TYPED_DECIMALS
 
     @cached_property
     def step(self) -> float:
@@ -269,6 +275,8 @@ def is_whole(steps: Floats) -> Bools:
 
 
 def _decimals(values: Floats) -> int:
+    """Zeros say nothing of how a column is written, and may be nearly all of it."""
+    values = values[values != 0]
     for decimals in range(MAX_DECIMALS + 1):
         n_off = len(values) - np.count_nonzero(_on_grid(values, decimals))
         if n_off <= len(values) // 50:

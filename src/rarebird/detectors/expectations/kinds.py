@@ -20,20 +20,33 @@ _BROKEN = 12.0
 _STRAINED = 5.0
 # A category fixes a number if it leaves this share of the variance unexplained, or less.
 _UNEXPLAINED = 0.05
+# A month is this share of a year, and a little less.
+_NEAR_A_TURN = 0.1
 
 
 def misses_a_kind(rule: RelationRule, cells: ScaledCells) -> bool:
-    """Tell whether a curve mostly fails where many rows with the same input all agree."""
+    """Tell whether a curve mostly fails at one set of inputs, where many rows agree."""
     if _misses_groups(rule, cells):
         return True
-    if len(rule.context) != 1 or cells.scales.n_categories[rule.context[0]]:
+    is_broken = rule.surprise(cells) > _BROKEN
+    if is_broken.sum() < _LEAST_ROWS or cells.scales.n_categories[list(rule.inputs)].all():
         return False
-    inputs, values = cells.values[rule.context[0]], cells.values[rule.column]
-    broken, counts = np.unique(inputs[rule.surprise(cells) > _BROKEN], return_counts=True)
-    if not len(broken) or 2 * counts.max() <= counts.sum():
+    inputs = row_hashes(np.ascontiguousarray(cells.values[list(rule.inputs)].T))
+    broken, counts = np.unique(inputs[is_broken], return_counts=True)
+    is_own = inputs == broken[counts.argmax()]
+    if 2 * counts.max() <= max(counts.sum(), is_own.sum()):
         return False
-    own = values[inputs == broken[counts.argmax()]]
-    return len(own) >= _LEAST_ROWS and bool((own == own[0]).all())
+    return bool(_copies(cells.values[[rule.column]][:, is_own & is_broken]).max() >= _LEAST_ROWS)
+
+
+def wraps_round(rule: RelationRule, cells: ScaledCells) -> bool:
+    """Tell whether a relation mostly fails by the whole range, as for week 52 in January."""
+    is_broken, values = rule.surprise(cells) > _BROKEN, cells.values[rule.column]
+    if not is_broken.any():
+        return False
+    low, high = np.nanquantile(values, [0.01, 0.99])
+    gaps = np.abs(values - rule.expected(cells))[is_broken]
+    return bool(np.mean(np.abs(gaps - (high - low)) < _NEAR_A_TURN * (high - low)) > 0.5)
 
 
 def _misses_groups(rule: RelationRule, cells: ScaledCells) -> bool:

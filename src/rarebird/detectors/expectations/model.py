@@ -14,7 +14,7 @@ from rarebird.core.checks import require
 from rarebird.core.sampling import shuffled_positions
 from rarebird.detectors.clocks import is_clock
 from rarebird.detectors.expectations.cells import ColumnScales, ScaledCells
-from rarebird.detectors.expectations.kinds import has_a_far_kind, misses_a_kind
+from rarebird.detectors.expectations.kinds import has_a_far_kind, misses_a_kind, wraps_round
 from rarebird.detectors.expectations.pairs import PairRule, find_pairings
 from rarebird.detectors.expectations.related import MAX_RELATED, related_columns
 from rarebird.detectors.expectations.relation import RelationRule
@@ -94,12 +94,14 @@ class Expectations:
             for found in search.relations(at)
             if (at not in times or n_categories[list(found.context)].all())
             and not misses_a_kind(found, cells)
+            and not (found.context[0] in times and wraps_round(found, cells))
         ]
         counts = {rule.column: rule.counts for rule in marginal if isinstance(rule, RarityRule)}
         scopes = tuple(dict.fromkeys(find_scopes(cells, relations, counts)))
         counted = any(map(scales.is_discrete, range(len(marginal))))
         everything = ScaledCells(scales, matrix) if counted and len(sample) < len(matrix) else cells
-        pairings = find_pairings(searched, everything, related)
+        calendar = {at for at in times if n_categories[at]}
+        pairings = find_pairings(searched, everything, related, calendar)
         training_hashes = np.union1d(
             searched.hashes, _rare_rows(everything, (*marginal, *pairings))
         )
@@ -220,8 +222,11 @@ def _rare_rows(cells: ScaledCells, rules: tuple[Rule, ...]) -> Ints:
 
 
 def _decimals(rows: Floats) -> Ints:
-    """Return the fewest decimals that nearly all of each column's numbers have, or -1."""
-    is_counted = np.abs(rows) < 1e15
+    """Return the fewest decimals that nearly all of each column's numbers have, or -1.
+
+    Zeros say nothing of that, and may be nearly all of a column.
+    """
+    is_counted = (np.abs(rows) < 1e15) & (rows != 0)
     rows, allowed = np.where(is_counted, rows, 0), np.count_nonzero(is_counted, axis=0) // 50
     found, errors = np.full(rows.shape[1], -1), 1e-12 * np.abs(rows)
     for decimals in range(_MAX_DECIMALS + 1):

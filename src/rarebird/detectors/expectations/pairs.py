@@ -72,11 +72,18 @@ class PairRule:
         return np.asarray(np.pad(surprises, (0, 1), constant_values=np.nan))
 
 
-def find_pairings(sample: ScaledCells, table: ScaledCells, columns: list[int]) -> list[PairRule]:
-    """Find the pairs of columns with the deepest holes in `sample`, and count them in all rows."""
+def find_pairings(
+    sample: ScaledCells, table: ScaledCells, columns: list[int], calendar: set[int]
+) -> list[PairRule]:
+    """Find the pairs of columns with the deepest holes in `sample`, and count them in all rows.
+
+    The weekdays and months in `calendar` don't pair with each other: that says nothing of a gap.
+    """
     scales = sample.scales
     depths = {}
     for first, second in combinations(columns, 2):
+        if first in calendar and second in calendar:
+            continue
         pair = (first, second) if scales.is_discrete(first) else (second, first)
         if scales.is_discrete(pair[0]) and scales.n_groups(pair) <= _MAX_CELLS:
             counts, holes = _count(sample, pair)

@@ -8,7 +8,7 @@ import numpy as np
 from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.detectors.constants import RuleConstants
 from rarebird.detectors.expectations.cells import ScaledCells
-from rarebird.detectors.expectations.relation import Formula, GroupEffect, Term
+from rarebird.detectors.expectations.relation import UNSEEN_LEVERAGE, Formula, GroupEffect, Term
 
 Columns = tuple[int, ...]
 
@@ -64,8 +64,8 @@ def fit_formula(
     for at, (columns, filled) in enumerate(zip(groupings, occupied, strict=True)):
         table = np.zeros((2, len(filled)))
         table[:, filled] = offsets[at], np.bincount(groups[at], weights)
-        # A group that the fit never saw may be as far off as any, however exact the others are.
-        unseen = max(penalties[at] - _LEAST_PENALTY, _LEAST_PENALTY**3)
+        # Where groups differ by more than their rows do, an unseen one may be anywhere.
+        unseen = penalties[at] if penalties[at] > 1 else 0.5 / UNSEEN_LEVERAGE
         precisions = np.where(filled, table[1] + penalties[at], unseen)
         effect = GroupEffect(columns, table[0], 1 / precisions)
         # A group whose rows all lost their weight has no offset, and would break the rule as one.

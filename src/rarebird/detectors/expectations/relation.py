@@ -13,6 +13,9 @@ from rarebird.core.stored import stored
 from rarebird.detectors.expectations.cells import ColumnScales, ScaledCells
 from rarebird.evaluation.tails import SurpriseCurve
 
+# The leverage of a group of which nothing is known. No row in it had a part in the fit.
+UNSEEN_LEVERAGE = 1e50
+
 
 class Term(NamedTuple):
     """A slope on one column, or on the product of two. `leverage` is per squared unit."""
@@ -78,6 +81,7 @@ class Formula:
         errors /= self.row_spreads(cells, spread, predictions)
         tuned = cells.scales.constants
         seen = cells.training_rows
+        seen = seen[leverages[seen] < UNSEEN_LEVERAGE]
         fitted = seen[np.abs(errors[seen]) < tuned.biweight_cutoff]
         leverages[fitted] = -np.minimum(leverages[fitted], tuned.max_leverage)
         leverages += 1
@@ -120,6 +124,12 @@ class RelationRule:
     @property
     def column(self) -> int:
         return self.formula.column
+
+    @property
+    def inputs(self) -> tuple[int, ...]:
+        """The context, and any factor that is idle in most rows but decides in the rest."""
+        factors = [at for term in self.formula.terms if term.columns[1:] for at in term.columns]
+        return tuple(dict.fromkeys([*self.context, *factors]))
 
     def surprise(self, cells: ScaledCells) -> Floats:
         return self.curve(self.formula.errors(cells, self.spread))

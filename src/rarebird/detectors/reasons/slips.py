@@ -7,20 +7,18 @@ import numpy as np
 
 from rarebird.core.arrays import Bools, Floats
 from rarebird.core.words import counted, listed
-from rarebird.detectors.cells.blame import Blame, Cause
+from rarebird.detectors.cells.blame import SURE, Blame, Cause
 from rarebird.detectors.cells.model import CellModel
 from rarebird.detectors.expectations.cells import ScaledCells
 from rarebird.detectors.reasons.pruning import is_rare, is_wild, says_little
 from rarebird.detectors.reasons.texts import CellTexts, ReasonLine
 
 _MAX_CONTEXT = 4
-# A slip is named this many times beyond the usual range, or from this much evidence in its row.
-_SLIPPED_RATIO, _OTHER_ORDER, _SURE = 3, 10, 8.0
+# A slip is named this many times beyond the usual range, or from sure evidence in its row.
+_SLIPPED_RATIO, _OTHER_ORDER = 3, 10
 # With this share of its key's other rows, a value is said to be theirs.
 _NEARLY_ALL = 0.98
 _SKEWED, _FAR_WIDTHS = 2, 1.0
-# Longer numbers were worked out, and are cut to significant digits rather than to decimals.
-_TYPED_DECIMALS = 4
 # A rule is plainly broken from this surprise. It says more than a slip this far short of a flag.
 _BROKEN, _FAINT = 12.0, 3.0
 # So many other rows of a key make as good a reason as any rule.
@@ -52,6 +50,9 @@ class SlipWriter:
             expected = texts.exact(column, blame.expected)
         if expected == value or (blame.cause in _NAMED and not self._shows_slip(blame)):
             blame = blame._replace(is_likely=False, cause=Cause.UNKNOWN)
+        is_estimate = blame.cause is Cause.UNKNOWN and not (blame.support or blame.sides)
+        if is_estimate and self.marginals[column].scale and not self._is_exact(column):
+            expected = texts.roughly(row, column, blame.expected)
         if self._is_overruled(blame):
             return None
         alone = self._alone(blame, expected)
@@ -82,6 +83,10 @@ class SlipWriter:
         """Tell whether a faint slip would stand in for a broken rule, which flags the row."""
         if blame.evidence > self.flagged - _FAINT or blame.cause is not Cause.UNKNOWN:
             return False
+        # That others were paid the same amount is no cause to doubt whose row this is.
+        is_entity = any(entity.column == blame.column for entity in self.model.layout.entities)
+        if is_entity and any(self.marginals[at].scale for at in blame.context):
+            return True
         if blame.context and (blame.support >= _WELL_SUPPORTED or self._is_exact(blame.column)):
             return False
         return bool(self._strongest_rules[blame.row] > _BROKEN)
@@ -123,6 +128,8 @@ class SlipWriter:
         is_idle = is_idle and kind in ("high", "low")
         if blame.support:
             return is_idle and blame.expected == 0
+        if kind == "format" and not self._is_exact(blame.column):
+            return True
         is_own = any(entity.column in blame.context for entity in self.model.layout.entities)
         is_idle = is_idle and not (is_own or self._is_exact(blame.column))
         return is_idle or is_wild(value, blame.expected, *marginal.usual[::2])
@@ -130,14 +137,15 @@ class SlipWriter:
     def _shows_slip(self, blame: Blame) -> bool:
         """Tell a slip from a true value, of which some tenth or other is always ordinary."""
         # A column that is mostly 0 has no usual size.
-        if not self._is_typed(blame.column) or self.marginals[blame.column].usual[:2] == (0, 0):
+        marginal = self.marginals[blame.column]
+        if not marginal.is_typed or marginal.usual[:2] == (0, 0):
             return self._is_exact(blame.column) or self._is_far(blame, _OTHER_ORDER)
-        return self._is_far(blame) or blame.evidence >= _SURE or self._has_undue_decimals(blame)
+        return self._is_far(blame) or blame.evidence >= SURE or self._has_undue_decimals(blame)
 
     def _has_undue_decimals(self, blame: Blame) -> bool:
         marginal = self.marginals[blame.column]
         value = marginal.denoised(self.texts.matrix[blame.row, blame.column : blame.column + 1])
-        return marginal.decimals <= _TYPED_DECIMALS and not marginal.on_grid(value)[0]
+        return marginal.is_typed and not marginal.on_grid(value)[0]
 
     def _is_far(self, blame: Blame, ratio: float = _SLIPPED_RATIO) -> bool:
         """Just past the range, a true value is as likely as any one slip."""
@@ -151,11 +159,8 @@ class SlipWriter:
     def _ends_a_tail(self, column: int, value: float) -> bool:
         """In a column with a long tail, a true value may be ten times the usual range."""
         low, middle, high = self.marginals[column].usual
-        is_near = value <= _OTHER_ORDER * high or not self._is_typed(column)
+        is_near = value <= _OTHER_ORDER * high or not self.marginals[column].is_typed
         return bool(high - middle > _SKEWED * (middle - low) and high < value and is_near)
-
-    def _is_typed(self, column: int) -> bool:
-        return 0 <= self.marginals[column].decimals <= _TYPED_DECIMALS
 
     def _is_split(self, blame: Blame) -> bool:
         """Tell whether the rows of the key that expects a value have others too."""

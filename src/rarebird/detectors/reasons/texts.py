@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from rarebird.core.arrays import Floats
+from rarebird.detectors.cells.marginal import TYPED_DECIMALS
 from rarebird.detectors.expectations import Expectations
 from rarebird.detectors.expectations.single import RangeRule
 from rarebird.tables.durations import duration_text
@@ -80,6 +81,14 @@ class CellTexts:
         scaling = self.expectations.scales.scaling
         exact = self.expectations.decimals[column] >= 0 or scaling.constant[column]
         return f"{value:.12g}" if exact else text
+
+    def roughly(self, row: int, column: int, expected: float) -> str:
+        """Spell an estimate. In a computed column, three digits of the cell's error are enough."""
+        gap = abs(float(self.matrix[row, column]) - float(expected))
+        is_typed = 0 <= self.expectations.decimals[column] <= TYPED_DECIMALS
+        if not (is_typed or self.durations[column]) and 0 < gap < math.inf:
+            expected = round(float(expected), 2 - math.floor(math.log10(gap)))
+        return self.spelled(column, expected)
 
     def usual_range(self, column: int) -> tuple[float, float]:
         """Return a column's 1st and 99th percentiles, as every reason quotes them."""

@@ -104,6 +104,8 @@ class ReasonWriter:
             self.texts.own(row, column),
             self.texts.spelled(column, repair.cells[column]),
         )
+        if isinstance(rule, RelationRule):
+            expected = self.texts.roughly(row, column, repair.cells[column])
         feature = self.texts.encoder.features[column]
         if feature.part:
             # An hour or a weekday is no value for a column of dates.
@@ -192,12 +194,10 @@ class ReasonWriter:
         return "pair", f"{cell} occurs in only {count:,} of the {self._rows(total)} with {other}"
 
     def _relation(self, rule: RelationRule, repair: Repair) -> tuple[str, str]:
-        # A factor that is idle in most rows decides what is expected in the rest.
-        factors = [at for term in rule.formula.terms if term.columns[1:] for at in term.columns]
-        row, context = repair.row, list(dict.fromkeys([*rule.context, *factors]))
+        row, context = repair.row, rule.inputs
         kind = "group" if all(map(self.expectations.scales.is_discrete, context)) else "relation"
         given = listed([self.texts.cell(row, at) for at in context], _MAX_CONTEXT)
-        expected = self.texts.spelled(rule.column, repair.cells[rule.column])
+        expected = self.texts.roughly(row, rule.column, repair.cells[rule.column])
         # Hours go round the clock, which a straight line can't follow.
         if self.texts.encoder.features[rule.column].part or not expected:
             return kind, f"{self.texts.cell(row, rule.column)} is unusual for {given}"
