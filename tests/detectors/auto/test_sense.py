@@ -8,6 +8,9 @@ import pytest
 
 import rarebird as rb
 from rarebird.detectors.auto import AutoDetector
+from rarebird.detectors.cells.lookups import Lookup
+from rarebird.detectors.cells.model import CellModel
+from rarebird.detectors.cells.rows import CellRows
 from rarebird.detectors.expectations import Expectations
 from rarebird.detectors.expectations.relation import RelationRule
 from rarebird.findings.cells import SUSPECT_TYPES, cell_findings
@@ -328,3 +331,66 @@ def test_a_pair_is_counted_once_in_its_finding():
     cell = {"column": "zone", "kind": "pair", "value": "S", "reason": reason, "strength": 3.0}
     cells = pl.DataFrame([cell | {"row": row, "secondary": False} for row in (1, 3)], SUSPECT_TYPES)
     assert [each.summary for each in cell_findings(cells, Structure())] == [reason]
+
+
+@pytest.fixture(scope="module")
+def ledger():
+    """Vendor 1 is large, vendor 2 has a refund and one large payment, and 200 have one row."""
+    rng = np.random.default_rng(0)
+    vendors = np.concatenate([rng.integers(3, 150, 3_800), np.arange(200, 400)])
+    amounts = rng.lognormal(4, 1.2, 400)[vendors] * rng.lognormal(0, 0.4, 4_000)
+    vendors[:12], amounts[:12] = 1, rng.uniform(4e5, 9e5, 12)
+    vendors[12:20], amounts[12:20] = 2, [-30, 41, 52, 38, 47, 55, 44, 52_917]
+    amounts[-1] = 669_600
+    frame = pl.DataFrame({"vendor_id": vendors, "amount": amounts.round(2)})
+    return rb.detect(frame, entity="vendor_id")
+
+
+def test_a_large_vendors_usual_payments_are_not_flagged(ledger):
+    assert not ledger.rows["anomaly_flag"][:12].any()
+    again = rb.apply(ledger.model, ledger.rows["vendor_id", "amount"])
+    np.testing.assert_allclose(again.rows["anomaly_score"], ledger.rows["anomaly_score"])
+
+
+def test_a_refund_counts_among_a_vendors_other_rows(ledger):
+    assert "the 7 other rows with" in ledger.rows["anomaly_reasons"][19]
+
+
+def test_a_vendor_with_one_row_expects_nothing(ledger):
+    assert ledger.cells.filter(row=4_000)["kind", "suggestion"].rows() == [("high", None)]
+
+
+def test_a_row_is_left_out_of_its_keys_variety_whatever_is_tried():
+    matrix = np.array([[0, 0], [1, 1], [1, 2]] + [[2, 1]] * 5, np.float64)
+    model = CellModel.fit(matrix, np.array([3, 3]), np.random.default_rng(0), np.arange(2))
+    rows, first = CellRows(model.layout, matrix), np.array([0])
+    assert not Lookup.count(rows, 0, 1).tallies(rows, 1, first, np.array([1])).any()
+
+
+def test_new_households_bring_their_own_facts():
+    rng = np.random.default_rng(0)
+    facts = {"plan": rng.choice(list("ABC"), 400), "income": rng.normal(9, 1, 400).round(6)}
+    frame = pl.DataFrame(facts)[np.arange(1_600) // 4].with_columns(
+        age=rng.integers(80, size=1_600)
+    )
+    assert rb.apply(rb.detect(frame[:1_200]).model, frame[1_200:]).rows["anomaly_flag"].sum() <= 4
+
+
+def test_a_few_schools_make_no_rule_for_the_next():
+    rng = np.random.default_rng(0)
+    schools = pl.DataFrame(
+        {
+            "school_id": np.arange(101, 114),
+            "sector": ["state", "church", "private"] * 4 + ["private"],
+            "region": [*"NNNSSSWWNWWS", "W"],
+        }
+    )
+    frame = schools[np.arange(1_300) // 100].with_columns(mark=rng.normal(60, 9, 1_300).round())
+    model = rb.detect(frame[:1_200], entity="school_id").model
+    said = rb.apply(model, frame[1_200:]).rows["anomaly_reasons"]
+    assert not said.str.contains("never occurs with").any()
+
+
+def test_three_rows_have_no_constant():
+    found = rb.detect(pl.DataFrame({"rate": [19.9, 21.1, 15.0]}))
+    assert not found.rows["anomaly_reasons"].str.contains("otherwise").any()

@@ -1,6 +1,7 @@
 """The default detector: an ensemble of several scores on one scale."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -289,7 +290,7 @@ class AutoDetector(Detector):
             # A matrix that was not made from a frame may be the caller's own, to change.
             self._training = matrix.copy() if table.rows is None else matrix, checked
             checked = None if checked is None else checked[sampled]
-        self.sample_ = scored = self.slips_.added_to(scored, rows, checked)
+        self.sample_ = scored = self._with_slips(scored, rows, checked)
         if len(rows) > len(sampled):
             self._training_components, self.sample_ = scored, scored.take(sampled)
         n_rules = len(parts.expectations.rules)
@@ -358,7 +359,15 @@ class AutoDetector(Detector):
 
     def _transform(self, matrix: Floats, checked: Floats | None) -> ComponentScores:
         scored = self.components_.transform(matrix, self.expectations_)
-        return self.slips_.added_to(scored, matrix, checked) if self.slips_ else scored
+        return self._with_slips(scored, matrix, checked)
+
+    def _with_slips(
+        self, scored: ComponentScores, matrix: Floats, checked: Floats | None
+    ) -> ComponentScores:
+        if not self.slips_:
+            return scored
+        rescore = partial(self.components_.transform, expectations=self.expectations_)
+        return self.slips_.added_to(self.slips_.excused(scored, matrix, rescore), matrix, checked)
 
     def _combined(self, scored: ComponentScores) -> Floats:
         parts = in_chunks(lambda at: self._combine(scored.take(at)), *scored.compressed.T.shape)

@@ -47,7 +47,10 @@ class FittedParts(NamedTuple):
         fit_space = partial(DistanceSpace.fit, drawn, sizes[:n_measured], rng.spawn(1)[0])
         with one_blas_thread(), meanwhile(fit_space) as space, meanwhile(table.checks) as checks:
             related = related_columns(sample, sizes)
-            expectations = Expectations.fit(measured, sizes[:n_measured], rng, times, related)
+            owners = matrix[:, list(table.entities)]
+            expectations = Expectations.fit(
+                measured, sizes[:n_measured], rng, times, related, owners
+            )
             forest = density_forest(measured, sizes[:n_measured], *forest_shape, rng)
             cells = expectations.cells(drawn)
             components = ComponentModels.fit(forest, space(), drawn, cells, rng, clean=clean)

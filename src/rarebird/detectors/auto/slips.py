@@ -1,6 +1,7 @@
 """The evidence of a slip in a row, and its place in the row's score."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -87,6 +88,26 @@ class SlipScorer:
         highest = self.flag_line - self.constants.slope / 2
         unsupported = math.log(self.cells.n_rows) + self.constants.unsupported_margin
         return max(highest - self.constants.scarce_slope * self.scarcity, min(unsupported, highest))
+
+    def excused(
+        self, scored: ComponentScores, matrix: Floats, rescore: Callable[[Floats], ComponentScores]
+    ) -> ComponentScores:
+        """Score an amount that is usual for its entity as if it ended the table's usual range.
+
+        The components read no codes, so to them all of a large vendor's payments are extreme.
+        """
+        cells = self.cells
+        highs = {
+            each.column: cells.layout.marginals[each.column].usual[2] for each in cells.records
+        }
+        at = np.flatnonzero((matrix[:, list(highs)] > list(highs.values())).any(axis=1))
+        rows, tamed = CellRows(cells.layout, matrix[at]), matrix[at]
+        for records in cells.records if len(at) else ():
+            tamed[records.vouches(rows), records.column] = highs[records.column]
+        if (changed := (tamed < matrix[at]).any(axis=1)).any():
+            at, values = at[changed], rescore(tamed[changed]).values
+            scored.values[:, at] = np.minimum(scored.values[:, at], values)
+        return scored
 
     def added_to(
         self, scored: ComponentScores, matrix: Floats, checked: Floats | None

@@ -54,7 +54,8 @@ class Blame(NamedTuple):
     other column after a swap. If one of them is a key, `support` other rows agree on the value.
     `is_likely` says that the value is more than a best guess among many. `row_evidence` is
     that of a slip anywhere in the row, which an alien lacks. `sides` has the values above and
-    below the cell, if they say more against it than its row does.
+    below the cell, if they say more against it than its row does. `estimate` is what the row
+    expects, whatever the slip.
     """
 
     row: int
@@ -67,6 +68,7 @@ class Blame(NamedTuple):
     is_likely: bool = True
     row_evidence: float = -np.inf
     sides: tuple[float, ...] = ()
+    estimate: float = np.nan
 
 
 @dataclass(frozen=True)
@@ -234,7 +236,8 @@ class Blamer:
 
     def _mend(self, judge: Judge, at: Ints, own: Masses, logs: Floats) -> list[Blame]:
         """Find the likeliest value and slip for one column's cells in the rows `at`."""
-        expected, causes = judge.likeliest(at), np.full(len(at), Cause.UNKNOWN)
+        expected = estimates = judge.likeliest(at)
+        causes = np.full(len(at), Cause.UNKNOWN)
         if judge.marginal.scale:
             ratios, values = explanations(judge, at, own, self.model.priors)
             best, each = ratios.argmax(axis=0), np.arange(len(at))
@@ -247,6 +250,9 @@ class Blamer:
                 tried.alone < _NAMED_RATIO * tried.given
             )
             named &= (best == Slip.PLACEHOLDER) | (not judge.marginal.is_clock)
+            if judge.model.succession and not judge.model.is_exact:
+                # A series moves on, and some swap of its digits will often lead back.
+                named &= (best != Slip.DIGITS) | judge.rows.in_training[at]
             expected = np.where(named, truths, expected)
             causes[named] = _CAUSES[np.minimum(best, Slip.DECIMAL)][named]
         mended = judge.tried(at, expected)
@@ -258,7 +264,8 @@ class Blamer:
         likely = (mended.given > 0.5) | is_measured | (causes != Cause.UNKNOWN)
         parts = logs.tolist(), expected.tolist(), causes, contexts, supports, likely.tolist()
         blames = [
-            Blame(row, judge.column, *rest) for row, *rest in zip(at.tolist(), *parts, strict=True)
+            Blame(row, judge.column, *rest)._replace(estimate=estimate)
+            for row, estimate, *rest in zip(at.tolist(), estimates.tolist(), *parts, strict=True)
         ]
         self._name_repeats(judge, at, blames)
         _name_sides(judge, at, np.log(mended.given / own.given), blames)

@@ -132,9 +132,14 @@ class ColumnModel:
         return [*self.context, *keys, *(formula.context if formula else ())]
 
     @property
+    def is_exact(self) -> bool:
+        """Whether a formula gives most of the column's numbers."""
+        return bool(self.numbers and self.numbers.weights[2] > 0.5)
+
+    @property
     def is_total(self) -> bool:
         """Whether the column is the sum or the product of others."""
-        formula = self.numbers.formula if self.numbers and self.numbers.weights[2] > 0.5 else None
+        formula = self.numbers.formula if self.numbers and self.is_exact else None
         if formula is None or len(formula.context) < 2:
             return False
         return bool(formula.slopes[1:].min() > -0.01 * formula.slopes[1:].max())
@@ -221,7 +226,7 @@ class Judge:
         if model.numbers and self.forecast and marginal.scale:
             forecast = self.forecast.take(at)
             median = marginal.scale.values(forecast.means).clip(*marginal.bounds)
-            if model.numbers.weights[2] > 0.5:
+            if model.is_exact:
                 low, high = marginal.bounds
                 if model.numbers.weights[2] > _IDENTITY:
                     low, high = (0 if low >= 0 else -np.inf), np.inf
@@ -257,9 +262,7 @@ class Judge:
                 # A category that no other row has expects nothing.
                 counts = marginal.padded_counts[rows.codes(column)[at]]
                 known[column] &= counts > rows.in_training[at]
-        formula = (
-            model.numbers.formula if model.numbers and model.numbers.weights[2] > 0.5 else None
-        )
+        formula = model.numbers.formula if model.numbers and model.is_exact else None
         contexts = [tuple(c for c in model.context if known[c, place]) for place in range(len(at))]
         supports, codes = [0] * len(at), self.marginal.codes(values)
         for lookup in reversed(model.lookups):
@@ -322,7 +325,7 @@ class Judge:
             tallies = lookup.tallies(self.rows, self.column, at, codes)
             if scored:
                 tallies[0] *= self._natural_copies(at, values, codes) > 0
-            given = lookup.updated(given, tallies)
+            given = lookup.updated(given, tallies, ~self.rows.in_training[at])
         if model.succession:
             cells = self.placed(at, values, Masses(given, alone), scored)
             given = model.succession.updated(self.marginal, cells)
@@ -340,7 +343,10 @@ class Judge:
             given = numbers.density(self.forecast.take(at), values, scored, alone, step)
         widths = marginal.widths(values)
         if len(marginal.values):
-            counts, weight = self._natural_copies(at, values, codes), self.model.concentration
+            counts, fitted = self._natural_copies(at, values, codes), self.model.concentration
+            # As with a lookup, a new patient brings a new weight however often the others recur.
+            implied = len(marginal.values) / np.log(marginal.n_known + 2)
+            weight = np.where(self.rows.in_training[at], fitted, max(fitted, implied))
             # Among many values, some repair or other will happen to match one.
             counts *= (counts > 1) | (values == self.values[at])
             widths = (counts / alone + weight * widths) / (self.n_rest + weight)

@@ -7,7 +7,7 @@ from typing import Self, cast
 import numpy as np
 
 from rarebird.compute.hashing import find_hashes
-from rarebird.core.arrays import Floats, Ints
+from rarebird.core.arrays import Bools, Floats, Ints
 from rarebird.core.checks import require
 from rarebird.detectors.cells.marginal import SLIP_RATE
 from rarebird.detectors.cells.rows import CellRows
@@ -58,10 +58,19 @@ class Lookup:
         own = rows.in_training[at] & (keys == origin.codes(self.key)[at])
         own &= own_codes < len(rows.layout.marginals[column].values)
         counts, is_own = self.counts[places] * found, own & (codes == own_codes)
-        return np.maximum([counts - is_own, totals - own, kinds - (is_own & (counts == 1))], 0.0)
+        # Whatever value is tried, the row's own is left out of the key's different values.
+        own_counts = counts
+        if not np.array_equal(codes, own_codes):
+            own_counts = self.counts[find_hashes(self.pairs, keys << _SHIFT | own_codes)[0]]
+        return np.maximum([counts - is_own, totals - own, kinds - (own & (own_counts == 1))], 0.0)
 
-    def updated(self, masses: Floats, tallies: Floats) -> Floats:
-        return _updated(masses, tallies, self.concentration, self.discount)
+    def updated(self, masses: Floats, tallies: Floats, is_new: Bools) -> Floats:
+        """A household's rows bear each other out in training, but a new one brings its own values.
+
+        So a row that `is_new` gets at least the concentration that its key's variety implies.
+        """
+        implied = is_new * (tallies[2] - 1) / np.log(tallies[1] + 2)
+        return _updated(masses, tallies, np.maximum(self.concentration, implied), self.discount)
 
     def commonest(self, keys: Ints) -> Ints:
         """Return the code that goes most often with each key, or any code for an unknown key."""
@@ -124,7 +133,7 @@ class LookupSearch:
             if gain < max(_LEAST_GAIN, _LEAST_MEAN_GAIN * len(known)):
                 break
             chosen.append(Lookup(key, counted[key].pairs, counted[key].counts, *best))
-            masses = chosen[-1].updated(masses, tallies.pop(key))
+            masses = _updated(masses, tallies.pop(key), *best)
         return tuple(chosen)
 
 

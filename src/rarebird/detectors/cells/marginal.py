@@ -151,7 +151,7 @@ class Marginal:
         distinct = np.unique(sample)
         repeats = len(distinct) < 0.9 * len(sample)
         values, counts = np.unique(column if repeats else none, return_counts=True)
-        margin = max(len(sample) // 100, min(len(sample) // 3, 1))
+        margin = max(len(sample) // 100, min(len(sample) // 8, 1))
         low, middle, high = sample[[margin, (len(sample) - 1) // 2, -1 - margin]].tolist()
         edges = distinct[:-1]
         if len(distinct) >= N_BINS:

@@ -68,7 +68,12 @@ def likelihood_ratios(judge: Judge, masses: Masses, priors: SlipPriors) -> Float
     ratios, marginal = masses.alone / masses.given, judge.marginal
     if not marginal.scale:
         is_new = judge.others_with(slice(None), judge.rows.codes(judge.column)) == 0
-        is_new &= judge.column < judge.rows.layout.n_measured
+        layout = judge.rows.layout
+        if judge.column >= layout.n_measured:
+            if any(entity.column == judge.column for entity in layout.entities):
+                # A new patient may well resemble one that is known.
+                ratios[is_new & ~judge.rows.in_training] = 1
+            is_new[:] = False
         ratios = priors.other_category * ratios + is_new * priors.new_category / masses.given
         return np.asarray(np.where(judge.blank, 0, ratios))
     odd = (ratios > priors.unlikely) | (

@@ -61,15 +61,18 @@ class Expectations:
         rng: np.random.Generator,
         times: Sequence[int] = (),
         candidates: Ints | None = None,
+        owners: Floats | None = None,
     ) -> Self:
         """Count categories in all rows, and learn the rest from a sample.
 
         The columns `times` say when a row happened. That may be odd for its group, such as a night
         hour for a day worker, but is never worked out from its measurements. Relations and pairs
-        are sought among the `candidates`, which are what `related_columns` gives.
+        are sought among the `candidates`, which are what `related_columns` gives. `owners` holds
+        the rows' entities, a column for each.
         """
         size = int(np.clip(_RANGE_CELLS // matrix.shape[1], *_RANGE_ROWS))
-        sample = matrix[shuffled_positions(len(matrix), size, rng)]
+        drawn = shuffled_positions(len(matrix), size, rng)
+        sample, owners = matrix[drawn], matrix[:, :0] if owners is None else owners
         scales, ordered = ColumnScales.fit(matrix, sample, n_categories)
         n_searched = np.clip(_SEARCH_CELLS // matrix.shape[1], *_SEARCH_ROWS)
         searched = ScaledCells(scales, sample[:n_searched])
@@ -101,7 +104,9 @@ class Expectations:
         counted = any(map(scales.is_discrete, range(len(marginal))))
         everything = ScaledCells(scales, matrix) if counted and len(sample) < len(matrix) else cells
         calendar = {at for at in times if n_categories[at]}
-        pairings = find_pairings(searched, everything, related, calendar)
+        pairings = find_pairings(
+            searched, everything, related, calendar, owners[drawn[:n_searched]].T
+        )
         training_hashes = np.union1d(
             searched.hashes, _rare_rows(everything, (*marginal, *pairings))
         )

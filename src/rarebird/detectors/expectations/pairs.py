@@ -20,6 +20,8 @@ _HOLE_ROWS = 6
 _HOLE_DEPTH = 5
 _LEAST_EVIDENCE = 9
 _OUTLIER_SHARE = 0.02
+# A fact of an entity differs from its first row's in at most this share of the others.
+_FACT_CHANGES = 0.05
 # At this scale, an empty cell is about as surprising as Poisson's law makes it for fifteen rows.
 _LEAST_SCALE = 0.18
 # Added to each expected count; and the count at which an empty cell is taken.
@@ -73,20 +75,23 @@ class PairRule:
 
 
 def find_pairings(
-    sample: ScaledCells, table: ScaledCells, columns: list[int], calendar: set[int]
+    sample: ScaledCells, table: ScaledCells, columns: list[int], calendar: set[int], owners: Floats
 ) -> list[PairRule]:
     """Find the pairs of columns with the deepest holes in `sample`, and count them in all rows.
 
     The weekdays and months in `calendar` don't pair with each other: that says nothing of a gap.
+    `owners` is (entity, row of `sample`). Two facts of one entity are counted once in the search,
+    since a school's hundred pupils don't make its kind of school any likelier.
     """
     scales = sample.scales
-    depths = {}
+    depths, entities = {}, [_facts(sample, codes) for codes in owners]
     for first, second in combinations(columns, 2):
         if first in calendar and second in calendar:
             continue
         pair = (first, second) if scales.is_discrete(first) else (second, first)
         if scales.is_discrete(pair[0]) and scales.n_groups(pair) <= _MAX_CELLS:
-            counts, holes = _count(sample, pair)
+            shared = (rows for is_fact, rows in entities if is_fact[first] and is_fact[second])
+            counts, holes = _count(sample, pair, min(shared, key=len, default=slice(None)))
             # Among many cells, chance alone leaves a few shallow holes.
             missing = (_expected_counts(counts) - counts)[holes] - np.log(counts.size)
             if missing.clip(0).sum() > _LEAST_EVIDENCE:
@@ -102,9 +107,19 @@ def find_pairings(
     return pairings
 
 
-def _count(cells: ScaledCells, pair: tuple[int, int]) -> tuple[Ints, Bools]:
+def _facts(cells: ScaledCells, codes: Floats) -> tuple[Bools, Ints]:
+    """Mark the other columns that hardly vary within an entity, and return one row of each."""
+    _, firsts, places = np.unique(codes, return_index=True, return_inverse=True, equal_nan=False)
+    n_changes = np.count_nonzero(np.abs(cells.values - cells.values[:, firsts[places]]) > 0, axis=1)
+    is_entity = ((cells.values == codes) | np.isnan(codes)).all(axis=1)
+    return (n_changes <= _FACT_CHANGES * (len(codes) - len(firsts))) & ~is_entity, firsts
+
+
+def _count(
+    cells: ScaledCells, pair: tuple[int, int], rows: Ints | slice = slice(None)
+) -> tuple[Ints, Bools]:
     """Return the pair's contingency table and its holes."""
-    counts = np.bincount(cells.groups(pair), minlength=cells.scales.n_groups(pair))
+    counts = np.bincount(cells.groups(pair)[rows], minlength=cells.scales.n_groups(pair))
     counts = counts.reshape(cells.scales.n_bins(pair[0]) + 1, -1)[:-1, :-1].copy()
     holes: Bools = _expected_counts(counts) >= np.maximum(_HOLE_DEPTH * (counts - 1), _HOLE_ROWS)
     if not cells.scales.is_discrete(pair[1]):

@@ -69,7 +69,7 @@ class _Span(NamedTuple):
 
     @classmethod
     def of(cls, scales: ColumnScales, column: int, ordered: Floats) -> Self:
-        axis, margin = scales.axes[column], max(len(ordered) // 100, min(len(ordered) // 3, 1))
+        axis, margin = scales.axes[column], max(len(ordered) // 100, min(len(ordered) // 8, 1))
         low, middle, high = ordered[[margin, (len(ordered) - 1) // 2, -1 - margin]].tolist()
         logged = axis.floor > 0 and not axis.discrete and high - middle >= _SKEWED * (middle - low)
         step = 0.0 if logged else axis.step

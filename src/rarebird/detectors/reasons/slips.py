@@ -48,7 +48,11 @@ class SlipWriter:
         value, expected = texts.own(row, column), texts.spelled(column, blame.expected)
         if blame.cause in (Cause.DECIMAL, Cause.DIGITS, Cause.SWAP):
             expected = texts.exact(column, blame.expected)
-        if expected == value or (blame.cause in _NAMED and not self._shows_slip(blame)):
+        is_unshown = blame.cause in _NAMED and not self._shows_slip(blame)
+        if is_unshown:
+            blame = blame._replace(expected=blame.estimate)
+            expected = texts.spelled(column, blame.expected)
+        if expected == value or is_unshown:
             blame = blame._replace(is_likely=False, cause=Cause.UNKNOWN)
         is_estimate = blame.cause is Cause.UNKNOWN and not (blame.support or blame.sides)
         if is_estimate and self.marginals[column].scale and not self._is_exact(column):
@@ -92,8 +96,7 @@ class SlipWriter:
         return bool(self._strongest_rules[blame.row] > _BROKEN)
 
     def _is_exact(self, column: int) -> bool:
-        numbers = self.model.columns[column].numbers
-        return bool(numbers and numbers.weights[2] > 0.5)
+        return self.model.columns[column].is_exact
 
     @cached_property
     def _cells(self) -> ScaledCells:
