@@ -394,3 +394,39 @@ def test_a_few_schools_make_no_rule_for_the_next():
 def test_three_rows_have_no_constant():
     found = rb.detect(pl.DataFrame({"rate": [19.9, 21.1, 15.0]}))
     assert not found.rows["anomaly_reasons"].str.contains("otherwise").any()
+
+
+def test_an_estimate_taken_from_the_neighbours_quotes_them():
+    cells = rb.detect(shared("data/real/nlme.Quinidine.csv")).cells
+    reason = "glyco is 0.96; the rows above and below have 1.01 and 1.23"
+    assert cells.filter(row=977)["reason"].to_list() == [reason]
+
+
+def test_a_kind_of_row_is_spared_by_a_relation_of_two_inputs():
+    rng = np.random.default_rng(0)
+    rate, cap = rng.integers(1, 20, 3_000), rng.uniform(1, 9, 3_000).round(2)
+    limit = (rate * cap).round(2)
+    rate[:24], cap[:24], limit[:24] = 7, 2.5, 60
+    frame = pl.DataFrame({"rate": rate, "cap": cap, "limit": limit})
+    rules = AutoDetector(random_state=0).fit(frame).expectations_
+    cells = rules.cells(frame[:1].to_numpy())
+    assert not any(rule.surprise(cells)[0] > 12 for rule in rules.conditional)
+
+
+def test_a_new_patient_is_not_blamed_for_resembling_a_known_one():
+    frame = rb.read_table(shared("data/real/carData.KosteckiDillon.csv"))
+    assert "id" not in rb.apply(rb.detect(frame[:3_114]).model, frame[3_114:]).cells["column"]
+
+
+def test_a_few_days_make_no_rule_for_the_next():
+    rng = np.random.default_rng(0)
+    days = [0, 1, 2, 7, 8, 9, 14, 15, 16, 21]
+    games = pl.DataFrame(
+        {
+            "day": [datetime(2024, 4, 1) + timedelta(day) for day in days],
+            "ground": ["home", "away", "home"] * 3 + ["away"],
+        }
+    )
+    frame = games[np.arange(1_000) // 100].with_columns(speed=rng.normal(90, 3, 1_000).round(1))
+    said = rb.apply(rb.detect(frame[:900]).model, frame[900:]).rows["anomaly_reasons"]
+    assert not said.str.contains("never occurs with").any()

@@ -47,9 +47,8 @@ class FittedParts(NamedTuple):
         fit_space = partial(DistanceSpace.fit, drawn, sizes[:n_measured], rng.spawn(1)[0])
         with one_blas_thread(), meanwhile(fit_space) as space, meanwhile(table.checks) as checks:
             related = related_columns(sample, sizes)
-            owners = matrix[:, list(table.entities)]
             expectations = Expectations.fit(
-                measured, sizes[:n_measured], rng, times, related, owners
+                measured, sizes[:n_measured], rng, times, related, table.owners
             )
             forest = density_forest(measured, sizes[:n_measured], *forest_shape, rng)
             cells = expectations.cells(drawn)

@@ -34,6 +34,16 @@ class TrainingTable:
     def date_parts(self) -> list[int]:
         return [at for at, feature in enumerate(self.encoder.features) if feature.part]
 
+    @property
+    def owners(self) -> Floats:
+        """A column of codes for each way that rows belong together: by entity, and by day."""
+        dated = [each.column for each in self.encoder.features if each.part == "weekday"]
+        cells = () if self.rows is None else self.rows.select(dated)
+        days = [
+            each.dt.date().to_physical().to_numpy() for each in cells if each.dtype.is_temporal()
+        ]
+        return np.column_stack([self.matrix[:, list(self.entities)], *days])
+
     @classmethod
     def of(cls, rows: Rows, schema: Schema | None) -> Self:
         if not isinstance(rows, pl.DataFrame):

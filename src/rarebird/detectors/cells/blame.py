@@ -250,8 +250,10 @@ class Blamer:
                 tried.alone < _NAMED_RATIO * tried.given
             )
             named &= (best == Slip.PLACEHOLDER) | (not judge.marginal.is_clock)
-            if judge.model.succession and not judge.model.is_exact:
-                # A series moves on, and some swap of its digits will often lead back.
+            if (
+                judge.model.succession or judge.model.needed_histories
+            ) and not judge.model.is_exact:
+                # A series moves on from its history, and a swap of its digits often leads back.
                 named &= (best != Slip.DIGITS) | judge.rows.in_training[at]
             expected = np.where(named, truths, expected)
             causes[named] = _CAUSES[np.minimum(best, Slip.DECIMAL)][named]
