@@ -176,8 +176,9 @@ class Blamer:
         gains = np.where(changed, np.log(after.given / found.given[:, owners]), 0)
         is_swap = changed.sum(axis=0) > 1
         # A swap must mend both cells, and leave neither suspect.
-        # Columns far apart are seldom swapped, and have many more chances to seem so.
-        is_apart = np.array([abs(option[0].column - option[-1].column) > 2 for option in options])
+        # Beyond the model's few pairs, columns have many more chances to seem swapped.
+        pairs = set(map(frozenset, self.model.swaps.tolist()))
+        is_apart = np.array([{blame.column for blame in option} not in pairs for option in options])
         mends = ((gains >= _SWAP_GAIN * (1 + is_apart)) | ~changed).all(axis=0)
         mends &= (after.ratios * changed).max(axis=0) < _NAMED_RATIO
         swapped = gains.sum(axis=0) + np.log(_SWAP_PRIOR / matrix.shape[1])

@@ -41,7 +41,7 @@ class SlipPriors(ScoringConstants):
     decimal: float = 0.12
     further_place: float = 0.2
     new_category: float = 0.1
-    # For each of two neighbouring columns. It is tried where either has this ratio or this score.
+    # For each of two columns of like ranges. It is tried where either has this ratio or this score.
     swap: float = 0.15
     odd_pair: float = 1.2
     far_pair: float = 2.0
