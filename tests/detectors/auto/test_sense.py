@@ -430,3 +430,10 @@ def test_a_few_days_make_no_rule_for_the_next():
     frame = games[np.arange(1_000) // 100].with_columns(speed=rng.normal(90, 3, 1_000).round(1))
     said = rb.apply(rb.detect(frame[:900]).model, frame[900:]).rows["anomaly_reasons"]
     assert not said.str.contains("never occurs with").any()
+
+
+def test_new_patients_bring_weights_that_no_known_one_has():
+    frame = rb.read_table(shared("data/real/nlme.Quinidine.csv"))
+    known, new = frame[:1_103], frame[1_103:]
+    assert 58 in set(new["Weight"]) - set(known["Weight"])
+    assert "Weight" not in rb.apply(rb.detect(known).model, new).cells["column"]

@@ -346,7 +346,8 @@ class Judge:
             counts, fitted = self._natural_copies(at, values, codes), self.model.concentration
             # As with a lookup, a new patient brings a new weight however often the others recur.
             implied = len(marginal.values) / np.log(marginal.n_known + 2)
-            weight = np.where(self.rows.in_training[at], fitted, max(fitted, implied))
+            by_keys = (lookup.odds_of_new * self.n_rest for lookup in self.model.lookups)
+            weight = np.where(self.rows.in_training[at], fitted, max(fitted, implied, *by_keys))
             # Among many values, some repair or other will happen to match one.
             counts *= (counts > 1) | (values == self.values[at])
             widths = (counts / alone + weight * widths) / (self.n_rest + weight)

@@ -79,6 +79,12 @@ class Lookup:
         return np.asarray(self.pairs[order[firsts]] & (1 << _SHIFT) - 1)
 
     @cached_property
+    def odds_of_new(self) -> float:
+        """The odds that a new key brings a value that no key has (Good-Turing, over the pairs)."""
+        n_keys = np.bincount(self.pairs[:-1] & (1 << _SHIFT) - 1)
+        return float(np.count_nonzero(n_keys == 1) / (n_keys[n_keys > 1].sum() + 1))
+
+    @cached_property
     def _totals(self) -> Floats:
         keys = self.pairs[:-1] >> _SHIFT
         size = int(keys.max(initial=0)) + 2

@@ -13,7 +13,7 @@ from rarebird.detectors.expectations.cells import ScaledCells
 from rarebird.detectors.reasons.pruning import is_rare, is_wild, says_little
 from rarebird.detectors.reasons.texts import CellTexts, ReasonLine
 
-_MAX_CONTEXT = 4
+_MAX_CONTEXT, _FEW_NUMBERS = 4, 30
 # A slip is named this many times beyond the usual range, or from sure evidence in its row.
 _SLIPPED_RATIO, _OTHER_ORDER = 3, 10
 # With this share of its key's other rows, a value is said to be theirs.
@@ -269,7 +269,9 @@ class SlipWriter:
             return _Words("format", f"{start}; nearly all rows have {usual}{slip}", is_named)
         counts, total = marginal.padded_counts, marginal.n_known
         count = int(counts[marginal.codes(value)[0]])
-        if not len(marginal.values) or not is_rare(count, marginal.counts):
+        # Among many numbers, nobody expects each to have been seen.
+        is_measured = marginal.scale and not 0 < len(marginal.values) <= _FEW_NUMBERS
+        if is_measured or not is_rare(count, marginal.counts):
             n_meant = int(counts[marginal.codes(np.array([blame.expected]))[0]])
             if is_named and n_meant > count:
                 others = f"{counted(n_meant, 'row')} {'has' if n_meant == 1 else 'have'}"
