@@ -361,3 +361,15 @@ def test_a_wrong_cell_in_a_log_is_one_finding_that_names_its_slip(value, kind, w
     findings = rb.detect(log(changed(noise(), 700, 701, lambda _: value))).findings
     assert findings["kind", "rows"].rows() == [(kind, [701])]
     assert words in findings["summary"][0]
+
+
+def test_a_placeholder_does_not_hide_what_another_column_did_meanwhile():
+    frame = log(changed(noise(), 700, 703, lambda _: -9999))
+    frame = frame.with_columns(flow=changed(noise(seed=1), 700, 703, lambda _: [86, 86.01, 86.02]))
+    assert rb.detect(frame).findings["summary"].str.contains("flow").any()
+
+
+def test_a_run_of_slips_is_one_finding_though_some_go_unnamed():
+    findings = rb.detect(log(changed(noise(), 700, 706, lambda v: v * 10))).findings
+    assert findings["kind"].to_list() == ["episode"]
+    assert "a slipped decimal point" in findings["summary"][0]

@@ -19,14 +19,10 @@ _SLIP_END = "?)"
 def told_once(findings: Sequence[Finding]) -> list[Finding]:
     """Tell each odd number either by an episode or by its cell, which stays suspect in any case."""
     unread = _rows_by_column(each for each in findings if each.kind in _NO_READING)
-    episodes = [
-        each
-        for each in findings
-        if each.kind == "episode" and not unread[each.columns[0]].issuperset(each.rows)
-    ]
+    episodes = [each for each in findings if each.kind == "episode" and _has_readings(each, unread)]
     covered = _rows_by_column(episodes)
     covered[WHOLE_ROW] = set().union(*covered.values())
-    places = {(each.columns, frozenset(each.rows)): at for at, each in enumerate(episodes)}
+    places = {(each.columns, row): at for at, each in enumerate(episodes) for row in each.rows}
     others = []
     for each in (each for each in findings if each.kind != "episode"):
         column = WHOLE_ROW if each.kind in _OF_SEVERAL_CELLS else "".join(each.columns[:1])
@@ -34,12 +30,23 @@ def told_once(findings: Sequence[Finding]) -> list[Finding]:
         if not (is_odd_number and covered[column].issuperset(each.rows)):
             others.append(each)
         elif each.summary.endswith(_SLIP_END):
-            if (at := places.get((each.columns, frozenset(each.rows)))) is None:
+            at = places.get((each.columns, each.rows[0]))
+            if at is None or not _is_most_of(each, episodes[at]):
                 others.append(each)
             else:
                 summary = f"{episodes[at].summary} | {each.summary}"
                 episodes[at] = replace(episodes[at], summary=summary)
     return others + episodes
+
+
+def _has_readings(episode: Finding, unread: dict[str, set[int]]) -> bool:
+    """Another column may truly have changed while the first held a placeholder."""
+    first, *others = (unread[column] for column in episode.columns)
+    return not first.issuperset(episode.rows) or any(r.isdisjoint(episode.rows) for r in others)
+
+
+def _is_most_of(slips: Finding, episode: Finding) -> bool:
+    return 2 * len(slips.rows) > len(episode.rows) and set(episode.rows).issuperset(slips.rows)
 
 
 def _rows_by_column(findings: Iterable[Finding]) -> dict[str, set[int]]:
