@@ -437,3 +437,20 @@ def test_new_patients_bring_weights_that_no_known_one_has():
     known, new = frame[:1_103], frame[1_103:]
     assert 58 in set(new["Weight"]) - set(known["Weight"])
     assert "Weight" not in rb.apply(rb.detect(known).model, new).cells["column"]
+
+
+def test_an_estimate_is_not_rounded_away_by_a_large_error():
+    rng = np.random.default_rng(0)
+    dose = rng.lognormal(0, 2.5, 3_000)
+    level = dose * rng.lognormal(0, 0.05, 3_000)
+    dose[0], level[0] = 0.212345, 171.234567
+    (line,) = reasons(pl.DataFrame({"dose": dose.round(6), "level": level.round(6)})).rows(
+        named=True
+    )
+    assert float(line["expected"]) == pytest.approx(0.21, abs=0.02)
+
+
+def test_a_vendor_does_not_vouch_for_its_own_placeholders(ledger):
+    frame = ledger.rows["vendor_id", "amount"].clone()
+    frame[list(range(5)), "vendor_id"], frame[list(range(5)), "amount"] = 999, 99_999_999
+    assert rb.detect(frame, entity="vendor_id").rows["anomaly_flag"][:5].all()

@@ -11,6 +11,7 @@ import numpy as np
 from rarebird.core.arrays import Bools, Floats
 from rarebird.core.checks import require
 from rarebird.detectors.cells.rows import CellRows
+from rarebird.detectors.cells.slips import is_nines
 
 _LEAST_HISTORY = 5
 _LEAST_GAP = 0.5
@@ -80,7 +81,8 @@ class Records:
         counts, _, _, medians = self.table[:, rows.codes(self.entity)]
         values, high = rows.values[self.column], rows.layout.marginals[self.column].usual[2]
         is_usual = (counts >= self.least_rows) & (values <= self.least_lead * medians)
-        return np.asarray(is_usual & (values > high))
+        # A placeholder is no amount, however often one entity has it.
+        return np.asarray(is_usual & (values > high) & ~is_nines(values))
 
     def check_against(self, sizes: list[int]) -> None:
         require(

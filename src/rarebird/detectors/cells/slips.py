@@ -119,7 +119,7 @@ def explanations(judge: Judge, at: Ints, own: Masses, priors: SlipPriors) -> Exp
     chances[Slip.WILD] = priors.wild * np.minimum(wild * widths, 1)
     outside = (values < low - width / 10) | (values > high + width / 10)
     lesser = priors.lesser_placeholder * ((values == 0) | (values == -1))
-    chances[Slip.PLACEHOLDER] = outside * np.where(_is_nines(values), priors.placeholder, lesser)
+    chances[Slip.PLACEHOLDER] = outside * np.where(is_nines(values), priors.placeholder, lesser)
     return Explanations(chances / own.given, truths)
 
 
@@ -136,7 +136,7 @@ def _swapped_digits(values: Floats) -> Floats:
     return np.asarray(values + np.sign(values) * (second > 0) * 9 * (second - first) * units)
 
 
-def _is_nines(values: Floats) -> Bools:
+def is_nines(values: Floats) -> Bools:
     sizes = np.floor(np.abs(values)) + 1
     whole = np.isin((sizes - np.abs(values)).round(6), (1, 0.1, 0.01))
     return np.asarray(whole & (sizes >= 100) & (sizes == 10 ** np.log10(sizes).round()))

@@ -21,6 +21,8 @@ from rarebird.tables.text import as_text, match_names, quoted
 _PADDED_DECIMALS = 2
 # The surprise of a value that about one row in ten passes, at either end.
 _ONE_IN_TEN = 2.5
+# An estimate this small beside its error is 0, but for rounding.
+_NOISE = 1e-9
 
 
 class ReasonLine(NamedTuple):
@@ -87,6 +89,9 @@ class CellTexts:
         gap = abs(float(self.matrix[row, column]) - float(expected))
         is_typed = 0 <= self.expectations.decimals[column] <= TYPED_DECIMALS
         if not (is_typed or self.durations[column]) and 0 < gap < math.inf:
+            if abs(expected) > _NOISE * gap:
+                # However large the error, two digits of the estimate stay.
+                gap = min(gap, 10 * abs(expected))
             expected = round(float(expected), 2 - math.floor(math.log10(gap)))
         return self.spelled(column, expected)
 
