@@ -179,7 +179,10 @@ class Blamer:
         # Beyond the model's few pairs, columns have many more chances to seem swapped.
         pairs = set(map(frozenset, self.model.swaps.tolist()))
         is_apart = np.array([{blame.column for blame in option} not in pairs for option in options])
-        mends = ((gains >= _SWAP_GAIN * (1 + is_apart)) | ~changed).all(axis=0)
+        # Faint evidence is little cause to give up a common value for a rarer one.
+        is_rarer = (changed & (after.alone < found.alone[:, owners])).any(axis=0)
+        is_doubted = is_apart | is_rarer & (merits < SURE)
+        mends = ((gains >= _SWAP_GAIN * (1 + is_doubted)) | ~changed).all(axis=0)
         mends &= (after.ratios * changed).max(axis=0) < _NAMED_RATIO
         swapped = gains.sum(axis=0) + np.log(_SWAP_PRIOR / matrix.shape[1])
         merits[is_swap] = np.where(mends, swapped, -np.inf)[is_swap]
