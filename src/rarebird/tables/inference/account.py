@@ -31,10 +31,10 @@ from rarebird.tables.text import as_text, match_names, quoted
 from rarebird.tables.times import date_part
 
 _LEFT_OUT = {
-    Role.CODE: "codes with many values",
-    Role.IDENTIFIER: "identifiers",
-    Role.TEXT: "free text",
-    Role.EMPTY: "empty",
+    Role.CODE: "Used only to group and check rows, as codes with many values",
+    Role.IDENTIFIER: "Left out of models, as identifiers",
+    Role.TEXT: "Left out of models, as free text",
+    Role.EMPTY: "Left out of models, as empty",
 }
 _OVERRULING = ("categorical", "numeric")
 _AS_CODES = (
@@ -66,7 +66,7 @@ def make_account(
         if column.ignored:
             continue
         if column.role in _LEFT_OUT and name not in needed:
-            text = f"Left out of models, as {_LEFT_OUT[column.role]}: {{}}."
+            text = f"{_LEFT_OUT[column.role]}: {{}}."
             context.note(name, "columns-left-out", text, options=_OVERRULING)
         if name in context.digits and column.role in (Role.CATEGORY, Role.CODE):
             context.note(name, "digits-as-codes", _AS_CODES)
