@@ -74,3 +74,12 @@ def test_a_year_that_keeps_its_place_is_not_blamed():
     cells = rb.detect(shared("data/real/stevedata.wbd_example.csv")).cells
     assert "lifeexp" in cells["column"]
     assert "year" not in cells["column"]
+
+
+def test_two_measurements_that_are_seldom_both_zero_are_no_key():
+    rng = np.random.default_rng(0)
+    x, y = rng.integers(1, 5_000, (2, 5_000)).astype(float)
+    x[:560], y[560:1_120] = 0, 0
+    x[-2:] = y[-2:] = 0
+    frame = pl.DataFrame({"x": x, "y": y, "z": rng.normal(size=5_000)})
+    assert not fitted(frame.sample(fraction=1, shuffle=True, seed=0)).slips_.cells.repeats

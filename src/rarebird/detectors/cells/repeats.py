@@ -23,6 +23,8 @@ _BUDGET = 200_000
 _SHARERS = (0.1, 2.5)
 # Chance must give this many rows that share a key, and under this share of them may do so.
 _LEAST_EXPECTED, _MOST_OBSERVED = 50, 0.1
+# The commonest combination may give at most this share of them, or its mere absence makes a key.
+_MOST_COMMON = 0.1
 # The prior odds that a row holds a slip.
 _ODDS = 0.003
 
@@ -107,14 +109,16 @@ def _unique_keys(rows: CellRows, candidates: list[int]) -> Iterator[_Key]:
 
 def _plausible(rows: CellRows, candidates: list[int]) -> Iterator[tuple[tuple[int, ...], float]]:
     """Yield sets of columns with about as many combinations as rows, and their rows' sharers."""
-    matches = {}
+    matches, peaks = {}, {}
     for at in candidates:
         counts = rows.layout.marginals[at].counts
         matches[at] = float(counts @ (counts - 1) / max(counts.sum() ** 2, 1))
+        peaks[at] = float(counts.max() ** 2 / max(counts @ counts, 1))
     varied = sorted(sorted(matches, key=matches.__getitem__)[:_MAX_COLUMNS])
     for size in (2, 3) if len(varied) > 1 else ():
         sets = np.array(list(combinations(range(len(varied)), size)), np.int64).reshape(-1, size)
         sharers = rows.n_rows * np.array([matches[at] for at in varied])[sets].prod(axis=1)
+        commonest = np.array([peaks[at] for at in varied])[sets].prod(axis=1)
         for place in np.argsort(-sharers, kind="stable").tolist():
-            if _SHARERS[0] < sharers[place] < _SHARERS[1]:
+            if _SHARERS[0] < sharers[place] < _SHARERS[1] and commonest[place] <= _MOST_COMMON:
                 yield tuple(varied[at] for at in sets[place]), float(sharers[place])
