@@ -22,7 +22,6 @@ _PARTS = {
     "lookups": ("cells.lookups.LookupSearch.lookups", lambda *_: ()),
     "the rows above and below": ("cells.column.seems_ordered", lambda *_: False),
     "unique keys": ("cells.repeats._unique_keys", lambda *_: ()),
-    "swaps": ("cells.model.swap_logs", lambda *_: ()),
     "entities' histories": ("cells.model._entity_columns", lambda *_: []),
     "relation rules": ("expectations.search.RelationSearch.relations", lambda *_: []),
     "pair rules": ("expectations.model.find_pairings", lambda *_: []),

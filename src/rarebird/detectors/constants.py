@@ -50,6 +50,8 @@ class CombinerConstants(ScoringConstants):
     # of once in the table plus `fade_margin`.
     fade_margin: float = 1.0
     fade_rate: float = 3.0
+    # A consensus that no cell bears out levels off here, short of any table's line for flags.
+    most_unsupported: float = 10.0
     # This far beyond once in the table, an override is certain, and the consensus orders the rows.
     certain_margin: float = 4.0
     # Past this surprise, scores grow as a log of the given scale, so that a chart holds them all.
@@ -104,7 +106,7 @@ class SlipConstants(ScoringConstants):
     # The surprise lost for each unit of evidence short of that; and, below 0, `fade_rate` more.
     slope: float = 0.5
     scarce_slope: float = 3.0
-    fade_rate: float = 2.0
+    fade_rate: float = 8.0
     # Evidence gained for each unit by which the other components' surprise exceeds `neutral`.
     support: float = 0.1
     neutral: float = 8.0

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("decimals", "is_named"), [(2, True), (6, False)])
 def test_a_faint_swap_is_named_only_between_typed_columns(decimals, is_named):
     values = np.random.default_rng(0).normal([50, 62], 4, (1_000, 2))
-    values[0] = 62.612345, 49.412345
+    values[0] = 64.112345, 47.912345
     kinds = reasons(pl.DataFrame(values.round(decimals), ["a", "b"]))["kind"]
     assert ("swapped" in kinds) == is_named
 

@@ -454,3 +454,8 @@ def test_a_vendor_does_not_vouch_for_its_own_placeholders(ledger):
     frame = ledger.rows["vendor_id", "amount"].clone()
     frame[list(range(5)), "vendor_id"], frame[list(range(5)), "amount"] = 999, 99_999_999
     assert rb.detect(frame, entity="vendor_id").rows["anomaly_flag"][:5].all()
+
+
+def test_a_long_table_flags_no_row_whose_cells_are_all_ordinary():
+    rows = rb.detect(shared("data/ledgers/payments.csv.gz")).rows
+    assert "no cell stands out" not in rows.filter("anomaly_flag")["anomaly_reasons"]

@@ -184,16 +184,6 @@ def slip_evidence(frame):
     return AutoDetector(random_state=0, n_estimators=20).fit(frame).sample_.evidence
 
 
-@pytest.mark.parametrize("names", ["abcd", "adbc"])
-def test_a_swap_counts_for_more_than_its_cells_whatever_the_columns_are_called(names):
-    rng = np.random.default_rng(0)
-    frame = pl.DataFrame(rng.normal([50, 62, 9, 90], 4, (1_000, 4)).round(), list(names))
-    frame[0, names[0]], frame[0, names[1]] = 62, 50
-    frame[1, names[0]], frame[1, names[1]] = 38, 74
-    swapped, as_far = slip_evidence(frame[sorted(names)])[:2]
-    assert swapped > as_far + 3
-
-
 def test_a_fraction_among_counts_is_sure_though_it_has_one_digit():
     visits = np.random.default_rng(0).geometric(0.2, 2_000) - 1.0
     visits[0] = 0.8

@@ -117,9 +117,8 @@ class ScoreCombiner:
         if self.usual_sums is not None:
             support = (_summed_surprises(components) - self.usual_sums[:, None]).max(axis=0)
             support = np.maximum(support, components[Component.STRONGEST_RULE] - self.bonferroni)
-            beyond = np.maximum(
-                consensus - np.maximum(support, self.log_rows + tuned.fade_margin), 0
-            )
+            free = min(self.log_rows + tuned.fade_margin, tuned.most_unsupported)
+            beyond = np.maximum(consensus - np.maximum(support, free), 0)
             consensus += np.log1p(beyond) / tuned.fade_rate - beyond
         override = components[Component.STRONGEST_RULE] - self.bonferroni
         if self.rule_curve:

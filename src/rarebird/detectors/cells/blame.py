@@ -176,12 +176,9 @@ class Blamer:
         gains = np.where(changed, np.log(after.given / found.given[:, owners]), 0)
         is_swap = changed.sum(axis=0) > 1
         # A swap must mend both cells, and leave neither suspect.
-        # Beyond the model's few pairs, columns have many more chances to seem swapped.
-        pairs = set(map(frozenset, self.model.swaps.tolist()))
-        is_apart = np.array([{blame.column for blame in option} not in pairs for option in options])
         # Faint evidence is little cause to give up a common value for a rarer one.
         is_rarer = (changed & (after.alone < found.alone[:, owners])).any(axis=0)
-        is_doubted = is_apart | is_rarer & (merits < SURE)
+        is_doubted = is_rarer & (merits < SURE)
         mends = ((gains >= _SWAP_GAIN * (1 + is_doubted)) | ~changed).all(axis=0)
         mends &= (after.ratios * changed).max(axis=0) < _NAMED_RATIO
         swapped = gains.sum(axis=0) + np.log(_SWAP_PRIOR / matrix.shape[1])

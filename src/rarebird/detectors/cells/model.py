@@ -22,7 +22,6 @@ from rarebird.detectors.cells.repeats import Repeats
 from rarebird.detectors.cells.rows import CellRows, Entity, Layout
 from rarebird.detectors.cells.screening import CellScreen
 from rarebird.detectors.cells.slips import SlipPriors, likelihood_ratios
-from rarebird.detectors.cells.swaps import SwapTrial, alike_pairs, swap_logs
 from rarebird.detectors.expectations.related import MAX_RELATED
 from rarebird.detectors.expectations.scopes import Scope
 
@@ -51,15 +50,12 @@ class CellEvidence(NamedTuple):
 
 @dataclass(frozen=True)
 class CellModel:
-    """`swaps` has a line for each pair of columns whose cells are tried in each other's place."""
-
     layout: Layout
     columns: tuple[ColumnModel, ...]
     records: tuple[Records, ...]
     date_parts: tuple[int, ...]
     n_rows: int
     screen: CellScreen
-    swaps: Ints
     repeats: tuple[Repeats, ...] = ()
     priors: SlipPriors = field(default_factory=SlipPriors)
 
@@ -134,8 +130,7 @@ class CellModel:
             Records.fit(table, at, key) for at in skewed for key in chosen if key in entities
         )
         kept, screen = tuple(filter(None, records)), CellScreen.of(layout, columns)
-        swaps = alike_pairs(marginals, [at for at in numeric if at in judged])
-        model = cls(layout, columns, kept, tuple(date_parts), len(matrix), screen, swaps)
+        model = cls(layout, columns, kept, tuple(date_parts), len(matrix), screen)
         repeats = Repeats.find(
             table,
             [at for at in keys.keys if at in judged and in_order],
@@ -153,8 +148,7 @@ class CellModel:
 
     def evidence(self, rows: CellRows) -> CellEvidence:
         found = CellEvidence(*np.empty((3, len(self.columns), rows.n_rows)))
-        plain, paired = self.screen.plain(rows.values), set(self.swaps.ravel().tolist())
-        odd: dict[int, tuple[Judge, Bools]] = {}
+        plain = self.screen.plain(rows.values)
         for at in np.flatnonzero(~plain.all(axis=1)).tolist():
             judge = Judge(self.columns[at], rows)
             found.given[at], found.alone[at] = masses = judge.own()
@@ -168,13 +162,6 @@ class CellModel:
                 is_early = (times >= 0) & (times < _DAWN) & (times % 100 < 60)
                 is_early &= (times % 1 == 0) & (judge.marginal.usual[2] >= _LATE_EVENING)
                 found.ratios[at, is_early] = np.minimum(found.ratios[at, is_early], 1)
-            if at in paired:
-                is_far = np.abs(rows.scores(at)[0]) > self.priors.far_pair
-                odd[at] = judge, is_far | (found.ratios[at] > self.priors.odd_pair)
-        for trial, logs in swap_logs(rows, self._swap_trials(odd, found.given)):
-            # Two models' errors multiply, and no table shows odds far beyond its rows.
-            most = np.log(self.priors.surest_swap * self.n_rows)
-            found.ratios[trial.cells] += self.priors.swap * np.exp(np.minimum(logs, most))
         if plain.any():
             np.copyto(found.ratios, self.priors.borrowed * ~np.isnan(rows.values), where=plain)
             found.given[plain] = found.alone[plain] = 1
@@ -193,17 +180,6 @@ class CellModel:
                 factors[cells] = np.maximum(factors[cells], ratios)
             found.ratios[:] *= factors
         return found
-
-    def _swap_trials(self, odd: dict[int, tuple[Judge, Bools]], given: Floats) -> list[SwapTrial]:
-        """Try each pair of columns in the rows where either is odd."""
-        trials = []
-        for pair in self.swaps.tolist():
-            if pair[0] in odd and pair[1] in odd:
-                (left, first), (right, second) = odd[pair[0]], odd[pair[1]]
-                if len(at := np.flatnonzero(first | second)):
-                    masses = given[np.ix_(pair, at)]
-                    trials.append(SwapTrial.of(left, right, at, masses, self.priors.promising_swap))
-        return list(filter(None, trials))
 
     @property
     def has_keys(self) -> bool:
@@ -231,9 +207,6 @@ class CellModel:
         require(places == list(range(len(self.layout.marginals))), "the columns' models")
         require(0 < self.n_rows < 1e15, "the number of rows")
         require(set(self.date_parts) <= set(places), "the parts of dates")
-        numbers = [at for at in places if self.layout.marginals[at].scale]
-        are_pairs = self.swaps.shape[1:] == (2,) and np.isin(self.swaps, numbers).all()
-        require(are_pairs, "the columns that may be swapped")
         self.screen.check_against(len(places))
         for model in self.columns:
             model.check_against(self.layout)

@@ -133,12 +133,6 @@ class CellRows:
         # The hash is a weighted sum, whose highest bits are the best mixed.
         return ((self.hashes >> 56) % N_FOLDS).astype(np.uint8)
 
-    def altered(self, at: Ints, matrix: Floats) -> "CellRows":
-        """Return the rows `at`, with the values in `matrix` instead."""
-        origin = CellRows(self.layout, self.origin.values[:, at].T)
-        origin.hashes = self.hashes[at]
-        return CellRows(self.layout, matrix, origin)
-
     @cached
     def in_training(self) -> Bools:
         return find_hashes(self.layout.hashes, self.hashes)[1]

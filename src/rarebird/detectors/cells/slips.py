@@ -41,14 +41,6 @@ class SlipPriors(ScoringConstants):
     decimal: float = 0.12
     further_place: float = 0.2
     new_category: float = 0.1
-    # For each of two columns of like ranges. It is tried where either has this ratio or this score.
-    swap: float = 0.15
-    odd_pair: float = 1.2
-    far_pair: float = 2.0
-    # And only if the swap would be this much likelier, were the two columns independent.
-    promising_swap: float = 20.0
-    # A swap's greatest likelihood ratio, for each training row.
-    surest_swap: float = 2.0
     # Named slips are tried only on a number this far out, or this much less likely for its row.
     far_score: float = 2.3
     unlikely: float = 4.0

@@ -23,6 +23,7 @@ _COMPONENT_CONSTANTS = {
 }
 _COMBINER_CONSTANTS = {
     "fade_margin": 1.0,
+    "most_unsupported": 10.0,
     "fade_rate": 3.0,
     "certain_margin": 4.0,
     "compress_above": 25.0,
