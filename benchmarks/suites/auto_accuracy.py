@@ -27,9 +27,9 @@ def run(bench: Bench) -> None:
     for seed in range(3):
         rows = [_measure(at_most(data), seed) for data in adbench(bench.data)]
         for measure in rows[0] if rows else ():
-            bench.row(
-                measure, f"ADBench, seed {seed}", f"{np.mean([row[measure] for row in rows]):.3f}"
-            )
+            values = [row[measure] for row in rows]
+            means = (f"{np.mean(part):.3f}" for part in (values, values[1::2], values[::2]))
+            bench.row(measure, f"ADBench, seed {seed}: all, held out, tuning", ", ".join(means))
     _compare_on_rare_classes(bench)
     for n_rows in (1_000, 3_000):
         for name, trade in TRADES.items():
