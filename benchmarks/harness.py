@@ -117,7 +117,7 @@ def measure_process(*arguments: object, env: Mapping[str, str] | None = None) ->
 
 def seconds(value: float) -> str:
     for unit, scale in (("s", 1), ("ms", 1e3)):
-        if value * scale >= 1:
+        if value * scale >= 0.9995:
             return f"{value * scale:.3g} {unit}"
     return f"{value * 1e6:.3g} µs"
 

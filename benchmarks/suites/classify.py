@@ -36,10 +36,9 @@ def run(bench: Bench) -> None:
         lambda: rb.apply(model, frame),
         {"scikit-learn predict_proba": lambda: forest.predict_proba(X)},
     )
-    leaves = f"tree of {model.tree.estimator.n_leaves_:,} leaves"
     for form in ("rules", "sql"):
         taken = best_time(lambda form=form: rb.export(model, to=form), budget=0.2)
-        bench.row(f"export to {form}", leaves, seconds(taken))
+        bench.row(f"export to {form}", "that forest", seconds(taken))
 
 
 def compare_auto(bench: Bench, name: str, frame: pl.DataFrame, target: str) -> None:

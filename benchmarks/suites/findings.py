@@ -1,13 +1,14 @@
 """What the findings of rows together add to `detect`, at a million rows."""
 
-import time
 from collections.abc import Iterator
+from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
 
 import rarebird as rb
-from benchmarks.harness import Bench, best_time, seconds
+from benchmarks.harness import Bench, best_time, one_time, seconds
 from benchmarks.shapes import numbers
 from rarebird.findings.finders import FINDERS, Context
 from rarebird.jobs.findings import find_in_table
@@ -19,11 +20,12 @@ _ROWS = 1_000_000
 def run(bench: Bench) -> None:
     for case, frame in shapes(_ROWS):
         rb.detect(frame.head(5_000))
-        start = time.perf_counter()
-        rb.detect(frame)
-        whole, own = time.perf_counter() - start, _finding_time(frame)
-        rest = f"the rest of detect: {seconds(whole - own)}"
-        bench.row("findings", case, seconds(own), rest, f"adds {own / (whole - own):.0%}")
+        # The finders run beside the fit, so what they add is less than they take alone.
+        whole = min(one_time(partial(rb.detect, frame)) for _ in range(3))
+        with patch("rarebird.jobs.detect.in_memory.find_in_table", return_value=[]):
+            rest = min(one_time(partial(rb.detect, frame)) for _ in range(3))
+        without, added = f"without findings: {seconds(rest)}", f"adds {whole / rest - 1:.0%}"
+        bench.row("detect", case, seconds(whole), without, added)
     quarter, whole = (_finding_time(ledger(n_rows, 0.9)) for n_rows in (_ROWS // 4, _ROWS))
     case, peer = "one vendor has 90%: four times the rows", f"a quarter: {seconds(quarter)}"
     bench.row("findings", case, seconds(whole), peer, f"{whole / quarter:.1f}x its time")
