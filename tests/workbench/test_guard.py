@@ -57,6 +57,8 @@ def test_no_secret_reaches_another_port(page, server):
             self.send_response(200)
             self.send_header("Content-Type", "text/html")
             self.end_headers()
+            # Without an icon the browser asks for one, racing the server's shutdown.
+            self.wfile.write(b'<link rel="icon" href="data:,">')
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Neighbour) as neighbour:
         threading.Thread(target=neighbour.serve_forever, daemon=True).start()
