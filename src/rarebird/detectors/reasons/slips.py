@@ -215,8 +215,8 @@ class SlipWriter:
         # That most rows have 0 is no reason for this one to.
         is_idle = is_split and marginal.scale and blame.expected == 0
         if not blame.is_likely or (is_idle and blame.cause is Cause.UNKNOWN):
-            how = "unusual"
-            if marginal.scale and not marginal.is_clock and expected != texts.own(row, column):
+            how, has_direction = "unusual", marginal.scale and not (marginal.is_clock or is_idle)
+            if has_direction and expected != texts.own(row, column):
                 how = "high" if texts.matrix[row, column] > blame.expected else "low"
             return _Words(kind, f"{texts.cell(row, column)} is {how} for {given}")
         if blame.cause is not Cause.UNKNOWN:
