@@ -113,7 +113,7 @@ class SlipConstants(ScoringConstants):
     # In the consensus, the weight of the cells' summed evidence beside their tails; and one's most.
     consensus_weight: float = 6.0
     max_cell_evidence: float = 12.0
-    # Above the log of the number of rows, the most that the consensus alone can score.
+    # Above the log of the number of rows, a bound on what the consensus alone can score.
     unsupported_margin: float = 2.3
     # Minus the evidence of a row that was screened out.
     screened_out: float = 1.2

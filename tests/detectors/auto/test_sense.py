@@ -459,3 +459,15 @@ def test_a_vendor_does_not_vouch_for_its_own_placeholders(ledger):
 def test_a_long_table_flags_no_row_whose_cells_are_all_ordinary():
     rows = rb.detect(shared("data/ledgers/payments.csv.gz")).rows
     assert "no cell stands out" not in rows.filter("anomaly_flag")["anomaly_reasons"]
+
+
+def test_a_slip_is_not_offered_as_the_true_value_of_the_row_it_came_from():
+    cells = rb.detect(shared("data/ledgers/payments.csv.gz")).cells
+    # The vendor's 24657.60 is among its usual amounts; its 2465.76 is not.
+    assert 151_533 not in cells["row"]
+
+
+def test_the_least_of_the_losses_is_not_called_high():
+    cells = rb.detect(shared("data/mixed/adult.csv")).cells
+    (reason,) = cells.filter(pl.col("row") == 20_266)["reason"]
+    assert reason.startswith("capital-loss 155 is unusual for")

@@ -324,7 +324,8 @@ class Judge:
         for lookup in model.lookups:
             tallies = lookup.tallies(self.rows, self.column, at, codes)
             if scored:
-                tallies[0] *= self._natural_copies(at, values, codes) > 0
+                # A repair that matches one lone value may only have matched that row's own slip.
+                tallies[0] *= self._natural_copies(at, values, codes) > (values != self.values[at])
             given = lookup.updated(given, tallies, ~self.rows.in_training[at])
         if model.succession:
             cells = self.placed(at, values, Masses(given, alone), scored)
