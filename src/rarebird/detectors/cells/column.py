@@ -324,8 +324,7 @@ class Judge:
         for lookup in model.lookups:
             tallies = lookup.tallies(self.rows, self.column, at, codes)
             if scored:
-                # A repair that matches one lone value may only have matched that row's own slip.
-                tallies[0] *= self._natural_copies(at, values, codes) > (values != self.values[at])
+                tallies[0] *= self._natural_copies(at, values, codes) > 0
             given = lookup.updated(given, tallies, ~self.rows.in_training[at])
         if model.succession:
             cells = self.placed(at, values, Masses(given, alone), scored)
@@ -349,8 +348,6 @@ class Judge:
             implied = len(marginal.values) / np.log(marginal.n_known + 2)
             by_keys = (lookup.odds_of_new * self.n_rest for lookup in self.model.lookups)
             weight = np.where(self.rows.in_training[at], fitted, max(fitted, implied, *by_keys))
-            # Among many values, some repair or other will happen to match one.
-            counts *= (counts > 1) | (values == self.values[at])
             widths = (counts / alone + weight * widths) / (self.n_rest + weight)
         return Masses(given * widths, alone * widths)
 
@@ -359,6 +356,8 @@ class Judge:
         (low, middle, high), tuned = self.marginal.usual, self.rows.layout.constants
         is_near = np.abs(values - middle) < tuned.wild_ranges * (high - low + self.marginal.step)
         counts = self.others_with(at, codes)
+        # Among many values, some repair or other will match one, which may be a slip itself.
+        counts = counts * ((counts > 1) | (values == self.values[at]))
         return np.asarray(counts * (is_near | (counts > tuned.wild_copies)))
 
 
