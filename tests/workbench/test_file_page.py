@@ -42,11 +42,11 @@ def visit(tab, server, path):
     tab.goto(f"{server.url}/files/{server.upload(path)}")
 
 
-def press(tab, name):
-    """Click a button, and wait for the page that it leads to."""
+def press(tab, name, role="button"):
+    """Click a button or a link, and wait for the page that it leads to."""
     # Saving a draft in the tab's history counts as a navigation, but loads nothing.
     with tab.expect_event("load"):
-        tab.get_by_role("button", name=name).click()
+        tab.get_by_role(role, name=name).click()
     tab.wait_for_selector("#rows, #reading", state="attached")
     tab.wait_for_load_state()
 
@@ -83,14 +83,14 @@ def test_a_model_reads_its_own_sheet_or_asks_and_is_kept(tab, server, tmp_path):
     fitted = tab.url
     apply_to(tab, workbook(tmp_path / "june.xlsx", Sales=31, Returns=41))
     assert n_rows(tab, server) == 41
-    tab.get_by_role("link", name="Change settings").click()
+    press(tab, "Change settings", "link")
     expect(tab.locator(".summary")).to_contain_text("41 rows")
 
     tab.goto(fitted)
     apply_to(tab, workbook(tmp_path / "july.xlsx", Sales=32, Refunds=42))
     press(tab, "Sheet: Refunds")
     assert n_rows(tab, server) == 42
-    tab.get_by_role("link", name="Change settings").click()
+    press(tab, "Change settings", "link")
     with tab.expect_event("load"):
         tab.get_by_label("Sheet", exact=True).select_option("Sales")
     press(tab, "Run apply")
